@@ -1,0 +1,265 @@
+//! The contract: what a plugin declares, checked, and the part of it that the store keeps.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::selector::Selector;
+
+/// The most selectors in a key or a version.
+pub const MAX_PARTS: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Latest,
+    Every,
+    Sequence,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Latest => "latest",
+            Self::Every => "every",
+            Self::Sequence => "sequence",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Transactional,
+    External,
+}
+
+/// What a plugin asks to use, or what a pipeline allows it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Grants {
+    pub tables: Vec<String>,
+    pub raw_sql: bool,
+    pub hosts: Vec<String>,
+}
+
+impl Grants {
+    /// Whether everything in `needs` is granted.
+    pub fn cover(&self, needs: &Self) -> bool {
+        needs.tables.iter().all(|table| self.tables.contains(table))
+            && needs.hosts.iter().all(|host| self.hosts.contains(host))
+            && (self.raw_sql || !needs.raw_sql)
+    }
+}
+
+/// A contract in the plugin's own words.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    pub key: Vec<String>,
+    pub version: Vec<String>,
+    pub mode: Mode,
+    pub first: Option<i64>,
+    pub id: Option<String>,
+    pub effect: Effect,
+    pub needs: Grants,
+    pub max_batch: u32,
+    pub select: Vec<String>,
+}
+
+/// A mistake in a plugin's configuration or contract.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// The key of `plugin.config` that it most likely comes from.
+    pub setting: Option<String>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartKind {
+    Integer,
+    Timestamp,
+    Text,
+    Position,
+}
+
+/// One part of a version: where it is, and how it compares.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VersionSelector {
+    pub selector: Selector,
+    pub kind: PartKind,
+}
+
+impl FromStr for VersionSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lowered = text.to_ascii_lowercase();
+        let suffix = lowered.rsplit_once(" as ").filter(|(_, kind)| !kind.contains(']'));
+        let selector: Selector = text[..suffix.map_or(text.len(), |(head, _)| head.len())].parse()?;
+        let kind = match (&selector, suffix.map(|(_, kind)| kind.trim())) {
+            (Selector::Offset, None | Some("integer")) => PartKind::Position,
+            (Selector::Timestamp, None | Some("integer" | "timestamp")) => PartKind::Timestamp,
+            (Selector::Offset | Selector::Timestamp, _) => {
+                return Err(format!("`{text}`: `{selector}` has an order of its own, so remove the `as`"));
+            }
+            (_, None | Some("integer")) => PartKind::Integer,
+            (_, Some("timestamp")) => PartKind::Timestamp,
+            (_, Some("text")) => PartKind::Text,
+            (_, Some(other)) => {
+                return Err(format!("`{text}`: a version is an integer, a timestamp or text, not `{other}`"));
+            }
+        };
+        Ok(Self { selector, kind })
+    }
+}
+
+impl fmt::Display for VersionSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            PartKind::Text => write!(f, "{} as text", self.selector),
+            PartKind::Timestamp if self.selector != Selector::Timestamp => {
+                write!(f, "{} as timestamp", self.selector)
+            }
+            _ => write!(f, "{}", self.selector),
+        }
+    }
+}
+
+/// A declaration that the host can enforce.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Contract {
+    pub key: Vec<Selector>,
+    pub version: Vec<VersionSelector>,
+    pub mode: Mode,
+    pub needs: Grants,
+    pub max_batch: usize,
+    pub select: Vec<Selector>,
+}
+
+impl Contract {
+    /// Checks a declaration, and reports all that is wrong with it.
+    pub fn new(declared: Declaration) -> Result<Self, Vec<Problem>> {
+        let mut problems = Problems::default();
+        for (setting, selectors) in [("key", &declared.key), ("version", &declared.version)] {
+            let message = format!("the contract has no {setting}; keylane can't keep order without one");
+            problems.require(!selectors.is_empty(), setting, message);
+            let message = format!("a {setting} has at most {MAX_PARTS} parts");
+            problems.require(selectors.len() <= MAX_PARTS, setting, message);
+        }
+        let message =
+            format!("mode `{}` is not in this build, which has only `latest`", declared.mode.name());
+        problems.require(declared.mode == Mode::Latest, "mode", message);
+        let message = "external plugins are not in this build, which runs only transactional ones";
+        problems.require(declared.effect == Effect::Transactional, "effect", message);
+        let message = "a transactional plugin gets no HTTP, so it can't need hosts";
+        problems.require(
+            declared.effect == Effect::External || declared.needs.hosts.is_empty(),
+            "hosts",
+            message,
+        );
+        let message = "`first` belongs to mode `sequence`";
+        problems.require(declared.first.is_none() || declared.mode == Mode::Sequence, "first", message);
+        problems.require(
+            declared.id.is_none() || declared.mode == Mode::Every,
+            "id",
+            "`id` belongs to mode `every`",
+        );
+        problems.require(declared.max_batch > 0, "max_batch", "the contract's max batch must be at least 1");
+        let contract = Self {
+            key: problems.parse("key", &declared.key),
+            version: problems.parse("version", &declared.version),
+            mode: declared.mode,
+            needs: declared.needs,
+            max_batch: declared.max_batch as usize,
+            select: problems.parse("columns", &declared.select),
+        };
+        if problems.0.is_empty() { Ok(contract) } else { Err(problems.0) }
+    }
+
+    /// The selectors of the key and the version.
+    pub fn identifying(&self) -> impl Iterator<Item = &Selector> {
+        self.key.iter().chain(self.version.iter().map(|part| &part.selector))
+    }
+
+    pub fn terms(&self) -> Terms {
+        Terms {
+            key: self.key.iter().map(ToString::to_string).collect(),
+            version: self.version.iter().map(ToString::to_string).collect(),
+            mode: self.mode.name().to_owned(),
+            id: None,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Problems(Vec<Problem>);
+
+impl Problems {
+    fn require(&mut self, holds: bool, setting: &str, message: impl Into<String>) {
+        if !holds {
+            self.0.push(Problem { setting: Some(setting.to_owned()), message: message.into() });
+        }
+    }
+
+    fn parse<T: FromStr<Err = String>>(&mut self, setting: &str, texts: &[String]) -> Vec<T> {
+        let parse =
+            |text: &String| text.parse().map_err(|message| self.require(false, setting, message)).ok();
+        texts.iter().filter_map(parse).collect()
+    }
+}
+
+/// The part of a contract that gives guard rows their meaning. Stores keep it as JSON.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    pub key: Vec<String>,
+    pub version: Vec<String>,
+    pub mode: String,
+    pub id: Option<String>,
+}
+
+impl Terms {
+    /// A line for each term in which `new` differs.
+    pub fn changes(&self, new: &Self) -> Vec<String> {
+        let show = |terms: &Self| {
+            [
+                ("key", format!("[{}]", terms.key.join(", "))),
+                ("version", format!("[{}]", terms.version.join(", "))),
+                ("mode", terms.mode.clone()),
+                ("id", terms.id.clone().unwrap_or_else(|| "none".to_owned())),
+            ]
+        };
+        let pairs = show(self).into_iter().zip(show(new)).filter(|(old, new)| old != new);
+        pairs.map(|((name, old), (_, new))| format!("{name}: was {old}, is now {new}")).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{contract, declaration};
+
+    #[test]
+    fn all_problems_are_reported_at_once() {
+        let declared =
+            Declaration { max_batch: 0, ..declaration(&[], &["value.v as date", "offset as text"]) };
+        let problems = Contract::new(declared).unwrap_err();
+        let settings: Vec<_> = problems.iter().map(|problem| problem.setting.as_deref().unwrap()).collect();
+        assert_eq!(settings, ["key", "max_batch", "version", "version"]);
+    }
+
+    #[test]
+    fn stored_terms_never_change() {
+        let versions =
+            [r#"value["at"] AS Timestamp"#, "value.v as integer", r#"value["a as b"]"#, "timestamp"];
+        assert_eq!(
+            serde_json::to_string(&contract(&["value.id"], &versions).terms()).unwrap(),
+            r#"{"key":["value.id"],"version":["value.at as timestamp","value.v","value[\"a as b\"]","timestamp"],"mode":"latest","id":null}"#
+        );
+    }
+
+    #[test]
+    fn changes_show_both_sides() {
+        let (old, new) = (contract(&["key"], &["offset"]).terms(), contract(&["key"], &["value.v"]).terms());
+        assert_eq!(old.changes(&new), ["version: was [offset], is now [value.v]"]);
+        assert!(old.changes(&old).is_empty());
+    }
+}

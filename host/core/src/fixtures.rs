@@ -1,0 +1,69 @@
+//! Builders for this crate's tests.
+
+use std::sync::Arc;
+
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::batch::Entry;
+use crate::contract::{Declaration, Effect, Grants, Mode};
+use crate::json::Json;
+use crate::offsets::Generation;
+use crate::record::Decoded;
+use crate::{Contract, Log, Message, Offset, Record};
+
+/// The same cases on every run.
+pub fn seeded() -> Config {
+    Config { cases: 1_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+pub fn declaration(key: &[&str], version: &[&str]) -> Declaration {
+    Declaration {
+        key: key.iter().map(ToString::to_string).collect(),
+        version: version.iter().map(ToString::to_string).collect(),
+        mode: Mode::Latest,
+        first: None,
+        id: None,
+        effect: Effect::Transactional,
+        needs: Grants::default(),
+        max_batch: 100,
+        select: Vec::new(),
+    }
+}
+
+pub fn contract(key: &[&str], version: &[&str]) -> Contract {
+    Contract::new(declaration(key, version)).unwrap()
+}
+
+/// A message whose Kafka key is `k`.
+pub fn message(partition: i32, offset: i64, timestamp: i64, value: Option<&str>) -> Message {
+    Message {
+        log: Log::new("events", 1, partition),
+        offset: Offset(offset),
+        timestamp: Some(timestamp),
+        key: Some("k".into()),
+        value: value.map(|value| value.to_owned().into()),
+        headers: Vec::new(),
+    }
+}
+
+pub fn identify(contract: &Contract, message: Message) -> Record {
+    let message = Arc::new(message);
+    let decoded = match &message.value {
+        Some(text) => Decoded::Json(Json::parse(text).unwrap(), text.clone()),
+        None => Decoded::Tombstone,
+    };
+    Record::identify(contract, &message, 0, decoded)
+}
+
+pub fn entry(record: Record) -> Entry {
+    Entry { record, generation: Generation(0), serial: 0, rejected: None }
+}
+
+/// Entries at offsets from 0, with the key in `id` and the version in `v`.
+pub fn entries(values: &[String]) -> Vec<Entry> {
+    let contract = contract(&["value.id"], &["value.v"]);
+    (0..)
+        .zip(values)
+        .map(|(offset, value)| entry(identify(&contract, message(0, offset, 0, Some(value)))))
+        .collect()
+}

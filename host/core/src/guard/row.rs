@@ -1,0 +1,55 @@
+//! Guard rows, and how a record compares with one.
+
+use std::cmp::Ordering;
+
+use crate::content::Content;
+use crate::record::Operation;
+use crate::{LogId, Message, Offset, Version};
+
+/// What the store keeps for one key.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct GuardRow {
+    /// How far the key has come. It has none while all of its records have failed.
+    pub applied: Option<Mark>,
+    /// Whether it has open `failed` records, so that other keys cost no look-up.
+    pub has_failed: bool,
+}
+
+/// What a record leaves in its guard row.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mark {
+    pub version: Version,
+    /// A delete has none.
+    pub content: Option<Content>,
+    pub log: LogId,
+    pub offset: Offset,
+    /// In a guard row, the highest of all that the key has applied.
+    pub timestamp: Option<i64>,
+}
+
+impl Mark {
+    pub(super) fn new(message: &Message, version: Version, content: Option<Content>) -> Self {
+        Self { version, content, log: message.log.id, offset: message.offset, timestamp: message.timestamp }
+    }
+
+    pub fn operation(&self) -> Operation {
+        if self.content.is_some() { Operation::Upsert } else { Operation::Delete }
+    }
+
+    /// Compares by version, where a delete sorts just after the upsert. `None` is a tie between logs.
+    pub(super) fn compare(&self, other: &Self) -> Option<Ordering> {
+        match self.version.compare(&other.version) {
+            Some(order) => Some(order.then(self.operation().cmp(&other.operation()))),
+            None => self.compare_clocks(other),
+        }
+    }
+
+    /// Compares by where the two were read. `None` is a tie between logs.
+    pub(super) fn compare_arrival(&self, other: &Self) -> Option<Ordering> {
+        if self.log == other.log { Some(self.offset.cmp(&other.offset)) } else { self.compare_clocks(other) }
+    }
+
+    fn compare_clocks(&self, other: &Self) -> Option<Ordering> {
+        Some(self.timestamp.cmp(&other.timestamp)).filter(|order| order.is_ne())
+    }
+}

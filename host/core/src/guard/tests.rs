@@ -1,0 +1,252 @@
+//! The guard against a store and a target that live in memory.
+
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::Outcome::{Applied, Duplicate, Held, Stale, Superseded};
+use crate::fixtures::{contract, entries, entry, identify, message};
+use crate::record::Payload;
+
+/// One key's partition, offset, timestamp and value. A value with `bad` in it is rejected.
+type Event = (i32, i64, i64, Option<String>);
+
+fn at(offset: i64, value: &str) -> Event {
+    (0, offset, offset, Some(value.to_owned()))
+}
+
+fn v(offset: i64, version: i64) -> Event {
+    at(offset, &format!(r#"{{"v":{version}}}"#))
+}
+
+fn tombstone(offset: i64) -> Event {
+    (0, offset, offset, None)
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct World {
+    row: Option<GuardRow>,
+    /// Each held record's reason and mark, and whether it is open.
+    held: BTreeMap<HeldId, (Reason, Option<Mark>, bool)>,
+    /// The fields of the key's row in the target.
+    target: Option<BTreeMap<String, String>>,
+    effects: Vec<(Version, Operation)>,
+    on_conflict: OnConflict,
+}
+
+impl World {
+    fn run(&mut self, version: &str, events: &[Event]) -> Vec<Outcome> {
+        let (contract, key) = (contract(&["key"], &[version]), Key::new(&["k"]));
+        let entries: Vec<Entry> = (events.iter())
+            .map(|(partition, offset, timestamp, value)| Entry {
+                rejected: value.as_ref().filter(|value| value.contains("bad")).cloned(),
+                ..entry(identify(&contract, message(*partition, *offset, *timestamp, value.as_deref())))
+            })
+            .collect();
+        let open_failed =
+            self.held.iter().filter(|(_, (reason, _, open))| *reason == Reason::Failed && *open);
+        let failed =
+            open_failed.map(|(id, (_, mark, _))| Failed { id: id.clone(), mark: mark.clone().unwrap() });
+        let snapshot = Snapshot {
+            rows: self.row.iter().map(|row| (key.clone(), row.clone())).collect(),
+            failed: [(key, failed.filter(|_| self.row.as_ref().unwrap().has_failed).collect())].into(),
+            held: self.held.keys().cloned().collect(),
+        };
+
+        let Verdicts { outcomes, admitted, writes } = judge(&entries, snapshot, self.on_conflict);
+        for admitted in admitted {
+            self.effects.push((admitted.version().clone(), admitted.operation()));
+            match admitted.record().payload() {
+                Some(Payload::Json(text)) => {
+                    let fields: BTreeMap<String, serde_json::Value> = serde_json::from_slice(text).unwrap();
+                    self.target
+                        .get_or_insert_default()
+                        .extend(fields.into_iter().map(|(name, value)| (name, value.to_string())));
+                }
+                _ => self.target = None,
+            }
+        }
+        assert!(if self.row.is_some() { writes.created.is_empty() } else { writes.changed.is_empty() });
+        self.row =
+            writes.created.into_iter().chain(writes.changed).map(|(_, row)| row).next().or(self.row.take());
+        for hold in writes.holds {
+            assert!(self.held.insert(HeldId::of(&hold.record), (hold.reason, hold.mark, true)).is_none());
+        }
+        for id in writes.released {
+            self.held.get_mut(&id).unwrap().2 = false;
+        }
+        outcomes
+    }
+
+    fn open(&self) -> Vec<i64> {
+        self.held.iter().filter(|(_, (.., open))| *open).map(|(id, _)| id.offset.0).collect()
+    }
+}
+
+#[test]
+fn the_newest_is_applied_and_the_rest_are_named() {
+    let mut world = World::default();
+    assert_eq!(
+        world.run("value.v", &[v(0, 1), v(1, 3), v(2, 2), v(3, 3)]),
+        [Superseded, Applied, Stale, Duplicate]
+    );
+    assert_eq!(world.run("value.v", &[v(4, 3), v(5, 4)]), [Duplicate, Applied]);
+    assert_eq!(world.effects.len(), 2);
+}
+
+#[test]
+fn the_same_version_with_other_content_is_a_conflict() {
+    let events = [at(0, r#"{"v":1,"a":1}"#), at(1, r#"{ "a": 1.0, "v": 1 }"#), at(2, r#"{"v":1,"a":2}"#)];
+    assert_eq!(World::default().run("value.v", &events), [Applied, Duplicate, Held(Reason::Conflict)]);
+    let mut skipping = World { on_conflict: OnConflict::Skip, ..World::default() };
+    assert_eq!(skipping.run("value.v", &events), [Applied, Duplicate, Duplicate]);
+}
+
+#[test]
+fn an_upsert_is_superseded_only_by_one_that_has_its_fields_and_follows_it() {
+    let events = [r#"{"v":1,"a":1}"#, r#"{"v":2,"b":1}"#, r#"{"v":3,"a":1}"#, r#"{"v":4,"a":1,"c":1}"#];
+    let events: Vec<_> = (0..).zip(events).map(|(offset, value)| at(offset, value)).collect();
+    assert_eq!(World::default().run("value.v", &events), [Applied, Applied, Superseded, Applied]);
+}
+
+#[test]
+fn a_delete_is_superseded_only_by_a_delete() {
+    let outcomes = World::default().run("value.v", &[v(0, 1), tombstone(1), v(2, 2), tombstone(3), v(4, 3)]);
+    assert_eq!(outcomes, [Superseded, Superseded, Superseded, Applied, Applied]);
+}
+
+#[test]
+fn a_deleted_row_stays_deleted() {
+    let mut world = World::default();
+    assert_eq!(world.run("value.v", &[v(0, 5), tombstone(1)]), [Superseded, Applied]);
+    assert_eq!(
+        world.run("value.v", &[v(0, 5), tombstone(1), v(2, 5), tombstone(3)]),
+        [Stale, Duplicate, Stale, Duplicate]
+    );
+    assert_eq!(world.target, None);
+    assert_eq!(world.run("value.v", &[v(4, 6)]), [Applied]);
+    assert_eq!(world.run("value.v", &[tombstone(3)]), [Stale]);
+}
+
+#[test]
+fn a_tombstone_buries_the_failed_versions_before_it() {
+    let mut world = World::default();
+    assert_eq!(
+        world.run("value.v", &[v(0, 5), at(1, r#"{"v":6,"bad":1}"#)]),
+        [Applied, Held(Reason::Failed)]
+    );
+    assert_eq!(world.run("value.v", &[tombstone(2), v(3, 6)]), [Applied, Stale]);
+    assert!(world.open().is_empty());
+}
+
+#[test]
+fn a_newer_version_releases_a_failed_one_and_an_older_does_not() {
+    let mut world = World::default();
+    world.run("value.v", &[at(0, r#"{"v":6,"bad":1}"#), v(1, 5)]);
+    assert_eq!(world.open(), [0]);
+    world.run("value.v", &[v(2, 7)]);
+    assert!(world.open().is_empty() && !world.row.unwrap().has_failed);
+}
+
+#[test]
+fn between_logs_the_clock_decides_and_a_tie_is_a_conflict() {
+    let mut world = World::default();
+    let mut run = |partition, offset, timestamp| {
+        world.run("offset", &[(partition, offset, timestamp, Some("{}".into()))])[0]
+    };
+    assert_eq!(run(3, 900, 1_000), Applied);
+    assert_eq!(run(7, 2, 2_000), Applied);
+    assert_eq!(run(3, 901, 1_500), Stale);
+    assert_eq!(run(7, 3, 1_200), Applied);
+    assert_eq!(run(3, 902, 1_500), Stale);
+    assert_eq!(run(3, 903, 2_000), Held(Reason::Conflict));
+}
+
+#[test]
+fn keys_do_not_supersede_each_other_and_invalid_records_are_held() {
+    let entries = entries(&[r#"{"id":1,"v":1}"#, r#"{"id":2,"v":2}"#, r#"{"id":3}"#].map(String::from));
+    let verdicts = judge(&entries, Snapshot::default(), OnConflict::Hold);
+    assert_eq!(verdicts.outcomes, [Applied, Applied, Held(Reason::Invalid)]);
+    assert_eq!(verdicts.writes.created.len(), 2);
+}
+
+#[test]
+fn the_token_never_changes() {
+    let entries = entries(&[r#"{"id":42,"v":7}"#.to_owned()]);
+    let verdicts = judge(&entries, Snapshot::default(), OnConflict::Hold);
+    assert_eq!(
+        verdicts.admitted[0].token(Epoch([1; 16])),
+        "fb79bb1c59a636952877f94c043d64c455afa751abef572aff056124fc28b8d9"
+    );
+}
+
+/// Disorder, repeats, conflicts, partial updates, bad and invalid records and tombstones.
+fn events(partitions: i32, tombstones: bool) -> impl Strategy<Value = Vec<Event>> {
+    let field = prop::sample::select(
+        &["", r#","a":1"#, r#","a":2"#, r#","b":1"#, r#","a":3,"b":3"#, r#","bad":1"#][..],
+    );
+    let value = (0..8, field, 0..10).prop_map(move |(version, field, kind)| match kind {
+        0 | 1 if tombstones => None,
+        2 => Some(format!(r#"{{"x":0{field}}}"#)),
+        _ => Some(format!(r#"{{"v":{version}{field}}}"#)),
+    });
+    prop::collection::vec((0..partitions, 0..6_i64, value), 0..20).prop_map(|events| {
+        (0..)
+            .zip(events)
+            .map(|(offset, (partition, timestamp, value))| (partition, offset, timestamp, value))
+            .collect()
+    })
+}
+
+fn stream() -> impl Strategy<Value = (&'static str, Vec<Event>)> {
+    prop_oneof![
+        (Just("value.v"), events(1, true)),
+        (Just("value.v"), events(3, false)),
+        (Just("offset"), events(3, true))
+    ]
+}
+
+fn run_in_batches(world: &mut World, version: &str, events: &[Event], size: usize) {
+    for batch in events.chunks(size) {
+        assert_eq!(world.run(version, batch).len(), batch.len());
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::fixtures::seeded())]
+
+    #[test]
+    fn results_do_not_depend_on_batching((version, events) in stream(), size in 2..20_usize) {
+        let (mut single, mut batched) = (World::default(), World::default());
+        run_in_batches(&mut single, version, &events, 1);
+        run_in_batches(&mut batched, version, &events, size);
+        prop_assert_eq!((single.row, single.held, single.target), (batched.row, batched.held, batched.target));
+    }
+
+    #[test]
+    fn a_replay_changes_nothing_and_holds_nothing_new((version, events) in stream(), from in 0..20_usize, size in 1..20_usize) {
+        let mut world = World::default();
+        run_in_batches(&mut world, version, &events, size);
+        let before = world.clone();
+        run_in_batches(&mut world, version, &events[from.min(events.len())..], 3);
+        prop_assert_eq!(world, before);
+    }
+
+    #[test]
+    fn effects_rise_strictly_whatever_is_redelivered(events in events(1, true), reads in prop::collection::vec((0..20_usize, 1..8_usize), 0..12)) {
+        // Each read starts at or before the furthest point reached, as a new owner or a zombie does.
+        let (mut world, mut reached) = (World::default(), 0);
+        for (from, count) in reads {
+            let (from, to) = (from.min(reached), (from.min(reached) + count).min(events.len()));
+            world.run("value.v", &events[from..to]);
+            reached = reached.max(to);
+        }
+        for pair in world.effects.windows(2) {
+            prop_assert!(pair[0].0.compare(&pair[1].0).unwrap().then(pair[0].1.cmp(&pair[1].1)).is_lt());
+        }
+        let mut once = World::default();
+        run_in_batches(&mut once, "value.v", &events[..reached], 1);
+        prop_assert_eq!((world.row, world.held, world.target), (once.row, once.held, once.target));
+    }
+}

@@ -1,0 +1,38 @@
+//! keylane's rules, as pure functions and state machines: no I/O, no async and no clock.
+//!
+//! A [`Message`] is identified as a [`Record`] by the [`Contract`], waits in its key's lane in the
+//! [`Backlog`], leaves in a [`Batch`], and is judged by the [`guard`].
+
+pub mod backlog;
+pub mod batch;
+pub mod content;
+pub mod contract;
+pub mod failure;
+pub mod guard;
+pub mod held;
+pub mod json;
+pub mod key;
+mod lanes;
+pub mod message;
+pub mod number;
+pub mod offsets;
+pub mod outcome;
+pub mod record;
+pub mod selector;
+pub mod sql;
+mod streak;
+pub mod text;
+pub mod version;
+
+#[cfg(test)]
+mod fixtures;
+
+pub use backlog::Backlog;
+pub use batch::Batch;
+pub use contract::Contract;
+pub use failure::Failure;
+pub use key::Key;
+pub use message::{Log, LogId, Message, Offset};
+pub use outcome::{Outcome, Tally};
+pub use record::Record;
+pub use version::Version;

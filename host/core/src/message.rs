@@ -1,0 +1,110 @@
+//! Messages as Kafka delivers them, and the logs that they come from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sha2::{Digest, Sha256};
+
+/// A message's place in its partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Offset(pub i64);
+
+impl Offset {
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+}
+
+/// Names a log. Positions compare only within one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LogId(pub i64);
+
+/// One partition of one incarnation of a topic.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Log {
+    pub topic: String,
+    pub partition: i32,
+    pub id: LogId,
+}
+
+impl Log {
+    /// `topic_id` tells a topic from an earlier one of the same name.
+    pub fn new(topic: &str, topic_id: u128, partition: i32) -> Arc<Self> {
+        let parts = [topic.as_bytes(), &topic_id.to_be_bytes(), &partition.to_be_bytes()];
+        let id = LogId(i64::from_be_bytes(digest(parts.map(Some))));
+        Arc::new(Self { topic: topic.to_owned(), partition, id })
+    }
+}
+
+impl fmt::Display for Log {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.topic, self.partition)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// Kafka doesn't check that it is UTF-8.
+    pub name: Bytes,
+    pub value: Option<Bytes>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    pub log: Arc<Log>,
+    pub offset: Offset,
+    /// Milliseconds since 1970.
+    pub timestamp: Option<i64>,
+    pub key: Option<Bytes>,
+    /// `None` is a tombstone.
+    pub value: Option<Bytes>,
+    pub headers: Vec<Header>,
+}
+
+impl Message {
+    /// The bytes of its key, value and headers.
+    pub fn size(&self) -> usize {
+        self.pieces().map(|piece| piece.map_or(0, <[u8]>::len)).sum()
+    }
+
+    /// Tells this message from another that has the same place in a recreated topic.
+    pub(crate) fn fingerprint(&self) -> [u8; 16] {
+        digest(self.pieces())
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = Option<&[u8]>> {
+        let headers = self.headers.iter().flat_map(|header| [Some(&*header.name), header.value.as_deref()]);
+        [self.key.as_deref(), self.value.as_deref()].into_iter().chain(headers)
+    }
+}
+
+/// The first `N` bytes of a SHA-256 over the pieces, each after its length, or -1 for none.
+pub(crate) fn digest<'a, const N: usize>(pieces: impl IntoIterator<Item = Option<&'a [u8]>>) -> [u8; N] {
+    let mut hasher = Sha256::new();
+    for piece in pieces {
+        hasher.update(piece.map_or(-1, |bytes| bytes.len() as i64).to_be_bytes());
+        hasher.update(piece.unwrap_or_default());
+    }
+    let hash = hasher.finalize();
+    std::array::from_fn(|index| hash[index])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_hashes_never_change() {
+        let message = Message {
+            log: Log::new("orders", 7, 3),
+            offset: Offset(0),
+            timestamp: None,
+            key: None,
+            value: Some("{}".into()),
+            headers: vec![Header { name: "a".into(), value: Some("b".into()) }],
+        };
+        assert_eq!(hex::encode(message.log.id.0.to_be_bytes()), "689832a1c4617e6d");
+        assert_eq!(hex::encode(message.fingerprint()), "5171da654c83486b669497845a0c8996");
+    }
+}

@@ -1,0 +1,138 @@
+//! Exact decimal numbers, so that no key, version or amount passes through a float.
+
+/// The most digits that a number may have when written without an exponent.
+const MAX_PLAIN_DIGITS: u64 = 1_000;
+
+/// `digits × 10^exponent`, with no leading or trailing zero, so that equal numbers are identical.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Decimal {
+    negative: bool,
+    digits: String,
+    exponent: i64,
+}
+
+impl Decimal {
+    /// Reads an optional sign, digits with an optional point, and an optional exponent.
+    pub fn parse(text: &str) -> Option<Self> {
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let (mantissa, exponent) = match unsigned.split_once(['e', 'E']) {
+            Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().ok()?),
+            None => (unsigned, 0),
+        };
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let all = [whole, fraction].concat();
+        if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let trimmed = all.trim_end_matches('0');
+        let exponent = i64::from(exponent) - fraction.len() as i64 + (all.len() - trimmed.len()) as i64;
+        Some(match trimmed.trim_start_matches('0') {
+            "" => Self { negative: false, digits: String::new(), exponent: 0 },
+            digits => Self { negative: text.starts_with('-'), digits: digits.to_owned(), exponent },
+        })
+    }
+
+    /// How many digits it needs after the point.
+    pub fn scale(&self) -> u64 {
+        self.exponent.min(0).unsigned_abs()
+    }
+
+    /// How many significant digits it has.
+    pub fn precision(&self) -> usize {
+        self.digits.len()
+    }
+
+    /// The number, if it is whole and has at most 38 digits.
+    pub fn to_integer(&self) -> Option<i128> {
+        if self.digits.is_empty() {
+            return Some(0);
+        }
+        let zeros = u32::try_from(self.exponent).ok()?;
+        if self.digits.len() as u64 + u64::from(zeros) > 38 {
+            return None;
+        }
+        let magnitude = self.digits.parse::<i128>().ok()? * 10_i128.pow(zeros);
+        Some(if self.negative { -magnitude } else { magnitude })
+    }
+
+    /// The shortest spelling without an exponent, unless that is absurdly long.
+    pub fn to_plain(&self) -> Option<String> {
+        if self.digits.len() as u64 + self.exponent.unsigned_abs() > MAX_PLAIN_DIGITS {
+            return None;
+        }
+        let sign = if self.negative { "-" } else { "" };
+        let shift = self.exponent.unsigned_abs() as usize;
+        Some(if self.exponent >= 0 {
+            format!("{sign}{:0<width$}", self.digits, width = (self.digits.len() + shift).max(1))
+        } else {
+            let padded = format!("{:0>width$}", self.digits, width = shift + 1);
+            let (whole, fraction) = padded.split_at(padded.len() - shift);
+            format!("{sign}{whole}.{fraction}")
+        })
+    }
+
+    /// Appends a spelling that equal numbers share and no others do.
+    pub(crate) fn write_canonical(&self, out: &mut Vec<u8>) {
+        out.push(if self.negative { b'-' } else { b'+' });
+        out.extend_from_slice(self.digits.as_bytes());
+        out.push(b'e');
+        out.extend_from_slice(&self.exponent.to_be_bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn plain_spellings() {
+        for (text, plain) in [
+            ("0", "0"),
+            ("-0.00", "0"),
+            ("42.0", "42"),
+            ("+4.2e1", "42"),
+            ("1E3", "1000"),
+            ("0.10", "0.1"),
+            ("-.05", "-0.05"),
+            ("007", "7"),
+            ("123456789012345678901234.5", "123456789012345678901234.5"),
+        ] {
+            assert_eq!(Decimal::parse(text).unwrap().to_plain().unwrap(), plain, "{text}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_not_a_number() {
+        for text in ["", "-", ".", "1,5", "1.2.3", "--1", "0x10", "1e", "e5", " 1", "NaN", "1e99999999999"] {
+            assert_eq!(Decimal::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn huge_exponents_cost_nothing() {
+        let huge = Decimal::parse("1e2000000000").unwrap();
+        assert_eq!((huge.to_plain(), huge.to_integer()), (None, None));
+    }
+
+    #[test]
+    fn integers_are_exact_to_38_digits() {
+        let integer = |text: &str| Decimal::parse(text).unwrap().to_integer();
+        assert_eq!(integer(&"9".repeat(38)), Some(10_i128.pow(38) - 1));
+        assert_eq!(integer("1e38"), None);
+        assert_eq!(integer("1.5"), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::fixtures::seeded())]
+
+        #[test]
+        fn the_plain_spelling_is_the_same_number(text in r"[-+]?[0-9]{1,30}(\.[0-9]{0,30})?(e-?[0-9]{1,2})?") {
+            let number = Decimal::parse(&text).unwrap();
+            let plain = number.to_plain().unwrap();
+            prop_assert_eq!(plain.parse::<f64>().unwrap(), text.parse::<f64>().unwrap());
+            prop_assert_eq!(Decimal::parse(&plain), Some(number));
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! What became of a record, and counts of that.
+
+use serde::Serialize;
+
+use crate::held::Reason;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The plugin's effect is committed.
+    Applied,
+    /// This was applied, or held, before.
+    Duplicate,
+    /// Something newer was applied before.
+    Stale,
+    /// Something newer in the same batch was applied.
+    Superseded,
+    /// The format, the configuration or an operator says to drop it.
+    Ignored,
+    /// The whole message is saved in the store.
+    Held(Reason),
+}
+
+/// Records read, and how many of them have reached each outcome.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Tally {
+    pub read: u64,
+    pub applied: u64,
+    pub duplicate: u64,
+    pub stale: u64,
+    pub superseded: u64,
+    pub ignored: u64,
+    pub held: u64,
+}
+
+impl Tally {
+    pub(crate) fn count(&mut self, outcome: Outcome) {
+        *match outcome {
+            Outcome::Applied => &mut self.applied,
+            Outcome::Duplicate => &mut self.duplicate,
+            Outcome::Stale => &mut self.stale,
+            Outcome::Superseded => &mut self.superseded,
+            Outcome::Ignored => &mut self.ignored,
+            Outcome::Held(_) => &mut self.held,
+        } += 1;
+    }
+}

@@ -1,0 +1,104 @@
+//! What a plugin may ask of the database, as data: the WASM host makes requests, and a store answers.
+
+use std::sync::Arc;
+
+/// keylane's own tables start with this, and no structured request reaches them.
+pub const OWN_TABLE_PREFIX: &str = "keylane_";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    Decimal(String),
+    Text(String),
+    Bytes(Vec<u8>),
+    Json(String),
+    Date(String),
+    Time(String),
+    Timestamp(String),
+}
+
+pub type Row = Vec<Value>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnKind {
+    Boolean,
+    Integer,
+    /// `scale` is how many digits it keeps after the point, where that is fixed.
+    Decimal {
+        scale: Option<u32>,
+    },
+    Float,
+    Text,
+    Bytes,
+    Json,
+    Date,
+    Time,
+    /// `precision` is how many digits of a second it keeps.
+    Timestamp {
+        precision: u32,
+    },
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    pub name: String,
+    pub kind: ColumnKind,
+    pub sql_type: String,
+    pub nullable: bool,
+    /// Whether a new row needs a value for it.
+    pub required: bool,
+    pub generated: bool,
+    /// Its collation, if that takes different texts as equal.
+    pub folding_collation: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Table {
+    pub columns: Vec<Column>,
+    /// The unique indexes that cover whole columns of all rows.
+    pub unique: Vec<Vec<String>>,
+    /// Whether it has others too: on a prefix, an expression or some rows.
+    pub has_inexact_unique: bool,
+}
+
+/// The functions of the WIT interface `sql`, which documents them.
+#[derive(Clone, Debug)]
+pub enum Request {
+    Describe { table: String },
+    Insert { table: String, columns: Vec<String>, rows: Vec<Row> },
+    Upsert { table: String, columns: Vec<String>, key: Vec<String>, version: Vec<String>, rows: Vec<Row> },
+    Delete { table: String, key: Vec<String>, version: Vec<String>, rows: Vec<Row> },
+    Query { statement: String, parameters: Row },
+    Execute { statement: String, parameters: Row },
+}
+
+impl Request {
+    /// The table of a structured request. Raw SQL has none.
+    pub fn table(&self) -> Option<&str> {
+        match self {
+            Self::Describe { table }
+            | Self::Insert { table, .. }
+            | Self::Upsert { table, .. }
+            | Self::Delete { table, .. } => Some(table),
+            Self::Query { .. } | Self::Execute { .. } => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rows {
+    pub columns: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    Table(Arc<Table>),
+    Written,
+    Rows(Rows),
+    Matched(u64),
+}

@@ -1,0 +1,143 @@
+//! Versions, and how two of them compare.
+
+use std::cmp::Ordering;
+
+use jiff::Timestamp;
+
+use crate::LogId;
+use crate::key::SEPARATOR;
+
+/// A place in a log, most significant number first. For Kafka: the offset, the record's index in
+/// its message, and zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub log: LogId,
+    pub place: [i64; 3],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Part {
+    Integer(i128),
+    Timestamp(Timestamp),
+    Text(String),
+    Position(Position),
+}
+
+/// A tuple of parts. The empty one, of a key that was deleted before it had a version, is lowest.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Version(pub Vec<Part>);
+
+impl Version {
+    /// `None` where positions in two different logs would decide.
+    pub fn compare(&self, other: &Self) -> Option<Ordering> {
+        for pair in self.0.iter().zip(&other.0) {
+            let order = match pair {
+                (Part::Integer(a), Part::Integer(b)) => a.cmp(b),
+                (Part::Timestamp(a), Part::Timestamp(b)) => a.cmp(b),
+                (Part::Text(a), Part::Text(b)) => a.cmp(b),
+                (Part::Position(a), Part::Position(b)) if a.log == b.log => a.place.cmp(&b.place),
+                _ => return None,
+            };
+            if order.is_ne() {
+                return Some(order);
+            }
+        }
+        Some(self.0.len().cmp(&other.0.len()))
+    }
+
+    /// The parts as canonical text, for plugins and people.
+    pub fn parts(&self) -> Vec<String> {
+        let text = |part: &Part| match part {
+            Part::Integer(number) => number.to_string(),
+            Part::Timestamp(instant) => instant.to_string(),
+            Part::Text(text) => text.clone(),
+            Part::Position(Position { place: [first, 0, 0], .. }) => first.to_string(),
+            Part::Position(Position { place: [a, b, c], .. }) => format!("{a}.{b}.{c}"),
+        };
+        self.0.iter().map(text).collect()
+    }
+
+    /// What stores keep: each part as a letter and text, so that a person can read a guard row.
+    pub fn encode(&self) -> Vec<u8> {
+        let text = |part: &Part| match part {
+            Part::Integer(number) => format!("i{number}"),
+            Part::Timestamp(instant) => format!("t{}", instant.as_nanosecond()),
+            Part::Text(text) => format!("s{text}"),
+            Part::Position(Position { log, place: [a, b, c] }) => format!("p{} {a} {b} {c}", log.0),
+        };
+        self.0.iter().map(|part| text(part).into_bytes()).collect::<Vec<_>>().join(&SEPARATOR)
+    }
+
+    /// The inverse of [`Version::encode`].
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let part = |bytes| match std::str::from_utf8(bytes).ok()?.split_at_checked(1)? {
+            ("i", number) => number.parse().ok().map(Part::Integer),
+            ("t", nanoseconds) => {
+                Timestamp::from_nanosecond(nanoseconds.parse().ok()?).ok().map(Part::Timestamp)
+            }
+            ("s", text) => Some(Part::Text(text.to_owned())),
+            ("p", numbers) => {
+                let numbers: Vec<i64> = numbers.split(' ').map(str::parse).collect::<Result<_, _>>().ok()?;
+                let [log, a, b, c] = numbers.try_into().ok()?;
+                Some(Part::Position(Position { log: LogId(log), place: [a, b, c] }))
+            }
+            _ => None,
+        };
+        if bytes.is_empty() {
+            return Some(Self::default());
+        }
+        bytes.split(|&byte| byte == SEPARATOR).map(part).collect::<Option<_>>().map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn position(log: i64, offset: i64) -> Part {
+        Part::Position(Position { log: LogId(log), place: [offset, 0, 0] })
+    }
+
+    #[test]
+    fn positions_decide_only_within_one_log() {
+        let compare = |a: [Part; 2], b: [Part; 2]| Version(a.into()).compare(&Version(b.into()));
+        let (one, two) = (|| Part::Integer(1), || Part::Integer(2));
+        assert_eq!(compare([one(), position(1, 9)], [one(), position(1, 10)]), Some(Ordering::Less));
+        assert_eq!(compare([one(), position(1, 9)], [one(), position(2, 10)]), None);
+        assert_eq!(compare([two(), position(1, 9)], [one(), position(2, 10)]), Some(Ordering::Greater));
+    }
+
+    #[test]
+    fn the_stored_encoding_never_changes() {
+        let instant = Part::Timestamp("1970-01-01T00:00:01Z".parse().unwrap());
+        let version = Version(vec![Part::Integer(-5), instant, Part::Text("b c".into()), position(-2, 900)]);
+        assert_eq!(version.encode(), b"i-5\xfft1000000000\xffsb c\xffp-2 900 0 0");
+    }
+
+    fn part() -> impl Strategy<Value = Part> {
+        prop_oneof![
+            any::<i128>().prop_map(Part::Integer),
+            any::<i64>().prop_map(|nanos| Part::Timestamp(Timestamp::from_nanosecond(nanos.into()).unwrap())),
+            ".*".prop_map(Part::Text),
+            any::<(i64, i64)>().prop_map(|(log, offset)| position(log, offset)),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(crate::fixtures::seeded())]
+
+        #[test]
+        fn any_version_comes_back(parts in prop::collection::vec(part(), 0..4)) {
+            let version = Version(parts);
+            prop_assert_eq!(Version::decode(&version.encode()), Some(version));
+        }
+
+        #[test]
+        fn integers_compare_as_tuples(a in any::<[i8; 2]>(), b in any::<[i8; 2]>()) {
+            let version = |parts: [i8; 2]| Version(parts.map(|part| Part::Integer(part.into())).into());
+            prop_assert_eq!(version(a).compare(&version(b)), Some(a.cmp(&b)));
+        }
+    }
+}
