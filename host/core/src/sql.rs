@@ -20,6 +20,52 @@ pub enum Value {
     Timestamp(String),
 }
 
+impl Value {
+    /// Its text, if it is kept as text.
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Decimal(text) | Self::Text(text) | Self::Json(text) | Self::Date(text) | Self::Time(text) | Self::Timestamp(text) => Some(text),
+            Self::Null | Self::Boolean(_) | Self::Integer(_) | Self::Float(_) | Self::Bytes(_) => None,
+        }
+    }
+
+    /// It written as text. NULL has none, and neither have bytes that aren't UTF-8.
+    pub fn into_text(self) -> Option<String> {
+        match self {
+            Self::Null => None,
+            Self::Boolean(value) => Some(value.to_string()),
+            Self::Integer(number) => Some(number.to_string()),
+            Self::Float(number) => Some(number.to_string()),
+            Self::Bytes(bytes) => String::from_utf8(bytes).ok(),
+            Self::Decimal(text) | Self::Text(text) | Self::Json(text) | Self::Date(text) | Self::Time(text) | Self::Timestamp(text) => Some(text),
+        }
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Integer(number)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}
+
+impl From<&[u8]> for Value {
+    fn from(bytes: &[u8]) -> Self {
+        Self::Bytes(bytes.to_vec())
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
 pub type Row = Vec<Value>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,8 +107,8 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The unique indexes that cover whole columns of all rows.
     pub unique: Vec<Vec<String>>,
-    /// Whether it has others too: on a prefix, an expression or some rows.
-    pub has_inexact_unique: bool,
+    /// Whether it has a CHECK over several columns, or a unique index on a prefix, an expression or some rows.
+    pub has_other_rules: bool,
 }
 
 /// The functions of the WIT interface `sql`, which documents them.
