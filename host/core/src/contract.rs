@@ -64,6 +64,23 @@ pub struct Declaration {
     pub select: Vec<String>,
 }
 
+impl Declaration {
+    /// A transactional plugin in `latest` that needs nothing.
+    pub fn new(key: &[&str], version: &[&str]) -> Self {
+        Self {
+            key: key.iter().map(ToString::to_string).collect(),
+            version: version.iter().map(ToString::to_string).collect(),
+            mode: Mode::Latest,
+            first: None,
+            id: None,
+            effect: Effect::Transactional,
+            needs: Grants::default(),
+            max_batch: 100,
+            select: Vec::new(),
+        }
+    }
+}
+
 /// A mistake in a plugin's configuration or contract.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
@@ -235,12 +252,12 @@ impl Terms {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::{contract, declaration};
+    use crate::fixtures::contract;
 
     #[test]
     fn all_problems_are_reported_at_once() {
         let declared =
-            Declaration { max_batch: 0, ..declaration(&[], &["value.v as date", "offset as text"]) };
+            Declaration { max_batch: 0, ..Declaration::new(&[], &["value.v as date", "offset as text"]) };
         let problems = Contract::new(declared).unwrap_err();
         let settings: Vec<_> = problems.iter().map(|problem| problem.setting.as_deref().unwrap()).collect();
         assert_eq!(settings, ["key", "max_batch", "version", "version"]);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::batch::Entry;
-use crate::contract::{Declaration, Effect, Grants, Mode};
+use crate::contract::Declaration;
 use crate::json::Json;
 use crate::offsets::Generation;
 use crate::record::Decoded;
@@ -16,22 +16,8 @@ pub fn seeded() -> Config {
     Config { cases: 1_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-pub fn declaration(key: &[&str], version: &[&str]) -> Declaration {
-    Declaration {
-        key: key.iter().map(ToString::to_string).collect(),
-        version: version.iter().map(ToString::to_string).collect(),
-        mode: Mode::Latest,
-        first: None,
-        id: None,
-        effect: Effect::Transactional,
-        needs: Grants::default(),
-        max_batch: 100,
-        select: Vec::new(),
-    }
-}
-
 pub fn contract(key: &[&str], version: &[&str]) -> Contract {
-    Contract::new(declaration(key, version)).unwrap()
+    Contract::new(Declaration::new(key, version)).unwrap()
 }
 
 /// A message whose Kafka key is `k`.

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use crate::json::Json;
+
 /// The longest that a key is in an index.
 pub const MAX_INDEXED_LEN: usize = 128;
 
@@ -21,6 +23,26 @@ impl Key {
     pub fn new(parts: &[impl AsRef<str>]) -> Self {
         let parts: Vec<&[u8]> = parts.iter().map(|part| part.as_ref().as_bytes()).collect();
         Self(parts.join(&SEPARATOR).into())
+    }
+
+    /// The inverse of `Display`, for a key of so many `parts`. Numbers needn't be in quotes.
+    pub fn parse(text: &str, parts: usize) -> Result<Self, String> {
+        if parts == 1 {
+            return Ok(Self::new(&[text]));
+        }
+        let texts = match Json::parse(text.as_bytes()) {
+            Ok(Json::Array { items, .. }) if items.len() == parts => (items.into_iter())
+                .map(|item| match item {
+                    Json::String(text) => Some(text),
+                    Json::Number(digits) => Some(digits.into()),
+                    _ => None,
+                })
+                .collect::<Option<Vec<_>>>(),
+            _ => None,
+        };
+        texts
+            .map(|texts| Self::new(&texts))
+            .ok_or_else(|| format!(r#"the key has {parts} parts, so write it as a JSON array: '["a", "b"]'"#))
     }
 
     /// The inverse of [`Key::as_bytes`].
@@ -89,6 +111,7 @@ mod tests {
         #[test]
         fn any_parts_come_back(parts in prop::collection::vec(".{0,100}", 1..4)) {
             let key = Key::new(&parts);
+            prop_assert_eq!(&Key::parse(&key.to_string(), parts.len()).unwrap(), &key);
             prop_assert_eq!(key.parts(), parts);
             prop_assert!(key.indexed().len() <= MAX_INDEXED_LEN);
         }

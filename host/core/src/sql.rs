@@ -24,7 +24,12 @@ impl Value {
     /// Its text, if it is kept as text.
     pub fn as_text(&self) -> Option<&str> {
         match self {
-            Self::Decimal(text) | Self::Text(text) | Self::Json(text) | Self::Date(text) | Self::Time(text) | Self::Timestamp(text) => Some(text),
+            Self::Decimal(text)
+            | Self::Text(text)
+            | Self::Json(text)
+            | Self::Date(text)
+            | Self::Time(text)
+            | Self::Timestamp(text) => Some(text),
             Self::Null | Self::Boolean(_) | Self::Integer(_) | Self::Float(_) | Self::Bytes(_) => None,
         }
     }
@@ -37,7 +42,12 @@ impl Value {
             Self::Integer(number) => Some(number.to_string()),
             Self::Float(number) => Some(number.to_string()),
             Self::Bytes(bytes) => String::from_utf8(bytes).ok(),
-            Self::Decimal(text) | Self::Text(text) | Self::Json(text) | Self::Date(text) | Self::Time(text) | Self::Timestamp(text) => Some(text),
+            Self::Decimal(text)
+            | Self::Text(text)
+            | Self::Json(text)
+            | Self::Date(text)
+            | Self::Time(text)
+            | Self::Timestamp(text) => Some(text),
         }
     }
 }
