@@ -1,1 +1,24 @@
-//! x
+//! The store: guard rows, held records and the plugin's SQL, on MySQL, MariaDB and SQLite.
+//!
+//! A store only locks, reads and writes rows; `keylane_core::guard` decides. A worker owns one
+//! [`Connection`], and runs each batch in one [`Transaction`].
+
+mod address;
+mod cells;
+mod connection;
+mod driver;
+mod error;
+mod guard_rows;
+mod held;
+mod mysql;
+mod pipelines;
+mod sqlite;
+mod statement;
+mod target;
+mod transaction;
+
+pub use address::Address;
+pub use connection::{Access, Connection};
+pub use held::{HeldFilter, HeldRow};
+pub use pipelines::Registration;
+pub use transaction::Transaction;

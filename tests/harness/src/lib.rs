@@ -1,1 +1,49 @@
-//! x
+//! What keylane's tests and benchmarks share: real services, processes, and the history checker.
+//!
+//! Everything here blocks, and panics on failure.
+
+mod database;
+pub mod history;
+mod pipeline;
+mod process;
+mod proxy;
+mod topic;
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use database::{Database, Server, Session};
+pub use pipeline::Pipeline;
+pub use process::{Finished, Process};
+pub use proxy::Proxy;
+pub use topic::{Event, Topic};
+
+/// Far above what anything takes. It only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    RUNTIME.block_on(future)
+}
+
+/// Waits for a condition.
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// A service's address.
+pub fn service(variable: &str) -> String {
+    std::env::var(variable)
+        .unwrap_or_else(|_| panic!("{variable} is not set; scripts/test starts the services"))
+}
+
+/// A name that no other test or run has.
+fn unique_name() -> String {
+    format!("test_{:012x}", fastrand::u64(..1 << 48))
+}

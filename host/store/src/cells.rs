@@ -1,0 +1,49 @@
+//! Reads a row of keylane's own tables, or of a catalogue, from left to right.
+
+use keylane_core::sql::{Row, Value};
+
+use crate::error::{DbError, DbResult, Kind};
+
+pub(crate) struct Cells(std::vec::IntoIter<Value>);
+
+impl Cells {
+    pub fn new(row: Row) -> Self {
+        Self(row.into_iter())
+    }
+
+    /// Reads the next cell with `read`, unless it is NULL.
+    pub fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> DbResult<T>) -> DbResult<Option<T>> {
+        if self.0.as_slice().first() == Some(&Value::Null) {
+            self.0.next();
+            return Ok(None);
+        }
+        read(self).map(Some)
+    }
+
+    pub fn integer<T: TryFrom<i64>>(&mut self) -> DbResult<T> {
+        match self.0.next() {
+            Some(Value::Integer(number)) => number.try_into().map_err(|_| damaged("number")),
+            _ => Err(damaged("number")),
+        }
+    }
+
+    pub fn bytes(&mut self) -> DbResult<Vec<u8>> {
+        match self.0.next() {
+            Some(Value::Bytes(bytes)) => Ok(bytes),
+            Some(Value::Text(text)) => Ok(text.into_bytes()),
+            _ => Err(damaged("string")),
+        }
+    }
+
+    pub fn array<const N: usize>(&mut self) -> DbResult<[u8; N]> {
+        self.bytes()?.try_into().map_err(|_| damaged("digest"))
+    }
+
+    pub fn text(&mut self) -> DbResult<String> {
+        String::from_utf8(self.bytes()?).map_err(|_| damaged("text"))
+    }
+}
+
+pub(crate) fn damaged(what: &str) -> DbError {
+    Kind::Setup.error(format!("the store has a {what} that keylane didn't write; were its tables edited?"))
+}

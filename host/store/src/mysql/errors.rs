@@ -1,0 +1,46 @@
+//! What MySQL's and MariaDB's error numbers mean.
+
+use mysql_async::{DriverError, Error, IoError, ServerError};
+
+use crate::error::{DbError, Kind};
+
+impl From<Error> for DbError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Server(ServerError { code, state, message }) => {
+                kind(code, &state).error(format!("{message} (error {code})"))
+            }
+            Error::Driver(
+                error @ (DriverError::StmtParamsMismatch { .. }
+                | DriverError::Params(_)
+                | DriverError::MixedParams
+                | DriverError::UnknownAuthPlugin { .. }),
+            ) => Kind::Setup.error(error.to_string()),
+            Error::Io(IoError::Io(error)) => Kind::Unavailable.error(error.to_string()),
+            Error::Driver(error) => Kind::Unavailable.error(error.to_string()),
+            other => Kind::Unavailable.error(other.to_string()),
+        }
+    }
+}
+
+fn kind(code: u16, state: &str) -> Kind {
+    match (code, state.get(..2)) {
+        // A deadlock, a row or table that changed meanwhile, or a lost vote in a cluster.
+        (1020 | 1213 | 1412 | 1615 | 3101, _) => Kind::Race,
+        // Read-only, as after a failover.
+        (1290 | 1792 | 1836 | 3032 | 3100, _) => Kind::Unavailable,
+        // Out of connections, prepared statements, memory or disk.
+        (1021 | 1037 | 1040 | 1041 | 1114 | 1203 | 1226 | 1461, _) => Kind::Unavailable,
+        // A lock wait that timed out, or a statement or session that was ended.
+        (1205 | 1317 | 1927 | 1969 | 3024 | 4031, _) | (_, Some("08")) => Kind::Unavailable,
+        (1062 | 1586, _) => Kind::Duplicate,
+        (1216 | 1217 | 1451 | 1452, _) => Kind::Reference,
+        // A value that is missing, too long or of the wrong kind; a CHECK; a trigger's SIGNAL.
+        (1048 | 1118 | 1265 | 1267 | 1300 | 1364 | 1366 | 1526 | 1644 | 3819 | 3854 | 3988, _)
+        | (_, Some("22" | "23")) => Kind::Data,
+        (1146, _) => Kind::NoTable,
+        // A host that may not connect, a statement-based binary log, or a computed column.
+        (1130 | 1665 | 1906 | 3105, _) | (_, Some("21" | "28" | "3D" | "42")) => Kind::Setup,
+        _ => Kind::Unknown,
+    }
+}

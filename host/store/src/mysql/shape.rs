@@ -1,0 +1,97 @@
+//! Reads a table's shape from MySQL's and MariaDB's `SHOW` statements.
+
+use std::collections::BTreeMap;
+
+use keylane_core::sql::{Column, ColumnKind, Table};
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Row};
+
+use crate::driver::{TableName, quoted};
+use crate::error::{DbResult, Kind};
+
+const ENGINE: &str = "\n) ENGINE=";
+
+/// The `CREATE TABLE` statement up to its engine. What follows has a counter that moves with each insert.
+pub(super) async fn definition(conn: &mut Conn, table: &TableName) -> DbResult<String> {
+    let shown: Option<Row> = conn.query_first(format!("SHOW CREATE TABLE {}", table.quoted())).await?;
+    let statement = shown.and_then(|row| cell(&row, "Create Table")).unwrap_or_default();
+    let (body, options) = statement.rsplit_once(ENGINE).ok_or_else(|| {
+        Kind::Setup.error(format!("{} is not a table; name the table behind the view", table.quoted()))
+    })?;
+    Ok([body, ENGINE, options.split_whitespace().next().unwrap_or_default()].concat())
+}
+
+pub(super) async fn describe(conn: &mut Conn, table: &TableName, definition: &str) -> DbResult<Table> {
+    let name = table.quoted();
+    let engine = definition.rsplit(ENGINE).next().unwrap_or_default();
+    let supports = "SELECT transactions FROM information_schema.engines WHERE engine = ?";
+    if conn.exec_first::<Option<String>, _, _>(supports, (engine,)).await?.flatten().as_deref() != Some("YES")
+    {
+        return Err(Kind::Setup.error(format!(
+            "{name} is a {engine} table, which can't roll back, so an effect could happen twice; \
+             run ALTER TABLE {name} ENGINE=InnoDB"
+        )));
+    }
+
+    let columns: Vec<Row> = conn.query(format!("SHOW FULL COLUMNS FROM {name}")).await?;
+    let parts: Vec<Row> = conn.query(format!("SHOW INDEX FROM {name}")).await?;
+    let mut indexes: BTreeMap<Option<String>, Vec<Option<String>>> = BTreeMap::new();
+    for part in parts.iter().filter(|part| cell(part, "Non_unique").as_deref() == Some("0")) {
+        let whole_column = cell(part, "Column_name").filter(|_| cell(part, "Sub_part").is_none());
+        indexes.entry(cell(part, "Key_name")).or_default().push(whole_column);
+    }
+    let unique: Vec<Vec<String>> =
+        indexes.values().filter_map(|parts| parts.iter().cloned().collect()).collect();
+    Ok(Table {
+        columns: columns.iter().map(|row| column(row, definition)).collect(),
+        has_other_rules: unique.len() < indexes.len()
+            || definition.contains("\n  CONSTRAINT ") && definition.contains(" CHECK ("),
+        unique,
+    })
+}
+
+fn column(row: &Row, definition: &str) -> Column {
+    let [name, sql_type, extra] = ["Field", "Type", "Extra"].map(|name| cell(row, name).unwrap_or_default());
+    let nullable = cell(row, "Null").as_deref() == Some("YES");
+    let generated = extra.contains("VIRTUAL GENERATED") || extra.contains("STORED GENERATED");
+    // MariaDB's JSON is text with a check.
+    let checked_json = definition.contains(&format!("json_valid({})", quoted(&name)));
+    Column {
+        kind: if checked_json { ColumnKind::Json } else { kind(&sql_type) },
+        required: !nullable
+            && !generated
+            && cell(row, "Default").is_none()
+            && !extra.contains("auto_increment"),
+        folding_collation: cell(row, "Collation").filter(|collation| collation.ends_with("_ci")),
+        name,
+        sql_type,
+        nullable,
+        generated,
+    }
+}
+
+fn kind(sql_type: &str) -> ColumnKind {
+    let mut words = sql_type.split(['(', ',', ')', ' ']);
+    let name = words.next().unwrap_or_default();
+    let [first, second] = [words.next(), words.next()].map(|word| word.and_then(|word| word.parse().ok()));
+    match name {
+        "tinyint" | "bit" if first == Some(1) => ColumnKind::Boolean,
+        "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "year" | "bit" => ColumnKind::Integer,
+        "decimal" => ColumnKind::Decimal { scale: second },
+        "float" | "double" => ColumnKind::Float,
+        "char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" | "enum" | "set" => {
+            ColumnKind::Text
+        }
+        "binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => ColumnKind::Bytes,
+        "json" => ColumnKind::Json,
+        "date" => ColumnKind::Date,
+        "time" => ColumnKind::Time,
+        "datetime" | "timestamp" => ColumnKind::Timestamp { precision: first.unwrap_or(0) },
+        _ => ColumnKind::Other,
+    }
+}
+
+fn cell(row: &Row, name: &str) -> Option<String> {
+    let bytes: Vec<u8> = row.get_opt::<Option<_>, _>(name)?.ok()??;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}

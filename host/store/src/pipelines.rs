@@ -1,0 +1,124 @@
+//! keylane's tables as a whole, and each pipeline's saved contract and epoch.
+
+use keylane_core::Failure;
+use keylane_core::contract::Terms;
+use keylane_core::guard::Epoch;
+use keylane_core::sql::{Row, Value};
+
+use crate::Connection;
+use crate::cells::{Cells, damaged};
+use crate::error::{DbResult, Kind};
+
+/// The version of `schema.sql`, and of every encoding that its columns hold.
+const SCHEMA_VERSION: i64 = 1;
+
+/// What the store keeps of a pipeline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Registration {
+    pub name: String,
+    pub epoch: Epoch,
+    pub terms: Terms,
+}
+
+impl Registration {
+    /// The start of the epoch, which is all that each row needs to carry.
+    pub(crate) fn epoch_id(&self) -> Value {
+        epoch_id(self.epoch)
+    }
+}
+
+fn epoch_id(epoch: Epoch) -> Value {
+    Value::Integer(i64::from_be_bytes(std::array::from_fn(|index| epoch.0[index])))
+}
+
+impl Connection {
+    /// The pipeline as it was first run, if it has been. This writes nothing.
+    pub async fn registration(&mut self, name: &str) -> Result<Option<Registration>, Failure> {
+        if !self.has_tables().await? {
+            return Ok(None);
+        }
+        let rows = self
+            .query("SELECT epoch, terms FROM keylane_pipelines WHERE name = ?", vec![name.into()])
+            .await?;
+        let Some(mut cells) = rows.into_iter().map(Cells::new).next() else { return Ok(None) };
+        let epoch = Epoch(cells.array()?);
+        let terms = serde_json::from_slice(&cells.bytes()?).map_err(|_| damaged("contract"))?;
+        Ok(Some(Registration { name: name.to_owned(), epoch, terms }))
+    }
+
+    /// Creates keylane's tables and starts an epoch with `terms`, unless the pipeline already has one.
+    pub async fn register(&mut self, name: &str, terms: &Terms) -> Result<Registration, Failure> {
+        if let Some(registration) = self.registration(name).await? {
+            return Ok(registration);
+        }
+        if !self.has_tables().await? {
+            self.script(self.dialect().schema()).await?;
+            self.insert_once("INSERT INTO keylane_schema (version) VALUES (?)", vec![SCHEMA_VERSION.into()])
+                .await?;
+        }
+        let mut epoch = [0; 16];
+        getrandom::fill(&mut epoch).map_err(|error| Failure::Fatal(format!("no random numbers: {error}")))?;
+        let terms = serde_json::to_string(terms).map_err(|error| Failure::Fatal(error.to_string()))?;
+        let row = vec![name.into(), epoch.as_slice().into(), Value::Text(terms)];
+        self.insert_once("INSERT INTO keylane_pipelines (name, epoch, terms) VALUES (?, ?, ?)", row).await?;
+        self.registration(name).await?.ok_or_else(|| Failure::Race("the guard was reset meanwhile".into()))
+    }
+
+    /// Ends the pipeline's epoch, which stops its running instances, and returns how many guard rows
+    /// went with it. Open held records stay, since they may be the only copies.
+    pub async fn reset(&mut self, name: &str) -> Result<u64, Failure> {
+        if !self.has_tables().await? {
+            return Ok(0);
+        }
+        self.call("DELETE FROM keylane_pipelines WHERE name = ?", vec![name.into()]).await?;
+        self.delete_all("keylane_held WHERE pipeline = ? AND state <> 'open'", name.into()).await?;
+
+        // Rows that an interrupted reset left go too. In this order, a new epoch can't look abandoned.
+        let used = self.query("SELECT DISTINCT epoch_id FROM keylane_guard", Row::new()).await?;
+        let live = self.query("SELECT epoch FROM keylane_pipelines", Row::new()).await?;
+        let live = live.into_iter().map(|row| Cells::new(row).array().map(Epoch).map(epoch_id));
+        let live = live.collect::<DbResult<Vec<_>>>()?;
+        let mut forgotten = 0;
+        for abandoned in used.into_iter().flatten().filter(|id| !live.contains(id)) {
+            forgotten += self.delete_all("keylane_guard WHERE epoch_id = ?", abandoned).await?;
+        }
+        Ok(forgotten)
+    }
+
+    /// Whether keylane's tables are there. It fails if a later release has changed them.
+    pub(crate) async fn has_tables(&mut self) -> DbResult<bool> {
+        self.connect().await?;
+        let row = match self.query("SELECT MAX(version) FROM keylane_schema", Row::new()).await {
+            Err(error) if error.kind == Kind::NoTable => return Ok(false),
+            rows => rows?.pop().unwrap_or_default(),
+        };
+        match Cells::new(row).optional(Cells::integer::<i64>)? {
+            None => Ok(false),
+            Some(SCHEMA_VERSION) => Ok(true),
+            Some(other) => Err(Kind::Setup.error(format!(
+                "the store's tables are at version {other}, and this keylane knows only version {SCHEMA_VERSION}; \
+                 upgrade keylane"
+            ))),
+        }
+    }
+
+    /// Instances that start together race to do this, and it doesn't matter which wins.
+    async fn insert_once(&mut self, sql: &str, row: Row) -> DbResult<()> {
+        match self.call(sql, row).await {
+            Err(error) if error.kind != Kind::Duplicate => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// In short transactions, so that neither replicas nor other pipelines wait for it.
+    async fn delete_all(&mut self, rows: &str, parameter: Value) -> DbResult<u64> {
+        let sql = format!("DELETE FROM {rows} {}", self.dialect().mysql_only("LIMIT 10000"));
+        let mut total = 0;
+        loop {
+            match self.call(&sql, vec![parameter.clone()]).await?.matched {
+                0 => return Ok(total),
+                deleted => total += deleted,
+            }
+        }
+    }
+}

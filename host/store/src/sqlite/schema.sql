@@ -1,0 +1,48 @@
+-- keylane's tables on SQLite. docs/architecture.md explains the columns.
+
+CREATE TABLE IF NOT EXISTS keylane_pipelines (
+  name  TEXT NOT NULL PRIMARY KEY,
+  epoch BLOB NOT NULL,
+  terms TEXT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS keylane_guard (
+  epoch_id     INTEGER NOT NULL,
+  guard_key    BLOB NOT NULL,
+  has_failed   INTEGER NOT NULL,
+  version      BLOB,
+  content      BLOB,
+  log_id       INTEGER,
+  kafka_offset INTEGER,
+  kafka_time   INTEGER,
+  PRIMARY KEY (epoch_id, guard_key)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS keylane_held (
+  id              INTEGER PRIMARY KEY AUTOINCREMENT,
+  pipeline        TEXT NOT NULL,
+  epoch_id        INTEGER NOT NULL,
+  state           TEXT NOT NULL,
+  reason          TEXT NOT NULL,
+  error           TEXT NOT NULL,
+  held_at         INTEGER NOT NULL,
+  guard_key       BLOB,
+  whole_key       BLOB,
+  version         BLOB,
+  content         BLOB,
+  log_id          INTEGER NOT NULL,
+  topic           TEXT NOT NULL,
+  kafka_partition INTEGER NOT NULL,
+  kafka_offset    INTEGER NOT NULL,
+  record_index    INTEGER NOT NULL,
+  fingerprint     BLOB NOT NULL,
+  kafka_time      INTEGER,
+  kafka_key       BLOB,
+  kafka_value     BLOB,
+  kafka_headers   BLOB,
+  UNIQUE (pipeline, topic, kafka_partition, kafka_offset, record_index, fingerprint)
+);
+CREATE INDEX IF NOT EXISTS keylane_held_by_key ON keylane_held (epoch_id, guard_key, state);
+CREATE INDEX IF NOT EXISTS keylane_held_by_state ON keylane_held (pipeline, state, id);
+
+CREATE TABLE IF NOT EXISTS keylane_schema (version INTEGER NOT NULL PRIMARY KEY);

@@ -1,0 +1,162 @@
+//! Fits a value to a column exactly, or says why not.
+//!
+//! Databases guess: MySQL rounds 1.5 into an integer and reads the number 20412 as a date in 2002,
+//! and SQLite takes anything. Lengths and ranges they do check, so those are left to them.
+
+use jiff::civil::{DateTime, Time};
+use jiff::fmt::temporal::Pieces;
+use keylane_core::number::Decimal;
+use keylane_core::sql::{Column, ColumnKind, Value};
+use keylane_core::text::quote;
+
+use crate::driver::Dialect;
+
+/// SQLite keeps a number that isn't a 64-bit integer as a float, which is exact to this many digits.
+const SQLITE_DIGITS: usize = 15;
+
+pub(super) fn fit(value: Value, column: &Column, dialect: Dialect) -> Result<Value, String> {
+    let fitted = match (column.kind, value) {
+        (_, Value::Null) => Ok(Value::Null),
+        (ColumnKind::Other, value)
+        | (
+            ColumnKind::Boolean | ColumnKind::Integer | ColumnKind::Decimal { .. },
+            value @ Value::Integer(_),
+        )
+        | (ColumnKind::Bytes, value @ Value::Bytes(_)) => Ok(value),
+        (ColumnKind::Boolean | ColumnKind::Integer, Value::Boolean(value)) => {
+            Ok(Value::Integer(value.into()))
+        }
+        (
+            ColumnKind::Json,
+            Value::Text(text) | Value::Date(text) | Value::Time(text) | Value::Timestamp(text),
+        ) => Ok(Value::Json(serde_json::Value::String(text).to_string())),
+        (
+            ColumnKind::Date | ColumnKind::Time | ColumnKind::Timestamp { .. },
+            Value::Integer(_) | Value::Decimal(_) | Value::Float(_),
+        ) => {
+            Err("a number could count days, seconds or milliseconds; send text such as 2026-03-01T10:00:00Z"
+                .to_owned())
+        }
+        (_, value) => match value.into_text() {
+            Some(text) => from_text(text, column.kind, dialect),
+            None => Err("the bytes are not UTF-8 text".to_owned()),
+        },
+    };
+    fitted.map_err(|why| format!("column `{}` ({}): {why}", column.name, column.sql_type))
+}
+
+fn from_text(text: String, kind: ColumnKind, dialect: Dialect) -> Result<Value, String> {
+    let fitted = match kind {
+        ColumnKind::Text | ColumnKind::Json | ColumnKind::Time | ColumnKind::Other => {
+            return Ok(Value::Text(text));
+        }
+        ColumnKind::Bytes => return Ok(Value::Bytes(text.into_bytes())),
+        ColumnKind::Boolean if text.eq_ignore_ascii_case("true") => Ok(Value::Integer(1)),
+        ColumnKind::Boolean if text.eq_ignore_ascii_case("false") => Ok(Value::Integer(0)),
+        ColumnKind::Boolean | ColumnKind::Integer => exact(&text, Some(0), dialect),
+        ColumnKind::Decimal { scale } => exact(&text, scale, dialect),
+        ColumnKind::Float => text
+            .parse()
+            .ok()
+            .filter(|number: &f64| number.is_finite())
+            .map(Value::Float)
+            .ok_or("is not a number"),
+        ColumnKind::Date => date(&text).map(Value::Date),
+        ColumnKind::Timestamp { precision } => timestamp(&text, precision).map(Value::Timestamp),
+    };
+    fitted.map_err(|why| format!("{} {why}", quote(&text)))
+}
+
+fn exact(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
+    let number = Decimal::parse(text).ok_or("is not a number")?;
+    match (number.to_integer().and_then(|whole| whole.try_into().ok()), scale) {
+        (Some(whole), _) => Ok(Value::Integer(whole)),
+        (_, Some(0)) if number.scale() > 0 => Err("is not a whole number"),
+        (_, Some(scale)) if number.scale() > scale.into() => {
+            Err("has more digits after the point than the column keeps")
+        }
+        _ if dialect == Dialect::Sqlite && (number.precision() > SQLITE_DIGITS || scale == Some(0)) => {
+            Err("has more digits than SQLite keeps in a number; use a TEXT column")
+        }
+        _ => number.to_plain().map(Value::Decimal).ok_or("is out of range"),
+    }
+}
+
+/// Only spellings that start with the year: 01/03/2026 is one day in London and another in New York.
+fn civil(text: &str) -> Result<(DateTime, i32), &'static str> {
+    const UNREADABLE: &str = "is not a date with the year first, such as 2026-03-01 or 2026-03-01T10:00:00Z";
+    let text = text.trim().replacen('/', "-", 2);
+    let pieces = Pieces::parse(&text).map_err(|_| UNREADABLE)?;
+    let offset = pieces.to_numeric_offset();
+    if pieces.date().year() < 0 || (offset.is_none() && pieces.time_zone_annotation().is_some()) {
+        return Err(UNREADABLE);
+    }
+    Ok((
+        pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight())),
+        offset.map_or(0, |offset| offset.seconds()),
+    ))
+}
+
+fn date(text: &str) -> Result<String, &'static str> {
+    let (moment, _) = civil(text)?;
+    (moment.time() == Time::midnight())
+        .then(|| moment.date().to_string())
+        .ok_or("has a time of day, which would be lost")
+}
+
+/// In UTC, and cut to `precision` digits, because MySQL would round 23:59:59.9 into the next day.
+pub(super) fn timestamp(text: &str, precision: u32) -> Result<String, &'static str> {
+    let (moment, offset) = civil(text)?;
+    let utc =
+        moment.checked_sub(jiff::SignedDuration::from_secs(offset.into())).map_err(|_| "is out of range")?;
+    let digits = format!(".{:09}", utc.subsec_nanosecond());
+    let fraction = digits[..=precision.min(9) as usize].trim_end_matches('0').trim_end_matches('.');
+    Ok(format!("{} {:02}:{:02}:{:02}{fraction}", utc.date(), utc.hour(), utc.minute(), utc.second()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fitted(kind: ColumnKind, value: impl Into<Value>) -> Result<String, String> {
+        let (name, sql_type) = ("c".into(), "t".into());
+        let column = Column {
+            name,
+            kind,
+            sql_type,
+            nullable: true,
+            required: false,
+            generated: false,
+            folding_collation: None,
+        };
+        fit(value.into(), &column, Dialect::Mysql).map(|value| value.into_text().unwrap())
+    }
+
+    #[test]
+    fn instants_are_stored_in_utc_however_they_are_spelled() {
+        let kind = ColumnKind::Timestamp { precision: 3 };
+        for text in [
+            "2026-03-01T10:00:00+08:00",
+            "2026-03-01t02:00:00z",
+            "2026/03/01 02:00:00",
+            "2026-03-01T02:00:00.0009Z",
+        ] {
+            assert_eq!(fitted(kind, text).unwrap(), "2026-03-01 02:00:00", "{text}");
+        }
+        assert_eq!(fitted(kind, "9999-12-31T23:59:59.9999Z").unwrap(), "9999-12-31 23:59:59.999");
+        assert!(fitted(kind, "01/03/2026").unwrap_err().contains("year first"));
+        assert!(fitted(kind, 20_412).unwrap_err().contains("could count days"));
+        assert!(fitted(ColumnKind::Date, "2026-03-01T10:00:00Z").unwrap_err().contains("would be lost"));
+    }
+
+    #[test]
+    fn numbers_are_never_rounded() {
+        let money = ColumnKind::Decimal { scale: Some(2) };
+        assert_eq!(fitted(money, Value::Decimal("1.250e1".into())).unwrap(), "12.5");
+        assert!(fitted(money, Value::Decimal("0.125".into())).unwrap_err().contains("after the point"));
+        assert_eq!(fitted(ColumnKind::Integer, "18446744073709551615").unwrap(), "18446744073709551615");
+        assert!(fitted(ColumnKind::Integer, "1.5").unwrap_err().contains("not a whole number"));
+        assert!(fitted(ColumnKind::Integer, "12abc").unwrap_err().contains("not a number"));
+        assert!(fitted(ColumnKind::Float, "NaN").is_err());
+    }
+}

@@ -1,0 +1,240 @@
+//! Guard rows, held records, the saved contract and the epoch.
+
+use std::sync::Arc;
+
+use keylane_core::Outcome::{Applied, Duplicate, Held, Stale};
+use keylane_core::backlog::BatchLimits;
+use keylane_core::batch::Entry;
+use keylane_core::contract::Declaration;
+use keylane_core::failure::Blame;
+use keylane_core::guard::{OnConflict, judge};
+use keylane_core::held::Reason;
+use keylane_core::json::Json;
+use keylane_core::message::Header;
+use keylane_core::record::Decoded;
+use keylane_core::{Backlog, Batch, Contract, Failure, Key, Log, Message, Offset, Outcome, Record};
+use keylane_harness::{Database, Server, block_on, on_servers};
+use keylane_store::{Access, Connection, HeldFilter, Registration};
+
+use crate::connect;
+
+fn contract() -> Contract {
+    Contract::new(Declaration::new(&["value.k"], &["value.v"])).unwrap()
+}
+
+/// The values, at offsets from `first`.
+fn batch(first: i64, values: &[&str]) -> Batch {
+    let mut backlog = Backlog::default();
+    let generation = backlog.assign();
+    for (offset, value) in (first..).map(Offset).zip(values) {
+        let (key, headers) =
+            (Some("key".into()), vec![Header { name: b"\xff".as_slice().into(), value: None }]);
+        let message = Message {
+            log: Log::new("t", 1, 0),
+            offset,
+            timestamp: Some(7),
+            key,
+            value: Some(value.to_string().into()),
+            headers,
+        };
+        let decoded = Decoded::Json(Json::parse(value.as_bytes()).unwrap(), value.to_string().into());
+        backlog.push(generation, offset, vec![Record::identify(&contract(), &Arc::new(message), 0, decoded)]);
+    }
+    backlog.take(Default::default(), BatchLimits { lanes: usize::MAX, bytes: usize::MAX }).unwrap()
+}
+
+struct Store {
+    connection: Connection,
+    pipeline: Registration,
+}
+
+impl Store {
+    fn new(database: &Database, name: &str) -> Self {
+        let mut connection = connect(database, Access::Write);
+        Self { pipeline: block_on(connection.register(name, &contract().terms())).unwrap(), connection }
+    }
+
+    fn commit(&mut self, entries: &[Entry]) -> Result<Vec<Outcome>, Failure> {
+        block_on(async {
+            let mut transaction = self.connection.begin().await?;
+            let verdicts = judge(entries, transaction.lock(&self.pipeline, entries).await?, OnConflict::Hold);
+            transaction.write(&self.pipeline, &verdicts.writes).await?;
+            transaction.commit().await.map(|()| verdicts.outcomes)
+        })
+    }
+
+    fn run(&mut self, first: i64, values: &[&str]) -> Vec<Outcome> {
+        self.commit(batch(first, values).next_transaction().unwrap()).unwrap()
+    }
+
+    fn reject(&mut self, offset: i64, value: &str) -> Vec<Outcome> {
+        let mut batch = batch(offset, &[value]);
+        batch.failed(vec![Blame { entry: Some(0), failure: Failure::Reject("no 💥".into()) }], 1);
+        self.commit(batch.next_transaction().unwrap()).unwrap()
+    }
+
+    fn held(&mut self, filter: HeldFilter) -> Vec<(i64, Reason)> {
+        let rows = block_on(self.connection.held(&self.pipeline.name, &filter, 0)).unwrap();
+        rows.into_iter().map(|row| (row.id.offset.0, row.reason)).collect()
+    }
+}
+
+fn guard_rows_outlive_their_connection_and_belong_to_one_pipeline(server: Server) {
+    let database = Database::new(server);
+    let [a, b] = ["a", "b"].map(|end| format!(r#"{{"k":"{}{end}","v":5}}"#, "é".repeat(5_000)));
+    let values = [
+        r#"{"k":"Mika","v":5}"#,
+        r#"{"k":"mika","v":4}"#,
+        r#"{"k":"mika ","v":3}"#,
+        r#"{"k":"","v":1}"#,
+        &a,
+        &b,
+    ];
+    assert_eq!(Store::new(&database, "p").run(0, &values), [Applied; 6]);
+
+    let mut again = Store::new(&database, "p");
+    assert_eq!(again.run(0, &values), [Duplicate; 6]);
+    assert_eq!(again.run(9, &[r#"{"k":"Mika","v":4}"#, r#"{"k":"mika","v":5}"#]), [Stale, Applied]);
+    assert_eq!(again.run(11, &[r#"{"k":"mika","v":4}"#]), [Stale]);
+    assert_eq!(Store::new(&database, "P").run(0, &values), [Applied; 6]);
+}
+
+fn a_transaction_that_does_not_commit_leaves_nothing(server: Server) {
+    let database = Database::new(server);
+    let (mut store, values) = (Store::new(&database, "p"), [r#"{"k":1,"v":1}"#, "{}"]);
+    let mut batch = batch(0, &values);
+    let entries = batch.next_transaction().unwrap();
+    for explicitly in [true, false] {
+        block_on(async {
+            let mut transaction = store.connection.begin().await.unwrap();
+            let verdicts =
+                judge(entries, transaction.lock(&store.pipeline, entries).await.unwrap(), OnConflict::Hold);
+            transaction.write(&store.pipeline, &verdicts.writes).await.unwrap();
+            if explicitly {
+                transaction.rollback().await;
+            }
+        });
+    }
+    assert_eq!(store.run(0, &values), [Applied, Held(Reason::Invalid)]);
+}
+
+/// Both find no row, and so neither has a lock.
+fn of_two_writers_of_a_first_guard_row_only_one_wins(server: Server) {
+    let database = Database::new(server);
+    for (value, outcome) in [(r#"{"k":1,"v":1}"#, Applied), ("{}", Held(Reason::Invalid))] {
+        let (mut slow, mut quick, mut batch) =
+            (Store::new(&database, "p"), Store::new(&database, "p"), batch(0, &[value]));
+        let entries = batch.next_transaction().unwrap();
+        let mut transaction = block_on(slow.connection.begin()).unwrap();
+        let verdicts =
+            judge(entries, block_on(transaction.lock(&slow.pipeline, entries)).unwrap(), OnConflict::Hold);
+        assert_eq!((verdicts.outcomes, quick.run(0, &[value])), (vec![outcome], vec![outcome]));
+
+        assert!(matches!(
+            block_on(transaction.write(&slow.pipeline, &verdicts.writes)),
+            Err(Failure::Race(_))
+        ));
+        block_on(transaction.rollback());
+        assert_eq!(slow.run(0, &[value]), [Duplicate]);
+    }
+}
+
+fn racing_writers_apply_each_version_once(server: Server) {
+    let database = Database::new(server);
+    let write = || {
+        let (mut store, mut applied) = (Store::new(&database, "p"), Vec::new());
+        for version in 0..10 {
+            let values: Vec<String> = (0..50).map(|key| format!(r#"{{"k":{key},"v":{version}}}"#)).collect();
+            let mut batch = batch(version * 50, &values.iter().map(String::as_str).collect::<Vec<_>>());
+            let outcomes = loop {
+                match store.commit(batch.next_transaction().unwrap()) {
+                    Err(Failure::Race(_) | Failure::Outage { .. }) => {}
+                    settled => break settled.unwrap(),
+                }
+            };
+            applied.extend(
+                (0..).zip(outcomes).filter(|(_, outcome)| *outcome == Applied).map(|(key, _)| (version, key)),
+            );
+        }
+        applied
+    };
+    let mut applied =
+        std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(write)).map(|writer| writer.join().unwrap()))
+            .concat();
+    applied.sort_unstable();
+    assert_eq!(
+        applied,
+        (0..10).flat_map(|version| (0..50).map(move |key| (version, key))).collect::<Vec<_>>()
+    );
+}
+
+fn held_records_are_kept_whole_listed_and_not_held_twice(server: Server) {
+    let database = Database::new(server);
+    let (mut store, values) =
+        (Store::new(&database, "p"), [r#"{"k":1,"v":1}"#, r#"{"k":1,"v":1,"x":1}"#, r#"{"k":2}"#]);
+    assert_eq!(store.run(0, &values), [Applied, Held(Reason::Conflict), Held(Reason::Invalid)]);
+    assert_eq!(store.run(0, &values), [Duplicate; 3]);
+    assert_eq!(block_on(store.connection.count_held("p")), Ok(2));
+    assert_eq!(store.held(HeldFilter { key: Some(Key::new(&["2"])), reason: None }), [(2, Reason::Invalid)]);
+    assert_eq!(store.held(HeldFilter { key: None, reason: Some(Reason::Conflict) }), [(1, Reason::Conflict)]);
+    let saved = database.rows(
+        "SELECT kafka_key, kafka_value, kafka_headers, kafka_time FROM keylane_held WHERE kafka_offset = 2",
+    );
+    assert_eq!(saved, [r#"key|{"k":2}|[["ff",null]]|7"#]);
+}
+
+fn a_newer_version_releases_a_failed_record(server: Server) {
+    let database = Database::new(server);
+    let mut store = Store::new(&database, "p");
+    assert_eq!(store.reject(0, r#"{"k":1,"v":5}"#), [Held(Reason::Failed)]);
+    assert_eq!(store.run(1, &[r#"{"k":1,"v":4}"#]), [Applied]);
+    assert_eq!(store.held(HeldFilter::default()), [(0, Reason::Failed)]);
+    assert_eq!(store.run(2, &[r#"{"k":1,"v":6}"#]), [Applied]);
+    assert_eq!(database.rows("SELECT state, error, kafka_value FROM keylane_held"), ["released|no 💥|NULL"]);
+}
+
+fn a_reset_ends_the_epoch_and_keeps_open_held_records(server: Server) {
+    let database = Database::new(server);
+    let (mut old, mut other, values) =
+        (Store::new(&database, "p"), Store::new(&database, "q"), [r#"{"k":1,"v":1}"#, "{}"]);
+    old.run(0, &values);
+    other.run(0, &values);
+    assert_eq!(block_on(connect(&database, Access::Write).reset("p")), Ok(1));
+    assert!(matches!(old.commit(batch(0, &values).next_transaction().unwrap()), Err(Failure::Fatal(_))));
+
+    let mut new = Store::new(&database, "p");
+    assert_ne!(new.pipeline.epoch, old.pipeline.epoch);
+    assert_eq!(new.held(HeldFilter::default()), [(1, Reason::Invalid)]);
+    assert_eq!(new.run(0, &values), [Applied, Held(Reason::Invalid)]);
+    assert_eq!(new.held(HeldFilter::default()), [(1, Reason::Invalid)]);
+    assert_eq!(other.run(0, &values), [Duplicate; 2]);
+}
+
+fn the_first_contract_is_the_one_that_is_saved(server: Server) {
+    let database = Database::new(server);
+    assert_eq!(block_on(connect(&database, Access::Inspect).registration("p")), Ok(None));
+    let mut store = Store::new(&database, "p");
+    let other = Contract::new(Declaration::new(&["key"], &["offset"])).unwrap().terms();
+    assert_eq!(block_on(store.connection.register("p", &other)), Ok(store.pipeline));
+}
+
+fn the_tables_of_a_later_release_are_refused(server: Server) {
+    let database = Database::new(server);
+    let mut store = Store::new(&database, "p");
+    database.run("INSERT INTO keylane_schema VALUES (2)");
+    assert!(
+        matches!(block_on(store.connection.registration("p")), Err(Failure::Fatal(why)) if why.contains("upgrade keylane"))
+    );
+}
+
+on_servers!(all:
+    guard_rows_outlive_their_connection_and_belong_to_one_pipeline,
+    a_transaction_that_does_not_commit_leaves_nothing,
+    racing_writers_apply_each_version_once,
+    held_records_are_kept_whole_listed_and_not_held_twice,
+    a_newer_version_releases_a_failed_record,
+    a_reset_ends_the_epoch_and_keeps_open_held_records,
+    the_first_contract_is_the_one_that_is_saved,
+    the_tables_of_a_later_release_are_refused,
+);
+on_servers!(mysql: of_two_writers_of_a_first_guard_row_only_one_wins);

@@ -1,0 +1,14 @@
+//! What every store must do, run against MySQL, MariaDB and SQLite.
+
+mod guard;
+mod target;
+
+use std::path::Path;
+use std::time::Duration;
+
+use keylane_harness::Database;
+use keylane_store::{Access, Address, Connection};
+
+fn connect(database: &Database, access: Access) -> Connection {
+    Connection::new(Address::parse(&database.url, Path::new("")).unwrap(), access, Duration::from_secs(30))
+}

@@ -1,0 +1,117 @@
+//! A pipeline's file, and the commands that take it.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::{Database, Finished, Process, Topic, service};
+
+pub struct Pipeline {
+    binary: &'static str,
+    pub file: PathBuf,
+    /// JSON is YAML too.
+    settings: Value,
+}
+
+impl Pipeline {
+    /// The `table` plugin on the table `t`, with the key in `id` and the version in `v`.
+    pub fn new(binary: &'static str, database: &Database) -> Self {
+        let settings = json!({
+            "name": database.name,
+            "source": { "brokers": service("KAFKA_BROKERS"), "topics": ["none"] },
+            "store": { "url": database.url },
+            "plugin": { "use": "table", "config": { "table": "t", "key": ["value.id"], "version": ["value.v"] } },
+        });
+        let file = database.folder().join(format!("{}.yaml", crate::unique_name()));
+        Self { binary, file, settings }
+            .set("source/kafka", json!({ "session.timeout.ms": 6_000, "heartbeat.interval.ms": 300 }))
+    }
+
+    /// Sets the value at a path such as `limits/buffer`. Null removes it.
+    pub fn set(mut self, path: &str, value: impl Into<Value>) -> Self {
+        let (parents, key) = path.rsplit_once('/').unwrap_or(("", path));
+        let parent =
+            parents.split_terminator('/').fold(&mut self.settings, |settings, key| &mut settings[key]);
+        match value.into() {
+            Value::Null => drop(parent.as_object_mut().unwrap().remove(key)),
+            value => parent[key] = value,
+        }
+        std::fs::write(&self.file, format!("{:#}", self.settings)).unwrap();
+        self
+    }
+
+    /// Sets a key of `plugin.config`.
+    pub fn config(self, key: &str, value: impl Into<Value>) -> Self {
+        self.set(&format!("plugin/config/{key}"), value)
+    }
+
+    pub fn reading(self, topic: &Topic) -> Self {
+        self.set("source/topics", [topic.name.as_str()]).set("source/group", topic.name.as_str())
+    }
+
+    /// Starts a command in which `{}` stands for the file.
+    pub fn spawn(&self, words: &str, stdin: &str) -> Process {
+        let arguments =
+            words.split(' ').map(|word| if word == "{}" { self.file.as_os_str() } else { word.as_ref() });
+        Process::start(
+            Command::new(self.binary).args(arguments).current_dir(self.file.parent().unwrap()),
+            stdin,
+        )
+    }
+
+    #[track_caller]
+    pub fn command(&self, words: &str) -> Finished {
+        self.spawn(words, "").wait()
+    }
+
+    pub fn start(&self) -> Process {
+        self.spawn("run {} --json", "")
+    }
+
+    /// Runs until it has caught up, and returns its outcomes.
+    #[track_caller]
+    pub fn catch_up(&self) -> String {
+        self.command("run {} --until-caught-up --json").outcomes()
+    }
+
+    /// Starts it on a new file of JSON Lines.
+    pub fn start_on(&self, lines: &[impl ToString]) -> Process {
+        let name = format!("{}.jsonl", crate::unique_name());
+        std::fs::write(
+            self.file.with_file_name(&name),
+            lines.iter().map(|line| line.to_string() + "\n").collect::<String>(),
+        )
+        .unwrap();
+        self.spawn(&format!("run {{}} --json --input {name}"), "")
+    }
+
+    #[track_caller]
+    pub fn feed(&self, lines: &[impl ToString]) -> String {
+        self.start_on(lines).wait().outcomes()
+    }
+
+    /// Each open held record as `reason key: error`, sorted.
+    #[track_caller]
+    pub fn held(&self) -> Vec<String> {
+        let show = |row: Value| {
+            let [reason, key, error] =
+                ["reason", "key", "error"].map(|field| row[field].as_str().unwrap_or("-"));
+            format!("{reason} {key}: {error}")
+        };
+        let mut held: Vec<String> =
+            self.command("held list {} --json").json().into_iter().map(show).collect();
+        held.sort();
+        held
+    }
+
+    /// Asserts that the open held records are these: each a reason and key, and a part of its error.
+    #[track_caller]
+    pub fn expect_held(&self, expected: &[(&str, &str)]) {
+        let held = self.held();
+        let matches = |(row, (start, part)): (&String, &(&str, &str))| {
+            row.starts_with(&format!("{start}: ")) && row.contains(part)
+        };
+        assert!(held.len() == expected.len() && held.iter().zip(expected).all(matches), "held: {held:#?}");
+    }
+}

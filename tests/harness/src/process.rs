@@ -1,0 +1,140 @@
+//! A running `keylane`.
+
+use std::io::Write;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use crate::until;
+
+/// It is killed when dropped, and its log is shown if the test is failing.
+pub struct Process {
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+    peak_kilobytes: u64,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// The most resident memory that it was seen to have.
+    pub peak_megabytes: u64,
+}
+
+impl Process {
+    pub fn start(command: &mut Command, stdin: &str) -> Self {
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        command.stdin(Stdio::piped()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        let mut child = command.spawn().unwrap();
+        // It may have exited without reading.
+        let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());
+        Self { child, stdout, stderr, peak_kilobytes: 0 }
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(&self.stderr).unwrap()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn await_log(&mut self, text: &str) {
+        until(&format!("the log has {text:?}"), || {
+            let exited = self.child.try_wait().unwrap().is_some();
+            let found = self.log().contains(text);
+            assert!(found || !exited, "it exited without logging {text:?}");
+            found
+        });
+    }
+
+    /// How many partitions its log last said that it has.
+    pub fn partitions(&self) -> usize {
+        let log = self.log();
+        let last = log.lines().rfind(|line| line.contains(": partitions ")).unwrap_or_default();
+        last.split_once("partitions assigned: ").map_or(0, |(_, names)| names.matches('/').count())
+    }
+
+    /// Sends a signal, such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    #[track_caller]
+    pub fn terminate(self) -> Finished {
+        self.signal("TERM");
+        self.wait()
+    }
+
+    #[track_caller]
+    pub fn wait(mut self) -> Finished {
+        until("it exits", || {
+            let status =
+                std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
+            let peak = status
+                .lines()
+                .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+            self.peak_kilobytes = peak.unwrap_or(self.peak_kilobytes);
+            self.child.try_wait().unwrap().is_some()
+        });
+        Finished {
+            code: self.child.wait().unwrap().code(),
+            stdout: std::fs::read_to_string(&self.stdout).unwrap(),
+            stderr: self.log(),
+            peak_megabytes: self.peak_kilobytes * 1_024 / 1_000_000,
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("--- the log of process {}\n{}", self.child.id(), self.log());
+        }
+    }
+}
+
+impl Finished {
+    /// Asserts the exit code, and that stderr has `text`.
+    #[track_caller]
+    pub fn expect(self, code: i32, text: &str) -> Self {
+        assert!(
+            self.code == Some(code) && self.stderr.contains(text),
+            "wanted {code} and {text:?}, got {:?} and:\n{}",
+            self.code,
+            self.stderr
+        );
+        self
+    }
+
+    /// The counts of a run's summary that aren't zero, such as `2 applied, 1 held`. Whether a record is
+    /// superseded depends on timing, so those count as applied.
+    #[track_caller]
+    pub fn outcomes(self) -> String {
+        let summary = self.json().remove(0);
+        let count = |name: &str| summary[name].as_u64().unwrap();
+        let counts = ["applied", "duplicate", "stale", "ignored", "held"]
+            .map(|name| (count(name) + if name == "applied" { count("superseded") } else { 0 }, name));
+        counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, name)| format!("{count} {name}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    /// The JSON lines of a run that succeeded.
+    #[track_caller]
+    pub fn json(self) -> Vec<Value> {
+        self.expect(0, "").stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}

@@ -1,0 +1,220 @@
+//! A topic of a test's own, and the consumer group of the same name.
+
+use std::ffi::CStr;
+use std::time::Duration;
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{BorrowedHeaders, Header, OwnedHeaders, OwnedMessage};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use crate::{PATIENCE, block_on, service, unique_name, until};
+
+/// A message to send.
+#[derive(Clone, Debug, Default)]
+pub struct Event {
+    pub partition: i32,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub headers: Vec<(String, String)>,
+    pub timestamp: Option<i64>,
+}
+
+impl Event {
+    pub fn new(value: impl ToString) -> Self {
+        Self { value: Some(value.to_string().into_bytes()), ..Self::default() }
+    }
+
+    pub fn tombstone(key: impl ToString) -> Self {
+        Self::default().key(key)
+    }
+
+    pub fn key(self, key: impl ToString) -> Self {
+        Self { key: Some(key.to_string().into_bytes()), ..self }
+    }
+
+    pub fn on(self, partition: i32) -> Self {
+        Self { partition, ..self }
+    }
+
+    pub fn at(self, timestamp: i64) -> Self {
+        Self { timestamp: Some(timestamp), ..self }
+    }
+
+    pub fn header(mut self, name: &str, value: impl ToString) -> Self {
+        self.headers.push((name.to_owned(), value.to_string()));
+        self
+    }
+}
+
+pub struct Topic {
+    pub name: String,
+    pub partitions: i32,
+    producer: BaseProducer,
+    /// In the group's name, but never a member.
+    observer: BaseConsumer,
+}
+
+fn config() -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", service("KAFKA_BROKERS"));
+    config
+}
+
+fn admin() -> AdminClient<DefaultClientContext> {
+    config().create().unwrap()
+}
+
+impl Topic {
+    pub fn new(partitions: i32) -> Self {
+        Self::with_settings(partitions, &[])
+    }
+
+    pub fn with_settings(partitions: i32, settings: &[(&str, &str)]) -> Self {
+        let name = unique_name();
+        let new = NewTopic {
+            config: settings.to_vec(),
+            ..NewTopic::new(&name, partitions, TopicReplication::Fixed(1))
+        };
+        block_on(admin().create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        let observer = config().set("group.id", &name).set("enable.auto.commit", "false").create().unwrap();
+        let topic = Self { name, partitions, producer: Self::producer(&[]), observer };
+        topic.await_leaders();
+        topic
+    }
+
+    pub fn grow_to(&mut self, partitions: i32) {
+        let more = NewPartitions::new(&self.name, partitions as usize);
+        block_on(admin().create_partitions([&more], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        (self.partitions, self.producer) = (partitions, Self::producer(&[]));
+        self.await_leaders();
+    }
+
+    fn await_leaders(&self) {
+        let answers =
+            |partition| self.observer.fetch_watermarks(&self.name, partition, Duration::from_secs(2)).is_ok();
+        until("the topic is ready", || {
+            self.observer.fetch_metadata(Some(&self.name), PATIENCE).is_ok()
+                && (0..self.partitions).all(answers)
+        });
+    }
+
+    pub fn producer(settings: &[(&str, &str)]) -> BaseProducer {
+        let mut config = config();
+        config.set("enable.idempotence", "true");
+        config.extend(settings.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
+        config.create().unwrap()
+    }
+
+    pub fn send(&self, events: impl IntoIterator<Item = Event>) {
+        self.send_with(&self.producer, events);
+    }
+
+    pub fn send_with(&self, producer: &BaseProducer, events: impl IntoIterator<Item = Event>) {
+        for Event { partition, key, value, headers, timestamp } in events {
+            let insert = |all: OwnedHeaders, (key, value): &(String, String)| {
+                all.insert(Header { key, value: Some(value) })
+            };
+            let headers = Some(headers.iter().fold(OwnedHeaders::new(), insert));
+            let (key, payload) = (key.as_deref(), value.as_deref());
+            let mut record = BaseRecord {
+                partition: Some(partition),
+                key,
+                payload,
+                headers,
+                timestamp,
+                ..BaseRecord::to(&self.name)
+            };
+            while let Err((error, unsent)) = producer.send(record) {
+                assert_eq!(error, KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull));
+                producer.poll(Duration::from_millis(10));
+                record = unsent;
+            }
+        }
+        producer.flush(PATIENCE).unwrap();
+    }
+
+    /// Sends a value with a header whose name needn't be UTF-8, which the safe interface can't.
+    #[allow(unsafe_code)]
+    pub fn send_with_header_name(&self, value: &str, name: &CStr) {
+        let headers = OwnedHeaders::new();
+        let list: *const BorrowedHeaders = headers.as_borrowed();
+        // SAFETY: `BorrowedHeaders` is the C list itself, which nothing else uses, and the name is copied.
+        unsafe {
+            rdkafka::bindings::rd_kafka_header_add(
+                list.cast_mut().cast(),
+                name.as_ptr(),
+                -1,
+                std::ptr::null(),
+                0,
+            )
+        };
+        self.producer
+            .send(BaseRecord::<str, str>::to(&self.name).partition(0).payload(value).headers(headers))
+            .unwrap();
+        self.producer.flush(PATIENCE).unwrap();
+    }
+
+    pub fn ends(&self) -> Vec<i64> {
+        (0..self.partitions)
+            .map(|partition| self.observer.fetch_watermarks(&self.name, partition, PATIENCE).unwrap().1)
+            .collect()
+    }
+
+    /// The group's offsets, which are 0 where it has none.
+    pub fn committed(&self) -> Vec<i64> {
+        let mut committed = None;
+        until("the group's coordinator answers", || {
+            committed = self.observer.committed_offsets(self.all_at(Offset::Invalid), PATIENCE).ok();
+            committed.is_some()
+        });
+        committed
+            .unwrap()
+            .elements()
+            .iter()
+            .map(|element| element.offset().to_raw().unwrap().max(0))
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn await_committed(&self) {
+        let ends = self.ends();
+        until("everything is committed", || self.committed() == ends);
+    }
+
+    /// Moves the group back to the start, once it has no members.
+    pub fn rewind(&self) {
+        until("the group is rewound", || {
+            self.observer.commit(&self.all_at(Offset::Offset(0)), CommitMode::Sync).is_ok()
+        });
+    }
+
+    /// As retention would.
+    pub fn delete_before(&self, offset: i64) {
+        block_on(admin().delete_records(&self.all_at(Offset::Offset(offset)), &AdminOptions::new())).unwrap();
+    }
+
+    /// The first `count` messages.
+    pub fn read(&self, count: usize) -> Vec<OwnedMessage> {
+        self.observer.assign(&self.all_at(Offset::Beginning)).unwrap();
+        let messages = (0..count).map(|_| self.observer.poll(PATIENCE).unwrap().unwrap().detach()).collect();
+        self.observer.unassign().unwrap();
+        messages
+    }
+
+    fn all_at(&self, offset: Offset) -> TopicPartitionList {
+        let mut list = TopicPartitionList::new();
+        (0..self.partitions)
+            .for_each(|partition| list.add_partition_offset(&self.name, partition, offset).unwrap());
+        list
+    }
+}
+
+impl Drop for Topic {
+    fn drop(&mut self) {
+        let _ = block_on(admin().delete_topics(&[&self.name], &AdminOptions::new()));
+    }
+}
