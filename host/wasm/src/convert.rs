@@ -1,0 +1,157 @@
+//! Between the WIT's types and core's.
+
+use std::time::Duration;
+
+use keylane_core::contract::{Declaration, Effect, Grants, Mode, Problem};
+use keylane_core::guard::{Admitted, Epoch};
+use keylane_core::record::{Operation, Payload};
+use keylane_core::sql::{Column, ColumnKind, Rows, Table, Value};
+use keylane_core::text::clip;
+use keylane_core::{Contract, Failure};
+
+use crate::bindings::{sql, types};
+use crate::log::MAX_LINE_BYTES;
+
+pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch) -> types::Record {
+    let (record, message) = (admitted.record(), &admitted.record().message);
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    types::Record {
+        key: admitted.key().parts(),
+        version: admitted.version().parts(),
+        token: admitted.token(epoch),
+        operation: match admitted.operation() {
+            Operation::Upsert => types::Operation::Upsert,
+            Operation::Delete => types::Operation::Delete,
+        },
+        value: match record.payload() {
+            None => types::Payload::Absent,
+            Some(Payload::Json(json)) => types::Payload::Json(text(json)),
+            Some(Payload::Raw(bytes)) => types::Payload::Raw(bytes.to_vec()),
+        },
+        field_types: Vec::new(),
+        before: None,
+        selected: record.select(&contract.select).into_iter().map(|found| found.map(Into::into)).collect(),
+        kafka_key: message.key.as_deref().map(Vec::from),
+        headers: (message.headers.iter())
+            .map(|header| types::Header {
+                name: text(&header.name),
+                value: header.value.as_deref().map(Vec::from),
+            })
+            .collect(),
+        topic: message.log.topic.clone(),
+        partition: message.log.partition,
+        offset: message.offset.0,
+        timestamp: message.timestamp,
+        extensions: Vec::new(),
+    }
+}
+
+impl From<types::Contract> for Declaration {
+    fn from(contract: types::Contract) -> Self {
+        let types::Needs { tables, raw_sql, hosts } = contract.needs;
+        Self {
+            key: contract.key,
+            version: contract.version,
+            mode: match contract.mode {
+                types::Mode::Latest => Mode::Latest,
+                types::Mode::Every => Mode::Every,
+                types::Mode::Sequence => Mode::Sequence,
+            },
+            first: contract.first,
+            id: contract.id,
+            effect: match contract.effect {
+                types::Effect::Transactional => Effect::Transactional,
+                types::Effect::External => Effect::External,
+            },
+            needs: Grants { tables, raw_sql, hosts },
+            max_batch: contract.max_batch,
+            select: contract.select,
+        }
+    }
+}
+
+impl From<types::Problem> for Problem {
+    fn from(types::Problem { setting, message }: types::Problem) -> Self {
+        Self { setting, message: clip(&message, MAX_LINE_BYTES) }
+    }
+}
+
+impl From<types::Failure> for Failure {
+    fn from(failure: types::Failure) -> Self {
+        match failure {
+            types::Failure::Retry(types::Retry { message, after_ms, all }) => {
+                let (why, after) = (clip(&message, MAX_LINE_BYTES), after_ms.map(Duration::from_millis));
+                if all { Self::Outage { why, after } } else { Self::Retry { why, after } }
+            }
+            types::Failure::Reject(why) => Self::Reject(clip(&why, MAX_LINE_BYTES)),
+            types::Failure::Fatal(why) => Self::Fatal(clip(&why, MAX_LINE_BYTES)),
+        }
+    }
+}
+
+/// The two `Value`s have the same cases.
+macro_rules! same_values {
+    ($($case:ident)*) => {
+        same_values!(@from types::Value => Value: $($case)*);
+        same_values!(@from Value => types::Value: $($case)*);
+    };
+    (@from $from:ty => $to:ty: $($case:ident)*) => {
+        impl From<$from> for $to {
+            fn from(value: $from) -> Self {
+                type Source = $from;
+                match value {
+                    Source::Null => Self::Null,
+                    $(Source::$case(inner) => Self::$case(inner),)*
+                }
+            }
+        }
+    };
+}
+
+same_values!(Boolean Integer Float Decimal Text Bytes Json Date Time Timestamp);
+
+impl From<Rows> for sql::Rows {
+    fn from(Rows { columns, rows }: Rows) -> Self {
+        Self {
+            columns,
+            rows: rows.into_iter().map(|row| row.into_iter().map(Into::into).collect()).collect(),
+        }
+    }
+}
+
+impl From<&Table> for sql::Table {
+    fn from(table: &Table) -> Self {
+        let columns = table.columns.iter().cloned().map(Into::into).collect();
+        Self { columns, unique: table.unique.clone(), extensions: Vec::new() }
+    }
+}
+
+impl From<Column> for sql::Column {
+    fn from(
+        Column { name, kind, sql_type, nullable, required, generated, folding_collation }: Column,
+    ) -> Self {
+        let kind = match kind {
+            ColumnKind::Boolean => sql::ColumnKind::Boolean,
+            ColumnKind::Integer => sql::ColumnKind::Integer,
+            ColumnKind::Decimal { .. } => sql::ColumnKind::Decimal,
+            ColumnKind::Float => sql::ColumnKind::Float,
+            ColumnKind::Text => sql::ColumnKind::Text,
+            ColumnKind::Bytes => sql::ColumnKind::Bytes,
+            ColumnKind::Json => sql::ColumnKind::Json,
+            ColumnKind::Date => sql::ColumnKind::Date,
+            ColumnKind::Time => sql::ColumnKind::Time,
+            ColumnKind::Timestamp { .. } => sql::ColumnKind::Timestamp,
+            ColumnKind::Other => sql::ColumnKind::Other,
+        };
+        Self {
+            name,
+            kind,
+            sql_type,
+            nullable,
+            required,
+            generated,
+            folding_collation,
+            extensions: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The interfaces `sql` and `log`, as a plugin calls them.
+
+use keylane_core::sql::{Reply, Request, Row};
+use keylane_core::text::clip;
+use tokio::sync::oneshot;
+
+use crate::bindings::types::Value;
+use crate::bindings::{log, sql, types};
+use crate::log::MAX_LINE_BYTES;
+use crate::sandbox::Sandbox;
+
+const MISMATCH: &str = "the host gave the wrong kind of reply";
+
+impl Sandbox {
+    async fn ask(&mut self, request: Request) -> Result<Reply, String> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.requests.send((request, reply)).await;
+        answer.await.unwrap_or_else(|_| Err("the call is over".into()))
+    }
+}
+
+fn row(values: Vec<Value>) -> Row {
+    values.into_iter().map(Into::into).collect()
+}
+
+fn table_of(rows: Vec<Vec<Value>>) -> Vec<Row> {
+    rows.into_iter().map(row).collect()
+}
+
+impl types::Host for Sandbox {}
+
+impl sql::Host for Sandbox {
+    async fn describe_table(&mut self, table: String) -> Result<sql::Table, String> {
+        match self.ask(Request::Describe { table }).await? {
+            Reply::Table(table) => Ok((&*table).into()),
+            _ => Err(MISMATCH.into()),
+        }
+    }
+
+    async fn insert(
+        &mut self,
+        table: String,
+        columns: Vec<String>,
+        rows: Vec<Vec<Value>>,
+    ) -> Result<(), String> {
+        self.ask(Request::Insert { table, columns, rows: table_of(rows) }).await.map(drop)
+    }
+
+    async fn upsert(
+        &mut self,
+        table: String,
+        columns: Vec<String>,
+        key: Vec<String>,
+        version: Vec<String>,
+        rows: Vec<Vec<Value>>,
+    ) -> Result<(), String> {
+        self.ask(Request::Upsert { table, columns, key, version, rows: table_of(rows) }).await.map(drop)
+    }
+
+    async fn delete(
+        &mut self,
+        table: String,
+        key: Vec<String>,
+        version: Vec<String>,
+        rows: Vec<Vec<Value>>,
+    ) -> Result<(), String> {
+        self.ask(Request::Delete { table, key, version, rows: table_of(rows) }).await.map(drop)
+    }
+
+    async fn query(&mut self, statement: String, parameters: Vec<Value>) -> Result<sql::Rows, String> {
+        match self.ask(Request::Query { statement, parameters: row(parameters) }).await? {
+            Reply::Rows(rows) => Ok(rows.into()),
+            _ => Err(MISMATCH.into()),
+        }
+    }
+
+    async fn execute(&mut self, statement: String, parameters: Vec<Value>) -> Result<u64, String> {
+        match self.ask(Request::Execute { statement, parameters: row(parameters) }).await? {
+            Reply::Matched(rows) => Ok(rows),
+            _ => Err(MISMATCH.into()),
+        }
+    }
+}
+
+impl log::Host for Sandbox {
+    fn log(&mut self, level: log::Level, message: String) {
+        let line = clip(&message, MAX_LINE_BYTES);
+        self.log.write(level, &line);
+        if level == log::Level::Error {
+            self.last_words = Some(line);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! One running copy of a plugin.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use keylane_core::contract::Grants;
+use keylane_core::failure::Blame;
+use keylane_core::guard::{Admitted, Epoch};
+use keylane_core::text::clip;
+use keylane_core::{Contract, Failure};
+use tokio::sync::mpsc;
+use wasmtime::Store;
+
+use crate::bindings::{Sink, types};
+use crate::call::{Asked, Database, Ended, NoDatabase, Rules, drive};
+use crate::convert;
+use crate::log::MAX_LINE_BYTES;
+use crate::plugin::Blueprint;
+use crate::sandbox::Sandbox;
+
+pub struct Instance {
+    guest: Guest,
+    contract: Arc<Contract>,
+}
+
+impl Instance {
+    pub(crate) fn new(guest: Guest, contract: Arc<Contract>) -> Self {
+        Self { guest, contract }
+    }
+
+    /// After a trap, or a call that was cut off, it must be replaced.
+    pub fn is_broken(&self) -> bool {
+        self.guest.broken
+    }
+
+    /// Applies what the guard admitted, in calls of at most the contract's max batch.
+    pub async fn write(
+        &mut self,
+        admitted: &[Admitted<'_>],
+        epoch: Epoch,
+        database: &mut impl Database,
+    ) -> Result<(), Vec<Blame>> {
+        for batch in admitted.chunks(self.contract.max_batch) {
+            let records: Vec<_> =
+                batch.iter().map(|admitted| convert::record(admitted, &self.contract, epoch)).collect();
+            let written = self.guest.write(&records, &self.contract.needs, database).await;
+            // With one record there is no need to search for the cause.
+            let only = if let [only] = batch { Some(only.entry()) } else { None };
+            let failures = written.flatten().map_err(|failure| vec![Blame { entry: only, failure }])?;
+            if !failures.is_empty() {
+                return Err(failures.into_iter().map(|failed| blame(batch, failed)).collect());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn blame(batch: &[Admitted<'_>], types::RecordFailure { index, failure }: types::RecordFailure) -> Blame {
+    match batch.get(index as usize) {
+        Some(admitted) => Blame { entry: Some(admitted.entry()), failure: failure.into() },
+        None => {
+            let why = format!("the plugin reports a failure of record {index} in a batch of {}", batch.len());
+            Blame { entry: None, failure: Failure::Fatal(why) }
+        }
+    }
+}
+
+/// The three exports. Each gives the host's verdict on the call, and inside that the plugin's.
+pub(crate) struct Guest {
+    store: Store<Sandbox>,
+    exports: Sink,
+    requests: mpsc::Receiver<Asked>,
+    timeout: Duration,
+    broken: bool,
+}
+
+impl Guest {
+    pub async fn start(blueprint: &Blueprint) -> Result<Self, Failure> {
+        let Blueprint { component, limits, log } = blueprint;
+        let (sender, mut requests) = mpsc::channel(1);
+        let mut store = Sandbox::store(component.engine(), limits.memory, Arc::clone(log), sender);
+        let rules = Rules { grants: &Grants::default(), may_write: false, timeout: limits.call_timeout };
+        let ended =
+            drive(component.instantiate_async(&mut store), &mut requests, rules, &mut NoDatabase).await;
+        let exports = verdict("its start", ended, &mut store)?;
+        Ok(Self { store, exports, requests, timeout: limits.call_timeout, broken: false })
+    }
+
+    pub async fn describe(
+        &mut self,
+        config: &str,
+        grants: &Grants,
+        database: &mut impl Database,
+    ) -> Result<Result<types::Contract, Vec<types::Problem>>, Failure> {
+        let call = self.exports.keylane_sink_plugin().call_describe(&mut self.store, config);
+        let rules = Rules { grants, may_write: false, timeout: self.timeout };
+        verdict("`describe`", drive(call, &mut self.requests, rules, database).await, &mut self.store)
+    }
+
+    pub async fn open(
+        &mut self,
+        config: &str,
+        grants: &Grants,
+        database: &mut impl Database,
+    ) -> Result<Result<(), Failure>, Failure> {
+        let call = self.exports.keylane_sink_plugin().call_open(&mut self.store, config);
+        let rules = Rules { grants, may_write: false, timeout: self.timeout };
+        let opened =
+            verdict("`open`", drive(call, &mut self.requests, rules, database).await, &mut self.store)?;
+        Ok(opened.map_err(Into::into))
+    }
+
+    async fn write(
+        &mut self,
+        records: &[types::Record],
+        grants: &Grants,
+        database: &mut impl Database,
+    ) -> Result<Result<Vec<types::RecordFailure>, Failure>, Failure> {
+        self.broken = true;
+        let call = self.exports.keylane_sink_plugin().call_write(&mut self.store, records);
+        let ended = drive(
+            call,
+            &mut self.requests,
+            Rules { grants, may_write: true, timeout: self.timeout },
+            database,
+        )
+        .await;
+        self.broken = ended.returned.is_err();
+        Ok(verdict("`write`", ended, &mut self.store)?.map_err(Into::into))
+    }
+}
+
+fn verdict<T>(call: &str, ended: Ended<T>, store: &mut Store<Sandbox>) -> Result<T, Failure> {
+    let last_words = store.data_mut().last_words.take();
+    if let Some(failure) = ended.doom {
+        return Err(failure);
+    }
+    ended.returned.map_err(|trap| {
+        let cause = clip(&trap.root_cause().to_string(), MAX_LINE_BYTES);
+        let last_words = last_words.map(|words| format!(", after it logged: {words}")).unwrap_or_default();
+        Failure::Doubtful(format!("the plugin was stopped in {call}: {cause}{last_words}"))
+    })
+}
