@@ -1,1 +1,65 @@
-//! x
+//! Write keylane plugins in Rust.
+//!
+//! A plugin declares its key and version, and the host then calls it with each key's records in
+//! version order, once. Build it as a `cdylib` for `wasm32-unknown-unknown`.
+//!
+//! ```no_run
+//! use keylane_sdk::{Contract, Plugin, Record, Settings, Written, each, sql};
+//!
+//! struct Prices;
+//!
+//! impl Plugin for Prices {
+//!     fn new(_: &mut Settings) -> Self {
+//!         Self
+//!     }
+//!
+//!     fn contract(&self) -> Contract {
+//!         Contract::new(["value.sku"], ["value.revision"]).select(["value.price"]).raw_sql()
+//!     }
+//!
+//!     fn write(&mut self, batch: &[Record]) -> Written {
+//!         each(batch, |record| {
+//!             let price = record.selected[0].clone().ok_or("the record has no price")?;
+//!             sql::execute("UPDATE product SET price = ? WHERE sku = ?", &[price, record.key[0].as_str().into()])?;
+//!             Ok(())
+//!         })
+//!     }
+//! }
+//!
+//! keylane_sdk::export!(Prices);
+//! ```
+
+#![warn(missing_docs)]
+
+#[doc(hidden)]
+pub mod bindings;
+mod contract;
+mod failure;
+#[doc(hidden)]
+pub mod glue;
+mod record;
+mod settings;
+
+pub use bindings::keylane::sink::types::{
+    Contract, Effect, Failure, Header, Mode, Needs, Operation, Payload, Record, RecordFailure, Retry, Value,
+};
+pub use bindings::keylane::sink::{log, sql};
+pub use failure::{Written, each};
+pub use settings::Settings;
+
+/// What a plugin implements. Hand it to [`export!`].
+pub trait Plugin: Sized + 'static {
+    /// Reads `plugin.config`. Mistakes collect in `settings`, and the host reports them together.
+    fn new(settings: &mut Settings) -> Self;
+
+    /// What the host is to enforce, and what the plugin needs.
+    fn contract(&self) -> Contract;
+
+    /// Checks the set-up before any record is read. It can read through [`sql`], but not write.
+    fn open(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Applies a batch. A key's records are in version order, and must take effect in it.
+    fn write(&mut self, batch: &[Record]) -> Written;
+}

@@ -1,1 +1,88 @@
-//! x
+//! The bundled `table` plugin: each key is a row, and each field a column.
+
+mod layout;
+mod rows;
+mod selector;
+
+use std::collections::{BTreeMap, HashMap};
+
+use keylane_sdk::{Contract, Failure, Mode, Operation, Plugin, Record, Settings, Value, Written, each, sql};
+
+use crate::layout::Layout;
+use crate::rows::UnknownFields;
+
+const MAX_BATCH: u32 = 2_048;
+
+struct Table {
+    config: Config,
+    unknown_fields: UnknownFields,
+    /// Made again whenever the table changes.
+    layout: Option<Layout>,
+}
+
+struct Config {
+    table: String,
+    /// Its `select` has the selector of each of `mapped`.
+    contract: Contract,
+    /// The columns that the setting `columns` names.
+    mapped: Vec<String>,
+}
+
+impl Plugin for Table {
+    fn new(settings: &mut Settings) -> Self {
+        let table = settings.required("table", "user_profile");
+        let (mapped, selectors): (Vec<_>, Vec<_>) = settings.pairs("columns").into_iter().unzip();
+        let contract = settings.contract(Mode::Latest).table(&table).select(selectors).max_batch(MAX_BATCH);
+        if settings.choice("write", &[("upsert", false), ("append", true)]) == Some(true) {
+            settings.problem("write", "`write: append` is not in this build");
+        }
+        let fail = settings.choice("unknown_fields", &[("ignore", false), ("fail", true)]).unwrap_or(false);
+        Self {
+            config: Config { table, contract, mapped },
+            unknown_fields: UnknownFields::new(fail),
+            layout: None,
+        }
+    }
+
+    fn contract(&self) -> Contract {
+        self.config.contract.clone()
+    }
+
+    fn open(&mut self) -> Result<(), Failure> {
+        Layout::refresh(&mut self.layout, &self.config).map(drop)
+    }
+
+    fn write(&mut self, batch: &[Record]) -> Written {
+        let (layout, table) = (Layout::refresh(&mut self.layout, &self.config)?, &self.config.table);
+
+        // A key's first record goes in the first wave, its second in the second, and so on. Within
+        // a wave, records that set the same columns share a statement. Deletes go first, since one
+        // may free a unique value that an upsert takes.
+        let mut seen: HashMap<&[String], usize> = HashMap::with_capacity(batch.len());
+        let mut statements: BTreeMap<(usize, bool, Vec<usize>), Vec<Vec<Value>>> = BTreeMap::new();
+        let rejected = each(batch, |record| {
+            let is_upsert = record.operation == Operation::Upsert;
+            let (places, row) = match is_upsert {
+                true => rows::upsert(layout, record, &mut self.unknown_fields)?,
+                false => rows::delete(layout, record),
+            };
+            let wave = *seen.entry(&record.key).and_modify(|earlier| *earlier += 1).or_default();
+            statements.entry((wave, is_upsert, places)).or_default().push(row);
+            Ok(())
+        })?;
+        if !rejected.is_empty() {
+            return Ok(rejected);
+        }
+
+        let (key, version) = (layout.names(&layout.key), layout.names(&layout.version));
+        for ((_, is_upsert, places), rows) in statements {
+            match is_upsert {
+                true => sql::upsert(table, &layout.names(&places), &key, &version, &rows)?,
+                false => sql::delete(table, &key, &layout.names(&places[key.len()..]), &rows)?,
+            }
+        }
+        Ok(Vec::new())
+    }
+}
+
+keylane_sdk::export!(Table);

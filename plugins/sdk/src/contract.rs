@@ -1,0 +1,55 @@
+//! Building a contract.
+
+use crate::{Contract, Effect, Mode, Needs};
+
+fn strings(texts: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    texts.into_iter().map(Into::into).collect()
+}
+
+impl Contract {
+    /// A transactional plugin in mode `latest`, with batches of up to 1,000, that needs nothing.
+    pub fn new(
+        key: impl IntoIterator<Item = impl Into<String>>,
+        version: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        Self {
+            key: strings(key),
+            version: strings(version),
+            mode: Mode::Latest,
+            first: None,
+            id: None,
+            effect: Effect::Transactional,
+            needs: Needs { tables: Vec::new(), raw_sql: false, hosts: Vec::new() },
+            max_batch: 1_000,
+            select: Vec::new(),
+            extensions: Vec::new(),
+        }
+    }
+
+    /// Sets what the guard does with the versions.
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Sets the most records that one call gets.
+    pub fn max_batch(self, max_batch: u32) -> Self {
+        Self { max_batch, ..self }
+    }
+
+    /// Has the host evaluate these selectors into each record's `selected`.
+    pub fn select(self, selectors: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { select: strings(selectors), ..self }
+    }
+
+    /// Needs a table, for the structured calls of `sql`.
+    pub fn table(mut self, name: impl Into<String>) -> Self {
+        self.needs.tables.push(name.into());
+        self
+    }
+
+    /// Needs `sql::query` and `sql::execute`.
+    pub fn raw_sql(mut self) -> Self {
+        self.needs.raw_sql = true;
+        self
+    }
+}

@@ -1,0 +1,152 @@
+//! Which column each part of a record goes to. A place is an index into the table's columns.
+
+use std::collections::{HashMap, HashSet};
+
+use keylane_sdk::log::{Level, log};
+use keylane_sdk::{Failure, sql};
+
+use crate::Config;
+use crate::selector::{Order, Selector};
+
+pub struct Layout {
+    pub name: String,
+    pub table: sql::Table,
+    /// The place of each part of the key.
+    pub key: Vec<usize>,
+    /// The places of as many leading parts of the version as the table can compare.
+    pub version: Vec<usize>,
+    /// The place of each of a record's `selected`.
+    pub selected: Vec<usize>,
+    /// Whether a column takes the whole value, which then needn't be an object.
+    pub takes_whole_value: bool,
+    /// Each column's name in lower case, and its place unless a field can't write it.
+    by_name: HashMap<String, Option<usize>>,
+    /// The fields that selectors read.
+    read_fields: HashSet<String>,
+}
+
+pub enum Destination {
+    Column(usize),
+    /// A selector reads it, or its column is filled in another way.
+    Accounted,
+    Unknown,
+}
+
+impl Layout {
+    /// Makes `slot` the layout of the table as it is now.
+    pub fn refresh<'a>(slot: &'a mut Option<Self>, config: &Config) -> Result<&'a Self, Failure> {
+        let table = sql::describe_table(&config.table)?;
+        Ok(match slot.take().filter(|layout| layout.table == table) {
+            Some(layout) => slot.insert(layout),
+            None => slot.insert(Self::new(config, table).map_err(Failure::Fatal)?),
+        })
+    }
+
+    fn new(config: &Config, table: sql::Table) -> Result<Self, String> {
+        let parse =
+            |texts: &[String]| -> Vec<Selector> { texts.iter().map(|text| Selector::parse(text)).collect() };
+        let (key, select) = (parse(&config.contract.key), parse(&config.contract.select));
+        let version: Vec<_> =
+            config.contract.version.iter().map(|text| Selector::parse_version(text)).collect();
+        let writable = |(place, column): (usize, &sql::Column)| {
+            (column.name.to_lowercase(), (!column.generated).then_some(place))
+        };
+        let all = key.iter().chain(&select).chain(version.iter().map(|(selector, _)| selector));
+        let mut layout = Self {
+            name: config.table.clone(),
+            key: Vec::new(),
+            version: Vec::new(),
+            selected: Vec::new(),
+            takes_whole_value: select.contains(&Selector::parse("value")),
+            by_name: table.columns.iter().enumerate().map(writable).collect(),
+            read_fields: all.filter_map(Selector::field).map(str::to_owned).collect(),
+            table,
+        };
+        for name in &config.mapped {
+            let place = layout.claim(name).ok_or_else(|| {
+                format!(
+                    "`columns` names `{name}`, which is not a column of `{}` that can be written",
+                    layout.name
+                )
+            })?;
+            layout.selected.push(place);
+        }
+        layout.place_key(&config.contract.key, &key, &select)?;
+        layout.place_version(&version, &select);
+        Ok(layout)
+    }
+
+    fn place_key(&mut self, texts: &[String], key: &[Selector], select: &[Selector]) -> Result<(), String> {
+        for (text, selector) in texts.iter().zip(key) {
+            let place = self.mapped(selector, select).or_else(|| self.claim(selector.own_name()?)).ok_or_else(|| {
+                let likely = self.table.unique.iter().flatten().next().map_or("id", String::as_str);
+                format!("`{}` has no column for the key `{text}`; name one, as in `columns: {{ {likely}: {text} }}`", self.name)
+            })?;
+            self.key.push(place);
+        }
+        let (table, names) = (&self.name, self.names(&self.key));
+        let is_key =
+            |index: &Vec<String>| index.len() == names.len() && index.iter().all(|name| names.contains(name));
+        if !self.table.unique.iter().any(is_key) {
+            let names = names.join(", ");
+            return Err(format!(
+                "`{table}` has no unique index on exactly the key, ({names}), so an upsert could add a second row; \
+                 run CREATE UNIQUE INDEX by_key ON {table} ({names})"
+            ));
+        }
+        for column in self.key.iter().map(|&place| &self.table.columns[place]) {
+            if let Some(collation) = &column.folding_collation {
+                let name = &column.name;
+                warn(format!(
+                    "the key column `{table}`.`{name}` has the collation {collation}, so keys that differ only in \
+                     letter case or accents share a row; a binary collation keeps them apart"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn place_version(&mut self, version: &[(Selector, Order)], select: &[Selector]) {
+        for (selector, order) in version.iter().take_while(|(_, order)| *order != Order::Position) {
+            let own = || match self.destination(selector.field().filter(|_| selector.path.len() == 1)?) {
+                Destination::Column(place) => Some(place),
+                Destination::Accounted | Destination::Unknown => None,
+            };
+            let Some(place) = self.mapped(selector, select).or_else(own) else { return };
+            let sql::Column { name, kind, sql_type, .. } = &self.table.columns[place];
+            if !order.is_kept_by(*kind) {
+                return warn(format!(
+                    "`{}`.`{name}` ({sql_type}) doesn't sort as the version does, so only the guard keeps it from going down",
+                    self.name
+                ));
+            }
+            self.version.push(place);
+        }
+    }
+
+    /// The column that `columns` gives to `selector`.
+    fn mapped(&self, selector: &Selector, select: &[Selector]) -> Option<usize> {
+        select.iter().position(|other| other == selector).map(|index| self.selected[index])
+    }
+
+    /// Takes a column, so that no field of the same name writes it.
+    fn claim(&mut self, name: &str) -> Option<usize> {
+        self.by_name.get_mut(&name.to_lowercase())?.take()
+    }
+
+    pub fn destination(&self, field: &str) -> Destination {
+        match self.by_name.get(field).or_else(|| self.by_name.get(&field.to_lowercase())) {
+            Some(Some(place)) => Destination::Column(*place),
+            None if !self.takes_whole_value && !self.read_fields.contains(field) => Destination::Unknown,
+            _ => Destination::Accounted,
+        }
+    }
+
+    pub fn names(&self, places: &[usize]) -> Vec<String> {
+        places.iter().map(|&place| self.table.columns[place].name.clone()).collect()
+    }
+}
+
+pub fn warn(message: String) {
+    log(Level::Warn, &message);
+}

@@ -1,0 +1,83 @@
+//! From a record to the places and values of a row.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+
+use keylane_sdk::{Failure, Payload, Record, Value};
+use serde::Deserialize;
+
+use crate::layout::{Destination, Layout, warn};
+
+/// Past this many different unknown fields, a further warning would tell nobody anything.
+const MAX_WARNED_FIELDS: usize = 100;
+
+pub type Row = (Vec<usize>, Vec<Value>);
+
+/// The setting `unknown_fields`, and the fields that have had their warning.
+pub struct UnknownFields {
+    fail: bool,
+    warned: HashSet<String>,
+}
+
+impl UnknownFields {
+    pub fn new(fail: bool) -> Self {
+        Self { fail, warned: HashSet::new() }
+    }
+
+    fn meet(&mut self, table: &str, mut fields: Vec<Cow<'_, str>>) -> Result<(), Failure> {
+        fields.retain(|field| {
+            self.fail || (self.warned.len() < MAX_WARNED_FIELDS && !self.warned.contains(&**field))
+        });
+        if fields.is_empty() {
+            return Ok(());
+        }
+        let message = format!("`{table}` has no column for the fields {fields:?}");
+        if self.fail {
+            return Err(message.into());
+        }
+        warn(message + ", so they are ignored");
+        self.warned.extend(fields.into_iter().map(Cow::into_owned));
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// The columns that the record sets. The others are left alone.
+pub fn upsert(layout: &Layout, record: &Record, unknown_fields: &mut UnknownFields) -> Result<Row, Failure> {
+    let fields: BTreeMap<Name<'_>, Value> = match &record.value {
+        Payload::Json(text) if text.trim_start().starts_with('{') => record.json()?,
+        Payload::Json(_) if !layout.takes_whole_value => return Err("the value is not a JSON object".into()),
+        _ => BTreeMap::new(),
+    };
+    let mut cells: Vec<Option<Value>> = vec![None; layout.table.columns.len()];
+    let mut unknown = Vec::new();
+    for (Name(field), value) in fields {
+        match layout.destination(&field) {
+            Destination::Column(place) if cells[place].is_some() => {
+                return Err(
+                    format!("two fields, in different letter case, are for the column {field:?}").into()
+                );
+            }
+            Destination::Column(place) => cells[place] = Some(value),
+            Destination::Accounted => {}
+            Destination::Unknown => unknown.push(field),
+        }
+    }
+    unknown_fields.meet(&layout.name, unknown)?;
+
+    for (&place, value) in layout.selected.iter().zip(&record.selected) {
+        cells[place].clone_from(value);
+    }
+    for (&place, part) in layout.key.iter().zip(&record.key) {
+        cells[place] = Some(part.as_str().into());
+    }
+    Ok(cells.into_iter().enumerate().filter_map(|(place, value)| Some((place, value?))).unzip())
+}
+
+/// The key, and then as much of the version as the record and the table both have.
+pub fn delete(layout: &Layout, record: &Record) -> Row {
+    let parts = layout.key.iter().zip(&record.key).chain(layout.version.iter().zip(&record.version));
+    parts.map(|(&place, part)| (place, part.as_str().into())).unzip()
+}
