@@ -1,0 +1,116 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use keylane_core::held::Reason;
+use tracing::Level;
+
+/// Moves records from Kafka into a database so that, for each key, effects happen in version order, once.
+#[derive(Parser)]
+#[command(version, after_help = "Exit codes: 0 done, 1 failed while running, 2 refused before starting.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print results as JSON, one object a line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Log details too
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+}
+
+impl Cli {
+    pub fn log_level(&self) -> Level {
+        match self.command {
+            _ if self.verbose => Level::DEBUG,
+            Command::Demo { .. } => Level::WARN,
+            _ => Level::INFO,
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the problem and the cure, on an embedded broker and SQLite
+    Demo {
+        /// Leave the pipeline, the events and the database in this new folder
+        #[arg(long, value_name = "FOLDER")]
+        keep: Option<PathBuf>,
+    },
+    /// Run pipelines
+    Run(Run),
+    /// Check configuration, plugin, grants, broker, store and target table, writing nothing
+    Validate {
+        /// YAML files, or folders of them
+        #[arg(required = true, value_name = "PIPELINE")]
+        pipelines: Vec<PathBuf>,
+    },
+    /// Look at the records that could not be applied
+    #[command(subcommand)]
+    Held(Held),
+    /// Manage what the store remembers of each key
+    #[command(subcommand)]
+    Guard(Guard),
+    /// Send JSON Lines to a pipeline's topic, keyed by its contract
+    Produce {
+        pipeline: PathBuf,
+        /// One JSON value a line, or - for standard input
+        file: PathBuf,
+        /// Which of the pipeline's topics, if it has several
+        #[arg(long)]
+        topic: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// YAML files, or folders of them
+    #[arg(required = true, value_name = "PIPELINE")]
+    pub pipelines: Vec<PathBuf>,
+    /// Exit once the partitions are committed to where they ended when they were assigned
+    #[arg(long)]
+    pub until_caught_up: bool,
+    /// Read JSON Lines from this file, or - for standard input, in place of Kafka
+    #[arg(long, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Held {
+    /// List the open held records
+    List {
+        pipeline: PathBuf,
+        #[command(flatten)]
+        selection: Selection,
+    },
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// Only this key. Write one of several parts as a JSON array, as `held list` does
+    #[arg(long, allow_hyphen_values = true)]
+    pub key: Option<String>,
+    /// Only records held for this reason
+    #[arg(long, value_parser = reason)]
+    pub reason: Option<Reason>,
+    /// Every open record
+    #[arg(long, conflicts_with_all = ["key", "reason"])]
+    pub all: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Guard {
+    /// Forget every key's version and the saved contract, and start a new epoch
+    Reset {
+        pipeline: PathBuf,
+        /// Don't ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+fn reason(name: &str) -> Result<Reason, String> {
+    Reason::from_name(name)
+        .ok_or_else(|| format!("the reasons are {}", Reason::ALL.map(Reason::name).join(", ")))
+}

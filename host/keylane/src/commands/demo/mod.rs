@@ -1,0 +1,99 @@
+//! `keylane demo`: the same events through an unguarded consumer and through the real pipeline.
+
+mod events;
+mod unguarded;
+
+use std::path::{Path, PathBuf};
+
+use keylane_core::Tally;
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use self::events::{ORDERS, STATUSES};
+use super::produce::for_each_line;
+use crate::config::Part;
+use crate::kafka::{EmbeddedBroker, Producer};
+use crate::pipeline::{Feed, Pipeline};
+use crate::{Refusal, console};
+
+const PIPELINE: &str = include_str!("pipeline.yaml");
+const TOPIC: &str = "order-events";
+const PARTITIONS: i32 = 3;
+const TABLES: [&str; 2] = ["orders_unguarded", "orders"];
+
+pub async fn run(keep: Option<PathBuf>, json: bool) -> anyhow::Result<()> {
+    let temporary = tempfile::tempdir()?;
+    let folder = keep.as_deref().unwrap_or(temporary.path());
+    if keep.is_some() {
+        std::fs::create_dir(folder)
+            .map_err(|error| Refusal(format!("can't create {}: {error}", folder.display())))?;
+    }
+    let (file, events) = (folder.join("pipeline.yaml"), folder.join("events.jsonl"));
+    std::fs::write(&file, PIPELINE)?;
+    std::fs::write(&events, events::generate())?;
+    let mut database = rusqlite::Connection::open(folder.join("shop.db"))?;
+    for table in TABLES {
+        database.execute_batch(&format!(
+            "CREATE TABLE {table} (order_id INTEGER PRIMARY KEY, version INTEGER, status TEXT)"
+        ))?;
+    }
+
+    let broker = EmbeddedBroker::start(TOPIC, PARTITIONS)?;
+    let mut pipeline = Pipeline::load(&file, &[Part::Store, Part::Plugin]).await?;
+    let source = &mut pipeline.config.source;
+    (source.brokers, source.topics, source.group) =
+        (broker.address.clone(), vec![TOPIC.into()], "orders".into());
+
+    let producer = Producer::new(source)?;
+    let sent = for_each_line(&pipeline, &events, |key, value| producer.send(TOPIC, key, value))?;
+    producer.flush()?;
+    if !json {
+        console::print(format!(
+            "{ORDERS} orders are each created, paid and shipped. With retries, Kafka now has {sent} events:\n\
+             some twice, and some out of order. Two consumers write them to a table each…\n"
+        ))?;
+    }
+    unguarded::consume(&broker.address, TOPIC, sent, &mut database)?;
+    let run = pipeline.run(Feed::Kafka { until_caught_up: true }, false, CancellationToken::new());
+    let (tally, result) = run.await;
+    result?;
+
+    let [unguarded, guarded] = TABLES.map(|table| count_wrong(&database, table));
+    let (unguarded, guarded) = (unguarded?, guarded?);
+    match json {
+        true => console::print(
+            json!({ "orders": ORDERS, "events": sent, "unguarded_wrong": unguarded, "keylane_wrong": guarded }),
+        )?,
+        false => console::print(report(unguarded, guarded, tally, keep.as_deref()))?,
+    }
+    Ok(())
+}
+
+/// The orders that are missing, or not at their last status.
+fn count_wrong(database: &rusqlite::Connection, table: &str) -> rusqlite::Result<i64> {
+    let sql = format!("SELECT {ORDERS} - COUNT(*) FROM {table} WHERE status = ?");
+    database.query_row(&sql, [STATUSES.last()], |row| row.get(0))
+}
+
+fn report(unguarded: i64, guarded: i64, tally: Tally, kept: Option<&Path>) -> String {
+    let Tally { applied, duplicate, stale, superseded, .. } = tally;
+    let yaml: String = PIPELINE.lines().map(|line| format!("  {line}\n")).collect();
+    let (folder, first_step) = match kept {
+        Some(folder) => (folder.display().to_string(), ""),
+        None => (
+            "shop".to_owned(),
+            "  keylane demo --keep shop      # keep its files, then send the events again:\n",
+        ),
+    };
+    format!(
+        "  an unguarded consumer  {unguarded:>4} of {ORDERS} rows wrong\n  \
+         keylane                {guarded:>4} of {ORDERS} rows wrong\n\n\
+         A wrong row is an order that was shipped, and that the table shows as created or paid.\n\
+         keylane applied {applied} events, and skipped {duplicate} duplicate, {stale} stale and {superseded} superseded ones.\n\
+         This is the whole pipeline:\n\n{yaml}\n\
+         Try next:\n{first_step}  \
+         keylane run {folder}/pipeline.yaml --input {folder}/events.jsonl\n\
+         To use your own Kafka and MySQL, change `brokers` and `url`, and run `keylane validate` on the file."
+    )
+}

@@ -1,0 +1,36 @@
+//! `keylane guard`.
+
+use std::io::Write;
+use std::path::Path;
+
+use keylane_store::Access;
+use serde_json::json;
+
+use crate::config::{Config, Part, pipeline_file};
+use crate::{Refusal, console};
+
+pub async fn reset(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
+    let config = Config::read(&pipeline_file(path)?, &[Part::Store])?.checked()?;
+    let (name, store) = (&config.name, config.store()?);
+    let question = format!(
+        "This forgets every version that `{name}` has applied, in {store}.\n\
+         Its running instances stop, and a record that is read again will be applied again.\nGo on?"
+    );
+    if !yes && !confirm(&question)? {
+        return Err(Refusal("nothing was reset; answer yes, or pass --yes".into()).into());
+    }
+    let forgotten = config.connection(Access::Write)?.reset(name).await?;
+    match json {
+        true => console::print(json!({ "pipeline": name, "forgotten": forgotten }))?,
+        false => console::print(format!(
+            "{name}: forgot {forgotten} guard rows. The next run starts a new epoch."
+        ))?,
+    }
+    Ok(())
+}
+
+fn confirm(question: &str) -> std::io::Result<bool> {
+    write!(std::io::stderr(), "{question} [y/N] ")?;
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

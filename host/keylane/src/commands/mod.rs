@@ -1,0 +1,21 @@
+//! A module for each command.
+
+mod demo;
+mod guard;
+mod held;
+mod produce;
+mod run;
+mod validate;
+
+use crate::cli::{Cli, Command, Guard, Held};
+
+pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
+    match command {
+        Command::Demo { keep } => demo::run(keep, json).await,
+        Command::Run(arguments) => run::run(arguments, json).await,
+        Command::Validate { pipelines } => validate::run(&pipelines, json).await,
+        Command::Held(Held::List { pipeline, selection }) => held::list(&pipeline, selection, json).await,
+        Command::Guard(Guard::Reset { pipeline, yes }) => guard::reset(&pipeline, yes, json).await,
+        Command::Produce { pipeline, file, topic } => produce::run(&pipeline, &file, topic, json).await,
+    }
+}

@@ -1,0 +1,38 @@
+//! `keylane validate`.
+
+use std::path::PathBuf;
+
+use keylane_core::text::one_line;
+use serde_json::json;
+use tracing::Instrument;
+
+use crate::config::Part;
+use crate::pipeline::Pipeline;
+use crate::{Refusal, console};
+
+pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
+    let mut refusals = Vec::new();
+    for pipeline in Pipeline::load_all(paths, &[Part::Kafka, Part::Store, Part::Plugin]).await? {
+        let checks = async { tokio::join!(pipeline.check_store(), pipeline.check_kafka(true)) };
+        let (store, kafka) = checks.instrument(pipeline.span()).await;
+        let errors: Vec<String> = [store, kafka]
+            .into_iter()
+            .filter_map(Result::err)
+            .map(|failure| pipeline.refusal(&failure).0)
+            .collect();
+        let (name, terms) = (&pipeline.config.name, pipeline.plugin.contract().terms());
+        if json {
+            console::print(
+                json!({ "pipeline": name, "valid": errors.is_empty(), "errors": errors, "contract": terms }),
+            )?;
+        } else if errors.is_empty() {
+            let (key, version) = (terms.key.join(", "), terms.version.join(", "));
+            console::print(one_line(&format!(
+                "{name}: ready. Key [{key}], version [{version}], mode {}",
+                terms.mode
+            )))?;
+        }
+        refusals.extend(errors);
+    }
+    if refusals.is_empty() { Ok(()) } else { Err(Refusal(refusals.join("\n")).into()) }
+}

@@ -1,0 +1,232 @@
+//! A pipeline's YAML file. docs/configuration.md describes each key.
+
+mod expand;
+mod files;
+mod section;
+mod source;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use files::{pipeline_file, pipeline_files, read_bytes};
+use keylane_core::contract::{Grants, Problem};
+use keylane_core::guard::OnConflict;
+use keylane_store::{Access, Address, Connection};
+pub use source::{Source, Start};
+
+use self::expand::Expander;
+use self::section::{Reader, Section};
+use crate::Refusal;
+
+/// The parts of a file that a command uses. The variables of the others needn't be set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Kafka,
+    Store,
+    Plugin,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mistake {
+    pub line: usize,
+    pub message: String,
+}
+
+pub struct Config {
+    pub path: PathBuf,
+    pub name: String,
+    pub source: Source,
+    store: Option<Address>,
+    /// `None` if it has mistakes, or wasn't asked for.
+    pub plugin: Option<PluginConfig>,
+    pub allow: Grants,
+    pub errors: Errors,
+    pub limits: Limits,
+    /// The fields above have defaults in their place.
+    pub mistakes: Vec<Mistake>,
+}
+
+pub struct PluginConfig {
+    /// A bundled plugin's name, or a path from the pipeline's folder.
+    pub name: String,
+    pub line: usize,
+    /// `plugin.config` as JSON.
+    pub json: String,
+    config_line: usize,
+    setting_lines: Vec<(String, usize)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Errors {
+    pub attempts: u32,
+    pub max_held: u64,
+    pub on_conflict: OnConflict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub buffer: usize,
+    pub concurrency: Option<usize>,
+    pub plugin: keylane_wasm::Limits,
+}
+
+impl Config {
+    /// Fails only if the file is not YAML. Any other mistake is left in `mistakes`, for more to join it.
+    pub fn read(path: &Path, parts: &[Part]) -> Result<Self, Refusal> {
+        let text = files::read_text(path).map_err(|error| Refusal(format!("{}: {error}", path.display())))?;
+        Self::parse(path, &text, parts, &|name| std::env::var(name).ok())
+    }
+
+    fn parse(
+        path: &Path,
+        text: &str,
+        parts: &[Part],
+        variable: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, Refusal> {
+        let root = yaml::parse(text).map_err(|mistake| refusal(path, vec![mistake]))?;
+        let folder = path.parent().unwrap_or(path);
+        let reader = Reader { expander: Expander { folder, variable }, mistakes: RefCell::default() };
+        let mut top = Section::new(&reader, "", root);
+        let name =
+            top.require("name", "user-profiles").parse("name", |text| name(text, 100)).unwrap_or_default();
+        let mut config = Self {
+            path: path.to_owned(),
+            source: Source::read(top.section("source"), &name, parts.contains(&Part::Kafka)),
+            store: read_store(top.section("store"), folder, parts),
+            plugin: PluginConfig::read(top.section("plugin"), &reader, parts),
+            allow: read_allow(top.section("allow")),
+            errors: Errors::read(top.section("errors")),
+            limits: Limits::read(top.section("limits")),
+            mistakes: Vec::new(),
+            name,
+        };
+        drop(top);
+        config.mistakes = reader.mistakes.take();
+        Ok(config)
+    }
+
+    /// Reports all the mistakes at once, if there are any.
+    pub fn checked(self) -> Result<Self, Refusal> {
+        if self.mistakes.is_empty() { Ok(self) } else { Err(self.refusal()) }
+    }
+
+    pub fn refusal(&self) -> Refusal {
+        refusal(&self.path, self.mistakes.clone())
+    }
+
+    pub fn store(&self) -> Result<&Address, Refusal> {
+        self.store
+            .as_ref()
+            .ok_or_else(|| refusal(&self.path, vec![Mistake::new(1, "`store.url` is missing")]))
+    }
+
+    pub fn connection(&self, access: Access) -> Result<Connection, Refusal> {
+        Ok(Connection::new(self.store()?.clone(), access, self.limits.plugin.call_timeout))
+    }
+}
+
+impl Mistake {
+    pub fn new(line: usize, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+}
+
+fn refusal(path: &Path, mut mistakes: Vec<Mistake>) -> Refusal {
+    mistakes.sort_by_key(|mistake| mistake.line);
+    let lines =
+        mistakes.iter().map(|Mistake { line, message }| format!("{}:{line}: {message}", path.display()));
+    let heading = (mistakes.len() > 1).then(|| format!("{} mistakes", mistakes.len()));
+    Refusal(heading.into_iter().chain(lines).collect::<Vec<_>>().join("\n"))
+}
+
+/// Kafka's rule for a topic's name, which suits a pipeline's too.
+fn name(text: &str, max_length: usize) -> Result<String, String> {
+    let text = text.trim();
+    let valid = (1..=max_length).contains(&text.len())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    valid
+        .then(|| text.to_owned())
+        .ok_or_else(|| format!("a name has 1 to {max_length} letters, digits, dots, dashes or underscores"))
+}
+
+fn any_text(text: &str) -> Result<String, Infallible> {
+    Ok(text.trim().to_owned())
+}
+
+fn read_store(mut section: Section<'_>, folder: &Path, parts: &[Part]) -> Option<Address> {
+    if !parts.contains(&Part::Store) {
+        section.skip(&["url"]);
+        return None;
+    }
+    section
+        .require("url", "mysql://user:password@host:3306/database")
+        .parse("url", |url| Address::parse(url, folder))
+}
+
+fn read_allow(mut section: Section<'_>) -> Grants {
+    Grants {
+        tables: section.list("tables", any_text),
+        hosts: section.list("hosts", any_text),
+        raw_sql: section.flag("raw_sql").unwrap_or(false),
+    }
+}
+
+impl PluginConfig {
+    fn read(mut section: Section<'_>, reader: &Reader<'_>, parts: &[Part]) -> Option<Self> {
+        if !parts.contains(&Part::Plugin) {
+            section.skip(&["use", "config"]);
+            return None;
+        }
+        let earlier = reader.mistakes.borrow().len();
+        let line = section.line_of("use").unwrap_or(section.line);
+        let name = section.require("use", "table").parse("use", any_text);
+        let config = section.section("config");
+        let (config_line, (json, setting_lines)) = (config.line, config.into_json());
+        let name = name.filter(|_| reader.mistakes.borrow().len() == earlier)?;
+        Some(Self { name, line, json, config_line, setting_lines })
+    }
+
+    /// Places a problem of the plugin's on the line that it is about.
+    pub fn locate(&self, Problem { setting, message }: Problem) -> Mistake {
+        let is_it = |(name, _): &&(String, usize)| {
+            setting.as_ref().is_some_and(|setting| setting.eq_ignore_ascii_case(name))
+        };
+        let line = self.setting_lines.iter().find(is_it).map_or(self.config_line, |(_, line)| *line);
+        Mistake::new(line, format!("`plugin.config`: {message}"))
+    }
+}
+
+impl Errors {
+    fn read(mut section: Section<'_>) -> Self {
+        section.not_built(&["dead_letter_topic"]);
+        Self {
+            attempts: section.number("attempts", 1..=1_000).unwrap_or(5),
+            max_held: section.number("max_held", 1..=1_000_000_000).unwrap_or(100_000).into(),
+            on_conflict: section
+                .choice("on_conflict", &[("hold", OnConflict::Hold), ("skip", OnConflict::Skip)])
+                .unwrap_or_default(),
+        }
+    }
+}
+
+impl Limits {
+    fn read(mut section: Section<'_>) -> Self {
+        section.not_built(&["rate"]);
+        let timeouts = Duration::from_millis(100)..=Duration::from_secs(3_600);
+        Self {
+            buffer: section.size("buffer", 1..=65_536).unwrap_or(64 << 20),
+            concurrency: section.number("concurrency", 1..=1_024).map(|calls| calls as usize),
+            plugin: keylane_wasm::Limits {
+                memory: section.size("plugin_memory", 2..=4_096).unwrap_or(256 << 20),
+                call_timeout: section
+                    .duration("call_timeout", timeouts, "from 100ms to 1h")
+                    .unwrap_or(Duration::from_secs(30)),
+            },
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The section `source`.
+
+use keylane_formats::{Format, Tombstones};
+use rdkafka::ClientConfig;
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
+
+use super::section::{Section, nearest};
+
+/// librdkafka's settings that keylane sets itself, the value if there is only one, and why.
+const RESERVED: &[(&[&str], Option<&str>, &str)] = &[
+    (&["bootstrap.servers", "metadata.broker.list"], None, "use `source.brokers`"),
+    (&["group.id"], None, "use `source.group`"),
+    (&["auto.offset.reset"], None, "use `source.start`; an offset that is out of range stops the pipeline"),
+    (
+        &["enable.auto.commit", "auto.commit.enable", "enable.auto.offset.store"],
+        Some("false"),
+        "it would commit records that are not yet applied",
+    ),
+    (&["isolation.level"], Some("read_committed"), "it would apply records of aborted transactions"),
+    (&["offset.store.method"], Some("broker"), "instances share their offsets through the broker"),
+    (&["enable.partition.eof"], Some("false"), "keylane finds a partition's end itself"),
+    (&["enable.idempotence"], Some("true"), "`produce` could reorder records"),
+];
+
+/// Offered in place of a name that librdkafka doesn't know.
+const COMMON: &[&str] = &[
+    "client.id",
+    "fetch.max.bytes",
+    "group.instance.id",
+    "heartbeat.interval.ms",
+    "max.poll.interval.ms",
+    "sasl.mechanism",
+    "sasl.password",
+    "sasl.username",
+    "security.protocol",
+    "session.timeout.ms",
+    "ssl.ca.location",
+];
+
+/// Where a new group starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Start {
+    #[default]
+    Earliest,
+    Latest,
+}
+
+/// It has no `Debug`, since `kafka` may hold passwords.
+#[derive(Clone, Default)]
+pub struct Source {
+    pub brokers: String,
+    pub topics: Vec<String>,
+    pub group: String,
+    pub start: Start,
+    pub kafka: Vec<(String, String)>,
+    pub format: Format,
+    pub tombstones: Tombstones,
+}
+
+impl Source {
+    pub(super) fn read(mut section: Section<'_>, name: &str, uses_kafka: bool) -> Self {
+        let mut source = Self {
+            format: section
+                .choice("format", &[("json", Format::Json), ("raw", Format::Raw)])
+                .unwrap_or_default(),
+            tombstones: (section
+                .choice("tombstones", &[("delete", Tombstones::Delete), ("ignore", Tombstones::Ignore)]))
+            .unwrap_or_default(),
+            start: section
+                .choice("start", &[("earliest", Start::Earliest), ("latest", Start::Latest)])
+                .unwrap_or_default(),
+            ..Self::default()
+        };
+        section.not_built(&["topic_pattern", "filter", "key_format", "schema_registry"]);
+        if !uses_kafka {
+            section.skip(&["brokers", "topics", "group", "kafka"]);
+            return source;
+        }
+        source.brokers = section.require("brokers", "localhost:9092").list("brokers", filled).join(",");
+        source.topics = section.require("topics", "[user-events]").list("topics", topic);
+        source.topics.sort();
+        source.topics.dedup();
+        source.group = section.parse("group", filled).unwrap_or_else(|| name.to_owned());
+        source.kafka = section.section("kafka").entries(kafka_setting);
+        source
+    }
+}
+
+fn filled(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("it is empty"),
+        text if text.contains(char::is_control) => Err("it has a control character"),
+        text => Ok(text.to_owned()),
+    }
+}
+
+fn topic(text: &str) -> Result<String, String> {
+    super::name(text, 249)
+}
+
+fn kafka_setting(name: &str, value: &str) -> Result<(String, String), String> {
+    let name = name.to_ascii_lowercase();
+    let bare = name.strip_prefix("topic.").unwrap_or(&name);
+    if let Some((_, only, why)) = RESERVED.iter().find(|(names, ..)| names.contains(&bare))
+        && !only.is_some_and(|only| only.eq_ignore_ascii_case(value))
+    {
+        return Err(format!("it can't be set: {why}"));
+    }
+    match ClientConfig::new().set(&name, value).create_native_config() {
+        Ok(_) => Ok((name, value.to_owned())),
+        Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => Err(format!(
+            "librdkafka has no such setting; did you mean `{}`?",
+            nearest(&name, COMMON).unwrap_or_default()
+        )),
+        Err(KafkaError::ClientConfig(_, why, ..)) if !value.is_empty() => {
+            Err(why.replace(value, "…").trim().to_owned())
+        }
+        Err(_) => Err("librdkafka refuses its value".to_owned()),
+    }
+}

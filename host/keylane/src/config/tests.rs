@@ -1,0 +1,130 @@
+//! Files as people write them, and the messages for their mistakes.
+
+use super::*;
+
+const CLEAN: &str = "\
+name: users
+source:
+  brokers: ${BROKERS}
+  topics: [events]
+  kafka:
+    session.timeout.ms: 10000
+store:
+  url: mysql://app:${PASSWORD}@db/shop
+plugin:
+  use: table
+  config:
+    table: user_profile
+    key: [value.user_id]
+allow: { tables: [], hosts: [], raw_sql: false }
+errors: { attempts: 5, max_held: 100000, on_conflict: hold, dead_letter_topic: null }
+limits: { buffer: 64MiB, concurrency: 4, rate: null, plugin_memory: 256MiB, call_timeout: 30s }
+";
+
+fn read(text: &str) -> Result<Config, String> {
+    let variable = |name: &str| match name {
+        "BROKERS" => Some("a:1,b:2".to_owned()),
+        "PASSWORD" => Some("hunter2".to_owned()),
+        "TRICKY" => Some("a: [b\n# c".to_owned()),
+        _ => None,
+    };
+    let parts = [Part::Kafka, Part::Store, Part::Plugin];
+    Config::parse(Path::new("p.yaml"), text, &parts, &variable)
+        .and_then(Config::checked)
+        .map_err(|refusal| refusal.0)
+}
+
+fn summary(text: &str) -> String {
+    let Config { name, source, store, plugin, allow, errors, limits, .. } = read(text).unwrap();
+    let Source { brokers, topics, group, kafka, .. } = source;
+    format!("{:?}", (name, brokers, topics, group, kafka, store, plugin.unwrap().json, allow, errors, limits))
+}
+
+fn plugin_json(config: &str) -> String {
+    read(&CLEAN.replace("    table: user_profile\n    key: [value.user_id]", config))
+        .unwrap()
+        .plugin
+        .unwrap()
+        .json
+}
+
+#[test]
+fn other_spellings_give_the_same_pipeline() {
+    for variant in [
+        format!("\u{feff}{CLEAN}"),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "  \n\n"),
+        format!("---\n{CLEAN}---\n"),
+        CLEAN
+            .replace("name:", "Name:")
+            .replace("hold,", "HOLD,")
+            .replace("30s", "30 S")
+            .replace("64MiB", "64 mib"),
+        CLEAN.replace("[events]", "events").replace("${BROKERS}", "[a:1, b:2]"),
+        CLEAN.replace("[events]", "[${TOPIC:-events}]").replace("${BROKERS}", "[${OTHER:-a:1,b:2}]"),
+        CLEAN.replace("attempts: 5,", "<<: { attempts: 5, max_held: 7 },"),
+    ] {
+        assert_eq!(summary(&variant), summary(CLEAN), "{variant}");
+    }
+}
+
+#[test]
+fn every_mistake_is_reported_at_once_with_its_line() {
+    let text = (CLEAN.replace("topics:", "topcis:").replace("${BROKERS}", "${MISSING}"))
+        .replace("session.timeout.ms: 10000", "enable.auto.commit: true\n    sesion.timeout.ms: 1")
+        .replace("30s", "30");
+    let expected = "\
+6 mistakes
+p.yaml:2: `source.topics` is missing; add a line such as `topics: [user-events]`
+p.yaml:3: `source.brokers`: the environment variable MISSING is not set
+p.yaml:4: unknown key `source.topcis`; did you mean `topics`?
+p.yaml:6: `source.kafka.enable.auto.commit`: it can't be set: it would commit records that are not yet applied
+p.yaml:7: `source.kafka.sesion.timeout.ms`: librdkafka has no such setting; did you mean `session.timeout.ms`?
+p.yaml:17: `limits.call_timeout`: it must be a time from 100ms to 1h, with its unit";
+    assert_eq!(read(&text).err().unwrap(), expected);
+}
+
+#[test]
+fn what_a_variable_brings_in_stays_one_value() {
+    let json =
+        plugin_json("    a: ${TRICKY}\n    b: $${HOME}\n    c: [9007199254740993, 0.10, '1', 007, true]");
+    assert_eq!(json, r#"{"a":"a: [b\n# c","b":"${HOME}","c":[9007199254740993,0.10,"1","007",true]}"#);
+}
+
+#[test]
+fn a_file_gives_its_text_without_the_last_newline() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("token"), "s3cret\r\n").unwrap();
+    assert_eq!(
+        plugin_json(&format!("    a: ${{file:{}/token}}", folder.path().display())),
+        r#"{"a":"s3cret"}"#
+    );
+}
+
+#[test]
+fn no_mistake_shows_a_secret() {
+    for (clean, wrong) in
+        [("@db/shop", "@db"), ("10000", "${PASSWORD}"), ("hold,", "${PASSWORD},"), ("url:", "uri:")]
+    {
+        let message = read(&CLEAN.replace(clean, wrong)).err().unwrap();
+        assert!(!message.contains("hunter2"), "{message}");
+    }
+}
+
+#[test]
+fn files_that_are_not_one_pipeline_are_refused_quickly() {
+    let bomb: String =
+        (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
+    for (text, cause) in [
+        (String::new(), "p.yaml:1: the file is empty"),
+        (format!("{CLEAN}name: again"), "p.yaml:17: `name` is already set on line 1"),
+        (format!("{CLEAN}---\n{CLEAN}"), "p.yaml:18: a file holds one pipeline"),
+        (CLEAN.replace("  use:", "\tuse:"), "indented with spaces"),
+        (format!("a: {}{}", "[".repeat(100), "]".repeat(100)), "nested deeper than 32 levels"),
+        (format!("a0: &a0 x\n{bomb}"), "expands to more than 8 MiB"),
+        ("- a".to_owned(), "a pipeline is a mapping"),
+    ] {
+        let message = read(&text).err().unwrap();
+        assert!(message.contains(cause), "{message}");
+    }
+}

@@ -1,0 +1,172 @@
+//! YAML as a tree in which every node knows its line.
+
+use std::collections::HashMap;
+
+use saphyr_parser::{Event, Parser, ScalarStyle};
+
+use super::Mistake;
+
+const MAX_DEPTH: usize = 32;
+
+/// Counted with aliases expanded, since a few of them can stand for gigabytes.
+const MAX_EXPANDED_BYTES: usize = 8 << 20;
+
+/// Inside `[…]` and `{…}` YAML would take the punctuation of `${A:-b,c}` for its own, so the parser
+/// gets these noncharacters in its place.
+const MASKS: [(char, &str); 3] = [('{', "\u{fdd0}"), ('}', "\u{fdd1}"), (',', "\u{fdd2}")];
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub line: usize,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Null,
+    /// Only a `plain` one, with no quotes, can be a number or a boolean.
+    Scalar {
+        text: String,
+        plain: bool,
+    },
+    List(Vec<Node>),
+    /// Each value has its key's line.
+    Map(Vec<(String, Node)>),
+}
+
+impl Node {
+    /// Whether it is as good as absent.
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.kind, Kind::Null) || matches!(&self.kind, Kind::List(items) if items.is_empty())
+    }
+}
+
+pub fn parse(text: &str) -> Result<Node, Mistake> {
+    let masked = mask(text.strip_prefix('\u{feff}').unwrap_or(text));
+    let mut builder = Builder { events: Parser::new_from_str(&masked), anchors: HashMap::new(), bytes: 0 };
+    let mut documents = Vec::new();
+    loop {
+        match builder.next()? {
+            (Event::StreamEnd, _) => break,
+            (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
+            (event, line) => documents.push(builder.node(event, line, 0)?),
+        }
+    }
+    documents.retain(|document| !document.is_empty());
+    match documents.as_slice() {
+        [] => Err(Mistake::new(1, "the file is empty")),
+        [_] => Ok(documents.remove(0)),
+        [_, second, ..] => {
+            Err(Mistake::new(second.line, "a file holds one pipeline; put this one in a file of its own"))
+        }
+    }
+}
+
+struct Builder<'a> {
+    events: Parser<'a, saphyr_parser::StrInput<'a>>,
+    /// Each anchored node, and its size.
+    anchors: HashMap<usize, (Node, usize)>,
+    bytes: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, usize), Mistake> {
+        match self.events.next_event() {
+            Some(Ok((event, span))) => Ok((event, span.start.line())),
+            Some(Err(error)) => {
+                let hint =
+                    "YAML is indented with spaces, and a value with [, {, # or `: ` in it needs quotes";
+                Err(Mistake::new(error.marker().line(), format!("not YAML: {}. {hint}", error.info())))
+            }
+            None => Ok((Event::StreamEnd, 0)),
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Node, Mistake> {
+        let before = self.bytes;
+        self.spend(size_of::<Node>(), line)?;
+        let (kind, anchor) = match event {
+            _ if depth > MAX_DEPTH => {
+                return Err(Mistake::new(line, format!("nested deeper than {MAX_DEPTH} levels")));
+            }
+            Event::Scalar(text, ScalarStyle::Plain, anchor, _)
+                if matches!(&*text, "" | "~" | "null" | "Null" | "NULL") =>
+            {
+                (Kind::Null, anchor)
+            }
+            Event::Scalar(text, style, anchor, _) => {
+                self.spend(text.len(), line)?;
+                (Kind::Scalar { text: unmask(&text), plain: style == ScalarStyle::Plain }, anchor)
+            }
+            Event::SequenceStart(anchor, _) => (Kind::List(self.children(depth)?), anchor),
+            Event::MappingStart(anchor, _) => (Kind::Map(entries(self.children(depth)?)?), anchor),
+            Event::Alias(anchor) if let Some((node, bytes)) = self.anchors.get(&anchor).cloned() => {
+                self.spend(bytes, line)?;
+                (node.kind, 0)
+            }
+            _ => return Err(Mistake::new(line, "an alias can't be inside its own anchor")),
+        };
+        let node = Node { line, kind };
+        if anchor != 0 {
+            self.anchors.insert(anchor, (node.clone(), self.bytes - before));
+        }
+        Ok(node)
+    }
+
+    fn children(&mut self, depth: usize) -> Result<Vec<Node>, Mistake> {
+        let mut children = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd | Event::MappingEnd, _) => return Ok(children),
+                (event, line) => children.push(self.node(event, line, depth + 1)?),
+            }
+        }
+    }
+
+    fn spend(&mut self, bytes: usize, line: usize) -> Result<(), Mistake> {
+        self.bytes += bytes;
+        if self.bytes > MAX_EXPANDED_BYTES {
+            return Err(Mistake::new(
+                line,
+                format!("the file expands to more than {} MiB", MAX_EXPANDED_BYTES >> 20),
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Pairs a mapping's keys and values. `<<` merges in another mapping, whose entries give way.
+fn entries(children: Vec<Node>) -> Result<Vec<(String, Node)>, Mistake> {
+    let (mut entries, mut merged, mut lines) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut children = children.into_iter();
+    while let (Some(Node { line, kind: key }), Some(value)) = (children.next(), children.next()) {
+        let Kind::Scalar { text: name, .. } = key else {
+            return Err(Mistake::new(line, "a key must be text"));
+        };
+        if let Some(first) = lines.insert(name.to_lowercase(), line) {
+            return Err(Mistake::new(line, format!("`{name}` is already set on line {first}")));
+        }
+        match value.kind {
+            Kind::Map(more) if name == "<<" => merged = more,
+            kind => entries.push((name, Node { line, kind })),
+        }
+    }
+    entries.extend(merged.into_iter().filter(|(name, _)| !lines.contains_key(&name.to_lowercase())));
+    Ok(entries)
+}
+
+fn mask(text: &str) -> String {
+    let (mut masked, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(start) = rest.find("${") {
+        let end = rest[start..].find(['}', '\n']).map_or(rest.len(), |at| start + at + 1);
+        masked += &rest[..start];
+        masked +=
+            &MASKS.iter().fold(rest[start..end].to_owned(), |text, (mark, mask)| text.replace(*mark, mask));
+        rest = &rest[end..];
+    }
+    masked + rest
+}
+
+fn unmask(text: &str) -> String {
+    MASKS.iter().fold(text.to_owned(), |text, (mark, mask)| text.replace(mask, &mark.to_string()))
+}

@@ -1,0 +1,225 @@
+//! The thread that polls Kafka: it decodes messages into the queue, and commits what is finished.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use indicatif::ProgressBar;
+use keylane_core::{Message, Offset};
+use keylane_formats::Decoder;
+use rdkafka::Message as _;
+use rdkafka::consumer::{BaseConsumer, Consumer, RebalanceProtocol};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::message::BorrowedMessage;
+
+use super::assignment::{Member, offset_in};
+use super::{client_config, ffi, topics};
+use crate::config::{Source, Start};
+use crate::pipeline::{Arrival, Queue};
+
+const POLL_WAIT: Duration = Duration::from_millis(50);
+const COMMIT_INTERVAL: Duration = Duration::from_millis(200);
+
+/// How many messages go into the queue under one lock.
+const MAX_CHUNK: usize = 512;
+
+/// Pausing throws away what was prefetched, so a full buffer gets this long to drain first.
+const PAUSE_AFTER: Duration = Duration::from_secs(1);
+
+/// The cooperative protocol hands partitions over in rounds, so its first assignment may not be the last.
+const COOPERATIVE_SETTLING: Duration = Duration::from_secs(5);
+
+struct Reader<'a> {
+    consumer: BaseConsumer<Member>,
+    source: &'a Source,
+    decoder: &'a Decoder,
+    queue: &'a Queue,
+    /// With a bar, reading ends where the partitions did when they were assigned.
+    catching_up: Option<&'a ProgressBar>,
+}
+
+/// Reads until the queue stops or, with `catching_up`, until caught up. Then it commits and leaves the group.
+pub fn read(
+    source: &Source,
+    decoder: &Decoder,
+    queue: &Arc<Queue>,
+    catching_up: Option<&ProgressBar>,
+) -> anyhow::Result<()> {
+    let prefetch_kilobytes = (queue.capacity() / 8 / 1_024).clamp(1_024, 1 << 20).to_string();
+    let mut config = client_config(
+        source,
+        &[
+            ("group.id", &source.group),
+            ("enable.auto.commit", "false"),
+            ("enable.auto.offset.store", "false"),
+            ("auto.offset.reset", "error"),
+            ("isolation.level", "read_committed"),
+            ("check.crcs", "true"),
+            ("queued.max.messages.kbytes", &prefetch_kilobytes),
+            ("fetch.queue.backoff.ms", "10"),
+            ("fetch.wait.max.ms", "100"),
+            ("topic.metadata.refresh.interval.ms", "10000"),
+        ],
+    );
+    // In the newer protocol the broker decides this.
+    if config.get("session.timeout.ms").is_none() && config.get("group.protocol") != Some("consumer") {
+        config.set("session.timeout.ms", "10000");
+    }
+    let consumer = config.create_with_context(Member::new(Arc::clone(queue)))?;
+    let reader = Reader { consumer, source, decoder, queue, catching_up };
+    let result = reader.run();
+    queue.stop();
+    queue.await_idle();
+    if let Err(error) = reader.member().commit(&reader.consumer) {
+        tracing::warn!("the last commit failed, so the next run will skip some duplicates: {error}");
+    }
+    result
+}
+
+impl Reader<'_> {
+    fn member(&self) -> &Member {
+        self.consumer.context()
+    }
+
+    fn run(&self) -> anyhow::Result<()> {
+        while self.source.start == Start::Latest
+            && !self.queue.is_stopping()
+            && let Err(error) = topics::start_new_group_at_end(&self.consumer, &self.source.topics)
+        {
+            self.trouble(&error)?;
+            self.consumer.poll(PAUSE_AFTER);
+        }
+        self.subscribe()?;
+        let mut committed_at = Instant::now();
+        while !self.queue.is_stopping() {
+            self.apply_backpressure()?;
+            self.read_chunk()?;
+            if committed_at.elapsed() >= COMMIT_INTERVAL {
+                self.skip_gaps()?;
+                self.member().commit(&self.consumer).or_else(|error| self.trouble(&error))?;
+                committed_at = Instant::now();
+                if self.catching_up.is_some_and(|bar| self.is_caught_up(bar)) {
+                    break;
+                }
+            }
+            if std::mem::take(&mut self.member().assignment.lock().must_rejoin) {
+                self.consumer.unsubscribe();
+                self.subscribe()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn subscribe(&self) -> KafkaResult<()> {
+        self.consumer.subscribe(&self.source.topics.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// Polling goes on while partitions are paused, which keeps the group membership alive.
+    fn apply_backpressure(&self) -> KafkaResult<()> {
+        let was_paused = self.member().assignment.lock().paused;
+        let full = !self.queue.await_room(if was_paused { POLL_WAIT } else { PAUSE_AFTER });
+        if full && !was_paused {
+            tracing::debug!("the buffer is full, so reading is paused");
+            self.consumer.pause(&self.consumer.assignment()?)?;
+            self.member().assignment.lock().paused = true;
+        } else if was_paused && !full {
+            // A partition that is only just starting can't be rewound yet. It stays paused until it can.
+            let _ = self
+                .member()
+                .resume(&self.consumer)
+                .inspect_err(|error| tracing::debug!("still paused: {error}"));
+        }
+        Ok(())
+    }
+
+    fn read_chunk(&self) -> anyhow::Result<()> {
+        let (mut chunk, mut bytes, room) = (Vec::new(), 0, self.queue.room());
+        for polls in 0..MAX_CHUNK {
+            match self.consumer.poll(if polls == 0 { POLL_WAIT } else { Duration::ZERO }) {
+                Some(Ok(message)) => {
+                    bytes += message.payload_len() + message.key_len();
+                    chunk.extend(self.decode(&message));
+                }
+                Some(Err(error)) => self.trouble(&error)?,
+                None => break,
+            }
+            if bytes >= room {
+                break;
+            }
+        }
+        self.queue.push(chunk);
+        Ok(())
+    }
+
+    fn decode(&self, message: &BorrowedMessage<'_>) -> Option<Arrival> {
+        let (mut assignment, offset) = (self.member().assignment.lock(), Offset(message.offset()));
+        let partition = assignment.topics.get_mut(message.topic())?.get_mut(&message.partition())?;
+        partition.next = offset.next();
+        if self.catching_up.is_some() && offset >= partition.end {
+            return None;
+        }
+        let records = self.decoder.decode(Message {
+            log: Arc::clone(&partition.log),
+            offset,
+            timestamp: message.timestamp().to_millis(),
+            key: message.key().map(Bytes::copy_from_slice),
+            value: message.payload().map(Bytes::copy_from_slice),
+            headers: ffi::headers(message),
+        });
+        Some(Arrival { generation: partition.generation, offset, records })
+    }
+
+    /// A partition may end in transaction markers, which move the position without being delivered.
+    /// Everything that was delivered is in the queue by now.
+    fn skip_gaps(&self) -> KafkaResult<()> {
+        let positions = self.consumer.position()?;
+        for partition in self.member().assignment.lock().partitions() {
+            if let Some(position) = offset_in(&positions, &partition.log) {
+                let limit = if self.catching_up.is_some() { partition.end } else { position };
+                self.queue.skip_to(partition.generation, position.min(limit));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_caught_up(&self, bar: &ProgressBar) -> bool {
+        let assignment = self.member().assignment.lock();
+        let span = |from: Offset, to: Offset| u64::try_from(to.0 - from.0).unwrap_or(0);
+        let total: u64 = assignment.partitions().map(|partition| span(partition.start, partition.end)).sum();
+        let left: u64 = assignment
+            .partitions()
+            .map(|partition| span(partition.committed.unwrap_or(partition.start), partition.end))
+            .sum();
+        bar.set_length(total);
+        bar.set_position(total.saturating_sub(left));
+        let settling = match self.consumer.rebalance_protocol() {
+            RebalanceProtocol::Cooperative => COOPERATIVE_SETTLING,
+            _ => Duration::ZERO,
+        };
+        left == 0 && assignment.since.is_some_and(|since| since.elapsed() >= settling)
+    }
+
+    /// Most errors pass, and librdkafka recovers by itself. After the others it could skip messages.
+    fn trouble(&self, error: &KafkaError) -> anyhow::Result<()> {
+        use RDKafkaErrorCode::{
+            AutoOffsetReset, BadCompression, BadMessage, IllegalGeneration, NotImplemented,
+            RebalanceInProgress, UnknownMemberId,
+        };
+        let Member { diagnosis, warnings, .. } = self.member();
+        match (error, error.rdkafka_error_code()) {
+            (_, Some(AutoOffsetReset)) => anyhow::bail!(
+                "records may have been missed: an offset is no longer in its partition, so Kafka has deleted records, \
+                 or the topic was made anew. To go on, reset the group's offsets to the earliest"
+            ),
+            (KafkaError::MessageConsumptionFatal(_), _)
+            | (KafkaError::MessageConsumption(BadCompression | BadMessage | NotImplemented), _) => {
+                anyhow::bail!("can't read from Kafka: {}", diagnosis.explain(error))
+            }
+            (_, Some(IllegalGeneration | RebalanceInProgress | UnknownMemberId)) => {
+                tracing::debug!("during a rebalance: {error}")
+            }
+            _ => warnings.say(format!("waiting for Kafka: {}", diagnosis.explain(error))),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! Checks a pipeline against its store, target and broker, writing nothing.
+
+use keylane_core::Failure;
+use keylane_core::sql::{Reply, Request};
+use keylane_store::{Access, Connection, Registration, Transaction};
+use keylane_wasm::{Database, Instance};
+
+use super::Pipeline;
+use crate::kafka;
+
+/// A transaction, as a plugin sees it.
+pub(super) struct Sql<'a, 'b>(pub &'a mut Transaction<'b>);
+
+impl Database for Sql<'_, '_> {
+    async fn serve(&mut self, request: Request) -> Result<Reply, Failure> {
+        self.0.serve(request).await
+    }
+}
+
+impl Pipeline {
+    /// The saved contract, and whatever the plugin checks when it opens.
+    pub async fn check_store(&self) -> Result<(), Failure> {
+        let mut connection = self.connection(Access::Inspect)?;
+        if let Some(saved) = connection.registration(&self.config.name).await? {
+            self.check_terms(&saved)?;
+        }
+        self.open_instance(&mut connection).await.map(drop)
+    }
+
+    /// A topic that is missing is a mistake if `must_exist`, and otherwise something to wait for.
+    pub async fn check_kafka(&self, must_exist: bool) -> Result<(), Failure> {
+        let source = self.config.source.clone();
+        let checked = tokio::task::spawn_blocking(move || kafka::check(&source)).await;
+        for topic in checked.map_err(|error| Failure::Fatal(error.to_string()))?? {
+            if must_exist {
+                return Err(Failure::Fatal(format!(
+                    "the topic `{topic}` doesn't exist; create it, or send it records"
+                )));
+            }
+            tracing::warn!("waiting for the topic `{topic}`, which doesn't exist yet");
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_terms(&self, saved: &Registration) -> Result<(), Failure> {
+        let changes = saved.terms.changes(&self.plugin.contract().terms());
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Err(Failure::Fatal(format!(
+            "the contract differs from the one that the guard rows were written under:\n  {}\n\
+             Change it back, or forget every key's version with `keylane guard reset {}`",
+            changes.join("\n  "),
+            self.config.path.display()
+        )))
+    }
+
+    pub(super) fn connection(&self, access: Access) -> Result<Connection, Failure> {
+        self.config.connection(access).map_err(|refusal| Failure::Fatal(refusal.0))
+    }
+
+    /// Rolling back keeps `open` from having any effect outside the guard.
+    pub(super) async fn open_instance(&self, connection: &mut Connection) -> Result<Instance, Failure> {
+        let mut transaction = connection.begin().await?;
+        let opened = self.plugin.open(&mut Sql(&mut transaction)).await;
+        transaction.rollback().await;
+        opened
+    }
+}
