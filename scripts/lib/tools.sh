@@ -29,3 +29,10 @@ conda_install() {
   install_once "$name" micromamba create --yes --override-channels -c conda-forge "$@" --prefix
   PATH=$tools/$name/bin:$PATH
 }
+
+# Starts the services and exports their addresses. Run it from the repository's root.
+use_services() {
+  local addresses address
+  addresses=$(scripts/services up)
+  while read -r address; do export "${address?}"; done <<<"$addresses"
+}

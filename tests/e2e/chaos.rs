@@ -1,0 +1,109 @@
+//! The main promise, while instances are killed and frozen.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use keylane_harness::history::{self, Effect};
+use keylane_harness::{Database, Event, Server, Topic, until};
+use serde_json::json;
+
+use crate::table;
+
+const KEYS: u64 = 300;
+
+/// Raises a flag when it is dropped, so that a failing test doesn't wait for its producer for ever.
+pub struct Finally<'a>(pub &'a AtomicBool);
+
+impl Drop for Finally<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Sends every key's next version, round after round, until `done`. Some events are kept back for
+/// later rounds, some are sent again, and each goes to any partition.
+pub fn send_disorder(
+    topic: &Topic,
+    keys: u64,
+    done: &AtomicBool,
+    event: impl Fn(u64, u64) -> Event,
+) -> BTreeSet<Effect> {
+    let (mut random, mut sent, mut waiting) = (fastrand::Rng::with_seed(1), BTreeSet::new(), Vec::new());
+    for version in 1.. {
+        let last = done.load(Ordering::Relaxed);
+        for key in 0..keys {
+            sent.insert((key.to_string(), version));
+            waiting.extend(std::iter::repeat_n((key, version), if random.u8(..5) == 0 { 2 } else { 1 }));
+        }
+        random.shuffle(&mut waiting);
+        let now = waiting.split_off(if last { 0 } else { waiting.len() / 3 });
+        topic.send(
+            now.into_iter().map(|(key, version)| event(key, version).on(random.i32(0..topic.partitions))),
+        );
+        if last {
+            break;
+        }
+        // This only sets the pace of the load.
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    sent
+}
+
+#[track_caller]
+pub fn await_more(database: &Database, table: &str, rows: u64) {
+    let count = || database.number(&format!("SELECT COUNT(*) FROM {table}"));
+    let target = count() + rows;
+    until("more is written", || count() >= target);
+}
+
+#[test]
+fn no_row_goes_backward_while_one_instance_is_killed_and_one_is_frozen() {
+    // The plugin doesn't know that `n` is the version, so nothing but the guard protects the table.
+    let (database, pipeline) = table(Server::Mysql, "id INT PRIMARY KEY, n INT");
+    database.run(
+        "CREATE TABLE history (serial BIGINT AUTO_INCREMENT PRIMARY KEY, id INT, n INT);
+         CREATE TRIGGER inserted AFTER INSERT ON t FOR EACH ROW INSERT INTO history (id, n) VALUES (NEW.id, NEW.n);
+         CREATE TRIGGER updated AFTER UPDATE ON t FOR EACH ROW INSERT INTO history (id, n) VALUES (NEW.id, NEW.n)",
+    );
+    let topic = Topic::new(6);
+    let pipeline =
+        pipeline.reading(&topic).config("version", ["header.version"]).set("limits/call_timeout", "5s");
+    let [mut survivor, killed, mut frozen] = [(); 3].map(|()| pipeline.start());
+    until("all three have partitions", || {
+        [&survivor, &killed, &frozen].iter().all(|instance| instance.partitions() == 2)
+    });
+
+    let done = AtomicBool::new(false);
+    let sent = std::thread::scope(|scope| {
+        let event = |key, version| Event::new(json!({ "id": key, "n": version })).header("version", version);
+        let (topic, done) = (&topic, &done);
+        let producer = scope.spawn(move || send_disorder(topic, KEYS, done, event));
+        let finally = Finally(done);
+
+        await_more(&database, "history", 3 * KEYS);
+        killed.signal("KILL");
+        until("two share the partitions", || survivor.partitions() == 3 && frozen.partitions() == 3);
+        await_more(&database, "history", 3 * KEYS);
+        frozen.signal("STOP");
+        until("one has all the partitions", || survivor.partitions() == 6);
+        await_more(&database, "history", 3 * KEYS);
+        frozen.signal("CONT");
+        frozen.await_log("partitions lost");
+        survivor.await_log("partitions revoked");
+        await_more(&database, "history", 3 * KEYS);
+
+        drop(finally);
+        producer.join().unwrap()
+    });
+    topic.await_committed();
+
+    let writes = history::parse(database.rows("SELECT id, n FROM history ORDER BY serial"));
+    assert_eq!(history::check_latest(&sent, &writes), []);
+    assert_eq!(history::check_latest(&sent, &history::parse(database.rows("SELECT id, n FROM t"))), []);
+    pipeline.expect_held(&[]);
+    for instance in [survivor, frozen] {
+        let summary = instance.terminate().json().remove(0);
+        assert!(summary["applied"] != 0 && summary["stale"] != 0, "{summary}");
+    }
+}

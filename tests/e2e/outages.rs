@@ -1,0 +1,123 @@
+//! A database or a broker that is away: the pipeline waits, says so, and holds nothing.
+
+use keylane_harness::{Database, Event, Proxy, Server, Topic, on_servers, until};
+use url::Url;
+
+use crate::{COLUMNS, record, table};
+
+fn await_rows(database: &Database, rows: u64) {
+    until("the rows are written", || database.number("SELECT COUNT(*) FROM t") == rows);
+}
+
+fn a_database_that_is_away_is_waited_for(server: Server) {
+    let ((database, pipeline), topic) = (table(server, COLUMNS), Topic::new(1));
+    let proxy = Proxy::to(&database.url);
+    let pipeline = pipeline.reading(&topic).set("store/url", proxy.url.as_str()).set("errors/attempts", 1);
+    proxy.go_away();
+    pipeline.command("validate {}").expect(2, "can't connect to the store");
+    let mut instance = pipeline.start();
+    instance.await_log("waiting: can't connect to the store");
+    proxy.come_back();
+    topic.send([Event::new(record(1, 1))]);
+    await_rows(&database, 1);
+
+    proxy.go_away();
+    topic.send((2..=100).map(|id| Event::new(record(id, 1))));
+    until("it has tried far more often than errors.attempts", || proxy.turned_away() >= 6);
+    proxy.come_back();
+    instance.await_log("the wait is over");
+    topic.await_committed();
+    await_rows(&database, 100);
+    pipeline.expect_held(&[]);
+    assert!(!instance.terminate().expect(0, "").stderr.contains("keylane-dev"));
+}
+
+fn a_read_only_database_is_waited_for(server: Server) {
+    // `read_only` spares administrators, and so the other tests.
+    let ((database, pipeline), topic) = (table(server, COLUMNS), Topic::new(1));
+    let (name, mut url) = (&database.name, Url::parse(&database.url).unwrap());
+    database.run(&format!("CREATE USER {name} IDENTIFIED BY 'secret'; GRANT ALL ON {name}.* TO {name}"));
+    url.set_username(name).and(url.set_password(Some("secret"))).unwrap();
+    let pipeline = pipeline.reading(&topic).set("store/url", url.as_str());
+    let mut instance = pipeline.start();
+    instance.await_log("partitions assigned");
+
+    database.run("SET GLOBAL read_only = ON");
+    topic.send([Event::new(record(1, 1))]);
+    instance.await_log("(error 1290)");
+    database.run("SET GLOBAL read_only = OFF");
+    await_rows(&database, 1);
+    assert_eq!(instance.terminate().outcomes(), "1 applied");
+    database.run(&format!("DROP USER {name}"));
+}
+
+fn a_deadlock_is_run_again(server: Server) {
+    let ((database, pipeline), topic) = (table(server, COLUMNS), Topic::new(1));
+    let pipeline = pipeline.reading(&topic).set("errors/attempts", 1);
+    let mut instance = pipeline.spawn("run {} --json --verbose", "");
+    topic.send([Event::new(record(1, 1))]);
+    await_rows(&database, 1);
+
+    // The database sacrifices the transaction that has written less.
+    let mut rival = database.session();
+    let ballast: Vec<String> = (100..200).map(|id| format!("({id})")).collect();
+    rival.run(&format!(
+        "BEGIN; INSERT INTO t (id) VALUES {}; UPDATE t SET x = 'rival' WHERE id = 1",
+        ballast.join(",")
+    ));
+    topic.send([Event::new(record(1, 2))]);
+    let waiting = format!(
+        "SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{}' AND info LIKE 'INSERT INTO `t`%'",
+        database.name
+    );
+    until("keylane waits for the row", || database.number(&waiting) == 1);
+    assert_eq!(rival.rows("SELECT version FROM keylane_guard FOR UPDATE"), ["i1"]);
+    rival.run("ROLLBACK");
+
+    instance.await_log("(error 1213)");
+    topic.await_committed();
+    assert_eq!(instance.terminate().outcomes(), "2 applied");
+    assert_eq!(database.rows("SELECT v FROM t"), ["2"]);
+}
+
+fn idle_connections_that_the_database_closed_are_opened_again_quietly(server: Server) {
+    let ((database, pipeline), topic) = (table(server, COLUMNS), Topic::new(1));
+    let instance =
+        pipeline.reading(&topic).set("limits/call_timeout", "3s").set("limits/concurrency", 1).start();
+    topic.send([Event::new(record(1, 1))]);
+    await_rows(&database, 1);
+    let others = format!(
+        "SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{}' AND id <> CONNECTION_ID()",
+        database.name
+    );
+    until("the database has closed the idle connection", || database.number(&others) == 0);
+    topic.send([Event::new(record(2, 1))]);
+    await_rows(&database, 2);
+    assert!(!instance.terminate().expect(0, "").stderr.contains("waiting: "));
+}
+
+on_servers!(mysql:
+    a_database_that_is_away_is_waited_for,
+    a_read_only_database_is_waited_for,
+    a_deadlock_is_run_again,
+    idle_connections_that_the_database_closed_are_opened_again_quietly,
+);
+
+#[test]
+fn a_broker_that_is_away_is_waited_for() {
+    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let proxy = Proxy::to(&format!(
+        "kafka://{}",
+        keylane_harness::service("KAFKA_BROKERS").split(',').next().unwrap()
+    ));
+    let pipeline = pipeline.reading(&topic).set("source/brokers", proxy.url.trim_start_matches("kafka://"));
+    topic.send([Event::new(record(1, 1))]);
+    proxy.go_away();
+    let (validating, mut instance) =
+        (pipeline.spawn("validate {}", ""), pipeline.spawn("run {} --until-caught-up --json", ""));
+    validating.wait().expect(2, "can't ask Kafka");
+    instance.await_log("waiting: can't ask Kafka");
+    proxy.come_back();
+    assert_eq!(instance.wait().outcomes(), "1 applied");
+    await_rows(&database, 1);
+}
