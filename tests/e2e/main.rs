@@ -1,17 +1,22 @@
 //! End-to-end tests: the `keylane` binary, on real Kafka and real databases.
 
+mod calls;
 mod chaos;
 mod commands;
+mod every;
 mod examples;
+mod held;
 mod kafka;
 mod keys;
 mod outages;
 mod plugins;
+mod sequence;
 mod table;
+mod webhook;
 
 use std::path::PathBuf;
 
-use keylane_harness::{Database, Pipeline, Server};
+use keylane_harness::{Database, Endpoint, Pipeline, Server};
 use serde_json::{Value, json};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_keylane");
@@ -38,6 +43,38 @@ fn probe(server: Server) -> (Database, Pipeline) {
     let pipeline = (Pipeline::new(BINARY, &database).config("table", Value::Null))
         .set("plugin/use", repository("tests/probe/probe.wasm").to_str())
         .set("allow", json!({ "tables": ["effects"], "raw_sql": true }));
+    (database, pipeline)
+}
+
+/// The same for a table that is appended to, in which `n` counts the rows. An `x` of over 20 characters is poison.
+fn appending(server: Server, mode: &str) -> (Database, Pipeline) {
+    let columns = format!(
+        "n {}, id VARCHAR(20), v BIGINT, x VARCHAR(30), CONSTRAINT short CHECK (LENGTH(x) <= 20)",
+        server.serial()
+    );
+    let (database, pipeline) = table(server, &columns);
+    (database, pipeline.config("write", "append").config("mode", mode))
+}
+
+/// The appended rows as `a1 a2 b1`: by key, and each key's in the order that they were written.
+fn appended(database: &Database) -> String {
+    database.rows("SELECT id, v FROM t ORDER BY id, n").join(" ").replace('|', "")
+}
+
+/// Records from words such as `a2`, for the key `a` at version 2. What follows goes into `x`, and `!` is poison.
+fn records(words: &str) -> Vec<Value> {
+    let record = |word: &str| {
+        let (id, rest) = word.split_at(1);
+        let (version, x) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+        json!({ "id": id, "v": version.parse::<u64>().ok(), "x": x.replace('!', &"poison".repeat(4)) })
+    };
+    words.split(' ').map(record).collect()
+}
+
+/// A new database, and a pipeline that calls `endpoint`.
+fn calling(server: Server, endpoint: &Endpoint) -> (Database, Pipeline) {
+    let database = Database::new(server);
+    let pipeline = Pipeline::new(BINARY, &database).calling(&endpoint.url);
     (database, pipeline)
 }
 

@@ -90,7 +90,7 @@ fn idle_connections_that_the_database_closed_are_opened_again_quietly(server: Se
         "SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{}' AND id <> CONNECTION_ID()",
         database.name
     );
-    until("the database has closed the idle connection", || database.number(&others) == 0);
+    until("only the sweep's connection is left", || database.number(&others) == 1);
     topic.send([Event::new(record(2, 1))]);
     await_rows(&database, 2);
     assert!(!instance.terminate().expect(0, "").stderr.contains("waiting: "));

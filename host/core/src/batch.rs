@@ -3,28 +3,88 @@
 //! A batch starts as one transaction. Whatever fails is cut in two, and the halves run in order, so
 //! `k` bad records among `n` cost about `k log n` transactions and hold back no good one.
 
-use std::collections::HashMap;
+use std::cmp::Ordering;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use crate::failure::{Blame, MAX_DELAY, backoff};
+use crate::failure::{Blame, backoff, delay};
+use crate::guard::Claim;
+use crate::held::RowId;
 use crate::offsets::Generation;
+use crate::record::Body;
+use crate::trouble::Trouble;
 use crate::{Failure, Key, Record};
 
-/// What a buffered record costs beyond its message's bytes: its entry, lane, key and version.
-const ENTRY_OVERHEAD: usize = 768;
+/// What a buffered record costs beyond its message's bytes: its entry, lane, key and version, and
+/// its share of a transaction.
+const ENTRY_OVERHEAD: usize = 1_024;
 
 /// A record between being read and having an outcome.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub record: Record,
-    pub(crate) generation: Generation,
-    /// Its place among all that the pipeline has read.
-    pub(crate) serial: u64,
-    /// Why it is bad. If the guard would admit it, it holds it instead.
-    pub(crate) rejected: Option<String>,
+    pub(crate) origin: Origin,
+    pub(crate) news: Option<Box<News>>,
+    /// It has a claim in the store, so this instance sees it through even if it loses the partition.
+    pub(crate) claimed: bool,
+    /// A newer record of its lane has gone before it.
+    pub(crate) overtaken: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Origin {
+    /// `serial` is its place among all that the pipeline has read.
+    Read {
+        generation: Generation,
+        serial: u64,
+    },
+    Swept(RowId),
+}
+
+/// What came of the last try at a record. The guard acts on it when it is the record's turn.
+#[derive(Clone, Debug)]
+pub(crate) enum News {
+    /// Its external call was answered.
+    Done,
+    Rejected(String),
+    /// It is to be tried again.
+    Resting {
+        why: String,
+        delay: Duration,
+    },
+    /// It is to wait in the store.
+    Parked {
+        why: String,
+        delay: Duration,
+    },
 }
 
 impl Entry {
+    pub(crate) fn new(record: Record, origin: Origin) -> Self {
+        Self { record, origin, news: None, claimed: false, overtaken: false }
+    }
+
+    /// Its row, if a sweep brought it.
+    pub fn swept(&self) -> Option<RowId> {
+        match self.origin {
+            Origin::Swept(row) => Some(row),
+            Origin::Read { .. } => None,
+        }
+    }
+
+    /// Whether it is known to be in the store.
+    pub fn has_row(&self) -> bool {
+        self.generation().is_none()
+    }
+
+    /// The assignment whose end drops it.
+    pub(crate) fn generation(&self) -> Option<Generation> {
+        match self.origin {
+            Origin::Read { generation, .. } if !self.claimed => Some(generation),
+            _ => None,
+        }
+    }
+
     /// What it counts against the buffer.
     pub(crate) fn cost(&self) -> usize {
         let message = &self.record.message;
@@ -35,18 +95,25 @@ impl Entry {
     pub(crate) fn lane(&self) -> LaneId {
         self.record.lane().cloned()
     }
+
+    /// Whether both are untried records from Kafka, and this one is newer and supersedes `older`.
+    pub(crate) fn may_overtake(&self, older: &Self) -> bool {
+        let is_untried = |entry: &Self| !entry.has_row() && !entry.overtaken;
+        let (Body::Valid { change, .. }, Body::Valid { change: theirs, .. }) =
+            (&self.record.body, &older.record.body)
+        else {
+            return false;
+        };
+        let order = change.version().zip(theirs.version()).and_then(|(ours, theirs)| ours.compare(theirs));
+        is_untried(self)
+            && is_untried(older)
+            && order == Some(Ordering::Greater)
+            && change.supersedes(&older.record)
+    }
 }
 
 /// A lane's key. Records without one share a lane.
 pub(crate) type LaneId = Option<Key>;
-
-/// A lane's bad luck so far. It belongs to the lane and not to a record, or a busy key, whose newest
-/// record is another each time, would never use up its attempts.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Trouble {
-    attempts: u32,
-    rests: u32,
-}
 
 /// What the driver of a batch does after a failure.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,8 +146,11 @@ pub struct Batch {
     parts: Vec<Vec<Entry>>,
     /// How long each lane that sits out must wait.
     pub(crate) rests: HashMap<LaneId, Duration>,
-    /// The entries of those lanes, in order.
-    deferred: Vec<Entry>,
+    /// The lanes that have a claim, which sit out too.
+    pub(crate) calling: HashSet<LaneId>,
+    pub(crate) claims: Vec<Claim>,
+    /// The other entries of the lanes that sit out, in order.
+    pub(crate) deferred: Vec<Entry>,
     /// Races and outages since the last commit.
     setbacks: u32,
 }
@@ -92,6 +162,8 @@ impl Batch {
             trouble,
             parts: vec![entries],
             rests: HashMap::new(),
+            calling: HashSet::new(),
+            claims: Vec::new(),
             deferred: Vec::new(),
             setbacks: 0,
         }
@@ -100,8 +172,9 @@ impl Batch {
     /// The entries of the next transaction, or `None` when the batch is over.
     pub fn next_transaction(&mut self) -> Option<&[Entry]> {
         while let Some(part) = self.parts.last_mut() {
-            if !self.rests.is_empty() {
-                self.deferred.extend(part.extract_if(.., |entry| self.rests.contains_key(&entry.lane())));
+            if !self.rests.is_empty() || !self.calling.is_empty() {
+                let sits_out = |id| self.rests.contains_key(&id) || self.calling.contains(&id);
+                self.deferred.extend(part.extract_if(.., |entry| sits_out(entry.lane())));
             }
             if !part.is_empty() {
                 break;
@@ -112,7 +185,7 @@ impl Batch {
     }
 
     /// That transaction committed. Returns its entries.
-    pub fn committed(&mut self) -> Vec<Entry> {
+    pub(crate) fn committed(&mut self) -> Vec<Entry> {
         self.setbacks = 0;
         self.parts.pop().unwrap_or_default()
     }
@@ -134,16 +207,15 @@ impl Batch {
                     waiting = Some(Next::Wait { delay: delay(after, self.setbacks), why });
                 }
                 (_, None) => {}
-                (Failure::Reject(why), Some(entry)) => entry.rejected = Some(why),
-                (Failure::Retry { why, after }, Some(entry)) => resting.extend(self.rest(entry, after, why)),
+                (Failure::Reject(why), Some(entry)) => entry.news = Some(Box::new(News::Rejected(why))),
+                (Failure::Retry { why, after }, Some(entry)) => {
+                    let rest = self.trouble.entry(entry.lane()).or_default().retry(entry, why.clone(), after);
+                    resting.extend(self.rest(entry, Some(rest), why));
+                }
                 (Failure::Doubtful(why), Some(entry)) => {
-                    let trouble = self.trouble.entry(entry.lane()).or_default();
-                    trouble.attempts = trouble.attempts.saturating_add(1);
-                    if trouble.attempts >= max_attempts {
-                        entry.rejected = Some(why);
-                    } else {
-                        resting.extend(self.rest(entry, None, why));
-                    }
+                    let rest =
+                        self.trouble.entry(entry.lane()).or_default().doubt(entry, why.clone(), max_attempts);
+                    resting.extend(self.rest(entry, rest, why));
                 }
             }
         }
@@ -152,10 +224,8 @@ impl Batch {
         stopping.or(waiting).unwrap_or(Next::Continue { resting })
     }
 
-    fn rest(&mut self, entry: &Entry, after: Option<Duration>, why: String) -> Option<(Key, String)> {
-        let trouble = self.trouble.entry(entry.lane()).or_default();
-        trouble.rests = trouble.rests.saturating_add(1);
-        self.rests.insert(entry.lane(), delay(after, trouble.rests));
+    fn rest(&mut self, entry: &Entry, rest: Option<Duration>, why: String) -> Option<(Key, String)> {
+        self.rests.insert(entry.lane(), rest?);
         entry.lane().map(|key| (key, why))
     }
 
@@ -163,10 +233,6 @@ impl Batch {
     pub(crate) fn take_unfinished(&mut self) -> Vec<Entry> {
         self.deferred.drain(..).chain(self.parts.drain(..).rev().flatten()).collect()
     }
-}
-
-fn delay(asked: Option<Duration>, failures: u32) -> Duration {
-    asked.map_or_else(|| backoff(failures), |asked| asked.clamp(Duration::from_millis(1), MAX_DELAY))
 }
 
 #[cfg(test)]
@@ -185,16 +251,17 @@ mod tests {
         let (mut done, mut transactions) = (Vec::new(), 0);
         while let Some(part) = batch.next_transaction() {
             transactions += 1;
-            if part
-                .iter()
-                .any(|entry| entry.rejected.is_none() && bad.contains(&entry.record.message.offset.0))
-            {
+            if part.iter().any(|entry| !is_rejected(entry) && bad.contains(&entry.record.message.offset.0)) {
                 batch.failed(failure.clone().into(), attempts);
             } else {
                 done.extend(batch.committed());
             }
         }
         (done, transactions)
+    }
+
+    fn is_rejected(entry: &Entry) -> bool {
+        matches!(entry.news.as_deref(), Some(News::Rejected(_)))
     }
 
     fn offsets(entries: &[Entry]) -> Vec<i64> {
@@ -205,7 +272,7 @@ mod tests {
     fn bisecting_finds_exactly_the_bad_records_in_few_transactions() {
         let (done, transactions) = drive(&mut batch(0..1024), &[7, 900], &Failure::Reject("bad".into()), 5);
         assert_eq!(offsets(&done), (0..1024).collect::<Vec<_>>());
-        let rejected: Vec<_> = done.into_iter().filter(|entry| entry.rejected.is_some()).collect();
+        let rejected: Vec<_> = done.into_iter().filter(is_rejected).collect();
         assert_eq!(offsets(&rejected), [7, 900]);
         assert!(transactions <= 2 * 2 * 11, "{transactions}");
     }
@@ -223,10 +290,7 @@ mod tests {
         let mut batch = batch([1]);
         for attempt in 1..=3 {
             let (done, _) = drive(&mut batch, &[0], &Failure::Doubtful("trap".into()), 3);
-            assert_eq!(
-                done.iter().filter(|entry| entry.rejected.is_some()).count(),
-                usize::from(attempt == 3)
-            );
+            assert_eq!(done.iter().filter(|entry| is_rejected(entry)).count(), usize::from(attempt == 3));
             batch = Batch::new(Vec::new(), batch.take_unfinished(), batch.trouble);
         }
     }
@@ -236,7 +300,7 @@ mod tests {
         let mut batch = batch([1]);
         let mut delays = Vec::new();
         for _ in 0..100 {
-            assert!(batch.next_transaction().unwrap()[0].rejected.is_none());
+            assert!(!is_rejected(&batch.next_transaction().unwrap()[0]));
             let Next::Wait { delay, .. } =
                 batch.failed(Failure::Outage { why: "away".into(), after: None }.into(), 1)
             else {

@@ -45,8 +45,16 @@ impl Grants {
     /// Whether everything in `needs` is granted.
     pub fn cover(&self, needs: &Self) -> bool {
         needs.tables.iter().all(|table| self.tables.contains(table))
-            && needs.hosts.iter().all(|host| self.hosts.contains(host))
+            && needs.hosts.iter().all(|host| self.reach(host))
             && (self.raw_sql || !needs.raw_sql)
+    }
+
+    /// Whether `server`, a `host` or `host:port`, is granted. A host alone grants all of its ports.
+    pub fn reach(&self, server: &str) -> bool {
+        let host =
+            server.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map(|(host, _)| host);
+        let mut names = [server].into_iter().chain(host);
+        names.any(|name| self.hosts.iter().any(|granted| granted.eq_ignore_ascii_case(name)))
     }
 }
 
@@ -147,6 +155,10 @@ pub struct Contract {
     pub key: Vec<Selector>,
     pub version: Vec<VersionSelector>,
     pub mode: Mode,
+    /// A key's first version, in a sequence.
+    pub first: i64,
+    pub id: Option<Selector>,
+    pub effect: Effect,
     pub needs: Grants,
     pub max_batch: usize,
     pub select: Vec<Selector>,
@@ -162,11 +174,9 @@ impl Contract {
             let message = format!("a {setting} has at most {MAX_PARTS} parts");
             problems.require(selectors.len() <= MAX_PARTS, setting, message);
         }
-        let message =
-            format!("mode `{}` is not in this build, which has only `latest`", declared.mode.name());
-        problems.require(declared.mode == Mode::Latest, "mode", message);
-        let message = "external plugins are not in this build, which runs only transactional ones";
-        problems.require(declared.effect == Effect::Transactional, "effect", message);
+        let message = "an external plugin gets no SQL, so it can't need tables or raw SQL";
+        let needs_sql = declared.needs.raw_sql || !declared.needs.tables.is_empty();
+        problems.require(declared.effect == Effect::Transactional || !needs_sql, "effect", message);
         let message = "a transactional plugin gets no HTTP, so it can't need hosts";
         problems.require(
             declared.effect == Effect::External || declared.needs.hosts.is_empty(),
@@ -185,16 +195,24 @@ impl Contract {
             key: problems.parse("key", &declared.key),
             version: problems.parse("version", &declared.version),
             mode: declared.mode,
+            first: declared.first.unwrap_or(1),
+            id: problems.parse("id", declared.id.as_slice()).pop(),
+            effect: declared.effect,
             needs: declared.needs,
             max_batch: declared.max_batch as usize,
             select: problems.parse("columns", &declared.select),
         };
+        let counts =
+            contract.version.len() <= 1 && contract.version.iter().all(|part| part.kind == PartKind::Integer);
+        let message =
+            "mode `sequence` needs one version that counts 1, 2, 3 for each key; for others use `every`";
+        problems.require(contract.mode != Mode::Sequence || counts, "version", message);
         if problems.0.is_empty() { Ok(contract) } else { Err(problems.0) }
     }
 
-    /// The selectors of the key and the version.
+    /// The selectors of the key, the version and the id.
     pub fn identifying(&self) -> impl Iterator<Item = &Selector> {
-        self.key.iter().chain(self.version.iter().map(|part| &part.selector))
+        self.key.iter().chain(self.version.iter().map(|part| &part.selector)).chain(&self.id)
     }
 
     pub fn terms(&self) -> Terms {
@@ -202,7 +220,7 @@ impl Contract {
             key: self.key.iter().map(ToString::to_string).collect(),
             version: self.version.iter().map(ToString::to_string).collect(),
             mode: self.mode.name().to_owned(),
-            id: None,
+            id: self.id.as_ref().map(ToString::to_string),
         }
     }
 }
@@ -261,6 +279,33 @@ mod tests {
         let problems = Contract::new(declared).unwrap_err();
         let settings: Vec<_> = problems.iter().map(|problem| problem.setting.as_deref().unwrap()).collect();
         assert_eq!(settings, ["key", "max_batch", "version", "version"]);
+    }
+
+    #[test]
+    fn a_sequence_needs_one_integer_version() {
+        let sequence = |version| {
+            Contract::new(Declaration { mode: Mode::Sequence, ..Declaration::new(&["key"], version) })
+        };
+        assert!(sequence(&["value.v"]).is_ok());
+        for version in [&["offset"][..], &["value.v as timestamp"], &["value.a", "value.b"]] {
+            assert!(sequence(version).unwrap_err()[0].message.contains("counts 1, 2, 3"));
+        }
+    }
+
+    #[test]
+    fn a_grant_reaches_its_host_and_no_other() {
+        let grants = Grants {
+            hosts: ["API.example", "db.example:80", "[::1]"].map(String::from).into(),
+            ..Grants::default()
+        };
+        for server in ["api.example", "api.example:8443", "db.example:80", "[::1]:80"] {
+            assert!(grants.reach(server), "{server}");
+        }
+        for server in
+            ["db.example", "db.example:81", "x.api.example:80", "api.example.x:80", "api.example:1@x:80"]
+        {
+            assert!(!grants.reach(server), "{server}");
+        }
     }
 
     #[test]

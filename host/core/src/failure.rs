@@ -49,3 +49,8 @@ pub fn backoff(failures: u32) -> Duration {
         .saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)))
         .min(MAX_BACKOFF)
 }
+
+/// The wait that was `asked` for, within limits, or else the backoff.
+pub(crate) fn delay(asked: Option<Duration>, failures: u32) -> Duration {
+    asked.map_or_else(|| backoff(failures), |asked| asked.clamp(Duration::from_millis(1), MAX_DELAY))
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::batch::Entry;
+use crate::batch::{Entry, Origin};
 use crate::contract::Declaration;
 use crate::json::Json;
 use crate::offsets::Generation;
@@ -42,7 +42,7 @@ pub fn identify(contract: &Contract, message: Message) -> Record {
 }
 
 pub fn entry(record: Record) -> Entry {
-    Entry { record, generation: Generation(0), serial: 0, rejected: None }
+    Entry::new(record, Origin::Read { generation: Generation(0), serial: 0 })
 }
 
 /// Entries at offsets from 0, with the key in `id` and the version in `v`.

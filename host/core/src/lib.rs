@@ -17,11 +17,13 @@ pub mod message;
 pub mod number;
 pub mod offsets;
 pub mod outcome;
+mod pace;
 pub mod record;
 pub mod selector;
 pub mod sql;
 mod streak;
 pub mod text;
+mod trouble;
 pub mod version;
 
 #[cfg(test)]

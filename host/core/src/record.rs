@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::content::{Content, Fields};
-use crate::contract::{PartKind, VersionSelector};
+use crate::contract::{Mode, PartKind, VersionSelector};
 use crate::json::Json;
 use crate::number::Decimal;
 use crate::selector::{Found, Selector, Subject};
@@ -40,6 +40,15 @@ pub enum Operation {
     Delete,
 }
 
+impl Operation {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Upsert => "upsert",
+            Self::Delete => "delete",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Change {
     Upsert {
@@ -54,19 +63,48 @@ pub enum Change {
     },
 }
 
+impl Change {
+    pub(crate) fn version(&self) -> Option<&Version> {
+        match self {
+            Self::Upsert { version, .. } => Some(version),
+            Self::Delete { version } => version.as_ref(),
+        }
+    }
+
+    pub(crate) fn operation(&self) -> Operation {
+        match self {
+            Self::Upsert { .. } => Operation::Upsert,
+            Self::Delete { .. } => Operation::Delete,
+        }
+    }
+
+    /// A delete supersedes anything. An upsert supersedes only an upsert whose fields it all has.
+    pub(crate) fn supersedes(&self, older: &Record) -> bool {
+        match (self, &older.body) {
+            (Self::Delete { .. }, _) => true,
+            (
+                Self::Upsert { fields, .. },
+                Body::Valid { change: Self::Upsert { fields: theirs, .. }, .. },
+            ) => fields.covers(theirs),
+            (Self::Upsert { .. }, _) => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Body {
     Valid {
         key: Key,
+        /// The event's own, where the contract has a selector for it.
+        id: Option<Box<str>>,
         change: Change,
     },
     /// It can't be decoded, or has no key or no version.
-    Invalid {
-        key: Option<Key>,
-        error: String,
-    },
+    Invalid { key: Option<Key>, error: String },
     /// The format or the configuration says to drop it.
     Ignored,
+    /// A held row of this key whose message is gone, or no longer decodes to that key.
+    Unread { key: Key },
 }
 
 #[derive(Clone, Debug)]
@@ -86,23 +124,30 @@ impl Record {
             Decoded::Tombstone => (None, None),
         };
         let subject = Subject::new(message, json.as_ref());
-        let body = match (key_of(contract, &subject), version_of(contract, &subject, index), value) {
-            (Err(error), ..) => Body::Invalid { key: None, error },
-            (Ok(key), Ok(version), None) => {
-                Body::Valid { key, change: Change::Delete { version: Some(version) } }
+        let change = |version: Result<Version, Unread>| match (version, value) {
+            (Ok(version), None) => Ok(Change::Delete { version: Some(version) }),
+            (Err(Unread::Missing(_)), None) if contract.mode == Mode::Latest => {
+                Ok(Change::Delete { version: None })
             }
-            (Ok(key), Err(Unread::Missing(_)), None) => {
-                Body::Valid { key, change: Change::Delete { version: None } }
-            }
-            (Ok(key), Err(Unread::Missing(error) | Unread::Malformed(error)), _) => {
-                Body::Invalid { key: Some(key), error }
-            }
-            (Ok(key), Ok(version), Some(value)) => {
+            (Err(Unread::Missing(error)), None) => Err(format!(
+                "it is a tombstone with {error}. To drop tombstones, set `source.tombstones: ignore`"
+            )),
+            (Err(Unread::Missing(error) | Unread::Malformed(error)), _) => Err(error),
+            (Ok(version), Some(value)) => {
                 let (Payload::Json(bytes) | Payload::Raw(bytes)) = &value;
                 let content = json.as_ref().map_or_else(|| Content::of_bytes(bytes), Content::of_json);
                 let fields = Fields::of(json.as_ref(), &message.headers);
-                Body::Valid { key, change: Change::Upsert { version, value, content, fields } }
+                Ok(Change::Upsert { version, value, content, fields })
             }
+        };
+        let body = match (
+            key_of(contract, &subject),
+            change(version_of(contract, &subject, index)),
+            id_of(contract, &subject),
+        ) {
+            (Err(error), ..) => Body::Invalid { key: None, error },
+            (Ok(key), Err(error), _) | (Ok(key), _, Err(error)) => Body::Invalid { key: Some(key), error },
+            (Ok(key), Ok(change), Ok(id)) => Body::Valid { key, id, change },
         };
         Self { message: Arc::clone(message), index, body }
     }
@@ -113,10 +158,16 @@ impl Record {
         Self { message: Arc::clone(message), index: 0, body: Body::Invalid { key, error } }
     }
 
-    /// The key whose lane and guard row it belongs to. Only valid records have one.
+    /// A held record that its message no longer gives.
+    pub(crate) fn unread(message: Arc<Message>, index: u32, lane: Option<Key>) -> Self {
+        let invalid = || Body::Invalid { key: None, error: "its message no longer decodes to it".into() };
+        Self { message, index, body: lane.map_or_else(invalid, |key| Body::Unread { key }) }
+    }
+
+    /// The key whose lane and guard row it belongs to. Invalid and ignored records have none.
     pub fn lane(&self) -> Option<&Key> {
         match &self.body {
-            Body::Valid { key, .. } => Some(key),
+            Body::Valid { key, .. } | Body::Unread { key } => Some(key),
             Body::Invalid { .. } | Body::Ignored => None,
         }
     }
@@ -149,6 +200,14 @@ fn key_of(contract: &Contract, subject: &Subject<'_>) -> Result<Key, String> {
     Ok(Key::new(&contract.key.iter().map(part).collect::<Result<Vec<_>, _>>()?))
 }
 
+fn id_of(contract: &Contract, subject: &Subject<'_>) -> Result<Option<Box<str>>, String> {
+    let find = |selector| {
+        let text = subject.find(selector).and_then(canonical_text);
+        text.map(Into::into).map_err(|why| format!("no id at `{selector}`: {why}"))
+    };
+    contract.id.as_ref().map(find).transpose()
+}
+
 enum Unread {
     Missing(String),
     /// There is something, but it isn't a version. Even on a tombstone that is a mistake to show.
@@ -171,7 +230,19 @@ fn version_of(contract: &Contract, subject: &Subject<'_>, index: u32) -> Result<
         };
         text.and_then(|text| parse_part(*kind, &text)).map_err(|why| Unread::Malformed(explain(why)))
     };
-    contract.version.iter().map(part).collect::<Result<_, _>>().map(Version)
+    let mut parts = Vec::with_capacity(contract.version.len());
+    for selector in &contract.version {
+        parts.push(part(selector)?);
+    }
+    match parts[..] {
+        [Part::Integer(number)] if contract.mode == Mode::Sequence && number < contract.first.into() => {
+            Err(Unread::Malformed(format!(
+                "version {number} is below the sequence's `first`, {}",
+                contract.first
+            )))
+        }
+        _ => Ok(Version(parts)),
+    }
 }
 
 fn parse_part(kind: PartKind, text: &str) -> Result<Part, Cow<'static, str>> {

@@ -1,6 +1,7 @@
 //! Versions, and how two of them compare.
 
 use std::cmp::Ordering;
+use std::fmt;
 
 use jiff::Timestamp;
 
@@ -87,6 +88,12 @@ impl Version {
             return Some(Self::default());
         }
         bytes.split(|&byte| byte == SEPARATOR).map(part).collect::<Option<_>>().map(Self)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.parts().join(", "))
     }
 }
 

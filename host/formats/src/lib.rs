@@ -98,7 +98,7 @@ mod tests {
         match &record.body {
             Body::Valid { .. } => format!("{:?}", record.payload()),
             Body::Invalid { key, error } => format!("{}: {error}", key.as_ref().unwrap()),
-            Body::Ignored => "ignored".into(),
+            Body::Ignored | Body::Unread { .. } => "ignored".into(),
         }
     }
 

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use keylane_core::held::Reason;
 use tracing::Level;
 
-/// Moves records from Kafka into a database so that, for each key, effects happen in version order, once.
+/// Moves records from Kafka into a database or a service so that, for each key, effects happen in version order, once.
 #[derive(Parser)]
 #[command(version, after_help = "Exit codes: 0 done, 1 failed while running, 2 refused before starting.")]
 pub struct Cli {
@@ -46,7 +46,7 @@ pub enum Command {
         #[arg(required = true, value_name = "PIPELINE")]
         pipelines: Vec<PathBuf>,
     },
-    /// Look at the records that could not be applied
+    /// List, retry or skip the records that could not be applied
     #[command(subcommand)]
     Held(Held),
     /// Manage what the store remembers of each key
@@ -68,7 +68,7 @@ pub struct Run {
     /// YAML files, or folders of them
     #[arg(required = true, value_name = "PIPELINE")]
     pub pipelines: Vec<PathBuf>,
-    /// Exit once the partitions are committed to where they ended when they were assigned
+    /// Exit once the partitions are committed to where they ended when they were assigned, and nothing held is ready
     #[arg(long)]
     pub until_caught_up: bool,
     /// Read JSON Lines from this file, or - for standard input, in place of Kafka
@@ -84,6 +84,24 @@ pub enum Held {
         #[command(flatten)]
         selection: Selection,
     },
+    /// Have failed and invalid records judged again
+    Retry {
+        pipeline: PathBuf,
+        #[command(flatten)]
+        selection: Selection,
+        /// Apply late and conflict records too, though that is out of order
+        #[arg(long)]
+        force: bool,
+    },
+    /// Drop held records for good, so that their keys go on. Waiting ones stay, unless --reason names them
+    Skip {
+        pipeline: PathBuf,
+        #[command(flatten)]
+        selection: Selection,
+        /// Drop no record, but stop waiting for the versions that are missing before early ones
+        #[arg(long)]
+        gap: bool,
+    },
 }
 
 #[derive(Args)]
@@ -91,7 +109,7 @@ pub struct Selection {
     /// Only this key. Write one of several parts as a JSON array, as `held list` does
     #[arg(long, allow_hyphen_values = true)]
     pub key: Option<String>,
-    /// Only records held for this reason
+    /// Only records held for this reason: failed, invalid, late, conflict, early or waiting
     #[arg(long, value_parser = reason)]
     pub reason: Option<Reason>,
     /// Every open record
@@ -111,6 +129,10 @@ pub enum Guard {
 }
 
 fn reason(name: &str) -> Result<Reason, String> {
-    Reason::from_name(name)
-        .ok_or_else(|| format!("the reasons are {}", Reason::ALL.map(Reason::name).join(", ")))
+    Reason::from_name(name).ok_or_else(|| {
+        format!(
+            "the reasons are {}",
+            Reason::ALL.iter().map(|reason| reason.name()).collect::<Vec<_>>().join(", ")
+        )
+    })
 }

@@ -1,5 +1,6 @@
 //! The `keylane` command: configuration, Kafka, the running pipeline and the commands.
 
+mod advice;
 mod cli;
 mod commands;
 mod config;

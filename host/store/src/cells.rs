@@ -27,6 +27,15 @@ impl Cells {
         }
     }
 
+    pub fn flag(&mut self) -> DbResult<bool> {
+        Ok(self.integer::<i64>()? != 0)
+    }
+
+    /// One of an enum's names.
+    pub fn named<T>(&mut self, from_name: fn(&str) -> Option<T>) -> DbResult<T> {
+        from_name(&self.text()?).ok_or_else(|| damaged("word"))
+    }
+
     pub fn bytes(&mut self) -> DbResult<Vec<u8>> {
         match self.0.next() {
             Some(Value::Bytes(bytes)) => Ok(bytes),

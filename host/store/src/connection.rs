@@ -56,6 +56,15 @@ impl Connection {
         self.address.dialect()
     }
 
+    /// The hint to use an index of keylane's own tables. They fill and empty too fast for statistics.
+    pub(crate) fn index(&self, name: &str) -> String {
+        match self.dialect() {
+            Dialect::Mysql => format!("FORCE INDEX ({name})"),
+            Dialect::Sqlite if name == "PRIMARY" => String::new(),
+            Dialect::Sqlite => format!("INDEXED BY keylane_{name}"),
+        }
+    }
+
     /// Runs `sql` as the first statement of some work, on a new connection if the old one is gone.
     pub(crate) async fn start(&mut self, sql: &str) -> DbResult<()> {
         if self.driver.is_some() && self.script(sql).await.is_ok() {
@@ -105,12 +114,24 @@ impl Connection {
 
     /// Runs `template` over all of `rows`, and returns what its pieces returned.
     pub(crate) async fn for_rows(&mut self, template: &Template, rows: Vec<Row>) -> DbResult<Vec<Row>> {
-        let max_bytes = self.driver.as_ref().map_or(usize::MAX, |driver| driver.max_statement_bytes());
         let mut returned = Vec::new();
-        for (sql, parameters) in template.pieces(rows, max_bytes) {
+        for (sql, parameters) in template.pieces(rows, self.max_statement_bytes()) {
             returned.extend(self.query(&sql, parameters).await?);
         }
         Ok(returned)
+    }
+
+    /// Runs `template` over all of `rows`, and returns how many rows its pieces matched.
+    pub(crate) async fn count_for_rows(&mut self, template: &Template, rows: Vec<Row>) -> DbResult<u64> {
+        let mut matched = 0;
+        for (sql, parameters) in template.pieces(rows, self.max_statement_bytes()) {
+            matched += self.call(&sql, parameters).await?.matched;
+        }
+        Ok(matched)
+    }
+
+    fn max_statement_bytes(&self) -> usize {
+        self.driver.as_ref().map_or(usize::MAX, |driver| driver.max_statement_bytes())
     }
 
     /// The table as it is now.

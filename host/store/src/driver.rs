@@ -70,7 +70,28 @@ impl Dialect {
         }
     }
 
-    /// `words` for MySQL, and nothing for SQLite: row locks, index hints and limits on deletes.
+    /// The store's clock, in milliseconds since 1970.
+    pub fn now(self) -> &'static str {
+        match self {
+            Self::Mysql => "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
+            Self::Sqlite => "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+        }
+    }
+
+    /// What lets a query in brackets, with a limit of its own, be a part of a UNION.
+    pub fn before_subquery(self) -> &'static str {
+        if self == Self::Sqlite { "SELECT * FROM " } else { "" }
+    }
+
+    /// On a small table MySQL would rather scan, and so wait for the locks on other keys' rows.
+    pub fn delete_by_primary_key(self, table: &str) -> String {
+        match self {
+            Self::Mysql => format!("DELETE {table} FROM {table} FORCE INDEX (PRIMARY)"),
+            Self::Sqlite => format!("DELETE FROM {table}"),
+        }
+    }
+
+    /// `words` for MySQL, and nothing for SQLite: row locks, and limits on changes.
     pub fn mysql_only(self, words: &str) -> &str {
         if self == Self::Mysql { words } else { "" }
     }

@@ -12,7 +12,7 @@ use crate::error::DbResult;
 use crate::statement::Template;
 use crate::{Connection, Registration};
 
-/// Held records have these columns too.
+/// Receipts and held records have these columns too.
 pub(crate) const MARK_COLUMNS: &str = "version, content, log_id, kafka_offset, kafka_time";
 
 /// Locks the rows that exist, in the order of `keys`.
@@ -21,34 +21,31 @@ pub(crate) async fn lock(
     pipeline: &Registration,
     keys: &[&Key],
 ) -> DbResult<HashMap<Key, GuardRow>> {
-    let dialect = connection.dialect();
     let head = format!(
-        "SELECT guard_key, has_failed, {MARK_COLUMNS} FROM keylane_guard {} WHERE epoch_id = ? AND guard_key IN (",
-        dialect.mysql_only("FORCE INDEX (PRIMARY)")
+        "SELECT guard_key, has_failed, has_queue, {MARK_COLUMNS} FROM keylane_guard {} WHERE epoch_id = ? AND guard_key IN (",
+        connection.index("PRIMARY")
     );
-    let tail = format!(") {}", dialect.mysql_only("FOR UPDATE"));
+    let tail = format!(") {}", connection.dialect().mysql_only("FOR UPDATE"));
     let template = Template::new(head, "?", ",").tail(tail).leading(vec![pipeline.epoch_id()]);
-    let mut rows = HashMap::new();
-    for (key, mut cells) in by_key(connection, &template, keys).await? {
-        rows.insert(
+    let rows = connection.for_rows(&template, keys.iter().map(|key| vec![indexed(key)]).collect()).await?;
+    let read = |(key, mut cells): (Key, Cells)| {
+        Ok((
             key,
-            GuardRow { has_failed: cells.integer::<i64>()? != 0, applied: read_mark(&mut cells)? },
-        );
-    }
-    Ok(rows)
+            GuardRow { has_failed: cells.flag()?, has_queue: cells.flag()?, applied: read_mark(&mut cells)? },
+        ))
+    };
+    with_keys(rows, keys.iter().copied())?.into_iter().map(read).collect()
 }
 
-/// Runs `template` over `keys`, and pairs each row that it returns with the key in its first column.
-pub(crate) async fn by_key(
-    connection: &mut Connection,
-    template: &Template,
-    keys: &[&Key],
+/// Pairs each row with the one of `keys` that is in its first column.
+pub(crate) fn with_keys<'a>(
+    rows: Vec<Row>,
+    keys: impl Iterator<Item = &'a Key>,
 ) -> DbResult<Vec<(Key, Cells)>> {
-    let rows = connection.for_rows(template, keys.iter().map(|key| vec![indexed(key)]).collect()).await?;
     if rows.is_empty() {
         return Ok(Vec::new());
     }
-    let keys: HashMap<_, &Key> = keys.iter().map(|key| (key.indexed(), *key)).collect();
+    let keys: HashMap<_, &Key> = keys.map(|key| (key.indexed(), key)).collect();
     let pair = |row| {
         let mut cells = Cells::new(row);
         let key = keys.get(cells.bytes()?.as_slice()).ok_or_else(|| damaged("key"))?;
@@ -82,21 +79,29 @@ async fn write(
     verb: &str,
     rows: &[(Key, GuardRow)],
 ) -> DbResult<()> {
-    let head = format!("{verb} INTO keylane_guard (epoch_id, guard_key, has_failed, {MARK_COLUMNS})");
+    let head =
+        format!("{verb} INTO keylane_guard (epoch_id, guard_key, has_failed, has_queue, {MARK_COLUMNS})");
     let row = |(key, row): &(Key, GuardRow)| -> Row {
-        let mark = row.applied.as_ref();
-        vec![
+        let own = [
             pipeline.epoch_id(),
             indexed(key),
             Value::Boolean(row.has_failed),
-            mark.map(|mark| Value::Bytes(mark.version.encode())).into(),
-            mark.and_then(|mark| mark.content).map(|content| Value::Bytes(content.0.into())).into(),
-            mark.map(|mark| mark.log.0).into(),
-            mark.map(|mark| mark.offset.0).into(),
-            mark.and_then(|mark| mark.timestamp).into(),
-        ]
+            Value::Boolean(row.has_queue),
+        ];
+        own.into_iter().chain(mark_values(row.applied.as_ref())).collect()
     };
-    connection.for_rows(&Template::values(&head, 8), rows.iter().map(row).collect()).await.map(drop)
+    connection.for_rows(&Template::values(&head, 9), rows.iter().map(row).collect()).await.map(drop)
+}
+
+/// The values of [`MARK_COLUMNS`].
+pub(crate) fn mark_values(mark: Option<&Mark>) -> [Value; 5] {
+    [
+        mark.map(|mark| Value::Bytes(mark.version.encode())).into(),
+        mark.and_then(|mark| mark.content).map(|content| Value::Bytes(content.0.into())).into(),
+        mark.map(|mark| mark.log.0).into(),
+        mark.map(|mark| mark.offset.0).into(),
+        mark.and_then(|mark| mark.timestamp).into(),
+    ]
 }
 
 pub(crate) fn indexed(key: &Key) -> Value {

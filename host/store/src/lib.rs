@@ -1,4 +1,4 @@
-//! The store: guard rows, held records and the plugin's SQL, on MySQL, MariaDB and SQLite.
+//! The store: guard rows, receipts, held records and the plugin's SQL, on MySQL, MariaDB and SQLite.
 //!
 //! A store only locks, reads and writes rows; `keylane_core::guard` decides. A worker owns one
 //! [`Connection`], and runs each batch in one [`Transaction`].
@@ -12,6 +12,7 @@ mod guard_rows;
 mod held;
 mod mysql;
 mod pipelines;
+mod receipts;
 mod sqlite;
 mod statement;
 mod target;
@@ -19,6 +20,6 @@ mod transaction;
 
 pub use address::Address;
 pub use connection::{Access, Connection};
-pub use held::{HeldFilter, HeldRow};
+pub use held::{HeldFilter, HeldRow, Order};
 pub use pipelines::Registration;
 pub use transaction::Transaction;

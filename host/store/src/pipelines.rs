@@ -65,22 +65,31 @@ impl Connection {
     }
 
     /// Ends the pipeline's epoch, which stops its running instances, and returns how many guard rows
-    /// went with it. Open held records stay, since they may be the only copies.
+    /// went with it. Open and claimed held records stay, since they may be the only copies, but leave their queues.
     pub async fn reset(&mut self, name: &str) -> Result<u64, Failure> {
         if !self.has_tables().await? {
             return Ok(0);
         }
         self.call("DELETE FROM keylane_pipelines WHERE name = ?", vec![name.into()]).await?;
-        self.delete_all("keylane_held WHERE pipeline = ? AND state <> 'open'", name.into()).await?;
 
         // Rows that an interrupted reset left go too. In this order, a new epoch can't look abandoned.
-        let used = self.query("SELECT DISTINCT epoch_id FROM keylane_guard", Row::new()).await?;
+        let used =
+            "SELECT DISTINCT epoch_id FROM keylane_guard UNION SELECT DISTINCT epoch_id FROM keylane_held";
+        let used = self.query(used, Row::new()).await?;
         let live = self.query("SELECT epoch FROM keylane_pipelines", Row::new()).await?;
         let live = live.into_iter().map(|row| Cells::new(row).array().map(Epoch).map(epoch_id));
         let live = live.collect::<DbResult<Vec<_>>>()?;
         let mut forgotten = 0;
         for abandoned in used.into_iter().flatten().filter(|id| !live.contains(id)) {
-            forgotten += self.delete_all("keylane_guard WHERE epoch_id = ?", abandoned).await?;
+            for statement in [
+                "DELETE FROM keylane_held WHERE epoch_id = ? AND state IN ('released', 'skipped')",
+                "UPDATE keylane_held SET state = 'open', turn = NULL, due_at = NULL, owner = NULL, request = NULL,
+                 receipt = NULL, version = NULL WHERE epoch_id = ? AND (version IS NOT NULL OR due_at IS NOT NULL)",
+                "DELETE FROM keylane_receipts WHERE epoch_id = ?",
+            ] {
+                self.change_all(statement, &abandoned).await?;
+            }
+            forgotten += self.change_all("DELETE FROM keylane_guard WHERE epoch_id = ?", &abandoned).await?;
         }
         Ok(forgotten)
     }
@@ -111,13 +120,13 @@ impl Connection {
     }
 
     /// In short transactions, so that neither replicas nor other pipelines wait for it.
-    async fn delete_all(&mut self, rows: &str, parameter: Value) -> DbResult<u64> {
-        let sql = format!("DELETE FROM {rows} {}", self.dialect().mysql_only("LIMIT 10000"));
+    async fn change_all(&mut self, statement: &str, parameter: &Value) -> DbResult<u64> {
+        let sql = format!("{statement} {}", self.dialect().mysql_only("LIMIT 10000"));
         let mut total = 0;
         loop {
             match self.call(&sql, vec![parameter.clone()]).await?.matched {
                 0 => return Ok(total),
-                deleted => total += deleted,
+                changed => total += changed,
             }
         }
     }

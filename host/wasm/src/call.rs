@@ -19,7 +19,7 @@ pub trait Database: Send {
 }
 
 /// For calls that have no transaction.
-pub(crate) struct NoDatabase;
+pub struct NoDatabase;
 
 impl Database for NoDatabase {
     async fn serve(&mut self, _: Request) -> Result<Reply, Failure> {

@@ -15,17 +15,19 @@ use crate::bindings::{Sink, types};
 use crate::call::{Asked, Database, Ended, NoDatabase, Rules, drive};
 use crate::convert;
 use crate::log::MAX_LINE_BYTES;
+use crate::outbound::Client;
 use crate::plugin::Blueprint;
 use crate::sandbox::Sandbox;
 
 pub struct Instance {
     guest: Guest,
     contract: Arc<Contract>,
+    client: Option<Arc<Client>>,
 }
 
 impl Instance {
-    pub(crate) fn new(guest: Guest, contract: Arc<Contract>) -> Self {
-        Self { guest, contract }
+    pub(crate) fn new(guest: Guest, contract: Arc<Contract>, client: Option<Arc<Client>>) -> Self {
+        Self { guest, contract, client }
     }
 
     /// After a trap, or a call that was cut off, it must be replaced.
@@ -43,6 +45,7 @@ impl Instance {
         for batch in admitted.chunks(self.contract.max_batch) {
             let records: Vec<_> =
                 batch.iter().map(|admitted| convert::record(admitted, &self.contract, epoch)).collect();
+            let _http = self.guest.store.data_mut().outbound.allow(self.client.as_ref());
             let written = self.guest.write(&records, &self.contract.needs, database).await;
             // With one record there is no need to search for the cause.
             let only = if let [only] = batch { Some(only.entry()) } else { None };
@@ -132,7 +135,7 @@ impl Guest {
 
 fn verdict<T>(call: &str, ended: Ended<T>, store: &mut Store<Sandbox>) -> Result<T, Failure> {
     let last_words = store.data_mut().last_words.take();
-    if let Some(failure) = ended.doom {
+    if let Some(failure) = ended.doom.or(store.data_mut().outbound.refusal.take()) {
         return Err(failure);
     }
     ended.returned.map_err(|trap| {

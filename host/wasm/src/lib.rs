@@ -8,11 +8,14 @@ mod convert;
 mod imports;
 mod instance;
 mod log;
+mod outbound;
 mod plugin;
 mod runtime;
 mod sandbox;
+mod tls;
 
-pub use call::Database;
+pub use call::{Database, NoDatabase};
 pub use instance::Instance;
 pub use plugin::{Limits, LoadError, Plugin};
 pub use runtime::{MAX_PLUGIN_BYTES, Runtime};
+pub use tls::Tls;

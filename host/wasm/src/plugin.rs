@@ -11,8 +11,9 @@ use crate::bindings::SinkPre;
 use crate::call::{Database, NoDatabase};
 use crate::instance::Guest;
 use crate::log::PluginLog;
+use crate::outbound::Client;
 use crate::sandbox::Sandbox;
-use crate::{Instance, Runtime};
+use crate::{Instance, Runtime, Tls};
 
 /// For each instance, and each call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,7 @@ pub struct Plugin {
     blueprint: Blueprint,
     config: String,
     contract: Arc<Contract>,
+    client: Option<Arc<Client>>,
     hash: String,
 }
 
@@ -50,6 +52,7 @@ impl Plugin {
         wasm: Vec<u8>,
         config: String,
         limits: Limits,
+        tls: &Tls,
     ) -> Result<Self, LoadError> {
         let runtime = Arc::clone(runtime);
         let compiling =
@@ -65,7 +68,9 @@ impl Plugin {
         let contract = declaration
             .and_then(|declared| Contract::new(declared.into()))
             .map_err(LoadError::Misconfigured)?;
-        Ok(Self { blueprint, config, contract: Arc::new(contract), hash })
+        let client = Client::for_contract(&contract, tls, &blueprint.log)
+            .map_err(|error| LoadError::Unusable(format!("can't set up TLS: {error}")))?;
+        Ok(Self { blueprint, config, contract: Arc::new(contract), client, hash })
     }
 
     /// The caller must grant its `needs` before opening an instance, which may then use exactly those.
@@ -83,7 +88,7 @@ impl Plugin {
         let opening = async {
             let mut guest = Guest::start(&self.blueprint).await?;
             guest.open(&self.config, &self.contract.needs, database).await??;
-            Ok(Instance::new(guest, Arc::clone(&self.contract)))
+            Ok(Instance::new(guest, Arc::clone(&self.contract), self.client.clone()))
         };
         opening.await.map_err(|failure| match failure {
             Failure::Retry { why, after } => Failure::Outage { why, after },

@@ -6,12 +6,11 @@ use tokio::sync::mpsc;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
-use wasmtime_wasi_http::{
-    Error as HttpError, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
-};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::call::Asked;
 use crate::log::PluginLog;
+use crate::outbound::Outbound;
 
 pub(crate) struct Sandbox {
     /// SQL goes to whoever drives the call, since the transaction is theirs.
@@ -19,10 +18,10 @@ pub(crate) struct Sandbox {
     pub log: Arc<PluginLog>,
     /// The last error that this call logged, which explains a trap that follows it.
     pub last_words: Option<String>,
+    pub outbound: Outbound,
     memory: MemoryLimit,
     wasi: WasiCtx,
     http: WasiHttpCtx,
-    no_http: NoHttp,
     resources: ResourceTable,
 }
 
@@ -40,7 +39,7 @@ impl Sandbox {
             memory: MemoryLimit { used: 0, limit: memory },
             wasi: WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build(),
             http: WasiHttpCtx::new(),
-            no_http: NoHttp,
+            outbound: Outbound::new(),
             resources: ResourceTable::new(),
         };
         let mut store = Store::new(engine, sandbox);
@@ -86,22 +85,6 @@ impl WasiView for Sandbox {
 
 impl WasiHttpView for Sandbox {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { ctx: &mut self.http, hooks: &mut self.no_http, table: &mut self.resources }
-    }
-}
-
-/// A request can't be rolled back, so a transactional plugin may link `wasi:http` but not use it.
-struct NoHttp;
-
-type Pending<T> = Box<dyn Future<Output = Result<T, HttpError>> + Send>;
-
-impl WasiHttpHooks for NoHttp {
-    fn send_request(
-        &mut self,
-        _: http::Request<WasiBody>,
-        _: Option<RequestOptions>,
-        _: Pending<()>,
-    ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        Box::new(async { Err(HttpError::HttpRequestDenied) })
+        WasiHttpCtxView { ctx: &mut self.http, hooks: &mut self.outbound, table: &mut self.resources }
     }
 }

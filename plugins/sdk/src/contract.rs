@@ -41,6 +41,23 @@ impl Contract {
         Self { select: strings(selectors), ..self }
     }
 
+    /// Makes the plugin external: it calls these servers, each a `host` or `host:port`, through
+    /// [`http`](crate::http), and has no SQL. A call gets one record, unless [`Contract::max_batch`] follows.
+    pub fn external(mut self, hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.needs.hosts = strings(hosts);
+        Self { effect: Effect::External, max_batch: 1, ..self }
+    }
+
+    /// Sets each key's first version, in mode `sequence`.
+    pub fn first(self, first: i64) -> Self {
+        Self { first: Some(first), ..self }
+    }
+
+    /// Sets the selector of an event's own id, in mode `every`.
+    pub fn id(self, selector: impl Into<String>) -> Self {
+        Self { id: Some(selector.into()), ..self }
+    }
+
     /// Needs a table, for the structured calls of `sql`.
     pub fn table(mut self, name: impl Into<String>) -> Self {
         self.needs.tables.push(name.into());

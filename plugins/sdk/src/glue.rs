@@ -53,7 +53,7 @@ impl<P: Plugin> Guest for Exported<P> {
 fn configure<P: Plugin>(config: &str) -> Result<P, Vec<Problem>> {
     // Without WASI, a panic would be a trap with no message.
     std::panic::set_hook(Box::new(|panic| log::log(log::Level::Error, &panic.to_string())));
-    let mut settings = Settings::parse(config);
+    let mut settings = Settings::new(config);
     let plugin = P::new(&mut settings);
     settings.finish().map(|()| plugin)
 }

@@ -37,6 +37,7 @@ mod contract;
 mod failure;
 #[doc(hidden)]
 pub mod glue;
+pub mod http;
 mod record;
 mod settings;
 

@@ -7,6 +7,15 @@ use serde_json::value::RawValue;
 use crate::{Failure, Payload, Record, Value};
 
 impl Record {
+    /// Its value as it was decoded. A tombstone's is empty.
+    pub fn bytes(&self) -> &[u8] {
+        match &self.value {
+            Payload::Json(text) => text.as_bytes(),
+            Payload::Raw(bytes) => bytes,
+            Payload::Absent => &[],
+        }
+    }
+
     /// Its JSON value as a `T`, or a rejection that says why it isn't one.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Failure> {
         match &self.value {

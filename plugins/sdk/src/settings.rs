@@ -18,7 +18,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(crate) fn parse(config: &str) -> Self {
+    pub(crate) fn new(config: &str) -> Self {
         Self { unread: serde_json::from_str(config).unwrap_or_default(), ..Self::default() }
     }
 
@@ -39,6 +39,23 @@ impl Settings {
     pub fn required(&mut self, name: &'static str, example: &str) -> String {
         self.require(name, example);
         self.text(name).unwrap_or_default()
+    }
+
+    /// Makes the absence of a setting a mistake. Call it before reading that setting.
+    pub fn require(&mut self, name: &'static str, example: &str) {
+        if !self.unread.iter().any(|(given, value)| given.eq_ignore_ascii_case(name) && value.get() != "null")
+        {
+            self.problem(name, format!("`{name}` is missing; add a line such as `{name}: {example}`"));
+        }
+    }
+
+    /// A text setting that `parse` reads. Its error follows the setting's name, as in `must be a time`.
+    pub fn parse<T>(
+        &mut self,
+        name: &'static str,
+        parse: impl FnOnce(&str) -> Result<T, &'static str>,
+    ) -> Option<T> {
+        parse(self.text(name)?.trim()).map_err(|why| self.problem(name, format!("`{name}` {why}"))).ok()
     }
 
     /// A list of texts. One alone counts as a list.
@@ -99,13 +116,6 @@ impl Settings {
         if self.problems.is_empty() { Ok(()) } else { Err(self.problems) }
     }
 
-    fn require(&mut self, name: &'static str, example: &str) {
-        if !self.unread.iter().any(|(given, value)| given.eq_ignore_ascii_case(name) && value.get() != "null")
-        {
-            self.problem(name, format!("`{name}` is missing; add a line such as `{name}: {example}`"));
-        }
-    }
-
     /// The message never quotes the value, which may be a secret.
     fn read<T>(
         &mut self,
@@ -142,7 +152,7 @@ mod tests {
     #[test]
     fn settings_are_read_as_people_write_them() {
         let mut settings =
-            Settings::parse(r#"{"Key": "value.id", "version": ["offset"], "mode": "EVERY", "table": 2026}"#);
+            Settings::new(r#"{"Key": "value.id", "version": ["offset"], "mode": "EVERY", "table": 2026}"#);
         assert_eq!(
             settings.contract(Mode::Latest),
             Contract::new(["value.id"], ["offset"]).mode(Mode::Every)
@@ -153,7 +163,7 @@ mod tests {
 
     #[test]
     fn every_mistake_is_reported() {
-        let mut settings = Settings::parse(r#"{"key": {"a": 1}, "verison": ["offset"], "mode": "newest"}"#);
+        let mut settings = Settings::new(r#"{"key": {"a": 1}, "verison": ["offset"], "mode": "newest"}"#);
         settings.contract(Mode::Latest);
         let messages: Vec<String> =
             settings.finish().unwrap_err().into_iter().map(|problem| problem.message).collect();

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use keylane_sdk::log::{Level, log};
-use keylane_sdk::{Failure, sql};
+use keylane_sdk::{Failure, Mode, sql};
 
 use crate::Config;
 use crate::selector::{Order, Selector};
@@ -11,7 +11,7 @@ use crate::selector::{Order, Selector};
 pub struct Layout {
     pub name: String,
     pub table: sql::Table,
-    /// The place of each part of the key.
+    /// The place of each part of the key. Appends match no row, so they have none, nor a version.
     pub key: Vec<usize>,
     /// The places of as many leading parts of the version as the table can compare.
     pub version: Vec<usize>,
@@ -71,8 +71,12 @@ impl Layout {
             })?;
             layout.selected.push(place);
         }
-        layout.place_key(&config.contract.key, &key, &select)?;
-        layout.place_version(&version, &select);
+        if !config.appends {
+            layout.place_key(&config.contract.key, &key, &select)?;
+            layout.place_version(&version, &select);
+        } else if config.contract.mode == Mode::Latest {
+            warn("in mode `latest`, a version that a newer one overtakes is not appended; `every` and `sequence` append all".into());
+        }
         Ok(layout)
     }
 

@@ -1,4 +1,4 @@
-//! The bundled `table` plugin: each key is a row, and each field a column.
+//! The bundled `table` plugin: each key, or each record, is a row, and each field a column.
 
 mod layout;
 mod rows;
@@ -13,6 +13,9 @@ use crate::rows::UnknownFields;
 
 const MAX_BATCH: u32 = 2_048;
 
+const NO_DELETES: &str =
+    "`write: append` has no row for a delete; to drop tombstones, set `source.tombstones: ignore`";
+
 struct Table {
     config: Config,
     unknown_fields: UnknownFields,
@@ -26,6 +29,8 @@ struct Config {
     contract: Contract,
     /// The columns that the setting `columns` names.
     mapped: Vec<String>,
+    /// `write: append`.
+    appends: bool,
 }
 
 impl Plugin for Table {
@@ -33,12 +38,10 @@ impl Plugin for Table {
         let table = settings.required("table", "user_profile");
         let (mapped, selectors): (Vec<_>, Vec<_>) = settings.pairs("columns").into_iter().unzip();
         let contract = settings.contract(Mode::Latest).table(&table).select(selectors).max_batch(MAX_BATCH);
-        if settings.choice("write", &[("upsert", false), ("append", true)]) == Some(true) {
-            settings.problem("write", "`write: append` is not in this build");
-        }
+        let appends = settings.choice("write", &[("upsert", false), ("append", true)]).unwrap_or(false);
         let fail = settings.choice("unknown_fields", &[("ignore", false), ("fail", true)]).unwrap_or(false);
         Self {
-            config: Config { table, contract, mapped },
+            config: Config { table, contract, mapped, appends },
             unknown_fields: UnknownFields::new(fail),
             layout: None,
         }
@@ -54,19 +57,24 @@ impl Plugin for Table {
 
     fn write(&mut self, batch: &[Record]) -> Written {
         let (layout, table) = (Layout::refresh(&mut self.layout, &self.config)?, &self.config.table);
+        let appends = self.config.appends;
 
         // A key's first record goes in the first wave, its second in the second, and so on. Within
         // a wave, records that set the same columns share a statement. Deletes go first, since one
-        // may free a unique value that an upsert takes.
-        let mut seen: HashMap<&[String], usize> = HashMap::with_capacity(batch.len());
+        // may free a unique value that an upsert takes. An INSERT keeps the order of its rows, so a
+        // key's appends stay in one wave for as long as they set the same columns.
+        let mut seen: HashMap<&[String], (usize, Vec<usize>)> = HashMap::with_capacity(batch.len());
         let mut statements: BTreeMap<(usize, bool, Vec<usize>), Vec<Vec<Value>>> = BTreeMap::new();
         let rejected = each(batch, |record| {
             let is_upsert = record.operation == Operation::Upsert;
             let (places, row) = match is_upsert {
                 true => rows::upsert(layout, record, &mut self.unknown_fields)?,
+                false if appends => return Err(NO_DELETES.into()),
                 false => rows::delete(layout, record),
             };
-            let wave = *seen.entry(&record.key).and_modify(|earlier| *earlier += 1).or_default();
+            let appended = if appends { places.clone() } else { Vec::new() };
+            let wave = seen.get(&*record.key).map_or(0, |(wave, last)| wave + usize::from(*last != places));
+            seen.insert(&record.key, (wave, appended));
             statements.entry((wave, is_upsert, places)).or_default().push(row);
             Ok(())
         })?;
@@ -77,6 +85,7 @@ impl Plugin for Table {
         let (key, version) = (layout.names(&layout.key), layout.names(&layout.version));
         for ((_, is_upsert, places), rows) in statements {
             match is_upsert {
+                true if appends => sql::insert(table, &layout.names(&places), &rows)?,
                 true => sql::upsert(table, &layout.names(&places), &key, &version, &rows)?,
                 false => sql::delete(table, &key, &layout.names(&places[key.len()..]), &rows)?,
             }

@@ -32,6 +32,21 @@ pub fn check_latest(sent: &BTreeSet<Effect>, effects: &[Effect]) -> Vec<Violatio
     violations
 }
 
+/// As [`check_latest`], and no version may be missing either.
+pub fn check_every(sent: &BTreeSet<Effect>, effects: &[Effect]) -> Vec<Violation> {
+    let mut violations = check_latest(sent, effects);
+    violations.retain(|violation| !matches!(violation, Violation::Lost(_)));
+    violations.extend(sent.difference(&effects.iter().cloned().collect()).cloned().map(Violation::Lost));
+    violations
+}
+
+/// For effects that happen at least once: drops each that only repeats its key's last, token and all.
+pub fn without_repeats(calls: impl IntoIterator<Item = (Effect, String)>) -> Vec<Effect> {
+    let mut last = BTreeMap::new();
+    let is_new = |call: &(Effect, String)| last.insert(call.0.0.clone(), call.clone()).as_ref() != Some(call);
+    calls.into_iter().filter(is_new).map(|(effect, _)| effect).collect()
+}
+
 /// From rows of `key|version`.
 pub fn parse(rows: Vec<String>) -> Vec<Effect> {
     let effect = |row: String| {
@@ -61,5 +76,13 @@ mod tests {
         assert_eq!(check(&[0, 3]), [Violation::NeverSent(a(0))]);
         assert_eq!(check(&[1, 2]), [Violation::Lost(a(3))]);
         assert_eq!(check(&[]), [Violation::Lost(a(3))]);
+        assert_eq!(check_every(&[a(1), a(2), a(3)].into(), &[a(1), a(3)]), [Violation::Lost(a(2))]);
+    }
+
+    #[test]
+    fn only_a_repeat_that_is_next_and_has_the_same_token_is_excused() {
+        let calls = [(1, "x"), (1, "x"), (1, "y"), (2, "z"), (1, "y")]
+            .map(|(version, token)| (a(version), token.to_owned()));
+        assert_eq!(without_repeats(calls), [a(1), a(1), a(2), a(1)]);
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! Everything here blocks, and panics on failure.
 
+mod certificates;
 mod database;
+mod endpoint;
 pub mod history;
 mod pipeline;
 mod process;
@@ -12,7 +14,9 @@ mod topic;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use certificates::Certificates;
 pub use database::{Database, Server, Session};
+pub use endpoint::{Call, Endpoint, Reply};
 pub use pipeline::Pipeline;
 pub use process::{Finished, Process};
 pub use proxy::Proxy;

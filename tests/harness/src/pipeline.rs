@@ -46,6 +46,11 @@ impl Pipeline {
         self.set(&format!("plugin/config/{key}"), value)
     }
 
+    /// The `webhook` plugin in place of `table`.
+    pub fn calling(self, url: &str) -> Self {
+        self.set("plugin/use", "webhook").config("table", Value::Null).config("url", url)
+    }
+
     pub fn reading(self, topic: &Topic) -> Self {
         self.set("source/topics", [topic.name.as_str()]).set("source/group", topic.name.as_str())
     }

@@ -56,6 +56,16 @@ impl Process {
         last.split_once("partitions assigned: ").map_or(0, |(_, names)| names.matches('/').count())
     }
 
+    /// The most resident memory that it has been seen to have.
+    pub fn peak_megabytes(&mut self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
+        let peak = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+        self.peak_kilobytes = peak.unwrap_or(self.peak_kilobytes);
+        self.peak_kilobytes * 1_024 / 1_000_000
+    }
+
     /// Sends a signal, such as `STOP`.
     pub fn signal(&self, name: &str) {
         assert!(
@@ -76,19 +86,14 @@ impl Process {
     #[track_caller]
     pub fn wait(mut self) -> Finished {
         until("it exits", || {
-            let status =
-                std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
-            let peak = status
-                .lines()
-                .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
-            self.peak_kilobytes = peak.unwrap_or(self.peak_kilobytes);
+            self.peak_megabytes();
             self.child.try_wait().unwrap().is_some()
         });
         Finished {
             code: self.child.wait().unwrap().code(),
             stdout: std::fs::read_to_string(&self.stdout).unwrap(),
             stderr: self.log(),
-            peak_megabytes: self.peak_kilobytes * 1_024 / 1_000_000,
+            peak_megabytes: self.peak_megabytes(),
         }
     }
 }

@@ -1,9 +1,10 @@
 //! A plugin for tests. It appends each record's key and version to the table `effects`, with no
-//! protection of its own, and then misbehaves as the record's field `act` says.
+//! protection of its own, and then misbehaves as the record's field `act` says. With the setting
+//! `hosts` it is external, and only misbehaves.
 
 use keylane_sdk::log::{Level, log};
 use keylane_sdk::{
-    Contract, Failure, Mode, Plugin, Record, RecordFailure, Settings, Value, Written, each, sql,
+    Contract, Effect, Failure, Mode, Plugin, Record, RecordFailure, Settings, Value, Written, each, http, sql,
 };
 
 struct Probe {
@@ -13,7 +14,13 @@ struct Probe {
 
 impl Plugin for Probe {
     fn new(settings: &mut Settings) -> Self {
-        let contract = settings.contract(Mode::Latest).table("effects").raw_sql().select(["value.act"]);
+        let (contract, hosts) =
+            (settings.contract(Mode::Latest).select(["value.act"]), settings.list("hosts"));
+        let contract = if hosts.is_empty() {
+            contract.table("effects").raw_sql()
+        } else {
+            contract.external(hosts).max_batch(100)
+        };
         if let Some(act) = settings.text("on_describe") {
             let _ = misbehave(&act);
         }
@@ -33,8 +40,13 @@ impl Plugin for Probe {
             return Ok(vec![RecordFailure { index: u32::MAX, failure: "not me".into() }]);
         }
         each(batch, |record| {
-            append(&record.key[0], &record.version.join(" "))?;
-            misbehave(act_of(record))
+            if self.contract.effect == Effect::Transactional {
+                append(&record.key[0], &record.version.join(" "))?;
+            }
+            match act_of(record).strip_prefix("post ") {
+                Some(url) => post(url, record),
+                None => misbehave(act_of(record)),
+            }
         })
     }
 }
@@ -48,6 +60,15 @@ fn act_of(record: &Record) -> &str {
 
 fn append(key: &str, version: &str) -> Result<(), String> {
     sql::insert("effects", &["k".into(), "v".into()], &[vec![key.into(), version.into()]])
+}
+
+/// It ignores errors, as a careless plugin would.
+fn post(url: &str, record: &Record) -> Result<(), Failure> {
+    let request = (http::Request::post(url).header("idempotency-key", &record.token))
+        .header("keylane-key", &record.key[0])
+        .header("keylane-version", &record.version[0]);
+    let _ = http::send(request.body(record.bytes()), std::time::Duration::from_secs(10));
+    Ok(())
 }
 
 fn misbehave(act: &str) -> Result<(), Failure> {

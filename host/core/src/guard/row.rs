@@ -11,8 +11,10 @@ use crate::{LogId, Message, Offset, Version};
 pub struct GuardRow {
     /// How far the key has come. It has none while all of its records have failed.
     pub applied: Option<Mark>,
-    /// Whether it has open `failed` records, so that other keys cost no look-up.
+    /// Whether it has open `failed` records outside a queue, so that other keys cost no look-up.
     pub has_failed: bool,
+    /// Whether it has held records that wait their turn, or a claim.
+    pub has_queue: bool,
 }
 
 /// What a record leaves in its guard row.
@@ -42,6 +44,11 @@ impl Mark {
             Some(order) => Some(order.then(self.operation().cmp(&other.operation()))),
             None => self.compare_clocks(other),
         }
+    }
+
+    /// Of two marks of one key, the one that is applied later.
+    pub fn later(self, other: Self) -> Self {
+        if other.compare(&self) == Some(Ordering::Greater) { other } else { self }
     }
 
     /// Compares by where the two were read. `None` is a tie between logs.

@@ -7,6 +7,7 @@ mod produce;
 mod run;
 mod validate;
 
+use self::held::Action;
 use crate::cli::{Cli, Command, Guard, Held};
 
 pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
@@ -15,6 +16,12 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
         Command::Held(Held::List { pipeline, selection }) => held::list(&pipeline, selection, json).await,
+        Command::Held(Held::Retry { pipeline, selection, force }) => {
+            held::resolve(&pipeline, selection, Action::Retry { force }, json).await
+        }
+        Command::Held(Held::Skip { pipeline, selection, gap }) => {
+            held::resolve(&pipeline, selection, Action::Skip { gap }, json).await
+        }
         Command::Guard(Guard::Reset { pipeline, yes }) => guard::reset(&pipeline, yes, json).await,
         Command::Produce { pipeline, file, topic } => produce::run(&pipeline, &file, topic, json).await,
     }

@@ -48,7 +48,7 @@ pub(super) fn for_each_line(
         let sent = match pipeline.decoder.decode(message).into_iter().next().map(|record| record.body) {
             Some(Body::Valid { key, .. }) => send(key.to_string().as_bytes(), &value),
             Some(Body::Invalid { error, .. }) => Err(anyhow::Error::msg(error)),
-            Some(Body::Ignored) | None => continue,
+            Some(Body::Ignored | Body::Unread { .. }) | None => continue,
         };
         sent.with_context(|| format!("{}:{number}", file.display()))?;
         count += 1;

@@ -17,11 +17,14 @@ pub use files::{pipeline_file, pipeline_files, read_bytes};
 use keylane_core::contract::{Grants, Problem};
 use keylane_core::guard::OnConflict;
 use keylane_store::{Access, Address, Connection};
+use keylane_wasm::Tls;
 pub use source::{Source, Start};
 
 use self::expand::Expander;
 use self::section::{Reader, Section};
 use crate::Refusal;
+
+const DAY: Duration = Duration::from_secs(86_400);
 
 /// The parts of a file that a command uses. The variables of the others needn't be set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,9 +45,11 @@ pub struct Config {
     pub name: String,
     pub source: Source,
     store: Option<Address>,
+    pub keep_receipts: Duration,
     /// `None` if it has mistakes, or wasn't asked for.
     pub plugin: Option<PluginConfig>,
     pub allow: Grants,
+    pub tls: Tls,
     pub errors: Errors,
     pub limits: Limits,
     /// The fields above have defaults in their place.
@@ -66,12 +71,15 @@ pub struct Errors {
     pub attempts: u32,
     pub max_held: u64,
     pub on_conflict: OnConflict,
+    pub dead_letter_topic: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub buffer: usize,
     pub concurrency: Option<usize>,
+    /// `rate`, as the time between two records.
+    pub interval: Option<Duration>,
     pub plugin: keylane_wasm::Limits,
 }
 
@@ -94,16 +102,25 @@ impl Config {
         let mut top = Section::new(&reader, "", root);
         let name =
             top.require("name", "user-profiles").parse("name", |text| name(text, 100)).unwrap_or_default();
+        let source = Source::read(top.section("source"), &name, parts.contains(&Part::Kafka));
+        let mut store = top.section("store");
         let mut config = Self {
             path: path.to_owned(),
-            source: Source::read(top.section("source"), &name, parts.contains(&Part::Kafka)),
-            store: read_store(top.section("store"), folder, parts),
+            keep_receipts: (store.duration(
+                "keep_receipts",
+                Duration::from_secs(1)..=3_650 * DAY,
+                "from 1s to 3650d",
+            ))
+            .unwrap_or(14 * DAY),
+            store: read_store(store, folder, parts),
+            tls: read_tls(top.section("http"), parts),
             plugin: PluginConfig::read(top.section("plugin"), &reader, parts),
             allow: read_allow(top.section("allow")),
-            errors: Errors::read(top.section("errors")),
+            errors: Errors::read(top.section("errors"), &source),
             limits: Limits::read(top.section("limits")),
             mistakes: Vec::new(),
             name,
+            source,
         };
         drop(top);
         config.mistakes = reader.mistakes.take();
@@ -168,6 +185,37 @@ fn read_store(mut section: Section<'_>, folder: &Path, parts: &[Part]) -> Option
         .parse("url", |url| Address::parse(url, folder))
 }
 
+fn read_tls(mut section: Section<'_>, parts: &[Part]) -> Tls {
+    let mut tls = Tls::default();
+    if !parts.contains(&Part::Plugin) {
+        section.skip(&["ca", "certificate", "key"]);
+        return tls;
+    }
+    section.parse("ca", |pem| tls.trust(pem));
+    if section.line_of("certificate").or(section.line_of("key")).is_some() {
+        section.require("certificate", "${file:client.pem}").require("key", "${file:client.key}");
+    }
+    let chain = section.parse("certificate", any_text);
+    section.parse("key", |key| chain.map_or(Ok(()), |chain| tls.identify(&chain, key)));
+    tls
+}
+
+/// Records a second, or with `/s`, `/min` or `/h`. Returns the time between two.
+fn rate(text: &str) -> Result<Duration, &'static str> {
+    let text = text.to_lowercase().replace('_', "");
+    let (count, unit) = text.split_once('/').unwrap_or((&text, "s"));
+    let seconds = match unit.trim() {
+        "s" | "sec" | "second" => Some(1.0),
+        "m" | "min" | "minute" => Some(60.0),
+        "h" | "hour" => Some(3_600.0),
+        _ => None,
+    };
+    let interval = seconds.zip(count.trim().parse::<f64>().ok()).map(|(seconds, count)| seconds / count);
+    (interval.filter(|seconds| (1e-7..=3_600.0).contains(seconds)).map(Duration::from_secs_f64)).ok_or(
+        "it must be records a second, such as 500, or with a unit, such as 100/min; from 1/h to 10000000/s",
+    )
+}
+
 fn read_allow(mut section: Section<'_>) -> Grants {
     Grants {
         tables: section.list("tables", any_text),
@@ -202,9 +250,14 @@ impl PluginConfig {
 }
 
 impl Errors {
-    fn read(mut section: Section<'_>) -> Self {
-        section.not_built(&["dead_letter_topic"]);
+    fn read(mut section: Section<'_>, source: &Source) -> Self {
         Self {
+            dead_letter_topic: section.parse("dead_letter_topic", |text| match name(text, 249)? {
+                topic if source.topics.contains(&topic) => {
+                    Err("the pipeline reads that topic, and would hold its own copies".to_owned())
+                }
+                topic => Ok(topic),
+            }),
             attempts: section.number("attempts", 1..=1_000).unwrap_or(5),
             max_held: section.number("max_held", 1..=1_000_000_000).unwrap_or(100_000).into(),
             on_conflict: section
@@ -216,11 +269,11 @@ impl Errors {
 
 impl Limits {
     fn read(mut section: Section<'_>) -> Self {
-        section.not_built(&["rate"]);
         let timeouts = Duration::from_millis(100)..=Duration::from_secs(3_600);
         Self {
             buffer: section.size("buffer", 1..=65_536).unwrap_or(64 << 20),
             concurrency: section.number("concurrency", 1..=1_024).map(|calls| calls as usize),
+            interval: section.parse("rate", rate),
             plugin: keylane_wasm::Limits {
                 memory: section.size("plugin_memory", 2..=4_096).unwrap_or(256 << 20),
                 call_timeout: section

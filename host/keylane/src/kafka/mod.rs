@@ -1,6 +1,7 @@
-//! Kafka: the consumer group that feeds a pipeline, and a producer.
+//! Kafka: the consumer group that feeds a pipeline, and producers.
 
 mod assignment;
+mod dead_letters;
 mod embedded;
 mod ffi;
 mod producer;
@@ -9,6 +10,7 @@ mod topics;
 
 use std::time::Duration;
 
+pub use dead_letters::DeadLetters;
 pub use embedded::EmbeddedBroker;
 use parking_lot::Mutex;
 pub use producer::Producer;

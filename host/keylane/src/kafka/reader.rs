@@ -68,8 +68,10 @@ pub fn read(
     let consumer = config.create_with_context(Member::new(Arc::clone(queue)))?;
     let reader = Reader { consumer, source, decoder, queue, catching_up };
     let result = reader.run();
-    queue.stop();
-    queue.await_idle();
+    if result.is_err() || queue.is_stopping() {
+        queue.stop();
+        queue.await_idle();
+    }
     if let Err(error) = reader.member().commit(&reader.consumer) {
         tracing::warn!("the last commit failed, so the next run will skip some duplicates: {error}");
     }

@@ -41,7 +41,7 @@ impl Feed {
                 bar.set_position(lines.bytes_read);
             }
         }
-        while !queue.is_stopping() && !queue.await_empty(PATIENCE) {}
+        while !queue.is_stopping() && !queue.await_read_out(PATIENCE) {}
         Ok(())
     }
 }

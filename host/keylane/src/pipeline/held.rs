@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 
 use keylane_core::Failure;
-use keylane_core::guard::Writes;
-use keylane_core::held::Hold;
+use keylane_core::guard::Notice;
 use keylane_core::text::quote;
 use keylane_store::Connection;
 use parking_lot::Mutex;
@@ -23,19 +22,16 @@ pub(super) struct HeldWatch {
 }
 
 impl HeldWatch {
-    /// After `writes` have been committed.
-    pub fn note(&self, writes: &Writes) {
-        for Hold { record, key, reason, error, .. } in &writes.holds {
+    /// After their transaction has committed.
+    pub fn note(&self, notices: &[Notice]) {
+        for Notice { record, key, reason, error } in notices {
             let key =
                 key.as_ref().map(|key| format!(", key {}", quote(&key.to_string()))).unwrap_or_default();
             let (log, offset) = (&record.message.log, record.message.offset.0);
             self.warnings.say(format!("held as {}: {log} offset {offset}{key}: {error}", reason.name()));
         }
-        if !writes.released.is_empty() {
-            tracing::info!("newer versions have released {} failed records", writes.released.len());
-        }
         if let Some((estimate, _)) = &mut *self.estimate.lock() {
-            *estimate += writes.holds.len() as u64;
+            *estimate += notices.len() as u64;
         }
     }
 

@@ -13,7 +13,10 @@ use super::Pipeline;
 use crate::Refusal;
 use crate::config::{self, Config, Mistake, Part, PluginConfig};
 
-const BUNDLED: &[(&str, &[u8])] = &[("table", include_bytes!("../../bundled/table.wasm"))];
+const BUNDLED: &[(&str, &[u8])] = &[
+    ("table", include_bytes!("../../bundled/table.wasm")),
+    ("webhook", include_bytes!("../../bundled/webhook.wasm")),
+];
 
 impl Pipeline {
     /// Loads files and folders, and reports the mistakes of all of them together.
@@ -74,16 +77,15 @@ async fn load_plugin(
                 ))
             })?,
     };
-    let plugin =
-        Plugin::load(runtime, wasm, settings.json.clone(), config.limits.plugin).await.map_err(|error| {
-            match error {
-                LoadError::Unusable(why) => refuse(why),
-                LoadError::Misconfigured(problems) if problems.is_empty() => {
-                    refuse("it refuses its configuration".into())
-                }
-                LoadError::Misconfigured(problems) => {
-                    problems.into_iter().map(|problem| settings.locate(problem)).collect()
-                }
+    let plugin = Plugin::load(runtime, wasm, settings.json.clone(), config.limits.plugin, &config.tls)
+        .await
+        .map_err(|error| match error {
+            LoadError::Unusable(why) => refuse(why),
+            LoadError::Misconfigured(problems) if problems.is_empty() => {
+                refuse("it refuses its configuration".into())
+            }
+            LoadError::Misconfigured(problems) => {
+                problems.into_iter().map(|problem| settings.locate(problem)).collect()
             }
         })?;
     // A bundled plugin needs only what its configuration names.

@@ -1,10 +1,13 @@
-//! The running pipeline: one thread feeds the queue, and workers empty it.
+//! The running pipeline: one thread and the sweep feed the queue, and workers empty it.
 
+mod calls;
 mod check;
 mod feed;
 mod held;
 mod load;
 mod queue;
+mod sizing;
+mod sweep;
 mod worker;
 
 use std::sync::Arc;
@@ -12,9 +15,11 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 pub use feed::Feed;
-use keylane_core::backlog::BatchLimits;
 use keylane_core::failure::backoff;
-use keylane_core::{Failure, Tally};
+use keylane_core::guard::Rules;
+use keylane_core::held::Owner;
+use keylane_core::text::quote;
+use keylane_core::{Failure, Key, Tally};
 use keylane_formats::Decoder;
 use keylane_store::{Access, Registration};
 use keylane_wasm::Plugin;
@@ -24,16 +29,15 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
 
+use self::calls::{Calls, LEASE_MARGIN};
 use self::held::HeldWatch;
+use self::sizing::Sizing;
+use self::sweep::Sweeper;
 use self::worker::Worker;
 use crate::Refusal;
 use crate::config::Config;
 use crate::console::Warnings;
-
-const DEFAULT_CONCURRENCY: usize = 4;
-
-/// The fewest and the most keys in a transaction, whatever the plugin takes in one call.
-const KEYS_PER_BATCH: (usize, usize) = (64, 4_096);
+use crate::kafka::DeadLetters;
 
 /// How long stopping may take beyond the time limit of a running call.
 const STOP_GRACE: Duration = Duration::from_secs(10);
@@ -48,7 +52,10 @@ pub struct Pipeline {
 struct Running {
     pipeline: Pipeline,
     registration: Registration,
+    rules: Rules,
     queue: Arc<Queue>,
+    calls: Calls,
+    dead_letters: Option<DeadLetters>,
     held: HeldWatch,
     outage: Warnings,
     retries: Warnings,
@@ -81,25 +88,49 @@ impl Pipeline {
         checked: bool,
         shutdown: CancellationToken,
     ) -> (Tally, anyhow::Result<()>) {
-        let queue = Arc::new(Queue::new(self.config.limits.buffer, shutdown.child_token()));
-        let result = match shutdown.run_until_cancelled(self.register_patiently(&feed, checked)).await {
-            Some(Ok(registration)) => {
+        let sizing = Sizing::of(&self.config, self.plugin.contract());
+        let queue = Arc::new(Queue::new(sizing.policy, shutdown.child_token()));
+        let starting =
+            async { Ok((self.register_patiently(&feed, checked).await?, self.dead_letters(&feed).await?)) };
+        let result = match shutdown.run_until_cancelled(starting).await {
+            Some(Ok((registration, dead_letters))) => {
+                let (contract, config) = (self.plugin.contract(), &self.config);
+                let (owner, lease) =
+                    (Owner(fastrand::i64(..)), config.limits.plugin.call_timeout + LEASE_MARGIN);
+                let rules = Rules::new(contract, config.errors.on_conflict, owner, lease);
+                let (calls, queue) = (Calls::new(sizing.callers, contract.max_batch), Arc::clone(&queue));
                 let (held, outage, retries) = Default::default();
-                Arc::new(Running {
+                let running = Running {
                     pipeline: self,
                     registration,
-                    queue: Arc::clone(&queue),
+                    rules,
+                    queue,
+                    calls,
+                    dead_letters,
                     held,
                     outage,
                     retries,
-                })
-                .run(feed)
-                .await
+                };
+                Arc::new(running).run(feed, sizing).await
             }
             Some(Err(failure)) => Err(self.refusal(&failure).into()),
             None => Ok(()),
         };
         (queue.tally(), result)
+    }
+
+    async fn dead_letters(&self, feed: &Feed) -> Result<Option<DeadLetters>, Failure> {
+        let Config { source, errors, name, .. } = &self.config;
+        match (&errors.dead_letter_topic, feed) {
+            (Some(topic), Feed::Kafka { .. }) => DeadLetters::open(source, topic, name).await.map(Some),
+            (Some(_), Feed::File(_)) => {
+                tracing::warn!(
+                    "with --input nothing is copied to the dead-letter topic; held records are in the store"
+                );
+                Ok(None)
+            }
+            (None, _) => Ok(None),
+        }
     }
 
     async fn register_patiently(&self, feed: &Feed, checked: bool) -> Result<Registration, Failure> {
@@ -130,24 +161,18 @@ impl Pipeline {
 }
 
 impl Running {
-    async fn run(self: Arc<Self>, feed: Feed) -> anyhow::Result<()> {
+    async fn run(self: Arc<Self>, feed: Feed, sizing: Sizing) -> anyhow::Result<()> {
         let (Pipeline { config, plugin, .. }, queue) = (&self.pipeline, &self.queue);
-        let concurrency =
-            config.limits.concurrency.unwrap_or(DEFAULT_CONCURRENCY).min(config.store()?.max_writers());
-        let limits = BatchLimits {
-            lanes: plugin.contract().max_batch.clamp(KEYS_PER_BATCH.0, KEYS_PER_BATCH.1),
-            // Half of the buffer stays free to fill while every worker is busy.
-            bytes: (config.limits.buffer / (2 * concurrency)).min(8 << 20),
-        };
         tracing::info!("started on {}, with the plugin {:.12}", config.store()?, plugin.hash());
-        let mut workers = JoinSet::new();
-        for _ in 0..concurrency {
-            workers.spawn(
-                Worker::new(Arc::clone(&self), config.connection(Access::Write)?)
-                    .run(limits)
-                    .in_current_span(),
-            );
+        let (mut workers, connection) = (JoinSet::new(), || config.connection(Access::Write));
+        for _ in 0..sizing.workers {
+            workers.spawn(Worker::new(Arc::clone(&self), connection()?).run(sizing.batch).in_current_span());
         }
+        for _ in 0..sizing.callers {
+            workers.spawn(Arc::clone(&self).make_calls().in_current_span());
+        }
+        workers.spawn(Sweeper::new(Arc::clone(&self), connection()?).run().in_current_span());
+        let mut last_connection = connection()?;
 
         let (done, reader) = oneshot::channel();
         let (running, span) = (Arc::clone(&self), Span::current());
@@ -156,13 +181,19 @@ impl Running {
         })?;
         let reading = async {
             match reader.await.unwrap_or_else(|_| Err(anyhow!("the reader crashed"))) {
-                Ok(()) => queue.stop(),
+                Ok(()) => queue.end_feed(),
                 Err(error) => queue.fail(format!("{error:#}")),
             }
         };
         let working = async {
             while let Some(ended) = workers.join_next().await {
                 ended.unwrap_or_else(|error| queue.fail(format!("a worker crashed: {error}")));
+            }
+            if sizing.callers > 0
+                && let Err(failure) =
+                    last_connection.give_up_claims(&self.registration, self.rules.owner).await
+            {
+                tracing::warn!("unfinished calls will be repeated once their leases end: {failure}");
             }
         };
         let overdue = async {
@@ -174,5 +205,11 @@ impl Running {
             () = overdue => tracing::warn!("stopping without waiting longer; unfinished records will be read again"),
         }
         queue.failure().map_or(Ok(()), |why| Err(anyhow!("the pipeline `{}` stopped: {why}", config.name)))
+    }
+
+    fn warn_of_retries(&self, resting: Vec<(Key, String)>) {
+        for (key, why) in resting {
+            self.retries.say(format!("key {} will be tried again: {why}", quote(&key.to_string())));
+        }
     }
 }

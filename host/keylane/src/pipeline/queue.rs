@@ -1,11 +1,15 @@
-//! The backlog, shared between the thread that reads and the workers, with the ways to wait on it.
+//! The backlog, shared between the thread that reads, the sweep and the workers, with the ways to wait on it.
 
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use keylane_core::backlog::BatchLimits;
-use keylane_core::batch::Entry;
+use keylane_core::backlog::{Answer, BatchLimits, Policy};
+use keylane_core::batch::Next;
+use keylane_core::guard::{Claim, Fate};
+use keylane_core::held::RowId;
 use keylane_core::offsets::Generation;
-use keylane_core::{Backlog, Batch, Offset, Outcome, Record, Tally};
+use keylane_core::{Backlog, Batch, Offset, Record, Tally};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -28,16 +32,21 @@ pub struct Queue {
     work: Notify,
     /// Wakes the reader, when records finish or a batch comes back.
     progress: Condvar,
+    /// Wakes the sweep.
+    sweep: Notify,
+    feed_has_ended: AtomicBool,
     stopping: CancellationToken,
     failure: Mutex<Option<String>>,
 }
 
 impl Queue {
-    pub fn new(capacity: usize, stopping: CancellationToken) -> Self {
-        let (backlog, failure) = (Mutex::default(), Mutex::default());
+    pub fn new(policy: Policy, stopping: CancellationToken) -> Self {
+        let (backlog, failure) = (Mutex::new(Backlog::new(policy)), Mutex::default());
         Self {
             backlog,
-            capacity,
+            capacity: policy.buffer,
+            sweep: Notify::new(),
+            feed_has_ended: AtomicBool::new(false),
             started: Instant::now(),
             work: Notify::new(),
             progress: Condvar::new(),
@@ -50,7 +59,7 @@ impl Queue {
         self.backlog.lock().tally()
     }
 
-    /// No more is read and no batch is started. Those that are running finish.
+    /// No more is read or started. Running batches and calls finish, and their answers are confirmed.
     pub fn stop(&self) {
         self.stopping.cancel();
     }
@@ -75,7 +84,11 @@ impl Queue {
 
     /// Waits, and returns false if the pipeline stops first.
     pub async fn sleep(&self, delay: Duration) -> bool {
-        self.stopping.run_until_cancelled(tokio::time::sleep(delay)).await.is_some()
+        self.unless_stopped(tokio::time::sleep(delay)).await.is_some()
+    }
+
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.stopping.run_until_cancelled(work).await
     }
 }
 
@@ -117,7 +130,7 @@ impl Queue {
     /// Drops the queued work of these assignments, and gives what is running `grace` to finish.
     pub fn wind_down(&self, generations: &[Generation], grace: Duration) {
         self.backlog.lock().drop_queued(generations);
-        self.await_that(grace, |backlog| backlog.running() == 0);
+        self.await_that(grace, Backlog::is_idle);
     }
 
     pub fn revoke(&self, generations: &[Generation]) {
@@ -129,14 +142,20 @@ impl Queue {
         self.await_that(patience, |backlog| backlog.bytes() < self.capacity)
     }
 
-    /// Returns whether every record has its outcome, now or within `patience`.
-    pub fn await_empty(&self, patience: Duration) -> bool {
-        self.await_that(patience, |backlog| backlog.bytes() == 0)
+    /// Returns whether every record that was read has its outcome, now or within `patience`.
+    pub fn await_read_out(&self, patience: Duration) -> bool {
+        self.await_that(patience, Backlog::is_read_out)
+    }
+
+    /// There is no more to read. The sweep stops the queue once nothing held is ready.
+    pub fn end_feed(&self) {
+        self.feed_has_ended.store(true, Ordering::Relaxed);
+        self.sweep.notify_one();
     }
 
     /// Waits for the running batches. Whoever runs the pipeline bounds that.
     pub fn await_idle(&self) {
-        self.progress.wait_while(&mut self.backlog.lock(), |backlog| backlog.running() > 0);
+        self.progress.wait_while(&mut self.backlog.lock(), |backlog| !backlog.is_idle());
     }
 
     fn await_that(&self, patience: Duration, holds: impl Fn(&Backlog) -> bool) -> bool {
@@ -146,49 +165,102 @@ impl Queue {
     }
 }
 
+/// The sweep's side.
+impl Queue {
+    pub fn feed_has_ended(&self) -> bool {
+        self.feed_has_ended.load(Ordering::Relaxed)
+    }
+
+    /// The held rows that are here, and how many more rows and bytes there is room for.
+    pub fn swept(&self) -> (HashSet<RowId>, (usize, usize)) {
+        let backlog = self.backlog.lock();
+        (backlog.swept().clone(), backlog.room_for_swept())
+    }
+
+    pub fn push_swept(&self, records: Vec<(RowId, Record)>) {
+        let mut backlog = self.backlog.lock();
+        for (row, record) in records {
+            backlog.push_swept(row, record);
+            self.work.notify_one();
+        }
+    }
+
+    /// Waits until a held row may have become due, but no longer than `patience`.
+    pub async fn await_sweep(&self, patience: Duration) {
+        self.unless_stopped(tokio::time::timeout(patience, self.sweep.notified())).await;
+    }
+}
+
 /// The workers' side.
 impl Queue {
-    /// `None` once the pipeline stops.
+    /// `None` once the pipeline stops and has no answer left to confirm.
     pub async fn next_batch(&self, limits: BatchLimits) -> Option<Batch> {
         loop {
-            let next_ready = {
+            let (stopping, next_ready) = {
                 let mut backlog = self.backlog.lock();
                 // Checked under the lock, so that no batch starts after `await_idle` has seen none.
-                if self.is_stopping() {
+                let stopping = self.is_stopping();
+                if stopping && !backlog.has_calls() {
                     return None;
                 }
-                if let Some(batch) = backlog.take(self.started.elapsed(), limits) {
+                let lanes = if stopping { 0 } else { limits.lanes };
+                if let Some(batch) = backlog.take(self.started.elapsed(), BatchLimits { lanes, ..limits }) {
                     if backlog.next_ready().is_some() {
                         self.work.notify_one();
                     }
                     return Some(batch);
                 }
-                backlog.next_ready()
+                (stopping, backlog.next_ready())
             };
             let delay =
                 next_ready.map_or(Duration::MAX, |ready| ready.saturating_sub(self.started.elapsed()));
             tokio::select! {
                 () = self.work.notified() => {}
-                _ = self.sleep(delay) => {}
+                _ = self.sleep(delay), if !stopping => {}
             }
         }
     }
 
-    pub fn finish(&self, entries: &[Entry], outcomes: &[Outcome]) {
+    /// The batch's transaction has committed. `woke` says that it made a held row due.
+    pub fn finish(&self, batch: &mut Batch, fates: Vec<Fate>, woke: bool) {
         let mut backlog = self.backlog.lock();
-        backlog.finish(entries, outcomes);
+        let finished = backlog.finish(batch, fates);
+        // A sweep may have left rows behind for want of room.
+        if woke || finished.iter().any(|entry| entry.swept().is_some()) {
+            self.sweep.notify_one();
+        }
         if backlog.longest_bad_streak() >= MAX_BAD_IN_A_ROW {
             self.fail(format!(
                 "{MAX_BAD_IN_A_ROW} records in a row were held as failed or invalid, which points at the set-up; \
                  `keylane held list` shows why"
             ));
         }
+        drop(backlog);
         self.progress.notify_all();
     }
 
-    pub fn give_back(&self, batch: Batch) {
-        self.backlog.lock().give_back(batch, self.started.elapsed());
+    /// Returns the claims that the batch made.
+    pub fn give_back(&self, batch: Batch) -> Vec<Claim> {
+        let claims = self.backlog.lock().give_back(batch, self.started.elapsed());
         self.progress.notify_all();
+        claims
+    }
+
+    /// Takes back the claims of a call. Returns what the operator should know.
+    pub fn answer(&self, claims: Vec<Claim>, answers: Vec<Answer>) -> Vec<Next> {
+        let (mut backlog, now) = (self.backlog.lock(), self.started.elapsed());
+        let news = claims
+            .into_iter()
+            .zip(answers)
+            .filter_map(|(claim, answer)| backlog.answer(claim, answer, now))
+            .collect();
+        self.work.notify_one();
+        self.progress.notify_all();
+        news
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.backlog.lock().is_paused(self.started.elapsed())
     }
 
     /// No batch starts for `delay`.

@@ -10,12 +10,27 @@ CREATE TABLE IF NOT EXISTS keylane_guard (
   epoch_id     BIGINT NOT NULL,
   guard_key    VARBINARY(128) NOT NULL,
   has_failed   TINYINT NOT NULL,
+  has_queue    TINYINT NOT NULL,
   version      VARBINARY(40000),
   content      BINARY(16),
   log_id       BIGINT,
   kafka_offset BIGINT,
   kafka_time   BIGINT,
   PRIMARY KEY (epoch_id, guard_key)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS keylane_receipts (
+  epoch_id     BIGINT NOT NULL,
+  guard_key    VARBINARY(128) NOT NULL,
+  receipt      BINARY(16) NOT NULL,
+  written_at   BIGINT,
+  version      VARBINARY(40000),
+  content      BINARY(16),
+  log_id       BIGINT,
+  kafka_offset BIGINT,
+  kafka_time   BIGINT,
+  PRIMARY KEY (epoch_id, guard_key, receipt),
+  KEY by_age (epoch_id, written_at)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS keylane_held (
@@ -26,6 +41,11 @@ CREATE TABLE IF NOT EXISTS keylane_held (
   reason          VARCHAR(16) NOT NULL,
   error           TEXT NOT NULL,
   held_at         BIGINT NOT NULL,
+  turn            BIGINT,
+  due_at          BIGINT,
+  owner           BIGINT,
+  request         VARCHAR(16),
+  receipt         BINARY(16),
   guard_key       VARBINARY(128),
   whole_key       LONGBLOB,
   version         BLOB,
@@ -40,9 +60,12 @@ CREATE TABLE IF NOT EXISTS keylane_held (
   kafka_key       LONGBLOB,
   kafka_value     LONGBLOB,
   kafka_headers   LONGBLOB,
+  message_bytes   BIGINT NOT NULL,
   UNIQUE KEY by_place (pipeline, topic, kafka_partition, kafka_offset, record_index, fingerprint),
-  KEY by_key (epoch_id, guard_key, state),
-  KEY by_state (pipeline, state, id)
+  KEY by_turn (epoch_id, guard_key, turn, id),
+  KEY by_due (epoch_id, due_at, id),
+  KEY by_receipt (epoch_id, receipt),
+  KEY by_state (pipeline, state, reason, id)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS keylane_schema (version INT NOT NULL PRIMARY KEY) ENGINE = InnoDB;

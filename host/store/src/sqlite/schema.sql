@@ -10,6 +10,7 @@ CREATE TABLE IF NOT EXISTS keylane_guard (
   epoch_id     INTEGER NOT NULL,
   guard_key    BLOB NOT NULL,
   has_failed   INTEGER NOT NULL,
+  has_queue    INTEGER NOT NULL,
   version      BLOB,
   content      BLOB,
   log_id       INTEGER,
@@ -17,6 +18,20 @@ CREATE TABLE IF NOT EXISTS keylane_guard (
   kafka_time   INTEGER,
   PRIMARY KEY (epoch_id, guard_key)
 ) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS keylane_receipts (
+  epoch_id     INTEGER NOT NULL,
+  guard_key    BLOB NOT NULL,
+  receipt      BLOB NOT NULL,
+  written_at   INTEGER,
+  version      BLOB,
+  content      BLOB,
+  log_id       INTEGER,
+  kafka_offset INTEGER,
+  kafka_time   INTEGER,
+  PRIMARY KEY (epoch_id, guard_key, receipt)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS keylane_by_age ON keylane_receipts (epoch_id, written_at);
 
 CREATE TABLE IF NOT EXISTS keylane_held (
   id              INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -26,6 +41,11 @@ CREATE TABLE IF NOT EXISTS keylane_held (
   reason          TEXT NOT NULL,
   error           TEXT NOT NULL,
   held_at         INTEGER NOT NULL,
+  turn            INTEGER,
+  due_at          INTEGER,
+  owner           INTEGER,
+  request         TEXT,
+  receipt         BLOB,
   guard_key       BLOB,
   whole_key       BLOB,
   version         BLOB,
@@ -40,9 +60,13 @@ CREATE TABLE IF NOT EXISTS keylane_held (
   kafka_key       BLOB,
   kafka_value     BLOB,
   kafka_headers   BLOB,
-  UNIQUE (pipeline, topic, kafka_partition, kafka_offset, record_index, fingerprint)
+  message_bytes   INTEGER NOT NULL
 );
-CREATE INDEX IF NOT EXISTS keylane_held_by_key ON keylane_held (epoch_id, guard_key, state);
-CREATE INDEX IF NOT EXISTS keylane_held_by_state ON keylane_held (pipeline, state, id);
+CREATE UNIQUE INDEX IF NOT EXISTS keylane_by_place
+  ON keylane_held (pipeline, topic, kafka_partition, kafka_offset, record_index, fingerprint);
+CREATE INDEX IF NOT EXISTS keylane_by_turn ON keylane_held (epoch_id, guard_key, turn, id);
+CREATE INDEX IF NOT EXISTS keylane_by_due ON keylane_held (epoch_id, due_at, id);
+CREATE INDEX IF NOT EXISTS keylane_by_receipt ON keylane_held (epoch_id, receipt);
+CREATE INDEX IF NOT EXISTS keylane_by_state ON keylane_held (pipeline, state, reason, id);
 
 CREATE TABLE IF NOT EXISTS keylane_schema (version INTEGER NOT NULL PRIMARY KEY);

@@ -7,8 +7,8 @@ use keylane_core::backlog::BatchLimits;
 use keylane_core::batch::Entry;
 use keylane_core::contract::Declaration;
 use keylane_core::failure::Blame;
-use keylane_core::guard::{OnConflict, judge};
-use keylane_core::held::Reason;
+use keylane_core::guard::{Fate, OnConflict, Rules, judge};
+use keylane_core::held::{Owner, Reason};
 use keylane_core::json::Json;
 use keylane_core::message::Header;
 use keylane_core::record::Decoded;
@@ -20,6 +20,10 @@ use crate::connect;
 
 fn contract() -> Contract {
     Contract::new(Declaration::new(&["value.k"], &["value.v"])).unwrap()
+}
+
+fn rules() -> Rules {
+    Rules::new(&contract(), OnConflict::Hold, Owner(1), Default::default())
 }
 
 /// The values, at offsets from `first`.
@@ -57,9 +61,10 @@ impl Store {
     fn commit(&mut self, entries: &[Entry]) -> Result<Vec<Outcome>, Failure> {
         block_on(async {
             let mut transaction = self.connection.begin().await?;
-            let verdicts = judge(entries, transaction.lock(&self.pipeline, entries).await?, OnConflict::Hold);
+            let verdicts = judge(entries, transaction.lock(&self.pipeline, entries).await?, &rules());
             transaction.write(&self.pipeline, &verdicts.writes).await?;
-            transaction.commit().await.map(|()| verdicts.outcomes)
+            let outcome = |fate| if let Fate::Done(outcome) = fate { Some(outcome) } else { None };
+            transaction.commit().await.map(|()| verdicts.fates.into_iter().filter_map(outcome).collect())
         })
     }
 
@@ -74,8 +79,8 @@ impl Store {
     }
 
     fn held(&mut self, filter: HeldFilter) -> Vec<(i64, Reason)> {
-        let rows = block_on(self.connection.held(&self.pipeline.name, &filter, 0)).unwrap();
-        rows.into_iter().map(|row| (row.id.offset.0, row.reason)).collect()
+        let rows = block_on(self.connection.held(&self.pipeline.name, &filter, None)).unwrap();
+        rows.into_iter().map(|row| (row.delivery.offset.0, row.reason)).collect()
     }
 }
 
@@ -108,7 +113,7 @@ fn a_transaction_that_does_not_commit_leaves_nothing(server: Server) {
         block_on(async {
             let mut transaction = store.connection.begin().await.unwrap();
             let verdicts =
-                judge(entries, transaction.lock(&store.pipeline, entries).await.unwrap(), OnConflict::Hold);
+                judge(entries, transaction.lock(&store.pipeline, entries).await.unwrap(), &rules());
             transaction.write(&store.pipeline, &verdicts.writes).await.unwrap();
             if explicitly {
                 transaction.rollback().await;
@@ -126,9 +131,8 @@ fn of_two_writers_of_a_first_guard_row_only_one_wins(server: Server) {
             (Store::new(&database, "p"), Store::new(&database, "p"), batch(0, &[value]));
         let entries = batch.next_transaction().unwrap();
         let mut transaction = block_on(slow.connection.begin()).unwrap();
-        let verdicts =
-            judge(entries, block_on(transaction.lock(&slow.pipeline, entries)).unwrap(), OnConflict::Hold);
-        assert_eq!((verdicts.outcomes, quick.run(0, &[value])), (vec![outcome], vec![outcome]));
+        let verdicts = judge(entries, block_on(transaction.lock(&slow.pipeline, entries)).unwrap(), &rules());
+        assert_eq!((verdicts.fates, quick.run(0, &[value])), (vec![Fate::Done(outcome)], vec![outcome]));
 
         assert!(matches!(
             block_on(transaction.write(&slow.pipeline, &verdicts.writes)),

@@ -1,13 +1,22 @@
-//! The guard against a store and a target that live in memory.
+//! Mode `latest`, with a transactional plugin.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::*;
+use super::store::Store;
 use crate::Outcome::{Applied, Duplicate, Held, Stale, Superseded};
+use crate::batch::{Entry, News};
 use crate::fixtures::{contract, entries, entry, identify, message};
-use crate::record::Payload;
+use crate::guard::{Epoch, Fate, GuardRow, OnConflict, Rules, Snapshot, Verdicts, judge};
+use crate::held::{Delivery, Owner, Reason, Standing};
+use crate::record::{Operation, Payload};
+use crate::{Outcome, Version};
+
+fn rules(on_conflict: OnConflict) -> Rules {
+    Rules::new(&contract(&["key"], &["offset"]), on_conflict, Owner(1), Duration::ZERO)
+}
 
 /// One key's partition, offset, timestamp and value. A value with `bad` in it is rejected.
 type Event = (i32, i64, i64, Option<String>);
@@ -26,9 +35,7 @@ fn tombstone(offset: i64) -> Event {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 struct World {
-    row: Option<GuardRow>,
-    /// Each held record's reason and mark, and whether it is open.
-    held: BTreeMap<HeldId, (Reason, Option<Mark>, bool)>,
+    store: Store,
     /// The fields of the key's row in the target.
     target: Option<BTreeMap<String, String>>,
     effects: Vec<(Version, Operation)>,
@@ -37,24 +44,15 @@ struct World {
 
 impl World {
     fn run(&mut self, version: &str, events: &[Event]) -> Vec<Outcome> {
-        let (contract, key) = (contract(&["key"], &[version]), Key::new(&["k"]));
+        let contract = contract(&["key"], &[version]);
         let entries: Vec<Entry> = (events.iter())
             .map(|(partition, offset, timestamp, value)| Entry {
-                rejected: value.as_ref().filter(|value| value.contains("bad")).cloned(),
+                news: value.clone().filter(|value| value.contains("bad")).map(News::Rejected).map(Box::new),
                 ..entry(identify(&contract, message(*partition, *offset, *timestamp, value.as_deref())))
             })
             .collect();
-        let open_failed =
-            self.held.iter().filter(|(_, (reason, _, open))| *reason == Reason::Failed && *open);
-        let failed =
-            open_failed.map(|(id, (_, mark, _))| Failed { id: id.clone(), mark: mark.clone().unwrap() });
-        let snapshot = Snapshot {
-            rows: self.row.iter().map(|row| (key.clone(), row.clone())).collect(),
-            failed: [(key, failed.filter(|_| self.row.as_ref().unwrap().has_failed).collect())].into(),
-            held: self.held.keys().cloned().collect(),
-        };
-
-        let Verdicts { outcomes, admitted, writes } = judge(&entries, snapshot, self.on_conflict);
+        let Verdicts { fates, admitted, writes, .. } =
+            judge(&entries, self.store.snapshot(&entries), &rules(self.on_conflict));
         for admitted in admitted {
             self.effects.push((admitted.version().clone(), admitted.operation()));
             match admitted.record().payload() {
@@ -67,20 +65,22 @@ impl World {
                 _ => self.target = None,
             }
         }
-        assert!(if self.row.is_some() { writes.created.is_empty() } else { writes.changed.is_empty() });
-        self.row =
-            writes.created.into_iter().chain(writes.changed).map(|(_, row)| row).next().or(self.row.take());
-        for hold in writes.holds {
-            assert!(self.held.insert(HeldId::of(&hold.record), (hold.reason, hold.mark, true)).is_none());
-        }
-        for id in writes.released {
-            self.held.get_mut(&id).unwrap().2 = false;
-        }
-        outcomes
+        self.store.write(writes);
+        let outcome = |fate| match fate {
+            Fate::Done(outcome) => outcome,
+            other => panic!("{other:?}"),
+        };
+        fates.into_iter().map(outcome).collect()
     }
 
     fn open(&self) -> Vec<i64> {
-        self.held.iter().filter(|(_, (.., open))| *open).map(|(id, _)| id.offset.0).collect()
+        self.store.open().map(|row| row.delivery.offset.0).collect()
+    }
+
+    /// All that lasts, but for the numbers of held rows.
+    fn state(self) -> (Option<GuardRow>, BTreeMap<Delivery, Standing>, Option<BTreeMap<String, String>>) {
+        let held = self.store.held.into_values().map(|row| (row.delivery, row.standing)).collect();
+        (self.store.rows.into_values().next(), held, self.target)
     }
 }
 
@@ -146,7 +146,7 @@ fn a_newer_version_releases_a_failed_one_and_an_older_does_not() {
     world.run("value.v", &[at(0, r#"{"v":6,"bad":1}"#), v(1, 5)]);
     assert_eq!(world.open(), [0]);
     world.run("value.v", &[v(2, 7)]);
-    assert!(world.open().is_empty() && !world.row.unwrap().has_failed);
+    assert!(world.open().is_empty() && !world.state().0.unwrap().has_failed);
 }
 
 #[test]
@@ -166,15 +166,15 @@ fn between_logs_the_clock_decides_and_a_tie_is_a_conflict() {
 #[test]
 fn keys_do_not_supersede_each_other_and_invalid_records_are_held() {
     let entries = entries(&[r#"{"id":1,"v":1}"#, r#"{"id":2,"v":2}"#, r#"{"id":3}"#].map(String::from));
-    let verdicts = judge(&entries, Snapshot::default(), OnConflict::Hold);
-    assert_eq!(verdicts.outcomes, [Applied, Applied, Held(Reason::Invalid)]);
+    let verdicts = judge(&entries, Snapshot::default(), &rules(OnConflict::Hold));
+    assert_eq!(verdicts.fates, [Applied, Applied, Held(Reason::Invalid)].map(Fate::Done));
     assert_eq!(verdicts.writes.created.len(), 2);
 }
 
 #[test]
 fn the_token_never_changes() {
     let entries = entries(&[r#"{"id":42,"v":7}"#.to_owned()]);
-    let verdicts = judge(&entries, Snapshot::default(), OnConflict::Hold);
+    let verdicts = judge(&entries, Snapshot::default(), &rules(OnConflict::Hold));
     assert_eq!(
         verdicts.admitted[0].token(Epoch([1; 16])),
         "fb79bb1c59a636952877f94c043d64c455afa751abef572aff056124fc28b8d9"
@@ -221,7 +221,7 @@ proptest! {
         let (mut single, mut batched) = (World::default(), World::default());
         run_in_batches(&mut single, version, &events, 1);
         run_in_batches(&mut batched, version, &events, size);
-        prop_assert_eq!((single.row, single.held, single.target), (batched.row, batched.held, batched.target));
+        prop_assert_eq!(single.state(), batched.state());
     }
 
     #[test]
@@ -247,6 +247,6 @@ proptest! {
         }
         let mut once = World::default();
         run_in_batches(&mut once, "value.v", &events[..reached], 1);
-        prop_assert_eq!((world.row, world.held, world.target), (once.row, once.held, once.target));
+        prop_assert_eq!(world.state(), once.state());
     }
 }

@@ -1,0 +1,6 @@
+CREATE TABLE IF NOT EXISTS order_event (
+  n        BIGINT AUTO_INCREMENT PRIMARY KEY,
+  order_id VARCHAR(40) NOT NULL,
+  seq      INT NOT NULL,
+  type     VARCHAR(20) NOT NULL
+);

@@ -1,0 +1,357 @@
+//! The guard of one key, for one transaction.
+//!
+//! Records are judged one by one, so that the guard row and the held records never depend on where
+//! batches begin and end. A record from Kafka, a held one, a repeated call and a call's answer all
+//! take this one path.
+
+use std::cmp::Ordering::{Equal, Greater, Less};
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::ledger::Ledger;
+use super::order::{self, Verdict};
+use super::{Admitted, Fate, GuardRow, Issued, Mark, OnConflict, Pass, Receipt, Rules, Verdicts};
+use crate::batch::{Entry, News};
+use crate::contract::{Effect, Mode};
+use crate::held::{Reason, Request, RowId, Standing, State, Turn};
+use crate::record::{Body, Change};
+use crate::{Key, Outcome};
+
+/// The error of a row that is in a queue only because others are before it.
+pub const BEHIND: &str = "it is behind an earlier record of its key";
+const UNREAD: &str = "it no longer decodes to the key that it was held under";
+
+pub(super) struct KeyGuard<'a, 's> {
+    pub key: &'a Key,
+    pub rules: &'s Rules,
+    /// On the store's clock.
+    pub now: i64,
+    pub stored: Option<GuardRow>,
+    pub applied: Option<Mark>,
+    pub ledger: Ledger<'a>,
+    pub receipts: &'s mut HashSet<Receipt>,
+    pub pruned: Option<Mark>,
+    pub verdicts: &'s mut Verdicts<'a>,
+}
+
+/// A record under judgement.
+struct Case<'a> {
+    /// Its place among the entries.
+    place: usize,
+    entry: &'a Entry,
+    change: &'a Change,
+    row: Option<RowId>,
+    /// Its row's standing, or the one that it would start with.
+    standing: Standing,
+    mark: Mark,
+    /// Where it belongs in the queue while no call of it is under way.
+    turn: Turn,
+}
+
+impl Case<'_> {
+    fn is_forced(&self) -> bool {
+        self.standing.request == Some(Request::Force)
+    }
+
+    /// Its standing in the queue. A forced record keeps its reason, and so its row.
+    fn queued(&self, reason: Reason, turn: Turn) -> Standing {
+        let reason = if self.is_forced() { self.standing.reason } else { reason };
+        let Standing { request, receipt, .. } = self.standing;
+        Standing {
+            turn: Some(turn),
+            request,
+            receipt,
+            mark: Some(self.mark.clone()),
+            ..Standing::open(reason)
+        }
+    }
+}
+
+impl<'a> KeyGuard<'a, '_> {
+    /// Judges the key's next record, which is at `place` among the entries and may have a `row`.
+    pub fn judge(&mut self, place: usize, entry: &'a Entry, row: Option<RowId>) -> Fate {
+        let standing = row.and_then(|row| self.ledger.get(row)).cloned();
+        let is_ready = row.zip(standing.as_ref()).is_some_and(|(row, standing)| self.is_ready(row, standing));
+        match (entry.swept(), row) {
+            (Some(_), Some(row)) if !is_ready => return self.leave(row),
+            (Some(_), None) => return Fate::Dropped,
+            // Only a claim is taken over by a redelivery. Any other row is a sweep's business.
+            (None, Some(_))
+                if !is_ready || standing.as_ref().is_none_or(|held| held.state != State::Claimed) =>
+            {
+                return Fate::Done(Outcome::Duplicate);
+            }
+            _ => {}
+        }
+        let standing = standing.unwrap_or_else(|| Standing::open(Reason::Waiting));
+        match (&entry.record.body, row) {
+            (_, Some(row)) if standing.state == State::Skipped => self.pass_over(row, &standing),
+            (Body::Valid { change, .. }, _) => {
+                let (mark, verdict) = self.place(entry, change, &standing, row);
+                let receipt = (self.rules.mode == Mode::Every).then(|| Receipt::of(&entry.record)).flatten();
+                let turn = self.rules.turn(entry, Some(&standing));
+                let standing = Standing { receipt: receipt.or(standing.receipt), ..standing };
+                self.decide(Case { place, entry, change, row, standing, mark, turn }, verdict)
+            }
+            _ => self.hold(entry, row, Standing::open(Reason::Invalid), UNREAD.to_owned()),
+        }
+    }
+
+    fn is_ready(&self, row: RowId, standing: &Standing) -> bool {
+        let is_due = standing.due.is_none_or(|due| due <= self.now);
+        let is_head = self.ledger.head().is_some_and(|(head, _)| head == row);
+        match (standing.state, standing.turn) {
+            (State::Released, _) => false,
+            (State::Claimed, _) => is_due || standing.owner == Some(self.rules.owner),
+            (State::Skipped, _) => is_head,
+            (State::Open, None) => standing.request.is_some(),
+            (State::Open, Some(_)) => is_head && is_due && !standing.awaits_retry(),
+        }
+    }
+
+    /// Keeps sweeps from finding again a row that can't go yet. It is woken when it can.
+    fn leave(&mut self, row: RowId) -> Fate {
+        let now = self.now;
+        self.ledger.update(row, |standing| standing.due = standing.due.filter(|due| *due > now));
+        Fate::Dropped
+    }
+
+    /// What the record would leave in the guard row, and for a tombstone without a version its verdict.
+    fn place(
+        &self,
+        entry: &Entry,
+        change: &Change,
+        held: &Standing,
+        row: Option<RowId>,
+    ) -> (Mark, Option<Verdict>) {
+        let message = &entry.record.message;
+        match (change, &held.mark) {
+            (Change::Upsert { version, content, .. }, _) => {
+                (Mark::new(message, version.clone(), Some(*content)), None)
+            }
+            (Change::Delete { version: Some(version) }, _) => {
+                (Mark::new(message, version.clone(), None), None)
+            }
+            // Once it has been tried or referred, it keeps the version that it then counted as.
+            (_, Some(mark)) if held.turn != Some(Turn::ARRIVAL) => (mark.clone(), None),
+            _ => {
+                let (failed, queued) = (self.ledger.failed(), !self.ledger.is_first(Turn::ARRIVAL, row));
+                let (mark, verdict) =
+                    order::tombstone(message, self.applied.as_ref(), failed.map(|(_, mark)| mark), queued);
+                (mark, Some(verdict))
+            }
+        }
+    }
+
+    fn verdict(&self, case: &Case<'_>) -> Verdict {
+        let (mark, applied) = (&case.mark, self.applied.as_ref());
+        let has_receipt = case.standing.receipt.is_some_and(|receipt| self.receipts.contains(&receipt));
+        // A conflict shares its version, and so its receipt, with what was applied.
+        let is_done =
+            has_receipt && (self.rules.has_ids || (case.is_forced() && case.standing.reason == Reason::Late));
+        match self.rules.mode {
+            _ if is_done => Verdict::Skip(Outcome::Duplicate),
+            _ if case.is_forced() => Verdict::Apply,
+            Mode::Latest => order::latest(mark, applied),
+            Mode::Every => order::every(mark, applied, has_receipt, self.pruned.as_ref()),
+            Mode::Sequence => match order::sequence(mark, applied, self.rules.first) {
+                Verdict::Early if case.standing.waives_gap() => Verdict::Apply,
+                other => other,
+            },
+        }
+    }
+
+    /// Whether it has to wait for a missing version.
+    pub fn is_gapped(&self, mark: &Mark, standing: &Standing) -> bool {
+        self.rules.mode == Mode::Sequence
+            && !standing.waives_gap()
+            && order::sequence(mark, self.applied.as_ref(), self.rules.first) == Verdict::Early
+    }
+
+    fn decide(&mut self, mut case: Case<'a>, verdict: Option<Verdict>) -> Fate {
+        match verdict.unwrap_or_else(|| self.verdict(&case)) {
+            Verdict::Skip(Outcome::Stale) if case.entry.overtaken => {
+                self.finish_case(&case, Outcome::Superseded)
+            }
+            Verdict::Skip(outcome) => self.finish_case(&case, outcome),
+            Verdict::Refer(Reason::Conflict, _) if self.rules.on_conflict == OnConflict::Skip => {
+                self.finish_case(&case, Outcome::Duplicate)
+            }
+            Verdict::Refer(reason, why) => {
+                if self.has_twin(&mut case) {
+                    return Fate::Done(Outcome::Duplicate);
+                }
+                let (mark, receipt) = (Some(case.mark), case.standing.receipt);
+                self.hold(case.entry, case.row, Standing { mark, receipt, ..Standing::open(reason) }, why)
+            }
+            Verdict::Apply if self.ledger.is_first(case.turn, case.row) => self.go(case),
+            verdict => self.enqueue(case, verdict == Verdict::Early),
+        }
+    }
+
+    fn enqueue(&mut self, mut case: Case<'a>, early: bool) -> Fate {
+        if let (Some(row), Some(_)) = (case.row, case.standing.turn) {
+            return self.leave(row);
+        }
+        if self.has_twin(&mut case) {
+            return Fate::Done(Outcome::Duplicate);
+        }
+        let behind_early = self.ledger.head().is_some_and(|(_, head)| head.reason == Reason::Early);
+        let is_early = early && (behind_early || self.ledger.is_first(case.turn, case.row));
+        let standing = case.queued(if is_early { Reason::Early } else { Reason::Waiting }, case.turn);
+        self.hold(case.entry, case.row, standing, BEHIND.to_owned())
+    }
+
+    /// Whether a record that is about to get a row is a copy of one that has a row. That row then
+    /// answers for both, in a replay too, whatever becomes of it.
+    fn has_twin(&self, case: &mut Case<'_>) -> bool {
+        self.name(case);
+        let mut twins = case.standing.receipt.into_iter().flat_map(|receipt| self.ledger.twins(receipt));
+        case.row.is_none() && twins.any(|twin| self.rules.has_ids || twin.content == case.mark.content)
+    }
+
+    /// A sequence needs receipts only to find twins, so it makes them only for what gets a row.
+    fn name(&self, case: &mut Case<'_>) {
+        if self.rules.mode == Mode::Sequence {
+            case.standing.receipt = Receipt::of(&case.entry.record);
+        }
+    }
+
+    /// It is the record's turn.
+    fn go(&mut self, mut case: Case<'a>) -> Fate {
+        let was_called = case.standing.turn == Some(Turn::CALLED);
+        // An answer counts only while the claim that it was made under is still this instance's.
+        let is_ours = case.standing.state == State::Claimed && case.standing.owner == Some(self.rules.owner);
+        let is_external = self.rules.effect == Effect::External;
+        match case.entry.news.as_deref().filter(|_| is_ours || !is_external) {
+            Some(News::Done) => self.apply(&case),
+            Some(News::Rejected(why)) => {
+                self.name(&mut case);
+                let blocks = self.rules.mode != Mode::Latest && !case.is_forced();
+                let failed = case.queued(Reason::Failed, case.turn);
+                let standing = Standing { turn: failed.turn.filter(|_| blocks), request: None, ..failed };
+                self.hold(case.entry, case.row, standing, why.clone())
+            }
+            Some(News::Parked { why, delay }) => {
+                self.name(&mut case);
+                let waiting = case.queued(Reason::Waiting, if was_called { Turn::CALLED } else { case.turn });
+                let request = waiting.request.or(Some(Request::Retry));
+                self.hold(
+                    case.entry,
+                    case.row,
+                    Standing { due: Some(self.after(*delay)), request, ..waiting },
+                    why.clone(),
+                )
+            }
+            _ if is_external => {
+                self.name(&mut case);
+                let row = case.row.unwrap_or_else(|| self.ledger.add(&case.entry.record));
+                let (due, owner) = (Some(self.after(self.rules.lease)), Some(self.rules.owner));
+                let claim = case.queued(case.standing.reason, Turn::CALLED);
+                self.ledger.put(row, Some(Standing { state: State::Claimed, due, owner, ..claim }));
+                Fate::Claimed(Box::new(self.pass(&case)))
+            }
+            _ => {
+                self.admit(&case);
+                self.apply(&case)
+            }
+        }
+    }
+
+    fn after(&self, delay: Duration) -> i64 {
+        self.now.saturating_add(delay.as_millis().try_into().unwrap_or(i64::MAX))
+    }
+
+    fn pass(&self, case: &Case<'_>) -> Pass {
+        Pass {
+            key: self.key.clone(),
+            version: case.mark.version.clone(),
+            operation: case.mark.operation(),
+            forced: case.is_forced(),
+            // Under a claim of this instance's, a record that has no news was never at fault.
+            repeat: case.standing.turn == Some(Turn::CALLED)
+                && (case.entry.news.is_some() || !case.entry.claimed),
+        }
+    }
+
+    /// Superseding spares the plugin work whose result a later record overwrites. Only the last
+    /// admitted record is dropped, again and again: an earlier one may create the row that a partial
+    /// update after it needs.
+    fn admit(&mut self, case: &Case<'a>) {
+        let pass = self.pass(case);
+        let Verdicts { admitted, fates, .. } = self.verdicts;
+        let is_overwritten = |older: &mut Admitted<'_>| {
+            let in_order = self.rules.mode == Mode::Latest && !pass.forced && !older.pass.forced;
+            in_order && older.key() == self.key && case.change.supersedes(older.record)
+        };
+        while let Some(older) = admitted.pop_if(is_overwritten) {
+            fates[older.entry] = Fate::Done(Outcome::Superseded);
+        }
+        admitted.push(Admitted { entry: case.place, record: &case.entry.record, pass });
+    }
+
+    fn apply(&mut self, case: &Case<'a>) -> Fate {
+        if !case.is_forced() {
+            self.advance(case.mark.clone());
+        }
+        self.issue(case.standing.receipt, &case.mark);
+        self.finish_case(case, Outcome::Applied)
+    }
+
+    /// A row that an operator has skipped moves its key on as if it had been applied.
+    fn pass_over(&mut self, row: RowId, standing: &Standing) -> Fate {
+        if let Some(mark) = standing.mark.as_ref().filter(|_| self.rules.mode != Mode::Latest) {
+            if self.is_gapped(mark, standing) {
+                return self.leave(row);
+            }
+            // A corrected copy of the same version takes the turn in its place.
+            let has_rival = self.ledger.queue().nth(1).and_then(|(_, next)| next.mark.as_ref());
+            if has_rival.is_none_or(|next| next.version != mark.version) {
+                if order::latest(mark, self.applied.as_ref()) == Verdict::Apply {
+                    self.advance(mark.clone());
+                }
+                self.issue(standing.receipt, mark);
+            }
+        }
+        self.ledger.put(row, Some(standing.closed(State::Skipped)));
+        Fate::Done(Outcome::Ignored)
+    }
+
+    /// Moves the key to `mark`, and releases the failed records that it has thereby passed or done.
+    fn advance(&mut self, mut mark: Mark) {
+        mark.timestamp = mark.timestamp.max(self.applied.as_ref().and_then(|applied| applied.timestamp));
+        let is_passed = |(_, failed): &(RowId, &Mark)| match failed.compare(&mark) {
+            Some(Less) => true,
+            Some(Equal) => failed.content == mark.content,
+            Some(Greater) | None => false,
+        };
+        let passed: Vec<RowId> = self.ledger.failed().filter(is_passed).map(|(row, _)| row).collect();
+        passed.into_iter().for_each(|row| self.ledger.resolve(row));
+        self.applied = Some(mark);
+    }
+
+    fn issue(&mut self, receipt: Option<Receipt>, mark: &Mark) {
+        if let Some(receipt) =
+            receipt.filter(|receipt| self.rules.mode == Mode::Every && self.receipts.insert(*receipt))
+        {
+            let timestamp = self.applied.as_ref().and_then(|applied| applied.timestamp);
+            let mark = (!self.rules.has_ids).then(|| Mark { timestamp, ..mark.clone() });
+            self.verdicts.writes.receipts.push(Issued { key: self.key.clone(), receipt, mark });
+        }
+    }
+
+    fn finish_case(&mut self, case: &Case<'_>, outcome: Outcome) -> Fate {
+        if let Some(row) = case.row {
+            self.ledger.resolve(row);
+        }
+        Fate::Done(outcome)
+    }
+
+    fn hold(&mut self, entry: &'a Entry, row: Option<RowId>, standing: Standing, error: String) -> Fate {
+        let (row, reason) = (row.unwrap_or_else(|| self.ledger.add(&entry.record)), standing.reason);
+        let fate = self.verdicts.held(entry, Some(self.key), reason, &error);
+        self.ledger.put(row, Some(standing));
+        self.ledger.explain(row, error);
+        fate
+    }
+}

@@ -1,0 +1,138 @@
+//! One key's held rows during one transaction, and what the store must write of them.
+//!
+//! It has only the rows that the snapshot read. Those include more of the queue's front than the
+//! transaction has records to take from it, so its head is always the real one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Mark, Receipt, Writes};
+use crate::held::{Amendment, Hold, Kept, Reason, RowId, Standing, State, Turn};
+use crate::{Key, Record};
+
+/// Rows that the store has yet to number come after all that it has.
+const FIRST_NEW_ROW: i64 = i64::MAX / 2;
+
+enum Origin<'a> {
+    Stored(Standing),
+    New(&'a Record),
+}
+
+struct Row<'a> {
+    origin: Origin<'a>,
+    /// `None` once it is to be deleted.
+    standing: Option<Standing>,
+    error: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Ledger<'a> {
+    rows: BTreeMap<RowId, Row<'a>>,
+    queue: BTreeSet<(Turn, RowId)>,
+    by_receipt: BTreeSet<(Receipt, RowId)>,
+    /// Open `failed` rows outside the queue, which only `latest` has.
+    failed: BTreeSet<RowId>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn read(&mut self, Kept { row, standing, .. }: &Kept) {
+        self.rows.entry(*row).or_insert(Row {
+            origin: Origin::Stored(standing.clone()),
+            standing: None,
+            error: None,
+        });
+        self.put(*row, Some(standing.clone()));
+    }
+
+    /// A row for `record`, which is written only if it is given a standing.
+    pub fn add(&mut self, record: &'a Record) -> RowId {
+        let row = RowId(FIRST_NEW_ROW + self.rows.len() as i64);
+        self.rows.insert(row, Row { origin: Origin::New(record), standing: None, error: None });
+        row
+    }
+
+    pub fn get(&self, row: RowId) -> Option<&Standing> {
+        self.rows.get(&row)?.standing.as_ref()
+    }
+
+    pub fn put(&mut self, id: RowId, standing: Option<Standing>) {
+        let Some(row) = self.rows.get_mut(&id) else { return };
+        if let Some(turn) = row.standing.as_ref().and_then(|old| old.turn) {
+            self.queue.remove(&(turn, id));
+        }
+        self.failed.remove(&id);
+        match &standing {
+            Some(Standing { turn: Some(turn), .. }) => drop(self.queue.insert((*turn, id))),
+            Some(Standing { state: State::Open, reason: Reason::Failed, .. }) => drop(self.failed.insert(id)),
+            _ => {}
+        }
+        self.by_receipt
+            .extend(standing.as_ref().and_then(|standing| standing.receipt).map(|receipt| (receipt, id)));
+        row.standing = standing;
+    }
+
+    pub fn update(&mut self, row: RowId, change: impl FnOnce(&mut Standing)) {
+        let mut standing = self.get(row).cloned();
+        standing.as_mut().map(change);
+        self.put(row, standing);
+    }
+
+    pub fn explain(&mut self, row: RowId, error: String) {
+        self.rows.entry(row).and_modify(|row| row.error = Some(error));
+    }
+
+    /// Its record has an outcome. A replay finds that from the guard row, unless an operator had a hand in it.
+    pub fn resolve(&mut self, row: RowId) {
+        let kept = self.get(row).filter(|standing| standing.reason.needs_operator());
+        self.put(row, kept.map(|standing| standing.closed(State::Released)));
+    }
+
+    /// In order.
+    pub fn queue(&self) -> impl Iterator<Item = (RowId, &Standing)> {
+        self.queue.iter().filter_map(|(_, row)| Some((*row, self.get(*row)?)))
+    }
+
+    pub fn head(&self) -> Option<(RowId, &Standing)> {
+        self.queue().next()
+    }
+
+    /// Whether a record with this turn and row, or with none yet, is or would be the head.
+    pub fn is_first(&self, turn: Turn, row: Option<RowId>) -> bool {
+        let place = (turn, row.unwrap_or(RowId(i64::MAX)));
+        self.queue.first().is_none_or(|head| place <= *head || Some(head.1) == row)
+    }
+
+    /// The marks of the rows that have this receipt.
+    pub fn twins(&self, receipt: Receipt) -> impl Iterator<Item = &Mark> {
+        let rows = self.by_receipt.range((receipt, RowId(i64::MIN))..=(receipt, RowId(i64::MAX)));
+        rows.filter_map(|(_, row)| self.get(*row)?.mark.as_ref())
+    }
+
+    pub fn failed(&self) -> impl Iterator<Item = (RowId, &Mark)> {
+        self.failed.iter().filter_map(|row| Some((*row, self.get(*row)?.mark.as_ref()?)))
+    }
+
+    pub fn is_new(row: RowId) -> bool {
+        row.0 >= FIRST_NEW_ROW
+    }
+
+    pub fn finish(self, key: Option<&Key>, writes: &mut Writes) {
+        for (row, Row { origin, standing, error }) in self.rows {
+            let key = key.cloned();
+            match (origin, standing) {
+                (Origin::New(record), Some(standing)) => {
+                    writes.holds.push(Hold {
+                        record: record.clone(),
+                        key,
+                        error: error.unwrap_or_default(),
+                        standing,
+                    });
+                }
+                (Origin::Stored(before), Some(standing)) if standing != before || error.is_some() => {
+                    writes.amended.push(Amendment { row, key, error, standing });
+                }
+                (Origin::Stored(_), None) => writes.deleted.push(row),
+                _ => {}
+            }
+        }
+    }
+}

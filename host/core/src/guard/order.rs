@@ -1,0 +1,110 @@
+//! Where a record stands against what its key has applied, in each mode.
+
+use std::cmp::Ordering::{Equal, Greater, Less};
+
+use super::Mark;
+use crate::held::Reason;
+use crate::version::Part;
+use crate::{Message, Outcome, Version};
+
+const OTHER_CONTENT: &str = "this version was already applied with other content";
+const TIE: &str = "the key's last record came from another partition or topic with the same timestamp, \
+                   so neither is known to be newer";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    /// It is next, unless its key's queue has something before it.
+    Apply,
+    Early,
+    Skip(Outcome),
+    /// Only an operator can decide.
+    Refer(Reason, String),
+}
+
+fn conflict(why: &str) -> Verdict {
+    Verdict::Refer(Reason::Conflict, why.to_owned())
+}
+
+/// For two marks of one version.
+fn again(mark: &Mark, applied: &Mark) -> Verdict {
+    if mark.content == applied.content { Verdict::Skip(Outcome::Duplicate) } else { conflict(OTHER_CONTENT) }
+}
+
+pub(super) fn latest(mark: &Mark, applied: Option<&Mark>) -> Verdict {
+    let Some(applied) = applied else { return Verdict::Apply };
+    match mark.compare(applied) {
+        Some(Greater) => Verdict::Apply,
+        Some(Equal) => again(mark, applied),
+        Some(Less) => Verdict::Skip(Outcome::Stale),
+        None => conflict(TIE),
+    }
+}
+
+/// A tombstone with no version is ordered by its offset, and counts as a delete at the highest
+/// version before it, applied or failed, so that neither can bring the row back. While records are
+/// `queued` before it, they may yet give it something to delete.
+pub(super) fn tombstone<'a>(
+    message: &Message,
+    applied: Option<&'a Mark>,
+    failed: impl Iterator<Item = &'a Mark>,
+    queued: bool,
+) -> (Mark, Verdict) {
+    let mut mark = Mark::new(message, Version::default(), None);
+    let failed_before = failed.filter(|failed| failed.compare_arrival(&mark) == Some(Less));
+    let highest = applied.into_iter().chain(failed_before).cloned().reduce(Mark::later);
+    mark.version = highest.map(|highest| highest.version).unwrap_or_default();
+
+    let Some(applied) = applied else { return (mark, Verdict::Apply) };
+    let verdict = match mark.compare_arrival(applied) {
+        Some(Less) => Verdict::Skip(Outcome::Stale),
+        Some(Equal) => Verdict::Skip(Outcome::Duplicate),
+        _ if !queued && mark.compare(applied) == Some(Equal) => Verdict::Skip(Outcome::Duplicate),
+        Some(Greater) => Verdict::Apply,
+        None => conflict(TIE),
+    };
+    (mark, verdict)
+}
+
+/// `pruned` is the last of the key's receipts that was pruned.
+pub(super) fn every(
+    mark: &Mark,
+    applied: Option<&Mark>,
+    has_receipt: bool,
+    pruned: Option<&Mark>,
+) -> Verdict {
+    let Some(applied) = applied else { return Verdict::Apply };
+    match mark.compare(applied) {
+        Some(Greater) => Verdict::Apply,
+        Some(Equal) => again(mark, applied),
+        _ if has_receipt => Verdict::Skip(Outcome::Duplicate),
+        _ if pruned.is_some_and(|pruned| mark.compare(pruned) != Some(Greater)) => {
+            Verdict::Skip(Outcome::Stale)
+        }
+        Some(Less) => {
+            Verdict::Refer(Reason::Late, format!("version {} was applied before it", applied.version))
+        }
+        None => conflict(TIE),
+    }
+}
+
+pub(super) fn sequence(mark: &Mark, applied: Option<&Mark>, first: i64) -> Verdict {
+    match (number(&mark.version).cmp(&next_number(applied, first)), applied) {
+        (Greater, _) => Verdict::Early,
+        (Equal, _) => Verdict::Apply,
+        (Less, Some(applied)) if mark.version == applied.version => again(mark, applied),
+        (Less, _) => Verdict::Skip(Outcome::Duplicate),
+    }
+}
+
+/// The version that a sequence waits for.
+pub(super) fn next_number(applied: Option<&Mark>, first: i64) -> i128 {
+    applied.map_or(first.into(), |applied| number(&applied.version) + 1)
+}
+
+/// The contract of a sequence has one integer version.
+pub(super) fn number(version: &Version) -> i128 {
+    match version.0[..] {
+        [Part::Integer(number)] => number,
+        _ => 0,
+    }
+}

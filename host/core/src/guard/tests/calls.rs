@@ -1,0 +1,75 @@
+//! Claims: what holds for external calls alone.
+
+use super::world::{LEASE, World};
+use crate::Failure;
+use crate::backlog::Answer;
+use crate::contract::{Effect, Mode};
+
+const ALL: usize = usize::MAX;
+
+fn world(mode: Mode) -> World {
+    World::new(mode, Effect::External)
+}
+
+#[test]
+fn others_wait_on_a_live_claim_and_repeat_an_expired_one_first() {
+    let mut world = world(Mode::Every);
+    world.send(0, "a1 a2").batch(0, ALL);
+    world.call(0, false);
+    world.restart(0, 0).expect("a1", "a2:waiting").wait(LEASE);
+    world.expect("a1 a1 a2", "").expect_idempotent();
+    assert!(world.effects[0].1 == world.effects[1].1 && world.effects[1].1 != world.effects[2].1);
+}
+
+#[test]
+fn another_instance_sends_what_a_dead_one_had_released() {
+    let mut world = world(Mode::Sequence);
+    world.send(1, "a1 a3").work().send(0, "a2").batch(0, ALL);
+    world.call(0, false);
+    world.batch(0, ALL);
+    world.restart(0, 1).expect("a1 a2 a3", "");
+}
+
+#[test]
+fn an_answer_under_a_lost_claim_counts_for_nothing() {
+    let mut world = world(Mode::Every);
+    world.send(0, "a1!").batch(0, ALL);
+    world.call(0, false);
+    (world.mended, world.store.now) = (true, LEASE.as_millis() as i64);
+    world.sweep(1, false);
+    world.batch(1, ALL);
+    world.batch(0, ALL);
+    assert_eq!(world.held(), "");
+    world.expect("a1!", "");
+}
+
+#[test]
+fn a_call_that_timed_out_is_repeated_before_a_newer_version() {
+    let mut world = world(Mode::Latest);
+    world.send(0, "a1").batch(0, ALL);
+    world.call(0, true);
+    world.send(0, "a2").send(1, "a3").settle().expect("a1 a1 a3", "");
+}
+
+#[test]
+fn the_newest_overtakes_and_the_others_are_still_there_if_it_is_rejected() {
+    let mut world = world(Mode::Latest);
+    world.send(0, "a1 a2 a3").expect("a3", "");
+    assert_eq!(world.tally(0).superseded, 2);
+    world.send(0, "a4 a5!").expect("a3 a4", "a5!:failed");
+}
+
+#[test]
+fn a_claim_outlives_a_rebalance_and_is_called_once() {
+    let mut world = world(Mode::Every);
+    world.send(0, "a1 a2").batch(0, ALL);
+    world.rebalance(0);
+    world.expect("a1 a2", "");
+    assert_eq!(world.committable(0), 2);
+}
+
+#[test]
+fn a_rejection_of_a_whole_batch_is_no_answer_for_any_one_record() {
+    let answers = Answer::of_call(2, Failure::Reject("bad".into()).into());
+    assert_eq!(answers, vec![Answer::Failed(Failure::Doubtful("bad".into())); 2]);
+}

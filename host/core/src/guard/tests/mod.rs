@@ -1,0 +1,8 @@
+//! The guard against a store and a target that live in memory.
+
+mod calls;
+mod latest;
+mod queues;
+mod schedules;
+mod store;
+mod world;

@@ -1,0 +1,200 @@
+//! `sequence`, `every`, and what an operator does to held records. Each holds for both effects.
+
+use std::time::Duration;
+
+use super::world::World;
+use crate::contract::{Declaration, Effect, Mode};
+use crate::held::Reason::{Conflict, Early, Failed, Late, Waiting};
+use crate::held::Request;
+
+const EFFECTS: [Effect; 2] = [Effect::Transactional, Effect::External];
+
+fn worlds(mode: Mode) -> [World; 2] {
+    EFFECTS.map(|effect| World::new(mode, effect))
+}
+
+#[test]
+fn whichever_instance_fills_a_gap_releases_what_is_behind_it() {
+    for mut world in worlds(Mode::Sequence) {
+        world.send(1, "a3 a5 a3 a4").expect("", "a3:early a4:early a5:early").expect_idempotent();
+        assert_eq!(world.committable(1), 4);
+        world.send(0, "a1").expect("a1", "a3:early a4:early a5:early");
+        assert_eq!(world.store.open().next().unwrap().error, "version 2 has not arrived");
+        world.send(0, "a2").expect("a1 a2 a3 a4 a5", "").expect_idempotent();
+        assert!(world.store.held.is_empty() && world.store.rows.values().all(|row| !row.has_queue));
+    }
+}
+
+#[test]
+fn a_batch_repairs_its_own_disorder_without_holding() {
+    let mut world = World::new(Mode::Sequence, Effect::Transactional);
+    world.send(0, "a3 a1 a2 a1").expect("a1 a2 a3", "");
+    assert_eq!((world.tally(0).held, world.tally(0).duplicate), (0, 1));
+}
+
+#[test]
+fn a_sequence_starts_at_first() {
+    let declared =
+        Declaration { mode: Mode::Sequence, first: Some(5), ..Declaration::new(&["value.k"], &["value.v"]) };
+    World::with(declared, usize::MAX).send(0, "a6 a4 a5 a6x").expect("a5 a6", "a4:invalid a6x:conflict");
+}
+
+#[test]
+fn a_failed_record_stops_its_own_key_until_it_is_retried() {
+    for mut world in worlds(Mode::Sequence).into_iter().chain(worlds(Mode::Every)) {
+        world
+            .send(0, "a1 a2! a3 a2! a3")
+            .work()
+            .send(0, "b1")
+            .expect("a1 b1", "a2!:failed a3:waiting")
+            .expect_idempotent();
+        world.store.order(Failed, Some(Request::Retry));
+        world.expect("a1 b1", "a2!:failed a3:waiting").mended = true;
+        world.store.order(Failed, Some(Request::Retry));
+        world.expect("a1 b1 a2! a3", "").expect_idempotent();
+    }
+}
+
+#[test]
+fn a_skipped_record_takes_its_turn_and_is_never_applied() {
+    for mut world in worlds(Mode::Sequence).into_iter().chain(worlds(Mode::Every)) {
+        world.send(0, "a1 a2! a2! a3").work().mended = true;
+        world.store.order(Failed, None);
+        world.expect("a1 a3", "").expect_idempotent().send(1, "a2!").expect("a1 a3", "");
+    }
+}
+
+#[test]
+fn a_corrected_copy_takes_the_place_of_a_skipped_record() {
+    for mut world in worlds(Mode::Sequence) {
+        world.send(0, "a1! a1! a2").work().send(0, "a1").expect("", "a1!:failed a1:waiting a2:waiting");
+        world.store.order(Failed, None);
+        world.expect("a1 a2", "").expect_idempotent();
+    }
+}
+
+#[test]
+fn rows_say_what_their_key_now_waits_for() {
+    for mut world in worlds(Mode::Sequence) {
+        world.send(0, "a2 a4 a5 a6 a7 a8").work().send(0, "a1!");
+        world.expect("", "a1!:failed a2:waiting a4:waiting a5:waiting a6:waiting a7:waiting a8:waiting");
+        world.store.order(Failed, None);
+        world.expect("a2", "a4:early a5:early a6:early a7:early a8:early");
+    }
+}
+
+#[test]
+fn a_skipped_gap_drops_the_missing_version_and_stays_skipped() {
+    for mut world in worlds(Mode::Sequence) {
+        world.send(0, "a1 a3! a4 a6").work().store.order(Early, Some(Request::Gap));
+        world.expect("a1", "a3!:failed a4:waiting a6:waiting").mended = true;
+        world.store.order(Failed, Some(Request::Retry));
+        world
+            .send(1, "a8")
+            .expect("a1 a3! a4 a6", "a8:early")
+            .send(0, "a2 a5")
+            .expect("a1 a3! a4 a6", "a8:early");
+    }
+}
+
+#[test]
+fn a_skipped_early_record_does_not_skip_its_gap() {
+    for mut world in worlds(Mode::Sequence) {
+        world.send(0, "a2").work().store.order(Early, None);
+        world.send(0, "a3").expect("", "a3:early").send(1, "a1").expect("a1 a3", "");
+    }
+}
+
+#[test]
+fn every_tells_a_repeat_from_a_late_event_until_its_receipt_is_pruned() {
+    for mut world in worlds(Mode::Every) {
+        world.send(0, "a1 a5 a3 a1 a5 a5x").expect("a1 a5", "a3:late a5x:conflict").expect_idempotent();
+        world.store.prune();
+        world.expect_idempotent().send(0, "a9 a4 a7").expect("a1 a5 a9", "a3:late a5x:conflict a7:late");
+        assert_eq!(world.tally(0).stale, 3);
+    }
+}
+
+#[test]
+fn a_copy_of_a_waiting_record_that_turns_out_late_is_not_held_in_a_replay() {
+    for mut world in worlds(Mode::Every) {
+        world.send(0, "a3! a1 a1").work().mended = true;
+        world.store.order(Failed, Some(Request::Retry));
+        world.expect("a3!", "a1:late").expect_idempotent();
+    }
+}
+
+#[test]
+fn with_an_id_a_receipt_decides_whatever_the_version() {
+    for effect in EFFECTS {
+        let (mode, id) = (Mode::Every, Some("value.e".into()));
+        let mut world = World::with(
+            Declaration { mode, effect, id, ..Declaration::new(&["value.k"], &["offset"]) },
+            usize::MAX,
+        );
+        world.send(0, "ax ay ax a! az az").expect("ax ay", "a!:failed az:waiting").store.prune();
+        world.store.order(Failed, None);
+        world.send(0, "ay a! az").expect("ax ay az", "").expect_idempotent();
+    }
+}
+
+#[test]
+fn a_forced_record_has_a_token_of_its_own_and_leaves_the_guard_row_alone() {
+    for mut world in worlds(Mode::Every) {
+        world.send(0, "a5 a3 a3 a5x a6!").expect("a5", "a3:late a5x:conflict a6!:failed");
+        let before = world.store.rows.clone();
+        world.store.order(Late, Some(Request::Force));
+        world.store.order(Conflict, Some(Request::Force));
+        world
+            .expect("a5 a3 a5x", "a6!:failed")
+            .expect_idempotent()
+            .send(1, "a3")
+            .expect("a5 a3 a5x", "a6!:failed");
+        assert_ne!(world.effects[0].1, world.effects[2].1);
+        assert_eq!(world.store.rows, before);
+    }
+}
+
+#[test]
+fn a_key_that_retries_for_long_moves_to_the_store_and_comes_back_by_itself() {
+    for mut world in [Mode::Latest, Mode::Every, Mode::Sequence].into_iter().flat_map(worlds) {
+        world.down.insert('a');
+        world.send(0, "a1").work().send(0, "a2");
+        for version in 1..=8 {
+            assert_eq!(world.committable(0) == 0, version <= 6);
+            world.send(0, &format!("b{version}")).work().wait(Duration::from_secs(5));
+            world.work();
+        }
+        assert!(world.held().contains("a2:waiting") && world.committable(0) == 10);
+        world.down.clear();
+        world.settle();
+        assert!(world.effects().ends_with("a2") && world.store.held.is_empty(), "{}", world.effects());
+    }
+}
+
+#[test]
+fn a_target_that_is_down_for_all_moves_nothing_to_the_store() {
+    for mut world in worlds(Mode::Every) {
+        world.down.extend(['a', 'b']);
+        world.send(0, "a1 b1 a2");
+        for _ in 0..20 {
+            world.expect("", "").wait(Duration::from_secs(5));
+        }
+        assert_eq!(world.committable(0), 0);
+    }
+}
+
+#[test]
+fn a_failing_key_that_fills_the_buffer_makes_room_at_once() {
+    for effect in EFFECTS {
+        let declared =
+            Declaration { mode: Mode::Every, effect, ..Declaration::new(&["value.k"], &["value.v"]) };
+        let mut world = World::with(declared, 6_000);
+        world.down.insert('a');
+        world.send(0, "a1").expect("", "").send(0, "a2 a3").expect("", "a1:waiting a2:waiting a3:waiting");
+        assert_eq!(world.instances[0].backlog.bytes(), 0);
+        world.store.order(Waiting, None);
+        world.down.clear();
+        world.send(0, "a4").expect("a4", "");
+    }
+}

@@ -1,0 +1,232 @@
+//! Two instances that share a store and a target, driven step by step as a worker drives them.
+//!
+//! An event is written `a2`: the key `a` at version 2. Anything after that is part of its content.
+//! With `!` in it the target rejects it, until it is `mended`.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::store::Store;
+use crate::backlog::{Answer, BatchLimits, Policy};
+use crate::contract::{Declaration, Effect, Mode};
+use crate::failure::Blame;
+use crate::fixtures::{identify, message};
+use crate::guard::{Admitted, Claim, Epoch, OnConflict, Rules, judge};
+use crate::held::Owner;
+use crate::offsets::Generation;
+use crate::{Backlog, Contract, Failure, Offset, Tally};
+
+pub const LEASE: Duration = Duration::from_secs(40);
+
+pub struct Instance {
+    pub backlog: Backlog,
+    pub claims: Vec<Claim>,
+    generation: Generation,
+    rules: Rules,
+}
+
+pub struct World {
+    contract: Contract,
+    policy: Policy,
+    pub store: Store,
+    /// Each reads the partition of its own number.
+    pub instances: Vec<Instance>,
+    pub partitions: [Vec<String>; 2],
+    /// What the target has taken, each with its token.
+    pub effects: Vec<(String, String)>,
+    pub mended: bool,
+    /// The keys for which the target is down.
+    pub down: HashSet<char>,
+    owners: i64,
+}
+
+impl World {
+    pub fn new(mode: Mode, effect: Effect) -> Self {
+        Self::with(Declaration { mode, effect, ..Declaration::new(&["value.k"], &["value.v"]) }, usize::MAX)
+    }
+
+    pub fn with(declared: Declaration, buffer: usize) -> Self {
+        let is_external = declared.effect == Effect::External;
+        let (calls, overtake) = (is_external.then_some(4), is_external && declared.mode == Mode::Latest);
+        let (contract, policy) =
+            (Contract::new(declared).unwrap(), Policy { buffer, calls, overtake, ..Policy::default() });
+        let (store, instances, partitions, effects, down) = Default::default();
+        let mut world =
+            Self { contract, policy, store, instances, partitions, effects, mended: false, down, owners: 0 };
+        world.instances = vec![world.start(), world.start()];
+        world
+    }
+
+    fn start(&mut self) -> Instance {
+        self.owners += 1;
+        let mut backlog = Backlog::new(self.policy);
+        let rules = Rules::new(&self.contract, OnConflict::Hold, Owner(self.owners), LEASE);
+        Instance { generation: backlog.assign(), backlog, claims: Vec::new(), rules }
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_millis(self.store.now as u64)
+    }
+
+    pub fn wait(&mut self, time: Duration) {
+        self.store.now += time.as_millis() as i64;
+    }
+
+    pub fn send(&mut self, at: usize, events: &str) -> &mut Self {
+        for event in events.split(' ') {
+            self.partitions[at].push(event.to_owned());
+            self.read(at, self.partitions[at].len() - 1);
+        }
+        self
+    }
+
+    fn read(&mut self, at: usize, offset: usize) {
+        let event = &self.partitions[at][offset];
+        let version: String = event[1..].chars().take_while(char::is_ascii_digit).collect();
+        let value = format!(r#"{{"k":"{}","v":"{version}","e":"{event}"}}"#, &event[..1]);
+        let record = identify(&self.contract, message(at as i32, offset as i64, offset as i64, Some(&value)));
+        let Instance { backlog, generation, .. } = &mut self.instances[at];
+        backlog.push(*generation, Offset(offset as i64), vec![record]);
+    }
+
+    pub fn committable(&self, at: usize) -> usize {
+        let Instance { backlog, generation, .. } = &self.instances[at];
+        backlog.committable(*generation).map_or(0, |offset| offset.0 as usize)
+    }
+
+    /// Kills an instance. Its successor reads from `offset`.
+    pub fn restart(&mut self, at: usize, offset: usize) -> &mut Self {
+        self.instances[at] = self.start();
+        (offset..self.partitions[at].len()).for_each(|offset| self.read(at, offset));
+        self
+    }
+
+    /// Takes an instance's partition away and gives it back.
+    pub fn rebalance(&mut self, at: usize) {
+        let offset = self.committable(at);
+        let Instance { backlog, generation, .. } = &mut self.instances[at];
+        backlog.revoke(&[*generation]);
+        *generation = backlog.assign();
+        backlog.skip_to(*generation, Offset(offset as i64));
+        (offset..self.partitions[at].len()).for_each(|offset| self.read(at, offset));
+    }
+
+    pub fn sweep(&mut self, at: usize, eagerly: bool) {
+        for swept in self.store.sweep(eagerly) {
+            let (row, record) =
+                (swept.row, swept.into_record(|message| vec![identify(&self.contract, message)]));
+            self.instances[at].backlog.push_swept(row, record);
+        }
+    }
+
+    fn target(&self, admitted: &Admitted<'_>) -> Result<(String, String), Failure> {
+        let value: serde_json::Value =
+            serde_json::from_slice(admitted.record().message.value.as_ref().unwrap()).unwrap();
+        match value["e"].as_str().unwrap() {
+            event if event.contains(|key| self.down.contains(&key)) => {
+                Err(Failure::Retry { why: "down".into(), after: None })
+            }
+            event if event.contains('!') && !self.mended => Err(Failure::Reject("bad".into())),
+            event => Ok((event.to_owned(), admitted.token(Epoch([0; 16])))),
+        }
+    }
+
+    /// Runs one batch of up to `bytes`. Returns whether there was one.
+    pub fn batch(&mut self, at: usize, bytes: usize) -> bool {
+        let now = self.now();
+        let Some(mut batch) = self.instances[at].backlog.take(now, BatchLimits { lanes: 8, bytes }) else {
+            return false;
+        };
+        while let Some(entries) = batch.next_transaction() {
+            let verdicts = judge(entries, self.store.snapshot(entries), &self.instances[at].rules);
+            let blame = |admitted| {
+                self.target(admitted).map_err(|failure| Blame { entry: Some(admitted.entry()), failure })
+            };
+            match verdicts.admitted.iter().map(blame).collect::<Result<Vec<_>, _>>() {
+                Ok(effects) => {
+                    let (writes, fates) = (verdicts.writes, verdicts.fates);
+                    self.effects.extend(effects);
+                    self.store.write(writes);
+                    self.instances[at].backlog.finish(&mut batch, fates);
+                }
+                Err(blame) => drop(batch.failed(vec![blame], 5)),
+            }
+        }
+        let claims = self.instances[at].backlog.give_back(batch, now);
+        self.instances[at].claims.extend(claims);
+        true
+    }
+
+    /// Makes an instance's calls. With `timing_out` they take effect, but it doesn't learn that.
+    pub fn call(&mut self, at: usize, timing_out: bool) {
+        for claim in std::mem::take(&mut self.instances[at].claims) {
+            let taken = self.target(&claim.admitted(0)).map(|effect| self.effects.push(effect));
+            let answer = match taken {
+                _ if timing_out => Answer::Failed(Failure::Doubtful("timed out".into())),
+                Ok(()) => Answer::Done,
+                Err(failure) => Answer::Failed(failure),
+            };
+            let now = self.now();
+            self.instances[at].backlog.answer(claim, answer, now);
+        }
+    }
+
+    /// Does all that can be done without time passing.
+    pub fn work(&mut self) -> &mut Self {
+        for _ in 0..10_000 {
+            let mut busy = false;
+            for at in 0..self.instances.len() {
+                self.call(at, false);
+                self.sweep(at, false);
+                busy |= self.batch(at, usize::MAX);
+            }
+            if !busy {
+                return self;
+            }
+        }
+        panic!("the instances never come to rest: {:#?}", self.store.held);
+    }
+
+    /// Works until every rest and lease is over.
+    pub fn settle(&mut self) -> &mut Self {
+        for _ in 0..4 {
+            self.work().wait(LEASE);
+        }
+        self.work()
+    }
+
+    pub fn effects(&self) -> String {
+        self.effects.iter().map(|(event, _)| event.as_str()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The open rows, as `a2:failed`.
+    pub fn held(&self) -> String {
+        let show = |row: &super::store::Row| {
+            let event = &self.partitions[row.delivery.partition as usize][row.delivery.offset.0 as usize];
+            format!("{event}:{}", row.standing.reason.name())
+        };
+        let mut held: Vec<String> = self.store.open().map(show).collect();
+        held.sort();
+        held.join(" ")
+    }
+
+    #[track_caller]
+    pub fn expect(&mut self, effects: &str, held: &str) -> &mut Self {
+        self.work();
+        assert_eq!((self.effects().as_str(), self.held().as_str()), (effects, held));
+        self
+    }
+
+    /// Replays both partitions, which must change nothing.
+    #[track_caller]
+    pub fn expect_idempotent(&mut self) -> &mut Self {
+        let before = (self.effects(), self.store.held.clone(), self.store.rows.clone());
+        self.restart(0, 0).restart(1, 0).work();
+        assert_eq!((self.effects(), self.store.held.clone(), self.store.rows.clone()), before);
+        self
+    }
+
+    pub fn tally(&self, at: usize) -> Tally {
+        self.instances[at].backlog.tally()
+    }
+}

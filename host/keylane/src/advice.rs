@@ -1,0 +1,60 @@
+//! Tells an operator what resolves a held record, with a command that can be pasted.
+
+use std::path::Path;
+use std::time::Duration;
+
+use keylane_core::held::Reason;
+use keylane_core::text::one_line;
+use keylane_store::HeldRow;
+
+/// A longer key would bury the advice.
+const MAX_KEY_BYTES: usize = 200;
+
+pub fn for_row(pipeline: &Path, row: &HeldRow) -> String {
+    let key = row.key.as_ref().map(|key| match key.to_string() {
+        text if text.len() <= MAX_KEY_BYTES && text == one_line(&text) => {
+            format!(" --key {}", shell_word(&text))
+        }
+        _ => " --key KEY".to_owned(),
+    });
+    let key = key.unwrap_or_default();
+    let selection = format!("--reason {}{key}", row.reason.name());
+    let (retry, skip) =
+        (command("held retry", pipeline, &selection), command("held skip", pipeline, &selection));
+    match row.reason {
+        _ if row.orphaned && row.request.is_none() => {
+            format!("It is from before a guard reset. To judge it anew: {retry}")
+        }
+        Reason::Waiting => "It goes by itself, once what is before it has gone".to_owned(),
+        _ if row.request.is_some() => {
+            "An operator has asked for it, and a running instance will see to it".to_owned()
+        }
+        Reason::Early => {
+            format!(
+                "To go on without the missing versions: {}",
+                command("held skip", pipeline, &format!("--gap{key}"))
+            )
+        }
+        Reason::Failed | Reason::Invalid => format!("Once the cause is mended: {retry}. To drop it: {skip}"),
+        Reason::Late | Reason::Conflict => {
+            format!("To apply it out of order: {retry} --force. To drop it: {skip}")
+        }
+    }
+}
+
+pub fn command(words: &str, pipeline: &Path, flags: &str) -> String {
+    format!("keylane {words} {} {flags}", shell_word(&pipeline.to_string_lossy()))
+}
+
+fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into_owned()
+}
+
+pub fn age(age: Duration) -> String {
+    match age.as_secs() {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7_200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3_600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}

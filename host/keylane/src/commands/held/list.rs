@@ -1,0 +1,86 @@
+//! `keylane held list`.
+
+use std::path::Path;
+
+use comfy_table::{Table, presets};
+use keylane_core::Key;
+use keylane_core::text::{clip, one_line};
+use keylane_store::HeldRow;
+use serde_json::json;
+
+use super::Selected;
+use crate::cli::Selection;
+use crate::{advice, console};
+
+/// A table is built in memory and meant for a person. `--json` has no limit.
+const MAX_TABLE_ROWS: usize = 1_000;
+
+pub async fn list(path: &Path, selection: Selection, json: bool) -> anyhow::Result<()> {
+    let mut selected = Selected::open(path, selection).await?;
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header([
+        "REASON",
+        "KEY",
+        "TOPIC",
+        "PARTITION",
+        "OFFSET",
+        "AGE",
+        "ERROR",
+    ]);
+    // The oldest row of each reason, and how many there are.
+    let mut reasons: Vec<(HeldRow, usize)> = Vec::new();
+    let mut count = 0;
+    while let Some(page) = selected.next_page().await? {
+        for row in page {
+            count += 1;
+            if json {
+                console::print(as_json(path, &row))?;
+            } else if count <= MAX_TABLE_ROWS {
+                table.add_row(as_cells(&row));
+            }
+            match reasons.last_mut() {
+                Some((oldest, count)) if oldest.reason == row.reason => *count += 1,
+                _ => reasons.push((row, 1)),
+            }
+        }
+    }
+    if json {
+        return Ok(());
+    }
+    console::print(if count == 0 { "Nothing is held.".to_owned() } else { table.trim_fmt() + "\n" })?;
+    if count > MAX_TABLE_ROWS {
+        console::print(format!("These are the first {MAX_TABLE_ROWS} of {count}; --json lists all."))?;
+    }
+    for (oldest, count) in &reasons {
+        let which = if *count == 1 { "" } else { ", the oldest" };
+        let line = format!(
+            "{count} {}{which} for {}. {}",
+            oldest.reason.name(),
+            advice::age(oldest.age),
+            advice::for_row(path, oldest)
+        );
+        console::print(one_line(&line))?;
+    }
+    Ok(())
+}
+
+fn as_json(path: &Path, row: &HeldRow) -> serde_json::Value {
+    json!({
+        "reason": row.reason.name(),
+        "key": row.key.as_ref().map(Key::to_string),
+        "topic": row.delivery.topic,
+        "partition": row.delivery.partition,
+        "offset": row.delivery.offset.0,
+        "error": row.error,
+        "held_at": row.held_at.to_string(),
+        "age_seconds": row.age.as_secs(),
+        "advice": advice::for_row(path, row),
+    })
+}
+
+fn as_cells(row: &HeldRow) -> [String; 7] {
+    let key = row.key.as_ref().map_or_else(|| "-".to_owned(), |key| clip(&key.to_string(), 60));
+    let (partition, offset) = (row.delivery.partition.to_string(), row.delivery.offset.0.to_string());
+    let (age, error) = (advice::age(row.age), clip(&row.error, 300));
+    [row.reason.name(), &key, &row.delivery.topic, &partition, &offset, &age, &error].map(one_line)
+}

@@ -1,0 +1,106 @@
+//! An external plugin's calls. A worker commits claims and leaves them here; callers, each with an
+//! instance of the plugin, make the calls and hand the answers back for the worker to confirm.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use keylane_core::Failure;
+use keylane_core::backlog::Answer;
+use keylane_core::batch::Next;
+use keylane_core::guard::Claim;
+use keylane_wasm::{Instance, NoDatabase};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::Running;
+
+/// A claim's lease is this much longer than a call may take.
+pub(super) const LEASE_MARGIN: Duration = Duration::from_secs(10);
+
+/// An older claim is renewed before its call, which therefore ends well within the lease.
+const FRESH_FOR: Duration = Duration::from_secs(5);
+
+pub(super) struct Calls {
+    /// Each with a time from before the store's clock was read for its lease.
+    waiting: Mutex<VecDeque<(Claim, Instant)>>,
+    /// A permit for each of them.
+    permits: Semaphore,
+    callers: usize,
+    max_batch: usize,
+}
+
+impl Calls {
+    pub fn new(callers: usize, max_batch: usize) -> Self {
+        Self { waiting: Mutex::default(), permits: Semaphore::new(0), callers, max_batch }
+    }
+
+    pub fn push(&self, claims: Vec<Claim>, claimed_at: Instant) {
+        let count = claims.len();
+        self.waiting.lock().extend(claims.into_iter().map(|claim| (claim, claimed_at)));
+        self.permits.add_permits(count);
+    }
+
+    /// Ends the callers, once no claim is out.
+    pub fn close(&self) {
+        self.permits.close();
+    }
+
+    /// The claims of one call, which is one caller's share of what is waiting, and when the oldest was made.
+    async fn next(&self) -> Option<(Vec<Claim>, Instant)> {
+        self.permits.acquire().await.ok()?.forget();
+        let mut waiting = self.waiting.lock();
+        let share = waiting.len().div_ceil(self.callers).min(self.max_batch);
+        let (first, claimed_at) = waiting.pop_front()?;
+        let mut claims = vec![first];
+        while claims.len() < share
+            && !claims[0].is_repeat()
+            && let Some((claim, _)) =
+                waiting.pop_front_if(|(next, _)| !next.is_repeat() && self.permits.forget_permits(1) == 1)
+        {
+            claims.push(claim);
+        }
+        Some((claims, claimed_at))
+    }
+}
+
+impl Running {
+    /// One caller.
+    pub(super) async fn make_calls(self: Arc<Self>) {
+        let mut instance = None;
+        while let Some((claims, claimed_at)) = self.calls.next().await {
+            let answers = match self.call(&mut instance, &claims, claimed_at).await {
+                Ok(answers) => answers,
+                Err(failure) => vec![Answer::Failed(failure); claims.len()],
+            };
+            for next in self.queue.answer(claims, answers) {
+                match next {
+                    Next::Continue { resting } => self.warn_of_retries(resting),
+                    Next::Wait { why, .. } | Next::Yield { why, .. } => {
+                        self.retries.say(format!("waiting: {why}"))
+                    }
+                    Next::Stop { why } => self.queue.fail(why),
+                }
+            }
+        }
+    }
+
+    async fn call(
+        &self,
+        slot: &mut Option<Instance>,
+        claims: &[Claim],
+        claimed_at: Instant,
+    ) -> Result<Vec<Answer>, Failure> {
+        let instance = match slot.take().filter(|instance| !instance.is_broken()) {
+            Some(instance) => slot.insert(instance),
+            None => slot.insert(self.pipeline.plugin.open(&mut NoDatabase).await?),
+        };
+        if self.queue.is_stopping() || self.queue.is_paused() || claimed_at.elapsed() > FRESH_FOR {
+            return Ok(vec![Answer::Unsent; claims.len()]);
+        }
+        let admitted: Vec<_> =
+            claims.iter().enumerate().map(|(place, claim)| claim.admitted(place)).collect();
+        let blames = instance.write(&admitted, self.registration.epoch, &mut NoDatabase).await.err();
+        Ok(Answer::of_call(claims.len(), blames.unwrap_or_default()))
+    }
+}

@@ -1,0 +1,119 @@
+//! `keylane_held`: how its columns are read and written. Each module here is one user of it.
+
+mod operator;
+pub(crate) mod snapshot;
+mod sweep;
+pub(crate) mod write;
+
+use keylane_core::guard::Receipt;
+use keylane_core::held::{Delivery, Kept, Owner, Reason, Request, RowId, Standing, State, Turn};
+use keylane_core::message::Header;
+use keylane_core::sql::{Row, Value};
+use keylane_core::{Key, Offset};
+pub use operator::{HeldFilter, HeldRow, Order};
+
+use crate::cells::{Cells, damaged};
+use crate::error::DbResult;
+use crate::guard_rows::{indexed, read_mark};
+use crate::statement::Template;
+use crate::{Connection, Registration};
+
+const DELIVERY_COLUMNS: &str = "topic, kafka_partition, kafka_offset, record_index, fingerprint";
+
+/// What [`standing_values`] gives. The rest of a mark is the message's own.
+const STANDING_COLUMNS: [&str; 9] =
+    ["state", "reason", "turn", "due_at", "owner", "request", "receipt", "version", "content"];
+
+const DROP_MESSAGE: &str = "kafka_key = NULL, kafka_value = NULL, kafka_headers = NULL, message_bytes = 0";
+
+/// Each key's part of a statement is planned on its own, and SQLite takes only so many.
+const QUEUES_PER_STATEMENT: usize = 128;
+
+/// What [`read_kept`] reads.
+fn kept_columns() -> String {
+    format!("id, {DELIVERY_COLUMNS}, {}, log_id, kafka_offset, kafka_time", STANDING_COLUMNS.join(", "))
+}
+
+fn read_kept(cells: &mut Cells) -> DbResult<Kept> {
+    let (row, delivery) = (RowId(cells.integer()?), read_delivery(cells)?);
+    let standing = Standing {
+        state: cells.named(State::from_name)?,
+        reason: cells.named(Reason::from_name)?,
+        turn: cells.optional(Cells::integer)?.map(Turn),
+        due: cells.optional(Cells::integer)?,
+        owner: cells.optional(Cells::integer)?.map(Owner),
+        request: cells.optional(|cells| cells.named(Request::from_name))?,
+        receipt: cells.optional(Cells::array)?.map(Receipt),
+        mark: read_mark(cells)?,
+    };
+    Ok(Kept { row, delivery, standing })
+}
+
+fn standing_values(standing: &Standing) -> [Value; 9] {
+    let mark = standing.mark.as_ref();
+    [
+        standing.state.name().into(),
+        standing.reason.name().into(),
+        standing.turn.map(|turn| turn.0).into(),
+        standing.due.into(),
+        standing.owner.map(|owner| owner.0).into(),
+        standing.request.map(Request::name).into(),
+        standing.receipt.map(|receipt| Value::Bytes(receipt.0.into())).into(),
+        mark.map(|mark| Value::Bytes(mark.version.encode())).into(),
+        mark.and_then(|mark| mark.content).map(|content| Value::Bytes(content.0.into())).into(),
+    ]
+}
+
+fn read_delivery(cells: &mut Cells) -> DbResult<Delivery> {
+    Ok(Delivery {
+        topic: cells.text()?,
+        partition: cells.integer()?,
+        offset: Offset(cells.integer()?),
+        index: cells.integer()?,
+        fingerprint: cells.array()?,
+    })
+}
+
+/// `columns` of the first rows of each key's queue, so many of each.
+async fn queue_fronts(
+    connection: &mut Connection,
+    pipeline: &Registration,
+    columns: &str,
+    wanted: &[(&Key, usize)],
+) -> DbResult<Vec<Row>> {
+    let front = format!(
+        "{}(SELECT {columns} FROM keylane_held {} WHERE epoch_id = ? AND guard_key = ? AND turn IS NOT NULL
+         ORDER BY turn, id LIMIT ?)",
+        connection.dialect().before_subquery(),
+        connection.index("by_turn"),
+    );
+    let (template, mut rows) = (Template::new("", front, " UNION ALL "), Vec::new());
+    for keys in wanted.chunks(QUEUES_PER_STATEMENT) {
+        let row =
+            |(key, count): &(&Key, usize)| vec![pipeline.epoch_id(), indexed(key), (*count as i64).into()];
+        rows.extend(connection.for_rows(&template, keys.iter().map(row).collect()).await?);
+    }
+    Ok(rows)
+}
+
+/// `head`, which ends in `id IN (`, for these rows.
+fn by_ids(head: String, rows: impl IntoIterator<Item = RowId>) -> (Template, Vec<Row>) {
+    (Template::new(head, "?", ",").tail(")"), rows.into_iter().map(|row| vec![row.0.into()]).collect())
+}
+
+/// A JSON array of names and values in hex, since either may be any bytes.
+fn encode_headers(headers: &[Header]) -> Vec<u8> {
+    let pairs = headers
+        .iter()
+        .map(|header| vec![Some(hex::encode(&header.name)), header.value.as_ref().map(hex::encode)]);
+    pairs.collect::<serde_json::Value>().to_string().into_bytes()
+}
+
+fn decode_headers(json: &[u8]) -> DbResult<Vec<Header>> {
+    let pairs: Vec<(&str, Option<&str>)> = serde_json::from_slice(json).map_err(|_| damaged("header"))?;
+    let bytes = |text| hex::decode(text).map(Into::into).map_err(|_| damaged("header"));
+    pairs
+        .into_iter()
+        .map(|(name, value)| Ok(Header { name: bytes(name)?, value: value.map(bytes).transpose()? }))
+        .collect()
+}

@@ -1,0 +1,153 @@
+//! What an operator sees of held rows, and does to them.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use keylane_core::held::{Delivery, Reason, Request, RowId};
+use keylane_core::sql::Row;
+use keylane_core::{Failure, Key};
+
+use super::{DELIVERY_COLUMNS, DROP_MESSAGE, by_ids, read_delivery};
+use crate::cells::{Cells, damaged};
+use crate::error::DbResult;
+use crate::guard_rows::indexed;
+use crate::statement::Template;
+use crate::{Connection, Registration};
+
+const PAGE_ROWS: usize = 500;
+
+/// An open held record, without its message.
+#[derive(Clone, Debug)]
+pub struct HeldRow {
+    pub row: RowId,
+    pub delivery: Delivery,
+    pub key: Option<Key>,
+    pub reason: Reason,
+    pub error: String,
+    pub held_at: Timestamp,
+    /// On the store's clock.
+    pub age: Duration,
+    /// It was held before a `guard reset`, so nothing releases it unasked.
+    pub orphaned: bool,
+    /// What has been asked for, and not yet done.
+    pub request: Option<Request>,
+}
+
+/// Which open records an operator means. The default is all.
+#[derive(Clone, Debug, Default)]
+pub struct HeldFilter {
+    pub key: Option<Key>,
+    pub reason: Option<Reason>,
+}
+
+/// What an operator wants done with a row. Running instances find it by sweeping.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Ask(Request),
+    Skip,
+}
+
+impl Connection {
+    /// The page of a pipeline's open records that follows `after`: by reason, and then oldest first.
+    pub async fn held(
+        &mut self,
+        pipeline: &str,
+        filter: &HeldFilter,
+        after: Option<&HeldRow>,
+    ) -> Result<Vec<HeldRow>, Failure> {
+        if !self.has_tables().await? {
+            return Ok(Vec::new());
+        }
+        let epoch = self.registration(pipeline).await?.map(|saved| saved.epoch_id());
+        let sql = format!(
+            "SELECT id, {DELIVERY_COLUMNS}, whole_key, reason, error, held_at, {} - held_at, epoch_id, request
+             FROM keylane_held {} WHERE pipeline = ? AND state = 'open' AND reason = ? AND id > ? {} ORDER BY id LIMIT {PAGE_ROWS}",
+            self.dialect().now(),
+            self.index("by_state"),
+            if filter.key.is_some() { "AND guard_key = ?" } else { "" },
+        );
+        let read = |mut cells: Cells| -> DbResult<HeldRow> {
+            Ok(HeldRow {
+                row: RowId(cells.integer()?),
+                delivery: read_delivery(&mut cells)?,
+                key: cells.optional(Cells::bytes)?.map(|bytes| Key::from_bytes(&bytes)),
+                reason: cells.named(Reason::from_name)?,
+                error: cells.text()?,
+                held_at: Timestamp::from_millisecond(cells.integer()?).map_err(|_| damaged("time"))?,
+                age: Duration::from_millis(cells.integer::<i64>()?.try_into().unwrap_or(0)),
+                orphaned: Some(cells.integer::<i64>()?.into()) != epoch,
+                request: cells.optional(|cells| cells.named(Request::from_name))?,
+            })
+        };
+        let reasons =
+            Reason::ALL.iter().skip_while(|reason| after.is_some_and(|after| after.reason != **reason));
+        for &reason in reasons.filter(|reason| filter.reason.is_none_or(|wanted| wanted == **reason)) {
+            let after = after.filter(|after| after.reason == reason).map_or(0, |after| after.row.0);
+            let mut parameters = vec![pipeline.into(), reason.name().into(), after.into()];
+            parameters.extend(filter.key.as_ref().map(indexed));
+            let rows = self.query(&sql, parameters).await?;
+            if !rows.is_empty() {
+                return Ok(rows.into_iter().map(Cells::new).map(read).collect::<DbResult<_>>()?);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// How many of a pipeline's records await an operator.
+    pub async fn count_held(&mut self, pipeline: &str) -> Result<u64, Failure> {
+        self.connect().await?;
+        let reasons = Reason::ALL.iter().filter(|reason| reason.needs_operator());
+        let reasons: Vec<String> = reasons.map(|reason| format!("'{}'", reason.name())).collect();
+        let sql = format!(
+            "SELECT COUNT(*) FROM keylane_held {} WHERE pipeline = ? AND state = 'open' AND reason IN ({}) AND request IS NULL",
+            self.index("by_state"),
+            reasons.join(", ")
+        );
+        let row = self.query(&sql, vec![pipeline.into()]).await?.pop().unwrap_or_default();
+        Ok(Cells::new(row).integer()?)
+    }
+
+    /// Gives an order for rows of one page, and returns to how many it applied: those that are still
+    /// open for the reason that the operator saw. No batch of the pipeline runs meanwhile.
+    pub async fn give_order(
+        &mut self,
+        pipeline: &Registration,
+        order: Order,
+        rows: &[HeldRow],
+    ) -> Result<u64, Failure> {
+        let Some(reason) = rows.first().map(|row| row.reason) else { return Ok(0) };
+        let mut transaction = self.begin().await?;
+        let now = transaction.check_epoch(pipeline, "FOR UPDATE").await?;
+        let connection = &mut *transaction.connection;
+        let change = match order {
+            Order::Ask(request) => format!("request = '{}', due_at = {now}", request.name()),
+            Order::Skip => format!(
+                "state = 'skipped', {DROP_MESSAGE}, due_at = CASE WHEN turn IS NOT NULL THEN {now} END"
+            ),
+        };
+        let head = format!(
+            "UPDATE keylane_held {} SET {change}, epoch_id = ? WHERE state = 'open' AND reason = ? AND id IN (",
+            connection.index("PRIMARY")
+        );
+        let (template, ids) = by_ids(head, rows.iter().map(|row| row.row));
+        let changed = connection
+            .count_for_rows(&template.leading(vec![pipeline.epoch_id(), reason.name().into()]), ids)
+            .await?;
+
+        if order == Order::Ask(Request::Gap) {
+            // A skipped row still has its place in the queue, and would go on waiting for the same gap.
+            let head = format!(
+                "UPDATE keylane_held {} SET {change} WHERE epoch_id = ? AND turn IS NOT NULL AND state = 'skipped' AND guard_key IN (",
+                connection.index("by_turn")
+            );
+            let keys: BTreeSet<&Key> = rows.iter().filter_map(|row| row.key.as_ref()).collect();
+            let keys: Vec<Row> = keys.into_iter().map(|key| vec![indexed(key)]).collect();
+            connection
+                .for_rows(&Template::new(head, "?", ",").tail(")").leading(vec![pipeline.epoch_id()]), keys)
+                .await?;
+        }
+        transaction.commit().await?;
+        Ok(changed)
+    }
+}

@@ -1,0 +1,121 @@
+//! The held rows that the guard needs in order to judge a batch.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use keylane_core::batch::Entry;
+use keylane_core::guard::{GuardRow, Receipt, Snapshot};
+use keylane_core::held::{Delivery, Kept};
+use keylane_core::sql::{Row, Value};
+use keylane_core::{Key, Offset};
+
+use super::{kept_columns, queue_fronts, read_kept, write};
+use crate::cells::Cells;
+use crate::error::DbResult;
+use crate::guard_rows::{indexed, with_keys};
+use crate::statement::Template;
+use crate::{Connection, Registration};
+
+/// Up to this many rows of other records are read along with a batch's own, to save naming each offset.
+const STRAY_ROWS: usize = 256;
+
+/// The rows of this epoch at the places of `entries`, and perhaps some between them. What an earlier
+/// epoch held of these records is about to be judged again, so it is removed.
+pub(crate) async fn at_places(
+    connection: &mut Connection,
+    pipeline: &Registration,
+    entries: &[Entry],
+) -> DbResult<Vec<Kept>> {
+    let places = entries.iter().map(|entry| &entry.record.message);
+    let places = places.map(|message| ((message.log.topic.as_str(), message.log.partition), message.offset));
+    let mut spans = BTreeMap::new();
+    for (log, offset) in places.clone() {
+        let span = spans.entry(log).or_insert((offset, offset));
+        *span = (span.0.min(offset), span.1.max(offset));
+    }
+    let row = |((topic, partition), (low, high)): ((&str, i32), (Offset, Offset))| -> Row {
+        vec![
+            pipeline.name.as_str().into(),
+            topic.into(),
+            i64::from(partition).into(),
+            low.0.into(),
+            high.0.into(),
+        ]
+    };
+    let head = format!(
+        "SELECT epoch_id = ?, {} FROM keylane_held {} WHERE ",
+        kept_columns(),
+        connection.index("by_place")
+    );
+    let span = "(pipeline = ? AND topic = ? AND kafka_partition = ? AND kafka_offset BETWEEN ? AND ?)";
+    let template = || Template::new(&head, span, " OR ").leading(vec![pipeline.epoch_id()]);
+
+    // A power of two, so that few statements need preparing.
+    let most = (entries.len() + STRAY_ROWS).next_power_of_two();
+    let mut rows = connection
+        .for_rows(&template().tail(format!(" LIMIT {most}")), spans.into_iter().map(row).collect())
+        .await?;
+    if rows.len() >= most {
+        let exact = places.map(|(log, offset)| row((log, (offset, offset))));
+        rows = connection.for_rows(&template(), exact.collect()).await?;
+    }
+
+    let (mut current, mut earlier) = (Vec::new(), Vec::new());
+    for mut cells in rows.into_iter().map(Cells::new) {
+        let list = if cells.flag()? { &mut current } else { &mut earlier };
+        list.push(read_kept(&mut cells)?);
+    }
+    if !earlier.is_empty() {
+        let ours: HashSet<Delivery> = entries.iter().map(|entry| Delivery::of(&entry.record)).collect();
+        let replaced = earlier.iter().filter(|kept| ours.contains(&kept.delivery)).map(|kept| kept.row);
+        write::delete(connection, replaced.collect()).await?;
+    }
+    Ok(current)
+}
+
+/// What [`Snapshot::queued`] has. A new record of a key whose guard row says that it has nothing held costs nothing.
+pub(crate) async fn of_keys(
+    connection: &mut Connection,
+    pipeline: &Registration,
+    entries: &[Entry],
+    guard_rows: &HashMap<Key, GuardRow>,
+    find_twins: bool,
+) -> DbResult<HashMap<Key, Vec<Kept>>> {
+    let (mut queues, mut receipts, mut keys) = (BTreeMap::<&Key, usize>::new(), Vec::new(), Vec::new());
+    for entry @ Entry { record, .. } in entries {
+        let Some((key, row)) = record.lane().and_then(|key| guard_rows.get_key_value(key)) else { continue };
+        keys.push(key);
+        if row.has_queue {
+            *queues.entry(key).or_default() += 1;
+        }
+        if find_twins && !entry.has_row() {
+            receipts
+                .extend(Receipt::of_twins(record, row).map(|receipt| vec![Value::Bytes(receipt.0.into())]));
+        }
+    }
+    let failed: Vec<&Key> = guard_rows.iter().filter(|(_, row)| row.has_failed).map(|(key, _)| key).collect();
+
+    let columns = format!("guard_key, {}", kept_columns());
+    let select = |index: &str, condition: &str| {
+        let head =
+            format!("SELECT {columns} FROM keylane_held {index} WHERE epoch_id = ? AND {condition} IN (");
+        Template::new(head, "?", ",").tail(")").leading(vec![pipeline.epoch_id()])
+    };
+    let twins = select(&connection.index("by_receipt"), "receipt");
+    let open_failed = select(
+        &connection.index("by_turn"),
+        "turn IS NULL AND state = 'open' AND reason = 'failed' AND guard_key",
+    );
+    let windows: Vec<_> =
+        queues.iter().map(|(key, records)| (*key, Snapshot::queue_window(*records))).collect();
+
+    let mut rows = queue_fronts(connection, pipeline, &columns, &windows).await?;
+    rows.extend(connection.for_rows(&twins, receipts).await?);
+    rows.extend(
+        connection.for_rows(&open_failed, failed.iter().map(|key| vec![indexed(key)]).collect()).await?,
+    );
+    let mut held: HashMap<Key, Vec<Kept>> = HashMap::new();
+    for (key, mut cells) in with_keys(rows, keys.into_iter())? {
+        held.entry(key).or_default().push(read_kept(&mut cells)?);
+    }
+    Ok(held)
+}
