@@ -16,8 +16,19 @@ use clap::Parser;
 #[error("{0}")]
 pub struct Refusal(pub String);
 
+fn main() {
+    // mysql_async keeps 128 buffers, each as large as the largest statement that it has carried, and
+    // reads the limit on that only from the environment.
+    #[allow(unsafe_code)]
+    // SAFETY: there is no other thread yet.
+    unsafe {
+        std::env::set_var("MYSQL_ASYNC_BUFFER_SIZE_CAP", "65536");
+    }
+    run();
+}
+
 #[tokio::main]
-async fn main() {
+async fn run() {
     let cli = cli::Cli::parse();
     console::start_logging(cli.log_level());
     let code = match commands::dispatch(cli).await {

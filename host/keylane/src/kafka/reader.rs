@@ -45,7 +45,10 @@ pub fn read(
     queue: &Arc<Queue>,
     catching_up: Option<&ProgressBar>,
 ) -> anyhow::Result<()> {
-    let prefetch_kilobytes = (queue.capacity() / 8 / 1_024).clamp(1_024, 1 << 20).to_string();
+    // What librdkafka has fetched is outside the buffer, and it counts only the bytes of values.
+    let prefetch = (queue.capacity() / 16).clamp(1 << 20, 256 << 20);
+    let [prefetch_bytes, prefetch_kilobytes, prefetch_messages] =
+        [1, 1_024, 512].map(|unit| (prefetch / unit).to_string());
     let mut config = client_config(
         source,
         &[
@@ -56,11 +59,16 @@ pub fn read(
             ("isolation.level", "read_committed"),
             ("check.crcs", "true"),
             ("queued.max.messages.kbytes", &prefetch_kilobytes),
+            ("queued.min.messages", &prefetch_messages),
             ("fetch.queue.backoff.ms", "10"),
             ("fetch.wait.max.ms", "100"),
             ("topic.metadata.refresh.interval.ms", "10000"),
         ],
     );
+    // It may not be below the other. A larger message is fetched whatever it says.
+    if config.get("fetch.max.bytes").or(config.get("message.max.bytes")).is_none() {
+        config.set("fetch.max.bytes", prefetch_bytes);
+    }
     // In the newer protocol the broker decides this.
     if config.get("session.timeout.ms").is_none() && config.get("group.protocol") != Some("consumer") {
         config.set("session.timeout.ms", "10000");
