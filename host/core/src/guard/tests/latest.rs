@@ -21,6 +21,8 @@ fn rules(on_conflict: OnConflict) -> Rules {
 /// One key's partition, offset, timestamp and value. A value with `bad` in it is rejected.
 type Event = (i32, i64, i64, Option<String>);
 
+type Fields = BTreeMap<String, String>;
+
 fn at(offset: i64, value: &str) -> Event {
     (0, offset, offset, Some(value.to_owned()))
 }
@@ -37,7 +39,7 @@ fn tombstone(offset: i64) -> Event {
 struct World {
     store: Store,
     /// The fields of the key's row in the target.
-    target: Option<BTreeMap<String, String>>,
+    target: Option<Fields>,
     effects: Vec<(Version, Operation)>,
     on_conflict: OnConflict,
 }
@@ -78,7 +80,7 @@ impl World {
     }
 
     /// All that lasts, but for the numbers of held rows.
-    fn state(self) -> (Option<GuardRow>, BTreeMap<Delivery, Standing>, Option<BTreeMap<String, String>>) {
+    fn state(self) -> (Option<GuardRow>, BTreeMap<Delivery, Standing>, Option<Fields>) {
         let held = self.store.held.into_values().map(|row| (row.delivery, row.standing)).collect();
         (self.store.rows.into_values().next(), held, self.target)
     }
