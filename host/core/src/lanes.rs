@@ -49,8 +49,8 @@ pub(crate) struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(crowd: usize) -> Self {
-        Self { crowd: Some(crowd), ..Self::default() }
+    pub fn set_crowd(&mut self, bytes: usize) {
+        self.crowd = Some(bytes);
     }
 
     pub fn push(&mut self, entry: Entry) {

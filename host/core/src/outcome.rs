@@ -44,3 +44,26 @@ impl Tally {
         } += 1;
     }
 }
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.read += other.read;
+        self.applied += other.applied;
+        self.duplicate += other.duplicate;
+        self.stale += other.stale;
+        self.superseded += other.superseded;
+        self.ignored += other.ignored;
+        self.held += other.held;
+    }
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { read, applied, duplicate, stale, superseded, ignored, held } = self;
+        write!(
+            f,
+            "{read} read, {applied} applied, {duplicate} duplicate, {stale} stale, {superseded} superseded, "
+        )?;
+        write!(f, "{ignored} ignored, {held} held")
+    }
+}

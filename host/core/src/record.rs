@@ -64,7 +64,7 @@ pub enum Change {
 }
 
 impl Change {
-    pub(crate) fn version(&self) -> Option<&Version> {
+    pub fn version(&self) -> Option<&Version> {
         match self {
             Self::Upsert { version, .. } => Some(version),
             Self::Delete { version } => version.as_ref(),

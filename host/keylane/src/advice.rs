@@ -43,7 +43,7 @@ pub fn for_row(pipeline: &Path, row: &HeldRow) -> String {
 }
 
 pub fn command(words: &str, pipeline: &Path, flags: &str) -> String {
-    format!("keylane {words} {} {flags}", shell_word(&pipeline.to_string_lossy()))
+    format!("keylane {words} {} {flags}", shell_word(&pipeline.to_string_lossy())).trim_end().to_owned()
 }
 
 fn shell_word(text: &str) -> String {

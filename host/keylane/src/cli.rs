@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use keylane_core::held::Reason;
+use keylane_kit::Language;
 use tracing::Level;
 
 /// Moves records from Kafka into a database or a service so that, for each key, effects happen in version order, once.
@@ -61,6 +62,9 @@ pub enum Command {
         #[arg(long)]
         topic: Option<String>,
     },
+    /// Create, build, test or inspect a plugin
+    #[command(subcommand)]
+    Plugin(Plugin),
 }
 
 #[derive(Args)]
@@ -74,6 +78,9 @@ pub struct Run {
     /// Read JSON Lines from this file, or - for standard input, in place of Kafka
     #[arg(long, value_name = "FILE")]
     pub input: Option<PathBuf>,
+    /// Reload only on SIGHUP, and not when a YAML or .wasm file changes
+    #[arg(long)]
+    pub no_watch: bool,
 }
 
 #[derive(Subcommand)]
@@ -126,6 +133,57 @@ pub enum Guard {
         #[arg(long, short)]
         yes: bool,
     },
+}
+
+#[derive(Subcommand)]
+pub enum Plugin {
+    /// Write a small plugin, with its pipeline, sample input and a README
+    New {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// rust, python, js (which is TypeScript too), go or c
+        #[arg(long)]
+        lang: Language,
+    },
+    /// Compile a plugin's folder into its plugin.wasm
+    Build {
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Check that duplicates, reordering, batch sizes and crashes don't change a plugin's result. It needs no service
+    Test(Test),
+    /// Show a plugin's hash, contract, needs and imports
+    Inspect {
+        /// A .wasm, a bundled plugin's name, or a pipeline or its folder
+        #[arg(default_value = ".")]
+        plugin: PathBuf,
+        /// For a .wasm or a name: its `plugin.config`, as a JSON object
+        #[arg(long, value_name = "JSON", value_parser = object)]
+        config: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Test {
+    /// A pipeline, or its folder
+    #[arg(value_name = "DIR", default_value = ".")]
+    pub pipeline: PathBuf,
+    /// The sample, as JSON Lines [default: events.jsonl beside the pipeline]
+    #[arg(long, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// The same seed gives the same runs
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+    /// How many runs follow the clean one
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    pub runs: u32,
+    /// Columns or HTTP headers that may differ between runs, such as a time of writing
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub ignore: Vec<String>,
+}
+
+fn object(text: &str) -> serde_json::Result<String> {
+    serde_json::from_str::<serde_json::Map<_, _>>(text).map(|_| text.to_owned())
 }
 
 fn reason(name: &str) -> Result<Reason, String> {

@@ -11,10 +11,10 @@ use crate::driver::Dialect;
 const FORMS: &str = "write mysql://user:password@host:3306/database or sqlite://state.db";
 
 /// It prints without its password.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Address(pub(crate) Place);
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Place {
     Mysql(Opts),
     Sqlite(PathBuf),

@@ -23,6 +23,8 @@ pub enum Access {
     /// Leaves no trace, not even an empty SQLite file.
     Inspect,
     Write,
+    /// For a SQLite file that is thrown away: nothing waits for the disk.
+    Scratch,
 }
 
 pub struct Connection {

@@ -3,8 +3,8 @@
 wasmtime::component::bindgen!({
     path: "wit",
     world: "sink",
-    imports: { "keylane:sink/sql": async },
+    imports: { "keylane:sink/sql": async, "keylane:sink/http.send": async },
     exports: { default: async },
 });
 
-pub use self::keylane::sink::{log, sql, types};
+pub use self::keylane::sink::{http, log, sql, types};

@@ -40,6 +40,7 @@ pub(crate) struct Ended<T> {
     pub returned: wasmtime::Result<T>,
     /// What the host knows to have gone wrong. It overrules whatever the plugin says.
     pub doom: Option<Failure>,
+    pub in_database: Duration,
 }
 
 pub(crate) async fn drive<T>(
@@ -53,7 +54,7 @@ pub(crate) async fn drive<T>(
     loop {
         let (request, reply) = tokio::select! {
             biased;
-            returned = &mut call => return Ended { returned, doom },
+            returned = &mut call => return Ended { returned, doom, in_database },
             () = &mut deadline => break,
             Some(asked) = requests.recv() => asked,
         };
@@ -70,7 +71,7 @@ pub(crate) async fn drive<T>(
         // A slow database says nothing against the record.
         doom.get_or_insert(Failure::Retry { why: format!("the plugin's SQL is slow: {why}"), after: None });
     }
-    Ended { returned: Err(wasmtime::Error::msg(why)), doom }
+    Ended { returned: Err(wasmtime::Error::msg(why)), doom, in_database }
 }
 
 impl Rules<'_> {

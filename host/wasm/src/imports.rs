@@ -87,7 +87,7 @@ impl log::Host for Sandbox {
         let line = clip(&message, MAX_LINE_BYTES);
         self.log.write(level, &line);
         if level == log::Level::Error {
-            self.last_words = Some(line);
+            self.last_error = Some(line);
         }
     }
 }

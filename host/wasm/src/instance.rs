@@ -1,32 +1,30 @@
 //! One running copy of a plugin.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use keylane_core::contract::Grants;
 use keylane_core::failure::Blame;
 use keylane_core::guard::{Admitted, Epoch};
-use keylane_core::text::clip;
 use keylane_core::{Contract, Failure};
 use tokio::sync::mpsc;
 use wasmtime::Store;
 
 use crate::bindings::{Sink, types};
 use crate::call::{Asked, Database, Ended, NoDatabase, Rules, drive};
-use crate::convert;
-use crate::log::MAX_LINE_BYTES;
-use crate::outbound::Client;
-use crate::plugin::Blueprint;
+use crate::http::Client;
+use crate::plugin::{Blueprint, Compiled};
 use crate::sandbox::Sandbox;
+use crate::{convert, trap};
 
 pub struct Instance {
     guest: Guest,
     contract: Arc<Contract>,
-    client: Option<Arc<Client>>,
+    client: Option<Client>,
 }
 
 impl Instance {
-    pub(crate) fn new(guest: Guest, contract: Arc<Contract>, client: Option<Arc<Client>>) -> Self {
+    pub(crate) fn new(guest: Guest, contract: Arc<Contract>, client: Option<Client>) -> Self {
         Self { guest, contract, client }
     }
 
@@ -45,7 +43,7 @@ impl Instance {
         for batch in admitted.chunks(self.contract.max_batch) {
             let records: Vec<_> =
                 batch.iter().map(|admitted| convert::record(admitted, &self.contract, epoch)).collect();
-            let _http = self.guest.store.data_mut().outbound.allow(self.client.as_ref());
+            let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract);
             let written = self.guest.write(&records, &self.contract.needs, database).await;
             // With one record there is no need to search for the cause.
             let only = if let [only] = batch { Some(only.entry()) } else { None };
@@ -73,20 +71,28 @@ pub(crate) struct Guest {
     store: Store<Sandbox>,
     exports: Sink,
     requests: mpsc::Receiver<Asked>,
+    hash: Arc<str>,
     timeout: Duration,
     broken: bool,
 }
 
 impl Guest {
     pub async fn start(blueprint: &Blueprint) -> Result<Self, Failure> {
-        let Blueprint { component, limits, log } = blueprint;
+        let Blueprint { compiled: Compiled { component, hash }, limits, log } = blueprint;
         let (sender, mut requests) = mpsc::channel(1);
         let mut store = Sandbox::store(component.engine(), limits.memory, Arc::clone(log), sender);
         let rules = Rules { grants: &Grants::default(), may_write: false, timeout: limits.call_timeout };
         let ended =
             drive(component.instantiate_async(&mut store), &mut requests, rules, &mut NoDatabase).await;
         let exports = verdict("its start", ended, &mut store)?;
-        Ok(Self { store, exports, requests, timeout: limits.call_timeout, broken: false })
+        Ok(Self {
+            store,
+            exports,
+            requests,
+            hash: Arc::clone(hash),
+            timeout: limits.call_timeout,
+            broken: false,
+        })
     }
 
     pub async fn describe(
@@ -120,6 +126,7 @@ impl Guest {
         database: &mut impl Database,
     ) -> Result<Result<Vec<types::RecordFailure>, Failure>, Failure> {
         self.broken = true;
+        let started = Instant::now();
         let call = self.exports.keylane_sink_plugin().call_write(&mut self.store, records);
         let ended = drive(
             call,
@@ -129,18 +136,21 @@ impl Guest {
         )
         .await;
         self.broken = ended.returned.is_err();
+        tracing::debug!(
+            "the plugin {:.12} had {} records for {} µs beside its SQL, and has {} KiB",
+            self.hash,
+            records.len(),
+            started.elapsed().saturating_sub(ended.in_database).as_micros(),
+            self.store.data().memory() >> 10
+        );
         Ok(verdict("`write`", ended, &mut self.store)?.map_err(Into::into))
     }
 }
 
 fn verdict<T>(call: &str, ended: Ended<T>, store: &mut Store<Sandbox>) -> Result<T, Failure> {
-    let last_words = store.data_mut().last_words.take();
+    let last_words = store.data_mut().end_call(ended.returned.is_err());
     if let Some(failure) = ended.doom.or(store.data_mut().outbound.refusal.take()) {
         return Err(failure);
     }
-    ended.returned.map_err(|trap| {
-        let cause = clip(&trap.root_cause().to_string(), MAX_LINE_BYTES);
-        let last_words = last_words.map(|words| format!(", after it logged: {words}")).unwrap_or_default();
-        Failure::Doubtful(format!("the plugin was stopped in {call}: {cause}{last_words}"))
-    })
+    ended.returned.map_err(|error| Failure::Doubtful(trap::explain(call, &error, &last_words)))
 }

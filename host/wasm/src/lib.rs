@@ -5,17 +5,18 @@
 mod bindings;
 mod call;
 mod convert;
+mod http;
 mod imports;
 mod instance;
 mod log;
-mod outbound;
 mod plugin;
+mod printed;
 mod runtime;
 mod sandbox;
-mod tls;
+mod trap;
 
+pub use self::http::{Recorder, Sent, Tls};
 pub use call::{Database, NoDatabase};
 pub use instance::Instance;
-pub use plugin::{Limits, LoadError, Plugin};
+pub use plugin::{Compiled, Limits, LoadError, Plugin};
 pub use runtime::{MAX_PLUGIN_BYTES, Runtime};
-pub use tls::Tls;

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use keylane_core::contract::{Grants, Problem};
+use keylane_core::contract::{Effect, Grants, Problem};
 use keylane_core::{Contract, Failure};
 use sha2::{Digest, Sha256};
 
 use crate::bindings::SinkPre;
 use crate::call::{Database, NoDatabase};
+use crate::http::Client;
 use crate::instance::Guest;
 use crate::log::PluginLog;
-use crate::outbound::Client;
 use crate::sandbox::Sandbox;
-use crate::{Instance, Runtime, Tls};
+use crate::{Instance, Recorder, Runtime, Tls};
 
 /// For each instance, and each call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,9 +30,41 @@ pub enum LoadError {
     Misconfigured(Vec<Problem>),
 }
 
+/// A `.wasm` that implements the world.
+#[derive(Clone)]
+pub struct Compiled {
+    pub(crate) component: SinkPre<Sandbox>,
+    pub(crate) hash: Arc<str>,
+}
+
+impl Compiled {
+    /// Compiles on a thread of its own, so running plugins go on.
+    pub async fn new(runtime: &Arc<Runtime>, wasm: Vec<u8>) -> Result<Self, LoadError> {
+        let runtime = Arc::clone(runtime);
+        let compile = move || {
+            Ok(Self { component: runtime.compile(&wasm)?, hash: hex::encode(Sha256::digest(&wasm)).into() })
+        };
+        tokio::task::spawn_blocking(compile).await.map_err(|error| LoadError::Unusable(error.to_string()))?
+    }
+
+    /// The SHA-256 of its file, in hex.
+    pub fn hash(&self) -> &str {
+        &self.hash
+    }
+
+    /// The interfaces that it imports, in order of their names.
+    pub fn imports(&self) -> Vec<String> {
+        let component = self.component.instance_pre().component().component_type();
+        let mut names: Vec<String> =
+            component.imports(self.component.engine()).map(|(name, _)| name.to_owned()).collect();
+        names.sort();
+        names
+    }
+}
+
 /// What every instance of a plugin is made from.
 pub(crate) struct Blueprint {
-    pub component: SinkPre<Sandbox>,
+    pub compiled: Compiled,
     pub limits: Limits,
     pub log: Arc<PluginLog>,
 }
@@ -41,25 +73,19 @@ pub struct Plugin {
     blueprint: Blueprint,
     config: String,
     contract: Arc<Contract>,
-    client: Option<Arc<Client>>,
-    hash: String,
+    /// A request can't be rolled back, so a transactional plugin has none.
+    client: Option<Client>,
 }
 
 impl Plugin {
-    /// Compiles `wasm` on a thread of its own, and asks it for the contract of `config`, a JSON object.
+    /// Asks `compiled` for the contract of `config`, a JSON object.
     pub async fn load(
-        runtime: &Arc<Runtime>,
-        wasm: Vec<u8>,
+        compiled: Compiled,
         config: String,
         limits: Limits,
         tls: &Tls,
     ) -> Result<Self, LoadError> {
-        let runtime = Arc::clone(runtime);
-        let compiling =
-            tokio::task::spawn_blocking(move || (runtime.compile(&wasm), hex::encode(Sha256::digest(&wasm))));
-        let (component, hash) = compiling.await.map_err(|error| LoadError::Unusable(error.to_string()))?;
-        let blueprint = Blueprint { component: component?, limits, log: Arc::default() };
-
+        let blueprint = Blueprint { compiled, limits, log: Arc::default() };
         let unusable = |failure: Failure| LoadError::Unusable(failure.to_string());
         let mut guest = Guest::start(&blueprint).await.map_err(unusable)?;
         let described =
@@ -68,9 +94,11 @@ impl Plugin {
         let contract = declaration
             .and_then(|declared| Contract::new(declared.into()))
             .map_err(LoadError::Misconfigured)?;
-        let client = Client::for_contract(&contract, tls, &blueprint.log)
+        let client = (contract.effect == Effect::External)
+            .then(|| Client::new(tls, &blueprint.log))
+            .transpose()
             .map_err(|error| LoadError::Unusable(format!("can't set up TLS: {error}")))?;
-        Ok(Self { blueprint, config, contract: Arc::new(contract), client, hash })
+        Ok(Self { blueprint, config, contract: Arc::new(contract), client })
     }
 
     /// The caller must grant its `needs` before opening an instance, which may then use exactly those.
@@ -78,9 +106,15 @@ impl Plugin {
         &self.contract
     }
 
-    /// The SHA-256 of its file, in hex.
-    pub fn hash(&self) -> &str {
-        &self.hash
+    pub fn compiled(&self) -> &Compiled {
+        &self.blueprint.compiled
+    }
+
+    /// From now on no request of a new instance leaves this process.
+    pub fn record_requests(&mut self) -> Recorder {
+        let recorder = Recorder::default();
+        self.client = self.client.take().map(|_| Client::Recorded(recorder.clone()));
+        recorder
     }
 
     /// Makes an instance. No record is to blame if that fails, so the failure is the pipeline's.

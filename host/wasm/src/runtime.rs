@@ -65,32 +65,33 @@ impl Runtime {
         let refuse = |what: &'static str| {
             move |error: wasmtime::Error| LoadError::Unusable(format!("{what}: {error:#}"))
         };
-        let component = Component::new(self.linker.engine(), as_component(self.linker.engine(), wasm)?)
-            .map_err(refuse(DAMAGED))?;
+        let component =
+            Component::new(self.linker.engine(), self.as_component(wasm)?).map_err(refuse(DAMAGED))?;
         let linked = self
             .linker
             .instantiate_pre(&component)
             .map_err(refuse("it imports what keylane doesn't provide"))?;
         SinkPre::new(linked).map_err(refuse("it doesn't implement the world keylane:sink/sink@1.0.0"))
     }
-}
 
-/// Most compilers emit a core module, which carries its world in a custom section.
-fn as_component<'a>(engine: &Engine, wasm: &'a [u8]) -> Result<Cow<'a, [u8]>, LoadError> {
-    if !wasm.starts_with(MAGIC) {
-        return Err(LoadError::Unusable("it is not a WebAssembly binary".into()));
-    }
-    if !wasm.starts_with(CORE_MODULE) {
-        return Ok(Cow::Borrowed(wasm));
-    }
-    // The encoder panics on a module that is cut short.
-    Module::validate(engine, wasm).map_err(|error| LoadError::Unusable(format!("{DAMAGED}: {error:#}")))?;
-    let encoded = (ComponentEncoder::default().validate(true).module(wasm))
-        .and_then(|encoder| {
-            encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)
+    /// Most compilers emit a core module, which carries its world in a custom section.
+    pub fn as_component<'a>(&self, wasm: &'a [u8]) -> Result<Cow<'a, [u8]>, LoadError> {
+        if !wasm.starts_with(MAGIC) {
+            return Err(LoadError::Unusable("it is not a WebAssembly binary".into()));
+        }
+        if !wasm.starts_with(CORE_MODULE) {
+            return Ok(Cow::Borrowed(wasm));
+        }
+        // The encoder panics on a module that is cut short.
+        Module::validate(self.linker.engine(), wasm)
+            .map_err(|error| LoadError::Unusable(format!("{DAMAGED}: {error:#}")))?;
+        let encoded = (ComponentEncoder::default().validate(true).module(wasm))
+            .and_then(|encoder| {
+                encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)
+            })
+            .and_then(|encoder| encoder.encode());
+        encoded.map(Cow::Owned).map_err(|error| {
+            LoadError::Unusable(format!("it is not built for keylane:sink@1.0.0: {error:#}"))
         })
-        .and_then(|mut encoder| encoder.encode());
-    encoded
-        .map(Cow::Owned)
-        .map_err(|error| LoadError::Unusable(format!("it is not built for keylane:sink@1.0.0: {error:#}")))
+    }
 }

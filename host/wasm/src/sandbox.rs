@@ -2,23 +2,28 @@
 
 use std::sync::Arc;
 
+use keylane_core::text::clip;
 use tokio::sync::mpsc;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use crate::bindings::log::Level;
 use crate::call::Asked;
-use crate::log::PluginLog;
-use crate::outbound::Outbound;
+use crate::http::Outbound;
+use crate::log::{MAX_LINE_BYTES, PluginLog};
+use crate::printed::Printed;
 
 pub(crate) struct Sandbox {
     /// SQL goes to whoever drives the call, since the transaction is theirs.
     pub requests: mpsc::Sender<Asked>,
     pub log: Arc<PluginLog>,
     /// The last error that this call logged, which explains a trap that follows it.
-    pub last_words: Option<String>,
+    pub last_error: Option<String>,
     pub outbound: Outbound,
+    stdout: Printed,
+    stderr: Printed,
     memory: MemoryLimit,
     wasi: WasiCtx,
     http: WasiHttpCtx,
@@ -32,12 +37,17 @@ impl Sandbox {
         log: Arc<PluginLog>,
         requests: mpsc::Sender<Asked>,
     ) -> Store<Self> {
+        let (stdout, stderr, mut wasi) = (Printed::default(), Printed::default(), WasiCtx::builder());
+        wasi.stdout(stdout.clone()).stderr(stderr.clone());
+        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         let sandbox = Self {
             requests,
             log,
-            last_words: None,
+            last_error: None,
+            stdout,
+            stderr,
             memory: MemoryLimit { used: 0, limit: memory },
-            wasi: WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build(),
+            wasi: wasi.build(),
             http: WasiHttpCtx::new(),
             outbound: Outbound::new(),
             resources: ResourceTable::new(),
@@ -48,6 +58,23 @@ impl Sandbox {
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
         });
         store
+    }
+
+    /// The bytes of its memories and tables, which never shrink.
+    pub fn memory(&self) -> usize {
+        self.memory.used
+    }
+
+    /// Logs what a call printed. If it `trapped`, its standard error is returned instead, or else the
+    /// last error that it logged.
+    pub fn end_call(&mut self, trapped: bool) -> String {
+        let (stderr, last_error) = (self.stderr.take(), self.last_error.take());
+        for (level, text) in
+            [(Level::Info, self.stdout.take().as_str()), (Level::Warn, if trapped { "" } else { &stderr })]
+        {
+            text.lines().for_each(|line| self.log.write(level, &clip(line, MAX_LINE_BYTES)));
+        }
+        if stderr.is_empty() { last_error.unwrap_or_default() } else { stderr }
     }
 }
 

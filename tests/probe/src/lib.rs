@@ -1,6 +1,8 @@
 //! A plugin for tests. It appends each record's key and version to the table `effects`, with no
 //! protection of its own, and then misbehaves as the record's field `act` says. With the setting
-//! `hosts` it is external, and only misbehaves.
+//! `hosts` it is external, and only misbehaves. The setting `flaw` makes it wrong in a quieter way.
+
+mod wasi;
 
 use keylane_sdk::log::{Level, log};
 use keylane_sdk::{
@@ -10,6 +12,8 @@ use keylane_sdk::{
 struct Probe {
     contract: Contract,
     on_open: Option<String>,
+    flaw: String,
+    written: u64,
 }
 
 impl Plugin for Probe {
@@ -24,7 +28,12 @@ impl Plugin for Probe {
         if let Some(act) = settings.text("on_describe") {
             let _ = misbehave(&act);
         }
-        Self { contract, on_open: settings.text("on_open") }
+        Self {
+            contract,
+            on_open: settings.text("on_open"),
+            flaw: settings.text("flaw").unwrap_or_default(),
+            written: 0,
+        }
     }
 
     fn contract(&self) -> Contract {
@@ -39,14 +48,26 @@ impl Plugin for Probe {
         if batch.iter().any(|record| act_of(record) == "blame a stranger") {
             return Ok(vec![RecordFailure { index: u32::MAX, failure: "not me".into() }]);
         }
+        let batch = if self.flaw == "first only" { &batch[..1] } else { batch };
         each(batch, |record| {
+            self.written += 1;
+            let version = match self.flaw.as_str() {
+                "counts" => self.written.to_string(),
+                "random" => wasip2::random::random::get_random_u64().to_string(),
+                _ => record.version.join(" "),
+            };
             if self.contract.effect == Effect::Transactional {
-                append(&record.key[0], &record.version.join(" "))?;
+                append(&record.key[0], &version)?;
             }
-            match act_of(record).strip_prefix("post ") {
-                Some(url) => post(url, record),
-                None => misbehave(act_of(record)),
+            let token = if self.flaw == "no token" { "" } else { &record.token };
+            let headers =
+                [("idempotency-key", token), ("keylane-key", &record.key[0]), ("keylane-version", &version)];
+            match act_of(record).split_once(' ') {
+                Some(("post", url)) => post(url, &headers, record.bytes()),
+                Some(("wasi", url)) => wasi::post(url, &headers),
+                _ => misbehave(act_of(record))?,
             }
+            Ok(())
         })
     }
 }
@@ -63,12 +84,10 @@ fn append(key: &str, version: &str) -> Result<(), String> {
 }
 
 /// It ignores errors, as a careless plugin would.
-fn post(url: &str, record: &Record) -> Result<(), Failure> {
-    let request = (http::Request::post(url).header("idempotency-key", &record.token))
-        .header("keylane-key", &record.key[0])
-        .header("keylane-version", &record.version[0]);
-    let _ = http::send(request.body(record.bytes()), std::time::Duration::from_secs(10));
-    Ok(())
+fn post(url: &str, headers: &[(&str, &str)], body: &[u8]) {
+    let request =
+        headers.iter().fold(http::Request::post(url), |request, (name, value)| request.header(*name, *value));
+    let _ = http::send(request.body(body), std::time::Duration::from_secs(10));
 }
 
 fn misbehave(act: &str) -> Result<(), Failure> {
@@ -88,10 +107,10 @@ fn misbehave(act: &str) -> Result<(), Failure> {
         ("await", query) if sql::query(query, &[])?.rows.is_empty() => {
             return Err(Failure::retry("no row yet"));
         }
-        ("swallow", statement) => {
-            let _ = sql::execute(statement, &[]);
-            let _ = append("after the error", "0");
+        ("swallow", statement) if sql::execute(statement, &[]).is_err() => {
+            drop(append("after the error", "0"))
         }
+        ("print", _) => wasi::print(),
         _ => {}
     }
     Ok(())

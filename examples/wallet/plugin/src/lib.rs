@@ -19,9 +19,7 @@ impl Plugin for Wallet {
     fn write(&mut self, batch: &[Record]) -> Written {
         each(batch, |record| {
             let parameters = [amount(record)?, record.key[0].as_str().into()];
-            // Without the cast, the database would add in floating point.
-            let add = "UPDATE wallet SET balance = balance + CAST(? AS DECIMAL(30, 2)) WHERE id = ?";
-            if sql::execute(add, &parameters)? == 0 {
+            if sql::execute("UPDATE wallet SET balance = balance + ? WHERE id = ?", &parameters)? == 0 {
                 sql::execute("INSERT INTO wallet (balance, id) VALUES (?, ?)", &parameters)?;
             }
             Ok(())

@@ -78,12 +78,16 @@ pub struct Backlog {
 
 impl Backlog {
     pub fn new(policy: Policy) -> Self {
-        Self {
-            policy,
-            lanes: Lanes::new(policy.buffer / 2),
-            pace: Pace::new(policy.interval),
-            ..Self::default()
-        }
+        let mut backlog = Self::default();
+        backlog.set_policy(policy);
+        backlog
+    }
+
+    /// What is here stays, whatever the new limits. A pause ends, since a new plugin didn't ask for it.
+    pub fn set_policy(&mut self, policy: Policy) {
+        (self.policy, self.pace) = (policy, Pace::new(policy.interval));
+        (self.paused_until, self.outages) = (Duration::ZERO, 0);
+        self.lanes.set_crowd(policy.buffer / 2);
     }
 
     /// Starts to track a partition.
@@ -256,6 +260,10 @@ impl Backlog {
     /// The offset that may be committed for an assignment, once anything is known of it.
     pub fn committable(&self, generation: Generation) -> Option<Offset> {
         self.partitions.get(&generation)?.committable()
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.policy.buffer
     }
 
     /// What all unfinished records count against the buffer.

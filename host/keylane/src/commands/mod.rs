@@ -3,12 +3,13 @@
 mod demo;
 mod guard;
 mod held;
+mod plugin;
 mod produce;
 mod run;
 mod validate;
 
 use self::held::Action;
-use crate::cli::{Cli, Command, Guard, Held};
+use crate::cli::{Cli, Command, Guard, Held, Plugin};
 
 pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
     match command {
@@ -24,5 +25,9 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         }
         Command::Guard(Guard::Reset { pipeline, yes }) => guard::reset(&pipeline, yes, json).await,
         Command::Produce { pipeline, file, topic } => produce::run(&pipeline, &file, topic, json).await,
+        Command::Plugin(Plugin::New { folder, lang }) => plugin::new(&folder, lang, json),
+        Command::Plugin(Plugin::Build { folder }) => plugin::build(&folder, json),
+        Command::Plugin(Plugin::Test(arguments)) => plugin::test(arguments, json).await,
+        Command::Plugin(Plugin::Inspect { plugin, config }) => plugin::inspect(&plugin, config, json).await,
     }
 }

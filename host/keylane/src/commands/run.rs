@@ -1,6 +1,8 @@
 //! `keylane run`.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use keylane_core::{Failure, Tally};
 use serde::Serialize;
@@ -12,7 +14,7 @@ use tracing::Instrument;
 use crate::cli::Run;
 use crate::config::Part;
 use crate::input::Lines;
-use crate::pipeline::{Feed, Pipeline};
+use crate::pipeline::{Feed, Pipeline, Reloads};
 use crate::{Refusal, console};
 
 #[derive(Serialize)]
@@ -24,6 +26,8 @@ struct Summary {
 
 pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
     let shutdown = shutdown_on_signal()?;
+    // From here on SIGHUP doesn't end the process.
+    drop(signal(SignalKind::hangup())?);
     let parts: &[Part] = match arguments.input {
         Some(_) => &[Part::Store, Part::Plugin],
         None => &[Part::Kafka, Part::Store, Part::Plugin],
@@ -44,24 +48,60 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
     }
     let checked: Vec<_> = checks.join_all().await.into_iter().collect::<Result<_, _>>()?;
 
-    let (mut running, several) = (JoinSet::new(), checked.len() > 1);
+    let (mut running, fleet) = (JoinSet::new(), Arc::new(Fleet { running: checked.len().into(), shutdown }));
     for (pipeline, feed, passed) in checked {
-        let (name, span, shutdown) = (pipeline.config.name.clone(), pipeline.span(), shutdown.clone());
-        let run = async move {
-            let (tally, result) = pipeline.run(feed, passed, shutdown).await;
-            if let Some(error) = result.as_ref().err().filter(|_| several) {
-                tracing::error!("{error:#}");
-            }
-            (Summary { pipeline: name, tally }, result)
-        };
-        running.spawn(run.instrument(span));
+        let (pipeline, fleet) = (Arc::new(pipeline), Arc::clone(&fleet));
+        let (reloads, span) = (Reloads::new(&pipeline, parts, !arguments.no_watch)?, pipeline.span());
+        running.spawn(fleet.keep_running(pipeline, feed, passed, reloads).instrument(span));
     }
     let mut ended = running.join_all().await;
     ended.sort_by(|a, b| a.0.pipeline.cmp(&b.0.pipeline));
     for (summary, _) in &ended {
-        console::print(if json { serde_json::to_string(summary)? } else { summary.sentence() })?;
+        console::print(if json {
+            serde_json::to_string(summary)?
+        } else {
+            format!("{}: {}", summary.pipeline, summary.tally)
+        })?;
     }
     ended.into_iter().try_for_each(|(_, result)| result)
+}
+
+/// The pipelines of this process. It ends when none of them is running.
+struct Fleet {
+    running: AtomicUsize,
+    shutdown: CancellationToken,
+}
+
+impl Fleet {
+    /// While others run, a pipeline that has stopped is started again by each reload.
+    async fn keep_running(
+        self: Arc<Self>,
+        mut pipeline: Arc<Pipeline>,
+        mut feed: Feed,
+        mut checked: bool,
+        mut reloads: Reloads,
+    ) -> (Summary, anyhow::Result<()>) {
+        let mut summary = Summary { pipeline: pipeline.config.name.clone(), tally: Tally::default() };
+        let is_endless = matches!(feed, Feed::Kafka { until_caught_up: false });
+        loop {
+            let (tally, result) = pipeline.run(feed, checked, Some(&mut reloads), &self.shutdown).await;
+            summary.tally += tally;
+            match (self.running.fetch_sub(1, Ordering::Relaxed), &result) {
+                (1, _) => self.shutdown.cancel(),
+                (_, Err(error)) => tracing::error!("{error:#}"),
+                _ => {}
+            }
+            if !is_endless {
+                return (summary, result);
+            }
+            let Some(next) = self.shutdown.run_until_cancelled(reloads.next()).await else {
+                return (summary, result);
+            };
+            reloads.accept(&next);
+            self.running.fetch_add(1, Ordering::Relaxed);
+            (pipeline, feed, checked) = (next, Feed::Kafka { until_caught_up: false }, false);
+        }
+    }
 }
 
 /// Returns the pipeline, and whether it has passed or has yet to reach its services.
@@ -101,15 +141,4 @@ fn shutdown_on_signal() -> anyhow::Result<CancellationToken> {
         }
     });
     Ok(shutdown)
-}
-
-impl Summary {
-    fn sentence(&self) -> String {
-        let Tally { read, applied, duplicate, stale, superseded, ignored, held } = self.tally;
-        format!(
-            "{}: {read} read, {applied} applied, {duplicate} duplicate, {stale} stale, {superseded} superseded, \
-             {ignored} ignored, {held} held",
-            self.pipeline
-        )
-    }
 }

@@ -36,7 +36,7 @@ pub fn pipeline_file(path: &Path) -> Result<PathBuf, Refusal> {
         .map_err(|_| Refusal(format!("{} has several pipelines; name one", path.display())))
 }
 
-fn is_yaml(file: &Path) -> bool {
+pub fn is_yaml(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml"))
 }
@@ -49,7 +49,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub(super) fn read_text(path: &Path) -> io::Result<String> {
+pub fn read_text(path: &Path) -> io::Result<String> {
     String::from_utf8(read_bytes(path, MAX_TEXT_BYTES)?)
         .map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))
 }

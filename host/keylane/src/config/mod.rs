@@ -13,7 +13,7 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use files::{pipeline_file, pipeline_files, read_bytes};
+pub use files::{is_yaml, pipeline_file, pipeline_files, read_bytes, read_text};
 use keylane_core::contract::{Grants, Problem};
 use keylane_core::guard::OnConflict;
 use keylane_store::{Access, Address, Connection};
@@ -136,6 +136,20 @@ impl Config {
         refusal(&self.path, self.mistakes.clone())
     }
 
+    /// Takes from `running` the settings that a reload can't change. Returns those that differed.
+    pub fn keep_fixed(&mut self, running: &Self) -> Vec<&'static str> {
+        fn keep<T: Clone + PartialEq>(new: &mut T, old: &T) -> bool {
+            std::mem::replace(new, old.clone()) != *old
+        }
+        let settings = [
+            ("name", keep(&mut self.name, &running.name)),
+            ("source", keep(&mut self.source, &running.source)),
+            ("store.url", keep(&mut self.store, &running.store)),
+            ("store.keep_receipts", keep(&mut self.keep_receipts, &running.keep_receipts)),
+        ];
+        settings.into_iter().filter_map(|(name, differed)| differed.then_some(name)).collect()
+    }
+
     pub fn store(&self) -> Result<&Address, Refusal> {
         self.store
             .as_ref()
@@ -239,6 +253,11 @@ impl PluginConfig {
         Some(Self { name, line, json, config_line, setting_lines })
     }
 
+    /// A mistake of the plugin as a whole.
+    pub fn blame(&self, why: &str) -> Mistake {
+        Mistake::new(self.line, format!("the plugin `{}`: {why}", self.name))
+    }
+
     /// Places a problem of the plugin's on the line that it is about.
     pub fn locate(&self, Problem { setting, message }: Problem) -> Mistake {
         let is_it = |(name, _): &&(String, usize)| {
@@ -268,6 +287,9 @@ impl Errors {
 }
 
 impl Limits {
+    pub const DEFAULT_PLUGIN: keylane_wasm::Limits =
+        keylane_wasm::Limits { memory: 256 << 20, call_timeout: Duration::from_secs(30) };
+
     fn read(mut section: Section<'_>) -> Self {
         let timeouts = Duration::from_millis(100)..=Duration::from_secs(3_600);
         Self {
@@ -275,10 +297,10 @@ impl Limits {
             concurrency: section.number("concurrency", 1..=1_024).map(|calls| calls as usize),
             interval: section.parse("rate", rate),
             plugin: keylane_wasm::Limits {
-                memory: section.size("plugin_memory", 2..=4_096).unwrap_or(256 << 20),
+                memory: section.size("plugin_memory", 2..=4_096).unwrap_or(Self::DEFAULT_PLUGIN.memory),
                 call_timeout: section
                     .duration("call_timeout", timeouts, "from 100ms to 1h")
-                    .unwrap_or(Duration::from_secs(30)),
+                    .unwrap_or(Self::DEFAULT_PLUGIN.call_timeout),
             },
         }
     }

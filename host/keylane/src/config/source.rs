@@ -47,7 +47,7 @@ pub enum Start {
 }
 
 /// It has no `Debug`, since `kafka` may hold passwords.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Source {
     pub brokers: String,
     pub topics: Vec<String>,

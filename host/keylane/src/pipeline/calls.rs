@@ -13,7 +13,7 @@ use keylane_wasm::{Instance, NoDatabase};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use super::Running;
+use super::shift::Shift;
 
 /// A claim's lease is this much longer than a call may take.
 pub(super) const LEASE_MARGIN: Duration = Duration::from_secs(10);
@@ -41,11 +41,6 @@ impl Calls {
         self.permits.add_permits(count);
     }
 
-    /// Ends the callers, once no claim is out.
-    pub fn close(&self) {
-        self.permits.close();
-    }
-
     /// The claims of one call, which is one caller's share of what is waiting, and when the oldest was made.
     async fn next(&self) -> Option<(Vec<Claim>, Instant)> {
         self.permits.acquire().await.ok()?.forget();
@@ -64,7 +59,14 @@ impl Calls {
     }
 }
 
-impl Running {
+impl Shift {
+    /// Ends the callers. The claims that none has taken go back, for the next shift to renew.
+    pub(super) fn end_calls(&self) {
+        self.calls.permits.close();
+        let claims: Vec<Claim> = self.calls.waiting.lock().drain(..).map(|(claim, _)| claim).collect();
+        let answers = vec![Answer::Unsent; claims.len()];
+        self.running.queue.answer(claims, answers);
+    }
     /// One caller.
     pub(super) async fn make_calls(self: Arc<Self>) {
         let mut instance = None;
@@ -73,13 +75,13 @@ impl Running {
                 Ok(answers) => answers,
                 Err(failure) => vec![Answer::Failed(failure); claims.len()],
             };
-            for next in self.queue.answer(claims, answers) {
+            for next in self.running.queue.answer(claims, answers) {
                 match next {
-                    Next::Continue { resting } => self.warn_of_retries(resting),
+                    Next::Continue { resting } => self.running.warn_of_retries(resting),
                     Next::Wait { why, .. } | Next::Yield { why, .. } => {
-                        self.retries.say(format!("waiting: {why}"))
+                        self.running.retries.say(format!("waiting: {why}"))
                     }
-                    Next::Stop { why } => self.queue.fail(why),
+                    Next::Stop { why } => self.fail(why),
                 }
             }
         }
@@ -95,12 +97,15 @@ impl Running {
             Some(instance) => slot.insert(instance),
             None => slot.insert(self.pipeline.plugin.open(&mut NoDatabase).await?),
         };
-        if self.queue.is_stopping() || self.queue.is_paused() || claimed_at.elapsed() > FRESH_FOR {
+        if self.running.queue.is_stopping()
+            || self.running.queue.is_paused()
+            || claimed_at.elapsed() > FRESH_FOR
+        {
             return Ok(vec![Answer::Unsent; claims.len()]);
         }
         let admitted: Vec<_> =
             claims.iter().enumerate().map(|(place, claim)| claim.admitted(place)).collect();
-        let blames = instance.write(&admitted, self.registration.epoch, &mut NoDatabase).await.err();
+        let blames = instance.write(&admitted, self.running.registration.epoch, &mut NoDatabase).await.err();
         Ok(Answer::of_call(claims.len(), blames.unwrap_or_default()))
     }
 }

@@ -3,7 +3,7 @@
 use keylane_core::Failure;
 use keylane_core::sql::{Reply, Request};
 use keylane_store::{Access, Connection, Registration, Transaction};
-use keylane_wasm::{Database, Instance};
+use keylane_wasm::{Database, Instance, Plugin};
 
 use super::Pipeline;
 use crate::kafka;
@@ -24,7 +24,7 @@ impl Pipeline {
         if let Some(saved) = connection.registration(&self.config.name).await? {
             self.check_terms(&saved)?;
         }
-        self.open_instance(&mut connection).await.map(drop)
+        open_instance(&self.plugin, &mut connection).await.map(drop)
     }
 
     /// A topic that is missing is a mistake if `must_exist`, and otherwise something to wait for.
@@ -58,12 +58,12 @@ impl Pipeline {
     pub(super) fn connection(&self, access: Access) -> Result<Connection, Failure> {
         self.config.connection(access).map_err(|refusal| Failure::Fatal(refusal.0))
     }
+}
 
-    /// Rolling back keeps `open` from having any effect outside the guard.
-    pub(super) async fn open_instance(&self, connection: &mut Connection) -> Result<Instance, Failure> {
-        let mut transaction = connection.begin().await?;
-        let opened = self.plugin.open(&mut Sql(&mut transaction)).await;
-        transaction.rollback().await;
-        opened
-    }
+/// Rolling back keeps `open` from having any effect outside the guard.
+pub async fn open_instance(plugin: &Plugin, connection: &mut Connection) -> Result<Instance, Failure> {
+    let mut transaction = connection.begin().await?;
+    let opened = plugin.open(&mut Sql(&mut transaction)).await;
+    transaction.rollback().await;
+    opened
 }

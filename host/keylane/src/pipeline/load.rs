@@ -2,14 +2,15 @@
 
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use etcetera::BaseStrategy;
 use keylane_core::contract::Grants;
 use keylane_formats::Decoder;
-use keylane_wasm::{LoadError, MAX_PLUGIN_BYTES, Plugin, Runtime};
+use keylane_wasm::{Compiled, LoadError, MAX_PLUGIN_BYTES, Plugin, Runtime};
 
 use super::Pipeline;
+use super::watch::Watched;
 use crate::Refusal;
 use crate::config::{self, Config, Mistake, Part, PluginConfig};
 
@@ -21,10 +22,9 @@ const BUNDLED: &[(&str, &[u8])] = &[
 impl Pipeline {
     /// Loads files and folders, and reports the mistakes of all of them together.
     pub async fn load_all(paths: &[PathBuf], parts: &[Part]) -> Result<Vec<Self>, Refusal> {
-        let runtime = runtime()?;
         let (mut pipelines, mut refusals) = (Vec::<Self>::new(), Vec::new());
         for file in config::pipeline_files(paths)? {
-            match Self::load_with(&runtime, &file, parts).await {
+            match Self::load(&file, parts).await {
                 Ok(new)
                     if let Some(old) = pipelines.iter().find(|old| old.config.name == new.config.name) =>
                 {
@@ -42,42 +42,78 @@ impl Pipeline {
     }
 
     pub async fn load(path: &Path, parts: &[Part]) -> Result<Self, Refusal> {
-        Self::load_with(&runtime()?, &config::pipeline_file(path)?, parts).await
+        let (file, mut files) = (config::pipeline_file(path)?, Watched::default());
+        files.add(&file);
+        Self::with_plugin(Config::read(&file, parts)?, &mut files).await?.granted()
     }
 
-    async fn load_with(runtime: &Arc<Runtime>, file: &Path, parts: &[Part]) -> Result<Self, Refusal> {
-        let mut config = Config::read(file, parts)?;
+    /// Whatever it needs, for a command that opens no instance.
+    pub async fn load_ungranted(config: Config) -> Result<Self, Refusal> {
+        Self::with_plugin(config.checked()?, &mut Watched::default()).await
+    }
+
+    /// Its files as they are now, but for the settings that can't change while it runs.
+    pub(super) async fn load_again(&self, parts: &[Part], files: &mut Watched) -> Result<Self, Refusal> {
+        files.add(&self.config.path);
+        let mut config = Config::read(&self.config.path, parts)?.checked()?;
+        for setting in config.keep_fixed(&self.config) {
+            tracing::warn!("`{setting}` has changed, which takes effect only after a restart");
+        }
+        Self::with_plugin(config, files).await?.granted()
+    }
+
+    async fn with_plugin(mut config: Config, files: &mut Watched) -> Result<Self, Refusal> {
         let Some(settings) = &config.plugin else { return Err(config.refusal()) };
-        match load_plugin(runtime, &config, settings).await {
-            Ok((plugin, decoder)) => Ok(Self { config: config.checked()?, plugin, decoder }),
+        match load_plugin(runtime()?, &config, settings, files).await {
+            Ok((plugin, decoder)) => Ok(Self { config, plugin, decoder, files: files.clone() }),
             Err(mistakes) => {
                 config.mistakes.extend(mistakes);
                 Err(config.refusal())
             }
         }
     }
+
+    /// Refuses a plugin that needs more than is granted, together with any other mistakes.
+    fn granted(mut self) -> Result<Self, Refusal> {
+        let needs = &self.plugin.contract().needs;
+        // A bundled plugin needs only what its configuration names.
+        if let Some(settings) = &self.config.plugin
+            && bundled(&settings.name).is_none()
+            && !self.config.allow.cover(needs)
+        {
+            let why = format!("it needs more than is granted. If you trust it, add:\n{}", allow_lines(needs));
+            self.config.mistakes.push(settings.blame(&why));
+        }
+        Ok(Self { config: self.config.checked()?, ..self })
+    }
+}
+
+pub fn bundled(name: &str) -> Option<&'static [u8]> {
+    BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)).map(|(_, wasm)| *wasm)
 }
 
 async fn load_plugin(
     runtime: &Arc<Runtime>,
     config: &Config,
     settings: &PluginConfig,
+    files: &mut Watched,
 ) -> Result<(Plugin, Decoder), Vec<Mistake>> {
-    let refuse =
-        |why: String| vec![Mistake::new(settings.line, format!("the plugin `{}`: {why}", settings.name))];
-    let bundled = BUNDLED.iter().find(|(name, _)| name.eq_ignore_ascii_case(&settings.name));
-    let wasm = match bundled {
-        Some((_, wasm)) => wasm.to_vec(),
-        None => config::read_bytes(&config.path.with_file_name("").join(&settings.name), MAX_PLUGIN_BYTES)
-            .map_err(|error| {
-                let names: Vec<&str> = BUNDLED.iter().map(|(name, _)| *name).collect();
+    let refuse = |why: String| vec![settings.blame(&why)];
+    let wasm = match bundled(&settings.name) {
+        Some(wasm) => wasm.to_vec(),
+        None => {
+            let path = config.path.with_file_name("").join(&settings.name);
+            files.add(&path);
+            config::read_bytes(&path, MAX_PLUGIN_BYTES).map_err(|error| {
+                let names = BUNDLED.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
                 refuse(format!(
-                    "{error}. Name a bundled plugin ({}), or a path from this file to a .wasm",
-                    names.join(", ")
+                    "{error}. Name a bundled plugin ({names}), or a path from this file to a .wasm"
                 ))
-            })?,
+            })?
+        }
     };
-    let plugin = Plugin::load(runtime, wasm, settings.json.clone(), config.limits.plugin, &config.tls)
+    let compiled = Compiled::new(runtime, wasm).await.map_err(|error| refuse(error.to_string()))?;
+    let plugin = Plugin::load(compiled, settings.json.clone(), config.limits.plugin, &config.tls)
         .await
         .map_err(|error| match error {
             LoadError::Unusable(why) => refuse(why),
@@ -88,18 +124,11 @@ async fn load_plugin(
                 problems.into_iter().map(|problem| settings.locate(problem)).collect()
             }
         })?;
-    // A bundled plugin needs only what its configuration names.
-    if bundled.is_none() && !config.allow.cover(&plugin.contract().needs) {
-        return Err(refuse(format!(
-            "it needs more than is granted. If you trust it, add:\n{}",
-            allow_lines(&plugin.contract().needs)
-        )));
-    }
     let decoder = Decoder::new(config.source.format, config.source.tombstones, plugin.contract().clone());
     Ok((plugin, decoder.map_err(|problem| vec![settings.locate(problem)])?))
 }
 
-fn allow_lines(needs: &Grants) -> String {
+pub fn allow_lines(needs: &Grants) -> String {
     let lists = [("tables", &needs.tables), ("hosts", &needs.hosts)]
         .into_iter()
         .filter(|(_, names)| !names.is_empty());
@@ -111,10 +140,13 @@ fn allow_lines(needs: &Grants) -> String {
         .collect()
 }
 
-/// Without a usable cache, plugins are just compiled on every start.
-fn runtime() -> Result<Arc<Runtime>, Refusal> {
-    let cached = cache_folder().and_then(|folder| Runtime::new(Some(&folder)).ok());
-    cached.map_or_else(|| Runtime::new(None), Ok).map(Arc::new).map_err(|error| Refusal(error.to_string()))
+/// The process's one engine. Without a usable cache, plugins are just compiled on every start.
+pub fn runtime() -> Result<&'static Arc<Runtime>, Refusal> {
+    static RUNTIME: LazyLock<Result<Arc<Runtime>, LoadError>> = LazyLock::new(|| {
+        let cached = cache_folder().and_then(|folder| Runtime::new(Some(&folder)).ok());
+        cached.map_or_else(|| Runtime::new(None), Ok).map(Arc::new)
+    });
+    RUNTIME.as_ref().map_err(|error| Refusal(error.to_string()))
 }
 
 /// The cache holds native code, so it is used only if nobody else can get into it.

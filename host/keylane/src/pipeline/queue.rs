@@ -26,7 +26,6 @@ pub struct Arrival {
 
 pub struct Queue {
     backlog: Mutex<Backlog>,
-    capacity: usize,
     started: Instant,
     /// Wakes a worker.
     work: Notify,
@@ -44,7 +43,6 @@ impl Queue {
         let (backlog, failure) = (Mutex::new(Backlog::new(policy)), Mutex::default());
         Self {
             backlog,
-            capacity: policy.buffer,
             sweep: Notify::new(),
             feed_has_ended: AtomicBool::new(false),
             started: Instant::now(),
@@ -57,6 +55,10 @@ impl Queue {
 
     pub fn tally(&self) -> Tally {
         self.backlog.lock().tally()
+    }
+
+    pub fn set_policy(&self, policy: Policy) {
+        self.backlog.lock().set_policy(policy);
     }
 
     /// No more is read or started. Running batches and calls finish, and their answers are confirmed.
@@ -95,11 +97,12 @@ impl Queue {
 /// The reader's side, which blocks.
 impl Queue {
     pub fn capacity(&self) -> usize {
-        self.capacity
+        self.backlog.lock().capacity()
     }
 
     pub fn room(&self) -> usize {
-        self.capacity.saturating_sub(self.backlog.lock().bytes())
+        let backlog = self.backlog.lock();
+        backlog.capacity().saturating_sub(backlog.bytes())
     }
 
     pub fn assign(&self, start: Offset) -> Generation {
@@ -139,7 +142,7 @@ impl Queue {
 
     /// Returns whether the buffer has room, now or within `patience`.
     pub fn await_room(&self, patience: Duration) -> bool {
-        self.await_that(patience, |backlog| backlog.bytes() < self.capacity)
+        self.await_that(patience, |backlog| backlog.bytes() < backlog.capacity())
     }
 
     /// Returns whether every record that was read has its outcome, now or within `patience`.
@@ -193,14 +196,16 @@ impl Queue {
 
 /// The workers' side.
 impl Queue {
-    /// `None` once the pipeline stops and has no answer left to confirm.
-    pub async fn next_batch(&self, limits: BatchLimits) -> Option<Batch> {
+    /// `None` once the pipeline stops and has no answer left to confirm, or the worker is `retired`.
+    pub async fn next_batch(&self, limits: BatchLimits, retired: &CancellationToken) -> Option<Batch> {
         loop {
             let (stopping, next_ready) = {
                 let mut backlog = self.backlog.lock();
                 // Checked under the lock, so that no batch starts after `await_idle` has seen none.
                 let stopping = self.is_stopping();
-                if stopping && !backlog.has_calls() {
+                if retired.is_cancelled() || (stopping && !backlog.has_calls()) {
+                    // Another worker may need the waking that this one had.
+                    self.work.notify_one();
                     return None;
                 }
                 let lanes = if stopping { 0 } else { limits.lanes };
@@ -216,6 +221,7 @@ impl Queue {
                 next_ready.map_or(Duration::MAX, |ready| ready.saturating_sub(self.started.elapsed()));
             tokio::select! {
                 () = self.work.notified() => {}
+                () = retired.cancelled() => {}
                 _ = self.sleep(delay), if !stopping => {}
             }
         }

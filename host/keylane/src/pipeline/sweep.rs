@@ -12,7 +12,7 @@ use keylane_core::held::{Reason, RowId};
 use keylane_core::text::quote;
 use keylane_store::{Connection, HeldFilter};
 
-use super::Running;
+use super::running::Running;
 use crate::advice;
 
 /// For what other instances and operators make due. This instance's own work wakes the sweep.
@@ -72,7 +72,9 @@ impl Sweeper {
         let (now, keep) = (Instant::now(), pipeline.config.keep_receipts);
         if self.prune_at <= now {
             self.prune_at = now + PRUNE_INTERVAL.min(keep);
-            if running.rules.mode == Mode::Every && self.connection.prune(registration, keep).await? {
+            if pipeline.plugin.contract().mode == Mode::Every
+                && self.connection.prune(registration, keep).await?
+            {
                 self.prune_at = now;
             }
         }
@@ -89,7 +91,7 @@ impl Sweeper {
 
     /// Warns of the oldest gaps, and returns whether there were any.
     async fn report_gaps(&mut self, at_least: Duration) -> Result<bool, Failure> {
-        if self.running.rules.mode != Mode::Sequence {
+        if self.running.pipeline.plugin.contract().mode != Mode::Sequence {
             return Ok(false);
         }
         let (config, mut keys) = (&self.running.pipeline.config, HashSet::new());

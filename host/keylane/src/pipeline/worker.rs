@@ -4,20 +4,20 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use keylane_core::backlog::BatchLimits;
 use keylane_core::batch::{Entry, Next};
 use keylane_core::contract::Effect;
 use keylane_core::failure::Blame;
-use keylane_core::guard::{Fate, Verdicts, judge};
+use keylane_core::guard::{Fate, Rules, Verdicts, judge};
 use keylane_core::{Batch, Failure};
-use keylane_store::Connection;
+use keylane_store::{Connection, Registration, Transaction};
 use keylane_wasm::Instance;
 
-use super::Running;
-use super::check::Sql;
+use super::check::{Sql, open_instance};
+use super::running::Running;
+use super::shift::Shift;
 
 pub(super) struct Worker {
-    running: Arc<Running>,
+    shift: Arc<Shift>,
     connection: Connection,
     /// Opened when there is first work for it, and again after a trap.
     instance: Option<Instance>,
@@ -30,23 +30,36 @@ struct Committed {
 }
 
 impl Worker {
-    pub fn new(running: Arc<Running>, connection: Connection) -> Self {
-        Self { running, connection, instance: None }
+    pub fn new(shift: Arc<Shift>, connection: Connection) -> Self {
+        Self { shift, connection, instance: None }
     }
 
-    pub async fn run(mut self, limits: BatchLimits) {
-        let queue = Arc::clone(&self.running.queue);
-        while let Some(mut batch) = queue.next_batch(limits).await {
+    /// Makes sure of an instance, if the plugin runs inside transactions.
+    pub async fn open(&mut self) -> Result<(), Failure> {
+        if self.shift.rules.effect == Effect::Transactional
+            && self.instance.as_ref().is_none_or(Instance::is_broken)
+        {
+            self.instance = None;
+            self.instance = Some(open_instance(&self.shift.pipeline.plugin, &mut self.connection).await?);
+        }
+        Ok(())
+    }
+
+    pub async fn run(mut self) {
+        let shift = Arc::clone(&self.shift);
+        let queue = &shift.running.queue;
+        while let Some(mut batch) = queue.next_batch(shift.sizing.batch, &shift.retired).await {
             let started = Instant::now();
             self.work_through(&mut batch).await;
-            self.running.calls.push(queue.give_back(batch), started);
+            shift.calls.push(queue.give_back(batch), started);
         }
-        self.running.calls.close();
+        shift.end_calls();
     }
 
     async fn work_through(&mut self, batch: &mut Batch) {
-        let running = Arc::clone(&self.running);
-        let Running { pipeline, queue, outage, held, rules, .. } = &*running;
+        let shift = Arc::clone(&self.shift);
+        let Shift { running, pipeline, rules, retired, .. } = &*shift;
+        let Running { queue, outage, held, .. } = &**running;
         // Answers are confirmed even after a failure, or their calls would be repeated.
         while (queue.failure().is_none() || rules.effect == Effect::External)
             && let Some(entries) = batch.next_transaction()
@@ -61,7 +74,7 @@ impl Worker {
                         && let Err(Failure::Fatal(why)) =
                             held.check(&pipeline.config, &mut self.connection).await
                     {
-                        queue.fail(why);
+                        shift.fail(why);
                     }
                     continue;
                 }
@@ -77,33 +90,28 @@ impl Worker {
                     // Two that collided must not come back together.
                     delay.mul_f64(fastrand::f64())
                 }
+                Next::Wait { .. } if retired.is_cancelled() => return,
                 Next::Wait { delay, why } => {
                     outage.say(format!("waiting: {why}"));
                     queue.pause(delay);
                     delay
                 }
-                Next::Stop { why } => return queue.fail(why),
+                Next::Stop { why } => return shift.fail(why),
             };
-            if !queue.sleep(delay).await {
+            if retired.run_until_cancelled(queue.sleep(delay)).await != Some(true) {
                 return;
             }
         }
     }
 
-    /// The guard's rows are written before the plugin runs, so it sees only what this transaction has won.
     async fn transact(&mut self, entries: &[Entry]) -> Result<Committed, Vec<Blame>> {
-        let Running { pipeline, registration, rules, held, dead_letters, .. } = &*self.running;
-        if rules.effect == Effect::Transactional && self.instance.as_ref().is_none_or(Instance::is_broken) {
-            self.instance = None;
-            self.instance = Some(pipeline.open_instance(&mut self.connection).await?);
-        }
+        self.open().await?;
+        let Shift { running, rules, dead_letters, .. } = &*self.shift;
+        let Running { registration, held, .. } = &**running;
         let mut transaction = self.connection.begin().await?;
         let applied = async {
-            let mut verdicts = judge(entries, transaction.lock(registration, entries).await?, rules);
-            transaction.write(registration, &std::mem::take(&mut verdicts.writes)).await?;
-            if let Some(instance) = &mut self.instance {
-                instance.write(&verdicts.admitted, registration.epoch, &mut Sql(&mut transaction)).await?;
-            }
+            let verdicts =
+                guarded(&mut transaction, registration, rules, entries, self.instance.as_mut()).await?;
             // Before the commit, so that a crash can repeat a copy but not lose it.
             if let Some(dead_letters) = dead_letters {
                 dead_letters.copy(&verdicts.notices).await?;
@@ -122,4 +130,21 @@ impl Worker {
             }
         }
     }
+}
+
+/// Judges `entries`, and applies what is admitted to a transactional plugin's `instance`. The guard's rows
+/// are written first, so the plugin sees only what this transaction has won.
+pub async fn guarded<'a>(
+    transaction: &mut Transaction<'_>,
+    registration: &Registration,
+    rules: &Rules,
+    entries: &'a [Entry],
+    instance: Option<&mut Instance>,
+) -> Result<Verdicts<'a>, Vec<Blame>> {
+    let mut verdicts = judge(entries, transaction.lock(registration, entries).await?, rules);
+    transaction.write(registration, &std::mem::take(&mut verdicts.writes)).await?;
+    if let Some(instance) = instance {
+        instance.write(&verdicts.admitted, registration.epoch, &mut Sql(transaction)).await?;
+    }
+    Ok(verdicts)
 }

@@ -32,6 +32,9 @@ impl Sqlite {
             database.busy_timeout(LOCK_WAIT)?;
             database.execute_batch(match access {
                 Access::Inspect => "",
+                Access::Scratch => {
+                    "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON"
+                }
                 Access::Write => {
                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
                 }

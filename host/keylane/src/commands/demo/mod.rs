@@ -4,6 +4,7 @@ mod events;
 mod unguarded;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use keylane_core::Tally;
 
@@ -55,8 +56,8 @@ pub async fn run(keep: Option<PathBuf>, json: bool) -> anyhow::Result<()> {
         ))?;
     }
     unguarded::consume(&broker.address, TOPIC, sent, &mut database)?;
-    let run = pipeline.run(Feed::Kafka { until_caught_up: true }, false, CancellationToken::new());
-    let (tally, result) = run.await;
+    let feed = Feed::Kafka { until_caught_up: true };
+    let (tally, result) = Arc::new(pipeline).run(feed, false, None, &CancellationToken::new()).await;
     result?;
 
     let [unguarded, guarded] = TABLES.map(|table| count_wrong(&database, table));

@@ -1,0 +1,1 @@
+CREATE TABLE stock (sku TEXT PRIMARY KEY, on_hand INTEGER NOT NULL);

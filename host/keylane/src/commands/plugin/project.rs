@@ -1,0 +1,53 @@
+//! `keylane plugin new` and `keylane plugin build`.
+
+use std::path::Path;
+
+use anyhow::Context;
+use bytesize::ByteSize;
+use keylane_kit::{Language, OUTPUT};
+use serde_json::json;
+
+use super::refuse;
+use crate::{advice, console, pipeline};
+
+const MAX_NAME_BYTES: usize = 60;
+
+pub fn new(folder: &Path, language: Language, json: bool) -> anyhow::Result<()> {
+    keylane_kit::create(folder, language, &name_of(folder)).map_err(|error| refuse(folder, error))?;
+    let source = folder.join(language.source());
+    let [build, test] = ["plugin build", "plugin test"].map(|words| advice::command(words, folder, ""));
+    Ok(match json {
+        true => console::print(json!({ "folder": folder.to_string_lossy(), "language": language.name() })),
+        false => console::print(format!("The plugin is {}. Next:\n  {build}\n  {test}", source.display())),
+    }?)
+}
+
+/// The folder's name, as far as a pipeline may have it.
+fn name_of(folder: &Path) -> String {
+    let path = std::path::absolute(folder).unwrap_or_default();
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let words: Vec<&str> =
+        name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { "ledger".into() } else { words.join("-").chars().take(MAX_NAME_BYTES).collect() }
+}
+
+pub fn build(folder: &Path, json: bool) -> anyhow::Result<()> {
+    let (bytes, file) = (build_in(folder)?, folder.join(OUTPUT));
+    Ok(match json {
+        true => console::print(json!({ "file": file.to_string_lossy(), "bytes": bytes })),
+        false => console::print(format!("Built {}, {}.", file.display(), ByteSize(bytes as u64))),
+    }?)
+}
+
+/// Returns the component's size. It is renamed into place, so a running pipeline never sees part of it.
+pub(super) fn build_in(folder: &Path) -> anyhow::Result<usize> {
+    let wasm = keylane_kit::build(folder).map_err(|error| refuse(folder, error))?;
+    let component = pipeline::runtime()?
+        .as_component(&wasm)
+        .map_err(|error| refuse(folder, format!("what was built: {error}")))?;
+    let (aside, file) = (folder.join(format!(".{OUTPUT}.{}", std::process::id())), folder.join(OUTPUT));
+    std::fs::write(&aside, &component)
+        .and_then(|()| std::fs::rename(&aside, &file))
+        .with_context(|| format!("can't write {}", file.display()))?;
+    Ok(component.len())
+}

@@ -1,0 +1,146 @@
+//! Tells what `plugin test` found.
+
+use keylane_core::Failure;
+use keylane_core::contract::Mode;
+use keylane_core::text::{clip, one_line};
+use serde_json::{Value, json};
+
+use super::Finding;
+use super::requests::Call;
+use super::script::{Fault, Script, Step};
+use super::stage::{Played, Stage};
+
+const MAX_ITEMS: usize = 20;
+const MAX_ITEM_BYTES: usize = 500;
+
+pub(super) struct Report<'a> {
+    pub stage: &'a Stage,
+    pub seed: u64,
+    pub runs: u32,
+    pub clean: Option<&'a Played>,
+    pub found: Option<(Script, Finding)>,
+}
+
+impl Report<'_> {
+    /// Why the test failed, if it did.
+    pub fn verdict(&self) -> Option<&'static str> {
+        match &self.found {
+            Some((_, Finding::Stopped { .. })) => Some("the plugin doesn't get through the sample"),
+            Some((_, Finding::Differs(_))) => {
+                Some("the plugin's result depends on how its records are delivered")
+            }
+            None if self.runs == 0 => Some("the clean run applied no record, so nothing is tested"),
+            None => None,
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let sample = &self.stage.sample;
+        let found = self.found.as_ref().map(|(script, finding)| {
+            let input = script.records().into_iter().map(|record| json!({ "line": sample.line(record), "value": sample.text(record) }));
+            let batches = script.0.iter().map(|step| json!({ "lines": self.lines(step), "fault": step.fault }));
+            json!({ "input": input.collect::<Value>(), "batches": batches.collect::<Value>(), "differences": details(finding) })
+        });
+        json!({
+            "pipeline": self.stage.pipeline.config.name,
+            "passed": self.verdict().is_none(),
+            "seed": self.seed,
+            "runs": self.runs,
+            "clean": self.clean.map(|clean| clean.tally),
+            "finding": found,
+        })
+    }
+
+    pub fn text(&self) -> String {
+        let (Self { seed, runs, .. }, sample, mut parts) = (self, &self.stage.sample, Vec::new());
+        if let Some(Played { tally, rows, calls, held }) = self.clean {
+            let held = held.iter().map(|row| {
+                format!("line {} is held as {}: {}", row.delivery.offset.0, row.reason.name(), row.error)
+            });
+            let effects = rows.iter().cloned().chain(calls.iter().flat_map(Call::shown));
+            parts.push(list(&format!("The clean run: {tally}."), held.chain(effects)));
+        }
+        match &self.found {
+            Some((script, finding)) => {
+                let run = if *runs == 0 { "The clean run".to_owned() } else { format!("Run {runs} of seed {seed}") };
+                let input = script.records().into_iter().map(|record| format!("line {}: {}", sample.line(record), sample.text(record)));
+                parts.push(list(&format!("{run} went wrong. The smallest input that shows it:"), input));
+                parts.push(list("Delivered as:", script.0.iter().map(|step| self.delivery(step))));
+                parts.push(match finding {
+                    Finding::Stopped { .. } => details(finding).iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n"),
+                    Finding::Differs(differences) => {
+                        list("Against a clean run of those lines:", differences.iter().cloned()) + "\n\n" + self.likely_cause(script)
+                    }
+                });
+            }
+            None if *runs == 0 => {}
+            None => parts.push(format!(
+                "{runs} runs with duplicates, reordering, other batch sizes and crashes gave the same result (seed {seed})."
+            )),
+        }
+        parts.join("\n\n")
+    }
+
+    fn lines(&self, step: &Step) -> Vec<i64> {
+        step.records.iter().map(|record| self.stage.sample.line(*record)).collect()
+    }
+
+    fn delivery(&self, step: &Step) -> String {
+        let lines = self.lines(step).iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        let fault = match step.fault {
+            None => "",
+            Some(Fault::Rollback) => ", whose commit fails, so that the same instance gets it again",
+            Some(Fault::Crash) => ", with a crash before its commit, so that a new instance gets it again",
+        };
+        format!("a batch of line{} {lines}{fault}", if step.records.len() > 1 { "s" } else { "" })
+    }
+
+    /// Shrinking has taken away all that makes no difference, so what is left points at the cause.
+    fn likely_cause(&self, script: &Script) -> &'static str {
+        let has = |holds: fn(&Step) -> bool| script.0.iter().any(holds);
+        let (is_batched, is_latest) =
+            (has(|step| step.records.len() > 1), self.stage.pipeline.plugin.contract().mode == Mode::Latest);
+        let mut keys: Vec<_> =
+            script.records().into_iter().map(|record| self.stage.sample.records[record].lane()).collect();
+        keys.dedup();
+        match () {
+            () if has(|step| step.fault.is_some()) => {
+                "Any call may be repeated, by any instance. Keep no state in memory, and send each record's token."
+            }
+            () if is_latest && keys.len() == 1 && (is_batched || script.is_reordered()) => {
+                "Mode `latest` skips a record when a newer one is there. If each one matters, use `sequence` or `every`."
+            }
+            () if is_batched => "A batch must have the effect of its records one by one, in its order.",
+            () if script.is_reordered() => {
+                "Only a key's own records are ordered. Records that touch the same thing need the same key."
+            }
+            () => {
+                "The same input gives another result each time. For a time or a random id, use --ignore NAME."
+            }
+        }
+    }
+}
+
+fn details(finding: &Finding) -> Vec<String> {
+    match finding {
+        Finding::Differs(differences) => differences.clone(),
+        Finding::Stopped { why, .. } => {
+            let what = match why {
+                Failure::Retry { .. } | Failure::Outage { .. } => "the plugin asks to wait: ",
+                Failure::Fatal(_) => "the pipeline stops: ",
+                _ => "",
+            };
+            format!("{what}{why}").lines().map(str::to_owned).collect()
+        }
+    }
+}
+
+fn list(heading: &str, mut items: impl Iterator<Item = String>) -> String {
+    let shown =
+        items.by_ref().take(MAX_ITEMS).map(|item| format!("\n  {}", one_line(&clip(&item, MAX_ITEM_BYTES))));
+    let text = heading.to_owned() + &shown.collect::<String>();
+    match items.count() {
+        0 => text,
+        more => format!("{text}\n  and {more} more"),
+    }
+}

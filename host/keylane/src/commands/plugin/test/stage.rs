@@ -1,0 +1,231 @@
+//! Plays a script through the real lanes, guard, store and plugin, one step at a time.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use keylane_core::backlog::{Answer, BatchLimits, Policy};
+use keylane_core::batch::Entry;
+use keylane_core::contract::Effect;
+use keylane_core::failure::{Blame, MAX_DELAY};
+use keylane_core::guard::{Claim, Fate, Rules};
+use keylane_core::held::Owner;
+use keylane_core::{Backlog, Failure, Tally};
+use keylane_store::{Access, Address, Connection, HeldFilter, HeldRow, Registration};
+use keylane_wasm::{Instance, NoDatabase, Recorder};
+use tempfile::TempDir;
+
+use super::requests::Call;
+use super::sample::Sample;
+use super::script::{Fault, Script, Step};
+use super::tables;
+use crate::pipeline::{Pipeline, guarded, open_instance};
+
+const START: &str = "start.db";
+const EVERYTHING: BatchLimits = BatchLimits { lanes: usize::MAX, bytes: usize::MAX };
+
+pub struct Stage {
+    pub pipeline: Pipeline,
+    pub sample: Sample,
+    pub ignored: Vec<String>,
+    recorder: Recorder,
+    /// Every run starts from a copy of one store, so they share an epoch, and so their tokens.
+    registration: Registration,
+    folder: TempDir,
+}
+
+/// What a run left.
+pub struct Played {
+    pub tally: Tally,
+    pub rows: Vec<String>,
+    pub calls: Vec<Call>,
+    pub held: Vec<HeldRow>,
+}
+
+impl Stage {
+    /// `schema` is SQL that creates the plugin's tables.
+    pub async fn new(
+        mut pipeline: Pipeline,
+        sample: Sample,
+        schema: &str,
+        ignored: Vec<String>,
+    ) -> anyhow::Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let file = folder.path().join(START);
+        rusqlite::Connection::open(&file)?.execute_batch(schema)?;
+        let (recorder, mut connection) = (pipeline.plugin.record_requests(), connect(&pipeline, &file)?);
+        let registration =
+            connection.register(&pipeline.config.name, &pipeline.plugin.contract().terms()).await?;
+        open_instance(&pipeline.plugin, &mut connection).await?;
+        Ok(Self { pipeline, sample, ignored, recorder, registration, folder })
+    }
+
+    /// The inner error is the plugin's: it crashed, stopped the pipeline or asked to wait.
+    pub async fn play(&self, script: &Script) -> anyhow::Result<Result<Played, Failure>> {
+        let file = tempfile::NamedTempFile::new_in(&self.folder)?.into_temp_path();
+        std::fs::copy(self.folder.path().join(START), &file)?;
+        let (config, contract) = (&self.pipeline.config, self.pipeline.plugin.contract());
+        let calls = (contract.effect == Effect::External).then_some(usize::MAX);
+        let mut run = Run {
+            stage: self,
+            rules: Rules::new(contract, config.errors.on_conflict, Owner(1), MAX_DELAY),
+            connection: connect(&self.pipeline, &file)?,
+            backlog: Backlog::new(Policy { calls, ..Policy::default() }),
+            now: Duration::ZERO,
+            instance: None,
+            fault: None,
+            calls: Vec::new(),
+        };
+        for step in &script.0 {
+            if let Err(failure) = run.step(step).await {
+                return Ok(Err(failure));
+            }
+        }
+        let held = run.held().await?;
+        Ok(Ok(Played {
+            tally: run.backlog.tally(),
+            rows: tables::rows(&file, &self.ignored)?,
+            calls: run.calls,
+            held,
+        }))
+    }
+}
+
+fn connect(pipeline: &Pipeline, file: &Path) -> anyhow::Result<Connection> {
+    let address =
+        Address::parse(&format!("sqlite://{}", file.display()), Path::new("")).map_err(|why| anyhow!(why))?;
+    Ok(Connection::new(address, Access::Scratch, pipeline.config.limits.plugin.call_timeout))
+}
+
+struct Run<'a> {
+    stage: &'a Stage,
+    rules: Rules,
+    connection: Connection,
+    backlog: Backlog,
+    /// It leaps, so that no lane's rest is waited for.
+    now: Duration,
+    instance: Option<Instance>,
+    /// The step's, until it has struck.
+    fault: Option<Fault>,
+    calls: Vec<Call>,
+}
+
+impl Run<'_> {
+    /// Returns once the step's records, and the held ones that they release, have their outcomes.
+    async fn step(&mut self, step: &Step) -> Result<(), Failure> {
+        let Stage { sample, pipeline, registration, .. } = self.stage;
+        self.fault = step.fault;
+        for record in step.records.iter().map(|place| sample.records[*place].clone()) {
+            let generation = self.backlog.assign();
+            self.backlog.push(generation, record.message.offset, vec![record]);
+        }
+        while self.backlog.next_ready().is_some() {
+            self.batch().await?;
+            if self.backlog.next_ready().is_none() {
+                for row in
+                    self.connection.sweep(registration, &HashSet::new(), (usize::MAX, usize::MAX)).await?
+                {
+                    self.backlog
+                        .push_swept(row.row, row.into_record(|message| pipeline.decoder.decode(message)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn batch(&mut self) -> Result<(), Failure> {
+        self.now += MAX_DELAY;
+        let Some(mut batch) = self.backlog.take(self.now, EVERYTHING) else { return Ok(()) };
+        while let Some(entries) = batch.next_transaction() {
+            match self.transact(entries).await {
+                Ok(Some(fates)) => drop(self.backlog.finish(&mut batch, fates)),
+                Ok(None) => {}
+                Err(blames) => drop(batch.failed(self.bearable(blames)?, 1)),
+            }
+        }
+        let (repeats, mut fresh): (Vec<_>, Vec<_>) =
+            self.backlog.give_back(batch, self.now).into_iter().partition(Claim::is_repeat);
+        for claim in repeats {
+            self.call(vec![claim]).await?;
+        }
+        while !fresh.is_empty() {
+            let size = fresh.len().min(self.stage.pipeline.plugin.contract().max_batch);
+            self.call(fresh.drain(..size).collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the fault struck.
+    async fn transact(&mut self, entries: &[Entry]) -> Result<Option<Vec<Fate>>, Vec<Blame>> {
+        if self.instance.is_none() {
+            self.instance = Some(open_instance(&self.stage.pipeline.plugin, &mut self.connection).await?);
+        }
+        let instance = self.instance.as_mut().filter(|_| self.rules.effect == Effect::Transactional);
+        let mut transaction = self.connection.begin().await?;
+        match guarded(&mut transaction, &self.stage.registration, &self.rules, entries, instance).await {
+            Ok(verdicts) if verdicts.admitted.is_empty() || !strikes(&mut self.fault, &mut self.instance) => {
+                transaction.commit().await?;
+                Ok(Some(verdicts.fates))
+            }
+            ended => {
+                transaction.rollback().await;
+                ended.map(|_| None)
+            }
+        }
+    }
+
+    async fn call(&mut self, claims: Vec<Claim>) -> Result<(), Failure> {
+        let Stage { pipeline, registration, recorder, .. } = self.stage;
+        let instance = match &mut self.instance {
+            Some(instance) => instance,
+            none => none.insert(pipeline.plugin.open(&mut NoDatabase).await?),
+        };
+        let admitted: Vec<_> =
+            claims.iter().enumerate().map(|(place, claim)| claim.admitted(place)).collect();
+        let blames = instance.write(&admitted, registration.epoch, &mut NoDatabase).await.err();
+        let records = admitted
+            .iter()
+            .map(|admitted| (admitted.record().message.offset.0, admitted.token(registration.epoch)));
+        let call = Call { records: records.collect(), requests: recorder.take() };
+        let mut answers = Answer::of_call(claims.len(), self.bearable(blames.unwrap_or_default())?);
+        if answers.iter().all(|answer| *answer == Answer::Done) {
+            self.calls.push(call);
+        }
+        if strikes(&mut self.fault, &mut self.instance) {
+            answers.fill(Answer::Unsent);
+        }
+        claims
+            .into_iter()
+            .zip(answers)
+            .for_each(|(claim, answer)| drop(self.backlog.answer(claim, answer, self.now)));
+        Ok(())
+    }
+
+    /// A bad record is held, and the run goes on. Anything else ends it, since nothing here is ever down.
+    fn bearable(&self, blames: Vec<Blame>) -> Result<Vec<Blame>, Failure> {
+        let trapped = self.instance.as_ref().is_none_or(Instance::is_broken);
+        let is_bad_record =
+            |blame: &&Blame| !trapped && matches!(blame.failure, Failure::Reject(_) | Failure::Doubtful(_));
+        match blames.iter().find(|blame| !is_bad_record(blame)) {
+            Some(blame) => Err(blame.failure.clone()),
+            None => Ok(blames),
+        }
+    }
+
+    async fn held(&mut self) -> Result<Vec<HeldRow>, Failure> {
+        let (name, all, mut rows) =
+            (&self.stage.registration.name, HeldFilter { key: None, reason: None }, Vec::<HeldRow>::new());
+        while let page = self.connection.held(name, &all, rows.last()).await?
+            && !page.is_empty()
+        {
+            rows.extend(page);
+        }
+        Ok(rows)
+    }
+}
+
+fn strikes(fault: &mut Option<Fault>, instance: &mut Option<Instance>) -> bool {
+    instance.take_if(|_| *fault == Some(Fault::Crash));
+    fault.take().is_some()
+}

@@ -1,0 +1,5 @@
+//! `include_dir!` doesn't tell Cargo what it reads.
+
+fn main() {
+    println!("cargo::rerun-if-changed=languages");
+}

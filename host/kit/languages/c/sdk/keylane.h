@@ -1,0 +1,105 @@
+// Write keylane plugins in C. wit/sink.wit describes each item in full, and sink.h has all of them.
+//
+// Whatever the host passes to the plugin, and whatever these functions return, lasts until the call ends.
+
+#ifndef KEYLANE_H
+#define KEYLANE_H
+
+#include "sink.h"
+
+typedef keylane_sink_types_record_t keylane_record;
+typedef keylane_sink_types_value_t keylane_value;
+typedef keylane_sink_sql_rows_t keylane_rows;
+typedef keylane_sink_http_response_t keylane_response;
+
+// UTF-8 with a length, and no NUL after it.
+typedef sink_string_t keylane_string;
+
+// Texts with NULL after the last. NULL alone is none.
+typedef const char *const *keylane_names;
+#define KEYLANE_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+enum { KEYLANE_LATEST, KEYLANE_EVERY, KEYLANE_SEQUENCE };
+
+// The tags of a value.
+enum {
+  KEYLANE_NULL, KEYLANE_BOOLEAN, KEYLANE_INTEGER, KEYLANE_FLOAT, KEYLANE_DECIMAL, KEYLANE_TEXT,
+  KEYLANE_BYTES, KEYLANE_JSON, KEYLANE_DATE, KEYLANE_TIME, KEYLANE_TIMESTAMP,
+};
+
+// What keylane is to enforce, and what the plugin needs.
+typedef struct {
+  keylane_names key, version, select, tables;
+  // With these the plugin is external: it has HTTP in place of SQL.
+  keylane_names hosts;
+  int mode;
+  const int64_t *first;
+  const char *id;
+  bool raw_sql;
+  // By default 1,000, or 1 for an external plugin.
+  uint32_t max_batch;
+} keylane_contract;
+
+// --- What a plugin defines. `config` is the pipeline's `plugin.config`, as a JSON object.
+
+// Calls keylane_declare, or keylane_problem for each mistake in `config`.
+void keylane_describe(const char *config);
+// Optional: checks the set-up before any record is read. It can query, but not write.
+void keylane_open(const char *config);
+// Applies a batch. A key's records are in version order, and must take effect in it.
+void keylane_write(const keylane_record *batch, size_t count);
+
+// --- Answers
+
+void keylane_declare(keylane_contract contract);
+void keylane_problem(const char *setting, const char *message);
+// The batch's record `index` is bad. keylane holds it as `failed`.
+void keylane_reject(size_t index, const char *message);
+// It may work later.
+void keylane_retry(size_t index, const char *message);
+// The set-up is wrong. The pipeline stops, and nothing is held.
+void keylane_fatal(const char *message);
+
+// --- Values
+
+// Zeroed memory that is freed when the call ends.
+void *keylane_alloc(size_t count, size_t size);
+// A copy with a NUL after it.
+const char *keylane_c_string(keylane_string string);
+// The result of the contract's `select[index]`, or null where the message lacks it.
+keylane_value keylane_selected(const keylane_record *record, size_t index);
+
+static inline keylane_value keylane_integer(int64_t number) {
+  return (keylane_value){.tag = KEYLANE_INTEGER, .val.integer = number};
+}
+
+static inline keylane_value keylane_float(double number) {
+  return (keylane_value){.tag = KEYLANE_FLOAT, .val.float_ = number};
+}
+
+static inline keylane_value keylane_text(keylane_string text) {
+  return (keylane_value){.tag = KEYLANE_TEXT, .val.text = text};
+}
+
+// --- SQL, inside the guard's transaction. `cells` has `rows` rows, one after another.
+// After a false, just return: keylane knows the error, and rolls the whole call back.
+
+bool keylane_insert(const char *table, keylane_names columns, const keylane_value *cells, size_t rows);
+// Each row must have a key of its own.
+bool keylane_upsert(const char *table, keylane_names columns, keylane_names key, keylane_names version,
+                    const keylane_value *cells, size_t rows);
+// Each row has its values for `key`, and then for `version`.
+bool keylane_delete(const char *table, keylane_names key, keylane_names version, const keylane_value *cells,
+                    size_t rows);
+// These need `raw_sql`, and a `?` for each parameter.
+bool keylane_query(const char *statement, const keylane_value *parameters, size_t count, keylane_rows *found);
+bool keylane_execute(const char *statement, const keylane_value *parameters, size_t count, uint64_t *matched);
+
+// --- HTTP, for an external plugin. `headers` are names and values by turns.
+
+// Returns the response if it is 2xx. Otherwise it fails the record `index` as the status or the error
+// usually means, and returns NULL.
+const keylane_response *keylane_send(size_t index, const char *method, const char *url, keylane_names headers,
+                                     const void *body, size_t length);
+
+#endif

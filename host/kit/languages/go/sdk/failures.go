@@ -1,0 +1,78 @@
+package keylane
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	wit "go.bytecodealliance.org/pkg/wit/types"
+
+	types "keylane/wit/keylane_sink_types"
+)
+
+// Retry is an error that may pass. Any error that is neither it nor Fatal rejects its record.
+type Retry struct {
+	Message string
+	// After is how long to wait. Without it keylane backs off.
+	After time.Duration
+	// All makes every key wait, and not only this one.
+	All bool
+}
+
+func (r Retry) Error() string { return r.Message }
+
+// Fatal says that the set-up is wrong. The pipeline stops, and nothing is held.
+type Fatal string
+
+func (f Fatal) Error() string { return string(f) }
+
+// Problem is a mistake in `plugin.config`. keylane points at the line of Setting.
+type Problem struct{ Setting, Message string }
+
+func (p Problem) Error() string { return p.Message }
+
+// Each calls apply on every record in order. Return its error from Write, and keylane knows which failed.
+func Each(batch []Record, apply func(Record) error) error {
+	var failed failures
+	for index, record := range batch {
+		if err := apply(record); err != nil {
+			failed = append(failed, types.RecordFailure{Index: uint32(index), Failure: toFailure(err)})
+		}
+	}
+	if failed == nil {
+		return nil
+	}
+	return failed
+}
+
+type failures []types.RecordFailure
+
+func (f failures) Error() string { return fmt.Sprintf("%d records failed", len(f)) }
+
+func toFailure(err error) types.Failure {
+	message := strings.ToValidUTF8(err.Error(), "\uFFFD")
+	if retry, ok := errors.AsType[Retry](err); ok {
+		after := wit.None[uint64]()
+		if retry.After > 0 {
+			after = wit.Some(uint64(retry.After.Milliseconds()))
+		}
+		return types.MakeFailureRetry(types.Retry{Message: message, AfterMs: after, All: retry.All})
+	}
+	if _, ok := errors.AsType[Fatal](err); ok {
+		return types.MakeFailureFatal(message)
+	}
+	return types.MakeFailureReject(message)
+}
+
+func fromFailure(failure types.Failure) error {
+	switch failure.Tag() {
+	case types.FailureRetry:
+		retry := failure.Retry()
+		return Retry{retry.Message, time.Duration(min(retry.AfterMs.SomeOr(0), 1<<40)) * time.Millisecond, retry.All}
+	case types.FailureFatal:
+		return Fatal(failure.Fatal())
+	default:
+		return errors.New(failure.Reject())
+	}
+}

@@ -1,0 +1,78 @@
+// Reporting what was not done. Any other exception is a crash, which keylane tries again a few times.
+
+import type * as wit from "keylane:sink/types@1.0.0";
+
+/** The records of a batch that failed. */
+export type Written = wit.RecordFailure[];
+
+/** A `Reject`, `Retry` or `Fatal`. */
+export class Failure extends Error {
+  constructor(readonly payload: wit.Failure) {
+    super(payload.tag === "retry" ? payload.val.message : payload.val);
+  }
+}
+
+/** This record is bad. keylane holds it as `failed`. */
+export class Reject extends Failure {
+  constructor(message: string) {
+    super({ tag: "reject", val: message });
+  }
+}
+
+/** The set-up is wrong. The pipeline stops, and nothing is held. */
+export class Fatal extends Failure {
+  constructor(message: string) {
+    super({ tag: "fatal", val: message });
+  }
+}
+
+/** It may work later. With `all` every key waits, not only this one. */
+export class Retry extends Failure {
+  constructor(message: string, { afterMs, all = false }: { afterMs?: number; all?: boolean } = {}) {
+    const wait = afterMs === undefined ? null : BigInt(Math.max(0, Math.round(afterMs)));
+    super({ tag: "retry", val: { message, afterMs: wait, all } });
+  }
+}
+
+/** A mistake in `plugin.config`. keylane points at the line of `setting`. */
+export class Problem extends Error {
+  constructor(
+    message: string,
+    readonly setting: string | null = null,
+  ) {
+    super(message);
+  }
+}
+
+/** Calls `apply` on every record in order, and collects the failures that it throws. */
+export function each<T>(batch: T[], apply: (record: T) => void): Written {
+  return batch.flatMap((record, index) => {
+    try {
+      synchronous(apply(record));
+      return [];
+    } catch (error) {
+      if (error instanceof Failure) return [{ index, failure: error.payload }];
+      throw error;
+    }
+  });
+}
+
+/** Nothing would await a promise, and its records would count as done. */
+export function synchronous<T>(result: T): T {
+  if (result instanceof Promise) throw new Fatal("a plugin's functions can't be async");
+  return result;
+}
+
+/** Calls the host, and throws its error as a `Failure`. */
+export function ask<T>(call: () => T): T {
+  try {
+    return call();
+  } catch (error) {
+    const { payload } = error as { payload?: wit.Failure | string };
+    if (payload === undefined) throw error;
+    if (typeof payload === "string") throw new Reject(payload);
+    if (payload.tag !== "retry") throw new (payload.tag === "fatal" ? Fatal : Reject)(payload.val);
+    const { message, afterMs, all } = payload.val;
+    throw new Retry(message, { afterMs: afterMs === null ? undefined : Number(afterMs), all });
+  }
+}

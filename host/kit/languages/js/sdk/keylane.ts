@@ -1,0 +1,43 @@
+// Write keylane plugins in TypeScript or JavaScript: a plugin's default export is a `Create`.
+//
+// The engine is QuickJS. It has ES2023 and `console`, but nothing of Node's or a browser's, and every
+// call is synchronous.
+
+import "./console";
+import type { Written } from "./failures";
+import type { Record } from "./record";
+
+export { each, Failure, Fatal, Problem, Reject, Retry, type Written } from "./failures";
+export * as http from "./http";
+export type { Record } from "./record";
+export * as sql from "./sql";
+export { Decimal, Json, type Value } from "./values";
+
+/** The pipeline's `plugin.config`. */
+export type Config = { readonly [name: string]: unknown };
+
+/** Throw `Problem` for a mistake in the configuration. */
+export type Create = (config: Config) => Plugin;
+
+/** What keylane is to enforce, and what the plugin needs. wit/sink.wit describes the fields. */
+export interface Contract {
+  key: string[];
+  version: string[];
+  mode?: "latest" | "every" | "sequence";
+  first?: number | bigint;
+  id?: string;
+  select?: string[];
+  tables?: string[];
+  rawSql?: boolean;
+  /** With these the plugin is external: it has HTTP in place of SQL, and by default one record a call. */
+  hosts?: string[];
+  maxBatch?: number;
+}
+
+export interface Plugin {
+  contract: Contract;
+  /** Checks the set-up before any record is read. It can read through `sql`, but not write. */
+  open?(): void;
+  /** Applies a batch. A key's records are in version order, and must take effect in it. */
+  write(batch: Record[]): Written | void;
+}

@@ -1,0 +1,42 @@
+// The store's database, inside the guard's transaction. wit/sink.wit describes each function.
+// After an error keylane rolls the whole call back, even if the plugin catches it.
+
+import host from "keylane:sink/sql@1.0.0";
+import { ask } from "./failures";
+import { fromWit, toWit, type Value } from "./values";
+
+/** The columns by which rows are matched, and those that must not go down. */
+export interface Match {
+  key: string[];
+  version?: string[];
+}
+
+const convert = (rows: Value[][]) => rows.map((row) => row.map(toWit));
+
+export function describeTable(table: string): ReturnType<typeof host.describeTable> {
+  return ask(() => host.describeTable(table));
+}
+
+export function insert(table: string, columns: string[], rows: Value[][]): void {
+  ask(() => host.insert(table, columns, convert(rows)));
+}
+
+/** Each row must have a key of its own. */
+export function upsert(table: string, columns: string[], rows: Value[][], { key, version = [] }: Match): void {
+  ask(() => host.upsert(table, columns, key, version, convert(rows)));
+}
+
+/** Each row has its values for `key`, and then for `version`. */
+export function remove(table: string, rows: Value[][], { key, version = [] }: Match): void {
+  ask(() => host.delete(table, key, version, convert(rows)));
+}
+
+/** It needs `rawSql`, and a `?` for each parameter. */
+export function query(statement: string, ...parameters: Value[]): Value[][] {
+  return ask(() => host.query(statement, parameters.map(toWit))).rows.map((row) => row.map(fromWit));
+}
+
+/** As `query`, but returns how many rows the statement matched. */
+export function execute(statement: string, ...parameters: Value[]): number {
+  return Number(ask(() => host.execute(statement, parameters.map(toWit))));
+}

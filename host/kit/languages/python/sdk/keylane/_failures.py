@@ -1,0 +1,73 @@
+"""Reporting what was not done. Any other exception is a crash, which keylane tries again a few times."""
+
+from collections.abc import Callable, Iterable
+from typing import ParamSpec, TypeVar
+
+from componentize_py_types import Err
+from wit_world.imports import types
+
+Arguments = ParamSpec("Arguments")
+T = TypeVar("T")
+
+Written = list[types.RecordFailure]
+"""The records of a batch that failed, which is none when all is well."""
+
+
+class Failure(Exception):
+    """A `Reject`, `Retry` or `Fatal`."""
+
+
+class Reject(Failure):
+    """This record is bad. keylane holds it as `failed`."""
+
+
+class Fatal(Failure):
+    """The set-up is wrong. The pipeline stops, and nothing is held."""
+
+
+class Retry(Failure):
+    """It may work later. `after` is in seconds, and with `all` every key waits, not only this one."""
+
+    def __init__(self, message: str, *, after: float | None = None, all: bool = False) -> None:
+        super().__init__(message)
+        self.after, self.all = after, all
+
+
+class Problem(Exception):
+    """A mistake in `plugin.config`. keylane points at the line of `setting`."""
+
+    def __init__(self, message: str, *, setting: str | None = None) -> None:
+        super().__init__(message)
+        self.setting = setting
+
+
+def each(batch: Iterable[T], apply: Callable[[T], object]) -> Written:
+    """Calls `apply` on every record in order, and collects the failures that it raises."""
+    failures = []
+    for index, record in enumerate(batch):
+        try:
+            apply(record)
+        except Failure as failure:
+            failures.append(types.RecordFailure(index, to_wit(failure)))
+    return failures
+
+
+def to_wit(failure: Failure) -> types.Failure:
+    if isinstance(failure, Retry):
+        after_ms = None if failure.after is None else max(0, round(failure.after * 1000))
+        return types.Failure_Retry(types.Retry(str(failure), after_ms, failure.all))
+    return (types.Failure_Fatal if isinstance(failure, Fatal) else types.Failure_Reject)(str(failure))
+
+
+def ask(function: Callable[Arguments, T], *arguments: Arguments.args, **named: Arguments.kwargs) -> T:
+    """Calls the host, and raises its error as a `Failure`."""
+    try:
+        return function(*arguments, **named)
+    except Err as error:
+        match error.value:
+            case types.Failure_Retry(types.Retry(message, after_ms, everyone)):
+                raise Retry(message, after=after_ms and after_ms / 1000, all=everyone) from None
+            case types.Failure_Fatal(message):
+                raise Fatal(message) from None
+            case types.Failure_Reject(message) | message:
+                raise Reject(message) from None

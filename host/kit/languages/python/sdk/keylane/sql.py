@@ -1,0 +1,49 @@
+"""The store's database, inside the guard's transaction. wit/sink.wit describes each function.
+
+After an error keylane rolls the whole call back, even if the plugin catches it.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from wit_world.imports import sql as host
+from wit_world.imports import types
+
+from ._failures import ask
+from ._values import Value, from_wit, to_wit
+
+Rows = Iterable[Iterable[Value]]
+
+
+def describe_table(table: str) -> host.Table:
+    return ask(host.describe_table, table)
+
+
+def insert(table: str, columns: Sequence[str], rows: Rows) -> None:
+    ask(host.insert, table, list(columns), _rows(rows))
+
+
+def upsert(
+    table: str, columns: Sequence[str], rows: Rows, *, key: Sequence[str], version: Sequence[str] = ()
+) -> None:
+    """Each row must have a key of its own."""
+    ask(host.upsert, table, list(columns), list(key), list(version), _rows(rows))
+
+
+def delete(table: str, rows: Rows, *, key: Sequence[str], version: Sequence[str] = ()) -> None:
+    """Each row has its values for `key`, and then for `version`."""
+    ask(host.delete, table, list(key), list(version), _rows(rows))
+
+
+def query(statement: str, *parameters: Value) -> list[list[Value]]:
+    """It needs `raw_sql`, and a `?` for each parameter."""
+    found = ask(host.query, statement, [to_wit(value) for value in parameters])
+    return [[from_wit(value) for value in row] for row in found.rows]
+
+
+def execute(statement: str, *parameters: Value) -> int:
+    """As `query`, but returns how many rows the statement matched."""
+    return ask(host.execute, statement, [to_wit(value) for value in parameters])
+
+
+def _rows(rows: Rows) -> list[list[types.Value]]:
+    return [[to_wit(value) for value in row] for row in rows]

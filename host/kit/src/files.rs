@@ -1,0 +1,76 @@
+//! The files that the binary carries, and writing them into a project.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use include_dir::{Dir, DirEntry, include_dir};
+
+use crate::{Language, bindings};
+
+static LANGUAGES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/languages");
+
+/// The `.gitignore` of a folder that builds write, by which they know that it is theirs.
+const GENERATED: &str = "# `keylane plugin build` writes this folder, and overwrites any change.\n*\n";
+
+/// Paths with their contents.
+pub(crate) type Files = Vec<(PathBuf, Vec<u8>)>;
+
+pub(crate) fn template(language: Language, name: &str) -> Files {
+    let fill = |(path, bytes): (PathBuf, Vec<u8>)| {
+        let text = String::from_utf8_lossy(&bytes)
+            .replace("{{name}}", name)
+            .replace("{{source}}", language.source());
+        (path, text.into_bytes())
+    };
+    ["common", language.name()]
+        .iter()
+        .flat_map(|part| carried(&format!("{part}/template")))
+        .map(fill)
+        .collect()
+}
+
+/// Writes `wit/` and `sdk/`.
+pub(crate) fn write_generated(project: &Path, language: Language) -> anyhow::Result<()> {
+    let sdk = [carried(&format!("{}/sdk", language.name())), bindings::generate(language)?].concat();
+    for (name, files) in [("wit", vec![("sink.wit".into(), bindings::WIT.into())]), ("sdk", sdk)] {
+        let folder = project.join(name);
+        let is_ours = std::fs::read_to_string(folder.join(".gitignore"))
+            .is_ok_and(|text| text.contains("keylane plugin build"));
+        ensure!(
+            is_ours || !folder.exists(),
+            "builds write the folder `{name}`, and this one isn't theirs; rename it"
+        );
+        write(&folder, [vec![(".gitignore".into(), GENERATED.into())], files].concat())?;
+    }
+    Ok(())
+}
+
+/// A file that is already right is left alone, so that compilers see no change.
+pub(crate) fn write(folder: &Path, files: Files) -> anyhow::Result<()> {
+    for (path, bytes) in files {
+        let path = folder.join(path);
+        if std::fs::read(&path).ok().as_ref() != Some(&bytes) {
+            std::fs::create_dir_all(path.with_file_name(""))
+                .and_then(|()| std::fs::write(&path, bytes))
+                .with_context(|| format!("can't write {}", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
+/// All that is under `languages/{root}`. A name that would mean something to this repository's own
+/// tools, such as `Cargo.toml`, has `.in` after it there.
+fn carried(root: &str) -> Files {
+    let mut pending: Vec<_> = LANGUAGES.get_dir(root).into_iter().flat_map(Dir::entries).collect();
+    let mut files = Files::new();
+    while let Some(entry) = pending.pop() {
+        match entry {
+            DirEntry::Dir(folder) => pending.extend(folder.entries()),
+            DirEntry::File(file) => {
+                let path = file.path().strip_prefix(root).unwrap_or(file.path()).to_string_lossy();
+                files.push((path.trim_end_matches(".in").into(), file.contents().to_vec()));
+            }
+        }
+    }
+    files
+}

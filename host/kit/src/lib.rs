@@ -1,0 +1,58 @@
+//! A plugin's project: creating one from a template, and building it with its language's own tools.
+//!
+//! `languages/` has each language's `template`, which becomes the user's, and its `sdk`, which every
+//! build writes again so that it matches the binary.
+
+mod bindings;
+mod files;
+mod language;
+mod tool;
+mod toolchains;
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, bail};
+pub use language::Language;
+use walkdir::{DirEntry, WalkDir};
+
+/// What a project's `pipeline.yaml` uses.
+pub const OUTPUT: &str = "plugin.wasm";
+
+/// Writes a new project into `folder`, which must have none of its files. `name` names its pipeline.
+pub fn create(folder: &Path, language: Language, name: &str) -> anyhow::Result<()> {
+    if let Some(found) = Language::of(folder) {
+        bail!("it already has a {}", found.marker());
+    }
+    let template = files::template(language, name);
+    if let Some((path, _)) = template.iter().find(|(path, _)| folder.join(path).exists()) {
+        bail!("it already has a {}", path.display());
+    }
+    files::write_generated(folder, language)?;
+    files::write(folder, template)
+}
+
+/// Returns a component, or a core module that carries its world. The tools print to standard error.
+pub fn build(folder: &Path) -> anyhow::Result<Vec<u8>> {
+    let markers = || Language::ALL.map(Language::marker).join(", ");
+    let language = Language::of(folder)
+        .with_context(|| format!("it has none of {}; `keylane plugin new` makes a project", markers()))?;
+    let (folder, scratch) = (folder.canonicalize()?, tempfile::tempdir()?);
+    files::write_generated(&folder, language)?;
+    toolchains::build(language, &folder, &scratch.path().join(OUTPUT))
+}
+
+/// Whether `folder` is a project whose [`OUTPUT`] is missing, or older than one of its sources.
+pub fn is_stale(folder: &Path) -> bool {
+    let modified =
+        |path: &Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+    let is_own = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with('.') || ["node_modules", "sdk", "target"].contains(&&*name))
+    };
+    let built = modified(&folder.join(OUTPUT));
+    Language::of(folder).is_some_and(|language| {
+        let mut files = WalkDir::new(folder).into_iter().filter_entry(is_own).flatten();
+        files.any(|file| language.reads(file.path()) && modified(file.path()) > built)
+    })
+}

@@ -1,0 +1,90 @@
+//! The interface `http`, as a plugin calls it. It and `wasi:http` both leave through [`Outbound`].
+
+mod client;
+mod outbound;
+mod recorder;
+mod status;
+mod tls;
+
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, HOST};
+use http_body_util::{BodyExt, Full};
+use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error as HttpError, WasiBody};
+
+pub(crate) use self::client::Client;
+pub(crate) use self::outbound::Outbound;
+pub use self::recorder::{Recorder, Sent};
+pub use self::tls::Tls;
+use crate::bindings::http::{Host, Request, Response};
+use crate::bindings::types::{Failure, Retry};
+use crate::sandbox::Sandbox;
+
+/// A longer body is cut here.
+const MAX_RESPONSE_BYTES: usize = 8 << 20;
+
+impl Host for Sandbox {
+    async fn send(&mut self, request: Request) -> Result<Response, Failure> {
+        let timeout = request.timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
+        let request =
+            outgoing(request).map_err(|why| Failure::Reject(format!("the request is malformed: {why}")))?;
+        let host = request.uri().host().unwrap_or_default().to_owned();
+        let sending = self.outbound.send(request, Duration::MAX);
+        let answered = tokio::time::timeout(timeout, async { incoming(sending.await?).await }).await;
+        answered.unwrap_or(Err(HttpError::HttpResponseTimeout)).map_err(|error| {
+            let (why, all) = match error {
+                HttpError::DestinationUnavailable => ("can't be reached".to_owned(), true),
+                HttpError::TlsProtocolError => ("fails the TLS handshake".to_owned(), true),
+                HttpError::HttpResponseTimeout => (format!("gave no answer in {timeout:?}"), false),
+                HttpError::ConnectionTerminated => {
+                    ("closed the connection without an answer".to_owned(), false)
+                }
+                other => (format!("gave no whole answer: {other}"), false),
+            };
+            Failure::Retry(Retry { message: format!("{host} {why}"), after_ms: None, all })
+        })
+    }
+
+    fn check(&mut self, response: Response) -> Result<(), Failure> {
+        status::check(&response, SystemTime::now())
+    }
+}
+
+/// No error quotes the URL or a header's value, since either may be a secret.
+fn outgoing(Request { method, url, headers, body, .. }: Request) -> Result<http::Request<WasiBody>, String> {
+    let request = http::Request::builder().method(method.as_str()).uri(url);
+    let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+    let length = body.len();
+    let mut request = request.body(whole(body.into())).map_err(|error| error.to_string())?;
+    if !matches!(request.uri().scheme_str(), Some("http" | "https")) {
+        return Err("its URL doesn't start with http:// or https://".into());
+    }
+    for name in DEFAULT_FORBIDDEN_HEADERS.iter().chain([&HOST]) {
+        request.headers_mut().remove(name);
+    }
+    request.headers_mut().try_insert(CONTENT_LENGTH, length.into()).map_err(|error| error.to_string())?;
+    Ok(request)
+}
+
+async fn incoming(response: http::Response<WasiBody>) -> Result<Response, HttpError> {
+    let ((head, mut frames), mut body) = (response.into_parts(), Vec::new());
+    while body.len() < MAX_RESPONSE_BYTES
+        && let Some(frame) = frames.frame().await
+    {
+        body.extend(frame?.into_data().unwrap_or_default());
+    }
+    body.truncate(MAX_RESPONSE_BYTES);
+    Ok(Response { status: head.status.as_u16(), headers: pairs(&head.headers), body, extensions: Vec::new() })
+}
+
+fn whole(body: Bytes) -> WasiBody {
+    Full::new(body).map_err(|never| match never {}).boxed_unsync()
+}
+
+fn pairs(headers: &http::HeaderMap) -> Vec<(String, String)> {
+    headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
+        .collect()
+}

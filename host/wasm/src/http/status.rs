@@ -1,0 +1,65 @@
+//! What a response's status usually means for its record.
+
+use std::time::{Duration, SystemTime};
+
+use http::StatusCode;
+use keylane_core::text::clip;
+
+use crate::bindings::http::Response;
+use crate::bindings::types::{Failure, Retry};
+
+/// How much of a response's body goes into the message of a rejection.
+const QUOTED_BYTES: usize = 300;
+
+pub(super) fn check(
+    Response { status, headers, body, .. }: &Response,
+    now: SystemTime,
+) -> Result<(), Failure> {
+    let reason = StatusCode::from_u16(*status).ok().and_then(|code| code.canonical_reason());
+    let message =
+        format!("the server answered {status} {}", reason.unwrap_or_default()).trim_end().to_owned();
+    let set_up = |hint: &str| Err(Failure::Fatal(format!("{message}; {hint}")));
+    match status {
+        200..=299 => Ok(()),
+        300..=399 => set_up("redirects are not followed, so use the URL that it leads to"),
+        401 | 403 | 407 => set_up("check the credentials"),
+        404 | 405 => set_up("check the URL and the method"),
+        ..200 | 408 | 429 | 500.. => {
+            let asked = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("retry-after"));
+            let wait = asked.and_then(|(_, text)| retry_after(text, now));
+            let after_ms = wait.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX));
+            Err(Failure::Retry(Retry { message, after_ms, all: *status == 429 }))
+        }
+        _ => Err(Failure::Reject(match String::from_utf8_lossy(body).trim() {
+            "" => message,
+            body => format!("{message}: {}", clip(body, QUOTED_BYTES)),
+        })),
+    }
+}
+
+/// Seconds, or a date. A wait of nothing is left to the host's backoff.
+fn retry_after(text: &str, now: SystemTime) -> Option<Duration> {
+    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds
+        .or_else(|| httpdate::parse_http_date(text).ok()?.duration_since(now).ok())
+        .filter(|wait| !wait.is_zero())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let now = httpdate::parse_http_date("Sun, 01 Mar 2026 10:00:00 GMT").unwrap();
+        let seconds = |text| retry_after(text, now).map(|wait| wait.as_secs_f64());
+        assert_eq!(
+            ["120", " 0.5 ", "Sun, 01 Mar 2026 10:01:00 GMT"].map(seconds),
+            [120.0, 0.5, 60.0].map(Some)
+        );
+        assert_eq!(
+            ["0", "-1", "soon", "1e99", "NaN", "Sun, 01 Mar 2026 09:00:00 GMT"].map(seconds),
+            [None; 6]
+        );
+    }
+}

@@ -1,0 +1,63 @@
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "keylane.h"
+
+static bool external;
+
+void keylane_open(const char *config) { external = strstr(config, "\"external\"") != NULL; }
+
+void keylane_describe(const char *config) {
+  keylane_open(config);
+  if (strstr(config, "\"bad\"")) keylane_problem("bad", "it is bad");
+  keylane_declare((keylane_contract){
+      .key = KEYLANE_NAMES("value.id"),
+      .version = KEYLANE_NAMES("value.v"),
+      .select = KEYLANE_NAMES("value.act", "value.x", "value.n"),
+      .hosts = external ? KEYLANE_NAMES("127.0.0.1") : NULL,
+      .tables = external ? NULL : KEYLANE_NAMES("t"),
+      .raw_sql = !external,
+  });
+}
+
+static const char *text(const keylane_record *record, size_t index) {
+  keylane_value value = keylane_selected(record, index);
+  return value.tag == KEYLANE_TEXT ? keylane_c_string(value.val.text) : "";
+}
+
+__attribute__((noinline)) static void explode(const char *act) { assert(!act && "told to crash"); }
+
+static void apply(const keylane_record *record, size_t index) {
+  const char *act = text(record, 0);
+  keylane_value key = keylane_text(record->key.ptr[0]);
+  keylane_value row[] = {key, keylane_selected(record, 1), keylane_selected(record, 2)};
+  keylane_rows found;
+  uint64_t matched;
+  if (strcmp(act, "reject") == 0) {
+    keylane_reject(index, "told to reject");
+  } else if (strcmp(act, "fatal") == 0) {
+    keylane_fatal("told to stop");
+  } else if (strcmp(act, "crash") == 0) {
+    explode(act);
+  } else if (strcmp(act, "delete") == 0) {
+    keylane_delete("t", KEYLANE_NAMES("id"), NULL, &key, 1);
+  } else if (keylane_upsert("t", KEYLANE_NAMES("id", "x", "n"), KEYLANE_NAMES("id"), NULL, row, 1) &&
+             keylane_query("SELECT n FROM t WHERE id = ?", &key, 1, &found) &&
+             keylane_execute("UPDATE t SET copy = ? WHERE id = ?", (keylane_value[]){found.rows.ptr[0].ptr[0], key}, 2,
+                             &matched)) {
+    printf("matched %llu\n", matched);
+  }
+}
+
+void keylane_write(const keylane_record *batch, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (external) {
+      keylane_string body = batch[i].value.val.json;
+      keylane_names headers = KEYLANE_NAMES("Idempotency-Key", keylane_c_string(batch[i].token));
+      keylane_send(i, "POST", text(&batch[i], 1), headers, body.ptr, body.len);
+    } else {
+      apply(&batch[i], i);
+    }
+  }
+}

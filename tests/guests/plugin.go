@@ -1,0 +1,78 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"keylane"
+)
+
+type guest struct{ Bad, External bool }
+
+func (g guest) Contract() keylane.Contract {
+	contract := keylane.Contract{
+		Key: []string{"value.id"}, Version: []string{"value.v"}, Select: []string{"value.act", "value.x", "value.n"},
+	}
+	if g.External {
+		contract.Hosts = []string{"127.0.0.1"}
+	} else {
+		contract.Tables, contract.RawSQL = []string{"t"}, true
+	}
+	return contract
+}
+
+func (g guest) Write(batch []keylane.Record) error {
+	if g.External {
+		return keylane.Each(batch, post)
+	}
+	return keylane.Each(batch, apply)
+}
+
+func post(record keylane.Record) error {
+	headers := map[string]string{"Idempotency-Key": record.Token}
+	request := keylane.Request{Method: "POST", URL: record.Values()[1].(string), Headers: headers, Body: record.Bytes()}
+	response, err := keylane.Send(request)
+	if err != nil {
+		return err
+	}
+	return response.Check()
+}
+
+func apply(record keylane.Record) error {
+	key, values := record.Key[0], record.Values()
+	switch values[0] {
+	case "reject":
+		return errors.New("told to reject")
+	case "fatal":
+		return keylane.Fatal("told to stop")
+	case "crash":
+		explode()
+	case "delete":
+		return keylane.Delete("t", []string{"id"}, nil, [][]any{{key}})
+	}
+	if err := keylane.Upsert("t", []string{"id", "x", "n"}, []string{"id"}, nil, [][]any{{key, values[1], values[2]}}); err != nil {
+		return err
+	}
+	rows, err := keylane.Query("SELECT n FROM t WHERE id = ?", key)
+	if err != nil {
+		return err
+	}
+	matched, err := keylane.Execute("UPDATE t SET copy = ? WHERE id = ?", rows[0][0], key)
+	fmt.Println("matched", matched)
+	return err
+}
+
+func explode() { panic("told to crash") }
+
+func init() {
+	keylane.Export(func(config []byte) (keylane.Plugin, error) {
+		var g guest
+		if err := json.Unmarshal(config, &g); err != nil || g.Bad {
+			return nil, keylane.Problem{Setting: "bad", Message: "it is bad"}
+		}
+		return g, nil
+	})
+}
+
+func main() {}

@@ -1,0 +1,47 @@
+import keylane
+from keylane import Contract, Fatal, Problem, Record, Reject, Written, each, http, sql
+
+
+@keylane.export
+class Guest(keylane.Plugin):
+    def contract(self) -> Contract:
+        if "bad" in self.config:
+            raise Problem("it is bad", setting="bad")
+        external = "external" in self.config
+        return Contract(
+            key=["value.id"],
+            version=["value.v"],
+            select=["value.act", "value.x", "value.n"],
+            hosts=["127.0.0.1"] if external else [],
+            tables=[] if external else ["t"],
+            raw_sql=not external,
+        )
+
+    def write(self, batch: list[Record]) -> Written:
+        return each(batch, post if "external" in self.config else apply)
+
+
+def post(record: Record) -> None:
+    headers = {"Idempotency-Key": record.token}
+    http.check(http.send("POST", record.json()["x"], headers=headers, body=record.body()))
+
+
+def apply(record: Record) -> None:
+    (key,), (act, x, n) = record.key, record.values()
+    match act:
+        case "reject":
+            raise Reject("told to reject")
+        case "fatal":
+            raise Fatal("told to stop")
+        case "crash":
+            explode()
+        case "delete":
+            sql.delete("t", [[key]], key=["id"])
+        case _:
+            sql.upsert("t", ["id", "x", "n"], [[key, x, n]], key=["id"])
+            ((stored,),) = sql.query("SELECT n FROM t WHERE id = ?", key)
+            print("matched", sql.execute("UPDATE t SET copy = ? WHERE id = ?", stored, key))
+
+
+def explode() -> None:
+    raise ValueError("told to crash")

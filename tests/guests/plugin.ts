@@ -1,0 +1,30 @@
+import { type Config, each, Fatal, http, type Plugin, Problem, type Record, Reject, sql } from "keylane";
+
+export default function guest({ bad, external }: Config): Plugin {
+  if (bad) throw new Problem("it is bad", "bad");
+  const needs = external ? { hosts: ["127.0.0.1"] } : { tables: ["t"], rawSql: true };
+  return {
+    contract: { key: ["value.id"], version: ["value.v"], select: ["value.act", "value.x", "value.n"], ...needs },
+    write: (batch) => each(batch, external ? post : apply),
+  };
+}
+
+function post(record: Record): void {
+  const value = record.json<{ x: string }>();
+  http.check(http.send("POST", value.x, { headers: { "Idempotency-Key": record.token }, body: JSON.stringify(value) }));
+}
+
+function apply(record: Record): void {
+  const [[key], [act, x, n]] = [record.key, record.values()];
+  if (act === "reject") throw new Reject("told to reject");
+  if (act === "fatal") throw new Fatal("told to stop");
+  if (act === "crash") explode();
+  if (act === "delete") return sql.remove("t", [[key]], { key: ["id"] });
+  sql.upsert("t", ["id", "x", "n"], [[key, x, n]], { key: ["id"] });
+  const [[stored]] = sql.query("SELECT n FROM t WHERE id = ?", key);
+  console.log("matched", sql.execute("UPDATE t SET copy = ? WHERE id = ?", stored, key));
+}
+
+function explode(): void {
+  throw new RangeError("told to crash");
+}
