@@ -36,3 +36,31 @@ use_services() {
   addresses=$(scripts/services up)
   while read -r address; do export "${address?}"; done <<<"$addresses"
 }
+
+wasm_target=wasm32-unknown-unknown
+
+# Makes sure that `cargo` can build for WebAssembly. Without rustup, that puts another Rust on PATH.
+use_wasm_rust() {
+  [[ -d $(rustc --print target-libdir --target "$wasm_target") ]] || rustup target add "$wasm_target" 2>/dev/null ||
+    conda_install rust-wasm rust=1.96.0 "rust-std-$wasm_target=1.96.0"
+}
+
+# debian_install PACKAGE…: installs them for the whole machine, if that needs no password.
+debian_install() {
+  local root=()
+  [[ $(id -u) == 0 ]] || root=(sudo -n)
+  say "installing $*"
+  { "${root[@]}" apt-get update && "${root[@]}" apt-get install --yes --no-install-recommends "$@"; } >/dev/null ||
+    die "install these, or their like: sudo apt-get install $*"
+}
+
+# Makes sure of what `keylane plugin build` needs for each language.
+use_compilers() {
+  use_wasm_rust
+  have go || conda_install go 'go-nocgo>=1.26'
+  have npm || conda_install node nodejs
+  python3 -c 'import ensurepip, venv' 2>/dev/null || conda_install python python
+  [[ -n ${WASI_SDK_PATH:-} ]] ||
+    clang --target=wasm32-wasi -mexec-model=reactor -include stdlib.h -x c /dev/null -o /dev/null 2>/dev/null ||
+    debian_install clang lld wasi-libc libclang-rt-dev-wasm32
+}

@@ -1,43 +1,66 @@
 //! Runs each folder of `examples/` as its README says, and compares the table with what it shows.
 
-use std::path::PathBuf;
-use std::process::Command;
+use keylane_harness::{Database, Endpoint, Event, Finished, Project, Reply, Server, Topic, Write};
+use serde_json::{Value, json};
 
-use keylane_harness::{Database, Endpoint, Finished, Process, Reply, Server, Topic};
-
+use crate::projects::scratch;
 use crate::{BINARY, repository};
 
+const RECORDS: u64 = 100_000;
+const KEYS: u64 = 5_000;
+
 struct Example {
-    name: &'static str,
+    /// A copy, so that building leaves nothing in the repository.
+    project: Project,
     database: Database,
     topic: Topic,
-    url: String,
 }
 
 impl Example {
-    fn new(name: &'static str) -> Self {
-        let example =
-            Self { name, database: Database::new(Server::Mysql), topic: Topic::new(3), url: String::new() };
-        if example.folder().join("schema.sql").exists() {
-            example.database.run(&example.read("schema.sql"));
+    fn new(name: &str) -> Self {
+        let (database, topic) = (Database::new(Server::Mysql), Topic::new(3));
+        let project = Project::copy(BINARY, &repository("examples").join(name), database.folder(), scratch())
+            .with("MYSQL_URL", &database.url)
+            .with("TOPIC", &topic.name);
+        if project.folder.join("schema.sql").exists() {
+            database.run(&project.read("schema.sql"));
         }
-        example
+        Self { project, database, topic }
     }
 
-    fn read(&self, file: &str) -> String {
-        std::fs::read_to_string(self.folder().join(file)).unwrap()
+    /// With a server that accepts everything.
+    fn calling(name: &str) -> (Self, Endpoint) {
+        let endpoint = Endpoint::new(|_| Reply::Answer { status: 200, headers: String::new(), body: "{}" });
+        let example = Self::new(name);
+        let project = example.project.with("WEBHOOK_URL", &endpoint.url).with("SERVER_URL", &endpoint.url);
+        (Self { project, ..example }, endpoint)
     }
 
-    fn folder(&self) -> PathBuf {
-        repository(&format!("examples/{}", self.name))
-    }
-
+    #[track_caller]
     fn keylane(&self, words: &str) -> Finished {
-        let mut command = Command::new(BINARY);
-        command.args(words.split(' ')).current_dir(self.folder()).env("WEBHOOK_URL", &self.url);
-        Process::start(command.env("MYSQL_URL", &self.database.url).env("TOPIC", &self.topic.name), "")
-            .wait()
-            .expect(0, "")
+        self.project.keylane(words).expect(0, "")
+    }
+
+    fn test_and_run(&self) {
+        self.keylane("plugin test");
+        self.run();
+    }
+
+    /// Sends `RECORDS` more, each `event(key, version)`, to one instance of the plugin.
+    fn expect_level_memory(&self, event: impl Fn(u64, u64) -> Value) {
+        self.project.write(
+            "pipeline.yaml",
+            self.project.read("pipeline.yaml").replace("concurrency: 4", "concurrency: 1"),
+        );
+        self.topic.send((0..RECORDS).map(|n| Event::new(event(100 + n % KEYS, 1 + n / KEYS))));
+        let run = self.keylane("run pipeline.yaml --until-caught-up --json --verbose");
+        let writes = Write::in_log(&run.stderr);
+        assert_eq!(run.outcomes(), format!("{RECORDS} applied"));
+        let full: Vec<u64> =
+            writes.iter().filter(|write| write.records == 1_000).map(|write| write.kibibytes).collect();
+        assert!(full.len() >= 50, "too few batches were full: {writes:?}");
+        let (warm, last) = (full[full.len() / 3], full[full.len() - 1]);
+        assert!(last <= warm + warm / 4, "its memory grows: {full:?}");
     }
 
     fn run(&self) {
@@ -52,7 +75,7 @@ impl Example {
     }
 
     fn expect_shown(&self, rows: Vec<String>) {
-        let readme = self.read("README.md");
+        let readme = self.project.read("README.md");
         let shown = readme
             .lines()
             .filter(|line| line.starts_with('|'))
@@ -87,6 +110,7 @@ fn order_events() {
 #[test]
 fn wallet() {
     let example = Example::new("wallet");
+    example.keylane("plugin test");
     for _ in 0..2 {
         example.run();
         example.expect_rows("SELECT id, balance FROM wallet ORDER BY id");
@@ -95,10 +119,99 @@ fn wallet() {
 
 #[test]
 fn webhook() {
-    let endpoint = Endpoint::new(|_| Reply::status(204));
-    let example = Example { url: endpoint.url.clone(), ..Example::new("webhook") };
+    let (example, endpoint) = Example::calling("webhook");
     example.run();
     let mut calls = endpoint.calls();
     calls.sort_by_key(|call| call.key.clone());
     example.expect_shown(calls.iter().map(|call| format!("{}|{}", call.key, call.version)).collect());
+}
+
+/// Every JSON value in the bodies of the calls, in order.
+fn received(endpoint: &Endpoint) -> Vec<Value> {
+    let values = |body: &[u8]| {
+        serde_json::Deserializer::from_slice(body).into_iter().map(Result::unwrap).collect::<Vec<_>>()
+    };
+    endpoint.calls().iter().flat_map(|call| values(&call.body)).collect()
+}
+
+#[test]
+fn audit_export_in_rust() {
+    let (example, endpoint) = Example::calling("audit-export");
+    example.test_and_run();
+    let event = |line: &Value| serde_json::from_str::<Value>(line["message"].as_str().unwrap()).unwrap();
+    let lines = received(&endpoint);
+    let actions: Vec<Value> =
+        lines.iter().filter(|line| line["actor"] == "u-7").map(|line| event(line)["action"].take()).collect();
+    assert_eq!((lines.len(), json!(actions)), (4, json!(["login", "export", "logout"])));
+
+    example.expect_level_memory(
+        |key, n| json!({ "event_id": format!("{key}-{n}"), "actor": key, "action": "read" }),
+    );
+    assert_eq!(received(&endpoint).len() as u64, 4 + RECORDS);
+}
+
+#[test]
+fn search_index_in_python() {
+    let (example, endpoint) = Example::calling("search-index");
+    example.test_and_run();
+    let titles = |sku: &str| -> Vec<Value> {
+        received(&endpoint)
+            .into_iter()
+            .filter(|line| line["sku"] == sku)
+            .map(|mut line| line["title"].take())
+            .collect()
+    };
+    assert_eq!(
+        (json!(titles("teapot")), titles("kettle").pop()),
+        (json!(["Teapot, glazed"]), Some(json!("Kettle, 1.7 l")))
+    );
+
+    // Each has a key of its own, or most would be superseded.
+    example
+        .expect_level_memory(|key, n| json!({ "sku": format!("{key}-{n}"), "revision": 1, "title": "Cup" }));
+    assert_eq!(received(&endpoint).iter().filter(|line| line["title"] == "Cup").count() as u64, RECORDS);
+}
+
+#[test]
+fn analytics_in_typescript() {
+    let (example, endpoint) = Example::calling("analytics");
+    example.test_and_run();
+    let events =
+        || received(&endpoint).into_iter().flat_map(|body| body["batch"].as_array().unwrap().clone());
+    let of_one: Vec<Value> = events()
+        .filter(|event| event["userId"] == "u-7")
+        .map(|mut event| event["properties"].take())
+        .collect();
+    assert_eq!((events().count(), json!(of_one)), (3, json!([{ "sku": "théière" }, { "items": 2 }])));
+
+    example.expect_level_memory(
+        |key, seq| json!({ "user": key, "seq": seq, "name": "Viewed", "properties": { "page": seq } }),
+    );
+    assert_eq!(events().count() as u64, 3 + RECORDS);
+}
+
+#[test]
+fn inventory_in_go() {
+    let example = Example::new("inventory");
+    example.test_and_run();
+    example.expect_rows("SELECT sku, on_hand FROM stock ORDER BY sku");
+    assert!(example.keylane("held list pipeline.yaml").stdout.contains("it takes 5, and only 2 are on hand"));
+
+    example.expect_level_memory(
+        |key, seq| json!({ "sku": key, "seq": seq, "change": if seq % 2 == 1 { 3 } else { -2 } }),
+    );
+    assert_eq!(example.database.number("SELECT COUNT(*) FROM stock WHERE on_hand = 10"), KEYS);
+}
+
+#[test]
+fn sensor_stats_in_c() {
+    let example = Example::new("sensor-stats");
+    example.test_and_run();
+    example.expect_rows("SELECT * FROM sensor_stats ORDER BY sensor");
+
+    example.expect_level_memory(
+        |key, n| json!({ "sensor": key, "at": format!("2026-03-01T10:{n:02}:00Z"), "reading": n }),
+    );
+    let right = "SELECT COUNT(*) FROM sensor_stats WHERE (readings, total, highest) = (20, 210, 20)";
+    assert_eq!(example.database.number(right), KEYS);
 }

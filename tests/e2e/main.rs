@@ -8,10 +8,14 @@ mod examples;
 mod held;
 mod kafka;
 mod keys;
+mod languages;
 mod outages;
 mod plugins;
+mod projects;
+mod reload;
 mod sequence;
 mod table;
+mod trials;
 mod webhook;
 
 use std::path::PathBuf;

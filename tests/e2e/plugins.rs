@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use keylane_harness::{Process, Server, on_servers};
+use keylane_harness::{Process, Server, on_servers, until};
 use serde_json::{Value, json};
 
 use crate::{BINARY, COLUMNS, effects, probe, record, repository, table};
@@ -20,7 +20,7 @@ fn the_committed_plugins_are_built_from_their_sources() {
 fn a_failure_rolls_the_call_back_and_holds_only_its_record(server: Server) {
     for (act, error) in [
         ("reject", "the probe was told to reject"),
-        ("panic", "the probe was told to panic"),
+        ("panic", "the probe was told to panic\n  in keylane_probe::misbehave"),
         ("hoard", "it needs more than limits.plugin_memory, 16 MiB"),
         ("loop", "it ran for longer than limits.call_timeout, 2s"),
         ("swallow INSERT INTO strict_table VALUES (NULL)", "strict_column"),
@@ -58,8 +58,12 @@ fn a_wrong_set_up_stops_the_pipeline_and_holds_nothing() {
 #[test]
 fn a_flood_of_logs_is_cut_and_forges_no_line() {
     let (_database, pipeline) = probe(Server::Sqlite);
-    let log = pipeline.start_on(&around("flood")).wait().expect(0, "the rest are dropped").stderr;
-    assert!(log.contains(r"plugin: line 0\nforged") && log.lines().count() < 5_000, "{log}");
+    for (act, line) in [("flood", r"plugin: line 0\nforged"), ("print", "plugin: printed")] {
+        let records = [json!({ "id": act, "v": 1, "act": act })];
+        let run = pipeline.start_on(&records).wait().expect(0, "the rest are dropped");
+        assert!(run.stderr.contains(line) && run.stderr.lines().count() < 5_000, "{}", run.stderr);
+        assert_eq!(run.outcomes(), "1 applied");
+    }
 }
 
 #[test]
@@ -67,6 +71,8 @@ fn a_plugin_that_cannot_start_is_refused() {
     for (setting, act, error) in [
         ("on_describe", "loop", "stopped in `describe`: it ran for longer"),
         ("on_describe", "describe effects", "not among its contract's needs"),
+        ("on_open", "loop", "stopped in `open`: it ran for longer"),
+        ("on_open", "hoard", "it needs more than limits.plugin_memory"),
         ("on_open", "panic", "the probe was told to panic"),
         ("on_open", "execute DELETE FROM effects", "the plugin writes in `open`"),
     ] {
@@ -106,10 +112,39 @@ fn what_is_not_granted_is_refused_with_the_lines_to_add() {
 }
 
 #[test]
-fn a_contract_with_no_version_is_refused() {
-    let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
-    pipeline.config("version", json!([])).command("validate {}").expect(2, "the contract has no version");
+fn a_contract_with_no_key_or_no_version_is_refused() {
+    for term in ["key", "version"] {
+        let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
+        pipeline
+            .config(term, json!([]))
+            .command("validate {}")
+            .expect(2, &format!("the contract has no {term}"));
+    }
 }
+
+fn a_deadlock_that_the_plugin_catches_still_commits_nothing_of_its_call(server: Server) {
+    let (database, pipeline) = probe(server);
+    database.run("CREATE TABLE locks (id INT PRIMARY KEY); INSERT INTO locks VALUES (0)");
+    // The database sacrifices the transaction that has written less.
+    let (mut rival, ballast) = (database.session(), (1..200).map(|id| format!("({id})")).collect::<Vec<_>>());
+    rival.run(&format!(
+        "BEGIN; INSERT INTO locks VALUES {}; DELETE FROM locks WHERE id = 0",
+        ballast.join(",")
+    ));
+    let instance = pipeline.start_on(&around("swallow DELETE FROM locks WHERE id = 0")[1..2]);
+    let waiting = format!(
+        "SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{}' AND info LIKE 'DELETE FROM locks%'",
+        database.name
+    );
+    until("the plugin waits for the row", || database.number(&waiting) == 1);
+    // The row that the plugin has added is locked, and gone by the time that this returns.
+    assert_eq!(rival.rows("SELECT k FROM effects FOR UPDATE"), [""; 0]);
+    rival.run("ROLLBACK");
+    assert_eq!(instance.wait().outcomes(), "1 applied");
+    assert_eq!(effects(&database), ["2|1"]);
+}
+
+on_servers!(mysql: a_deadlock_that_the_plugin_catches_still_commits_nothing_of_its_call);
 
 #[test]
 fn a_compiled_plugin_is_cached_privately() {

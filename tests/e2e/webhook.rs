@@ -141,9 +141,15 @@ fn https_takes_a_private_authority_and_a_client_certificate() {
 
 #[test]
 fn a_plugin_reaches_only_the_hosts_that_it_declared_and_was_granted() {
+    ["post", "wasi"].into_iter().for_each(reaches_only_its_hosts);
+}
+
+/// `verb` is the probe's act for `http` or for `wasi:http`.
+fn reaches_only_its_hosts(verb: &str) {
     let (granted, other) = (Endpoint::new(|_| Reply::status(200)), Endpoint::new(|_| Reply::status(200)));
-    let get =
-        |id: u64, endpoint: &Endpoint| [json!({ "id": id, "v": 1, "act": format!("post {}", endpoint.url) })];
+    let get = |id: u64, endpoint: &Endpoint| {
+        [json!({ "id": id, "v": 1, "act": format!("{verb} {}", endpoint.url) })]
+    };
     let (_database, pipeline) = probe(Server::Mysql);
     pipeline.start_on(&get(1, &granted)).wait().expect(1, "only an external plugin's `write` may use HTTP");
 

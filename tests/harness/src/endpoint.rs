@@ -162,7 +162,7 @@ fn read_call(stream: &mut impl BufRead) -> io::Result<Call> {
     let headers: BTreeMap<String, String> = request.headers.iter().map(pair).collect();
     let [length, key, version, token] =
         ["content-length", "keylane-key", "keylane-version", "idempotency-key"]
-            .map(|name| headers[name].clone());
+            .map(|name| headers.get(name).cloned().unwrap_or_default());
     let mut body = vec![0; length.parse().unwrap()];
     stream.read_exact(&mut body)?;
     let line = format!("{} {}", request.method.unwrap(), request.path.unwrap());

@@ -8,6 +8,7 @@ mod endpoint;
 pub mod history;
 mod pipeline;
 mod process;
+mod project;
 mod proxy;
 mod topic;
 
@@ -19,11 +20,12 @@ pub use database::{Database, Server, Session};
 pub use endpoint::{Call, Endpoint, Reply};
 pub use pipeline::Pipeline;
 pub use process::{Finished, Process};
+pub use project::{LANGUAGES, Project, Write};
 pub use proxy::Proxy;
 pub use topic::{Event, Topic};
 
 /// Far above what anything takes. It only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 

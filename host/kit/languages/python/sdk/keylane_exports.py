@@ -1,9 +1,11 @@
 """Joins the class that plugin.py exports to the exports of the WIT."""
 
 import json
+import os
 import sys
+import traceback
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import keylane
 import plugin  # noqa: F401 (importing it runs its `export`)
@@ -20,16 +22,15 @@ if len(exported) != 1:
 
 
 class Plugin(exports.Plugin):
-    opened: keylane.Plugin
+    """The runtime makes one of these for each call."""
+
+    opened: ClassVar[keylane.Plugin]
 
     def describe(self, config: str) -> types.Contract:
-        try:
-            return declare(exported[0](json.loads(config)).contract())
-        except keylane.Problem as problem:
-            raise Err([types.Problem(problem.setting, str(problem))]) from None
+        return reporting(lambda: declare(create(config).contract()), describing=True)
 
     def open(self, config: str) -> None:
-        self.opened = exported[0](json.loads(config))
+        Plugin.opened = reporting(lambda: create(config))
         reporting(self.opened.open)
 
     def write(self, batch: list[types.Record]) -> list[types.RecordFailure]:
@@ -37,11 +38,21 @@ class Plugin(exports.Plugin):
         return reporting(lambda: self.opened.write(records)) or []
 
 
-def reporting(call: Callable[[], T]) -> T:
+def create(config: str) -> keylane.Plugin:
+    return exported[0](json.loads(config))
+
+
+def reporting(call: Callable[[], T], *, describing: bool = False) -> T:
     try:
         return call()
-    except keylane.Failure as failure:
-        raise Err(to_wit(failure)) from None
+    except BaseException as error:
+        if describing and isinstance(error, keylane.Problem):
+            raise Err([types.Problem(error.setting, str(error))]) from None
+        if not describing and isinstance(error, keylane.Failure):
+            raise Err(to_wit(error)) from None
+        traceback.print_exc()
+        sys.stdout.flush()
+        os._exit(1)
     finally:
         sys.stdout.flush()
 

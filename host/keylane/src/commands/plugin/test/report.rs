@@ -58,7 +58,10 @@ impl Report<'_> {
                 format!("line {} is held as {}: {}", row.delivery.offset.0, row.reason.name(), row.error)
             });
             let effects = rows.iter().cloned().chain(calls.iter().flat_map(Call::shown));
-            parts.push(list(&format!("The clean run: {tally}."), held.chain(effects)));
+            parts.push(list(
+                &format!("The clean run applied {} of {} records:", tally.applied, tally.read),
+                held.chain(effects),
+            ));
         }
         match &self.found {
             Some((script, finding)) => {

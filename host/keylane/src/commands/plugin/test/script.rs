@@ -82,6 +82,9 @@ impl Script {
     /// shared batches and changes of order.
     pub fn simpler<'a>(&'a self, chains: &'a Chains) -> impl Iterator<Item = Self> + 'a {
         let records: Vec<usize> = self.records().into_iter().collect();
+        // State in memory shows in many ways, and this is the plainest.
+        let alone = Step { records: records[..1].to_vec(), fault: Some(Fault::Rollback) };
+        let repeated = (records.len() > 1).then(|| Self(vec![alone]));
         let widths = std::iter::successors(Some(records.len() / 2), |width| Some(width / 2));
         let spans = widths.take_while(|width| *width > 0).flat_map(move |width| {
             records.chunks(width).rev().map(|span| span[0]..=span[span.len() - 1]).collect::<Vec<_>>()
@@ -110,7 +113,7 @@ impl Script {
             steps.iter_mut().for_each(|step| step.records.sort_unstable());
             steps.sort_by_key(|step| step.records[0]);
         });
-        (fewer.chain(undelivered).chain(calmer).chain(split).chain([sorted]))
+        (repeated.into_iter().chain(fewer).chain(undelivered).chain(calmer).chain(split).chain([sorted]))
             .filter(move |script| script != self && !script.0.is_empty() && script.keeps(chains))
     }
 

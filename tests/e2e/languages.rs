@@ -1,0 +1,76 @@
+//! Each language's SDK, through its plugin in `tests/guests`.
+
+use keylane_harness::{Endpoint, Reply, Server};
+use serde_json::{Value, json};
+
+use crate::projects::template;
+use crate::{repository, table};
+
+/// `stack` is how the guest's function `explode` shows in it.
+fn check(language: &str, source: &str, stack: &str) {
+    let project = &template(language).project;
+    project.write(source, std::fs::read(repository("tests/guests").join(source)).unwrap());
+    let (database, pipeline) =
+        table(Server::Mysql, "id INT PRIMARY KEY, x TEXT, n DECIMAL(30, 2), copy DECIMAL(30, 2)");
+    std::fs::write(database.folder().join("guest.wasm"), project.build()).unwrap();
+    let pipeline = (pipeline.set("plugin", json!({ "use": "guest.wasm", "config": { "bad": true } })))
+        .set("allow", json!({ "tables": ["t"], "raw_sql": true, "hosts": ["127.0.0.1"] }))
+        .set("errors/attempts", 1);
+    pipeline.command("validate {}").expect(2, "`plugin.config`: it is bad");
+
+    let pipeline = pipeline.config("bad", Value::Null);
+    let run = pipeline.start_on(&[
+        r#"{"id":1,"v":1,"x":"théière 🫖","n":9007199254740993.01}"#,
+        r#"{"id":2,"v":1,"act":"reject"}"#,
+        r#"{"id":3,"v":1,"act":"crash"}"#,
+        r#"{"id":4,"v":1,"x":"","n":9007199254740993}"#,
+        r#"{"id":5,"v":1}"#,
+        r#"{"id":6,"v":1}"#,
+    ]);
+    assert_eq!(run.wait().expect(0, "plugin: matched 1").outcomes(), "4 applied, 2 held");
+    assert_eq!(pipeline.feed(&[r#"{"id":6,"v":2,"act":"delete"}"#]), "1 applied");
+    assert_eq!(
+        database.rows("SELECT id, x, copy FROM t ORDER BY id"),
+        ["1|théière 🫖|9007199254740993.01", "4||9007199254740993.00", "5|NULL|NULL"]
+    );
+    pipeline.expect_held(&[("failed 2", "told to reject"), ("failed 3", "told to crash")]);
+    pipeline.expect_held(&[("failed 2", ""), ("failed 3", stack)]);
+    pipeline.start_on(&[r#"{"id":7,"v":1,"act":"fatal"}"#]).wait().expect(1, "told to stop");
+
+    let endpoint = Endpoint::new(|call| match (call.line.as_str(), call.repeats) {
+        ("POST /hook/bad", _) => Reply::Answer { status: 422, headers: String::new(), body: "no such order" },
+        ("POST /hook/wrong", _) => Reply::status(401),
+        (_, 0) => Reply::with_header(503, "Retry-After", "0.01"),
+        (_, 1) => Reply::HangUp,
+        _ => Reply::status(200),
+    });
+    let record =
+        |id: u64, path: &str| json!({ "id": id, "v": 1, "x": format!("{}/{path}", endpoint.url), "y": "é" });
+    let pipeline = pipeline.set("name", "external").config("external", true).set("limits/concurrency", 2);
+    assert_eq!(pipeline.feed(&[record(1, "good"), record(2, "bad")]), "1 applied, 1 held");
+    pipeline.expect_held(&[("failed 2", "no such order")]);
+    let accepted: Vec<_> = endpoint.calls().into_iter().filter(|call| call.status == Some(200)).collect();
+    assert_eq!((accepted.len(), accepted[0].repeats, accepted[0].token.len()), (1, 2, 64));
+    assert_eq!(serde_json::from_slice::<Value>(&accepted[0].body).unwrap(), record(1, "good"));
+    pipeline.start_on(&[record(3, "wrong")]).wait().expect(1, "check the credentials");
+}
+
+#[test]
+fn python() {
+    check("python", "plugin.py", "in explode");
+}
+
+#[test]
+fn typescript() {
+    check("js", "plugin.ts", "at explode");
+}
+
+#[test]
+fn go() {
+    check("go", "plugin.go", "main.explode");
+}
+
+#[test]
+fn c() {
+    check("c", "plugin.c", "  in explode");
+}

@@ -1,0 +1,110 @@
+//! `plugin new`, `build` and `inspect`, and the built plugins that other tests share.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::OnceLock;
+
+use keylane_harness::{Finished, LANGUAGES, Process, Project, Server};
+use serde_json::json;
+
+use crate::{BINARY, probe};
+
+pub fn scratch() -> &'static Path {
+    Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/projects"))
+}
+
+pub struct Template {
+    pub project: Project,
+    /// What `plugin new` and `plugin build` gave, whatever has been built there since.
+    pub wasm: Vec<u8>,
+}
+
+/// It has been through `new`, `build` and `test`.
+pub fn template(language: &str) -> &'static Template {
+    static TEMPLATES: [OnceLock<Template>; 5] = [const { OnceLock::new() }; 5];
+    TEMPLATES[LANGUAGES.iter().position(|known| *known == language).unwrap()].get_or_init(|| {
+        let project = Project::new(BINARY, language, scratch());
+        let wasm = project.build();
+        assert!(wasm.starts_with(b"\0asm\x0d\0\x01\0"), "it is not a component");
+        let report = project.keylane("plugin test").expect(0, "").stdout;
+        assert!(
+            report.contains("applied 6 of 7") && report.contains(r#""a-1", seq = 2, cents = -3010"#),
+            "{report}"
+        );
+        Template { project, wasm }
+    })
+}
+
+fn keylane(folder: &Path, words: &str, path: &str) -> Finished {
+    Process::start(Command::new(BINARY).args(words.split(' ')).current_dir(folder).env("PATH", path), "")
+        .wait()
+}
+
+#[test]
+fn a_rust_plugin_is_made_built_and_tested_from_an_empty_folder() {
+    assert!(template("rust").project.read("README.md").contains("compiles src/lib.rs into plugin.wasm"));
+}
+
+#[test]
+fn a_missing_compiler_gets_the_command_that_installs_it() {
+    let (database, _) = probe(Server::Sqlite);
+    for (language, command) in LANGUAGES.into_iter().zip([
+        "rustup.rs",
+        "python3-venv",
+        "nodejs npm",
+        "golang-go",
+        "clang lld wasi-libc",
+    ]) {
+        keylane(database.folder(), &format!("plugin new {language} --lang {language}"), "").expect(0, "");
+        keylane(database.folder(), &format!("plugin build {language}"), "/nowhere").expect(2, command);
+    }
+}
+
+#[test]
+fn nothing_of_the_users_is_overwritten() {
+    let (database, _) = probe(Server::Sqlite);
+    let (folder, run) = (database.folder(), |words| keylane(database.folder(), words, ""));
+    run("plugin build .").expect(2, "`keylane plugin new` makes a project");
+    run("plugin new mine --lang cobol").expect(2, "the languages are rust, python, js, go, c");
+    run("plugin new mine --lang TypeScript").expect(0, "");
+    run("plugin new mine --lang c").expect(2, "it already has a package.json");
+    std::fs::write(folder.join("README.md"), "mine").unwrap();
+    run("plugin new . --lang c").expect(2, "it already has a README.md");
+    std::fs::remove_file(folder.join("mine/sdk/.gitignore")).unwrap();
+    run("plugin build mine").expect(2, "this one isn't theirs");
+    assert_eq!(std::fs::read_to_string(folder.join("README.md")).unwrap(), "mine");
+}
+
+#[test]
+fn a_build_that_fails_shows_the_compilers_words_and_keeps_the_last_plugin() {
+    let (database, _) = probe(Server::Sqlite);
+    let project = Project::new(BINARY, "c", database.folder());
+    let wasm = project.build();
+    project.write("plugin.c", project.read("plugin.c").replace("KEYLANE_SEQUENCE", "KEYLANE_SOMETIMES"));
+    project.keylane("plugin test").expect(2, "undeclared identifier 'KEYLANE_SOMETIMES'");
+    assert_eq!(std::fs::read(project.folder.join("plugin.wasm")).unwrap(), wasm);
+}
+
+#[test]
+fn inspect_shows_the_contract_the_needs_the_imports_and_the_hash() {
+    let (_database, pipeline) = probe(Server::Sqlite);
+    let pipeline = pipeline.set("allow", json!({}));
+    let facts = pipeline.command("plugin inspect {} --json").json().remove(0);
+    assert_eq!(facts["needs"], json!({ "tables": ["effects"], "raw_sql": true, "hosts": [] }));
+    assert_eq!(
+        [&facts["contract"]["key"], &facts["contract"]["effect"]],
+        [&json!(["value.id"]), &json!("transactional")]
+    );
+    assert!(facts["imports"].as_array().unwrap().contains(&json!("keylane:sink/sql@1.0.0")), "{facts}");
+    let stamp = std::fs::read_to_string(crate::repository("tests/probe/probe.wasm.sha256")).unwrap();
+    assert!(stamp.contains(&format!("{}  tests/probe/probe.wasm", facts["hash"].as_str().unwrap())));
+
+    let alone =
+        pipeline.command("plugin inspect table").expect(0, "it has no contract without settings").stdout;
+    assert!(alone.starts_with("hash: ") && alone.contains("keylane:sink/sql"), "{alone}");
+    let shown = pipeline
+        .command(r#"plugin inspect table --config {"table":"t","key":"key","version":"offset"}"#)
+        .stdout;
+    assert!(shown.contains("  mode: latest\n") && shown.contains("allow:\n  tables: [\"t\"]"), "{shown}");
+    pipeline.command("plugin inspect table --config {\"key\":1}").expect(2, "`table` is missing");
+}

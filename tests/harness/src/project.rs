@@ -1,0 +1,98 @@
+//! A plugin's folder, and the commands that run in it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{Finished, Process};
+
+pub const LANGUAGES: [&str; 5] = ["rust", "python", "js", "go", "c"];
+
+pub struct Project {
+    binary: &'static str,
+    pub folder: PathBuf,
+    variables: Vec<(&'static str, String)>,
+}
+
+impl Project {
+    /// `plugin new` in a new folder under `scratch`.
+    pub fn new(binary: &'static str, language: &str, scratch: &Path) -> Self {
+        let project = Self::at(binary, scratch.join(language), scratch);
+        let _ = std::fs::remove_dir_all(&project.folder);
+        std::fs::create_dir_all(&project.folder).unwrap();
+        project.keylane(&format!("plugin new . --lang {language}")).expect(0, "");
+        project
+    }
+
+    /// The files of `source` that git doesn't ignore, in `folder`.
+    pub fn copy(binary: &'static str, source: &Path, folder: &Path, scratch: &Path) -> Self {
+        let project = Self::at(binary, folder.to_owned(), scratch);
+        let mut git = Command::new("git");
+        git.args(["ls-files", "--cached", "--others", "--exclude-standard"]).current_dir(source);
+        for file in Process::start(&mut git, "").wait().expect(0, "").stdout.lines() {
+            project.write(file, std::fs::read(source.join(file)).unwrap());
+        }
+        project
+    }
+
+    /// Rust's projects share what they have compiled.
+    fn at(binary: &'static str, folder: PathBuf, scratch: &Path) -> Self {
+        Self {
+            binary,
+            folder,
+            variables: vec![("CARGO_TARGET_DIR", scratch.join("cargo").display().to_string())],
+        }
+    }
+
+    /// Sets an environment variable for its commands.
+    pub fn with(mut self, name: &'static str, value: &str) -> Self {
+        self.variables.push((name, value.to_owned()));
+        self
+    }
+
+    #[track_caller]
+    pub fn keylane(&self, words: &str) -> Finished {
+        let mut command = Command::new(self.binary);
+        Process::start(
+            command.args(words.split(' ')).current_dir(&self.folder).envs(self.variables.clone()),
+            "",
+        )
+        .wait()
+    }
+
+    #[track_caller]
+    pub fn build(&self) -> Vec<u8> {
+        self.keylane("plugin build").expect(0, "");
+        std::fs::read(self.folder.join("plugin.wasm")).unwrap()
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        std::fs::read_to_string(self.folder.join(file)).unwrap()
+    }
+
+    pub fn write(&self, file: &str, bytes: impl AsRef<[u8]>) {
+        let path = self.folder.join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    }
+}
+
+/// One call of a plugin's `write`, as `--verbose` logs it.
+#[derive(Debug)]
+pub struct Write {
+    pub hash: String,
+    pub records: u64,
+    pub microseconds: u64,
+    pub kibibytes: u64,
+}
+
+impl Write {
+    pub fn in_log(log: &str) -> Vec<Self> {
+        let read = |line: &str| {
+            let (hash, rest) = line.split_once("the plugin ")?.1.split_once(" had ")?;
+            let mut numbers = rest.split(' ').filter_map(|word| word.parse().ok());
+            let [records, microseconds, kibibytes] = [numbers.next()?, numbers.next()?, numbers.next()?];
+            Some(Self { hash: hash.to_owned(), records, microseconds, kibibytes })
+        };
+        log.lines().filter_map(read).collect()
+    }
+}
