@@ -64,7 +64,8 @@ fn a_right_plugin_passes_with_its_rejections_and_leaves_nothing() {
                 |key, version| if (key, version) == (1, 3) { "reject".into() } else { String::new() },
             );
         let files = database.folder().read_dir().unwrap().count();
-assert!(passes(&pipeline, "").stdout.contains("line 10 is held as failed: the probe was told to reject")
+        assert!(
+            passes(&pipeline, "").stdout.contains("line 10 is held as failed: the probe was told to reject")
         );
         assert_eq!(database.folder().read_dir().unwrap().count(), files);
     }
