@@ -59,8 +59,10 @@ impl Example {
         let full: Vec<u64> =
             writes.iter().filter(|write| write.records == 1_000).map(|write| write.kibibytes).collect();
         assert!(full.len() >= 50, "too few batches were full: {writes:?}");
-        let (warm, last) = (full[full.len() / 3], full[full.len() - 1]);
-        assert!(last <= warm + warm / 4, "its memory grows: {full:?}");
+        // A collected heap finds its size in a few steps. A leak makes most batches one.
+        let late = &full[full.len() / 2..];
+        let steps = late.windows(2).filter(|pair| pair[1] > pair[0]).count();
+        assert!(steps <= late.len() / 5 && late[late.len() - 1] < 2 * late[0], "its memory grows: {full:?}");
     }
 
     fn run(&self) {

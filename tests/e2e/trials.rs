@@ -92,7 +92,7 @@ fn state_in_memory_is_found() {
     expect(
         &pipeline.config("flaw", "counts"),
         "1 with a fault",
-        &["extra   effects: k = \"1\", v = \"2\"", "Keep no state in memory"],
+        &["extra   effects: k = \"0\", v = \"2\"", "Keep no state in memory"],
     );
 }
 

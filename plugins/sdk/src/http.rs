@@ -32,10 +32,14 @@ pub fn send(
         method: request.method().to_string(),
         url: request.uri().to_string(),
         headers: pairs(request.headers()),
-        body: request.body().as_ref().to_vec(),
+        body: body_of(request.body().as_ref()),
         timeout_ms: timeout.as_millis().try_into().ok(),
         extensions: Vec::new(),
     })?;
+    let body = match body {
+        host::Body::Text(text) => text.into_bytes(),
+        host::Body::Bytes(bytes) => bytes,
+    };
     let response =
         headers.into_iter().fold(Response::builder(), |response, (name, value)| response.header(name, value));
     response
@@ -57,7 +61,7 @@ pub fn check(response: &Response<Vec<u8>>) -> Result<(), Failure> {
     host::check(&host::Response {
         status: response.status().as_u16(),
         headers: pairs(response.headers()),
-        body: response.body().clone(),
+        body: body_of(response.body()),
         extensions: Vec::new(),
     })
 }
@@ -67,4 +71,9 @@ fn pairs(headers: &HeaderMap) -> Vec<(String, String)> {
         .iter()
         .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
         .collect()
+}
+
+fn body_of(bytes: &[u8]) -> host::Body {
+    str::from_utf8(bytes)
+        .map_or_else(|_| host::Body::Bytes(bytes.to_vec()), |text| host::Body::Text(text.to_owned()))
 }

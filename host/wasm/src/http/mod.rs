@@ -17,7 +17,7 @@ pub(crate) use self::client::Client;
 pub(crate) use self::outbound::Outbound;
 pub use self::recorder::{Recorder, Sent};
 pub use self::tls::Tls;
-use crate::bindings::http::{Host, Request, Response};
+use crate::bindings::http::{Body, Host, Request, Response};
 use crate::bindings::types::{Failure, Retry};
 use crate::sandbox::Sandbox;
 
@@ -55,6 +55,10 @@ impl Host for Sandbox {
 fn outgoing(Request { method, url, headers, body, .. }: Request) -> Result<http::Request<WasiBody>, String> {
     let request = http::Request::builder().method(method.as_str()).uri(url);
     let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+    let body = match body {
+        Body::Text(text) => text.into_bytes(),
+        Body::Bytes(bytes) => bytes,
+    };
     let length = body.len();
     let mut request = request.body(whole(body.into())).map_err(|error| error.to_string())?;
     if !matches!(request.uri().scheme_str(), Some("http" | "https")) {
@@ -75,6 +79,7 @@ async fn incoming(response: http::Response<WasiBody>) -> Result<Response, HttpEr
         body.extend(frame?.into_data().unwrap_or_default());
     }
     body.truncate(MAX_RESPONSE_BYTES);
+    let body = String::from_utf8(body).map_or_else(|error| Body::Bytes(error.into_bytes()), Body::Text);
     Ok(Response { status: head.status.as_u16(), headers: pairs(&head.headers), body, extensions: Vec::new() })
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use http::StatusCode;
 use keylane_core::text::clip;
 
-use crate::bindings::http::Response;
+use crate::bindings::http::{Body, Response};
 use crate::bindings::types::{Failure, Retry};
 
 /// How much of a response's body goes into the message of a rejection.
@@ -30,9 +30,11 @@ pub(super) fn check(
             let after_ms = wait.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX));
             Err(Failure::Retry(Retry { message, after_ms, all: *status == 429 }))
         }
-        _ => Err(Failure::Reject(match String::from_utf8_lossy(body).trim() {
-            "" => message,
-            body => format!("{message}: {}", clip(body, QUOTED_BYTES)),
+        _ => Err(Failure::Reject(match body {
+            Body::Text(text) if !text.trim().is_empty() => {
+                format!("{message}: {}", clip(text.trim(), QUOTED_BYTES))
+            }
+            _ => message,
         })),
     }
 }

@@ -237,7 +237,7 @@ const keylane_response *keylane_send(size_t index, const char *method, const cha
       .method = borrowed(method),
       .url = borrowed(url),
       .headers = {keylane_alloc(length_of(headers) / 2, sizeof *request.headers.ptr), length_of(headers) / 2},
-      .body = {(uint8_t *)body, length},
+      .body = {KEYLANE_SINK_HTTP_BODY_BYTES, .val.bytes = {(uint8_t *)body, length}},
       .timeout_ms = {true, HTTP_TIMEOUT_MS},
   };
   for (size_t i = 0; i < request.headers.len; i++) {

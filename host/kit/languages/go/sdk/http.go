@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	wit "go.bytecodealliance.org/pkg/wit/types"
 
@@ -21,13 +22,17 @@ type Request struct {
 	Timeout time.Duration
 }
 
-// Response has a Status, Headers and a Body.
-type Response http.Response
+// Response is what came back. Its headers have names in lower case.
+type Response struct {
+	Status  uint16
+	Headers []wit.Tuple2[string, string]
+	Body    []byte
+}
 
 // Send returns the response whatever its status, or a Retry after a network error.
 func Send(r Request) (Response, error) {
 	timeout := min(cmp.Or(r.Timeout, 10*time.Second).Milliseconds(), math.MaxUint32)
-	request := http.Request{Method: r.Method, Url: r.URL, Body: r.Body, TimeoutMs: wit.Some(uint32(timeout))}
+	request := http.Request{Method: r.Method, Url: r.URL, Body: toBody(r.Body), TimeoutMs: wit.Some(uint32(timeout))}
 	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
 		request.Headers = append(request.Headers, wit.Tuple2[string, string]{F0: name, F1: r.Headers[name]})
 	}
@@ -35,14 +40,26 @@ func Send(r Request) (Response, error) {
 	if result.IsErr() {
 		return Response{}, fromFailure(result.Err())
 	}
-	return Response(result.Ok()), nil
+	found := result.Ok()
+	if found.Body.Tag() == http.BodyText {
+		return Response{found.Status, found.Headers, []byte(found.Body.Text())}, nil
+	}
+	return Response{found.Status, found.Headers, found.Body.Bytes()}, nil
 }
 
 // Check returns nil for 2xx, and otherwise the error that the status usually means.
 func (r Response) Check() error {
-	result := ask(func() wit.Result[wit.Unit, http.Failure] { return http.Check(http.Response(r)) })
+	response := http.Response{Status: r.Status, Headers: r.Headers, Body: toBody(r.Body)}
+	result := ask(func() wit.Result[wit.Unit, http.Failure] { return http.Check(response) })
 	if result.IsErr() {
 		return fromFailure(result.Err())
 	}
 	return nil
+}
+
+func toBody(content []byte) http.Body {
+	if utf8.Valid(content) {
+		return http.MakeBodyText(string(content))
+	}
+	return http.MakeBodyBytes(content)
 }

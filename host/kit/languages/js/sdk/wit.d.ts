@@ -65,10 +65,10 @@ declare module "keylane:sink/http@1.0.0" {
 
   interface Message {
     headers: Pairs;
-    body: Uint8Array;
+    body: { tag: "text"; val: string } | { tag: "bytes"; val: Uint8Array };
     extensions: Pairs;
   }
-  export interface Response extends Message {
+  interface Response extends Message {
     status: number;
   }
   const http: {
