@@ -96,6 +96,7 @@ fn a_file_that_is_not_a_plugin_is_refused() {
         (b"#!/bin/sh".as_slice(), "it is not a WebAssembly binary"),
         (&whole[..whole.len() / 2], "cut short"),
         (b"\0asm\x01\0\0\0", "it doesn't implement the world keylane:sink"),
+        (b"\0asm\x0d\0\x01\0", "it doesn't implement the world keylane:sink"),
     ] {
         std::fs::write(database.folder().join("mine.wasm"), bytes).unwrap();
         pipeline.command("validate {}").expect(2, error);

@@ -45,7 +45,7 @@ def create(config: str) -> keylane.Plugin:
 def reporting(call: Callable[[], T], *, describing: bool = False) -> T:
     try:
         return call()
-    except BaseException as error:
+    except BaseException as error:  # noqa: BLE001 (the call ends here, whatever it is)
         if describing and isinstance(error, keylane.Problem):
             raise Err([types.Problem(error.setting, str(error))]) from None
         if not describing and isinstance(error, keylane.Failure):
