@@ -37,6 +37,20 @@ fn check(language: &str, source: &str, stack: &str) {
     pipeline.expect_held(&[("failed 2", ""), ("failed 3", stack)]);
     pipeline.start_on(&[r#"{"id":7,"v":1,"act":"fatal"}"#]).wait().expect(1, "told to stop");
 
+    let drawn = [8, 9].map(|id| {
+        let log = pipeline.start_on(&[crate::record(id, 1)]).wait().stderr;
+        log.split_once("matched 1 ").unwrap().1.lines().next().unwrap().to_owned()
+    });
+    assert_ne!(drawn[0], drawn[1], "two processes draw the same random number");
+    if ["python", "js"].contains(&language) {
+        pipeline.start_on(&[r#"{"id":7,"v":1,"act":"async"}"#]).wait().expect(1, "can't be async");
+    }
+    let pipeline = pipeline.config("careless", true);
+    if language != "c" {
+        pipeline.start_on(&[r#"{"id":7,"v":1,"act":"reject"}"#]).wait().expect(1, "must return the");
+    }
+    let pipeline = pipeline.config("careless", Value::Null);
+
     let endpoint = Endpoint::new(|call| match (call.line.as_str(), call.repeats) {
         ("POST /hook/bad", _) => Reply::Answer { status: 422, headers: String::new(), body: "no such order" },
         ("POST /hook/wrong", _) => Reply::status(401),

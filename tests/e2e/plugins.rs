@@ -87,6 +87,13 @@ fn a_plugin_that_cannot_start_is_refused() {
 }
 
 #[test]
+fn a_table_that_the_plugin_needs_must_exist_at_the_start() {
+    let (database, pipeline) = probe(Server::Mysql);
+    database.run("DROP TABLE effects");
+    pipeline.start_on(&[record(1, 1)]).wait().expect(2, "create it first");
+}
+
+#[test]
 fn a_file_that_is_not_a_plugin_is_refused() {
     let (database, pipeline) = probe(Server::Sqlite);
     let pipeline = pipeline.set("plugin/use", "mine.wasm");

@@ -69,19 +69,30 @@ fn nothing_of_the_users_is_overwritten() {
     run("plugin new mine --lang TypeScript").expect(0, "");
     run("plugin new mine --lang c").expect(2, "it already has a package.json");
     std::fs::write(folder.join("README.md"), "mine").unwrap();
-    run("plugin new . --lang c").expect(2, "it already has a README.md");
+    run("plugin new . --lang c").expect(0, "");
+    std::fs::remove_file(folder.join("plugin.c")).unwrap();
+    run("plugin new . --lang go").expect(2, "it already has a ");
     std::fs::remove_file(folder.join("mine/sdk/.gitignore")).unwrap();
     run("plugin build mine").expect(2, "this one isn't theirs");
     assert_eq!(std::fs::read_to_string(folder.join("README.md")).unwrap(), "mine");
 }
 
 #[test]
-fn a_build_that_fails_shows_the_compilers_words_and_keeps_the_last_plugin() {
+fn a_test_tries_the_newest_sources_and_replaces_no_plugin() {
     let (database, _) = probe(Server::Sqlite);
     let project = Project::new(BINARY, "c", database.folder());
+    let source = project.read("plugin.c");
+    project.write("other.c", &source);
+    project.write("plugin.c", "");
     let wasm = project.build();
-    project.write("plugin.c", project.read("plugin.c").replace("KEYLANE_SEQUENCE", "KEYLANE_SOMETIMES"));
-    project.keylane("plugin test").expect(2, "undeclared identifier 'KEYLANE_SOMETIMES'");
+    assert!(!project.keylane("plugin test --runs 1").expect(0, "").stderr.contains("building"));
+
+    std::fs::remove_file(project.folder.join("other.c")).unwrap();
+    project.keylane("plugin test").expect(2, "undefined symbol: keylane_");
+    project.write("plugin.c", source.replace("cells, count)", "cells, 1)"));
+    project.keylane("plugin test").expect(1, "only `plugin build` replaces");
+    project.write("plugin.c", source.replace("KEYLANE_SEQUENCE", "KEYLANE_SOMETIMES"));
+    project.keylane("plugin build").expect(2, "undeclared identifier 'KEYLANE_SOMETIMES'");
     assert_eq!(std::fs::read(project.folder.join("plugin.wasm")).unwrap(), wasm);
 }
 

@@ -228,6 +228,44 @@ fn a_swap_ends_the_wait_that_the_old_plugin_asked_for() {
 }
 
 #[test]
+fn a_wait_that_the_old_plugin_asks_for_after_the_swap_is_ignored() {
+    let (gate, opened) = std::sync::mpsc::channel::<()>();
+    let opened = std::sync::Mutex::new(opened);
+    let busy = Endpoint::new(move |_| {
+        let _ = opened.lock().unwrap().recv();
+        Reply::with_header(429, "Retry-After", "3000")
+    });
+    let (free, (_database, pipeline)) =
+        (Endpoint::new(|_| Reply::status(200)), calling(Server::Sqlite, &busy));
+    let instance = pipeline.start_on(&[record(1, 1)]);
+    until("the call is under way", || busy.count(|_| true) == 1);
+    provoke(&instance, SWAPPED, || pipeline.config("url", free.url.as_str()));
+    drop(gate);
+    assert_eq!((instance.wait().outcomes(), free.accepted().len()), ("1 applied".into(), 1));
+}
+
+#[test]
+fn a_plugin_that_is_slow_to_open_keeps_no_write_waiting_on_sqlite() {
+    let ((database, pipeline), topic) = (probe(Server::Sqlite), Topic::new(1));
+    let pipeline = pipeline.reading(&topic);
+    let mut instance = pipeline.start();
+    instance.await_log("partitions assigned");
+    let slow = std::fs::read_to_string(&pipeline.file).unwrap().replacen(
+        '{',
+        r#"{ "limits": { "call_timeout": "1h" },"#,
+        1,
+    );
+    rename_into_place(
+        &pipeline.file,
+        slow.replace("\"config\": {", r#""config": { "on_open": "announce and loop","#).as_bytes(),
+    );
+    instance.await_log("plugin: looping");
+    topic.send([Event::new(record(1, 1))]);
+    await_all(&database, "effects", 1);
+    instance.terminate().expect(0, "");
+}
+
+#[test]
 fn a_stopped_pipeline_leaves_the_others_running_and_is_restarted_by_a_swap() {
     let topics = [Topic::new(1), Topic::new(1)];
     let [(broken_database, broken), (database, sound)] = [0, 1].map(|place| {

@@ -149,12 +149,35 @@ fn a_request_without_its_token_is_found_and_none_leaves() {
     passes(&pipeline, "");
     let pipeline = pipeline.config("flaw", "no token");
     expect(&pipeline, "1 with a fault", &["repeated without its token"]);
+    let pipeline = pipeline.config("flaw", "careless");
+    expect(&pipeline, "1 with a fault", &["it is reported as done, though the server answered 503"]);
     let pipeline = pipeline.config("flaw", "first only");
-    expect(&pipeline, "2", &["no request of its batch has its token"]);
+    expect(&pipeline, "2", &["no request of its batch has it"]);
     let pipeline = pipeline.config("flaw", "random");
     expect(&pipeline, "1", &["its header `keylane-version` is another"]);
     passes(&pipeline, "--ignore Keylane-Version");
     assert_eq!(endpoint.connections(), 0);
+}
+
+#[test]
+fn a_record_that_no_request_has_is_found_without_tokens_and_beside_a_rejection() {
+    let endpoint = Endpoint::new(|_| Reply::status(200));
+    let (_database, pipeline) =
+        trial("latest", |key, _| if key == 1 { "reject".into() } else { format!("put {}", endpoint.url) });
+    let pipeline =
+        pipeline.config("hosts", ["127.0.0.1"]).set("allow/hosts", ["127.0.0.1"]).config("flaw", "no token");
+    passes(&pipeline, "");
+    let pipeline = pipeline.config("flaw", "gives up");
+    expect(&pipeline, "2", &["no request of its batch has it"]);
+    let (_database, pipeline) = trial("every", |_, _| format!("put {}", endpoint.url));
+    let pipeline = pipeline.config("hosts", ["127.0.0.1"]).set("allow/hosts", ["127.0.0.1"]);
+    expect(&pipeline.config("flaw", "first only, no token"), "2", &["no request of its batch has it"]);
+}
+
+#[test]
+fn a_batch_that_is_appended_backward_is_found() {
+    let (_database, pipeline) = trial("sequence", quiet);
+    expect(&pipeline.config("flaw", "backward"), "2", &["late    effects: ", "in its order"]);
 }
 
 #[test]
@@ -166,10 +189,16 @@ fn a_seed_gives_the_same_report_again() {
 
 #[test]
 fn a_test_that_could_show_nothing_does_not_pass() {
+    let (_database, idle) = trial("sequence", quiet);
+    idle.config("hosts", ["127.0.0.1"])
+        .set("allow/hosts", ["127.0.0.1"])
+        .command("plugin test {}")
+        .expect(1, "had no effect");
+
     let (database, pipeline) = trial("sequence", quiet);
     let write = |file: &str, text: &str| std::fs::write(database.folder().join(file), text).unwrap();
     write("events.jsonl", "{\"id\":1,\"v\":2}\nnot JSON\n");
-    let report = pipeline.command("plugin test {}").expect(1, "applied no record").stdout;
+    let report = pipeline.command("plugin test {}").expect(1, "had no effect").stdout;
     assert!(
         report.contains("line 1 is held as early") && report.contains("line 2 is held as invalid"),
         "{report}"

@@ -151,6 +151,7 @@ fn reaches_only_its_hosts(verb: &str) {
         [json!({ "id": id, "v": 1, "act": format!("{verb} {}", endpoint.url) })]
     };
     let (_database, pipeline) = probe(Server::Mysql);
+    let pipeline = pipeline.config("flaw", "careless");
     pipeline.start_on(&get(1, &granted)).wait().expect(1, "only an external plugin's `write` may use HTTP");
 
     let host = granted.url.split('/').nth(2).unwrap();

@@ -1,5 +1,6 @@
 #include <assert.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "keylane.h"
@@ -46,7 +47,7 @@ static void apply(const keylane_record *record, size_t index) {
              keylane_query("SELECT n FROM t WHERE id = ?", &key, 1, &found) &&
              keylane_execute("UPDATE t SET copy = ? WHERE id = ?", (keylane_value[]){found.rows.ptr[0].ptr[0], key}, 2,
                              &matched)) {
-    printf("matched %llu\n", matched);
+    printf("matched %llu %u\n", matched, arc4random());
   }
 }
 

@@ -4,11 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 
 	"keylane"
 )
 
-type guest struct{ Bad, External bool }
+type guest struct{ Bad, Careless, External bool }
 
 func (g guest) Contract() keylane.Contract {
 	contract := keylane.Contract{
@@ -24,7 +25,11 @@ func (g guest) Contract() keylane.Contract {
 
 func (g guest) Write(batch []keylane.Record) error {
 	if g.External {
-		return keylane.Each(batch, post)
+		return errors.Join(keylane.Each(batch, post), nil)
+	}
+	if g.Careless {
+		_ = keylane.Each(batch, apply)
+		return nil
 	}
 	return keylane.Each(batch, apply)
 }
@@ -59,7 +64,7 @@ func apply(record keylane.Record) error {
 		return err
 	}
 	matched, err := keylane.Execute("UPDATE t SET copy = ? WHERE id = ?", rows[0][0], key)
-	fmt.Println("matched", matched)
+	fmt.Println("matched", matched, rand.Float64())
 	return err
 }
 
@@ -69,7 +74,7 @@ func init() {
 	keylane.Export(func(config []byte) (keylane.Plugin, error) {
 		var g guest
 		if err := json.Unmarshal(config, &g); err != nil || g.Bad {
-			return nil, keylane.Problem{Setting: "bad", Message: "it is bad"}
+			return nil, &keylane.Problem{Setting: "bad", Message: "it is bad"}
 		}
 		return g, nil
 	})

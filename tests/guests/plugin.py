@@ -1,3 +1,5 @@
+import random
+
 import keylane
 from keylane import Contract, Fatal, Problem, Record, Reject, Written, each, http, sql
 
@@ -18,7 +20,8 @@ class Guest(keylane.Plugin):
         )
 
     def write(self, batch: list[Record]) -> Written:
-        return each(batch, post if "external" in self.config else apply)
+        failures = each(batch, post if "external" in self.config else apply)
+        return [] if "careless" in self.config else failures
 
 
 def post(record: Record) -> None:
@@ -26,13 +29,15 @@ def post(record: Record) -> None:
     http.check(http.send("POST", record.json()["x"], headers=headers, body=record.body()))
 
 
-def apply(record: Record) -> None:
+def apply(record: Record) -> object:
     (key,), (act, x, n) = record.key, record.values()
     match act:
         case "reject":
             raise Reject("told to reject")
         case "fatal":
             raise Fatal("told to stop")
+        case "async":
+            return later()
         case "crash":
             explode()
         case "delete":
@@ -40,7 +45,12 @@ def apply(record: Record) -> None:
         case _:
             sql.upsert("t", ["id", "x", "n"], [[key, x, n]], key=["id"])
             ((stored,),) = sql.query("SELECT n FROM t WHERE id = ?", key)
-            print("matched", sql.execute("UPDATE t SET copy = ? WHERE id = ?", stored, key))
+            print("matched", sql.execute("UPDATE t SET copy = ? WHERE id = ?", stored, key), random.random())
+    return None
+
+
+async def later() -> None:
+    pass
 
 
 def explode() -> None:

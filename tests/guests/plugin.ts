@@ -1,11 +1,11 @@
 import { type Config, each, Fatal, http, type Plugin, Problem, type Record, Reject, sql } from "keylane";
 
-export default function guest({ bad, external }: Config): Plugin {
+export default function guest({ bad, careless, external }: Config): Plugin {
   if (bad) throw new Problem("it is bad", "bad");
   const needs = external ? { hosts: ["127.0.0.1"] } : { tables: ["t"], rawSql: true };
   return {
     contract: { key: ["value.id"], version: ["value.v"], select: ["value.act", "value.x", "value.n"], ...needs },
-    write: (batch) => each(batch, external ? post : apply),
+    write: (batch) => each(batch, external ? post : apply).filter(() => !careless),
   };
 }
 
@@ -18,11 +18,12 @@ function apply(record: Record): void {
   const [[key], [act, x, n]] = [record.key, record.values()];
   if (act === "reject") throw new Reject("told to reject");
   if (act === "fatal") throw new Fatal("told to stop");
+  if (act === "async") [record].forEach(async () => explode());
   if (act === "crash") explode();
   if (act === "delete") return sql.remove("t", [[key]], { key: ["id"] });
   sql.upsert("t", ["id", "x", "n"], [[key, x, n]], { key: ["id"] });
   const [[stored]] = sql.query("SELECT n FROM t WHERE id = ?", key);
-  console.log("matched", sql.execute("UPDATE t SET copy = ? WHERE id = ?", stored, key));
+  console.log("matched", sql.execute("UPDATE t SET copy = ? WHERE id = ?", stored, key), Math.random());
 }
 
 function explode(): void {

@@ -24,7 +24,11 @@ pub fn create(folder: &Path, language: Language, name: &str) -> anyhow::Result<(
     if let Some(found) = Language::of(folder) {
         bail!("it already has a {}", found.marker());
     }
-    let template = files::template(language, name);
+    let mut template = files::template(language, name);
+    // A repository that has just been created has these.
+    template.retain(|(path, _)| {
+        !(["README.md", ".gitignore"].iter().any(|own| path == *own) && folder.join(path).exists())
+    });
     if let Some((path, _)) = template.iter().find(|(path, _)| folder.join(path).exists()) {
         bail!("it already has a {}", path.display());
     }
@@ -42,7 +46,8 @@ pub fn build(folder: &Path) -> anyhow::Result<Vec<u8>> {
     toolchains::build(language, &folder, &scratch.path().join(OUTPUT))
 }
 
-/// Whether `folder` is a project whose [`OUTPUT`] is missing, or older than one of its sources.
+/// Whether `folder` is a project whose [`OUTPUT`] is missing, or older than one of its sources or
+/// folders. A folder is newer when a file has left it.
 pub fn is_stale(folder: &Path) -> bool {
     let modified =
         |path: &Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
@@ -53,6 +58,8 @@ pub fn is_stale(folder: &Path) -> bool {
     let built = modified(&folder.join(OUTPUT));
     Language::of(folder).is_some_and(|language| {
         let mut files = WalkDir::new(folder).into_iter().filter_entry(is_own).flatten();
-        files.any(|file| language.reads(file.path()) && modified(file.path()) > built)
+        files.any(|file| {
+            (file.file_type().is_dir() || language.reads(file.path())) && modified(file.path()) > built
+        })
     })
 }

@@ -91,11 +91,13 @@ fn js(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
     let (npx, bundle) =
         (|words: &str| tools.command("npx", &format!("--no -- {words}")), output.with_file_name("plugin.js"));
     tools.run(&mut npx("tsc"))?;
-    let words = "esbuild sdk/exports.ts --bundle --format=esm --target=es2023 --external:keylane:* --log-level=warning";
+    // With `async` rewritten to promises, the SDK can refuse it.
+    let words = "esbuild sdk/exports.ts --bundle --format=esm --target=es2023 --external:keylane:* --external:wasi:* \
+ --supported:async-await=false --supported:async-generator=false --supported:for-await=false --log-level=warning";
     tools.run(npx(words).arg(format!("--outfile={}", bundle.display())))?;
     tools
         .run(
-            npx("componentize-qjs --sync --wit wit --js")
+            npx("componentize-qjs --sync --wit sdk/wit --js")
                 .arg(bundle)
                 .arg("-o")
                 .arg(output)

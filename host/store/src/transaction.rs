@@ -23,7 +23,16 @@ pub struct Transaction<'a> {
 
 impl Connection {
     pub async fn begin(&mut self) -> Result<Transaction<'_>, Failure> {
-        self.start(self.dialect().begin()).await?;
+        self.begin_with(self.dialect().begin()).await
+    }
+
+    /// It keeps no writer waiting, as [`Connection::begin`] does on SQLite.
+    pub async fn begin_reading(&mut self) -> Result<Transaction<'_>, Failure> {
+        self.begin_with("BEGIN").await
+    }
+
+    async fn begin_with(&mut self, sql: &str) -> Result<Transaction<'_>, Failure> {
+        self.start(sql).await?;
         Ok(Transaction { connection: self, shapes: HashMap::new(), open: true })
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keylane_core::contract::{Effect, Grants, Problem};
+use keylane_core::sql::Request;
 use keylane_core::{Contract, Failure};
 use sha2::{Digest, Sha256};
 
@@ -120,6 +121,10 @@ impl Plugin {
     /// Makes an instance. No record is to blame if that fails, so the failure is the pipeline's.
     pub async fn open(&self, database: &mut impl Database) -> Result<Instance, Failure> {
         let opening = async {
+            // Whatever the plugin checks itself, a missing table is better found now than at the first record.
+            for table in self.contract.needs.tables.iter().cloned() {
+                database.serve(Request::Describe { table }).await?;
+            }
             let mut guest = Guest::start(&self.blueprint).await?;
             guest.open(&self.config, &self.contract.needs, database).await??;
             Ok(Instance::new(guest, Arc::clone(&self.contract), self.client.clone()))

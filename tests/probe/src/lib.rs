@@ -48,8 +48,15 @@ impl Plugin for Probe {
         if batch.iter().any(|record| act_of(record) == "blame a stranger") {
             return Ok(vec![RecordFailure { index: u32::MAX, failure: "not me".into() }]);
         }
-        let batch = if self.flaw == "first only" { &batch[..1] } else { batch };
-        each(batch, |record| {
+        let batch: Vec<Record> = match self.flaw.as_str() {
+            "backward" => batch.iter().rev().cloned().collect(),
+            flaw if flaw.starts_with("first only") => batch[..1].to_vec(),
+            "gives up" => {
+                batch.split_inclusive(|record| act_of(record) == "reject").next().unwrap_or_default().to_vec()
+            }
+            _ => batch.to_vec(),
+        };
+        each(&batch, |record| {
             self.written += 1;
             let version = match self.flaw.as_str() {
                 "counts" => self.written.to_string(),
@@ -59,11 +66,15 @@ impl Plugin for Probe {
             if self.contract.effect == Effect::Transactional {
                 append(&record.key[0], &version)?;
             }
-            let token = if self.flaw == "no token" { "" } else { &record.token };
+            let token = if self.flaw.ends_with("no token") { "" } else { &record.token };
             let headers =
                 [("idempotency-key", token), ("keylane-key", &record.key[0]), ("keylane-version", &version)];
             match act_of(record).split_once(' ') {
-                Some(("post", url)) => post(url, &headers, record.bytes()),
+                Some(("post", url)) if self.flaw == "careless" => {
+                    drop(send("POST", url, &headers, record.bytes()))
+                }
+                Some(("post", url)) => send("POST", url, &headers, record.bytes())?,
+                Some(("put", url)) => send("PUT", url, &headers, record.bytes())?,
                 Some(("wasi", url)) => wasi::post(url, &headers),
                 _ => misbehave(act_of(record))?,
             }
@@ -83,16 +94,19 @@ fn append(key: &str, version: &str) -> Result<(), String> {
     sql::insert("effects", &["k".into(), "v".into()], &[vec![key.into(), version.into()]])
 }
 
-/// It ignores errors, as a careless plugin would.
-fn post(url: &str, headers: &[(&str, &str)], body: &[u8]) {
-    let request =
-        headers.iter().fold(http::Request::post(url), |request, (name, value)| request.header(*name, *value));
-    let _ = http::send(request.body(body), std::time::Duration::from_secs(10));
+fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<(), Failure> {
+    let request = http::Request::builder().method(method).uri(url);
+    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    http::check(&http::send(request.body(body), std::time::Duration::from_secs(10))?)
 }
 
 fn misbehave(act: &str) -> Result<(), Failure> {
     match act.split_once(' ').unwrap_or((act, "")) {
         ("panic", _) => panic!("the probe was told to panic"),
+        ("announce", _) => {
+            log(Level::Info, "looping");
+            return misbehave("loop");
+        }
         ("loop", _) => loop {
             std::hint::black_box(());
         },

@@ -71,10 +71,16 @@ impl Shift {
     pub(super) async fn make_calls(self: Arc<Self>) {
         let mut instance = None;
         while let Some((claims, claimed_at)) = self.calls.next().await {
-            let answers = match self.call(&mut instance, &claims, claimed_at).await {
+            let mut answers = match self.call(&mut instance, &claims, claimed_at).await {
                 Ok(answers) => answers,
                 Err(failure) => vec![Answer::Failed(failure); claims.len()],
             };
+            // A plugin that has been replaced can't make the others wait.
+            for answer in answers.iter_mut().filter(|_| self.retired.is_cancelled()) {
+                if let Answer::Failed(Failure::Outage { .. }) = answer {
+                    *answer = Answer::Unsent;
+                }
+            }
             for next in self.running.queue.answer(claims, answers) {
                 match next {
                     Next::Continue { resting } => self.running.warn_of_retries(resting),

@@ -62,7 +62,7 @@ impl Pipeline {
 
 /// Rolling back keeps `open` from having any effect outside the guard.
 pub async fn open_instance(plugin: &Plugin, connection: &mut Connection) -> Result<Instance, Failure> {
-    let mut transaction = connection.begin().await?;
+    let mut transaction = connection.begin_reading().await?;
     let opened = plugin.open(&mut Sql(&mut transaction)).await;
     transaction.rollback().await;
     opened

@@ -74,7 +74,7 @@ impl Pipeline {
     }
 
     /// Refuses a plugin that needs more than is granted, together with any other mistakes.
-    fn granted(mut self) -> Result<Self, Refusal> {
+    pub fn granted(mut self) -> Result<Self, Refusal> {
         let needs = &self.plugin.contract().needs;
         // A bundled plugin needs only what its configuration names.
         if let Some(settings) = &self.config.plugin
@@ -107,7 +107,7 @@ async fn load_plugin(
             config::read_bytes(&path, MAX_PLUGIN_BYTES).map_err(|error| {
                 let names = BUNDLED.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
                 refuse(format!(
-                    "{error}. Name a bundled plugin ({names}), or a path from this file to a .wasm"
+                    "{error}. Name a bundled plugin ({names}), or a path from this file to a .wasm, such as `keylane plugin build` makes"
                 ))
             })?
         }

@@ -1,6 +1,7 @@
 //! Stands in for every server, so that a plugin can be tried with none.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
@@ -21,14 +22,21 @@ pub struct Sent {
     pub body: Bytes,
 }
 
-/// It answers each request with 200 and `{}`.
+/// It answers each request with 200 and `{}`, or with 503 while it is down.
 #[derive(Clone, Default)]
-pub struct Recorder(Arc<Mutex<Vec<Sent>>>);
+pub struct Recorder {
+    sent: Arc<Mutex<Vec<Sent>>>,
+    is_down: Arc<AtomicBool>,
+}
 
 impl Recorder {
+    pub fn set_down(&self, is_down: bool) {
+        self.is_down.store(is_down, Ordering::Relaxed);
+    }
+
     /// The requests since the last time.
     pub fn take(&self) -> Vec<Sent> {
-        std::mem::take(&mut self.0.lock())
+        std::mem::take(&mut self.sent.lock())
     }
 
     pub(super) async fn answer(
@@ -40,13 +48,17 @@ impl Recorder {
             .collect()
             .await
             .map_err(|_| HttpError::ConnectionTerminated)?;
-        self.0.lock().push(Sent {
+        self.sent.lock().push(Sent {
             method: head.method.to_string(),
             is_idempotent: head.method.is_idempotent(),
             url: head.uri.to_string(),
             headers: super::pairs(&head.headers),
             body: body.to_bytes(),
         });
-        Ok(http::Response::new(super::whole("{}".into())))
+        let mut response = http::Response::new(super::whole("{}".into()));
+        if self.is_down.load(Ordering::Relaxed) {
+            *response.status_mut() = http::StatusCode::SERVICE_UNAVAILABLE;
+        }
+        Ok(response)
     }
 }

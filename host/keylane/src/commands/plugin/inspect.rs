@@ -23,7 +23,7 @@ pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow:
             let config = read_config(path)?;
             if stale_project(&config).is_some() {
                 tracing::warn!(
-                    "the plugin is missing or older than its sources; `keylane plugin build` builds it"
+                    "the plugin is missing, or its folder has changed since it was built; `keylane plugin build` builds it"
                 );
             }
             let Pipeline { plugin, .. } = Pipeline::load_ungranted(config).await?;

@@ -1,6 +1,8 @@
 //! `keylane plugin new` and `keylane plugin build`.
 
+use std::fs::File;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Context;
 use bytesize::ByteSize;
@@ -32,7 +34,8 @@ fn name_of(folder: &Path) -> String {
 }
 
 pub fn build(folder: &Path, json: bool) -> anyhow::Result<()> {
-    let (bytes, file) = (build_in(folder)?, folder.join(OUTPUT));
+    let file = folder.join(OUTPUT);
+    let bytes = build_to(folder, &file)?;
     Ok(match json {
         true => console::print(json!({ "file": file.to_string_lossy(), "bytes": bytes })),
         false => console::print(format!("Built {}, {}.", file.display(), ByteSize(bytes as u64))),
@@ -40,14 +43,16 @@ pub fn build(folder: &Path, json: bool) -> anyhow::Result<()> {
 }
 
 /// Returns the component's size. It is renamed into place, so a running pipeline never sees part of it.
-pub(super) fn build_in(folder: &Path) -> anyhow::Result<usize> {
+pub(super) fn build_to(folder: &Path, file: &Path) -> anyhow::Result<usize> {
     let wasm = keylane_kit::build(folder).map_err(|error| refuse(folder, error))?;
     let component = pipeline::runtime()?
         .as_component(&wasm)
         .map_err(|error| refuse(folder, format!("what was built: {error}")))?;
-    let (aside, file) = (folder.join(format!(".{OUTPUT}.{}", std::process::id())), folder.join(OUTPUT));
+    let aside = file.with_file_name(format!(".{OUTPUT}.{}", std::process::id()));
     std::fs::write(&aside, &component)
-        .and_then(|()| std::fs::rename(&aside, &file))
+        .and_then(|()| std::fs::rename(&aside, file))
+        // Renaming has changed the folder, which would then look newer.
+        .and_then(|()| File::open(file)?.set_modified(SystemTime::now()))
         .with_context(|| format!("can't write {}", file.display()))?;
     Ok(component.len())
 }

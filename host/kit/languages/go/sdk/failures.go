@@ -2,7 +2,6 @@ package keylane
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -32,34 +31,53 @@ type Problem struct{ Setting, Message string }
 
 func (p Problem) Error() string { return p.Message }
 
-// Each calls apply on every record in order. Return its error from Write, and keylane knows which failed.
+// Each calls apply on every record in order. Write must return its error, and if that is not wrapped
+// keylane knows which records failed.
 func Each(batch []Record, apply func(Record) error) error {
 	var failed failures
 	for index, record := range batch {
 		if err := apply(record); err != nil {
-			failed = append(failed, types.RecordFailure{Index: uint32(index), Failure: toFailure(err)})
+			failed.records = append(failed.records, types.RecordFailure{Index: uint32(index), Failure: toFailure(err)})
+			failed.causes = append(failed.causes, err)
 		}
 	}
-	if failed == nil {
+	if failed.causes == nil {
 		return nil
 	}
+	eachHasFailed = true
 	return failed
 }
 
-type failures []types.RecordFailure
+// eachHasFailed says whether Each has returned an error in this call.
+var eachHasFailed bool
 
-func (f failures) Error() string { return fmt.Sprintf("%d records failed", len(f)) }
+type failures struct {
+	records []types.RecordFailure
+	causes  []error
+}
+
+func (f failures) Error() string   { return errors.Join(f.causes...).Error() }
+func (f failures) Unwrap() []error { return f.causes }
+
+// find looks for a T, or a pointer to one, among err and all that it wraps.
+func find[T error](err error) (found T, ok bool) {
+	var pointer *T
+	if errors.As(err, any(&pointer)) {
+		return *pointer, true
+	}
+	return errors.AsType[T](err)
+}
 
 func toFailure(err error) types.Failure {
 	message := strings.ToValidUTF8(err.Error(), "\uFFFD")
-	if retry, ok := errors.AsType[Retry](err); ok {
+	if retry, ok := find[Retry](err); ok {
 		after := wit.None[uint64]()
 		if retry.After > 0 {
 			after = wit.Some(uint64(retry.After.Milliseconds()))
 		}
 		return types.MakeFailureRetry(types.Retry{Message: message, AfterMs: after, All: retry.All})
 	}
-	if _, ok := errors.AsType[Fatal](err); ok {
+	if _, ok := find[Fatal](err); ok {
 		return types.MakeFailureFatal(message)
 	}
 	return types.MakeFailureReject(message)

@@ -4,8 +4,6 @@
 package keylane
 
 import (
-	"errors"
-
 	wit "go.bytecodealliance.org/pkg/wit/types"
 
 	exports "keylane/wit/export_keylane_sink_plugin"
@@ -54,8 +52,7 @@ func Export(create func(config []byte) (Plugin, error)) {
 		defer collecting()()
 		plugin, err := create([]byte(config))
 		if err != nil {
-			var problem Problem
-			errors.As(err, &problem)
+			problem, _ := find[Problem](err)
 			return wit.Err[types.Contract]([]types.Problem{{Setting: text(problem.Setting), Message: err.Error()}})
 		}
 		return wit.Ok[types.Contract, []types.Problem](declare(plugin.Contract()))
@@ -74,12 +71,16 @@ func Export(create func(config []byte) (Plugin, error)) {
 	}
 	exports.Write = func(batch []types.Record) wit.Result[[]types.RecordFailure, types.Failure] {
 		defer collecting()()
+		eachHasFailed = false
 		err := opened.Write(mapped(batch, func(record types.Record) Record { return Record(record) }))
-		var failed failures
-		if err != nil && !errors.As(err, &failed) {
+		if err == nil && eachHasFailed {
+			err = Fatal("Write must return the error that Each returns")
+		}
+		failed, isByRecord := err.(failures)
+		if err != nil && !isByRecord {
 			return wit.Err[[]types.RecordFailure](toFailure(err))
 		}
-		return wit.Ok[[]types.RecordFailure, types.Failure](failed)
+		return wit.Ok[[]types.RecordFailure, types.Failure](failed.records)
 	}
 }
 

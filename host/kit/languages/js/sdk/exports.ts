@@ -2,13 +2,24 @@
 
 import "./console";
 import type * as wit from "keylane:sink/types@1.0.0";
+import random from "wasi:random/random@0.2.0";
 import exported from "../plugin";
-import { Problem, synchronous, type Written } from "./failures";
+import { collected, Fatal, Problem, type Written } from "./failures";
 import type { Contract, Create, Plugin } from "./keylane";
 import { withMethods } from "./record";
 
 const create: Create = exported;
 let opened: Plugin;
+
+// The engine's own generator is saved with the build, so every instance would draw the same numbers.
+Math.random = () => Number(random.getRandomU64() >> 11n) / 2 ** 53;
+
+// Nothing would await a promise, so its records would count as done, even if it failed.
+globalThis.Promise = new Proxy(Promise, {
+  construct() {
+    throw new Fatal("a plugin's functions can't be async, nor make promises");
+  },
+});
 
 export const plugin = {
   describe(config: string): object {
@@ -22,11 +33,16 @@ export const plugin = {
 
   open(config: string): void {
     opened = create(JSON.parse(config));
-    synchronous(opened.open?.());
+    opened.open?.();
   },
 
   write(batch: wit.Record[]): Written {
-    return synchronous(opened.write(batch.map(withMethods))) ?? [];
+    collected.count = 0;
+    const failures = opened.write(batch.map(withMethods)) ?? [];
+    if (collected.count > 0 && failures.length === 0) {
+      throw new Fatal("`write` must return the failures that `each` returns");
+    }
+    return failures;
   },
 };
 

@@ -44,23 +44,21 @@ export class Problem extends Error {
   }
 }
 
-/** Calls `apply` on every record in order, and collects the failures that it throws. */
+/** What `each` has collected in this call. */
+export const collected = { count: 0 };
+
+/** Calls `apply` on every record in order, and collects the failures, which `write` must return. */
 export function each<T>(batch: T[], apply: (record: T) => void): Written {
   return batch.flatMap((record, index) => {
     try {
-      synchronous(apply(record));
+      apply(record);
       return [];
     } catch (error) {
-      if (error instanceof Failure) return [{ index, failure: error.payload }];
-      throw error;
+      if (!(error instanceof Failure)) throw error;
+      collected.count++;
+      return [{ index, failure: error.payload }];
     }
   });
-}
-
-/** Nothing would await a promise, and its records would count as done. */
-export function synchronous<T>(result: T): T {
-  if (result instanceof Promise) throw new Fatal("a plugin's functions can't be async");
-  return result;
 }
 
 /** Calls the host, and throws its error as a `Failure`. */

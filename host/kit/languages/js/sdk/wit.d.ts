@@ -83,5 +83,10 @@ declare module "keylane:sink/log@1.0.0" {
   export default log;
 }
 
+declare module "wasi:random/random@0.2.0" {
+  const random: { getRandomU64(): bigint };
+  export default random;
+}
+
 /** It writes to the host's log. */
 declare var console: { [method in "debug" | "log" | "info" | "warn" | "error"]: (...parts: unknown[]) => void };

@@ -10,7 +10,7 @@ from typing import ClassVar, TypeVar
 import keylane
 import plugin  # noqa: F401 (importing it runs its `export`)
 from componentize_py_types import Err
-from keylane._failures import to_wit
+from keylane._failures import collected, to_wit
 from keylane._plugin import exported
 from wit_world import exports
 from wit_world.imports import types
@@ -35,7 +35,11 @@ class Plugin(exports.Plugin):
 
     def write(self, batch: list[types.Record]) -> list[types.RecordFailure]:
         records = [keylane.Record(**vars(record)) for record in batch]
-        return reporting(lambda: self.opened.write(records)) or []
+        collected.clear()
+        failures = reporting(lambda: self.opened.write(records)) or []
+        if collected and not failures:
+            raise Err(types.Failure_Fatal("`write` must return the failures that `each` returns"))
+        return failures
 
 
 def create(config: str) -> keylane.Plugin:

@@ -15,6 +15,7 @@ use anyhow::bail;
 use fastrand::Rng;
 use keylane_core::Failure;
 use keylane_core::held::Reason;
+use keylane_kit::OUTPUT;
 
 use self::report::Report;
 use self::sample::Sample;
@@ -47,9 +48,11 @@ pub async fn test(Test { pipeline, input, seed, runs, ignore }: Test, json: bool
     let mut report = Report { stage: &stage, seed, runs: 0, clean: clean.as_ref().ok(), found: None };
     match &clean {
         Err(why) => report.found = Some((whole, Finding::Stopped { when_clean: true, why: why.clone() })),
+        Ok(clean)
+            if clean.rows == stage.first_rows && clean.calls.iter().all(|call| call.requests.is_empty()) => {}
         Ok(clean) => {
-            while report.found.is_none() && report.runs < runs && clean.tally.applied > 0 {
-                let script = Script::random(&stage.sample.chains, &mut random);
+            while report.found.is_none() && report.runs < runs {
+                let script = Script::random(&stage.sample.chains, stage.faults(), &mut random);
                 report.found = compare(&stage, clean, &script).await?.map(|finding| (script, finding));
                 report.runs += 1;
             }
@@ -66,15 +69,23 @@ pub async fn test(Test { pipeline, input, seed, runs, ignore }: Test, json: bool
 }
 
 async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> anyhow::Result<Stage> {
-    let config = read_config(path)?.checked()?;
-    if let Some(folder) = stale_project(&config) {
-        tracing::info!("building first, since the plugin is missing or older than its sources");
-        project::build_in(&folder)?;
+    let (mut config, aside) = (read_config(path)?.checked()?, tempfile::tempdir()?);
+    if let (Some(folder), Some(plugin)) = (stale_project(&config), &mut config.plugin) {
+        // A running pipeline would swap in whatever replaced its plugin, before the test has judged it.
+        let is_built = folder.join(OUTPUT).exists();
+        let file = std::path::absolute(if is_built { aside.path() } else { &folder })?.join(OUTPUT);
+        tracing::info!(
+            "building first{}",
+            if is_built { "; only `plugin build` replaces the older plugin.wasm" } else { "" }
+        );
+        project::build_to(&folder, &file)?;
+        plugin.name = file.display().to_string();
     }
-    let pipeline = Pipeline::load(&config.path, &[config::Part::Plugin]).await?;
-    let input = input.unwrap_or_else(|| config.path.with_file_name("events.jsonl"));
+    let beside = config.path.clone();
+    let pipeline = Pipeline::load_ungranted(config).await?.granted()?;
+    let input = input.unwrap_or_else(|| beside.with_file_name("events.jsonl"));
     let sample = Sample::read(&input, &pipeline).map_err(|error| Refusal(format!("{error:#}")))?;
-    let [for_sqlite, for_all] = SCHEMAS.map(|name| config.path.with_file_name(name));
+    let [for_sqlite, for_all] = SCHEMAS.map(|name| beside.with_file_name(name));
     let file = if for_sqlite.exists() { for_sqlite } else { for_all };
     let schema = match config::read_text(&file) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
@@ -103,6 +114,7 @@ async fn compare(stage: &Stage, clean: &Played, script: &Script) -> anyhow::Resu
     };
     let differences = [
         tables::differences(&clean.rows, &played.rows),
+        tables::disorder(&clean.appended, &played.appended),
         requests::differences(&clean.calls, &played.calls, &stage.ignored),
         tables::differences(&failed(clean), &failed(&played)),
     ];

@@ -29,7 +29,7 @@ impl Report<'_> {
             Some((_, Finding::Differs(_))) => {
                 Some("the plugin's result depends on how its records are delivered")
             }
-            None if self.runs == 0 => Some("the clean run applied no record, so nothing is tested"),
+            None if self.runs == 0 => Some("the clean run had no effect, so nothing is tested"),
             None => None,
         }
     }
@@ -53,7 +53,7 @@ impl Report<'_> {
 
     pub fn text(&self) -> String {
         let (Self { seed, runs, .. }, sample, mut parts) = (self, &self.stage.sample, Vec::new());
-        if let Some(Played { tally, rows, calls, held }) = self.clean {
+        if let Some(Played { tally, rows, calls, held, .. }) = self.clean {
             let held = held.iter().map(|row| {
                 format!("line {} is held as {}: {}", row.delivery.offset.0, row.reason.name(), row.error)
             });
@@ -72,7 +72,7 @@ impl Report<'_> {
                 parts.push(match finding {
                     Finding::Stopped { .. } => details(finding).iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n"),
                     Finding::Differs(differences) => {
-                        list("Against a clean run of those lines:", differences.iter().cloned()) + "\n\n" + self.likely_cause(script)
+                        list("Against a clean run of those lines:", differences.iter().cloned()) + "\n\n" + self.likely_cause(script) + "\nIf all that differs is a time or a generated id, use --ignore NAME."
                     }
                 });
             }
@@ -93,6 +93,7 @@ impl Report<'_> {
         let fault = match step.fault {
             None => "",
             Some(Fault::Rollback) => ", whose commit fails, so that the same instance gets it again",
+            Some(Fault::Outage) => ", while the server answers 503",
             Some(Fault::Crash) => ", with a crash before its commit, so that a new instance gets it again",
         };
         format!("a batch of line{} {lines}{fault}", if step.records.len() > 1 { "s" } else { "" })
@@ -107,6 +108,9 @@ impl Report<'_> {
             script.records().into_iter().map(|record| self.stage.sample.records[record].lane()).collect();
         keys.dedup();
         match () {
+            () if has(|step| step.fault == Some(Fault::Outage)) => {
+                "Check each response, and pass its failure on."
+            }
             () if has(|step| step.fault.is_some()) => {
                 "Any call may be repeated, by any instance. Keep no state in memory, and send each record's token."
             }
@@ -117,9 +121,7 @@ impl Report<'_> {
             () if script.is_reordered() => {
                 "Only a key's own records are ordered. Records that touch the same thing need the same key."
             }
-            () => {
-                "The same input gives another result each time. For a time or a random id, use --ignore NAME."
-            }
+            () => "The same input gives another result each time.",
         }
     }
 }

@@ -1,6 +1,6 @@
 //! An external plugin's result: its requests, as a receiver that honours tokens would take them.
 //!
-//! No URL or header's value is shown, since either may be a secret.
+//! A URL, a header or a body may have a secret, so all that is ever shown is where two bodies differ.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,9 +8,13 @@ use keylane_wasm::Sent;
 
 /// One call of `write`.
 pub struct Call {
-    /// The line and the token of each record.
-    pub records: Vec<(i64, String)>,
+    /// How many records it had.
+    pub size: usize,
+    /// The line and the token of each that the plugin reported as done.
+    pub done: Vec<(i64, String)>,
     pub requests: Vec<Sent>,
+    /// Each request was answered with 503.
+    pub refused: bool,
 }
 
 impl Call {
@@ -22,29 +26,50 @@ impl Call {
         })
     }
 
+    fn has(&self, request: &Sent, ignored: &[String]) -> bool {
+        self.requests.iter().any(|own| change(own, request, ignored).is_none())
+    }
+
     pub fn shown(&self) -> impl Iterator<Item = String> {
-        let line = self.records[0].0;
-        self.requests
-            .iter()
-            .map(move |sent| format!("line {line}: {} {}", sent.method, String::from_utf8_lossy(&sent.body)))
+        let requests =
+            self.done.iter().flat_map(|(line, _)| self.requests.iter().map(move |sent| (line, sent)));
+        requests.map(|(line, sent)| format!("line {line}: a {} of {} bytes", sent.method, sent.body.len()))
     }
 }
 
 /// Holds each call against the clean run's, in which every record had a call of its own.
 pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<String> {
-    let clean: BTreeMap<&String, &Call> = clean.iter().map(|call| (&call.records[0].1, call)).collect();
+    let clean: BTreeMap<&String, &Call> =
+        clean.iter().filter_map(|call| Some((&call.done.first()?.1, call))).collect();
     let (mut called, mut found) = (BTreeSet::new(), BTreeSet::new());
     for call in other {
-        for (line, token) in &call.records {
-            let is_repeat = !called.insert(token);
-            let Some(alone) = clean.get(token) else { continue };
-            let (had_token, is_alone) = (alone.mentions(token), call.records.len() == 1);
+        let alone = || call.done.iter().filter_map(|(line, token)| Some((line, token, *clean.get(token)?)));
+        // Otherwise it has merged records into requests of another shape, in which only tokens can be traced.
+        let is_unmerged =
+            call.requests.iter().all(|sent| alone().any(|(.., alone)| alone.has(sent, ignored)));
+        for (line, token, alone) in alone().filter(|(.., alone)| !alone.requests.is_empty() || call.size == 1)
+        {
+            let (is_repeat, had_token) = (!called.insert(token), alone.mentions(token));
+            let (ours, theirs) = (&alone.requests, &call.requests);
+            let changed = || ours.iter().zip(theirs).find_map(|(clean, other)| change(clean, other, ignored));
             let wrong = match () {
-                () if is_alone && let Some(change) = change(&alone.requests, &call.requests, ignored) => {
+                () if call.refused && !ours.is_empty() => {
+                    "it is reported as done, though the server answered 503".into()
+                }
+                () if call.size == 1 && ours.len() != theirs.len() => {
+                    format!("it makes {} requests, and {} in the clean run", theirs.len(), ours.len())
+                }
+                () if call.size == 1
+                    && let Some(change) = changed() =>
+                {
                     change
                 }
-                () if had_token && !call.mentions(token) => "no request of its batch has its token".into(),
-                () if is_repeat && !had_token && call.requests.iter().any(|sent| !sent.is_idempotent) => {
+                () if (had_token && !call.mentions(token))
+                    || (is_unmerged && !ours.iter().all(|sent| call.has(sent, ignored))) =>
+                {
+                    "it is reported as done, though no request of its batch has it".into()
+                }
+                () if is_repeat && !had_token && ours.iter().any(|sent| !sent.is_idempotent) => {
                     "its request is repeated without its token, so the receiver applies it twice".into()
                 }
                 () => continue,
@@ -55,21 +80,20 @@ pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<St
     found.into_iter().map(|(line, wrong)| format!("line {line}: {wrong}")).collect()
 }
 
-fn change(clean: &[Sent], other: &[Sent], ignored: &[String]) -> Option<String> {
-    if clean.len() != other.len() {
-        return Some(format!("it makes {} requests, and {} in the clean run", other.len(), clean.len()));
+fn change(clean: &Sent, other: &Sent, ignored: &[String]) -> Option<String> {
+    if clean.body != other.body {
+        let start = clean.body.iter().zip(&other.body).take_while(|(a, b)| a == b).count();
+        let [clean, other] = [clean, other].map(|sent| &sent.body[start..]);
+        let same_end = clean.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count();
+        let [clean, other] =
+            [clean, other].map(|rest| String::from_utf8_lossy(&rest[..rest.len() - same_end]));
+        return Some(format!("after {start} bytes its body has {other:?}, and {clean:?} in the clean run"));
     }
-    clean.iter().zip(other).find_map(|(clean, other)| {
-        let [ours, theirs] = [clean, other].map(|sent| sent.headers.iter().collect::<BTreeSet<_>>());
-        let is_compared = |name: &&String| !ignored.iter().any(|ignored| ignored.eq_ignore_ascii_case(name));
-        let header = ours.symmetric_difference(&theirs).map(|(name, _)| name).find(is_compared);
-        if clean.body != other.body {
-            let [clean, other] = [clean, other].map(|sent| String::from_utf8_lossy(&sent.body));
-            Some(format!("its body is {other}, and {clean} in the clean run"))
-        } else if (&clean.method, &clean.url) != (&other.method, &other.url) {
-            Some("its request has another method or URL than in the clean run".into())
-        } else {
-            header.map(|name| format!("its header `{name}` is another than in the clean run"))
-        }
-    })
+    if (&clean.method, &clean.url) != (&other.method, &other.url) {
+        return Some("its request has another method or URL than in the clean run".into());
+    }
+    let [ours, theirs] = [clean, other].map(|sent| sent.headers.iter().collect::<BTreeSet<_>>());
+    let is_compared = |name: &&String| !ignored.iter().any(|ignored| ignored.eq_ignore_ascii_case(name));
+    let header = ours.symmetric_difference(&theirs).map(|(name, _)| name).find(is_compared);
+    header.map(|name| format!("its header `{name}` is another than in the clean run"))
 }

@@ -7,14 +7,16 @@ use serde::Serialize;
 
 const BATCH_SIZES: [usize; 5] = [1, 2, 3, 10, 1_000];
 
-/// It strikes once, between a batch's effect and its commit, and the batch is then run again.
+/// It strikes once, and the batch is then run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fault {
-    /// The instance lives on, as after a deadlock or a lost answer.
+    /// The effect is not committed, and the instance lives on, as after a deadlock or a lost answer.
     Rollback,
-    /// The instance's memory is lost.
+    /// The effect is not committed, and the instance's memory is lost.
     Crash,
+    /// The server answers 503.
+    Outage,
 }
 
 /// Records that arrive together, by their places in the sample.
@@ -37,7 +39,7 @@ impl Script {
         Self(records.into_iter().map(|record| Step { records: vec![record], fault: None }).collect())
     }
 
-    pub fn random(chains: &Chains, random: &mut Rng) -> Self {
+    pub fn random(chains: &Chains, faults: &[Fault], random: &mut Rng) -> Self {
         let mut order = if random.bool() { shuffled(chains, random) } else { (0..chains.len()).collect() };
         for _ in 0..random.usize(..=chains.len().div_ceil(2)) {
             let original = random.usize(..order.len());
@@ -50,7 +52,7 @@ impl Script {
             let mut seen = HashSet::new();
             let records = std::iter::from_fn(|| order.next_if(|record| seen.insert(*record)));
             let records = records.take(random.usize(1..=largest)).collect();
-            let fault = [Fault::Rollback, Fault::Crash].get(random.usize(..4)).copied();
+            let fault = faults.get(random.usize(..2 * faults.len())).copied();
             steps.push(Step { records, fault: fault.filter(|_| has_faults) });
         }
         Self(steps)
@@ -144,7 +146,7 @@ mod tests {
     const CHAINS: [usize; 8] = [0, 1, 0, 2, 1, 0, 3, 4];
 
     fn scripts() -> impl Iterator<Item = Script> {
-        (0..300).map(|seed| Script::random(&CHAINS, &mut Rng::with_seed(seed)))
+        (0..300).map(|seed| Script::random(&CHAINS, &[Fault::Crash], &mut Rng::with_seed(seed)))
     }
 
     #[test]

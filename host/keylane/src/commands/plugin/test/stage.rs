@@ -19,7 +19,7 @@ use tempfile::TempDir;
 use super::requests::Call;
 use super::sample::Sample;
 use super::script::{Fault, Script, Step};
-use super::tables;
+use super::tables::{Appended, Tables};
 use crate::pipeline::{Pipeline, guarded, open_instance};
 
 const START: &str = "start.db";
@@ -29,6 +29,9 @@ pub struct Stage {
     pub pipeline: Pipeline,
     pub sample: Sample,
     pub ignored: Vec<String>,
+    tables: Tables,
+    /// What the schema itself has added.
+    pub first_rows: Vec<String>,
     recorder: Recorder,
     /// Every run starts from a copy of one store, so they share an epoch, and so their tokens.
     registration: Registration,
@@ -39,6 +42,7 @@ pub struct Stage {
 pub struct Played {
     pub tally: Tally,
     pub rows: Vec<String>,
+    pub appended: Vec<Appended>,
     pub calls: Vec<Call>,
     pub held: Vec<HeldRow>,
 }
@@ -53,12 +57,15 @@ impl Stage {
     ) -> anyhow::Result<Self> {
         let folder = tempfile::tempdir()?;
         let file = folder.path().join(START);
-        rusqlite::Connection::open(&file)?.execute_batch(schema)?;
+        let database = rusqlite::Connection::open(&file)?;
+        database.execute_batch(schema)?;
+        let tables = Tables::of(&database, &ignored)?;
+        let first_rows = tables.rows(&database)?;
         let (recorder, mut connection) = (pipeline.plugin.record_requests(), connect(&pipeline, &file)?);
         let registration =
             connection.register(&pipeline.config.name, &pipeline.plugin.contract().terms()).await?;
         open_instance(&pipeline.plugin, &mut connection).await?;
-        Ok(Self { pipeline, sample, ignored, recorder, registration, folder })
+        Ok(Self { pipeline, sample, ignored, tables, first_rows, recorder, registration, folder })
     }
 
     /// The inner error is the plugin's: it crashed, stopped the pipeline or asked to wait.
@@ -77,18 +84,29 @@ impl Stage {
             fault: None,
             calls: Vec::new(),
         };
-        for step in &script.0 {
+        let (database, mut appended) = (rusqlite::Connection::open(&file)?, Vec::new());
+        for (place, step) in script.0.iter().enumerate() {
             if let Err(failure) = run.step(step).await {
                 return Ok(Err(failure));
             }
+            let (added, key) =
+                (self.tables.appended(&database, &appended)?, self.sample.records[step.records[0]].lane());
+            appended.extend(added.into_iter().map(|(table, row)| Appended {
+                table,
+                row,
+                step: place,
+                key: key.cloned(),
+            }));
         }
-        let held = run.held().await?;
-        Ok(Ok(Played {
-            tally: run.backlog.tally(),
-            rows: tables::rows(&file, &self.ignored)?,
-            calls: run.calls,
-            held,
-        }))
+        let (held, rows) = (run.held().await?, self.tables.rows(&database)?);
+        Ok(Ok(Played { tally: run.backlog.tally(), rows, appended, calls: run.calls, held }))
+    }
+
+    pub fn faults(&self) -> &'static [Fault] {
+        match self.pipeline.plugin.contract().effect {
+            Effect::Transactional => &[Fault::Rollback, Fault::Crash],
+            Effect::External => &[Fault::Rollback, Fault::Crash, Fault::Outage],
+        }
     }
 }
 
@@ -183,17 +201,30 @@ impl Run<'_> {
         };
         let admitted: Vec<_> =
             claims.iter().enumerate().map(|(place, claim)| claim.admitted(place)).collect();
-        let blames = instance.write(&admitted, registration.epoch, &mut NoDatabase).await.err();
-        let records = admitted
-            .iter()
-            .map(|admitted| (admitted.record().message.offset.0, admitted.token(registration.epoch)));
-        let call = Call { records: records.collect(), requests: recorder.take() };
-        let mut answers = Answer::of_call(claims.len(), self.bearable(blames.unwrap_or_default())?);
-        if answers.iter().all(|answer| *answer == Answer::Done) {
-            self.calls.push(call);
-        }
-        if strikes(&mut self.fault, &mut self.instance) {
-            answers.fill(Answer::Unsent);
+        let refused = self.fault.take_if(|fault| *fault == Fault::Outage).is_some();
+        recorder.set_down(refused);
+        let mut blames =
+            instance.write(&admitted, registration.epoch, &mut NoDatabase).await.err().unwrap_or_default();
+        // Waiting is the right answer to a 503, and here no time need pass.
+        let is_wait = |blame: &mut Blame| {
+            refused && matches!(blame.failure, Failure::Retry { .. } | Failure::Outage { .. })
+        };
+        let waits: Vec<Blame> = blames.extract_if(.., is_wait).collect();
+        let mut answers = Answer::of_call(claims.len(), [self.bearable(blames)?, waits].concat());
+        let done = admitted.iter().zip(&answers).filter(|(_, answer)| **answer == Answer::Done);
+        let done = done
+            .map(|(admitted, _)| (admitted.record().message.offset.0, admitted.token(registration.epoch)));
+        self.calls.push(Call {
+            size: claims.len(),
+            done: done.collect(),
+            requests: recorder.take(),
+            refused,
+        });
+        let is_lost = strikes(&mut self.fault, &mut self.instance);
+        for answer in &mut answers {
+            if is_lost || matches!(answer, Answer::Failed(Failure::Retry { .. } | Failure::Outage { .. })) {
+                *answer = Answer::Unsent;
+            }
         }
         claims
             .into_iter()
@@ -202,7 +233,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A bad record is held, and the run goes on. Anything else ends it, since nothing here is ever down.
+    /// A bad record is held, and the run goes on. Anything else ends it.
     fn bearable(&self, blames: Vec<Blame>) -> Result<Vec<Blame>, Failure> {
         let trapped = self.instance.as_ref().is_none_or(Instance::is_broken);
         let is_bad_record =

@@ -1,42 +1,83 @@
-//! A transactional plugin's result: the rows that it leaves.
+//! A transactional plugin's result: the rows that it leaves, and the order in which it appends them.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
 
+use keylane_core::Key;
 use keylane_core::sql::OWN_TABLE_PREFIX;
-use rusqlite::Connection;
 use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Result};
 
-/// The user's tables, each with the columns that the database doesn't fill from a counter or a clock.
+/// The user's tables, whether each is a log, and the columns that the database doesn't fill from a
+/// counter or a clock. A log has nothing unique but its counter, so it can only be appended to.
 const COLUMNS: &str = "
-    SELECT t.name, c.name FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
+    SELECT t.name, c.name,
+      NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name) WHERE `unique`)
+        AND (t.sql LIKE '%AUTOINCREMENT%' OR NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE pk))
+    FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
     WHERE t.type = 'table' AND instr(t.name, 'sqlite_') <> 1 AND instr(t.name, ?) <> 1
       AND NOT (c.pk AND t.sql LIKE '%AUTOINCREMENT%') AND COALESCE(c.dflt_value, '') NOT LIKE 'CURRENT%'
     ORDER BY t.name, c.cid";
 
-/// Each row as `table: column = value, …`, sorted.
-pub fn rows(file: &Path, ignored: &[String]) -> rusqlite::Result<Vec<String>> {
-    let (database, mut tables) = (Connection::open(file)?, BTreeMap::<String, Vec<String>>::new());
-    for found in database.prepare(COLUMNS)?.query_map([OWN_TABLE_PREFIX], |row| row.try_into())? {
-        let (table, column): (String, String) = found?;
-        if !ignored.iter().any(|name| name.eq_ignore_ascii_case(&column)) {
-            tables.entry(table).or_default().push(column);
+pub struct Tables(BTreeMap<String, Table>);
+
+#[derive(Default)]
+struct Table {
+    columns: Vec<String>,
+    is_log: bool,
+}
+
+/// A row of a log, with the step that added it and the key of that step's first record.
+pub struct Appended {
+    pub table: String,
+    pub row: String,
+    pub step: usize,
+    pub key: Option<Key>,
+}
+
+impl Tables {
+    pub fn of(database: &Connection, ignored: &[String]) -> Result<Self> {
+        let mut tables = BTreeMap::<String, Table>::new();
+        for found in database.prepare(COLUMNS)?.query_map([OWN_TABLE_PREFIX], |row| row.try_into())? {
+            let (name, column, is_log): (String, String, bool) = found?;
+            if !ignored.iter().any(|name| name.eq_ignore_ascii_case(&column)) {
+                tables.entry(name).or_insert(Table { is_log, ..Table::default() }).columns.push(column);
+            }
         }
+        Ok(Self(tables))
     }
-    let mut rows = Vec::new();
-    for (table, columns) in tables {
-        let mut statement = database.prepare(&format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")))?;
-        let mut found = statement.query([])?;
-        while let Some(row) = found.next()? {
+
+    /// Each row as `table: column = value, …`, sorted.
+    pub fn rows(&self, database: &Connection) -> Result<Vec<String>> {
+        let mut rows = Vec::new();
+        for (name, table) in &self.0 {
+            rows.extend(table.read(database, name, "")?);
+        }
+        rows.sort();
+        Ok(rows)
+    }
+
+    /// The rows that the logs have beyond those that are `known`, in order, each with its table.
+    pub fn appended(&self, database: &Connection, known: &[Appended]) -> Result<Vec<(String, String)>> {
+        let mut rows = Vec::new();
+        for (name, table) in self.0.iter().filter(|(_, table)| table.is_log) {
+            let known = known.iter().filter(|row| row.table == *name).count();
+            let added = table.read(database, name, &format!("ORDER BY rowid LIMIT -1 OFFSET {known}"))?;
+            rows.extend(added.into_iter().map(|row| (name.clone(), row)));
+        }
+        Ok(rows)
+    }
+}
+
+impl Table {
+    fn read(&self, database: &Connection, name: &str, tail: &str) -> Result<Vec<String>> {
+        let mut statement =
+            database.prepare(&format!("SELECT * FROM \"{}\" {tail}", name.replace('"', "\"\"")))?;
+        let text = |row: &rusqlite::Row<'_>| {
             let cell = |column: &String| Ok(format!("{column} = {}", show(row.get_ref(column.as_str())?)));
-            rows.push(format!(
-                "{table}: {}",
-                columns.iter().map(cell).collect::<rusqlite::Result<Vec<_>>>()?.join(", ")
-            ));
-        }
+            Ok(format!("{name}: {}", self.columns.iter().map(cell).collect::<Result<Vec<_>>>()?.join(", ")))
+        };
+        statement.query_map([], text)?.collect()
     }
-    rows.sort();
-    Ok(rows)
 }
 
 fn show(value: ValueRef<'_>) -> String {
@@ -61,4 +102,17 @@ pub fn differences(clean: &[String], other: &[String]) -> Vec<String> {
             .map(move |(row, _)| format!("{label} {row}"))
     };
     side(-1, "missing").chain(side(1, "extra  ")).collect()
+}
+
+/// The rows that follow a later one of their key. A clean run has one record in each step, so it tells
+/// whose each row is, unless two rows look alike.
+pub fn disorder(clean: &[Appended], other: &[Appended]) -> Vec<String> {
+    let (mut origins, mut reached) = (HashMap::new(), HashMap::new());
+    for appended in clean {
+        origins.entry(&appended.row).and_modify(|origin| *origin = None).or_insert(Some(appended));
+    }
+    let known = other.iter().filter_map(|appended| *origins.get(&appended.row)?);
+    let late =
+        known.filter(|origin| reached.insert((&origin.table, &origin.key), origin.step) > Some(origin.step));
+    late.map(|origin| format!("late    {}", origin.row)).collect()
 }

@@ -1,6 +1,6 @@
 """Reporting what was not done. Any other exception is a crash, which keylane tries again a few times."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import ParamSpec, TypeVar
 
 from componentize_py_types import Err
@@ -11,6 +11,9 @@ T = TypeVar("T")
 
 Written = list[types.RecordFailure]
 """The records of a batch that failed, which is none when all is well."""
+
+collected: Written = []
+"""What `each` has collected in this call."""
 
 
 class Failure(Exception):
@@ -42,13 +45,15 @@ class Problem(Exception):
 
 
 def each(batch: Iterable[T], apply: Callable[[T], object]) -> Written:
-    """Calls `apply` on every record in order, and collects the failures that it raises."""
+    """Calls `apply` on every record in order, and collects the failures, which `write` must return."""
     failures = []
     for index, record in enumerate(batch):
         try:
-            apply(record)
+            if isinstance(apply(record), Awaitable):
+                raise Fatal("a plugin's functions can't be async")
         except Failure as failure:
             failures.append(types.RecordFailure(index, to_wit(failure)))
+    collected.extend(failures)
     return failures
 
 
