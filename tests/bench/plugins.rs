@@ -3,7 +3,7 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use keylane_harness::{
@@ -78,10 +78,24 @@ fn check(database: &Database, records: u64) {
     assert_eq!(history::check_every(&sent, &written), []);
 }
 
+/// Sends bursts until the channel is closed. Returns how many records that was.
+fn steady_load(topic: &Topic, stopped: mpsc::Receiver<()>) -> u64 {
+    let producer = Topic::producer(&[("linger.ms", "0")]);
+    let (mut due, mut sent) = (Instant::now(), 0);
+    while stopped.recv_timeout(due.saturating_duration_since(Instant::now()))
+        == Err(RecvTimeoutError::Timeout)
+    {
+        topic.enqueue(&producer, (sent..sent + BURST.0).map(|n| Event::new(entry(n))));
+        (due, sent) = (due + BURST.1, sent + BURST.0);
+    }
+    topic.send_with(&producer, []);
+    sent
+}
+
 fn swap(plugins: &[Vec<u8>]) {
     let ((database, pipeline), topic) = (ledger(&plugins[0]), Topic::new(1));
     let pipeline = pipeline.reading(&topic);
-    let (instance, done, mut session) = (start(&pipeline, "run"), AtomicBool::new(false), database.session());
+    let (instance, mut session) = (start(&pipeline, "run"), database.session());
     let mut last_row = || session.rows("SELECT COALESCE(MAX(n), 0) FROM ledger")[0].parse::<u64>().unwrap();
     let mut after = |rows: u64| {
         let wanted = last_row() + rows;
@@ -89,15 +103,8 @@ fn swap(plugins: &[Vec<u8>]) {
         wanted
     };
     let (marks, records) = std::thread::scope(|scope| {
-        let producer = scope.spawn(|| {
-            let (started, producer) = (Instant::now(), Topic::producer(&[("linger.ms", "0")]));
-            let bursts = (0..).take_while(|_| !done.load(Ordering::Relaxed)).inspect(|burst: &u32| {
-                std::thread::sleep((BURST.1 * *burst).saturating_sub(started.elapsed()));
-                let first = u64::from(*burst) * BURST.0;
-                topic.send_with(&producer, (first..first + BURST.0).map(|n| Event::new(entry(n))));
-            });
-            bursts.count() as u64 * BURST.0
-        });
+        let (stop, stopped) = mpsc::channel();
+        let load = scope.spawn(|| steady_load(&topic, stopped));
         let (warm, calm) = (after(4_000), after(40_000));
         for swap in 1..=SWAPS {
             std::fs::write(database.folder().join("next"), &plugins[swap % plugins.len()]).unwrap();
@@ -106,8 +113,8 @@ fn swap(plugins: &[Vec<u8>]) {
             after(500);
         }
         let swapped = after(500);
-        done.store(true, Ordering::Relaxed);
-        ([warm, calm, swapped], producer.join().unwrap())
+        drop(stop);
+        ([warm, calm, swapped], load.join().unwrap())
     });
     topic.await_committed();
     check(&database, records);

@@ -114,6 +114,12 @@ impl Topic {
     }
 
     pub fn send_with(&self, producer: &BaseProducer, events: impl IntoIterator<Item = Event>) {
+        self.enqueue(producer, events);
+        producer.flush(PATIENCE).unwrap();
+    }
+
+    /// Sends without waiting for the broker's answer.
+    pub fn enqueue(&self, producer: &BaseProducer, events: impl IntoIterator<Item = Event>) {
         for Event { partition, key, value, headers, timestamp } in events {
             let insert = |all: OwnedHeaders, (key, value): &(String, String)| {
                 all.insert(Header { key, value: Some(value) })
@@ -133,8 +139,8 @@ impl Topic {
                 producer.poll(Duration::from_millis(10));
                 record = unsent;
             }
+            producer.poll(Duration::ZERO);
         }
-        producer.flush(PATIENCE).unwrap();
     }
 
     /// Sends a value with a header whose name needn't be UTF-8, which the safe interface can't.
