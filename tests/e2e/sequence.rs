@@ -126,6 +126,18 @@ fn a_gap_is_shown_with_its_age_and_cure_until_it_fills_or_is_skipped(server: Ser
     assert_eq!(database.rows("SELECT reason FROM keylane_held"), ["invalid"]);
 }
 
+fn skipping_a_gap_leaves_the_gap_before_a_later_skipped_record(server: Server) {
+    let (database, pipeline) = appending(server, "sequence");
+    assert_eq!(pipeline.feed(&records("a2 a7")), "2 held");
+    assert_eq!(pipeline.command("held skip {} --key a --json").json()[0]["skipped"], 2);
+    assert_eq!(pipeline.feed(&records("a4")), "1 held");
+    assert_eq!(pipeline.command("held skip {} --gap --key a --json").json()[0]["released"], 1);
+    pipeline.feed(&records("b1"));
+    assert_eq!(appended(&database), "a4 b1");
+    pipeline.feed(&records("a5 a6 a8"));
+    assert_eq!(appended(&database), "a4 a5 a6 a8 b1");
+}
+
 fn a_long_queue_drains_in_order(server: Server) {
     let (database, pipeline) = appending(server, "sequence");
     let backward: Vec<_> = (2..=1_500).rev().map(|version| record("a", version)).collect();
@@ -138,7 +150,11 @@ fn a_long_queue_drains_in_order(server: Server) {
     );
 }
 
-on_servers!(all: a_gap_is_shown_with_its_age_and_cure_until_it_fills_or_is_skipped, a_long_queue_drains_in_order);
+on_servers!(all:
+    a_gap_is_shown_with_its_age_and_cure_until_it_fills_or_is_skipped,
+    skipping_a_gap_leaves_the_gap_before_a_later_skipped_record,
+    a_long_queue_drains_in_order,
+);
 
 #[test]
 fn a_running_instance_reports_a_gap_and_obeys_the_command_that_it_names() {

@@ -169,6 +169,9 @@ impl<'a> KeyGuard<'a, '_> {
     }
 
     fn decide(&mut self, mut case: Case<'a>, verdict: Option<Verdict>) -> Fate {
+        if self.rules.has_ids && self.has_twin(&mut case) {
+            return Fate::Done(Outcome::Duplicate);
+        }
         match verdict.unwrap_or_else(|| self.verdict(&case)) {
             Verdict::Skip(Outcome::Stale) if case.entry.overtaken => {
                 self.finish_case(&case, Outcome::Superseded)

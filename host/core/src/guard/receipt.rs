@@ -25,18 +25,18 @@ impl Receipt {
     /// The receipt that the guard may ask for, given the key's guard row. A record that is newer
     /// than its row and has no id costs no look-up.
     pub fn wanted(record: &Record, row: &GuardRow) -> Option<Self> {
-        let has_id = matches!(record.body, Body::Valid { id: Some(_), .. });
-        (has_id || !is_newer(record, row)).then(|| Self::of(record))?
+        (!is_surely_new(record, row)).then(|| Self::of(record))?
     }
 
     /// The receipt by which the guard may look for a twin among the held rows.
     pub fn of_twins(record: &Record, row: &GuardRow) -> Option<Self> {
-        (row.has_queue || !is_newer(record, row)).then(|| Self::of(record))?
+        (row.has_queue || !is_surely_new(record, row)).then(|| Self::of(record))?
     }
 }
 
-fn is_newer(record: &Record, row: &GuardRow) -> bool {
-    let Body::Valid { change, .. } = &record.body else { return false };
+/// A higher version shows that, unless there is an id: a copy that is sent again may have a version of its own.
+fn is_surely_new(record: &Record, row: &GuardRow) -> bool {
+    let Body::Valid { change, id: None, .. } = &record.body else { return false };
     let versions = change.version().zip(row.applied.as_ref());
     versions.is_none_or(|(version, applied)| version.compare(&applied.version) == Some(Greater))
 }

@@ -48,7 +48,8 @@ impl KeyGuard<'_, '_> {
             standing.state == State::Open && standing.reason == from && standing.turn > Some(Turn::FORCED)
         };
         let rows: Vec<RowId> = self.ledger.queue().filter(is_mislabelled).map(|(row, _)| row).collect();
-        if !rows.is_empty() {
+        // Skipped rows say nothing of those behind them, which the ledger may not have.
+        if !rows.is_empty() || self.ledger.queue().any(|(_, standing)| standing.state == State::Skipped) {
             self.verdicts.writes.relabelled.push((self.key.clone(), to));
         }
         for row in rows {

@@ -1,11 +1,11 @@
 //! What an operator sees of held rows, and does to them.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use keylane_core::held::{Delivery, Reason, Request, RowId};
-use keylane_core::sql::Row;
+use keylane_core::held::{Delivery, Reason, Request, RowId, Turn};
+use keylane_core::sql::Value;
 use keylane_core::{Failure, Key};
 
 use super::{DELIVERY_COLUMNS, DROP_MESSAGE, by_ids, read_delivery};
@@ -32,6 +32,7 @@ pub struct HeldRow {
     pub orphaned: bool,
     /// What has been asked for, and not yet done.
     pub request: Option<Request>,
+    pub turn: Option<Turn>,
 }
 
 /// Which open records an operator means. The default is all.
@@ -61,7 +62,7 @@ impl Connection {
         }
         let epoch = self.registration(pipeline).await?.map(|saved| saved.epoch_id());
         let sql = format!(
-            "SELECT id, {DELIVERY_COLUMNS}, whole_key, reason, error, held_at, {} - held_at, epoch_id, request
+            "SELECT id, {DELIVERY_COLUMNS}, whole_key, reason, error, held_at, {} - held_at, epoch_id, request, turn
              FROM keylane_held {} WHERE pipeline = ? AND state = 'open' AND reason = ? AND id > ? {} ORDER BY id LIMIT {PAGE_ROWS}",
             self.dialect().now(),
             self.index("by_state"),
@@ -78,6 +79,7 @@ impl Connection {
                 age: Duration::from_millis(cells.integer::<i64>()?.try_into().unwrap_or(0)),
                 orphaned: Some(cells.integer::<i64>()?.into()) != epoch,
                 request: cells.optional(|cells| cells.named(Request::from_name))?,
+                turn: cells.optional(Cells::integer)?.map(Turn),
             })
         };
         let reasons =
@@ -137,17 +139,38 @@ impl Connection {
 
         if order == Order::Ask(Request::Gap) {
             // A skipped row still has its place in the queue, and would go on waiting for the same gap.
-            let head = format!(
-                "UPDATE keylane_held {} SET {change} WHERE epoch_id = ? AND turn IS NOT NULL AND state = 'skipped' AND guard_key IN (",
-                connection.index("by_turn")
-            );
-            let keys: BTreeSet<&Key> = rows.iter().filter_map(|row| row.key.as_ref()).collect();
-            let keys: Vec<Row> = keys.into_iter().map(|key| vec![indexed(key)]).collect();
-            connection
-                .for_rows(&Template::new(head, "?", ",").tail(")").leading(vec![pipeline.epoch_id()]), keys)
-                .await?;
+            let skipped = connection.skipped_before(pipeline, rows).await?;
+            let head =
+                format!("UPDATE keylane_held {} SET {change} WHERE id IN (", connection.index("PRIMARY"));
+            let (template, ids) = by_ids(head, skipped);
+            connection.for_rows(&template, ids).await?;
         }
         transaction.commit().await?;
         Ok(changed)
+    }
+
+    /// The skipped rows that come before one of `rows` in a queue. The gaps before later ones are
+    /// not what the operator saw.
+    async fn skipped_before(&mut self, pipeline: &Registration, rows: &[HeldRow]) -> DbResult<Vec<RowId>> {
+        let mut last = HashMap::<Vec<u8>, Option<Turn>>::new();
+        for (key, turn) in rows.iter().filter_map(|row| Some((row.key.as_ref()?, row.turn))) {
+            let last = last.entry(key.indexed().into_owned()).or_default();
+            *last = turn.max(*last);
+        }
+        let head = format!(
+            "SELECT id, guard_key, turn FROM keylane_held {}
+             WHERE epoch_id = ? AND turn IS NOT NULL AND state = 'skipped' AND guard_key IN (",
+            self.index("by_turn")
+        );
+        let template = Template::new(head, "?", ",").tail(")").leading(vec![pipeline.epoch_id()]);
+        let keys = last.keys().map(|key| vec![Value::Bytes(key.clone())]).collect();
+        let mut before = Vec::new();
+        for mut cells in self.for_rows(&template, keys).await?.into_iter().map(Cells::new) {
+            let (row, key, turn) = (RowId(cells.integer()?), cells.bytes()?, Turn(cells.integer()?));
+            if last.get(&key).is_some_and(|last| Some(turn) < *last) {
+                before.push(row);
+            }
+        }
+        Ok(before)
     }
 }

@@ -106,6 +106,14 @@ fn a_skipped_early_record_does_not_skip_its_gap() {
 }
 
 #[test]
+fn a_gap_behind_many_skipped_records_shows_as_one() {
+    for mut world in worlds(Mode::Sequence) {
+        world.send(0, "a3 a4 a5 a6 a7 a8").work().store.order(Early, None);
+        world.send(0, "a9").expect("", "a9:early");
+    }
+}
+
+#[test]
 fn every_tells_a_repeat_from_a_late_event_until_its_receipt_is_pruned() {
     for mut world in worlds(Mode::Every) {
         world.send(0, "a1 a5 a3 a1 a5 a5x").expect("a1 a5", "a3:late a5x:conflict").expect_idempotent();
@@ -135,6 +143,19 @@ fn with_an_id_a_receipt_decides_whatever_the_version() {
         world.send(0, "ax ay ax a! az az").expect("ax ay", "a!:failed az:waiting").store.prune();
         world.store.order(Failed, None);
         world.send(0, "ay a! az").expect("ax ay az", "").expect_idempotent();
+    }
+}
+
+#[test]
+fn with_an_id_a_copy_of_a_late_record_is_not_applied_under_its_newer_offset() {
+    for effect in EFFECTS {
+        let (mode, id) = (Mode::Every, Some("value.e".into()));
+        let mut world = World::with(
+            Declaration { mode, effect, id, ..Declaration::new(&["value.k"], &["offset"]) },
+            usize::MAX,
+        );
+        world.send(0, "b ax").work().send(1, "ay").expect("b ax", "ay:late");
+        world.send(0, "ay").expect("b ax", "ay:late").expect_idempotent();
     }
 }
 

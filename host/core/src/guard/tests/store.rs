@@ -120,9 +120,13 @@ impl Store {
 
     /// `held retry` and `held skip --gap`, or with no request `held skip`, for all open rows of a reason.
     pub fn order(&mut self, reason: Reason, request: Option<Request>) {
-        for Row { standing, .. } in self.held.values_mut() {
-            let waits_too =
-                request == Some(Request::Gap) && standing.state == State::Skipped && standing.turn.is_some();
+        let meant = self.open().filter(|row| row.standing.reason == reason);
+        let meant: Vec<_> = meant.map(|row| (row.key.clone(), row.standing.turn)).collect();
+        for Row { key, standing, .. } in self.held.values_mut() {
+            let waits_too = request == Some(Request::Gap)
+                && standing.state == State::Skipped
+                && standing.turn.is_some()
+                && meant.iter().any(|(theirs, turn)| theirs == key && *turn > standing.turn);
             if waits_too || (standing.state == State::Open && standing.reason == reason) {
                 standing.state = if request.is_none() { State::Skipped } else { standing.state };
                 standing.due = (request.is_some() || standing.turn.is_some()).then_some(self.now);
