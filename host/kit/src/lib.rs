@@ -4,6 +4,7 @@
 //! build writes again so that it matches the binary.
 
 mod bindings;
+mod empty_lists;
 mod files;
 mod language;
 mod tool;

@@ -7,7 +7,7 @@ use anyhow::Context;
 use serde_json::Value;
 
 use crate::tool::{Install, Toolchain};
-use crate::{Language, bindings};
+use crate::{Language, bindings, empty_lists};
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 
@@ -22,7 +22,11 @@ pub(crate) fn build(language: Language, project: &Path, output: &Path) -> anyhow
         Language::C => c(tools, output)?,
     }
     let wasm = std::fs::read(output)?;
-    if language == Language::Go { bindings::embed(wasm) } else { Ok(wasm) }
+    match language {
+        Language::Go => bindings::embed(wasm),
+        Language::Python => empty_lists::allocate_nothing(&wasm),
+        _ => Ok(wasm),
+    }
 }
 
 fn install(language: Language) -> Install {
