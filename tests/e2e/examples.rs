@@ -1,6 +1,10 @@
 //! Runs each folder of `examples/` as its README says, and compares the table with what it shows.
 
-use keylane_harness::{Database, Endpoint, Event, Finished, Project, Reply, Server, Topic, Write};
+use std::sync::Mutex;
+
+use keylane_harness::{
+    Database, Endpoint, Event, Finished, Project, Reply, Server, Session, Topic, Write, until,
+};
 use serde_json::{Value, json};
 
 use crate::projects::scratch;
@@ -14,6 +18,30 @@ struct Example {
     project: Project,
     database: Database,
     topic: Topic,
+}
+
+/// Delays the answer to a large call until the next batch is claimed, which makes that one full.
+struct Gate {
+    store: Session,
+    calls: u64,
+    last_claim: u64,
+}
+
+impl Gate {
+    fn await_next_batch(&mut self) {
+        self.calls += 1;
+        // Near the end there may be too few records left.
+        if self.calls > RECORDS / 1_000 - 10 {
+            return;
+        }
+        let sql = format!(
+            "SELECT MAX(id) FROM keylane_held HAVING COUNT(*) >= 2000 AND MAX(id) > {}",
+            self.last_claim
+        );
+        until("two batches are claimed", || {
+            self.store.rows(&sql).pop().map(|id| self.last_claim = id.parse().unwrap()).is_some()
+        });
+    }
 }
 
 impl Example {
@@ -30,8 +58,14 @@ impl Example {
 
     /// With a server that accepts everything.
     fn calling(name: &str) -> (Self, Endpoint) {
-        let endpoint = Endpoint::new(|_| Reply::Answer { status: 200, headers: String::new(), body: "{}" });
         let example = Self::new(name);
+        let gate = Mutex::new(Gate { store: example.database.session(), calls: 0, last_claim: 0 });
+        let endpoint = Endpoint::new(move |call| {
+            if call.body.len() > 10_000 {
+                gate.lock().unwrap().await_next_batch();
+            }
+            Reply::Answer { status: 200, headers: String::new(), body: "{}" }
+        });
         let project = example.project.with("WEBHOOK_URL", &endpoint.url).with("SERVER_URL", &endpoint.url);
         (Self { project, ..example }, endpoint)
     }

@@ -154,7 +154,7 @@ fn with_an_id_a_copy_of_a_late_record_is_not_applied_under_its_newer_offset() {
             Declaration { mode, effect, id, ..Declaration::new(&["value.k"], &["offset"]) },
             usize::MAX,
         );
-        world.send(0, "b ax").work().send(1, "ay").expect("b ax", "ay:late");
+        world.send(0, "b").work().send(0, "ax").work().send(1, "ay").expect("b ax", "ay:late");
         world.send(0, "ay").expect("b ax", "ay:late").expect_idempotent();
     }
 }
