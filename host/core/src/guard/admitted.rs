@@ -1,10 +1,18 @@
 //! What the guard lets through. Only the guard makes these, and a plugin takes nothing else.
 
+use std::time::Duration;
+
 use super::Epoch;
 use crate::batch::Entry;
 use crate::message::digest;
 use crate::record::{Body, Operation};
 use crate::{Key, Record, Version};
+
+/// A claim's lease is this much longer than a call may take.
+pub const LEASE_MARGIN: Duration = Duration::from_secs(10);
+
+/// An older claim is renewed before its call, which therefore ends well within the lease.
+pub const CLAIM_FRESH_FOR: Duration = Duration::from_secs(5);
 
 /// The guard's leave to apply one record.
 #[derive(Clone, Debug, PartialEq, Eq)]

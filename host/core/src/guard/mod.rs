@@ -7,6 +7,8 @@
 mod admitted;
 mod key;
 mod ledger;
+#[cfg(any(test, feature = "memory-store"))]
+pub mod memory;
 mod order;
 mod receipt;
 mod row;
@@ -17,7 +19,7 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-pub use admitted::{Admitted, Claim, Pass};
+pub use admitted::{Admitted, CLAIM_FRESH_FOR, Claim, LEASE_MARGIN, Pass};
 pub use key::BEHIND;
 pub use receipt::{Issued, Receipt};
 pub use row::{GuardRow, Mark};

@@ -3,23 +3,17 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use keylane_core::Failure;
 use keylane_core::backlog::Answer;
 use keylane_core::batch::Next;
-use keylane_core::guard::Claim;
+use keylane_core::guard::{CLAIM_FRESH_FOR, Claim};
 use keylane_wasm::{Instance, NoDatabase};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::shift::Shift;
-
-/// A claim's lease is this much longer than a call may take.
-pub(super) const LEASE_MARGIN: Duration = Duration::from_secs(10);
-
-/// An older claim is renewed before its call, which therefore ends well within the lease.
-const FRESH_FOR: Duration = Duration::from_secs(5);
 
 pub(super) struct Calls {
     /// Each with a time from before the store's clock was read for its lease.
@@ -105,7 +99,7 @@ impl Shift {
         };
         if self.running.queue.is_stopping()
             || self.running.queue.is_paused()
-            || claimed_at.elapsed() > FRESH_FOR
+            || claimed_at.elapsed() > CLAIM_FRESH_FOR
         {
             return Ok(vec![Answer::Unsent; claims.len()]);
         }

@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use keylane_core::Failure;
 use keylane_core::contract::Effect;
-use keylane_core::guard::Rules;
+use keylane_core::guard::{LEASE_MARGIN, Rules};
 use keylane_store::Access;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::Pipeline;
-use super::calls::{Calls, LEASE_MARGIN};
+use super::calls::Calls;
 use super::running::Running;
 use super::sizing::Sizing;
 use super::worker::Worker;

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::store::Store;
 use crate::Outcome::{Applied, Duplicate, Held, Stale, Superseded};
 use crate::batch::{Entry, News};
 use crate::fixtures::{contract, entries, entry, identify, message};
+use crate::guard::memory::Store;
 use crate::guard::{Epoch, Fate, GuardRow, OnConflict, Rules, Snapshot, Verdicts, judge};
 use crate::held::{Delivery, Owner, Reason, Standing};
 use crate::record::{Operation, Payload};

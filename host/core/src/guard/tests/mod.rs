@@ -3,6 +3,5 @@
 mod calls;
 mod latest;
 mod queues;
-mod schedules;
-mod store;
+
 mod world;

@@ -6,11 +6,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::store::Store;
 use crate::backlog::{Answer, BatchLimits, Policy};
 use crate::contract::{Declaration, Effect, Mode};
 use crate::failure::Blame;
 use crate::fixtures::{identify, message};
+use crate::guard::memory::{Row, Store};
 use crate::guard::{Admitted, Claim, Epoch, OnConflict, Rules, judge};
 use crate::held::Owner;
 use crate::offsets::Generation;
@@ -201,7 +201,7 @@ impl World {
 
     /// The open rows, as `a2:failed`.
     pub fn held(&self) -> String {
-        let show = |row: &super::store::Row| {
+        let show = |row: &Row| {
             let event = &self.partitions[row.delivery.partition as usize][row.delivery.offset.0 as usize];
             format!("{event}:{}", row.standing.reason.name())
         };

@@ -1,4 +1,5 @@
-//! A store in memory. Like a real one, it gives the guard no more than [`Snapshot`] promises.
+//! A store in memory, for tests and the simulator. Like a real one,
+//! it gives the guard no more than [`Snapshot`] promises.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -69,6 +70,13 @@ impl Store {
         snapshot
     }
 
+    /// Whether another writer has added a row that these writes add, which makes them void.
+    pub fn is_raced(&self, writes: &Writes) -> bool {
+        let is_held = |delivery: Delivery| self.held.values().any(|row| row.delivery == delivery);
+        writes.created.iter().any(|(key, _)| self.rows.contains_key(key))
+            || writes.holds.iter().any(|hold| is_held(Delivery::of(&hold.record)))
+    }
+
     pub fn write(&mut self, writes: Writes) {
         for (key, row) in writes.created {
             assert!(self.rows.insert(key, row).is_none());
@@ -120,14 +128,19 @@ impl Store {
 
     /// `held retry` and `held skip --gap`, or with no request `held skip`, for all open rows of a reason.
     pub fn order(&mut self, reason: Reason, request: Option<Request>) {
-        let meant = self.open().filter(|row| row.standing.reason == reason);
-        let meant: Vec<_> = meant.map(|row| (row.key.clone(), row.standing.turn)).collect();
-        for Row { key, standing, .. } in self.held.values_mut() {
+        self.order_for(|row| row.standing.reason == reason, request);
+    }
+
+    pub fn order_for(&mut self, is_meant: impl Fn(&Row) -> bool, request: Option<Request>) {
+        let meant: Vec<_> =
+            self.open().filter(|row| is_meant(row)).map(|row| (row.key.clone(), row.standing.turn)).collect();
+        for row in self.held.values_mut() {
+            let (is_meant, Row { key, standing, .. }) = (is_meant(row), row);
             let waits_too = request == Some(Request::Gap)
                 && standing.state == State::Skipped
                 && standing.turn.is_some()
                 && meant.iter().any(|(theirs, turn)| theirs == key && *turn > standing.turn);
-            if waits_too || (standing.state == State::Open && standing.reason == reason) {
+            if waits_too || (standing.state == State::Open && is_meant) {
                 standing.state = if request.is_none() { State::Skipped } else { standing.state };
                 standing.due = (request.is_some() || standing.turn.is_some()).then_some(self.now);
                 standing.request = request.or(standing.request);

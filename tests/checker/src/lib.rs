@@ -1,0 +1,141 @@
+//! Checks keylane's promises against a [`History`]: what was produced, what the target saw, and what an
+//! operator can see and did. It depends on nothing, so it can share no mistake with what it checks.
+
+mod key;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use key::KeyHistory;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Event {
+    pub key: String,
+    pub version: u64,
+    /// Tells apart events that have one version. Under [`Promise::EveryId`] it is the event's id.
+    pub content: u64,
+}
+
+impl From<(String, u64)> for Event {
+    fn from((key, version): (String, u64)) -> Self {
+        Self { key, version, content: 0 }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.key, self.version)?;
+        if self.content != 0 { write!(f, "/{}", self.content) } else { Ok(()) }
+    }
+}
+
+/// What must take effect. Under each, a key's versions only rise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Promise {
+    /// Each key's newest version.
+    #[default]
+    Latest,
+    /// Each version.
+    Every,
+    /// Each id, at whichever version.
+    EveryId,
+    /// Each version, counting from 1, and none before the one below it.
+    Sequence,
+}
+
+/// What `keylane held list` says of a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    Early,
+    Waiting,
+    Failed,
+    Invalid,
+    Late,
+    Conflict,
+}
+
+/// Taken when the faults are over and the consumer has nothing left to do.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub promise: Promise,
+    /// Each with its partition, and each partition's in the order of their offsets.
+    pub sent: Vec<(Event, i32)>,
+    /// In the order that they happened.
+    pub effects: Vec<Event>,
+    /// The version that the target has of each key, where it can be read.
+    pub state: Option<BTreeMap<String, u64>>,
+    pub held: Vec<(Event, Reason)>,
+    /// What was sent in a form that can't be read, or what the target refused.
+    pub bad: BTreeSet<Event>,
+    /// What need have no effect: an operator skipped it or its gap, or it came after its key's receipts were pruned.
+    pub dropped: BTreeSet<Event>,
+    /// What an operator let go out of order.
+    pub forced: BTreeSet<Event>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// It took effect after this higher version.
+    Backward {
+        after: u64,
+    },
+    /// It took effect, and this lower version of its sequence had not.
+    Premature {
+        missing: u64,
+    },
+    Repeated,
+    NeverSent,
+    /// It has had no effect, is not held, and nothing excuses that.
+    Lost,
+    /// It is held, and nothing in the history bears out the reason.
+    Stuck(Reason),
+    /// It was its key's last effect, and the target has this instead.
+    WrongState {
+        found: Option<u64>,
+    },
+    /// A replay applied, held or released it.
+    ChangedByReplay,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub event: Event,
+    pub fault: Fault,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is {:?}", self.event, self.fault)
+    }
+}
+
+impl History {
+    pub fn check(&self) -> Vec<Violation> {
+        let mut keys = BTreeMap::<&str, KeyHistory<'_>>::new();
+        self.sent.iter().for_each(|sent| keys.entry(&sent.0.key).or_default().sent.push(sent));
+        self.effects.iter().for_each(|effect| keys.entry(&effect.key).or_default().effects.push(effect));
+        self.held.iter().for_each(|held| keys.entry(&held.0.key).or_default().held.push(held));
+        self.dropped.iter().for_each(|event| keys.entry(&event.key).or_default().dropped.push(event));
+        keys.values().flat_map(|key| key.check(self)).collect()
+    }
+
+    /// `after` is the same history once its topic has been read again from the start.
+    pub fn check_replay(&self, after: &Self) -> Vec<Violation> {
+        let mut rows = BTreeMap::<_, i64>::new();
+        self.held.iter().for_each(|held| *rows.entry(held).or_default() -= 1);
+        after.held.iter().for_each(|held| *rows.entry(held).or_default() += 1);
+        let rows = rows.into_iter().filter(|(_, change)| *change != 0).map(|((event, _), _)| event);
+        let changed = after.effects.iter().skip(self.effects.len()).chain(rows);
+        changed.map(|event| Violation { event: event.clone(), fault: Fault::ChangedByReplay }).collect()
+    }
+}
+
+/// For calls in the order that they started, each with its token: drops those that repeat their key's last.
+pub fn without_repeats(calls: impl IntoIterator<Item = (Event, String)>) -> Vec<Event> {
+    let mut last = BTreeMap::new();
+    let is_new =
+        |call: &(Event, String)| last.insert(call.0.key.clone(), call.clone()).as_ref() != Some(call);
+    calls.into_iter().filter(is_new).map(|(event, _)| event).collect()
+}

@@ -1,0 +1,140 @@
+//! Bad histories, each beside the good one that is nearest to it. An event is `3`, or with content `3/1`.
+
+use super::Promise::{Every, EveryId, Latest, Sequence};
+use super::Reason::{Conflict, Early, Failed, Invalid, Late, Waiting};
+use super::*;
+
+fn events<T: FromIterator<Event>>(words: &str) -> T {
+    let event = |word: &str| {
+        let (version, content) = word.split_once('/').unwrap_or((word, "0"));
+        Event { key: "a".into(), version: version.parse().unwrap(), content: content.parse().unwrap() }
+    };
+    words.split_whitespace().map(event).collect()
+}
+
+fn history(promise: Promise, sent: &str, effects: &str) -> History {
+    let sent = events::<Vec<_>>(sent).into_iter().map(|event| (event, 0)).collect();
+    History { promise, sent, effects: events(effects), ..History::default() }
+}
+
+impl History {
+    fn holding(mut self, words: &str, reason: Reason) -> Self {
+        self.held.extend(events::<Vec<_>>(words).into_iter().map(|event| (event, reason)));
+        self
+    }
+
+    fn with_bad(self, words: &str) -> Self {
+        Self { bad: events(words), ..self }
+    }
+
+    #[track_caller]
+    fn expect(&self, violations: &str) {
+        assert_eq!(show(self.check()), violations);
+    }
+}
+
+fn show(violations: Vec<Violation>) -> String {
+    violations.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+}
+
+#[test]
+fn versions_rise_and_happen_once() {
+    history(Latest, "1 2 3", "1 3").expect("");
+    history(Latest, "1 2 3", "3 1 2").expect("a:1 is Backward { after: 3 }; a:2 is Backward { after: 3 }");
+    history(Latest, "1 2 3 3", "3 3").expect("a:3 is Repeated");
+    history(Latest, "3 3/1", "3 3/1").expect("a:3/1 is Repeated");
+    history(Latest, "1 2 3", "0 3").expect("a:0 is NeverSent");
+    history(Latest, "3", "3/1").expect("a:3/1 is NeverSent");
+}
+
+#[test]
+fn keys_are_checked_apart() {
+    let mut history = history(Every, "1 2", "1 2");
+    history.sent.push((("b".to_owned(), 1).into(), 0));
+    history.expect("b:1 is Lost");
+    history.effects.push(("b".to_owned(), 1).into());
+    history.expect("");
+}
+
+#[test]
+fn what_is_lost_depends_on_the_promise() {
+    history(Latest, "1 2 3", "1 2").expect("a:3 is Lost");
+    history(Latest, "1 2", "").holding("2", Failed).with_bad("2").expect("a:1 is Lost");
+    history(Every, "1 2 2 3", "1 3").expect("a:2 is Lost");
+    History { dropped: events("2"), ..history(Every, "1 2 3", "1 3") }.expect("");
+}
+
+#[test]
+fn an_id_takes_effect_once_at_whichever_version() {
+    history(EveryId, "1/7 2/8 3/7", "2/8 3/7").expect("");
+    history(EveryId, "1/7 2/8 3/7", "1/7 2/8 3/7").expect("a:3/7 is Repeated");
+    history(EveryId, "1/7 2/8 3/7", "1/7").expect("a:2/8 is Lost");
+}
+
+#[test]
+fn a_sequence_passes_a_gap_only_on_an_operators_word() {
+    history(Sequence, "1 3", "1 3").expect("a:3 is Premature { missing: 2 }");
+    history(Sequence, "2", "2").expect("a:2 is Premature { missing: 1 }");
+    History { dropped: events("2"), ..history(Sequence, "1 3", "1 3") }.expect("");
+}
+
+#[test]
+fn a_held_record_needs_its_cause() {
+    history(Sequence, "1 3", "1").holding("3", Early).expect("");
+    history(Sequence, "1 3 2", "1 2").holding("3", Early).expect("a:3 is Stuck(Early)");
+    history(Every, "1 2", "").holding("1", Failed).holding("2", Waiting).with_bad("1").expect("");
+    history(Every, "1 2", "1").holding("2", Waiting).expect("a:2 is Stuck(Waiting)");
+    history(Every, "1", "").holding("1", Failed).expect("a:1 is Stuck(Failed)");
+    history(Latest, "1 2", "2").holding("1", Failed).with_bad("1").expect("a:1 is Stuck(Failed)");
+    history(Latest, "1", "").holding("1", Invalid).with_bad("1").expect("");
+    history(Latest, "1", "").holding("1", Invalid).expect("a:1 is Stuck(Invalid)");
+    history(Latest, "1 1/1", "1").holding("1/1", Conflict).expect("");
+    history(Latest, "1 1", "1").holding("1", Conflict).expect("a:1 is Stuck(Conflict)");
+}
+
+#[test]
+fn a_consumer_may_not_make_late_what_came_in_order() {
+    history(Every, "2 1", "2").holding("1", Late).expect("");
+    let mut history = history(Every, "1 2", "2").holding("1", Late);
+    history.expect("a:1 is Stuck(Late)");
+    history.sent[1].1 = 1;
+    history.expect("");
+}
+
+#[test]
+fn forcing_waives_order_and_nothing_else() {
+    let forced = |effects| History { forced: events("1 2/1"), ..history(Every, "2 1 2/1", effects) };
+    forced("2 1 2/1").expect("");
+    forced("2 1 1").expect("a:1 is Repeated");
+    forced("2").expect("a:1 is Lost");
+}
+
+#[test]
+fn the_target_ends_with_the_last_effect() {
+    let ending = |version: Option<u64>| History {
+        state: Some(version.map(|version| ("a".to_owned(), version)).into_iter().collect()),
+        ..history(Latest, "1 2", "1 2")
+    };
+    ending(Some(2)).expect("");
+    ending(Some(1)).expect("a:2 is WrongState { found: Some(1) }");
+    ending(None).expect("a:2 is WrongState { found: None }");
+}
+
+#[test]
+fn a_replay_applies_holds_and_releases_nothing() {
+    let before = history(Every, "2 1", "2").holding("1", Late);
+    assert_eq!(before.check_replay(&before), []);
+    for (after, event) in [
+        (history(Every, "2 1", "2 2").holding("1", Late), 2),
+        (history(Every, "2 1", "2").holding("1 1", Late), 1),
+        (history(Every, "2 1", "2"), 1),
+    ] {
+        assert_eq!(show(before.check_replay(&after)), format!("a:{event} is ChangedByReplay"));
+    }
+}
+
+#[test]
+fn only_a_repeat_that_is_next_and_has_the_same_token_is_excused() {
+    let calls = events::<Vec<_>>("1 1 1 2 1").into_iter().zip(["x", "x", "y", "z", "y"].map(String::from));
+    assert_eq!(without_repeats(calls), events::<Vec<_>>("1 1 2 1"));
+}

@@ -1,0 +1,98 @@
+//! `held retry`, `held skip` and the pruning of receipts, with what each of them excuses.
+
+use std::collections::BTreeSet;
+
+use keylane_checker::Event;
+use keylane_core::contract::Mode;
+use keylane_core::guard::memory::Row;
+use keylane_core::held::{Reason, Request, Turn};
+
+use crate::plan::{Versions, pick};
+use crate::world::World;
+
+impl World {
+    pub fn event_of(&self, row: &Row) -> &Event {
+        self.topic.event_at(row.delivery.partition, row.delivery.offset)
+    }
+
+    /// Gives an order that the commands allow, for an open row or for all of its key and reason.
+    pub fn operate(&mut self) {
+        let open: Vec<&Row> = self.store.open().collect();
+        let Some(chosen) = self.random.choice(open).cloned().filter(|_| self.is_unlocked()) else { return };
+        let reason = chosen.standing.reason;
+        let (name, request) = match (reason, self.random.bool()) {
+            (Reason::Failed | Reason::Invalid, true) => ("held retry", Some(Request::Retry)),
+            (Reason::Late | Reason::Conflict, true) => ("held retry --force", Some(Request::Force)),
+            (Reason::Early, true) => ("held skip --gap", Some(Request::Gap)),
+            _ => ("held skip", None),
+        };
+        let is_alone = pick(&mut self.random, &[false, false, true]);
+        let is_meant = |row: &Row| {
+            row.standing.reason == reason
+                && if is_alone { row.delivery == chosen.delivery } else { row.key == chosen.key }
+        };
+        let meant: Vec<Row> = self.store.open().filter(|row| is_meant(row)).cloned().collect();
+        if request.is_none() && meant.iter().any(|row| self.may_place_a_tombstone(self.event_of(row))) {
+            return;
+        }
+        for row in &meant {
+            let event = self.event_of(row).clone();
+            self.trace.note(name, || format!("{event}, which is {}", reason.name()));
+            match request {
+                Some(Request::Retry) => {}
+                Some(Request::Force) => drop(self.forced.insert(event)),
+                Some(Request::Gap) => self.excuse_missing(&event.key, event.version),
+                None => {
+                    // Its call had no definite answer, so its request may yet land, at any time.
+                    if row.standing.turn == Some(Turn::CALLED) {
+                        self.forced.insert(event.clone());
+                    }
+                    self.skipped.insert(event);
+                }
+            }
+        }
+        self.store.order_for(is_meant, request);
+    }
+
+    /// A tombstone without a version doesn't count a skipped record among those before it. The checker's
+    /// order is fixed when events are sent, so an event that decides a tombstone's place is not skipped.
+    fn may_place_a_tombstone(&self, event: &Event) -> bool {
+        let versions = || {
+            self.topic.events().filter(|(other, _)| other.key == event.key).map(|(other, _)| other.version)
+        };
+        let delete = event.version | 1;
+        self.plan.versions == Versions::CountedOrNone
+            && !self.target.unreadable.contains(event)
+            && (versions().all(|version| version <= delete)
+                || versions().filter(|version| *version == delete).count()
+                    > usize::from(event.version == delete))
+    }
+
+    pub fn prune(&mut self) {
+        if self.plan.mode != Mode::Every
+            || self.plan.versions == Versions::OffsetsWithIds
+            || !self.is_unlocked()
+        {
+            return;
+        }
+        self.trace.note("receipts pruned", String::new);
+        self.store.prune();
+        let passed: BTreeSet<Event> = self.target.effects.iter().chain(&self.skipped).cloned().collect();
+        passed.iter().for_each(|event| self.excuse_missing(&event.key, event.version));
+    }
+
+    /// The key's versions below `below` may be dropped when they arrive, unless they are held already.
+    fn excuse_missing(&mut self, key: &str, below: u64) {
+        let held = self
+            .store
+            .open()
+            .filter(|row| row.standing.reason != Reason::Waiting || self.plan.mode == Mode::Sequence);
+        let held: BTreeSet<u64> = held
+            .map(|row| self.event_of(row))
+            .filter(|event| event.key == key)
+            .map(|event| event.version)
+            .collect();
+        let missing = (1..below).filter(|version| !held.contains(version));
+        self.excused.extend(missing.map(|version| Event { key: key.to_owned(), version, content: 0 }));
+    }
+}

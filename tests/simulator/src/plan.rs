@@ -1,0 +1,135 @@
+//! What a seed decides before its first step: the pipeline, and which faults there are.
+//!
+//! Each fault is left out of some schedules. With all of them always on, the frequent ones would hide the
+//! states that only a calm stretch reaches.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::time::Duration;
+
+use fastrand::Rng;
+use keylane_checker::Promise;
+use keylane_core::Contract;
+use keylane_core::contract::{Declaration, Effect, Mode};
+
+use keylane_core::guard::OnConflict;
+
+use crate::schedule::{STEPS, Step};
+
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Versions {
+    Counted,
+    /// Counted, and some deletes are tombstones without one.
+    CountedOrNone,
+    Offsets,
+    OffsetsWithIds,
+}
+
+/// What is wrong with the events or the target, beside the faults that are steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flaw {
+    Reordering,
+    Resends,
+    Conflicts,
+    Gaps,
+    Garbage,
+    Poison,
+    FlakyTarget,
+    FlakyStore,
+    Timeouts,
+}
+
+pub struct Plan {
+    pub mode: Mode,
+    pub effect: Effect,
+    pub versions: Versions,
+    pub on_conflict: OnConflict,
+    pub instances: usize,
+    pub keys: usize,
+    pub events_of_a_key: u64,
+    pub steps: usize,
+    /// Each step as often as its weight says.
+    pub deck: Vec<Step>,
+    pub flaws: BTreeSet<Flaw>,
+}
+
+impl Plan {
+    pub fn new(random: &mut Rng) -> Self {
+        use Flaw::*;
+        use Versions::*;
+        let (mode, versions) = pick(
+            random,
+            &[
+                (Mode::Latest, Counted),
+                (Mode::Latest, CountedOrNone),
+                (Mode::Latest, Offsets),
+                (Mode::Every, Counted),
+                (Mode::Every, Counted),
+                (Mode::Every, Offsets),
+                (Mode::Every, OffsetsWithIds),
+                (Mode::Sequence, Counted),
+                (Mode::Sequence, Counted),
+                (Mode::Sequence, Counted),
+            ],
+        );
+        let mut deck = Vec::new();
+        for &(step, weight) in STEPS {
+            // A tombstone without a version is safe only while its key stays in one partition.
+            let is_unsafe = step == Step::MoveKey && versions == CountedOrNone;
+            let factor = if step.is_fault() { random.usize(0..3) } else { random.usize(1..4) };
+            deck.extend(std::iter::repeat_n(step, if is_unsafe { 0 } else { weight * factor }));
+        }
+        let flaws =
+            [Reordering, Resends, Conflicts, Gaps, Garbage, Poison, FlakyTarget, FlakyStore, Timeouts];
+        Self {
+            mode,
+            versions,
+            deck,
+            effect: pick(random, &[Effect::Transactional, Effect::External]),
+            on_conflict: if random.u8(..5) == 0 { OnConflict::Skip } else { OnConflict::Hold },
+            instances: random.usize(1..=3),
+            keys: random.usize(1..=3),
+            events_of_a_key: random.u64(3..=10),
+            steps: random.usize(100..1_200),
+            flaws: flaws.into_iter().filter(|_| random.bool()).collect(),
+        }
+    }
+
+    pub fn contract(&self) -> Contract {
+        let version = if self.is_counted() { "header.version" } else { "offset" };
+        let id = (self.versions == Versions::OffsetsWithIds).then(|| "header.id".to_owned());
+        let (mode, effect) = (self.mode, self.effect);
+        Contract::new(Declaration { mode, effect, id, ..Declaration::new(&["key"], &[version]) }).unwrap()
+    }
+
+    pub fn is_counted(&self) -> bool {
+        matches!(self.versions, Versions::Counted | Versions::CountedOrNone)
+    }
+
+    pub fn promise(&self) -> Promise {
+        match (self.mode, self.versions) {
+            (Mode::Latest, _) => Promise::Latest,
+            (Mode::Every, Versions::OffsetsWithIds) => Promise::EveryId,
+            (Mode::Every, _) => Promise::Every,
+            (Mode::Sequence, _) => Promise::Sequence,
+        }
+    }
+
+    /// Whether the flaw strikes now. Where there is one, it does so once in `times`.
+    pub fn strikes(&self, flaw: Flaw, times: u32, random: &mut Rng) -> bool {
+        self.flaws.contains(&flaw) && random.u32(..times) == 0
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { mode, effect, versions, instances, .. } = self;
+        write!(f, "{mode:?}, {effect:?}, versions {versions:?}, {instances} instances")
+    }
+}
+
+pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
+}

@@ -1,0 +1,129 @@
+//! A producer that reorders, repeats, drops and garbles its events, and whose keys move between partitions.
+
+use fastrand::Rng;
+use keylane_checker::Event;
+use keylane_core::Message;
+use keylane_core::contract::Mode;
+use keylane_core::message::Header;
+
+use crate::plan::{Flaw, Plan, Versions};
+use crate::world::World;
+
+pub const KEYS: [&str; 3] = ["a", "b", "c"];
+const MAX_PARTITIONS: usize = 4;
+
+#[derive(Clone, Copy)]
+struct Draft {
+    key: usize,
+    number: u64,
+    /// A delete has none.
+    content: Option<u64>,
+    is_poison: bool,
+}
+
+pub struct Producer {
+    unsent: Vec<Draft>,
+    /// Each key's partition.
+    homes: [usize; KEYS.len()],
+    /// Each key's highest number so far.
+    highest: [u64; KEYS.len()],
+    /// Counts messages, and is their timestamp.
+    serial: u64,
+}
+
+impl Producer {
+    pub fn new(plan: &Plan, partitions: usize, random: &mut Rng) -> Self {
+        let mut unsent = Vec::new();
+        for (number, key) in (1..=plan.events_of_a_key).flat_map(|n| (0..plan.keys).map(move |key| (n, key)))
+        {
+            let (content, is_poison) =
+                ((random.u8(..5) > 0).then_some(0), plan.strikes(Flaw::Poison, 6, random));
+            if !plan.strikes(Flaw::Gaps, 10, random) {
+                unsent.push(Draft { key, number, content, is_poison });
+            }
+        }
+        Self {
+            unsent,
+            homes: KEYS.map(|_| random.usize(..partitions)),
+            highest: Default::default(),
+            serial: 0,
+        }
+    }
+}
+
+impl World {
+    pub fn produce(&mut self) {
+        let Self { plan, random, producer: Producer { unsent, .. }, .. } = self;
+        if plan.strikes(Flaw::Garbage, 40, random) {
+            return self.send_garbage();
+        } else if unsent.is_empty() {
+            return;
+        }
+        let reach = if plan.strikes(Flaw::Reordering, 3, random) { unsent.len().min(8) } else { 1 };
+        let draft = unsent.remove(random.usize(..reach));
+        if plan.strikes(Flaw::Resends, 4, random) {
+            unsent.insert(random.usize(..=unsent.len()), draft);
+        }
+        if plan.is_counted() && plan.strikes(Flaw::Conflicts, 8, random) {
+            let rival = Draft { content: Some(random.u64(1..3)), is_poison: false, ..draft };
+            unsent.insert(random.usize(..=unsent.len()), rival);
+        }
+        self.send(draft);
+    }
+
+    fn send(&mut self, Draft { key, number, content, is_poison }: Draft) {
+        let (plan, highest) = (&self.plan, &mut self.producer.highest[key]);
+        let has_version =
+            plan.versions != Versions::CountedOrNone || content.is_some() || self.random.u8(..4) == 0;
+        if has_version {
+            *highest = number.max(*highest);
+        }
+        // The checker's versions are whole numbers, among which a delete comes just after its upsert.
+        let (version, told_apart_by) = match plan.versions {
+            Versions::Offsets => (self.producer.serial + 1, 0),
+            Versions::OffsetsWithIds => (self.producer.serial + 1, number),
+            _ if plan.mode == Mode::Sequence => (number, content.unwrap_or(u64::from(u8::MAX))),
+            _ if has_version => (2 * number + u64::from(content.is_none()), content.unwrap_or(0)),
+            _ => (2 * *highest + 1, 0),
+        };
+        let event = Event { key: KEYS[key].to_owned(), version, content: told_apart_by };
+        if is_poison {
+            self.target.poison.insert(event.clone());
+        }
+        let names: &[&'static str] = if has_version { &["version", "id"] } else { &[] };
+        let header =
+            |name: &&'static str| Header { name: (*name).into(), value: Some(number.to_string().into()) };
+        let value = content.map(|content| format!(r#"{{"content":{content}}}"#));
+        self.append(self.producer.homes[key], event, value, names.iter().map(header).collect());
+    }
+
+    fn send_garbage(&mut self) {
+        let event = Event { key: format!("garbage{}", self.producer.serial), version: 1, content: 0 };
+        self.target.unreadable.insert(event.clone());
+        self.append(self.producer.homes[0], event, Some("{".to_owned()), Vec::new());
+    }
+
+    fn append(&mut self, partition: usize, event: Event, value: Option<String>, headers: Vec<Header>) {
+        self.producer.serial += 1;
+        let home = &mut self.topic.partitions[partition];
+        let (offset, kind) = (home.end, if value.is_some() { "" } else { " (a delete)" });
+        self.trace.note("sent", || format!("{event}{kind} at {partition}@{}", offset.0));
+        let message = Message {
+            log: home.log.clone(),
+            offset,
+            timestamp: Some(self.producer.serial as i64),
+            key: Some(event.key.clone().into()),
+            value: value.map(Into::into),
+            headers,
+        };
+        home.messages.push((message, event));
+        home.end = if self.random.u8(..8) == 0 { offset.next().next() } else { offset.next() };
+    }
+
+    pub fn move_key(&mut self) {
+        let (key, partitions) = (self.random.usize(..self.plan.keys), self.topic.partitions.len());
+        let is_added = partitions < MAX_PARTITIONS && self.random.bool();
+        self.producer.homes[key] = if is_added { self.topic.grow() } else { self.random.usize(..partitions) };
+        self.trace.count("key moved");
+    }
+}

@@ -1,0 +1,94 @@
+//! The database or service that the effects go to.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use keylane_checker::Event;
+use keylane_core::Failure;
+use keylane_core::failure::Blame;
+
+use crate::plan::{Flaw, pick};
+use crate::producer::KEYS;
+use crate::world::World;
+
+/// An event and its token.
+pub type Request = (Event, String);
+
+#[derive(Default)]
+pub struct Target {
+    pub poison: BTreeSet<Event>,
+    pub unreadable: BTreeSet<Event>,
+    /// Once it is, it takes poison too.
+    pub is_mended: bool,
+    /// What it has rejected or trapped on since it was last mended.
+    pub refused: BTreeSet<Event>,
+    /// It asks for a retry of these keys' records.
+    pub down: BTreeSet<&'static str>,
+    pub effects: Vec<Event>,
+    /// The external calls that it takes, in the order that they started.
+    pub started: Vec<Request>,
+    /// Requests that have started and not landed. They may outlive their call, and their instance.
+    pub in_flight: Vec<Request>,
+    tokens: HashSet<String>,
+}
+
+impl World {
+    /// What the plugin reports of one call. Each event has its place among the entries.
+    pub fn failures<'a>(&mut self, events: impl Iterator<Item = (usize, &'a Event)>) -> Vec<Blame> {
+        let (mut blames, mut called) = (Vec::new(), Vec::new());
+        for (place, event) in events {
+            called.push(event);
+            let failure = if self.target.down.contains(event.key.as_str()) {
+                let after = pick(&mut self.random, &[None, None, None, Some(2), Some(40)]);
+                Failure::Retry { why: "down".into(), after: after.map(Duration::from_secs) }
+            } else if self.target.poison.contains(event) && !self.target.is_mended {
+                self.target.refused.insert(event.clone());
+                Failure::Reject("poison".into())
+            } else {
+                continue;
+            };
+            self.trace.note("target refused", || format!("{event}: {failure}"));
+            blames.push(Blame { entry: Some(place), failure });
+        }
+        if called.is_empty() || !self.strikes(Flaw::FlakyTarget, 6) {
+            return blames;
+        }
+        self.trace.note("call failed whole", || {
+            called.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+        });
+        if self.random.bool() {
+            return Failure::Outage { why: "away".into(), after: None }.into();
+        }
+        self.target.refused.extend(called.into_iter().cloned());
+        Failure::Doubtful("trap".into()).into()
+    }
+
+    /// A request arrives. The target honours tokens.
+    pub fn land(&mut self, (event, token): Request) {
+        if self.target.tokens.insert(token) {
+            self.take_effect(event);
+        } else {
+            self.trace.note("repeat landed", || event.to_string());
+        }
+    }
+
+    pub fn land_late(&mut self) {
+        if let Some(place) = self.random.choice(0..self.target.in_flight.len()) {
+            let request = self.target.in_flight.swap_remove(place);
+            self.trace.count("late call");
+            self.land(request);
+        }
+    }
+
+    pub fn take_effect(&mut self, event: Event) {
+        self.trace.note("effect", || event.to_string());
+        self.target.effects.push(event);
+    }
+
+    pub fn toggle_outage(&mut self) {
+        let key = KEYS[self.random.usize(..self.plan.keys)];
+        if !self.target.down.remove(key) {
+            self.target.down.insert(key);
+        }
+    }
+}
