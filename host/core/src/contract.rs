@@ -25,6 +25,10 @@ impl Mode {
             Self::Sequence => "sequence",
         }
     }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        [Self::Latest, Self::Every, Self::Sequence].into_iter().find(|mode| mode.name() == name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -192,6 +192,15 @@ impl Lanes {
         }
     }
 
+    /// Takes the swept rows that are still queued out of a lane that is in a batch.
+    pub fn take_swept(&mut self, id: &LaneId) -> Vec<Entry> {
+        let Some(queue) = self.queues.get_mut(id) else { return Vec::new() };
+        let is_idle = |entry: &Entry| entry.swept().is_some() && !entry.claimed && entry.news.is_none();
+        let (swept, others): (Vec<_>, Vec<_>) = queue.drain(..).partition(is_idle);
+        *queue = others.into();
+        swept
+    }
+
     /// Drops the queued entries that `keep` refuses.
     pub fn retain(&mut self, mut keep: impl FnMut(&Entry) -> bool) {
         for (id, queue) in &mut self.queues {

@@ -18,6 +18,9 @@ use crate::{Contract, Key, Message, Version};
 /// The longest that a `text` part of a version may be, in bytes.
 pub const MAX_VERSION_TEXT: usize = 1_024;
 
+/// The longest that a key's parts together, or an id, may be. It is Kafka's default limit on a whole message.
+pub const MAX_KEY_TEXT: usize = 1 << 20;
+
 /// A format's reading of a message's value.
 pub enum Decoded<'a> {
     /// A document and its text.
@@ -191,21 +194,28 @@ impl Record {
 }
 
 fn key_of(contract: &Contract, subject: &Subject<'_>) -> Result<Key, String> {
+    let mut room = MAX_KEY_TEXT;
     let part = |selector| {
-        subject
-            .find(selector)
-            .and_then(canonical_text)
-            .map_err(|why| format!("no key at `{selector}`: {why}"))
+        let text = subject.find(selector).and_then(|found| name_within(found, &mut room));
+        text.map_err(|why| format!("no key at `{selector}`: {why}"))
     };
     Ok(Key::new(&contract.key.iter().map(part).collect::<Result<Vec<_>, _>>()?))
 }
 
 fn id_of(contract: &Contract, subject: &Subject<'_>) -> Result<Option<Box<str>>, String> {
     let find = |selector| {
-        let text = subject.find(selector).and_then(canonical_text);
+        let text = subject.find(selector).and_then(|found| name_within(found, &mut { MAX_KEY_TEXT }));
         text.map(Into::into).map_err(|why| format!("no id at `{selector}`: {why}"))
     };
     contract.id.as_ref().map(find).transpose()
+}
+
+/// The text of an id or of a key's part, whose bytes it takes from `room`.
+fn name_within<'a>(found: Found<'a>, room: &mut usize) -> Result<Cow<'a, str>, Cow<'static, str>> {
+    let text = canonical_text(found)?;
+    *room = (room.checked_sub(text.len()))
+        .ok_or_else(|| format!("it is longer than {} MiB", MAX_KEY_TEXT >> 20))?;
+    Ok(text)
 }
 
 enum Unread {
@@ -321,6 +331,17 @@ mod tests {
         assert_eq!(key("42"), key("4.20e1"));
         assert_ne!(key("42"), key(r#""042""#));
         assert_ne!(key("9007199254740992"), key("9007199254740993"));
+    }
+
+    #[test]
+    fn a_keys_parts_together_may_be_as_long_as_the_limit_and_no_longer() {
+        let body = |length: usize| {
+            let value = format!(r#"{{"a":"{}","b":"x"}}"#, "k".repeat(length - 1));
+            identify(&contract(&["value.a", "value.b"], &["offset"]), message(0, 0, 0, Some(&value))).body
+        };
+        assert!(matches!(body(MAX_KEY_TEXT), Body::Valid { .. }));
+        let Body::Invalid { key: None, error } = body(MAX_KEY_TEXT + 1) else { panic!("it has a key") };
+        assert_eq!(error, "no key at `value.b`: it is longer than 1 MiB");
     }
 
     #[test]

@@ -9,7 +9,7 @@ use keylane_core::guard::{Snapshot, Writes};
 use keylane_core::sql::Table;
 use keylane_core::{Failure, Key};
 
-use crate::cells::Cells;
+use crate::cells::{Cells, damaged};
 use crate::error::DbError;
 use crate::{Connection, Registration, guard_rows, held, receipts};
 
@@ -44,13 +44,12 @@ impl Transaction<'_> {
         let mut keys: Vec<&Key> = entries.iter().filter_map(|entry| entry.record.lane()).collect();
         keys.sort_unstable();
         keys.dedup();
-        let is_in = |mode: Mode| pipeline.terms.mode == mode.name();
+        let mode = Mode::from_name(&pipeline.terms.mode).ok_or_else(|| damaged("contract"))?;
         let rows = guard_rows::lock(self.connection, pipeline, &keys).await?;
         let held = held::snapshot::at_places(self.connection, pipeline, entries).await?;
-        let queued =
-            held::snapshot::of_keys(self.connection, pipeline, entries, &rows, !is_in(Mode::Latest)).await?;
+        let queued = held::snapshot::of_keys(self.connection, pipeline, entries, &rows, mode).await?;
         let mut snapshot = Snapshot { now, rows, held, queued, ..Snapshot::default() };
-        if is_in(Mode::Every) {
+        if mode == Mode::Every {
             receipts::read(self.connection, pipeline, entries, &mut snapshot).await?;
         }
         Ok(snapshot)

@@ -23,7 +23,13 @@ impl Promise {
 
 impl<'a> KeyHistory<'a> {
     pub fn check(&self, whole: &History) -> Vec<Violation> {
-        let findings = [self.order_and_once(whole), self.lost(whole), self.stuck(whole), self.state(whole)];
+        let findings = [
+            self.order_and_once(whole),
+            self.lost(whole),
+            self.lost_rivals(whole),
+            self.stuck(whole),
+            self.state(whole),
+        ];
         findings
             .into_iter()
             .flatten()
@@ -70,11 +76,23 @@ impl<'a> KeyHistory<'a> {
         let held = self.held.iter().map(|(event, _)| event);
         let accounted = self.effects.iter().chain(&self.dropped).copied().chain(held);
         let mut accounted: BTreeSet<u64> = accounted.map(|event| whole.promise.identity(event)).collect();
-        let overtaken = self.reached(whole).filter(|_| whole.promise == Promise::Latest);
+        let highest = self.effects.iter().map(|effect| effect.version).max();
+        let overtaken = highest.filter(|_| whole.promise == Promise::Latest);
         let is_lost = |event: &&Event| {
             Some(event.version) > overtaken && accounted.insert(whole.promise.identity(event))
         };
         self.sent().filter(is_lost).map(|event| (event, Fault::Lost)).collect()
+    }
+
+    /// A rival of a lower version may have come when its key had moved on, and is then a duplicate.
+    fn lost_rivals(&self, whole: &History) -> Findings<'a> {
+        let passed = self.dropped.iter().map(|event| event.version).max();
+        let last = self.reached(whole).filter(|last| whole.holds_conflicts && Some(*last) >= passed);
+        let held = self.held.iter().map(|(event, _)| event);
+        let mut accounted: BTreeSet<_> =
+            self.effects.iter().chain(&self.dropped).copied().chain(held).collect();
+        let rivals = self.sent().filter(|event| Some(event.version) == last && accounted.insert(event));
+        rivals.map(|event| (event, Fault::Lost)).collect()
     }
 
     fn stuck(&self, whole: &History) -> Findings<'a> {
@@ -89,6 +107,8 @@ impl<'a> KeyHistory<'a> {
         let first_missing = (reached.unwrap_or(0) + 1..).find(|version| !contents.contains_key(version));
         let has_failed = self.held.iter().any(|(_, reason)| *reason == Reason::Failed);
         let overtakable = self.overtakable();
+        let in_order = self.effects.iter().filter(|effect| !whole.forced.contains(effect));
+        let applied: BTreeSet<u64> = in_order.map(|effect| promise.identity(effect)).collect();
 
         let is_borne_out = |event: &Event, reason| match reason {
             Reason::Early => promise == Promise::Sequence && first_missing < Some(event.version),
@@ -96,13 +116,16 @@ impl<'a> KeyHistory<'a> {
             Reason::Failed => whole.bad.contains(event) && Some(event.version) >= reached,
             Reason::Invalid => whole.bad.contains(event),
             Reason::Late => {
-                matches!(promise, Promise::Every | Promise::EveryId) && overtakable.contains(event)
+                matches!(promise, Promise::Every | Promise::EveryId)
+                    && overtakable.contains(event)
+                    && !applied.contains(&promise.identity(event))
             }
             Reason::Conflict => contents.get(&event.version).is_some_and(|contents| contents.len() > 1),
         };
         // A forced record that fails is still behind its key, and has said so before.
         let is_stuck = |(event, reason): &&&(Event, Reason)| {
-            !is_borne_out(event, *reason) && !(*reason == Reason::Failed && whole.forced.contains(event))
+            let was_forced = *reason == Reason::Failed && whole.forced.contains(event);
+            !was_forced && !is_borne_out(event, *reason)
         };
         self.held.iter().filter(is_stuck).map(|(event, reason)| (event, Fault::Stuck(*reason))).collect()
     }

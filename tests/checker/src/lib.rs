@@ -64,9 +64,13 @@ pub struct History {
     pub sent: Vec<(Event, i32)>,
     /// In the order that they happened.
     pub effects: Vec<Event>,
+    /// Calls that started while another of their key was running.
+    pub overlapping: Vec<Event>,
     /// The version that the target has of each key, where it can be read.
     pub state: Option<BTreeMap<String, u64>>,
     pub held: Vec<(Event, Reason)>,
+    /// Whether a second content of one version must be held, as under `errors.on_conflict: hold`.
+    pub holds_conflicts: bool,
     /// What was sent in a form that can't be read, or what the target refused.
     pub bad: BTreeSet<Event>,
     /// What need have no effect: an operator skipped it or its gap, or it came after its key's receipts were pruned.
@@ -86,6 +90,7 @@ pub enum Fault {
         missing: u64,
     },
     Repeated,
+    Overlapping,
     NeverSent,
     /// It has had no effect, is not held, and nothing excuses that.
     Lost,
@@ -118,7 +123,9 @@ impl History {
         self.effects.iter().for_each(|effect| keys.entry(&effect.key).or_default().effects.push(effect));
         self.held.iter().for_each(|held| keys.entry(&held.0.key).or_default().held.push(held));
         self.dropped.iter().for_each(|event| keys.entry(&event.key).or_default().dropped.push(event));
-        keys.values().flat_map(|key| key.check(self)).collect()
+        let overlaps =
+            self.overlapping.iter().cloned().map(|event| Violation { event, fault: Fault::Overlapping });
+        keys.values().flat_map(|key| key.check(self)).chain(overlaps).collect()
     }
 
     /// `after` is the same history once its topic has been read again from the start.

@@ -48,6 +48,11 @@ fn versions_rise_and_happen_once() {
 }
 
 #[test]
+fn a_keys_calls_go_one_at_a_time() {
+    History { overlapping: events("2"), ..history(Every, "1 2", "1 2") }.expect("a:2 is Overlapping");
+}
+
+#[test]
 fn keys_are_checked_apart() {
     let mut history = history(Every, "1 2", "1 2");
     history.sent.push((("b".to_owned(), 1).into(), 0));
@@ -62,6 +67,15 @@ fn what_is_lost_depends_on_the_promise() {
     history(Latest, "1 2", "").holding("2", Failed).with_bad("2").expect("a:1 is Lost");
     history(Every, "1 2 2 3", "1 3").expect("a:2 is Lost");
     History { dropped: events("2"), ..history(Every, "1 2 3", "1 3") }.expect("");
+}
+
+#[test]
+fn a_conflict_may_not_vanish() {
+    let holding = |sent, effects| History { holds_conflicts: true, ..history(Every, sent, effects) };
+    holding("1 1/1", "1").expect("a:1/1 is Lost");
+    holding("1 1/1", "1").holding("1/1", Conflict).expect("");
+    holding("1 2 1/1", "1 2").expect("");
+    history(Every, "1 1/1", "1").expect("");
 }
 
 #[test]
@@ -95,6 +109,7 @@ fn a_held_record_needs_its_cause() {
 #[test]
 fn a_consumer_may_not_make_late_what_came_in_order() {
     history(Every, "2 1", "2").holding("1", Late).expect("");
+    history(Every, "1 2 1", "1 2").holding("1", Late).expect("a:1 is Stuck(Late)");
     let mut history = history(Every, "1 2", "2").holding("1", Late);
     history.expect("a:1 is Stuck(Late)");
     history.sent[1].1 = 1;

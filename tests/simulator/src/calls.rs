@@ -14,6 +14,7 @@ use crate::world::World;
 pub const LEASE: Duration = CALL_TIMEOUT.saturating_add(LEASE_MARGIN);
 
 pub struct Call {
+    started_at: Duration,
     claims: Vec<Claim>,
     answers: Vec<Answer>,
     /// Those that the target will take.
@@ -47,17 +48,23 @@ impl World {
         requests
             .iter()
             .for_each(|(event, _)| self.trace.note("call started", || format!("{event} by #{at}")));
+        // A call that is older than its time limit belongs to a frozen instance, which nothing can stop.
+        let calls = self.instances.iter().flat_map(|instance| &instance.calls);
+        let running = calls.filter(|call| now < call.started_at + CALL_TIMEOUT).flat_map(|call| &call.claims);
+        let busy: Vec<String> = running.map(|claim| request(claim).0.key).collect();
+        let overlapping = requests.iter().map(|(event, _)| event).filter(|event| busy.contains(&event.key));
+        self.target.overlapping.extend(overlapping.cloned());
         let answers =
             Answer::of_call(claims.len(), self.failures(requests.iter().map(|(event, _)| event).enumerate()));
         let mut taken = answers.iter().map(|answer| *answer == Answer::Done);
         requests.retain(|_| taken.next() == Some(true));
         self.target.started.extend(requests.iter().cloned());
-        self.instances[at].calls.push(Call { claims, answers, requests });
+        self.instances[at].calls.push(Call { started_at: now, claims, answers, requests });
     }
 
     pub fn end_call(&mut self, at: usize) {
         let Some(place) = self.random.choice(0..self.instances[at].calls.len()) else { return };
-        let Call { claims, mut answers, requests } = self.instances[at].calls.swap_remove(place);
+        let Call { claims, mut answers, requests, .. } = self.instances[at].calls.swap_remove(place);
         let has_timed_out = self.strikes(Flaw::Timeouts, 4);
         if has_timed_out {
             self.trace.note("call timed out", || format!("#{at}"));

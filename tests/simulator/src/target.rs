@@ -27,6 +27,8 @@ pub struct Target {
     pub effects: Vec<Event>,
     /// The external calls that it takes, in the order that they started.
     pub started: Vec<Request>,
+    /// Those that started while another call of their key was running.
+    pub overlapping: Vec<Event>,
     /// Requests that have started and not landed. They may outlive their call, and their instance.
     pub in_flight: Vec<Request>,
     tokens: HashSet<String>,

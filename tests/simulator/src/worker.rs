@@ -95,7 +95,7 @@ impl World {
             return true;
         }
         let Verdicts { fates, admitted, writes, .. } =
-            judge(entries, self.store.snapshot(entries), &self.instances[at].rules);
+            judge(entries, self.store.snapshot(entries, self.plan.mode), &self.instances[at].rules);
         let event = |place: usize| self.topic.event_of(&entries[place].record.message);
         for (place, fate) in fates.iter().enumerate() {
             let source = if entries[place].swept().is_some() { "swept" } else { "read" };

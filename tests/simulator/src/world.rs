@@ -6,6 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use keylane_checker::{self as checker, Event, History};
 use keylane_core::contract::Effect;
+use keylane_core::guard::OnConflict;
 use keylane_core::guard::memory::{Row, Store};
 use keylane_core::held::Reason;
 use keylane_formats::{Decoder, Format, Tombstones};
@@ -89,8 +90,10 @@ impl World {
             promise: self.plan.promise(),
             sent: self.topic.events().map(|(event, partition)| (event.clone(), partition)).collect(),
             effects: self.target.effects.clone(),
+            overlapping: self.target.overlapping.clone(),
             state: None,
             held: self.store.open().map(held).collect(),
+            holds_conflicts: self.plan.on_conflict == OnConflict::Hold,
             bad: &self.target.refused | &self.target.unreadable,
             dropped: &self.skipped | &self.excused,
             forced: self.forced.clone(),
@@ -99,7 +102,15 @@ impl World {
 
     /// The same for a target that knows no tokens, at which calls must still start in order.
     pub fn history_of_calls(&self) -> Option<History> {
-        let effects = || checker::without_repeats(self.target.started.iter().cloned());
+        // A call that an operator skipped before its answer is made again, with its token, if a copy comes.
+        let started = &self.target.started;
+        let was_abandoned = |place: usize| {
+            let call @ (event, _) = &started[place];
+            self.skipped.contains(event) && self.forced.contains(event) && started[place + 1..].contains(call)
+        };
+        let calls =
+            (0..started.len()).filter(|place| !was_abandoned(*place)).map(|place| started[place].clone());
+        let effects = || checker::without_repeats(calls);
         (self.plan.effect == Effect::External).then(|| History { effects: effects(), ..self.history() })
     }
 }

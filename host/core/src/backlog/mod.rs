@@ -198,6 +198,7 @@ impl Backlog {
     /// The batch's transaction has committed, with these fates. Returns the entries that are finished.
     pub fn finish(&mut self, batch: &mut Batch, fates: Vec<Fate>) -> Vec<Entry> {
         let (mut finished, mut spared, mut later) = (Vec::with_capacity(fates.len()), 0, 0);
+        let mut left = HashSet::new();
         for (mut entry, fate) in batch.committed().into_iter().zip(fates) {
             match fate {
                 Fate::Later => {
@@ -211,10 +212,15 @@ impl Backlog {
                 }
                 Fate::Done(_) | Fate::Dropped => {
                     spared += usize::from(fate != Fate::Done(Outcome::Applied) && entry.news.is_none());
+                    left.extend((fate == Fate::Dropped).then(|| entry.lane()));
                     self.close(&entry, &fate);
                     finished.push(entry);
                 }
             }
+        }
+        // The swept rows behind one that didn't go would only lock their key, which another instance may be serving.
+        for lane in left.difference(&batch.calling) {
+            self.lanes.take_swept(lane).iter().for_each(|entry| self.close(entry, &Fate::Dropped));
         }
         self.pace.refund(spared + later);
         self.stride = (2 * spared / batch.lanes.len().max(1)).min(MAX_STRIDE);

@@ -181,8 +181,11 @@ impl<'a> KeyGuard<'a, '_> {
                 self.finish_case(&case, Outcome::Duplicate)
             }
             Verdict::Refer(reason, why) => {
+                if self.rules.mode == Mode::Latest {
+                    case.standing.receipt = Receipt::of(&case.entry.record);
+                }
                 if self.has_twin(&mut case) {
-                    return Fate::Done(Outcome::Duplicate);
+                    return self.finish_case(&case, Outcome::Duplicate);
                 }
                 let (mark, receipt) = (Some(case.mark), case.standing.receipt);
                 self.hold(case.entry, case.row, Standing { mark, receipt, ..Standing::open(reason) }, why)
@@ -199,18 +202,22 @@ impl<'a> KeyGuard<'a, '_> {
         if self.has_twin(&mut case) {
             return Fate::Done(Outcome::Duplicate);
         }
-        let behind_early = self.ledger.head().is_some_and(|(_, head)| head.reason == Reason::Early);
-        let is_early = early && (behind_early || self.ledger.is_first(case.turn, case.row));
+        // A queue's rows share one reason, so that its front tells whether any of them needs another.
+        let is_early = self.ledger.has_early() || (early && self.ledger.is_first(case.turn, case.row));
         let standing = case.queued(if is_early { Reason::Early } else { Reason::Waiting }, case.turn);
         self.hold(case.entry, case.row, standing, BEHIND.to_owned())
     }
 
     /// Whether a record that is about to get a row is a copy of one that has a row. That row then
-    /// answers for both, in a replay too, whatever becomes of it.
+    /// answers for both, in a replay too, whatever becomes of it. In `latest` only a conflict has a
+    /// receipt, so its copy may have a row already, in which it has waited.
     fn has_twin(&self, case: &mut Case<'_>) -> bool {
         self.name(case);
         let mut twins = case.standing.receipt.into_iter().flat_map(|receipt| self.ledger.twins(receipt));
-        case.row.is_none() && twins.any(|twin| self.rules.has_ids || twin.content == case.mark.content)
+        let is_copy = |(row, twin): (RowId, &Mark)| {
+            Some(row) != case.row && (self.rules.has_ids || twin.content == case.mark.content)
+        };
+        (case.row.is_none() || self.rules.mode == Mode::Latest) && twins.any(is_copy)
     }
 
     /// A sequence needs receipts only to find twins, so it makes them only for what gets a row.
@@ -297,7 +304,7 @@ impl<'a> KeyGuard<'a, '_> {
         if !case.is_forced() {
             self.advance(case.mark.clone());
         }
-        self.issue(case.standing.receipt, &case.mark);
+        self.issue(case.standing.receipt);
         self.finish_case(case, Outcome::Applied)
     }
 
@@ -307,13 +314,17 @@ impl<'a> KeyGuard<'a, '_> {
             if self.is_gapped(mark, standing) {
                 return self.leave(row);
             }
-            // A corrected copy of the same version takes the turn in its place.
-            let has_rival = self.ledger.queue().nth(1).and_then(|(_, next)| next.mark.as_ref());
-            if has_rival.is_none_or(|next| next.version != mark.version) {
-                if order::latest(mark, self.applied.as_ref()) == Verdict::Apply {
+            // A corrected copy takes the turn in its place. Only in a sequence can a delete be that for an upsert.
+            let is_rival = |other: &Mark| {
+                other.version == mark.version
+                    && (self.rules.mode == Mode::Sequence || other.operation() == mark.operation())
+            };
+            if !self.ledger.queue().nth(1).and_then(|(_, next)| next.mark.as_ref()).is_some_and(is_rival) {
+                let applied = self.applied.as_ref();
+                if !applied.is_some_and(is_rival) && order::latest(mark, applied) == Verdict::Apply {
                     self.advance(mark.clone());
                 }
-                self.issue(standing.receipt, mark);
+                self.issue(standing.receipt);
             }
         }
         self.ledger.put(row, Some(standing.closed(State::Skipped)));
@@ -333,12 +344,12 @@ impl<'a> KeyGuard<'a, '_> {
         self.applied = Some(mark);
     }
 
-    fn issue(&mut self, receipt: Option<Receipt>, mark: &Mark) {
+    fn issue(&mut self, receipt: Option<Receipt>) {
         if let Some(receipt) =
             receipt.filter(|receipt| self.rules.mode == Mode::Every && self.receipts.insert(*receipt))
         {
-            let timestamp = self.applied.as_ref().and_then(|applied| applied.timestamp);
-            let mark = (!self.rules.has_ids).then(|| Mark { timestamp, ..mark.clone() });
+            // Where the key stands, not the record: pruning a forced one must not move its key's horizon back.
+            let mark = self.applied.clone().filter(|_| !self.rules.has_ids);
             self.verdicts.writes.receipts.push(Issued { key: self.key.clone(), receipt, mark });
         }
     }

@@ -31,6 +31,8 @@ pub(super) struct Ledger<'a> {
     by_receipt: BTreeSet<(Receipt, RowId)>,
     /// Open `failed` rows outside the queue, which only `latest` has.
     failed: BTreeSet<RowId>,
+    /// Open `early` rows.
+    early: BTreeSet<RowId>,
 }
 
 impl<'a> Ledger<'a> {
@@ -60,6 +62,10 @@ impl<'a> Ledger<'a> {
             self.queue.remove(&(turn, id));
         }
         self.failed.remove(&id);
+        match &standing {
+            Some(Standing { state: State::Open, reason: Reason::Early, .. }) => self.early.insert(id),
+            _ => self.early.remove(&id),
+        };
         match &standing {
             Some(Standing { turn: Some(turn), .. }) => drop(self.queue.insert((*turn, id))),
             Some(Standing { state: State::Open, reason: Reason::Failed, .. }) => drop(self.failed.insert(id)),
@@ -101,14 +107,18 @@ impl<'a> Ledger<'a> {
         self.queue.first().is_none_or(|head| place <= *head || Some(head.1) == row)
     }
 
-    /// The marks of the rows that have this receipt.
-    pub fn twins(&self, receipt: Receipt) -> impl Iterator<Item = &Mark> {
+    /// The rows that have this receipt, with their marks.
+    pub fn twins(&self, receipt: Receipt) -> impl Iterator<Item = (RowId, &Mark)> {
         let rows = self.by_receipt.range((receipt, RowId(i64::MIN))..=(receipt, RowId(i64::MAX)));
-        rows.filter_map(|(_, row)| self.get(*row)?.mark.as_ref())
+        rows.filter_map(|(_, row)| Some((*row, self.get(*row)?.mark.as_ref()?)))
     }
 
     pub fn failed(&self) -> impl Iterator<Item = (RowId, &Mark)> {
         self.failed.iter().filter_map(|row| Some((*row, self.get(*row)?.mark.as_ref()?)))
+    }
+
+    pub fn has_early(&self) -> bool {
+        !self.early.is_empty()
     }
 
     pub fn is_new(row: RowId) -> bool {

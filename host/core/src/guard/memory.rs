@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::batch::Entry;
+use crate::contract::Mode;
 use crate::guard::{BEHIND, GuardRow, Mark, Receipt, Snapshot, Writes};
 use crate::held::{Delivery, Kept, Reason, Request, RowId, Standing, State, Swept, Turn};
 use crate::{Key, Message};
@@ -42,19 +43,19 @@ impl Store {
         kept
     }
 
-    pub fn snapshot(&self, entries: &[Entry]) -> Snapshot {
+    pub fn snapshot(&self, entries: &[Entry], mode: Mode) -> Snapshot {
         let offsets: HashSet<_> = entries.iter().map(|entry| entry.record.message.offset).collect();
         let held = self.kept(|row| offsets.contains(&row.delivery.offset));
         let mut snapshot =
             Snapshot { now: self.now, held, pruned: self.pruned.clone(), ..Snapshot::default() };
         for (key, guard) in &self.rows {
-            let records =
-                || entries.iter().map(|entry| &entry.record).filter(|record| record.lane() == Some(key));
+            let lane = || entries.iter().filter(|entry| entry.record.lane() == Some(key));
+            let records = || lane().map(|entry| &entry.record);
             let ours = |row: &Row| row.key.as_ref() == Some(key);
             let mut queued = self.kept(|row| guard.has_queue && ours(row) && row.standing.turn.is_some());
             queued.truncate(Snapshot::queue_window(records().count()));
             let twins: Vec<_> =
-                records().filter_map(|record| Receipt::of_twins(record, guard)).map(Some).collect();
+                lane().filter_map(|entry| Receipt::of_twins(entry, guard, mode)).map(Some).collect();
             queued.extend(self.kept(|row| twins.contains(&row.standing.receipt)));
             queued.extend(self.kept(|row| {
                 guard.has_failed
@@ -132,18 +133,26 @@ impl Store {
     }
 
     pub fn order_for(&mut self, is_meant: impl Fn(&Row) -> bool, request: Option<Request>) {
-        let meant: Vec<_> =
-            self.open().filter(|row| is_meant(row)).map(|row| (row.key.clone(), row.standing.turn)).collect();
+        let passes_gaps = |row: &&Row| {
+            request == Some(Request::Gap)
+                || (request == Some(Request::Retry) && row.standing.reason == Reason::Failed)
+        };
+        let meant = self.open().filter(|row| is_meant(row)).filter(passes_gaps);
+        let passing: Vec<_> = meant.map(|row| (row.key.clone(), row.standing.turn)).collect();
         for row in self.held.values_mut() {
             let (is_meant, Row { key, standing, .. }) = (is_meant(row), row);
-            let waits_too = request == Some(Request::Gap)
-                && standing.state == State::Skipped
-                && standing.turn.is_some()
-                && meant.iter().any(|(theirs, turn)| theirs == key && *turn > standing.turn);
-            if waits_too || (standing.state == State::Open && is_meant) {
+            let is_open = standing.state == State::Open;
+            let is_idle = standing.state == State::Skipped
+                || (is_open && !standing.reason.needs_operator() && standing.request.is_none());
+            let is_before = |(theirs, turn): &(Option<Key>, Option<Turn>)| {
+                theirs == key && standing.turn.is_some() && *turn > standing.turn
+            };
+            if is_open && is_meant {
                 standing.state = if request.is_none() { State::Skipped } else { standing.state };
                 standing.due = (request.is_some() || standing.turn.is_some()).then_some(self.now);
                 standing.request = request.or(standing.request);
+            } else if is_idle && passing.iter().any(is_before) {
+                (standing.request, standing.due) = (Some(Request::Gap), Some(self.now));
             }
         }
     }

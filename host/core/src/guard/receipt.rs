@@ -3,6 +3,8 @@
 use std::cmp::Ordering::Greater;
 
 use super::{GuardRow, Mark};
+use crate::batch::Entry;
+use crate::contract::Mode;
 use crate::message::digest;
 use crate::record::Body;
 use crate::{Key, Record};
@@ -29,8 +31,16 @@ impl Receipt {
     }
 
     /// The receipt by which the guard may look for a twin among the held rows.
-    pub fn of_twins(record: &Record, row: &GuardRow) -> Option<Self> {
-        (row.has_queue || !is_surely_new(record, row)).then(|| Self::of(record))?
+    pub fn of_twins(entry: &Entry, row: &GuardRow, mode: Mode) -> Option<Self> {
+        let record = &entry.record;
+        let may_have_one = match (mode, &record.body, &row.applied) {
+            (Mode::Latest, Body::Valid { change, .. }, Some(applied)) => {
+                change.version() == Some(&applied.version)
+            }
+            (Mode::Latest, ..) => false,
+            _ => !entry.has_row() && (row.has_queue || !is_surely_new(record, row)),
+        };
+        may_have_one.then(|| Self::of(record))?
     }
 }
 
@@ -54,7 +64,7 @@ pub struct Issued {
 mod tests {
     use super::*;
     use crate::Contract;
-    use crate::contract::{Declaration, Mode};
+    use crate::contract::Declaration;
     use crate::fixtures::{identify, message};
 
     #[test]

@@ -137,21 +137,25 @@ impl Connection {
             .count_for_rows(&template.leading(vec![pipeline.epoch_id(), reason.name().into()]), ids)
             .await?;
 
-        if order == Order::Ask(Request::Gap) {
-            // A skipped row still has its place in the queue, and would go on waiting for the same gap.
-            let skipped = connection.skipped_before(pipeline, rows).await?;
-            let head =
-                format!("UPDATE keylane_held {} SET {change} WHERE id IN (", connection.index("PRIMARY"));
-            let (template, ids) = by_ids(head, skipped);
+        // Rows before these would go on waiting for a gap that is now skipped, or that a failed one was let past.
+        if order == Order::Ask(Request::Gap)
+            || (order == Order::Ask(Request::Retry) && reason == Reason::Failed)
+        {
+            let head = format!(
+                "UPDATE keylane_held {} SET request = '{}', due_at = {now} WHERE id IN (",
+                connection.index("PRIMARY"),
+                Request::Gap.name()
+            );
+            let (template, ids) = by_ids(head, connection.idle_before(pipeline, rows).await?);
             connection.for_rows(&template, ids).await?;
         }
         transaction.commit().await?;
         Ok(changed)
     }
 
-    /// The skipped rows that come before one of `rows` in a queue. The gaps before later ones are
-    /// not what the operator saw.
-    async fn skipped_before(&mut self, pipeline: &Registration, rows: &[HeldRow]) -> DbResult<Vec<RowId>> {
+    /// The rows that only wait their turn, and come before one of `rows` in a queue. The gaps before
+    /// later ones are not what the operator saw.
+    async fn idle_before(&mut self, pipeline: &Registration, rows: &[HeldRow]) -> DbResult<Vec<RowId>> {
         let mut last = HashMap::<Vec<u8>, Option<Turn>>::new();
         for (key, turn) in rows.iter().filter_map(|row| Some((row.key.as_ref()?, row.turn))) {
             let last = last.entry(key.indexed().into_owned()).or_default();
@@ -159,7 +163,8 @@ impl Connection {
         }
         let head = format!(
             "SELECT id, guard_key, turn FROM keylane_held {}
-             WHERE epoch_id = ? AND turn IS NOT NULL AND state = 'skipped' AND guard_key IN (",
+             WHERE epoch_id = ? AND turn IS NOT NULL AND (state = 'skipped'
+                OR state = 'open' AND reason IN ('early', 'waiting') AND request IS NULL) AND guard_key IN (",
             self.index("by_turn")
         );
         let template = Template::new(head, "?", ",").tail(")").leading(vec![pipeline.epoch_id()]);

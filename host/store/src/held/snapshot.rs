@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use keylane_core::batch::Entry;
+use keylane_core::contract::Mode;
 use keylane_core::guard::{GuardRow, Receipt, Snapshot};
 use keylane_core::held::{Delivery, Kept};
 use keylane_core::sql::{Row, Value};
@@ -78,7 +79,7 @@ pub(crate) async fn of_keys(
     pipeline: &Registration,
     entries: &[Entry],
     guard_rows: &HashMap<Key, GuardRow>,
-    find_twins: bool,
+    mode: Mode,
 ) -> DbResult<HashMap<Key, Vec<Kept>>> {
     let (mut queues, mut receipts, mut keys) = (BTreeMap::<&Key, usize>::new(), Vec::new(), Vec::new());
     for entry @ Entry { record, .. } in entries {
@@ -87,10 +88,8 @@ pub(crate) async fn of_keys(
         if row.has_queue {
             *queues.entry(key).or_default() += 1;
         }
-        if find_twins && !entry.has_row() {
-            receipts
-                .extend(Receipt::of_twins(record, row).map(|receipt| vec![Value::Bytes(receipt.0.into())]));
-        }
+        receipts
+            .extend(Receipt::of_twins(entry, row, mode).map(|receipt| vec![Value::Bytes(receipt.0.into())]));
     }
     let failed: Vec<&Key> = guard_rows.iter().filter(|(_, row)| row.has_failed).map(|(key, _)| key).collect();
 

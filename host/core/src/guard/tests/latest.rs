@@ -7,6 +7,7 @@ use proptest::prelude::*;
 
 use crate::Outcome::{Applied, Duplicate, Held, Stale, Superseded};
 use crate::batch::{Entry, News};
+use crate::contract::Mode;
 use crate::fixtures::{contract, entries, entry, identify, message};
 use crate::guard::memory::Store;
 use crate::guard::{Epoch, Fate, GuardRow, OnConflict, Rules, Snapshot, Verdicts, judge};
@@ -54,7 +55,7 @@ impl World {
             })
             .collect();
         let Verdicts { fates, admitted, writes, .. } =
-            judge(&entries, self.store.snapshot(&entries), &rules(self.on_conflict));
+            judge(&entries, self.store.snapshot(&entries, Mode::Latest), &rules(self.on_conflict));
         for admitted in admitted {
             self.effects.push((admitted.version().clone(), admitted.operation()));
             match admitted.record().payload() {

@@ -219,3 +219,37 @@ fn a_failing_key_that_fills_the_buffer_makes_room_at_once() {
         world.send(0, "a4").expect("a4", "");
     }
 }
+
+#[test]
+fn copies_of_a_conflict_are_held_and_forced_once() {
+    for mut world in [Mode::Latest, Mode::Every, Mode::Sequence].into_iter().flat_map(worlds) {
+        world.send(0, "a1 a1x a1x").work().send(1, "a1x").expect("a1", "a1x:conflict");
+        world.store.order(Conflict, Some(Request::Force));
+        world.work().send(1, "a1x").expect("a1 a1x", "").expect_idempotent();
+    }
+}
+
+#[test]
+fn rows_far_behind_a_failed_one_are_no_longer_early_once_their_gap_has_filled() {
+    for mut world in worlds(Mode::Sequence) {
+        world.send(0, "a7").work().down.insert('a');
+        world.send(1, "a1 a2! a3 a4 a5 a6").work().send(1, "b1");
+        for _ in 0..8 {
+            world.settle().send(1, "b1");
+        }
+        world.down.clear();
+        world.settle();
+        assert_eq!(world.held(), "a2!:failed a3:waiting a4:waiting a5:waiting a6:waiting a7:waiting");
+    }
+}
+
+#[test]
+fn a_retry_skips_again_the_gap_that_its_record_was_let_past() {
+    for mut world in worlds(Mode::Sequence) {
+        world.send(0, "a4!").work().store.order(Early, Some(Request::Gap));
+        world.expect("", "a4!:failed").send(1, "a2").expect("", "a2:early a4!:failed");
+        world.mended = true;
+        world.store.order(Failed, Some(Request::Retry));
+        world.expect("a2 a4!", "").expect_idempotent();
+    }
+}

@@ -138,7 +138,8 @@ impl World {
             return false;
         };
         while let Some(entries) = batch.next_transaction() {
-            let verdicts = judge(entries, self.store.snapshot(entries), &self.instances[at].rules);
+            let verdicts =
+                judge(entries, self.store.snapshot(entries, self.contract.mode), &self.instances[at].rules);
             let blame = |admitted| {
                 self.target(admitted).map_err(|failure| Blame { entry: Some(admitted.entry()), failure })
             };

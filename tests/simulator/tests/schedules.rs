@@ -1,0 +1,59 @@
+//! The simulator's run in the test suite.
+
+use keylane_simulator::{explore, trace};
+
+/// A run in which one of these is rare proves little.
+const MUST_HAPPEN: &[&str] = &[
+    "applied",
+    "duplicate",
+    "stale",
+    "superseded",
+    "early",
+    "waiting",
+    "failed",
+    "invalid",
+    "late",
+    "conflict",
+    "claimed",
+    "crash",
+    "freeze",
+    "zombie",
+    "rebalance",
+    "race lost",
+    "commit unanswered",
+    "transaction dropped",
+    "call timed out",
+    "late call",
+    "repeat landed",
+    "held retry",
+    "held retry --force",
+    "held skip",
+    "held skip --gap",
+    "receipts pruned",
+    "reload",
+];
+
+#[test]
+fn ten_thousand_schedules_reach_every_outcome_and_break_no_promise() {
+    let coverage = explore(0..10_000).unwrap_or_else(|counterexample| panic!("{counterexample}"));
+    for what in MUST_HAPPEN {
+        assert!(coverage.0.get(what) >= Some(&100), "`{what}` is too rare:\n{coverage}");
+    }
+}
+
+#[test]
+fn a_seed_always_gives_the_same_schedule() {
+    for seed in 0..50 {
+        assert_eq!(trace(seed), trace(seed));
+    }
+    assert_ne!(trace(0), trace(1));
+}
+
+/// In these a skipped row meets a delete of its version, and a forced record's receipt is pruned. A change to
+/// how the simulator draws its numbers makes them ordinary.
+#[test]
+fn rare_schedules_break_no_promise() {
+    for seed in [119_930, 200_280, 323_012] {
+        explore(seed..seed + 1).unwrap_or_else(|counterexample| panic!("{counterexample}"));
+    }
+}
