@@ -8,6 +8,9 @@ use keylane_core::record::{Body, Decoded};
 use keylane_core::selector::Selector;
 use keylane_core::{Contract, Message, Record};
 
+/// Its key, value and headers together. A message is copied several times on its way to the target.
+const MAX_MESSAGE_BYTES: usize = 32 << 20;
+
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,6 +56,11 @@ impl Decoder {
         let identify = |decoded| Record::identify(&self.contract, &message, 0, decoded);
         let invalid = |why: String| Record::undecodable(&self.contract, &message, why);
         vec![match (&message.value, self.format) {
+            _ if message.size() > MAX_MESSAGE_BYTES => invalid(format!(
+                "the message has {} bytes, and the limit is {} MiB",
+                message.size(),
+                MAX_MESSAGE_BYTES >> 20
+            )),
             (None, _) if self.tombstones == Tombstones::Ignore => {
                 Record { message: Arc::clone(&message), index: 0, body: Body::Ignored }
             }
@@ -109,6 +117,19 @@ mod tests {
         assert_eq!(json(b""), "k: the value is empty, which is neither JSON nor a tombstone");
         assert_eq!(json(b"\"\xff\""), "k: the value is not UTF-8 at byte 1");
         assert_eq!(json("[".repeat(10_000).as_bytes()), "k: the value is JSON nested deeper than 128 levels");
+    }
+
+    #[test]
+    fn a_message_may_be_as_large_as_the_limit_and_no_larger() {
+        let padded = |size: usize| {
+            let value = [b"{}".as_slice(), &vec![b' '; size - "k{}".len()]].concat();
+            read(Format::Json, Tombstones::Delete, Some(&value))
+        };
+        assert!(padded(MAX_MESSAGE_BYTES).starts_with("Some(Json("));
+        assert_eq!(
+            padded(MAX_MESSAGE_BYTES + 1),
+            "k: the message has 33554433 bytes, and the limit is 32 MiB"
+        );
     }
 
     #[test]

@@ -93,7 +93,11 @@ impl fmt::Debug for Address {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    const MARKS: &str = r"[1a/?#@:%=&\[\]\\é ]{0,4}";
 
     fn shown(url: &str) -> Result<String, String> {
         Address::parse(url, Path::new("/etc/pipelines")).map(|address| address.to_string())
@@ -118,6 +122,16 @@ mod tests {
             "mysql://app:hunter2@db/shop?require_ssl=true",
         ] {
             assert!(!shown(url).unwrap_err().contains("hunter2"), "{url}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn no_password_is_shown_whatever_it_has_unescaped(before in MARKS, after in MARKS) {
+            let (Ok(text) | Err(text)) = shown(&format!("mysql://app:{before}hunter2{after}@db/shop"));
+            prop_assert!(!text.contains("hunter2"), "{}", text);
         }
     }
 }

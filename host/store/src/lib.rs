@@ -13,6 +13,7 @@ mod held;
 mod mysql;
 mod pipelines;
 mod receipts;
+mod resets;
 mod sqlite;
 mod statement;
 mod target;
@@ -23,3 +24,10 @@ pub use connection::{Access, Connection};
 pub use held::{HeldFilter, HeldRow, Order};
 pub use pipelines::Registration;
 pub use transaction::Transaction;
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases: 2_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

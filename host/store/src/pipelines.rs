@@ -51,11 +51,7 @@ impl Connection {
         if let Some(registration) = self.registration(name).await? {
             return Ok(registration);
         }
-        if !self.has_tables().await? {
-            self.script(self.dialect().schema()).await?;
-            self.insert_once("INSERT INTO keylane_schema (version) VALUES (?)", vec![SCHEMA_VERSION.into()])
-                .await?;
-        }
+        self.create_tables().await?;
         let mut epoch = [0; 16];
         getrandom::fill(&mut epoch).map_err(|error| Failure::Fatal(format!("no random numbers: {error}")))?;
         let terms = serde_json::to_string(terms).map_err(|error| Failure::Fatal(error.to_string()))?;
@@ -67,9 +63,8 @@ impl Connection {
     /// Ends the pipeline's epoch, which stops its running instances, and returns how many guard rows
     /// went with it. Open and claimed held records stay, since they may be the only copies, but leave their queues.
     pub async fn reset(&mut self, name: &str) -> Result<u64, Failure> {
-        if !self.has_tables().await? {
-            return Ok(0);
-        }
+        self.create_tables().await?;
+        self.note_reset(name).await?;
         self.call("DELETE FROM keylane_pipelines WHERE name = ?", vec![name.into()]).await?;
 
         // Rows that an interrupted reset left go too. In this order, a new epoch can't look abandoned.
@@ -92,6 +87,14 @@ impl Connection {
             forgotten += self.change_all("DELETE FROM keylane_guard WHERE epoch_id = ?", &abandoned).await?;
         }
         Ok(forgotten)
+    }
+
+    async fn create_tables(&mut self) -> DbResult<()> {
+        if self.has_tables().await? {
+            return Ok(());
+        }
+        self.script(self.dialect().schema()).await?;
+        self.insert_once("INSERT INTO keylane_schema (version) VALUES (?)", vec![SCHEMA_VERSION.into()]).await
     }
 
     /// Whether keylane's tables are there. It fails if a later release has changed them.

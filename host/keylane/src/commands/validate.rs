@@ -15,6 +15,10 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
     for pipeline in Pipeline::load_all(paths, &[Part::Kafka, Part::Store, Part::Plugin]).await? {
         let checks = async { tokio::join!(pipeline.check_store(), pipeline.check_kafka(true)) };
         let (store, kafka) = checks.instrument(pipeline.span()).await;
+        let kafka = match kafka {
+            Ok(stamps) if store.is_ok() => pipeline.check_offsets(stamps).await,
+            other => other.map(drop),
+        };
         let errors: Vec<String> = [store, kafka]
             .into_iter()
             .filter_map(Result::err)

@@ -1,17 +1,25 @@
 //! `${VAR}`, `${VAR:-default}` and `${file:PATH}`. They are replaced after parsing, so what they bring
 //! in stays one value, whatever characters it has.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use super::files::read_text;
+use super::yaml::MAX_EXPANDED_BYTES;
 
 pub struct Expander<'a> {
     /// Where relative paths start.
-    pub folder: &'a Path,
-    pub variable: &'a dyn Fn(&str) -> Option<String>,
+    folder: &'a Path,
+    variable: &'a dyn Fn(&str) -> Option<String>,
+    /// How many bytes references have brought in.
+    brought: Cell<usize>,
 }
 
-impl Expander<'_> {
+impl<'a> Expander<'a> {
+    pub fn new(folder: &'a Path, variable: &'a dyn Fn(&str) -> Option<String>) -> Self {
+        Self { folder, variable, brought: Cell::new(0) }
+    }
+
     pub fn expand(&self, text: &str) -> Result<String, String> {
         let (mut expanded, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once("${") {
@@ -22,7 +30,12 @@ impl Expander<'_> {
             }
             let (reference, after) =
                 after.split_once('}').ok_or("a `${` has no `}`; write `$${` for those two characters")?;
-            expanded.extend([before, &self.resolve(reference)?]);
+            let value = self.resolve(reference)?;
+            self.brought.update(|brought| brought + value.len());
+            if self.brought.get() > MAX_EXPANDED_BYTES {
+                return Err(format!("references bring in more than {} MiB", MAX_EXPANDED_BYTES >> 20));
+            }
+            expanded.extend([before, &value]);
             rest = after;
         }
         Ok(expanded + rest)
@@ -46,5 +59,30 @@ impl Expander<'_> {
         value
             .or(default.map(str::to_owned))
             .ok_or_else(|| format!("the environment variable {name} is not set"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const TEXT: &str = "[a${}:é-]{0,10}";
+
+    proptest! {
+        #![proptest_config(crate::config::tests::seeded())]
+
+        #[test]
+        fn any_text_can_be_escaped(text in TEXT) {
+            let expanded = Expander::new(Path::new(""), &|_| None).expand(&text.replace("${", "$${"));
+            prop_assert_eq!(expanded, Ok(text));
+        }
+
+        #[test]
+        fn what_is_brought_in_is_not_expanded_again(value in TEXT) {
+            let expanded = Expander::new(Path::new(""), &|_| Some(value.clone())).expand("<${A}>${A}");
+            prop_assert_eq!(expanded, Ok(format!("<{value}>{value}")));
+        }
     }
 }

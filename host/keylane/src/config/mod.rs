@@ -26,6 +26,9 @@ use crate::Refusal;
 
 const DAY: Duration = Duration::from_secs(86_400);
 
+/// Reading stops at so many, since the file is then hardly a pipeline.
+const MAX_MISTAKES: usize = 100;
+
 /// The parts of a file that a command uses. The variables of the others needn't be set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -98,7 +101,7 @@ impl Config {
     ) -> Result<Self, Refusal> {
         let root = yaml::parse(text).map_err(|mistake| refusal(path, vec![mistake]))?;
         let folder = path.parent().unwrap_or(path);
-        let reader = Reader { expander: Expander { folder, variable }, mistakes: RefCell::default() };
+        let reader = Reader { expander: Expander::new(folder, variable), mistakes: RefCell::default() };
         let mut top = Section::new(&reader, "", root);
         let name =
             top.require("name", "user-profiles").parse("name", |text| name(text, 100)).unwrap_or_default();
@@ -171,7 +174,8 @@ fn refusal(path: &Path, mut mistakes: Vec<Mistake>) -> Refusal {
     mistakes.sort_by_key(|mistake| mistake.line);
     let lines =
         mistakes.iter().map(|Mistake { line, message }| format!("{}:{line}: {message}", path.display()));
-    let heading = (mistakes.len() > 1).then(|| format!("{} mistakes", mistakes.len()));
+    let more = if mistakes.len() >= MAX_MISTAKES { ", and there may be more" } else { "" };
+    let heading = (mistakes.len() > 1).then(|| format!("{} mistakes{more}", mistakes.len()));
     Refusal(heading.into_iter().chain(lines).collect::<Vec<_>>().join("\n"))
 }
 

@@ -10,13 +10,23 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use jiff::{Span, SpanRelativeTo};
 
-use super::Mistake;
 use super::expand::Expander;
 use super::yaml::{Kind, Node};
+use super::{MAX_MISTAKES, Mistake};
 
 pub struct Reader<'a> {
     pub expander: Expander<'a>,
     pub mistakes: RefCell<Vec<Mistake>>,
+}
+
+impl Reader<'_> {
+    fn has_given_up(&self) -> bool {
+        self.mistakes.borrow().len() >= MAX_MISTAKES
+    }
+
+    fn expand(&self, text: &str) -> Result<String, String> {
+        if self.has_given_up() { Err(String::new()) } else { self.expander.expand(text) }
+    }
 }
 
 /// Keys match in any letter case. Those that were never asked for are reported when it is dropped.
@@ -150,7 +160,9 @@ impl<'a> Section<'a> {
     }
 
     pub fn note(&self, line: usize, message: impl Into<String>) {
-        self.reader.mistakes.borrow_mut().push(Mistake::new(line, message));
+        if !self.reader.has_given_up() {
+            self.reader.mistakes.borrow_mut().push(Mistake::new(line, message));
+        }
     }
 
     fn json(&self, node: &Node) -> String {
@@ -158,12 +170,8 @@ impl<'a> Section<'a> {
         match &node.kind {
             Kind::Null => "null".to_owned(),
             Kind::Scalar { text, plain } => {
-                let text = self
-                    .reader
-                    .expander
-                    .expand(text)
-                    .map_err(|why| self.note(node.line, why))
-                    .unwrap_or_default();
+                let text =
+                    self.reader.expand(text).map_err(|why| self.note(node.line, why)).unwrap_or_default();
                 match serde_json::from_str::<serde_json::Value>(&text) {
                     // Passed on as written, so that no digit is lost.
                     Ok(json) if *plain && (json.is_number() || json.is_boolean()) => text,
@@ -203,7 +211,7 @@ impl<'a> Section<'a> {
     ) -> Option<T> {
         let parsed = match &node.kind {
             Kind::Scalar { text, .. } => {
-                self.reader.expander.expand(text).and_then(|text| parse(&text).map_err(|why| why.to_string()))
+                self.reader.expand(text).and_then(|text| parse(&text).map_err(|why| why.to_string()))
             }
             Kind::Null => Err("it has no value".to_owned()),
             Kind::List(_) | Kind::Map(_) => Err("it must be one value, not a list or a mapping".to_owned()),
@@ -220,7 +228,7 @@ impl<'a> Section<'a> {
 
 impl Drop for Section<'_> {
     fn drop(&mut self) {
-        for (key, node) in &self.unread {
+        for (key, node) in self.unread.iter().take(MAX_MISTAKES) {
             let hint = nearest(key, &self.known)
                 .map(|known| format!("; did you mean `{known}`?"))
                 .unwrap_or_default();

@@ -1,5 +1,7 @@
 //! Files as people write them, and the messages for their mistakes.
 
+use proptest::test_runner::{self, RngSeed};
+
 use super::*;
 
 const CLEAN: &str = "\
@@ -20,6 +22,12 @@ allow: { tables: [], hosts: [], raw_sql: false }
 errors: { attempts: 5, max_held: 100000, on_conflict: hold, dead_letter_topic: null }
 limits: { buffer: 64MiB, concurrency: 4, rate: null, plugin_memory: 256MiB, call_timeout: 30s }
 ";
+
+/// The same cases on every run.
+pub fn seeded() -> test_runner::Config {
+    let (rng_seed, failure_persistence) = (RngSeed::Fixed(1), None);
+    test_runner::Config { cases: 2_000, rng_seed, failure_persistence, ..Default::default() }
+}
 
 fn read(text: &str) -> Result<Config, String> {
     let variable = |name: &str| match name {
@@ -62,6 +70,7 @@ fn other_spellings_give_the_same_pipeline() {
             .replace("64MiB", "64 mib"),
         CLEAN.replace("[events]", "events").replace("${BROKERS}", "[a:1, b:2]"),
         CLEAN.replace("[events]", "[${TOPIC:-events}]").replace("${BROKERS}", "[${OTHER:-a:1,b:2}]"),
+        CLEAN.replace("${BROKERS}", "[${BROKERS:-it's}]"),
         CLEAN.replace("attempts: 5,", "<<: { attempts: 5, max_held: 7 },"),
     ] {
         assert_eq!(summary(&variant), summary(CLEAN), "{variant}");
@@ -122,9 +131,26 @@ fn files_that_are_not_one_pipeline_are_refused_quickly() {
         (CLEAN.replace("  use:", "\tuse:"), "indented with spaces"),
         (format!("a: {}{}", "[".repeat(100), "]".repeat(100)), "nested deeper than 32 levels"),
         (format!("a0: &a0 x\n{bomb}"), "expands to more than 8 MiB"),
+        (format!("a: &a {0}x{1}\nb: {0}*a{1}", "[".repeat(20), "]".repeat(20)), "p.yaml:2: nested deeper"),
         ("- a".to_owned(), "a pipeline is a mapping"),
     ] {
         let message = read(&text).err().unwrap();
         assert!(message.contains(cause), "{message}");
+    }
+}
+
+proptest::proptest! {
+    #![proptest_config(test_runner::Config { cases: 300, ..seeded() })]
+
+    #[test]
+    fn a_slip_anywhere_gives_a_pipeline_or_mistakes_that_show_no_secret(
+        at in 0..CLEAN.len(),
+        dropped in 0..4_usize,
+        typed in r#"[a0 :,{}\[\]$#"é\n-]{0,2}"#,
+    ) {
+        let text = [&CLEAN[..at], &typed, &CLEAN[CLEAN.len().min(at + dropped)..]].concat();
+        if let Err(message) = read(&text) {
+            proptest::prop_assert!(message.contains("p.yaml:") && !message.contains("hunter2"), "{}", message);
+        }
     }
 }

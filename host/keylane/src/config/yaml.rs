@@ -9,7 +9,7 @@ use super::Mistake;
 const MAX_DEPTH: usize = 32;
 
 /// Counted with aliases expanded, since a few of them can stand for gigabytes.
-const MAX_EXPANDED_BYTES: usize = 8 << 20;
+pub const MAX_EXPANDED_BYTES: usize = 8 << 20;
 
 /// Inside `[…]` and `{…}` YAML would take the punctuation of `${A:-b,c}` for its own, so the parser
 /// gets these noncharacters in its place.
@@ -39,11 +39,22 @@ impl Node {
     pub fn is_empty(&self) -> bool {
         matches!(&self.kind, Kind::Null) || matches!(&self.kind, Kind::List(items) if items.is_empty())
     }
+
+    /// How many levels there are below it.
+    fn height(&self) -> usize {
+        let below = match &self.kind {
+            Kind::List(items) => items.iter().map(Self::height).max(),
+            Kind::Map(entries) => entries.iter().map(|(_, value)| value.height()).max(),
+            Kind::Null | Kind::Scalar { .. } => None,
+        };
+        below.map_or(0, |height| height + 1)
+    }
 }
 
 pub fn parse(text: &str) -> Result<Node, Mistake> {
     let masked = mask(text.strip_prefix('\u{feff}').unwrap_or(text));
-    let mut builder = Builder { events: Parser::new_from_str(&masked), anchors: HashMap::new(), bytes: 0 };
+    let mut builder =
+        Builder { events: Parser::new_from_str(&masked), anchors: HashMap::new(), bytes: 0, anchored: 0 };
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
@@ -67,6 +78,8 @@ struct Builder<'a> {
     /// Each anchored node, and its size.
     anchors: HashMap<usize, (Node, usize)>,
     bytes: usize,
+    /// The size of the copies in `anchors`.
+    anchored: usize,
 }
 
 impl<'a> Builder<'a> {
@@ -85,10 +98,9 @@ impl<'a> Builder<'a> {
     fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Node, Mistake> {
         let before = self.bytes;
         self.spend(size_of::<Node>(), line)?;
+        let too_deep = || Err(Mistake::new(line, format!("nested deeper than {MAX_DEPTH} levels")));
         let (kind, anchor) = match event {
-            _ if depth > MAX_DEPTH => {
-                return Err(Mistake::new(line, format!("nested deeper than {MAX_DEPTH} levels")));
-            }
+            _ if depth > MAX_DEPTH => return too_deep(),
             Event::Scalar(text, ScalarStyle::Plain, anchor, _)
                 if matches!(&*text, "" | "~" | "null" | "Null" | "NULL") =>
             {
@@ -102,12 +114,17 @@ impl<'a> Builder<'a> {
             Event::MappingStart(anchor, _) => (Kind::Map(entries(self.children(depth)?)?), anchor),
             Event::Alias(anchor) if let Some((node, bytes)) = self.anchors.get(&anchor).cloned() => {
                 self.spend(bytes, line)?;
+                if depth + node.height() > MAX_DEPTH {
+                    return too_deep();
+                }
                 (node.kind, 0)
             }
             _ => return Err(Mistake::new(line, "an alias can't be inside its own anchor")),
         };
         let node = Node { line, kind };
         if anchor != 0 {
+            self.anchored += self.bytes - before;
+            self.spend(0, line)?;
             self.anchors.insert(anchor, (node.clone(), self.bytes - before));
         }
         Ok(node)
@@ -125,7 +142,7 @@ impl<'a> Builder<'a> {
 
     fn spend(&mut self, bytes: usize, line: usize) -> Result<(), Mistake> {
         self.bytes += bytes;
-        if self.bytes > MAX_EXPANDED_BYTES {
+        if self.bytes + self.anchored > MAX_EXPANDED_BYTES {
             return Err(Mistake::new(
                 line,
                 format!("the file expands to more than {} MiB", MAX_EXPANDED_BYTES >> 20),
@@ -158,7 +175,13 @@ fn entries(children: Vec<Node>) -> Result<Vec<(String, Node)>, Mistake> {
 fn mask(text: &str) -> String {
     let (mut masked, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(start) = rest.find("${") {
-        let end = rest[start..].find(['}', '\n']).map_or(rest.len(), |at| start + at + 1);
+        // Except in a default, a quote ends it: the punctuation after a string such as "$${" is YAML's.
+        let mut in_default = false;
+        let is_last = |&(at, mark): &(usize, char)| {
+            in_default |= rest[start + at..].starts_with(":-");
+            matches!(mark, '}' | '\n') || (matches!(mark, '"' | '\'') && !in_default)
+        };
+        let end = rest[start..].char_indices().find(is_last).map_or(rest.len(), |(at, _)| start + at + 1);
         masked += &rest[..start];
         masked +=
             &MASKS.iter().fold(rest[start..end].to_owned(), |text, (mark, mask)| text.replace(*mark, mask));
@@ -169,4 +192,52 @@ fn mask(text: &str) -> String {
 
 fn unmask(text: &str) -> String {
     MASKS.iter().fold(text.to_owned(), |text, (mark, mask)| text.replace(mask, &mark.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::Value;
+
+    use super::*;
+
+    fn as_json(node: Node) -> Value {
+        match node.kind {
+            Kind::Null => Value::Null,
+            Kind::Scalar { text, .. } => text.into(),
+            Kind::List(items) => items.into_iter().map(as_json).collect(),
+            Kind::Map(entries) => entries.into_iter().map(|(key, value)| (key, as_json(value))).collect(),
+        }
+    }
+
+    fn document() -> impl Strategy<Value = Value> {
+        let leaf = prop_oneof![Just(Value::Null), r#"[a-b${},:#"'\\ \né\[\]*&]{0,8}"#.prop_map(Value::from)];
+        leaf.prop_recursive(4, 24, 4, |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+                prop::collection::btree_map("[a-c]{1,2}", inner, 0..4).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::config::tests::seeded())]
+
+        #[test]
+        fn json_is_read_as_the_same_tree(value in document()) {
+            let value = serde_json::json!({ "top": value });
+            for text in [format!("{value}"), format!("{value:#}")] {
+                prop_assert_eq!(parse(&text).map(as_json), Ok(value.clone()), "{}", text);
+            }
+        }
+
+        #[test]
+        fn any_text_gives_a_tree_or_a_mistake_on_one_of_its_lines(
+            text in r#"([\[\]{},"'#|>?!é\t\n]|: |- |  |a|&a |\*a|<<|---|\$\{){0,24}"#
+        ) {
+            if let Err(Mistake { line, .. }) = parse(&text) {
+                prop_assert!((1..=text.lines().count() + 1).contains(&line), "line {}", line);
+            }
+        }
+    }
 }

@@ -13,7 +13,7 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 
-use super::{Diagnosis, REQUEST_TIMEOUT, ffi, topics};
+use super::{Diagnosis, Lineage, REQUEST_TIMEOUT, Stamp, check_stamps, ffi, topics};
 use crate::console::Warnings;
 use crate::pipeline::Queue;
 
@@ -28,6 +28,7 @@ pub struct Partition {
     pub end: Offset,
     /// Just past the last message that was delivered.
     pub next: Offset,
+    /// The last commit, if it has this epoch's stamp.
     pub committed: Option<Offset>,
 }
 
@@ -54,6 +55,7 @@ impl Assignment {
 /// The consumer's context. Everything here runs on the thread that polls.
 pub struct Member {
     pub queue: Arc<Queue>,
+    lineage: Lineage,
     pub assignment: Mutex<Assignment>,
     pub diagnosis: Diagnosis,
     pub warnings: Warnings,
@@ -62,9 +64,10 @@ pub struct Member {
 type GroupConsumer = BaseConsumer<Member>;
 
 impl Member {
-    pub fn new(queue: Arc<Queue>) -> Self {
+    pub fn new(queue: Arc<Queue>, lineage: Lineage) -> Self {
         Self {
             queue,
+            lineage,
             assignment: Mutex::default(),
             diagnosis: Diagnosis::default(),
             warnings: Warnings::default(),
@@ -81,11 +84,9 @@ impl Member {
                 .committable(partition.generation)
                 .filter(|offset| Some(*offset) != partition.committed)
             {
-                list.add_partition_offset(
-                    &partition.log.topic,
-                    partition.log.partition,
-                    rdkafka::Offset::Offset(offset.0),
-                )?;
+                let mut commit = list.add_partition(&partition.log.topic, partition.log.partition);
+                commit.set_offset(rdkafka::Offset::Offset(offset.0))?;
+                commit.set_metadata(Stamp::metadata(self.lineage.own));
                 moved.push((partition, offset));
             }
         }
@@ -118,6 +119,11 @@ impl Member {
             return Ok(starts);
         }
         let committed = topics::committed(consumer, given)?;
+        if let Err(why) = check_stamps(committed.elements().iter().filter_map(Stamp::on), &self.lineage.known)
+        {
+            self.queue.fail(why);
+            return Ok(starts);
+        }
         let lows = topics::edges(consumer, given, rdkafka::Offset::Beginning)?;
         let ends = topics::edges(consumer, given, rdkafka::Offset::End)?;
         let (mut ids, mut places) = (HashMap::new(), Vec::new());
@@ -130,6 +136,7 @@ impl Member {
                 );
             }
             let log = Log::new(topic, ids[topic], number);
+            let stamp = committed.find_partition(topic, number).as_ref().and_then(Stamp::on);
             let [committed, low, end] = [&committed, &lows, &ends].map(|list| offset_in(list, &log));
             let (low, end) = low.zip(end).ok_or(KafkaError::NoMessageReceived)?;
             let start = committed.unwrap_or(low);
@@ -142,7 +149,8 @@ impl Member {
                 return Ok(TopicPartitionList::new());
             }
             starts.add_partition_offset(topic, number, rdkafka::Offset::Offset(start.0))?;
-            places.push((log, start, end, committed));
+            let is_ours = stamp.is_some_and(|stamp| stamp.epoch == self.lineage.own);
+            places.push((log, start, end, committed.filter(|_| is_ours)));
         }
 
         let mut assignment = self.assignment.lock();

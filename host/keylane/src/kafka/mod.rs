@@ -6,6 +6,7 @@ mod embedded;
 mod ffi;
 mod producer;
 mod reader;
+mod stamp;
 mod topics;
 
 use std::time::Duration;
@@ -19,7 +20,8 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext};
 pub use reader::read;
-pub use topics::check;
+pub use stamp::{Lineage, Stamp, check_stamps};
+pub use topics::{Survey, survey};
 
 use crate::config::Source;
 

@@ -13,7 +13,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 
 use super::assignment::{Member, offset_in};
-use super::{client_config, ffi, topics};
+use super::{Lineage, client_config, ffi, topics};
 use crate::config::{Source, Start};
 use crate::pipeline::{Arrival, Queue};
 
@@ -43,6 +43,7 @@ pub fn read(
     source: &Source,
     decoder: &Decoder,
     queue: &Arc<Queue>,
+    lineage: Lineage,
     catching_up: Option<&ProgressBar>,
 ) -> anyhow::Result<()> {
     // What librdkafka has fetched is outside the buffer, and it counts only the bytes of values.
@@ -73,7 +74,7 @@ pub fn read(
     if config.get("session.timeout.ms").is_none() && config.get("group.protocol") != Some("consumer") {
         config.set("session.timeout.ms", "10000");
     }
-    let consumer = config.create_with_context(Member::new(Arc::clone(queue)))?;
+    let consumer = config.create_with_context(Member::new(Arc::clone(queue), lineage))?;
     let reader = Reader { consumer, source, decoder, queue, catching_up };
     let result = reader.run();
     if result.is_err() || queue.is_stopping() {

@@ -7,31 +7,55 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::{Diagnosis, REQUEST_TIMEOUT, client_config, ffi};
+use super::{Diagnosis, REQUEST_TIMEOUT, Stamp, client_config, ffi};
 use crate::config::Source;
 
-/// Returns the topics that don't exist. This joins no group and writes nothing.
-pub fn check(source: &Source) -> Result<Vec<String>, Failure> {
-    let client: BaseConsumer<Diagnosis> = (client_config(source, &[])
-        .create_with_context(Diagnosis::default()))
-    .map_err(|error| Failure::Fatal(format!("`source.kafka`: {error}")))?;
-    let mut missing = Vec::new();
-    for topic in &source.topics {
-        match ffi::describe_topic(client.client(), topic) {
-            Ok(_) => {}
+pub struct Survey {
+    /// The topics that don't exist.
+    pub missing: Vec<String>,
+    /// Those of the group's commits.
+    pub stamps: Vec<Stamp>,
+}
+
+/// This joins no group and writes nothing.
+pub fn survey(source: &Source) -> Result<Survey, Failure> {
+    use RDKafkaErrorCode::{GroupAuthorizationFailed, TopicAuthorizationFailed};
+    let config = client_config(source, &[("group.id", &source.group), ("enable.auto.commit", "false")]);
+    let client: BaseConsumer<Diagnosis> = (config.create_with_context(Diagnosis::default()))
+        .map_err(|error| Failure::Fatal(format!("`source.kafka`: {error}")))?;
+    let unanswered = |subject: &str, error: KafkaError| {
+        // The explanations arrive as events.
+        (0..100).map_while(|_| client.poll(Duration::from_millis(10))).for_each(drop);
+        let refused = client.context().was_turned_away()
+            || matches!(
+                error.rdkafka_error_code(),
+                Some(TopicAuthorizationFailed | GroupAuthorizationFailed)
+            );
+        let reason = client.context().explain(&error);
+        let why = format!("can't ask Kafka at {} about {subject}: {reason}", source.brokers);
+        if refused { Failure::Fatal(why) } else { Failure::Outage { why, after: None } }
+    };
+    let (partitions, missing) = partitions(&client, &source.topics)
+        .map_err(|error| unanswered(&format!("`{}`", source.topics.join("`, `")), error))?;
+    let commits = committed(&client, &partitions)
+        .map_err(|error| unanswered(&format!("the group `{}`", source.group), error))?;
+    Ok(Survey { missing, stamps: commits.elements().iter().filter_map(Stamp::on).collect() })
+}
+
+/// All the partitions of `topics`, and the topics that don't exist.
+fn partitions<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    topics: &[String],
+) -> KafkaResult<(TopicPartitionList, Vec<String>)> {
+    let (mut partitions, mut missing) = (TopicPartitionList::new(), Vec::new());
+    for topic in topics {
+        match ffi::describe_topic(consumer.client(), topic) {
+            Ok(described) => partitions.add_partition_range(topic, 0, described.partitions - 1),
             Err(RDKafkaErrorCode::UnknownTopicOrPartition) => missing.push(topic.clone()),
-            Err(code) => {
-                // The explanations arrive as events.
-                (0..100).map_while(|_| client.poll(Duration::from_millis(10))).for_each(drop);
-                let refused =
-                    client.context().was_turned_away() || code == RDKafkaErrorCode::TopicAuthorizationFailed;
-                let reason = client.context().explain(&KafkaError::MetadataFetch(code));
-                let why = format!("can't ask Kafka at {} about `{topic}`: {reason}", source.brokers);
-                return Err(if refused { Failure::Fatal(why) } else { Failure::Outage { why, after: None } });
-            }
+            Err(code) => return Err(KafkaError::MetadataFetch(code)),
         }
     }
-    Ok(missing)
+    Ok((partitions, missing))
 }
 
 /// Where each of `partitions` begins, or ends for a reader of committed transactions.
@@ -49,6 +73,9 @@ pub(super) fn committed<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     partitions: &TopicPartitionList,
 ) -> KafkaResult<TopicPartitionList> {
+    if partitions.count() == 0 {
+        return Ok(TopicPartitionList::new());
+    }
     complete(consumer.committed_offsets(partitions.clone(), REQUEST_TIMEOUT)?)
 }
 
@@ -64,14 +91,7 @@ pub(super) fn start_new_group_at_end<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topics: &[String],
 ) -> KafkaResult<()> {
-    let mut partitions = TopicPartitionList::new();
-    for topic in topics {
-        match ffi::describe_topic(consumer.client(), topic) {
-            Ok(described) => partitions.add_partition_range(topic, 0, described.partitions - 1),
-            Err(RDKafkaErrorCode::UnknownTopicOrPartition) => {}
-            Err(code) => return Err(KafkaError::MetadataFetch(code)),
-        }
-    }
+    let (partitions, _) = partitions(consumer, topics)?;
     if partitions.count() == 0
         || committed(consumer, &partitions)?
             .elements()

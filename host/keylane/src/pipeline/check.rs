@@ -6,7 +6,7 @@ use keylane_store::{Access, Connection, Registration, Transaction};
 use keylane_wasm::{Database, Instance, Plugin};
 
 use super::Pipeline;
-use crate::kafka;
+use crate::kafka::{self, Stamp, Survey};
 
 /// A transaction, as a plugin sees it.
 pub(super) struct Sql<'a, 'b>(pub &'a mut Transaction<'b>);
@@ -28,10 +28,10 @@ impl Pipeline {
     }
 
     /// A topic that is missing is a mistake if `must_exist`, and otherwise something to wait for.
-    pub async fn check_kafka(&self, must_exist: bool) -> Result<(), Failure> {
-        let source = self.config.source.clone();
-        let checked = tokio::task::spawn_blocking(move || kafka::check(&source)).await;
-        for topic in checked.map_err(|error| Failure::Fatal(error.to_string()))?? {
+    /// Returns the stamps of the group's commits.
+    pub async fn check_kafka(&self, must_exist: bool) -> Result<Vec<Stamp>, Failure> {
+        let Survey { missing, stamps } = self.survey().await?;
+        for topic in missing {
             if must_exist {
                 return Err(Failure::Fatal(format!(
                     "the topic `{topic}` doesn't exist; create it, or send it records"
@@ -39,7 +39,22 @@ impl Pipeline {
             }
             tracing::warn!("waiting for the topic `{topic}`, which doesn't exist yet");
         }
-        Ok(())
+        Ok(stamps)
+    }
+
+    /// Whether the store has the outcomes of what the group has committed. It is read after the
+    /// `stamps`, since an instance that starts meanwhile saves its epoch before it commits.
+    pub async fn check_offsets(&self, stamps: Vec<Stamp>) -> Result<(), Failure> {
+        let (mut connection, name) = (self.connection(Access::Inspect)?, &self.config.name);
+        let Some(mut known) = connection.inherited(name).await? else { return Ok(()) };
+        known.extend(connection.registration(name).await?.map(|saved| saved.epoch));
+        kafka::check_stamps(stamps, &known).map_err(Failure::Fatal)
+    }
+
+    pub(super) async fn survey(&self) -> Result<Survey, Failure> {
+        let source = self.config.source.clone();
+        let surveyed = tokio::task::spawn_blocking(move || kafka::survey(&source)).await;
+        surveyed.map_err(|error| Failure::Fatal(error.to_string()))?
     }
 
     pub(super) fn check_terms(&self, saved: &Registration) -> Result<(), Failure> {

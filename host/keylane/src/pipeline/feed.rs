@@ -7,6 +7,7 @@ use keylane_core::Offset;
 
 use super::{Arrival, Pipeline, Queue};
 use crate::input::Lines;
+use crate::kafka::Lineage;
 use crate::{console, kafka};
 
 /// How often a wait looks whether the pipeline is stopping.
@@ -19,12 +20,17 @@ pub enum Feed {
 
 impl Feed {
     /// Blocks until there is no more to read, or the queue stops.
-    pub(super) fn read(self, pipeline: &Pipeline, queue: &Arc<Queue>) -> anyhow::Result<()> {
+    pub(super) fn read(
+        self,
+        pipeline: &Pipeline,
+        queue: &Arc<Queue>,
+        lineage: Lineage,
+    ) -> anyhow::Result<()> {
         let Pipeline { config, decoder, .. } = pipeline;
         let mut lines = match self {
             Self::Kafka { until_caught_up } => {
                 let bar = until_caught_up.then(|| console::progress_bar(&config.name));
-                return kafka::read(&config.source, decoder, queue, bar.as_ref());
+                return kafka::read(&config.source, decoder, queue, lineage, bar.as_ref());
             }
             Self::File(lines) => lines,
         };

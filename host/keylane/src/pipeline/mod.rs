@@ -37,6 +37,7 @@ use self::watch::Watched;
 use crate::Refusal;
 use crate::config::Config;
 use crate::console::Warnings;
+use crate::kafka::Lineage;
 
 pub struct Pipeline {
     pub config: Config,
@@ -56,7 +57,9 @@ impl Pipeline {
     pub async fn check(&self, feed: &Feed) -> Result<(), Failure> {
         self.check_store().await?;
         match feed {
-            Feed::Kafka { until_caught_up } => self.check_kafka(*until_caught_up).await,
+            Feed::Kafka { until_caught_up } => {
+                self.check_offsets(self.check_kafka(*until_caught_up).await?).await
+            }
             Feed::File(_) => Ok(()),
         }
     }
@@ -77,8 +80,8 @@ impl Pipeline {
         let policy = Sizing::of(&self.config, self.plugin.contract()).policy;
         let queue = Arc::new(Queue::new(policy, shutdown.child_token()));
         let result = match shutdown.run_until_cancelled(self.register_patiently(&feed, checked)).await {
-            Some(Ok(registration)) => {
-                Running::new(self, registration, &queue, &feed).run(feed, reloads).await
+            Some(Ok((registration, lineage))) => {
+                Running::new(self, registration, &queue, &feed).run(feed, lineage, reloads).await
             }
             Some(Err(failure)) => Err(self.refusal(&failure).into()),
             None => Ok(()),
@@ -86,7 +89,11 @@ impl Pipeline {
         (queue.tally(), result)
     }
 
-    async fn register_patiently(&self, feed: &Feed, checked: bool) -> Result<Registration, Failure> {
+    async fn register_patiently(
+        &self,
+        feed: &Feed,
+        checked: bool,
+    ) -> Result<(Registration, Lineage), Failure> {
         let (warnings, mut failures) = (Warnings::default(), 0_u32);
         loop {
             match self.register(feed, checked).await {
@@ -101,7 +108,7 @@ impl Pipeline {
     }
 
     /// The checks come first, so that a contract that could never run is not saved.
-    async fn register(&self, feed: &Feed, checked: bool) -> Result<Registration, Failure> {
+    async fn register(&self, feed: &Feed, checked: bool) -> Result<(Registration, Lineage), Failure> {
         if !checked {
             self.check(feed).await?;
         }
@@ -109,6 +116,12 @@ impl Pipeline {
         let registration = connection.register(&self.config.name, &self.plugin.contract().terms()).await?;
         self.check_terms(&registration)?;
         HeldWatch::default().check(&self.config, &mut connection).await?;
-        Ok(registration)
+        let name = &self.config.name;
+        if matches!(feed, Feed::Kafka { .. }) && connection.inherited(name).await?.is_none() {
+            let epochs: Vec<_> = self.survey().await?.stamps.iter().map(|stamp| stamp.epoch).collect();
+            connection.inherit(name, &epochs).await?;
+        }
+        let (own, inherited) = (registration.epoch, connection.inherited(name).await?);
+        Ok((registration, Lineage { own, known: inherited.into_iter().flatten().chain([own]).collect() }))
     }
 }

@@ -18,6 +18,7 @@ use super::shift::Shift;
 use super::sweep::Sweeper;
 use super::{Feed, Pipeline, Queue, Reloads};
 use crate::console::Warnings;
+use crate::kafka::Lineage;
 
 /// How long stopping may take beyond the time limit of a running call.
 const STOP_GRACE: Duration = Duration::from_secs(10);
@@ -53,7 +54,12 @@ impl Running {
         })
     }
 
-    pub async fn run(self: Arc<Self>, feed: Feed, reloads: Option<&mut Reloads>) -> anyhow::Result<()> {
+    pub async fn run(
+        self: Arc<Self>,
+        feed: Feed,
+        lineage: Lineage,
+        reloads: Option<&mut Reloads>,
+    ) -> anyhow::Result<()> {
         let (Pipeline { config, plugin, .. }, queue) = (&*self.pipeline, &self.queue);
         let refuse = |failure| self.pipeline.refusal(&failure);
         let mut shift = Shift::new(&self, Arc::clone(&self.pipeline)).await.map_err(refuse)?;
@@ -62,7 +68,7 @@ impl Running {
         shift.start(shift.workers().map_err(refuse)?, &mut tasks);
         self.spawn(&mut tasks, Sweeper::new(Arc::clone(&self), config.connection(Access::Write)?).run());
         let mut connection = config.connection(Access::Write)?;
-        let reading = tokio::spawn(Arc::clone(&self).read(feed).in_current_span());
+        let reading = tokio::spawn(Arc::clone(&self).read(feed, lineage).in_current_span());
 
         if let Some(reloads) = reloads {
             queue.unless_stopped(self.follow(reloads, &mut shift, &mut tasks)).await;
@@ -84,10 +90,10 @@ impl Running {
     }
 
     /// The feed blocks, so it has a thread.
-    async fn read(self: Arc<Self>, feed: Feed) {
+    async fn read(self: Arc<Self>, feed: Feed, lineage: Lineage) {
         let (done, result) = oneshot::channel();
         let (running, span) = (Arc::clone(&self), Span::current());
-        let read = move || done.send(span.in_scope(|| feed.read(&running.pipeline, &running.queue)));
+        let read = move || done.send(span.in_scope(|| feed.read(&running.pipeline, &running.queue, lineage)));
         let result = match std::thread::Builder::new().name("reader".into()).spawn(read) {
             Ok(_) => result.await.unwrap_or_else(|_| Err(anyhow!("the reader crashed"))),
             Err(error) => Err(error.into()),

@@ -6,6 +6,11 @@ CREATE TABLE IF NOT EXISTS keylane_pipelines (
   terms TEXT NOT NULL
 );
 
+CREATE TABLE IF NOT EXISTS keylane_resets (
+  name      TEXT NOT NULL PRIMARY KEY,
+  inherited BLOB
+);
+
 CREATE TABLE IF NOT EXISTS keylane_guard (
   epoch_id     INTEGER NOT NULL,
   guard_key    BLOB NOT NULL,

@@ -116,6 +116,8 @@ pub(super) fn timestamp(text: &str, precision: u32) -> Result<String, &'static s
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn fitted(kind: ColumnKind, value: impl Into<Value>) -> Result<String, String> {
@@ -158,5 +160,25 @@ mod tests {
         assert!(fitted(ColumnKind::Integer, "1.5").unwrap_err().contains("not a whole number"));
         assert!(fitted(ColumnKind::Integer, "12abc").unwrap_err().contains("not a number"));
         assert!(fitted(ColumnKind::Float, "NaN").is_err());
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_instant_is_stored_in_utc_from_any_offset(seconds in 0..4_000_000_000_i64, quarters in -48..=56) {
+            let instant = jiff::Timestamp::from_second(seconds).unwrap();
+            let written = instant.display_with_offset(jiff::tz::Offset::from_seconds(quarters * 900).unwrap());
+            prop_assert_eq!(timestamp(&written.to_string(), 6), Ok(instant.strftime("%F %T").to_string()));
+        }
+
+        #[test]
+        fn a_time_that_is_accepted_reads_back_as_itself(
+            text in r"(2026|0001|9999)[-/.é](0?2|12)[-/.](1|29|31)([Tt é](0|23|24):[056]0(:59(\.[0-9]{0,10})?)?)?( ?(Z|z|UTC|[-+]08(:?30)?|é))?"
+        ) {
+            if let Ok(stored) = timestamp(&text, 6) {
+                prop_assert_eq!(timestamp(&stored, 6), Ok(stored));
+            }
+        }
     }
 }

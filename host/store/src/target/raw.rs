@@ -96,6 +96,8 @@ fn token_length(sql: &str) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -106,5 +108,22 @@ mod tests {
             cast_decimals(&format!("{noise}?"), &parameters),
             format!("{noise}CAST(? AS DECIMAL(65,2))")
         );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn casting_changes_nothing_else_in_any_statement(statement in r#"([?'"`\\#é \n]|/\*|\*/|--){0,12}"#) {
+            let cast = cast_decimals(&statement, &vec![Value::Decimal("1".into()); 12]);
+            prop_assert_eq!(cast.replace("CAST(? AS DECIMAL(65,0))", "?"), statement);
+        }
+
+        #[test]
+        fn a_mark_inside_a_string_is_no_placeholder(text in r#"[?'"`\\#é/*-]{0,8}"#) {
+            let string = format!("'{}'", text.replace('\\', r"\\").replace('\'', "''"));
+            let cast = cast_decimals(&format!("{string}?"), &[Value::Decimal("1".into())]);
+            prop_assert_eq!(cast, format!("{string}CAST(? AS DECIMAL(65,0))"));
+        }
     }
 }
