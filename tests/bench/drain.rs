@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use keylane_harness::{Database, Event, Pipeline, Server, Topic};
+use keylane_harness::{Database, Event, Pipeline, Server, Topic, history};
 use serde_json::json;
 
 const RECORDS: u64 = 1_000_000;
@@ -41,6 +41,8 @@ fn main() {
     println!("keylane used {statements} statements, and at most {megabytes} MB");
 
     assert_eq!(run.outcomes(), format!("{RECORDS} applied"));
+    let sent = (0..RECORDS).map(|id| (id.to_string(), 1)).collect();
+    assert_eq!(history::check_latest(&sent, &history::parse(database.rows("SELECT id, v FROM t"))), []);
     let same = "SELECT COUNT(*) FROM t NATURAL JOIN unguarded";
     assert_eq!(database.number(same), RECORDS, "the two tables differ");
     assert!((1..MAX_MEGABYTES).contains(&megabytes), "the target of {MAX_MEGABYTES} MB is missed");

@@ -95,7 +95,14 @@ fn only_records_that_await_an_operator_stop_the_pipeline(server: Server) {
     assert_eq!(appended(&database), "c2");
 }
 
+fn copies_of_a_conflict_are_held_once(server: Server) {
+    let (_database, pipeline) = appending(server, "latest");
+    assert_eq!(pipeline.feed(&records("a1 a1x")), "1 applied, 1 held");
+    assert_eq!(pipeline.feed(&records("a1x a1y")), "1 duplicate, 1 held");
+}
+
 on_servers!(all:
+    copies_of_a_conflict_are_held_once,
     a_skipped_record_is_neither_applied_nor_held_by_a_replay,
     a_skipped_state_is_not_applied_by_a_replay_even_once_it_would_fit,
     a_running_instance_retries_what_an_operator_asks_for,

@@ -106,7 +106,7 @@ fn a_commit_never_passes_an_unfinished_record() {
     assert_eq!(pipeline.catch_up(), "1 applied, 2 duplicate");
 }
 
-/// Most partitions are paused with messages prefetched and none delivered.
+/// Most partitions are paused with messages prefetched and none delivered. Some are then revoked and assigned again.
 #[test]
 fn a_full_buffer_pauses_reading_and_loses_nothing() {
     for strategy in ["range", "cooperative-sticky"] {
@@ -123,7 +123,11 @@ fn a_full_buffer_pauses_reading_and_loses_nothing() {
         first.await_log("the buffer is full");
         let second = pipeline.start();
         until("the paused partitions are shared out", || second.partitions() == 3);
+        let assignments = || first.log().matches("partitions assigned").count();
+        until("both have theirs", || assignments() >= 2);
+        let shared = assignments();
         second.signal("TERM");
+        until("they have come back, still paused", || assignments() > shared && first.partitions() >= 3);
         blocker.run("COMMIT");
         topic.await_committed();
         assert_eq!(database.number("SELECT COUNT(*) FROM t"), 12_000);
@@ -132,7 +136,7 @@ fn a_full_buffer_pauses_reading_and_loses_nothing() {
 
 #[test]
 fn a_new_group_can_start_at_the_end_and_still_reads_new_partitions_whole() {
-    let ((database, pipeline), mut topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
     let pipeline = pipeline.reading(&topic).set("source/start", "latest");
     topic.send(events(0..3));
     assert_eq!(pipeline.catch_up(), "");
@@ -152,4 +156,19 @@ fn records_that_retention_took_stop_the_pipeline() {
     topic.delete_before(5);
     pipeline.command("run {}").expect(1, "records were missed: Kafka has deleted offsets 2 to 4");
     assert_eq!(topic.committed(), [2]);
+}
+
+#[test]
+fn records_that_retention_takes_from_a_running_pipeline_stop_it() {
+    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let instance = pipeline.reading(&topic).set("source/kafka/session.timeout.ms", 60_000).start();
+    topic.send(events(0..2));
+    topic.await_committed();
+    instance.signal("STOP");
+    // The fetch that it has open may still bring the first of these.
+    (2..5).for_each(|id| topic.send(events(id..id + 1)));
+    topic.delete_before(4);
+    instance.signal("CONT");
+    instance.wait().expect(1, "records may have been missed");
+    assert!(topic.committed()[0] <= 3 && database.number("SELECT MAX(id) FROM t") <= 2);
 }

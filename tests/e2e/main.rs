@@ -1,14 +1,16 @@
 //! End-to-end tests: the `keylane` binary, on real Kafka and real databases.
 
 mod calls;
-mod chaos;
 mod commands;
+mod disorder;
+mod epochs;
 mod every;
 mod examples;
 mod held;
 mod kafka;
 mod keys;
 mod languages;
+mod limits;
 mod outages;
 mod plugins;
 mod projects;

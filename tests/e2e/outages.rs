@@ -1,9 +1,9 @@
 //! A database or a broker that is away: the pipeline waits, says so, and holds nothing.
 
-use keylane_harness::{Database, Event, Proxy, Server, Topic, on_servers, until};
+use keylane_harness::{Cut, Database, Event, Proxy, Server, Topic, on_servers, until};
 use url::Url;
 
-use crate::{COLUMNS, record, table};
+use crate::{COLUMNS, appended, appending, record, records, table};
 
 fn await_rows(database: &Database, rows: u64) {
     until("the rows are written", || database.number("SELECT COUNT(*) FROM t") == rows);
@@ -30,6 +30,19 @@ fn a_database_that_is_away_is_waited_for(server: Server) {
     await_rows(&database, 100);
     pipeline.expect_held(&[]);
     assert!(!instance.terminate().expect(0, "").stderr.contains("keylane-dev"));
+}
+
+fn a_commit_whose_result_is_unknown_takes_effect_once(server: Server) {
+    let ((database, pipeline), topic) = (appending(server, "sequence"), Topic::new(1));
+    let proxy = Proxy::to(&database.url);
+    let mut instance = pipeline.reading(&topic).set("store/url", proxy.url.as_str()).start();
+    instance.await_log("partitions assigned");
+    for (cut, record) in [Cut::BeforeCommit, Cut::AfterCommit].into_iter().zip(records("a1 a2")) {
+        proxy.cut(cut, 1, || topic.send([Event::new(record)]));
+        topic.await_committed();
+    }
+    assert_eq!(appended(&database), "a1 a2");
+    assert_eq!(instance.terminate().outcomes(), "1 applied, 1 duplicate");
 }
 
 fn a_read_only_database_is_waited_for(server: Server) {
@@ -66,11 +79,7 @@ fn a_deadlock_is_run_again(server: Server) {
         ballast.join(",")
     ));
     topic.send([Event::new(record(1, 2))]);
-    let waiting = format!(
-        "SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{}' AND info LIKE 'INSERT INTO `t`%'",
-        database.name
-    );
-    until("keylane waits for the row", || database.number(&waiting) == 1);
+    until("keylane waits for the row", || database.is_running("INSERT INTO `t`%"));
     assert_eq!(rival.rows("SELECT version FROM keylane_guard FOR UPDATE"), ["i1"]);
     rival.run("ROLLBACK");
 
@@ -98,6 +107,7 @@ fn idle_connections_that_the_database_closed_are_opened_again_quietly(server: Se
 
 on_servers!(mysql:
     a_database_that_is_away_is_waited_for,
+    a_commit_whose_result_is_unknown_takes_effect_once,
     a_read_only_database_is_waited_for,
     a_deadlock_is_run_again,
     idle_connections_that_the_database_closed_are_opened_again_quietly,

@@ -12,7 +12,7 @@ use keylane_harness::{
 };
 use serde_json::{Value, json};
 
-use crate::chaos::{Finally, await_more, send_disorder};
+use crate::disorder::{Finally, await_more, send_disorder};
 use crate::projects::template;
 use crate::{COLUMNS, calling, effects, probe, record, repository, table};
 

@@ -7,15 +7,15 @@ use keylane_harness::history;
 use keylane_harness::{Database, Event, Pipeline, Server, Topic, on_servers, until};
 use serde_json::json;
 
-use crate::chaos::{Finally, await_more, send_disorder};
+use crate::disorder::{Finally, await_more, send_disorder};
 use crate::{BINARY, appended, appending, record, records, repository};
 
 #[test]
 fn a_topic_that_grows_under_load_is_appended_once_and_in_order() {
     const KEYS: u64 = 200;
-    let ((database, pipeline), mut topic) = (appending(Server::Mysql, "sequence"), Topic::new(6));
+    let ((database, pipeline), topic) = (appending(Server::Mysql, "sequence"), Topic::new(6));
     let send = |topic: &Topic, version: u64| {
-        let partition = |key: u64| (key % topic.partitions as u64) as i32;
+        let partition = |key: u64| (key % topic.partitions() as u64) as i32;
         topic.send((0..KEYS).map(|key| Event::new(record(key, version)).on(partition(key))));
     };
     (1..=60).for_each(|version| send(&topic, version));
@@ -179,4 +179,20 @@ fn rows_that_set_other_columns_are_appended_in_order_too() {
         |v: u64| if v.is_multiple_of(3) { json!({ "id": "a", "v": v, "x": "x" }) } else { record("a", v) };
     assert_eq!(pipeline.feed(&(1..=7).map(event).collect::<Vec<_>>()), "7 applied");
     assert_eq!(appended(&database), "a1 a2 a3 a4 a5 a6 a7");
+}
+
+#[test]
+fn a_retry_skips_again_the_gap_that_its_record_was_let_past() {
+    for server in [Server::Mysql, Server::Sqlite] {
+        let (database, pipeline) = appending(server, "sequence");
+        pipeline.feed(&records("a4!"));
+        pipeline.command("held skip {} --all --gap").expect(0, "");
+        pipeline.feed(&records("b1"));
+        pipeline.feed(&records("a2"));
+        pipeline.expect_held(&[("early a", "version 1 has not arrived"), ("failed a", "")]);
+        pipeline.command("held retry {} --reason failed").expect(0, "");
+        pipeline.feed(&records("b2"));
+        assert_eq!(appended(&database), "a2 b1 b2");
+        pipeline.expect_held(&[("failed a", "")]);
+    }
 }

@@ -86,6 +86,12 @@ impl Database {
     pub fn number(&self, sql: &str) -> u64 {
         self.rows(sql)[0].parse().unwrap()
     }
+
+    /// Whether a statement that is `like` this is under way here.
+    pub fn is_running(&self, like: &str) -> bool {
+        let sql = "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE";
+        self.number(&format!("{sql} '{like}'")) > 0
+    }
 }
 
 impl Drop for Database {
@@ -94,6 +100,11 @@ impl Drop for Database {
             self.run(&format!("DROP DATABASE {}", self.name));
         }
     }
+}
+
+fn connect(url: &str) -> mysql_async::Result<Conn> {
+    let options = OptsBuilder::from_opts(Opts::from_url(url)?).prefer_socket(false);
+    block_on(Conn::new(options.init(vec!["SET time_zone = '+00:00'"])))
 }
 
 pub enum Session {
@@ -106,10 +117,18 @@ impl Session {
         if let Some(path) = url.strip_prefix("sqlite://") {
             return Self::Sqlite(rusqlite::Connection::open(path).unwrap());
         }
-        let options = OptsBuilder::from_opts(Opts::from_url(url).unwrap())
-            .prefer_socket(false)
-            .init(vec!["SET time_zone = '+00:00'"]);
-        Self::Mysql(block_on(Conn::new(options)).unwrap())
+        Self::Mysql(connect(url).unwrap())
+    }
+
+    /// For a MySQL that may be down.
+    pub fn try_open(url: &str) -> Option<Self> {
+        connect(url).ok().map(Self::Mysql)
+    }
+
+    /// Returns whether MySQL took it.
+    pub fn try_run(&mut self, sql: &str) -> bool {
+        let Self::Mysql(conn) = self else { panic!("SQLite is never down") };
+        block_on(conn.query_drop(sql)).is_ok()
     }
 
     /// Runs statements separated by semicolons.

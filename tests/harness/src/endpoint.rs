@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use openssl::ssl::SslAcceptor;
 
-use crate::history::{self, Effect};
+use crate::history::Effect;
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -25,6 +25,12 @@ pub struct Call {
     pub repeats: usize,
     /// `None` until it is answered, and if it never is.
     pub status: Option<u16>,
+}
+
+impl Call {
+    fn effect(&self) -> Effect {
+        (self.key.clone(), self.version.parse().unwrap())
+    }
 }
 
 pub enum Reply {
@@ -103,15 +109,20 @@ impl Endpoint {
 
     /// Every call, however it was answered, but for proper repeats.
     pub fn history(&self) -> Vec<Effect> {
-        history::without_repeats(
-            self.calls().into_iter().map(|call| ((call.key, call.version.parse().unwrap()), call.token)),
-        )
+        let calls = self.calls().into_iter().map(|call| (call.effect().into(), call.token));
+        let calls = keylane_checker::without_repeats(calls);
+        calls.into_iter().map(|event| (event.key, event.version)).collect()
+    }
+
+    /// What a receiver that honours tokens would act on.
+    pub fn effects(&self) -> Vec<Effect> {
+        self.seen.lock().unwrap().calls.iter().filter(|call| call.repeats == 0).map(Call::effect).collect()
     }
 
     /// The keys and versions that got a 2xx.
     pub fn accepted(&self) -> Vec<Effect> {
         let accepted = self.calls().into_iter().filter(|call| matches!(call.status, Some(200..300)));
-        accepted.map(|call| (call.key, call.version.parse().unwrap())).collect()
+        accepted.map(|call| call.effect()).collect()
     }
 
     /// How many calls arrived while another of their key was unanswered.

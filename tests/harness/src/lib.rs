@@ -1,8 +1,9 @@
-//! What keylane's tests and benchmarks share: real services, processes, and the history checker.
+//! What keylane's tests and benchmarks share: real services, and processes.
 //!
 //! Everything here blocks, and panics on failure.
 
 mod certificates;
+mod cluster;
 mod database;
 mod endpoint;
 pub mod history;
@@ -16,12 +17,13 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use certificates::Certificates;
+pub use cluster::Cluster;
 pub use database::{Database, Server, Session};
 pub use endpoint::{Call, Endpoint, Reply};
 pub use pipeline::Pipeline;
 pub use process::{Finished, Process};
 pub use project::{LANGUAGES, Project, Write};
-pub use proxy::Proxy;
+pub use proxy::{Cut, Proxy};
 pub use topic::{Event, Topic};
 
 /// Far above what anything takes. It only turns a hang into a failure.
@@ -45,8 +47,8 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// A service's address.
 pub fn service(variable: &str) -> String {
-    std::env::var(variable)
-        .unwrap_or_else(|_| panic!("{variable} is not set; scripts/test starts the services"))
+    (cluster::address(variable).or_else(|| std::env::var(variable).ok()))
+        .unwrap_or_else(|| panic!("{variable} is not set; scripts/test starts the services"))
 }
 
 /// A name that no other test or run has.

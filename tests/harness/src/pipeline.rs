@@ -57,12 +57,22 @@ impl Pipeline {
 
     /// Starts a command in which `{}` stands for the file.
     pub fn spawn(&self, words: &str, stdin: &str) -> Process {
+        self.launch(&mut Command::new(self.binary), words, stdin)
+    }
+
+    /// Runs a command that is killed if it takes more memory, or more of the processor's time.
+    #[track_caller]
+    pub fn capped(&self, megabytes: u64, seconds: u64, words: &str) -> Finished {
+        let script = format!(r#"ulimit -d {} && ulimit -t {seconds} && exec "$0" "$@""#, megabytes * 1_000);
+        // Each thread's stack counts, so their number must not depend on the machine.
+        let threads = [("TOKIO_WORKER_THREADS", "2"), ("RAYON_NUM_THREADS", "2")];
+        self.launch(Command::new("sh").args(["-c", &script, self.binary]).envs(threads), words, "").wait()
+    }
+
+    fn launch(&self, command: &mut Command, words: &str, stdin: &str) -> Process {
         let arguments =
             words.split(' ').map(|word| if word == "{}" { self.file.as_os_str() } else { word.as_ref() });
-        Process::start(
-            Command::new(self.binary).args(arguments).current_dir(self.file.parent().unwrap()),
-            stdin,
-        )
+        Process::start(command.args(arguments).current_dir(self.file.parent().unwrap()), stdin)
     }
 
     #[track_caller]

@@ -49,11 +49,16 @@ impl Process {
         });
     }
 
-    /// How many partitions its log last said that it has.
-    pub fn partitions(&self) -> usize {
+    /// The partitions that its log last said that it has.
+    pub fn assigned(&self) -> Vec<i32> {
         let log = self.log();
         let last = log.lines().rfind(|line| line.contains(": partitions ")).unwrap_or_default();
-        last.split_once("partitions assigned: ").map_or(0, |(_, names)| names.matches('/').count())
+        let (_, names) = last.split_once("partitions assigned: ").unwrap_or_default();
+        names.split(", ").filter_map(|name| name.split_once('/')?.1.parse().ok()).collect()
+    }
+
+    pub fn partitions(&self) -> usize {
+        self.assigned().len()
     }
 
     /// The most resident memory that it has been seen to have.

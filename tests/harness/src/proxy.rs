@@ -1,10 +1,14 @@
-//! A TCP proxy on loopback that can make a service seem to go away.
+//! A TCP proxy on loopback that can make a service seem to go away, or cut connections at a MySQL COMMIT.
 
+use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
 use url::Url;
+
+use crate::until;
 
 pub struct Proxy {
     /// The service's URL, through the proxy.
@@ -12,11 +16,21 @@ pub struct Proxy {
     state: Arc<Mutex<State>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    /// The server never gets the COMMIT.
+    BeforeCommit,
+    /// The client never gets its answer.
+    AfterCommit,
+}
+
 #[derive(Default)]
 struct State {
     away: bool,
     turned_away: usize,
     streams: Vec<TcpStream>,
+    /// What the next COMMITs meet.
+    cuts: Vec<Cut>,
 }
 
 impl Proxy {
@@ -32,12 +46,11 @@ impl Proxy {
                 let mut state = shared.lock().unwrap();
                 if state.away {
                     state.turned_away += 1;
-                    continue;
+                } else if let Ok(server) = TcpStream::connect(target.as_slice()) {
+                    join(&client, &server, Arc::clone(&shared));
+                    state.streams.retain(|stream| stream.peer_addr().is_ok());
+                    state.streams.push(client);
                 }
-                let server = TcpStream::connect(target.as_slice()).unwrap();
-                pipe(&client, &server);
-                pipe(&server, &client);
-                state.streams.push(client);
             }
         });
         Self { url: url.into(), state }
@@ -58,13 +71,36 @@ impl Proxy {
     pub fn turned_away(&self) -> usize {
         self.state.lock().unwrap().turned_away
     }
+
+    /// Cuts the connections of the next `commits`, which `provoke` may cause, and returns when it has.
+    pub fn cut(&self, cut: Cut, commits: usize, provoke: impl FnOnce()) {
+        self.state.lock().unwrap().cuts = vec![cut; commits];
+        provoke();
+        until("the commits are cut", || self.state.lock().unwrap().cuts.is_empty());
+    }
 }
 
-fn pipe(from: &TcpStream, to: &TcpStream) {
+fn join(client: &TcpStream, server: &TcpStream, state: Arc<Mutex<State>>) {
+    let is_doomed = Arc::new(AtomicBool::new(false));
+    let doom = Arc::clone(&is_doomed);
+    pipe(client, server, move |request| {
+        let cut = request.ends_with(b"COMMIT").then(|| state.lock().unwrap().cuts.pop()).flatten();
+        doom.store(cut.is_some(), Ordering::SeqCst);
+        cut != Some(Cut::BeforeCommit)
+    });
+    pipe(server, client, move |_| !is_doomed.load(Ordering::SeqCst));
+}
+
+/// Copies until either end closes, or something doesn't pass.
+fn pipe(from: &TcpStream, to: &TcpStream, passes: impl Fn(&[u8]) -> bool + Send + 'static) {
     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-    to.set_nodelay(true).unwrap();
+    let _ = to.set_nodelay(true);
     thread::spawn(move || {
-        let _ = std::io::copy(&mut from, &mut to);
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(length @ 1..) = from.read(&mut buffer)
+            && passes(&buffer[..length])
+            && to.write_all(&buffer[..length]).is_ok()
+        {}
         let _ = to.shutdown(Shutdown::Both);
     });
 }

@@ -1,6 +1,7 @@
 //! A topic of a test's own, and the consumer group of the same name.
 
 use std::ffi::CStr;
+use std::sync::RwLock;
 use std::time::Duration;
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
@@ -52,8 +53,8 @@ impl Event {
 
 pub struct Topic {
     pub name: String,
-    pub partitions: i32,
-    producer: BaseProducer,
+    /// How many partitions it has, and a producer that knows of them all.
+    shape: RwLock<(i32, BaseProducer)>,
     /// In the group's name, but never a member.
     observer: BaseConsumer,
 }
@@ -81,15 +82,19 @@ impl Topic {
         };
         block_on(admin().create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
         let observer = config().set("group.id", &name).set("enable.auto.commit", "false").create().unwrap();
-        let topic = Self { name, partitions, producer: Self::producer(&[]), observer };
+        let topic = Self { name, shape: (partitions, Self::producer(&[])).into(), observer };
         topic.await_leaders();
         topic
     }
 
-    pub fn grow_to(&mut self, partitions: i32) {
+    pub fn partitions(&self) -> i32 {
+        self.shape.read().unwrap().0
+    }
+
+    pub fn grow_to(&self, partitions: i32) {
         let more = NewPartitions::new(&self.name, partitions as usize);
         block_on(admin().create_partitions([&more], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        (self.partitions, self.producer) = (partitions, Self::producer(&[]));
+        *self.shape.write().unwrap() = (partitions, Self::producer(&[]));
         self.await_leaders();
     }
 
@@ -98,7 +103,7 @@ impl Topic {
             |partition| self.observer.fetch_watermarks(&self.name, partition, Duration::from_secs(2)).is_ok();
         until("the topic is ready", || {
             self.observer.fetch_metadata(Some(&self.name), PATIENCE).is_ok()
-                && (0..self.partitions).all(answers)
+                && (0..self.partitions()).all(answers)
         });
     }
 
@@ -110,7 +115,7 @@ impl Topic {
     }
 
     pub fn send(&self, events: impl IntoIterator<Item = Event>) {
-        self.send_with(&self.producer, events);
+        self.send_with(&self.shape.read().unwrap().1, events);
     }
 
     pub fn send_with(&self, producer: &BaseProducer, events: impl IntoIterator<Item = Event>) {
@@ -158,14 +163,15 @@ impl Topic {
                 0,
             )
         };
-        self.producer
+        let producer = Self::producer(&[]);
+        producer
             .send(BaseRecord::<str, str>::to(&self.name).partition(0).payload(value).headers(headers))
             .unwrap();
-        self.producer.flush(PATIENCE).unwrap();
+        producer.flush(PATIENCE).unwrap();
     }
 
     pub fn ends(&self) -> Vec<i64> {
-        (0..self.partitions)
+        (0..self.partitions())
             .map(|partition| self.observer.fetch_watermarks(&self.name, partition, PATIENCE).unwrap().1)
             .collect()
     }
@@ -191,6 +197,12 @@ impl Topic {
         until("everything is committed", || self.committed() == ends);
     }
 
+    /// For a topic that is still being written to.
+    #[track_caller]
+    pub fn await_committed_past(&self, offsets: &[i64]) {
+        until("more is committed", || self.committed().iter().zip(offsets).all(|(at, wanted)| at > wanted));
+    }
+
     /// Moves the group back to the start, once it has no members.
     pub fn rewind(&self) {
         until("the group is rewound", || {
@@ -213,7 +225,7 @@ impl Topic {
 
     fn all_at(&self, offset: Offset) -> TopicPartitionList {
         let mut list = TopicPartitionList::new();
-        (0..self.partitions)
+        (0..self.partitions())
             .for_each(|partition| list.add_partition_offset(&self.name, partition, offset).unwrap());
         list
     }

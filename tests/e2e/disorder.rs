@@ -39,7 +39,7 @@ pub fn send_disorder(
         random.shuffle(&mut waiting);
         let now = waiting.split_off(if last { 0 } else { waiting.len() / 3 });
         topic.send(
-            now.into_iter().map(|(key, version)| event(key, version).on(random.i32(0..topic.partitions))),
+            now.into_iter().map(|(key, version)| event(key, version).on(random.i32(0..topic.partitions()))),
         );
         if last {
             break;

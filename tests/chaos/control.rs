@@ -1,0 +1,94 @@
+//! The control: the consumer that people write by hand. It reads the topic of `latest`, commits on a timer,
+//! and hands what it has polled to a pool of threads that upsert it.
+
+use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use keylane_checker::History;
+use keylane_harness::{Database, Session, service, until};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::{ClientConfig, Message};
+use serde_json::Value;
+
+use crate::load::Sent;
+use crate::workload::{Workload, create_watched_table, watched_history};
+
+const THREADS: usize = 4;
+const ROWS_PER_STATEMENT: usize = 50;
+
+pub struct Control {
+    /// Tells the reader where the partitions end.
+    ends: Sender<Vec<i64>>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Control {
+    pub fn start(workload: &Workload, database: &Database) -> Self {
+        create_watched_table(database, "unguarded");
+        let ((ends, told), (statements, queue)) = (mpsc::channel(), mpsc::channel());
+        let (queue, topic) = (Arc::new(Mutex::new(queue)), workload.topic.name.clone());
+        let mut threads = vec![thread::spawn(move || read(&topic, &statements, &told))];
+        for _ in 0..THREADS {
+            let (queue, url) = (Arc::clone(&queue), database.url.clone());
+            threads.push(thread::spawn(move || write(&url, &queue)));
+        }
+        Self { ends, threads }
+    }
+
+    /// Once it has written all that was sent.
+    pub fn history(self, database: &Database, sent: &Sent) -> History {
+        self.ends.send(sent.ends()).unwrap();
+        until("the control has caught up", || self.threads.iter().all(JoinHandle::is_finished));
+        self.threads.into_iter().for_each(|thread| thread.join().unwrap());
+        History { sent: sent.events(), ..watched_history(database, "unguarded") }
+    }
+}
+
+fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
+    let consumer: BaseConsumer = (ClientConfig::new().set("bootstrap.servers", service("KAFKA_BROKERS")))
+        .set("group.id", "control")
+        .set("auto.offset.reset", "earliest")
+        .set("topic.metadata.refresh.interval.ms", "1000")
+        .create()
+        .unwrap();
+    consumer.subscribe(&[topic]).unwrap();
+    let (mut reached, mut ends) = (std::collections::HashMap::new(), None::<Vec<i64>>);
+    loop {
+        let polled = std::iter::from_fn(|| consumer.poll(Duration::from_millis(20)));
+        let row = |message: rdkafka::message::BorrowedMessage<'_>| {
+            reached.insert(message.partition(), message.offset() + 1);
+            let value: Value = serde_json::from_slice(message.payload().unwrap()).unwrap();
+            format!("({}, {})", value["id"], value["n"])
+        };
+        let rows: Vec<String> = polled.take(ROWS_PER_STATEMENT).flatten().map(row).collect();
+        if !rows.is_empty() {
+            let rows = rows.join(",");
+            statements
+                .send(format!("INSERT INTO unguarded VALUES {rows} ON DUPLICATE KEY UPDATE n = VALUES(n)"))
+                .unwrap();
+        }
+        match told.try_recv() {
+            Ok(told) => ends = Some(told),
+            Err(TryRecvError::Disconnected) => return,
+            Err(TryRecvError::Empty) => {}
+        }
+        let is_reached = |(partition, end): (i32, &i64)| reached.get(&partition).unwrap_or(&0) >= end;
+        if ends.as_ref().is_some_and(|ends| (0..).zip(ends).all(is_reached)) {
+            return;
+        }
+    }
+}
+
+/// After any error it connects again and repeats the statement.
+fn write(url: &str, queue: &Mutex<Receiver<String>>) {
+    let mut session = None::<Session>;
+    for statement in std::iter::from_fn(|| queue.lock().unwrap().recv().ok()) {
+        until("the control's statement succeeds", || {
+            session = session.take().or_else(|| Session::try_open(url));
+            session.take_if(|session| !session.try_run(&statement));
+            session.is_some()
+        });
+    }
+}

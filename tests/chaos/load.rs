@@ -1,0 +1,169 @@
+//! The producer. It keeps to its rate, sends some events late and some twice, and notes where each went.
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use keylane_checker::Event;
+use keylane_harness::Event as Message;
+use rdkafka::producer::BaseProducer;
+use serde_json::json;
+
+use crate::workload::{Kind, Workload};
+
+const KEYS: usize = 500;
+const TICK: Duration = Duration::from_millis(50);
+
+/// One event in so many is sent again later. Except in `every`, as many are held back until later.
+const DISORDER: u32 = 100;
+
+/// A key and a version.
+type Draft = (usize, u64);
+
+pub struct Sent {
+    /// Each one's events, in the order of their offsets.
+    partitions: Vec<Vec<Draft>>,
+    /// Those that were sent late or twice.
+    pub disordered: BTreeSet<Event>,
+}
+
+impl Sent {
+    pub fn at(&self, partition: usize, offset: usize) -> Event {
+        let (key, version) = self.partitions[partition][offset];
+        (key.to_string(), version).into()
+    }
+
+    pub fn events(&self) -> Vec<(Event, i32)> {
+        let of = |partition: usize| {
+            (0..self.partitions[partition].len())
+                .map(move |offset| (self.at(partition, offset), partition as i32))
+        };
+        (0..self.partitions.len()).flat_map(of).collect()
+    }
+
+    pub fn ends(&self) -> Vec<i64> {
+        self.partitions.iter().map(|events| events.len() as i64).collect()
+    }
+}
+
+struct Stream<'a> {
+    workload: &'a Workload,
+    producer: BaseProducer,
+    versions: [u64; KEYS],
+    busy_keys: usize,
+    /// Each tick sends about half of these.
+    delayed: Vec<Draft>,
+    sent: Sent,
+}
+
+pub struct Load<'a> {
+    streams: Vec<Stream<'a>>,
+    /// Records a second.
+    rate: u64,
+    random: Rng,
+}
+
+impl<'a> Load<'a> {
+    pub fn new(workloads: &'a [Workload], rate: u64, random: Rng) -> Self {
+        let stream = |workload: &'a Workload| Stream {
+            workload,
+            producer: keylane_harness::Topic::producer(&[]),
+            versions: [0; KEYS],
+            // A key's calls go one at a time, so each gets an event about every other second.
+            busy_keys: if workload.kind == Kind::Webhook { (rate as usize / 10).clamp(1, KEYS) } else { 10 },
+            delayed: Vec::new(),
+            sent: Sent {
+                partitions: vec![Vec::new(); workload.topic.partitions() as usize],
+                disordered: BTreeSet::new(),
+            },
+        };
+        Self { streams: workloads.iter().map(stream).collect(), rate, random }
+    }
+
+    pub fn records(&self) -> u64 {
+        self.sent().flat_map(Sent::ends).sum::<i64>() as u64
+    }
+
+    /// For each workload.
+    pub fn sent(&self) -> impl Iterator<Item = &Sent> {
+        self.streams.iter().map(|stream| &stream.sent)
+    }
+
+    /// Most keys move to another partition, and their old ones may still have a backlog.
+    pub fn add_a_partition(&mut self) {
+        for stream in &mut self.streams {
+            stream.flush();
+            stream.sent.partitions.push(Vec::new());
+            stream.workload.topic.grow_to(stream.sent.partitions.len() as i32);
+            stream.producer = keylane_harness::Topic::producer(&[]);
+        }
+    }
+
+    fn tick(&mut self, records: u64) {
+        for stream in &mut self.streams {
+            let tenths = match stream.workload.kind {
+                Kind::Latest => 4,
+                Kind::Sequence => 3,
+                Kind::Every => 2,
+                Kind::Webhook => 1,
+            };
+            stream.tick((records * tenths).div_ceil(10), &mut self.random);
+        }
+    }
+}
+
+impl Stream<'_> {
+    fn tick(&mut self, records: u64, random: &mut Rng) {
+        let (mut now, due) = (Vec::new(), self.delayed.extract_if(.., |_| random.bool()).collect::<Vec<_>>());
+        for _ in 0..records {
+            // A few keys are busy, as real ones are, so that their events race.
+            let among = if random.bool() { self.busy_keys } else { KEYS };
+            let key = random.usize(..among);
+            self.versions[key] += 1;
+            let (draft, luck) = ((key, self.versions[key]), random.u32(..DISORDER));
+            if luck <= 1 {
+                self.delayed.push(draft);
+                self.sent.disordered.insert((key.to_string(), draft.1).into());
+            }
+            now.extend((luck != 0 || self.workload.kind == Kind::Every).then_some(draft));
+        }
+        self.send([now, due].concat());
+    }
+
+    fn send(&mut self, drafts: Vec<Draft>) {
+        let message = |draft @ (key, version): Draft| {
+            let partition = key % self.sent.partitions.len();
+            self.sent.partitions[partition].push(draft);
+            Message::new(json!({ "id": key, "n": version })).header("version", version).on(partition as i32)
+        };
+        self.workload.topic.enqueue(&self.producer, drafts.into_iter().map(message));
+    }
+
+    fn flush(&self) {
+        self.workload.topic.send_with(&self.producer, []);
+    }
+}
+
+/// Sends for as long as `work` takes, and then what was held back.
+pub fn run_during(load: &Mutex<Load<'_>>, work: impl FnOnce()) {
+    std::thread::scope(|scope| {
+        let (_working, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let started = Instant::now();
+            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                let mut load = load.lock().unwrap();
+                let due = (started.elapsed().as_secs_f64() * load.rate as f64) as u64;
+                let records = due.saturating_sub(load.records());
+                load.tick(records);
+            }
+        });
+        work();
+    });
+    for stream in &mut load.lock().unwrap().streams {
+        let delayed = std::mem::take(&mut stream.delayed);
+        stream.send(delayed);
+        stream.flush();
+    }
+}

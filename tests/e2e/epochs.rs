@@ -1,0 +1,66 @@
+//! A group's offsets belong with the store that has their records' outcomes.
+
+use keylane_harness::{Database, Event, Pipeline, Server, Topic, on_servers};
+
+use crate::{COLUMNS, record, table};
+
+const REFUSAL: &str = "committed under an epoch that this store doesn't have";
+
+/// A new store, for the same pipeline and group as any other on `topic`.
+fn empty_store(server: Server, topic: &Topic) -> (Database, Pipeline) {
+    let (database, pipeline) = table(server, COLUMNS);
+    (database, pipeline.reading(topic).set("name", "orders"))
+}
+
+fn another_stores_offsets_are_refused_until_a_guard_reset(server: Server) {
+    let topic = Topic::new(2);
+    let [(_old, first), (new, second), (_third, third)] = [(); 3].map(|()| empty_store(server, &topic));
+    topic.send([Event::new(record(1, 1)), Event::new(record(2, 1)).on(1)]);
+    assert_eq!(first.catch_up(), "2 applied");
+
+    topic.send([Event::new(record(3, 1))]);
+    second.command("validate {}").expect(2, REFUSAL);
+    second.command("run {}").expect(2, REFUSAL).expect(2, "keylane guard reset");
+    assert_eq!(topic.committed(), [1, 1]);
+
+    second.command("guard reset {} --yes").expect(0, "");
+    second.command("validate {}").expect(0, "");
+    assert_eq!(second.catch_up(), "1 applied");
+    assert_eq!(second.catch_up(), "");
+    assert_eq!(new.rows("SELECT id FROM t"), ["3"]);
+    first.command("run {}").expect(2, REFUSAL);
+
+    // The reset's leave is used up.
+    third.command("guard reset {} --yes").expect(0, "");
+    assert_eq!(third.catch_up(), "");
+    second.command("run {}").expect(2, REFUSAL);
+}
+
+on_servers!(all: another_stores_offsets_are_refused_until_a_guard_reset);
+
+#[test]
+fn a_new_store_is_filled_once_the_group_is_rewound() {
+    let topic = Topic::new(1);
+    let [(_old, first), (_new, second)] = [(); 2].map(|()| empty_store(Server::Mysql, &topic));
+    topic.send([Event::new(record(1, 1))]);
+    assert_eq!(first.catch_up(), "1 applied");
+    topic.rewind();
+    assert_eq!(second.catch_up(), "1 applied");
+}
+
+#[test]
+fn an_instance_with_a_store_of_its_own_stops_before_it_takes_over() {
+    let topic = Topic::new(1);
+    let [(_a, first), (_b, second)] = [(); 2].map(|()| empty_store(Server::Sqlite, &topic));
+    let mut instances = [first.start(), second.start()];
+    keylane_harness::until("one stands by", || {
+        instances.iter().all(|instance| instance.log().contains("partitions assigned"))
+            && instances.iter().map(|instance| instance.partitions()).sum::<usize>() == 1
+    });
+    topic.send([Event::new(record(1, 1))]);
+    topic.await_committed();
+    instances.sort_by_key(|instance| instance.partitions());
+    let [standby, owner] = instances;
+    owner.terminate().expect(0, "");
+    standby.wait().expect(1, REFUSAL);
+}
