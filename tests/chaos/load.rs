@@ -14,6 +14,9 @@ use serde_json::json;
 use crate::workload::{Kind, Workload};
 
 const KEYS: usize = 500;
+
+/// A key's calls go one at a time, with two transactions each, and the other pipelines keep the machine busy.
+const CALL_RATE: u64 = 30;
 const TICK: Duration = Duration::from_millis(50);
 
 /// One event in so many is sent again later. Except in `every`, as many are held back until later.
@@ -52,6 +55,8 @@ struct Stream<'a> {
     workload: &'a Workload,
     producer: BaseProducer,
     versions: [u64; KEYS],
+    /// New events a second.
+    rate: u64,
     busy_keys: usize,
     /// Each tick sends about half of these.
     delayed: Vec<Draft>,
@@ -60,26 +65,29 @@ struct Stream<'a> {
 
 pub struct Load<'a> {
     streams: Vec<Stream<'a>>,
-    /// Records a second.
-    rate: u64,
     random: Rng,
 }
 
 impl<'a> Load<'a> {
+    /// `rate` is the events a second of the three pipelines that write to tables.
     pub fn new(workloads: &'a [Workload], rate: u64, random: Rng) -> Self {
         let stream = |workload: &'a Workload| Stream {
             workload,
             producer: keylane_harness::Topic::producer(&[]),
             versions: [0; KEYS],
-            // A key's calls go one at a time, so each gets an event about every other second.
-            busy_keys: if workload.kind == Kind::Webhook { (rate as usize / 10).clamp(1, KEYS) } else { 10 },
+            rate: match workload.kind {
+                Kind::Latest => rate * 4 / 10,
+                Kind::Sequence | Kind::Every => rate * 3 / 10,
+                Kind::Webhook => CALL_RATE,
+            },
+            busy_keys: if workload.kind == Kind::Webhook { 100 } else { 10 },
             delayed: Vec::new(),
             sent: Sent {
                 partitions: vec![Vec::new(); workload.topic.partitions() as usize],
                 disordered: BTreeSet::new(),
             },
         };
-        Self { streams: workloads.iter().map(stream).collect(), rate, random }
+        Self { streams: workloads.iter().map(stream).collect(), random }
     }
 
     pub fn records(&self) -> u64 {
@@ -101,15 +109,10 @@ impl<'a> Load<'a> {
         }
     }
 
-    fn tick(&mut self, records: u64) {
+    fn tick(&mut self, elapsed: Duration) {
         for stream in &mut self.streams {
-            let tenths = match stream.workload.kind {
-                Kind::Latest => 4,
-                Kind::Sequence => 3,
-                Kind::Every => 2,
-                Kind::Webhook => 1,
-            };
-            stream.tick((records * tenths).div_ceil(10), &mut self.random);
+            let due = (elapsed.as_secs_f64() * stream.rate as f64) as u64;
+            stream.tick(due.saturating_sub(stream.versions.iter().sum()), &mut self.random);
         }
     }
 }
@@ -153,10 +156,7 @@ pub fn run_during(load: &Mutex<Load<'_>>, work: impl FnOnce()) {
         scope.spawn(move || {
             let started = Instant::now();
             while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                let mut load = load.lock().unwrap();
-                let due = (started.elapsed().as_secs_f64() * load.rate as f64) as u64;
-                let records = due.saturating_sub(load.records());
-                load.tick(records);
+                load.lock().unwrap().tick(started.elapsed());
             }
         });
         work();
