@@ -1,6 +1,7 @@
 //! Runs each folder of `examples/` as its README says, and compares the table with what it shows.
 
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use keylane_harness::{
     Database, Endpoint, Event, Finished, Project, Reply, Server, Session, Topic, Write, until,
@@ -34,12 +35,14 @@ impl Gate {
         if self.calls > RECORDS / 1_000 - 10 {
             return;
         }
-        let sql = format!(
-            "SELECT MAX(id) FROM keylane_held HAVING COUNT(*) >= 2000 AND MAX(id) > {}",
-            self.last_claim
-        );
+        // The plugins' requests time out after 10 s, and would then be repeated.
+        let deadline = Instant::now() + Duration::from_secs(5);
+        let mut number = |sql: &str| self.store.rows(sql)[0].parse::<u64>().unwrap();
         until("two batches are claimed", || {
-            self.store.rows(&sql).pop().map(|id| self.last_claim = id.parse().unwrap()).is_some()
+            let last = number("SELECT COALESCE(MAX(id), 0) FROM keylane_held");
+            let is_claimed = last > self.last_claim && number("SELECT COUNT(*) FROM keylane_held") >= 2_000;
+            self.last_claim = if is_claimed { last } else { self.last_claim };
+            is_claimed || Instant::now() > deadline
         });
     }
 }

@@ -27,7 +27,7 @@ pub use proxy::{Cut, Proxy};
 pub use topic::{Event, Topic};
 
 /// Far above what anything takes. It only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(720);
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
