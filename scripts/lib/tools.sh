@@ -3,6 +3,7 @@
 
 cache=${KEYLANE_DEV_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/keylane-dev}
 tools=$cache/tools
+lib=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 say() { echo "$*" >&2; }
 die() { say "error: $*"; exit 1; }
@@ -28,6 +29,30 @@ conda_install() {
     die "$name is needed. Put it on PATH, or install micromamba, with which this script fetches it."
   install_once "$name" micromamba create --yes --override-channels -c conda-forge "$@" --prefix
   PATH=$tools/$name/bin:$PATH
+}
+
+fetch_jars() {
+  mkdir -p "$2"
+  cp "$lib/$1.pom.xml" "$2/pom.xml"
+  mvn --batch-mode --file "$2/pom.xml" dependency:copy-dependencies -DoutputDirectory="$2/libs"
+}
+
+# use_jars NAME: puts Java on PATH, and the jars that NAME.pom.xml lists in $tools/NAME/libs.
+use_jars() {
+  have java || conda_install java 'openjdk>=17'
+  [[ -e $tools/$1/.installed ]] || have mvn || conda_install maven maven
+  install_once "$1" fetch_jars "$1"
+}
+
+fetch_serializers() {
+  python3 -m venv "$1" && "$1/bin/pip" install --requirement "$lib/../../tests/serializers/requirements.txt"
+}
+
+# Makes sure of the other programs that the tests hold keylane against. It needs the Python of `use_compilers`.
+use_references() {
+  use_jars connect-source
+  install_once serializers fetch_serializers
+  export CONNECT_SOURCE_JARS=$tools/connect-source/libs SERIALIZERS_PYTHON=$tools/serializers/bin/python
 }
 
 # Starts the services and exports their addresses. Run it from the repository's root.

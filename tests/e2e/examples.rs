@@ -67,7 +67,7 @@ impl Example {
             if call.body.len() > 10_000 {
                 gate.lock().unwrap().await_next_batch();
             }
-            Reply::Answer { status: 200, headers: String::new(), body: "{}" }
+            Reply::with_body(200, "{}")
         });
         let project = example.project.with("WEBHOOK_URL", &endpoint.url).with("SERVER_URL", &endpoint.url);
         (Self { project, ..example }, endpoint)
@@ -130,6 +130,14 @@ fn user_profiles() {
     example.run();
     example.expect_rows("SELECT user_id, version, name, city FROM user_profile ORDER BY user_id");
     assert!(example.keylane("held list pipeline.yaml").stdout.contains("is not a date with the year first"));
+}
+
+#[test]
+fn cdc_replica() {
+    let example = Example::new("cdc-replica");
+    example.keylane("run pipeline.yaml --input events.jsonl");
+    example.expect_rows("SELECT * FROM replica_orders");
+    assert_eq!(example.database.rows("SELECT * FROM replica_customers"), ["1|Customer One"]);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn check(language: &str, source: &str, stack: &str) {
     let pipeline = pipeline.config("careless", Value::Null);
 
     let endpoint = Endpoint::new(|call| match (call.line.as_str(), call.repeats) {
-        ("POST /hook/bad", _) => Reply::Answer { status: 422, headers: String::new(), body: "no such order" },
+        ("POST /hook/bad", _) => Reply::with_body(422, "no such order"),
         ("POST /hook/wrong", _) => Reply::status(401),
         (_, 0) => Reply::with_header(503, "Retry-After", "0.01"),
         (_, 1) => Reply::HangUp,

@@ -1,7 +1,9 @@
 //! End-to-end tests: the `keylane` binary, on real Kafka and real databases.
 
 mod calls;
+mod changes;
 mod commands;
+mod debezium;
 mod disorder;
 mod epochs;
 mod every;
@@ -14,6 +16,7 @@ mod limits;
 mod outages;
 mod plugins;
 mod projects;
+mod registry;
 mod reload;
 mod sequence;
 mod table;

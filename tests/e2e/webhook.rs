@@ -41,7 +41,7 @@ fn a_request_has_the_value_the_token_the_key_and_the_version() {
 #[test]
 fn a_rejected_record_stops_its_own_key_only() {
     let endpoint = Endpoint::new(|call| match (call.key.as_str(), call.version.as_str(), call.repeats) {
-        ("a", "2", 0) => Reply::Answer { status: 422, headers: String::new(), body: "no such\ncustomer" },
+        ("a", "2", 0) => Reply::with_body(422, "no such\ncustomer"),
         _ => Reply::status(200),
     });
     let (_database, pipeline) = calling(Server::Mysql, &endpoint);

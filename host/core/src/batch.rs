@@ -7,9 +7,11 @@ use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use crate::context::Context;
 use crate::failure::{Blame, backoff, delay};
 use crate::guard::Claim;
 use crate::held::RowId;
+use crate::message::Header;
 use crate::offsets::Generation;
 use crate::record::Body;
 use crate::trouble::Trouble;
@@ -89,7 +91,9 @@ impl Entry {
     pub(crate) fn cost(&self) -> usize {
         let message = &self.record.message;
         let key = self.record.lane().map_or(0, |key| key.as_bytes().len());
-        ENTRY_OVERHEAD + message.size() + message.headers.len() * size_of::<crate::message::Header>() + key
+        let decoded =
+            self.record.context.as_ref().map_or(0, |context| size_of::<Context>() + context.added_bytes);
+        ENTRY_OVERHEAD + message.size() + message.headers.len() * size_of::<Header>() + key + decoded
     }
 
     pub(crate) fn lane(&self) -> LaneId {

@@ -1,6 +1,6 @@
 //! What the guard remembers of a value: a digest to spot conflicts, and its fields to supersede by.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::{BuildHasher, Hash};
 
 use crate::json::Json;
 use crate::message::{Header, digest};
@@ -84,7 +84,7 @@ fn collect_paths(json: &Json<'_>, parent: u64, paths: &mut Vec<u64>) {
 }
 
 fn hash(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+    foldhash::quality::FixedState::default().hash_one(value)
 }
 
 #[cfg(test)]

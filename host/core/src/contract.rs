@@ -5,29 +5,17 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::selector::Selector;
+use crate::named::named;
+use crate::selector::{Selector, SourceField};
 
 /// The most selectors in a key or a version.
 pub const MAX_PARTS: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Latest,
-    Every,
-    Sequence,
-}
-
-impl Mode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Latest => "latest",
-            Self::Every => "every",
-            Self::Sequence => "sequence",
-        }
-    }
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        [Self::Latest, Self::Every, Self::Sequence].into_iter().find(|mode| mode.name() == name)
+named! {
+    Mode {
+        Latest = "latest",
+        Every = "every",
+        Sequence = "sequence",
     }
 }
 
@@ -48,9 +36,17 @@ pub struct Grants {
 impl Grants {
     /// Whether everything in `needs` is granted.
     pub fn cover(&self, needs: &Self) -> bool {
-        needs.tables.iter().all(|table| self.tables.contains(table))
+        needs.tables.iter().all(|table| self.open(table))
             && needs.hosts.iter().all(|host| self.reach(host))
             && (self.raw_sql || !needs.raw_sql)
+    }
+
+    /// Whether `table` is granted. A `*` stands for any text within one name, so it never leaves its schema.
+    pub fn open(&self, table: &str) -> bool {
+        self.tables.iter().any(|pattern| {
+            pattern.split('.').count() == table.split('.').count()
+                && pattern.split('.').zip(table.split('.')).all(|(pattern, name)| fits(pattern, name))
+        })
     }
 
     /// Whether `server`, a `host` or `host:port`, is granted. A host alone grants all of its ports.
@@ -60,6 +56,15 @@ impl Grants {
         let mut names = [server].into_iter().chain(host);
         names.any(|name| self.hosts.iter().any(|granted| granted.eq_ignore_ascii_case(name)))
     }
+}
+
+fn fits(pattern: &str, name: &str) -> bool {
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
+    between.is_some_and(|text| {
+        middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1)).is_some()
+    })
 }
 
 /// A contract in the plugin's own words.
@@ -124,9 +129,11 @@ impl FromStr for VersionSelector {
         let suffix = lowered.rsplit_once(" as ").filter(|(_, kind)| !kind.contains(']'));
         let selector: Selector = text[..suffix.map_or(text.len(), |(head, _)| head.len())].parse()?;
         let kind = match (&selector, suffix.map(|(_, kind)| kind.trim())) {
-            (Selector::Offset, None | Some("integer")) => PartKind::Position,
+            (Selector::Offset, None | Some("integer")) | (Selector::Source(SourceField::Position), None) => {
+                PartKind::Position
+            }
             (Selector::Timestamp, None | Some("integer" | "timestamp")) => PartKind::Timestamp,
-            (Selector::Offset | Selector::Timestamp, _) => {
+            (Selector::Offset | Selector::Timestamp | Selector::Source(SourceField::Position), _) => {
                 return Err(format!("`{text}`: `{selector}` has an order of its own, so remove the `as`"));
             }
             (_, None | Some("integer")) => PartKind::Integer,
@@ -219,6 +226,10 @@ impl Contract {
         self.key.iter().chain(self.version.iter().map(|part| &part.selector)).chain(&self.id)
     }
 
+    pub fn has_source_position(&self) -> bool {
+        self.version.iter().any(|part| part.selector == Selector::Source(SourceField::Position))
+    }
+
     pub fn terms(&self) -> Terms {
         Terms {
             key: self.key.iter().map(ToString::to_string).collect(),
@@ -309,6 +320,22 @@ mod tests {
             ["db.example", "db.example:81", "x.api.example:80", "api.example.x:80", "api.example:1@x:80"]
         {
             assert!(!grants.reach(server), "{server}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_opens_only_the_tables_that_it_names() {
+        let opens =
+            |pattern: &str, table| Grants { tables: vec![pattern.into()], ..Grants::default() }.open(table);
+        for (pattern, table) in
+            [("t", "t"), ("*", "t"), ("r_*", "r_*"), ("s.a*b*c", "s.a_b_c"), ("*.*", "s.t")]
+        {
+            assert!(opens(pattern, table), "{pattern} {table}");
+        }
+        for (pattern, table) in
+            [("t", "tt"), ("*", "s.t"), ("r_*", "*"), ("s.*", "x.t"), ("a*a", "a"), ("a*b*c", "ac")]
+        {
+            assert!(!opens(pattern, table), "{pattern} {table}");
         }
     }
 

@@ -6,9 +6,10 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::batch::{Entry, Origin};
 use crate::contract::Declaration;
+use crate::filter::Filter;
+use crate::identify::Decoded;
 use crate::json::Json;
 use crate::offsets::Generation;
-use crate::record::Decoded;
 use crate::{Contract, Log, Message, Offset, Record};
 
 /// The same cases on every run.
@@ -34,11 +35,12 @@ pub fn message(partition: i32, offset: i64, timestamp: i64, value: Option<&str>)
 
 pub fn identify(contract: &Contract, message: Message) -> Record {
     let message = Arc::new(message);
-    let decoded = match &message.value {
-        Some(text) => Decoded::Json(Json::parse(text).unwrap(), text.clone()),
-        None => Decoded::Tombstone,
-    };
-    Record::identify(contract, &message, 0, decoded)
+    let json = message.value.as_ref().map(|text| Json::parse(text).unwrap());
+    let decoded = json
+        .as_ref()
+        .zip(message.value.clone())
+        .map_or(Decoded::Deleted(None), |(json, text)| Decoded::Json(json, text));
+    Record::identify(contract, &Filter::default(), &message, decoded.into())
 }
 
 pub fn entry(record: Record) -> Entry {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use jiter::{Jiter, JiterError, Peek};
 
+use crate::number::Decimal;
 use crate::text::quote;
 
 /// How deep arrays and objects may nest.
@@ -11,6 +12,9 @@ pub const MAX_DEPTH: usize = 128;
 
 /// How many values a document may have, which bounds the memory that parsing it takes.
 pub const MAX_VALUES: usize = 1_000_000;
+
+/// Room for so many in a row saves growing it field by field.
+const USUAL_FIELDS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Json<'a> {
@@ -55,13 +59,51 @@ impl<'a> Json<'a> {
 
     /// What is at `path`, going down through objects.
     pub fn get(&self, path: &[String]) -> Option<&Self> {
-        path.iter().try_fold(self, |json, name| match json {
-            Self::Object { fields, .. } => {
-                let found = fields.binary_search_by(|(field, _)| field.as_ref().cmp(name)).ok()?;
-                Some(&fields[found].1)
-            }
+        path.iter().try_fold(self, |json, name| json.field(name))
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Self> {
+        let fields = self.fields();
+        Some(&fields[fields.binary_search_by(|(field, _)| field.as_ref().cmp(name)).ok()?].1)
+    }
+
+    /// Those of an object. Anything else has none.
+    pub fn fields(&self) -> &[(Cow<'a, str>, Self)] {
+        if let Self::Object { fields, .. } = self { fields } else { &[] }
+    }
+
+    /// Those of an array. Anything else has none.
+    pub fn items(&self) -> &[Self] {
+        if let Self::Array { items, .. } = self { items } else { &[] }
+    }
+
+    /// The string in a field.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        if let Self::String(text) = self.field(name)? { Some(text) } else { None }
+    }
+
+    /// The whole number in a field, which may be in quotes.
+    pub fn integer(&self, name: &str) -> Option<i64> {
+        match self.field(name)? {
+            Self::Number(text) => text.parse().ok(),
+            Self::String(text) => text.parse().ok(),
             _ => None,
-        })
+        }
+    }
+
+    /// One spelling for each scalar, so that `42`, `42.0` and `"42"` are the same. The error says why there is none.
+    pub fn canonical_text(&self) -> Result<Cow<'_, str>, Cow<'static, str>> {
+        match self {
+            Self::String(text) => Ok(Cow::Borrowed(text)),
+            Self::Number(text) if text.bytes().all(|byte| byte.is_ascii_digit()) => Ok(Cow::Borrowed(text)),
+            Self::Number(text) => match Decimal::parse(text).and_then(|number| number.to_plain()) {
+                Some(plain) => Ok(plain.into()),
+                None => Err(format!("the number {} is too long", quote(text)).into()),
+            },
+            Self::Bool(value) => Ok(value.to_string().into()),
+            Self::Null => Err("it is null".into()),
+            Self::Array { .. } | Self::Object { .. } => Err("it is an array or an object".into()),
+        }
     }
 }
 
@@ -91,7 +133,7 @@ impl<'a> Parser<'a> {
                 Json::Array { text: &text[start..self.tokens.current_index()], items }
             }
             Peek::Object => {
-                let mut fields = Vec::new();
+                let mut fields = Vec::with_capacity(if depth < 2 { USUAL_FIELDS } else { 0 });
                 let mut next = self.tokens.known_object()?.map(|name| borrow_from(text, name));
                 while let Some(name) = next {
                     let peek = self.tokens.peek()?;

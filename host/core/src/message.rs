@@ -20,6 +20,13 @@ impl Offset {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LogId(pub i64);
 
+impl LogId {
+    /// The log that these names, in this order, tell from all others.
+    pub fn of<const N: usize>(names: [&[u8]; N]) -> Self {
+        Self(i64::from_be_bytes(digest(names.map(Some))))
+    }
+}
+
 /// One partition of one incarnation of a topic.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Log {
@@ -31,8 +38,7 @@ pub struct Log {
 impl Log {
     /// `topic_id` tells a topic from an earlier one of the same name.
     pub fn new(topic: &str, topic_id: u128, partition: i32) -> Arc<Self> {
-        let parts = [topic.as_bytes(), &topic_id.to_be_bytes(), &partition.to_be_bytes()];
-        let id = LogId(i64::from_be_bytes(digest(parts.map(Some))));
+        let id = LogId::of([topic.as_bytes(), &topic_id.to_be_bytes(), &partition.to_be_bytes()]);
         Arc::new(Self { topic: topic.to_owned(), partition, id })
     }
 }

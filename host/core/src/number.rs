@@ -1,35 +1,42 @@
 //! Exact decimal numbers, so that no key, version or amount passes through a float.
 
+use std::borrow::Cow;
+
 /// The most digits that a number may have when written without an exponent.
 const MAX_PLAIN_DIGITS: u64 = 1_000;
 
 /// `digits × 10^exponent`, with no leading or trailing zero, so that equal numbers are identical.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Decimal {
+pub struct Decimal<'a> {
     negative: bool,
-    digits: String,
+    digits: Cow<'a, str>,
     exponent: i64,
 }
 
-impl Decimal {
+impl<'a> Decimal<'a> {
     /// Reads an optional sign, digits with an optional point, and an optional exponent.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &'a str) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
         let (mantissa, exponent) = match unsigned.split_once(['e', 'E']) {
             Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().ok()?),
             None => (unsigned, 0),
         };
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let all = [whole, fraction].concat();
-        if all.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
+        if mantissa.len() == usize::from(whole.len() < mantissa.len())
+            || !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
+        {
             return None;
         }
-        let trimmed = all.trim_end_matches('0');
-        let exponent = i64::from(exponent) - fraction.len() as i64 + (all.len() - trimmed.len()) as i64;
-        Some(match trimmed.trim_start_matches('0') {
-            "" => Self { negative: false, digits: String::new(), exponent: 0 },
-            digits => Self { negative: text.starts_with('-'), digits: digits.to_owned(), exponent },
-        })
+        let (digits, shift) = match (whole.trim_start_matches('0'), fraction.trim_end_matches('0')) {
+            ("", "") => return Some(Self { negative: false, digits: "".into(), exponent: 0 }),
+            ("", fraction) => (fraction.trim_start_matches('0').into(), -(fraction.len() as i64)),
+            (whole, "") => {
+                let digits = whole.trim_end_matches('0');
+                (digits.into(), (whole.len() - digits.len()) as i64)
+            }
+            (whole, fraction) => ([whole, fraction].concat().into(), -(fraction.len() as i64)),
+        };
+        Some(Self { negative: text.starts_with('-'), digits, exponent: i64::from(exponent) + shift })
     }
 
     /// How many digits it needs after the point.

@@ -1,15 +1,20 @@
 //! Selectors: how a contract names a part of a message.
 
-use std::borrow::Cow;
-use std::cell::OnceCell;
 use std::fmt;
 use std::str::FromStr;
 
-use jiff::Timestamp;
+use crate::named::named;
 
-use crate::Message;
-use crate::json::{Json, JsonError};
-use crate::sql::Value;
+named! {
+    /// What a change-data-capture format tells of where a row is from.
+    SourceField {
+        Database = "database",
+        Schema = "schema",
+        Table = "table",
+        Key = "key",
+        Position = "position",
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selector {
@@ -21,6 +26,7 @@ pub enum Selector {
     Partition,
     Offset,
     Timestamp,
+    Source(SourceField),
 }
 
 impl FromStr for Selector {
@@ -43,12 +49,12 @@ impl FromStr for Selector {
             ("partition", "") => Ok(Self::Partition),
             ("offset", "") => Ok(Self::Offset),
             ("timestamp", "") => Ok(Self::Timestamp),
-            ("source", _) => {
-                Err(format!("`{text}` needs a change-data-capture format, and this build has none"))
-            }
+            ("source", _) => SourceField::from_name(&path()?.join(".")).map(Self::Source).ok_or_else(|| {
+                format!("`{text}` is not a selector; `source` has table, key, position, database and schema")
+            }),
             _ => Err(format!(
                 "`{text}` is not a selector; did you mean `value.{text}`? \
-                 A selector starts with key, value, header, topic, partition, offset or timestamp"
+                 A selector starts with key, value, header, topic, partition, offset, timestamp or source"
             )),
         }
     }
@@ -86,93 +92,13 @@ impl fmt::Display for Selector {
             Self::Partition => return f.write_str("partition"),
             Self::Offset => return f.write_str("offset"),
             Self::Timestamp => return f.write_str("timestamp"),
+            Self::Source(field) => return write!(f, "source.{}", field.name()),
         };
         f.write_str(root)?;
         path.iter().try_for_each(|name| match is_bare(name) {
             true => write!(f, ".{name}"),
             false => write!(f, "[{}]", serde_json::Value::from(name.as_str())),
         })
-    }
-}
-
-/// What a selector found.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Found<'a> {
-    Json(&'a Json<'a>),
-    Bytes(&'a [u8]),
-    Integer(i64),
-    Instant(Timestamp),
-}
-
-impl Found<'_> {
-    pub(crate) fn to_value(self) -> Value {
-        match self {
-            Self::Json(Json::Null) => Value::Null,
-            Self::Json(Json::Bool(value)) => Value::Boolean(*value),
-            Self::Json(Json::Number(text)) => {
-                text.parse().map_or_else(|_| Value::Decimal((*text).into()), Value::Integer)
-            }
-            Self::Json(Json::String(text)) => Value::Text(text.to_string()),
-            Self::Json(Json::Array { text, .. } | Json::Object { text, .. }) => Value::Json((*text).into()),
-            Self::Bytes(bytes) => String::from_utf8(bytes.into())
-                .map_or_else(|error| Value::Bytes(error.into_bytes()), Value::Text),
-            Self::Integer(number) => Value::Integer(number),
-            Self::Instant(instant) => Value::Timestamp(instant.to_string()),
-        }
-    }
-}
-
-/// A message and its decoded value, for selectors to read.
-pub(crate) struct Subject<'a> {
-    pub message: &'a Message,
-    value: Option<&'a Json<'a>>,
-    key: OnceCell<Option<Result<Json<'a>, JsonError>>>,
-}
-
-impl<'a> Subject<'a> {
-    /// `value` is `None` for a tombstone and for raw bytes.
-    pub fn new(message: &'a Message, value: Option<&'a Json<'a>>) -> Self {
-        Self { message, value, key: OnceCell::new() }
-    }
-
-    /// The error says why there is nothing.
-    pub fn find(&self, selector: &Selector) -> Result<Found<'_>, Cow<'static, str>> {
-        let message = self.message;
-        let found = match selector {
-            Selector::Key(path) if path.is_empty() => message.key.as_deref().map(Found::Bytes),
-            Selector::Key(path) => self.key_json()?.get(path).map(Found::Json),
-            Selector::Value(path) => match (self.value, &message.value) {
-                (Some(json), _) => json.get(path).map(Found::Json),
-                (None, Some(bytes)) => path.is_empty().then_some(Found::Bytes(bytes)),
-                (None, None) => {
-                    let field = self.key_json().ok().and_then(|key| key.get(path));
-                    return field.map(Found::Json).ok_or_else(|| {
-                        "a tombstone has no value, and its Kafka key is not a JSON object with that field"
-                            .into()
-                    });
-                }
-            },
-            Selector::Header(name) => {
-                let last = message.headers.iter().rfind(|header| header.name == name.as_bytes());
-                last.map(|header| header.value.as_deref().map_or(Found::Json(&Json::Null), Found::Bytes))
-            }
-            Selector::Topic => Some(Found::Bytes(message.log.topic.as_bytes())),
-            Selector::Partition => Some(Found::Integer(message.log.partition.into())),
-            Selector::Offset => Some(Found::Integer(message.offset.0)),
-            Selector::Timestamp => message
-                .timestamp
-                .and_then(|millis| Timestamp::from_millisecond(millis).ok())
-                .map(Found::Instant),
-        };
-        found.ok_or_else(|| "the message doesn't have it".into())
-    }
-
-    fn key_json(&self) -> Result<&Json<'a>, Cow<'static, str>> {
-        match self.key.get_or_init(|| self.message.key.as_deref().map(Json::parse)) {
-            Some(Ok(json)) => Ok(json),
-            Some(Err(error)) => Err(format!("the Kafka key is {error}").into()),
-            None => Err("the message has no Kafka key".into()),
-        }
     }
 }
 
@@ -189,6 +115,7 @@ mod tests {
             (r#"Value["a"].B"#, "value.a.B"),
             (r#"value["a.b"]"#, r#"value["a.b"]"#),
             (" key ", "key"),
+            ("Source.Position", "source.position"),
             ("header.trace.id", r#"header["trace.id"]"#),
             ("header.x-version", "header.x-version"),
         ] {

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 
 use crate::LogId;
 use crate::key::SEPARATOR;
+use crate::position::SourcePosition;
 
-/// A place in a log, most significant number first. For Kafka: the offset, the record's index in
-/// its message, and zero.
+/// A place in a partition: the offset, the record's index in its message, and zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
     pub log: LogId,
@@ -22,6 +22,7 @@ pub enum Part {
     Timestamp(Timestamp),
     Text(String),
     Position(Position),
+    Source(Box<SourcePosition>),
 }
 
 /// A tuple of parts. The empty one, of a key that was deleted before it had a version, is lowest.
@@ -37,6 +38,7 @@ impl Version {
                 (Part::Timestamp(a), Part::Timestamp(b)) => a.cmp(b),
                 (Part::Text(a), Part::Text(b)) => a.cmp(b),
                 (Part::Position(a), Part::Position(b)) if a.log == b.log => a.place.cmp(&b.place),
+                (Part::Source(a), Part::Source(b)) => a.compare(b)?,
                 _ => return None,
             };
             if order.is_ne() {
@@ -54,6 +56,7 @@ impl Version {
             Part::Text(text) => text.clone(),
             Part::Position(Position { place: [first, 0, 0], .. }) => first.to_string(),
             Part::Position(Position { place: [a, b, c], .. }) => format!("{a}.{b}.{c}"),
+            Part::Source(position) => position.to_string(),
         };
         self.0.iter().map(text).collect()
     }
@@ -65,6 +68,7 @@ impl Version {
             Part::Timestamp(instant) => format!("t{}", instant.as_nanosecond()),
             Part::Text(text) => format!("s{text}"),
             Part::Position(Position { log, place: [a, b, c] }) => format!("p{} {a} {b} {c}", log.0),
+            Part::Source(position) => position.encode(),
         };
         self.0.iter().map(|part| text(part).into_bytes()).collect::<Vec<_>>().join(&SEPARATOR)
     }
@@ -77,12 +81,17 @@ impl Version {
                 Timestamp::from_nanosecond(nanoseconds.parse().ok()?).ok().map(Part::Timestamp)
             }
             ("s", text) => Some(Part::Text(text.to_owned())),
-            ("p", numbers) => {
+            (letter, numbers) => {
                 let numbers: Vec<i64> = numbers.split(' ').map(str::parse).collect::<Result<_, _>>().ok()?;
-                let [log, a, b, c] = numbers.try_into().ok()?;
-                Some(Part::Position(Position { log: LogId(log), place: [a, b, c] }))
+                match (letter, &numbers[..]) {
+                    ("p", &[log, a, b, c]) => {
+                        Some(Part::Position(Position { log: LogId(log), place: [a, b, c] }))
+                    }
+                    _ => {
+                        SourcePosition::decode(letter, &numbers).map(|position| Part::Source(position.into()))
+                    }
+                }
             }
-            _ => None,
         };
         if bytes.is_empty() {
             return Some(Self::default());

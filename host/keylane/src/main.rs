@@ -5,11 +5,16 @@ mod cli;
 mod commands;
 mod config;
 mod console;
+mod decoding;
 mod input;
 mod kafka;
 mod pipeline;
+mod registry;
 
 use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// An error from before anything was read or changed. It gives exit code 2, and any other gives 1.
 #[derive(Debug, thiserror::Error)]

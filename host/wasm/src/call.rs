@@ -59,12 +59,18 @@ pub(crate) async fn drive<T>(
             Some(asked) = requests.recv() => asked,
         };
         let started = Instant::now();
+        // A table that only a pattern grants was named by a record, so it is no fault of the set-up if it won't do.
+        let is_harmless = matches!(&request, Request::Describe { table }
+            if doom.is_none() && rules.grants.open(table) && (table.contains('*') || !rules.grants.tables.contains(table)));
         let served = match doom.take().or_else(|| rules.refusal(&request)) {
             Some(failure) => Err(failure),
             None => database.serve(request).await,
         };
         in_database += started.elapsed();
-        let _ = reply.send(served.map_err(|failure| doom.insert(failure).to_string()));
+        let _ = reply.send(served.map_err(|failure| match failure {
+            Failure::Fatal(why) if is_harmless => why,
+            failure => doom.insert(failure).to_string(),
+        }));
     }
     let why = format!("it ran for longer than limits.call_timeout, {:?}", rules.timeout);
     if in_database > rules.timeout / 2 {
@@ -78,7 +84,7 @@ impl Rules<'_> {
     fn refusal(&self, request: &Request) -> Option<Failure> {
         let reads = matches!(request, Request::Describe { .. } | Request::Query { .. });
         let why = match request.table() {
-            Some(table) if !self.grants.tables.iter().any(|granted| granted == table) => {
+            Some(table) if !self.grants.open(table) => {
                 format!("the plugin uses the table {}, which is not among its contract's needs", quote(table))
             }
             None if !self.grants.raw_sql => {

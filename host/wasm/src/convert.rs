@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use keylane_core::context::Types;
 use keylane_core::contract::{Declaration, Effect, Grants, Mode, Problem};
 use keylane_core::guard::{Admitted, Epoch};
 use keylane_core::record::{Operation, Payload};
@@ -15,6 +16,8 @@ use crate::log::MAX_LINE_BYTES;
 pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch) -> types::Record {
     let (record, message) = (admitted.record(), &admitted.record().message);
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let context = record.context.as_deref();
+    let types = context.map(|context| &context.types);
     types::Record {
         key: admitted.key().parts(),
         version: admitted.version().parts(),
@@ -28,8 +31,13 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
             Some(Payload::Json(json)) => types::Payload::Json(text(json)),
             Some(Payload::Raw(bytes)) => types::Payload::Raw(bytes.to_vec()),
         },
-        field_types: Vec::new(),
-        before: None,
+        field_types: match types {
+            Some(Types::Logical(fields)) => {
+                fields.iter().map(|(name, kind)| (name.clone(), (*kind).into())).collect()
+            }
+            _ => Vec::new(),
+        },
+        before: context.and_then(|context| context.before.as_deref()).map(text),
         selected: record.select(&contract.select).into_iter().map(|found| found.map(Into::into)).collect(),
         kafka_key: message.key.as_deref().map(Vec::from),
         headers: (message.headers.iter())
@@ -42,7 +50,10 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
         partition: message.log.partition,
         offset: message.offset.0,
         timestamp: message.timestamp,
-        extensions: Vec::new(),
+        extensions: match types {
+            Some(Types::Schemaless(format)) => vec![("schemaless".into(), (*format).into())],
+            _ => Vec::new(),
+        },
     }
 }
 

@@ -122,7 +122,7 @@ impl Plugin {
     pub async fn open(&self, database: &mut impl Database) -> Result<Instance, Failure> {
         let opening = async {
             // Whatever the plugin checks itself, a missing table is better found now than at the first record.
-            for table in self.contract.needs.tables.iter().cloned() {
+            for table in self.contract.needs.tables.iter().filter(|table| !table.contains('*')).cloned() {
                 database.serve(Request::Describe { table }).await?;
             }
             let mut guest = Guest::start(&self.blueprint).await?;

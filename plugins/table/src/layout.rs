@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use keylane_sdk::log::{Level, log};
-use keylane_sdk::{Failure, Mode, sql};
+use keylane_sdk::{Mode, sql};
 
 use crate::Config;
 use crate::selector::{Order, Selector};
@@ -11,18 +11,27 @@ use crate::selector::{Order, Selector};
 pub struct Layout {
     pub name: String,
     pub table: sql::Table,
-    /// The place of each part of the key. Appends match no row, so they have none, nor a version.
+    /// The places of the key's columns. Appends match no row, so they have none, nor a version.
     pub key: Vec<usize>,
+    /// Where each of those gets its value, and the field whose type it has.
+    pub key_parts: Vec<(KeyPart, String)>,
     /// The places of as many leading parts of the version as the table can compare.
     pub version: Vec<usize>,
-    /// The place of each of a record's `selected`.
-    pub selected: Vec<usize>,
+    /// The place of each of a record's first `selected`, and the field whose type it has.
+    pub selected: Vec<(usize, String)>,
     /// Whether a column takes the whole value, which then needn't be an object.
     pub takes_whole_value: bool,
     /// Each column's name in lower case, and its place unless a field can't write it.
     by_name: HashMap<String, Option<usize>>,
     /// The fields that selectors read.
     read_fields: HashSet<String>,
+}
+
+pub enum KeyPart {
+    /// That part of the record's key.
+    Declared(usize),
+    /// That column of the source's primary key.
+    Primary(usize),
 }
 
 pub enum Destination {
@@ -33,16 +42,8 @@ pub enum Destination {
 }
 
 impl Layout {
-    /// Makes `slot` the layout of the table as it is now.
-    pub fn refresh<'a>(slot: &'a mut Option<Self>, config: &Config) -> Result<&'a Self, Failure> {
-        let table = sql::describe_table(&config.table)?;
-        Ok(match slot.take().filter(|layout| layout.table == table) {
-            Some(layout) => slot.insert(layout),
-            None => slot.insert(Self::new(config, table).map_err(Failure::Fatal)?),
-        })
-    }
-
-    fn new(config: &Config, table: sql::Table) -> Result<Self, String> {
+    /// `primary` has the names of the source's primary key, if the key is that.
+    pub fn new(config: &Config, name: &str, table: sql::Table, primary: &[String]) -> Result<Self, String> {
         let parse =
             |texts: &[String]| -> Vec<Selector> { texts.iter().map(|text| Selector::parse(text)).collect() };
         let (key, select) = (parse(&config.contract.key), parse(&config.contract.select));
@@ -53,8 +54,9 @@ impl Layout {
         };
         let all = key.iter().chain(&select).chain(version.iter().map(|(selector, _)| selector));
         let mut layout = Self {
-            name: config.table.clone(),
+            name: name.to_owned(),
             key: Vec::new(),
+            key_parts: Vec::new(),
             version: Vec::new(),
             selected: Vec::new(),
             takes_whole_value: select.contains(&Selector::parse("value")),
@@ -62,17 +64,17 @@ impl Layout {
             read_fields: all.filter_map(Selector::field).map(str::to_owned).collect(),
             table,
         };
-        for name in &config.mapped {
+        for (name, selector) in config.mapped.iter().zip(&select) {
             let place = layout.claim(name).ok_or_else(|| {
                 format!(
                     "`columns` names `{name}`, which is not a column of `{}` that can be written",
                     layout.name
                 )
             })?;
-            layout.selected.push(place);
+            layout.selected.push((place, selector.typed_field()));
         }
         if !config.appends {
-            layout.place_key(&config.contract.key, &key, &select)?;
+            layout.place_key(config, &key, &select, primary)?;
             layout.place_version(&version, &select);
         } else if config.contract.mode == Mode::Latest {
             warn("in mode `latest`, a version that a newer one overtakes is not appended; `every` and `sequence` append all".into());
@@ -80,13 +82,38 @@ impl Layout {
         Ok(layout)
     }
 
-    fn place_key(&mut self, texts: &[String], key: &[Selector], select: &[Selector]) -> Result<(), String> {
-        for (text, selector) in texts.iter().zip(key) {
-            let place = self.mapped(selector, select).or_else(|| self.claim(selector.own_name()?)).ok_or_else(|| {
+    fn place_key(
+        &mut self,
+        config: &Config,
+        key: &[Selector],
+        select: &[Selector],
+        primary: &[String],
+    ) -> Result<(), String> {
+        for (part, (text, selector)) in config.contract.key.iter().zip(key).enumerate() {
+            let mapped = self.mapped(selector, select);
+            if mapped.is_none() && *selector == Selector::primary_key() {
+                for (column, name) in primary.iter().enumerate() {
+                    let field = Selector { root: "value".into(), path: vec![name.clone()] };
+                    let place = self.mapped(&field, select).or_else(|| self.claim(name));
+                    self.key.push(place.ok_or_else(|| {
+                        format!("`{}` has no column for the primary key's {name:?}", self.name)
+                    })?);
+                    self.key_parts.push((KeyPart::Primary(column), name.clone()));
+                }
+                continue;
+            }
+            // What only names the table is not in its rows.
+            if config.routing.reads(selector) && !self.is_in_index(mapped.or_else(|| self.place_of(selector)))
+                || (mapped.is_none() && selector.root == "source" && !primary.is_empty())
+            {
+                continue;
+            }
+            let place = mapped.or_else(|| self.claim(selector.own_name()?)).ok_or_else(|| {
                 let likely = self.table.unique.iter().flatten().next().map_or("id", String::as_str);
                 format!("`{}` has no column for the key `{text}`; name one, as in `columns: {{ {likely}: {text} }}`", self.name)
             })?;
             self.key.push(place);
+            self.key_parts.push((KeyPart::Declared(part), selector.typed_field()));
         }
         let (table, names) = (&self.name, self.names(&self.key));
         let is_key =
@@ -112,11 +139,9 @@ impl Layout {
 
     fn place_version(&mut self, version: &[(Selector, Order)], select: &[Selector]) {
         for (selector, order) in version.iter().take_while(|(_, order)| *order != Order::Position) {
-            let own = || match self.destination(selector.field().filter(|_| selector.path.len() == 1)?) {
-                Destination::Column(place) => Some(place),
-                Destination::Accounted | Destination::Unknown => None,
+            let Some(place) = self.mapped(selector, select).or_else(|| self.place_of(selector)) else {
+                return;
             };
-            let Some(place) = self.mapped(selector, select).or_else(own) else { return };
             let sql::Column { name, kind, sql_type, .. } = &self.table.columns[place];
             if !order.is_kept_by(*kind) {
                 return warn(format!(
@@ -130,7 +155,21 @@ impl Layout {
 
     /// The column that `columns` gives to `selector`.
     fn mapped(&self, selector: &Selector, select: &[Selector]) -> Option<usize> {
-        select.iter().position(|other| other == selector).map(|index| self.selected[index])
+        select.iter().zip(&self.selected).find(|(other, _)| *other == selector).map(|(_, (place, _))| *place)
+    }
+
+    /// The column that the field `value.a` goes to by its name.
+    fn place_of(&self, selector: &Selector) -> Option<usize> {
+        match self.destination(selector.field().filter(|_| selector.path.len() == 1)?) {
+            Destination::Column(place) => Some(place),
+            Destination::Accounted | Destination::Unknown => None,
+        }
+    }
+
+    fn is_in_index(&self, place: Option<usize>) -> bool {
+        place.is_some_and(|place| {
+            self.table.unique.iter().any(|index| index.contains(&self.table.columns[place].name))
+        })
     }
 
     /// Takes a column, so that no field of the same name writes it.

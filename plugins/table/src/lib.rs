@@ -1,15 +1,22 @@
 //! The bundled `table` plugin: each key, or each record, is a row, and each field a column.
 
 mod layout;
+mod routing;
 mod rows;
 mod selector;
+mod targets;
+mod types;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use keylane_sdk::{Contract, Failure, Mode, Operation, Plugin, Record, Settings, Value, Written, each, sql};
 
 use crate::layout::Layout;
+use crate::routing::Routing;
 use crate::rows::UnknownFields;
+use crate::selector::Selector;
+use crate::targets::Targets;
 
 const MAX_BATCH: u32 = 2_048;
 
@@ -19,31 +26,40 @@ const NO_DELETES: &str =
 struct Table {
     config: Config,
     unknown_fields: UnknownFields,
-    /// Made again whenever the table changes.
-    layout: Option<Layout>,
+    targets: Targets,
 }
 
 struct Config {
-    table: String,
-    /// Its `select` has the selector of each of `mapped`.
+    routing: Routing,
+    /// Its `select` has the selector of each of `mapped`, then those of `routing`, and last `source.key`.
     contract: Contract,
     /// The columns that the setting `columns` names.
     mapped: Vec<String>,
     /// `write: append`.
     appends: bool,
+    /// Whether rows are matched on the source's primary key.
+    has_primary_key: bool,
 }
+
+/// What one statement writes: its wave, whether it is no delete, its table, and the places of its key and its columns.
+type Statement = (usize, bool, String, Vec<usize>, Vec<usize>);
 
 impl Plugin for Table {
     fn new(settings: &mut Settings) -> Self {
-        let table = settings.required("table", "user_profile");
+        settings.require("table", "user_profile");
+        let mut routing = settings.parse("table", Routing::parse).unwrap_or_default();
         let (mapped, selectors): (Vec<_>, Vec<_>) = settings.pairs("columns").into_iter().unzip();
-        let contract = settings.contract(Mode::Latest).table(&table).select(selectors).max_batch(MAX_BATCH);
+        let mut contract = settings.contract(Mode::Latest).select(selectors).max_batch(MAX_BATCH);
         let appends = settings.choice("write", &[("upsert", false), ("append", true)]).unwrap_or(false);
         let fail = settings.choice("unknown_fields", &[("ignore", false), ("fail", true)]).unwrap_or(false);
+        routing.declare(&mut contract);
+        let has_primary_key =
+            !appends && contract.key.iter().any(|part| Selector::parse(part) == Selector::primary_key());
+        contract.select.extend(has_primary_key.then(|| "source.key".to_owned()));
         Self {
-            config: Config { table, contract, mapped, appends },
+            config: Config { routing, contract, mapped, appends, has_primary_key },
             unknown_fields: UnknownFields::new(fail),
-            layout: None,
+            targets: Targets::default(),
         }
     }
 
@@ -52,45 +68,63 @@ impl Plugin for Table {
     }
 
     fn open(&mut self) -> Result<(), Failure> {
-        Layout::refresh(&mut self.layout, &self.config).map(drop)
+        match self.config.routing.fixed().filter(|_| !self.config.has_primary_key) {
+            Some(table) => self.targets.layout(&self.config, (table.to_owned(), Vec::new())).map(drop),
+            None => Ok(()),
+        }
     }
 
     fn write(&mut self, batch: &[Record]) -> Written {
-        let (layout, table) = (Layout::refresh(&mut self.layout, &self.config)?, &self.config.table);
-        let appends = self.config.appends;
+        let Self { config, unknown_fields, targets } = self;
+        targets.expire();
 
         // A key's first record goes in the first wave, its second in the second, and so on. Within
         // a wave, records that set the same columns share a statement. Deletes go first, since one
         // may free a unique value that an upsert takes. An INSERT keeps the order of its rows, so a
         // key's appends stay in one wave for as long as they set the same columns.
-        let mut seen: HashMap<&[String], (usize, Vec<usize>)> = HashMap::with_capacity(batch.len());
-        let mut statements: BTreeMap<(usize, bool, Vec<usize>), Vec<Vec<Value>>> = BTreeMap::new();
+        let mut last: Option<(&[String], usize, Vec<usize>)> = None;
+        let mut statements: BTreeMap<Statement, (Rc<Layout>, Vec<Vec<Value>>)> = BTreeMap::new();
         let rejected = each(batch, |record| {
+            let (table, (names, primary)) =
+                (config.routing.table_of(record)?, config.primary_key_of(record)?);
+            let layout = targets.layout(config, (table.clone(), names))?;
             let is_upsert = record.operation == Operation::Upsert;
             let (places, row) = match is_upsert {
-                true => rows::upsert(layout, record, &mut self.unknown_fields)?,
-                false if appends => return Err(NO_DELETES.into()),
-                false => rows::delete(layout, record),
+                true => rows::upsert(&layout, record, &primary, unknown_fields)?,
+                false if config.appends => return Err(NO_DELETES.into()),
+                false => rows::delete(&layout, record, &primary)?,
             };
-            let appended = if appends { places.clone() } else { Vec::new() };
-            let wave = seen.get(&*record.key).map_or(0, |(wave, last)| wave + usize::from(*last != places));
-            seen.insert(&record.key, (wave, appended));
-            statements.entry((wave, is_upsert, places)).or_default().push(row);
+            let before = last.take().filter(|(key, ..)| **key == record.key);
+            let wave = before.map_or(0, |(_, wave, appended)| wave + usize::from(appended != places));
+            last = Some((&record.key, wave, if config.appends { places.clone() } else { Vec::new() }));
+            let statement = statements.entry((wave, is_upsert, table, layout.key.clone(), places));
+            statement.or_insert_with(|| (layout, Vec::new())).1.push(row);
             Ok(())
         })?;
         if !rejected.is_empty() {
             return Ok(rejected);
         }
 
-        let (key, version) = (layout.names(&layout.key), layout.names(&layout.version));
-        for ((_, is_upsert, places), rows) in statements {
+        for ((_, is_upsert, table, key, places), (layout, rows)) in statements {
+            let (key, columns) = (layout.names(&key), layout.names(&places));
             match is_upsert {
-                true if appends => sql::insert(table, &layout.names(&places), &rows)?,
-                true => sql::upsert(table, &layout.names(&places), &key, &version, &rows)?,
-                false => sql::delete(table, &key, &layout.names(&places[key.len()..]), &rows)?,
+                true if config.appends => sql::insert(&table, &columns, &rows)?,
+                true => sql::upsert(&table, &columns, &key, &layout.names(&layout.version), &rows)?,
+                false => sql::delete(&table, &key, &columns[key.len()..], &rows)?,
             }
         }
         Ok(Vec::new())
+    }
+}
+
+impl Config {
+    /// Its columns' names, and their values.
+    fn primary_key_of(&self, record: &Record) -> Result<(Vec<String>, Vec<String>), Failure> {
+        let Some(Some(Value::Json(key))) = record.selected.last().filter(|_| self.has_primary_key) else {
+            return Ok(Default::default());
+        };
+        let key: BTreeMap<String, String> = serde_json::from_str(key).map_err(|error| error.to_string())?;
+        Ok(key.into_iter().unzip())
     }
 }
 

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, HashSet};
 use keylane_sdk::{Failure, Payload, Record, Value};
 use serde::Deserialize;
 
-use crate::layout::{Destination, Layout, warn};
+use crate::layout::{Destination, KeyPart, Layout, warn};
+use crate::types::convert;
 
 /// Past this many different unknown fields, a further warning would tell nobody anything.
 const MAX_WARNED_FIELDS: usize = 100;
@@ -26,7 +27,9 @@ impl UnknownFields {
 
     fn meet(&mut self, table: &str, mut fields: Vec<Cow<'_, str>>) -> Result<(), Failure> {
         fields.retain(|field| {
-            self.fail || (self.warned.len() < MAX_WARNED_FIELDS && !self.warned.contains(&**field))
+            self.fail
+                || (self.warned.len() < MAX_WARNED_FIELDS
+                    && !self.warned.contains(&format!("{table}.{field}")))
         });
         if fields.is_empty() {
             return Ok(());
@@ -36,7 +39,7 @@ impl UnknownFields {
             return Err(message.into());
         }
         warn(message + ", so they are ignored");
-        self.warned.extend(fields.into_iter().map(Cow::into_owned));
+        self.warned.extend(fields.iter().map(|field| format!("{table}.{field}")));
         Ok(())
     }
 }
@@ -45,7 +48,12 @@ impl UnknownFields {
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// The columns that the record sets. The others are left alone.
-pub fn upsert(layout: &Layout, record: &Record, unknown_fields: &mut UnknownFields) -> Result<Row, Failure> {
+pub fn upsert(
+    layout: &Layout,
+    record: &Record,
+    primary: &[String],
+    unknown_fields: &mut UnknownFields,
+) -> Result<Row, Failure> {
     let fields: BTreeMap<Name<'_>, Value> = match &record.value {
         Payload::Json(text) if text.trim_start().starts_with('{') => record.json()?,
         Payload::Json(_) if !layout.takes_whole_value => return Err("the value is not a JSON object".into()),
@@ -60,24 +68,53 @@ pub fn upsert(layout: &Layout, record: &Record, unknown_fields: &mut UnknownFiel
                     format!("two fields, in different letter case, are for the column {field:?}").into()
                 );
             }
-            Destination::Column(place) => cells[place] = Some(value),
+            Destination::Column(place) => {
+                cells[place] = Some(convert(value, &field, record, &layout.table.columns[place])?)
+            }
             Destination::Accounted => {}
             Destination::Unknown => unknown.push(field),
         }
     }
     unknown_fields.meet(&layout.name, unknown)?;
 
-    for (&place, value) in layout.selected.iter().zip(&record.selected) {
-        cells[place].clone_from(value);
+    for ((place, field), value) in layout.selected.iter().zip(&record.selected) {
+        cells[*place] =
+            value.clone().map(|value| typed(layout, record, (*place, field), value)).transpose()?;
     }
-    for (&place, part) in layout.key.iter().zip(&record.key) {
-        cells[place] = Some(part.as_str().into());
+    for (&place, value) in layout.key.iter().zip(key(layout, record, primary)) {
+        cells[place] = Some(value?);
     }
     Ok(cells.into_iter().enumerate().filter_map(|(place, value)| Some((place, value?))).unzip())
 }
 
 /// The key, and then as much of the version as the record and the table both have.
-pub fn delete(layout: &Layout, record: &Record) -> Row {
-    let parts = layout.key.iter().zip(&record.key).chain(layout.version.iter().zip(&record.version));
-    parts.map(|(&place, part)| (place, part.as_str().into())).unzip()
+pub fn delete(layout: &Layout, record: &Record, primary: &[String]) -> Result<Row, Failure> {
+    let (mut places, mut row) =
+        (layout.key.clone(), key(layout, record, primary).collect::<Result<Vec<_>, _>>()?);
+    for (&place, part) in layout.version.iter().zip(&record.version) {
+        places.push(place);
+        row.push(part.as_str().into());
+    }
+    Ok((places, row))
+}
+
+/// `primary` has the values of the source's primary key.
+fn key(layout: &Layout, record: &Record, primary: &[String]) -> impl Iterator<Item = Result<Value, Failure>> {
+    layout.key.iter().zip(&layout.key_parts).map(move |(&place, (part, field))| {
+        let text = match *part {
+            KeyPart::Declared(part) => &record.key[part],
+            KeyPart::Primary(column) => &primary[column],
+        };
+        typed(layout, record, (place, field), text.as_str().into())
+    })
+}
+
+/// What is not one of the value's own fields has no type.
+fn typed(
+    layout: &Layout,
+    record: &Record,
+    (place, field): (usize, &str),
+    value: Value,
+) -> Result<Value, Failure> {
+    if field.is_empty() { Ok(value) } else { convert(value, field, record, &layout.table.columns[place]) }
 }

@@ -14,7 +14,7 @@ pub enum Order {
     Integer,
     Timestamp,
     Text,
-    /// An offset means nothing beside one from another partition.
+    /// A position means nothing beside one from another log.
     Position,
 }
 
@@ -35,7 +35,14 @@ impl Selector {
                 rest = after.get(strings.byte_offset() + 1..).unwrap_or_default();
             }
         }
+        if root.eq_ignore_ascii_case("source") {
+            path.iter_mut().for_each(|name| name.make_ascii_lowercase());
+        }
         Self { root: root.to_ascii_lowercase(), path }
+    }
+
+    pub fn primary_key() -> Self {
+        Self::parse("source.key")
     }
 
     pub fn parse_version(text: &str) -> (Self, Order) {
@@ -44,7 +51,7 @@ impl Selector {
             lowered.rsplit_once(" as ").filter(|(_, kind)| !kind.contains(']')).unwrap_or((text, ""));
         let selector = Self::parse(&text[..head.len()]);
         let order = match (selector.root.as_str(), kind.trim()) {
-            ("offset", _) => Order::Position,
+            ("offset" | "source", _) => Order::Position,
             ("timestamp", _) | (_, "timestamp") => Order::Timestamp,
             (_, "text") => Order::Text,
             _ => Order::Integer,
@@ -59,6 +66,14 @@ impl Selector {
             [name] => Some(name),
             _ => None,
         }
+    }
+
+    /// The field whose logical type it has, or nothing.
+    pub fn typed_field(&self) -> String {
+        self.own_name()
+            .filter(|_| matches!(self.root.as_str(), "value" | "key"))
+            .unwrap_or_default()
+            .to_owned()
     }
 
     /// The field of the value that it reads, or reads within.

@@ -37,7 +37,7 @@ pub enum Reply {
     Answer {
         status: u16,
         headers: String,
-        body: &'static str,
+        body: String,
     },
     /// Closes the connection.
     HangUp,
@@ -45,11 +45,15 @@ pub enum Reply {
 
 impl Reply {
     pub fn status(status: u16) -> Self {
-        Self::Answer { status, headers: String::new(), body: "" }
+        Self::with_body(status, "")
+    }
+
+    pub fn with_body(status: u16, body: impl ToString) -> Self {
+        Self::Answer { status, headers: String::new(), body: body.to_string() }
     }
 
     pub fn with_header(status: u16, name: &str, value: &str) -> Self {
-        Self::Answer { status, headers: format!("{name}: {value}\r\n"), body: "" }
+        Self::Answer { status, headers: format!("{name}: {value}\r\n"), body: String::new() }
     }
 }
 
@@ -174,7 +178,7 @@ fn read_call(stream: &mut impl BufRead) -> io::Result<Call> {
     let [length, key, version, token] =
         ["content-length", "keylane-key", "keylane-version", "idempotency-key"]
             .map(|name| headers.get(name).cloned().unwrap_or_default());
-    let mut body = vec![0; length.parse().unwrap()];
+    let mut body = vec![0; length.parse().unwrap_or(0)];
     stream.read_exact(&mut body)?;
     let line = format!("{} {}", request.method.unwrap(), request.path.unwrap());
     Ok(Call { line, headers, body, key, version, token, arrived: Instant::now(), repeats: 0, status: None })

@@ -4,6 +4,7 @@
 
 mod certificates;
 mod cluster;
+mod connect;
 mod database;
 mod endpoint;
 pub mod history;
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use certificates::Certificates;
 pub use cluster::Cluster;
+pub use connect::Connect;
 pub use database::{Database, Server, Session};
 pub use endpoint::{Call, Endpoint, Reply};
 pub use pipeline::Pipeline;

@@ -75,7 +75,10 @@ impl Topic {
     }
 
     pub fn with_settings(partitions: i32, settings: &[(&str, &str)]) -> Self {
-        let name = unique_name();
+        Self::named(unique_name(), partitions, settings)
+    }
+
+    pub fn named(name: String, partitions: i32, settings: &[(&str, &str)]) -> Self {
         let new = NewTopic {
             config: settings.to_vec(),
             ..NewTopic::new(&name, partitions, TopicReplication::Fixed(1))

@@ -9,7 +9,7 @@ use keylane_core::contract::Effect;
 use keylane_core::guard::OnConflict;
 use keylane_core::guard::memory::{Row, Store};
 use keylane_core::held::Reason;
-use keylane_formats::{Decoder, Format, Tombstones};
+use keylane_formats::{Decoder, Settings};
 
 use crate::instance::Instance;
 use crate::plan::{Flaw, Plan};
@@ -45,7 +45,7 @@ impl World {
             topic.grow();
         }
         let producer = Producer::new(&plan, topic.partitions.len(), &mut random);
-        let decoder = Decoder::new(Format::Json, Tombstones::Delete, plan.contract()).unwrap();
+        let decoder = Decoder::new(Settings::default(), plan.contract()).unwrap();
         let (instances, store, target, skipped, forced, excused, is_calm) = Default::default();
         let mut world = Self {
             random,

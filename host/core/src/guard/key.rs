@@ -124,20 +124,20 @@ impl<'a> KeyGuard<'a, '_> {
         held: &Standing,
         row: Option<RowId>,
     ) -> (Mark, Option<Verdict>) {
-        let message = &entry.record.message;
+        let record = &entry.record;
         match (change, &held.mark) {
             (Change::Upsert { version, content, .. }, _) => {
-                (Mark::new(message, version.clone(), Some(*content)), None)
+                (Mark::new(record, version.clone(), Some(*content)), None)
             }
             (Change::Delete { version: Some(version) }, _) => {
-                (Mark::new(message, version.clone(), None), None)
+                (Mark::new(record, version.clone(), None), None)
             }
             // Once it has been tried or referred, it keeps the version that it then counted as.
             (_, Some(mark)) if held.turn != Some(Turn::ARRIVAL) => (mark.clone(), None),
             _ => {
                 let (failed, queued) = (self.ledger.failed(), !self.ledger.is_first(Turn::ARRIVAL, row));
                 let (mark, verdict) =
-                    order::tombstone(message, self.applied.as_ref(), failed.map(|(_, mark)| mark), queued);
+                    order::tombstone(record, self.applied.as_ref(), failed.map(|(_, mark)| mark), queued);
                 (mark, Some(verdict))
             }
         }
@@ -177,7 +177,9 @@ impl<'a> KeyGuard<'a, '_> {
                 self.finish_case(&case, Outcome::Superseded)
             }
             Verdict::Skip(outcome) => self.finish_case(&case, outcome),
-            Verdict::Refer(Reason::Conflict, _) if self.rules.on_conflict == OnConflict::Skip => {
+            Verdict::Refer(Reason::Conflict, _)
+                if self.rules.on_conflict == OnConflict::Skip || case.entry.record.filtered =>
+            {
                 self.finish_case(&case, Outcome::Duplicate)
             }
             Verdict::Refer(reason, why) => {
@@ -253,6 +255,7 @@ impl<'a> KeyGuard<'a, '_> {
                     why.clone(),
                 )
             }
+            _ if case.entry.record.filtered && !was_called => self.apply(&case),
             _ if is_external => {
                 self.name(&mut case);
                 let row = case.row.unwrap_or_else(|| self.ledger.add(&case.entry.record));
@@ -358,7 +361,7 @@ impl<'a> KeyGuard<'a, '_> {
         if let Some(row) = case.row {
             self.ledger.resolve(row);
         }
-        Fate::Done(outcome)
+        Fate::Done(if case.entry.record.filtered { Outcome::Ignored } else { outcome })
     }
 
     fn hold(&mut self, entry: &'a Entry, row: Option<RowId>, standing: Standing, error: String) -> Fate {

@@ -5,10 +5,10 @@ use std::cmp::Ordering::{Equal, Greater, Less};
 use super::Mark;
 use crate::held::Reason;
 use crate::version::Part;
-use crate::{Message, Outcome, Version};
+use crate::{Outcome, Record, Version};
 
 const OTHER_CONTENT: &str = "this version was already applied with other content";
-const TIE: &str = "the key's last record came from another partition or topic with the same timestamp, \
+const TIE: &str = "the key's last record came from another partition, topic or source server with the same timestamp, \
                    so neither is known to be newer";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,12 +44,12 @@ pub(super) fn latest(mark: &Mark, applied: Option<&Mark>) -> Verdict {
 /// version before it, applied or failed, so that neither can bring the row back. While records are
 /// `queued` before it, they may yet give it something to delete.
 pub(super) fn tombstone<'a>(
-    message: &Message,
+    record: &Record,
     applied: Option<&'a Mark>,
     failed: impl Iterator<Item = &'a Mark>,
     queued: bool,
 ) -> (Mark, Verdict) {
-    let mut mark = Mark::new(message, Version::default(), None);
+    let mut mark = Mark::new(record, Version::default(), None);
     let failed_before = failed.filter(|failed| failed.compare_arrival(&mark) == Some(Less));
     let highest = applied.into_iter().chain(failed_before).cloned().reduce(Mark::later);
     mark.version = highest.map(|highest| highest.version).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use crate::content::Content;
 use crate::record::Operation;
-use crate::{LogId, Message, Offset, Version};
+use crate::{LogId, Message, Offset, Record, Version};
 
 /// What the store keeps for one key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,8 +30,9 @@ pub struct Mark {
 }
 
 impl Mark {
-    pub(super) fn new(message: &Message, version: Version, content: Option<Content>) -> Self {
-        Self { version, content, log: message.log.id, offset: message.offset, timestamp: message.timestamp }
+    pub(super) fn new(record: &Record, version: Version, content: Option<Content>) -> Self {
+        let Message { log, offset, .. } = &*record.message;
+        Self { version, content, log: log.id, offset: *offset, timestamp: record.clock() }
     }
 
     pub fn operation(&self) -> Operation {

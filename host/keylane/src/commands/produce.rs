@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use keylane_core::Record;
 use keylane_core::record::Body;
 use serde_json::json;
 
-use crate::config::Part;
+use crate::config::{Part, Topics};
 use crate::input::Lines;
 use crate::kafka::Producer;
 use crate::pipeline::Pipeline;
@@ -14,12 +15,10 @@ use crate::{Refusal, console};
 
 pub async fn run(path: &Path, file: &Path, topic: Option<String>, json: bool) -> anyhow::Result<()> {
     let pipeline = Pipeline::load(path, &[Part::Kafka, Part::Plugin]).await?;
-    let topic = match (topic, pipeline.config.source.topics.as_slice()) {
-        (None, [only]) => only.clone(),
-        (Some(topic), topics) if topics.contains(&topic) => topic,
-        (_, topics) => {
-            bail!(Refusal(format!("choose one of the pipeline's topics with --topic: {}", topics.join(", "))))
-        }
+    let topic = match (topic, &pipeline.config.source.topics) {
+        (None, Topics::Named(names)) if let [only] = &names[..] => only.clone(),
+        (Some(topic), topics) if topics.include(&topic) => topic,
+        (_, topics) => bail!(Refusal(format!("with --topic, choose one of {topics}"))),
     };
     // A bad line is found before anything is sent, unless the input is a pipe and can be read only once.
     if file.is_file() {
@@ -45,13 +44,24 @@ pub(super) fn for_each_line(
     let (mut lines, mut count) = (Lines::open(file, pipeline.plugin.contract())?, 0);
     while let Some(message) = lines.next()? {
         let (number, value) = (message.offset.0, message.value.clone().unwrap_or_default());
-        let sent = match pipeline.decoder.decode(message).into_iter().next().map(|record| record.body) {
-            Some(Body::Valid { key, .. }) => send(key.to_string().as_bytes(), &value),
-            Some(Body::Invalid { error, .. }) => Err(anyhow::Error::msg(error)),
-            Some(Body::Ignored | Body::Unread { .. }) | None => continue,
-        };
+        let records = pipeline.decoding.decoder.decode(message);
+        let sent = kafka_key(&records).and_then(|key| send(key.as_bytes(), &value));
         sent.with_context(|| format!("{}:{number}", file.display()))?;
         count += 1;
     }
     Ok(count)
+}
+
+/// A captured message may change several keys, so a table's messages all go to one partition.
+fn kafka_key(records: &[Record]) -> anyhow::Result<String> {
+    let mut key = String::new();
+    for Record { body, context, .. } in records {
+        match (body, context.as_ref().and_then(|context| context.source.as_ref())) {
+            (Body::Invalid { error, .. }, _) => bail!("{error}"),
+            (_, Some(source)) => key.clone_from(&source.table),
+            (Body::Valid { key: own, .. }, None) => key = own.to_string(),
+            (Body::Ignored | Body::Unread { .. }, None) => {}
+        }
+    }
+    Ok(key)
 }

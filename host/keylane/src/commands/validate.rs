@@ -13,13 +13,15 @@ use crate::{Refusal, console};
 pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
     let mut refusals = Vec::new();
     for pipeline in Pipeline::load_all(paths, &[Part::Kafka, Part::Store, Part::Plugin]).await? {
-        let checks = async { tokio::join!(pipeline.check_store(), pipeline.check_kafka(true)) };
-        let (store, kafka) = checks.instrument(pipeline.span()).await;
+        let checks = async {
+            tokio::join!(pipeline.check_store(), pipeline.check_kafka(true), pipeline.check_registry())
+        };
+        let (store, kafka, registry) = checks.instrument(pipeline.span()).await;
         let kafka = match kafka {
             Ok(stamps) if store.is_ok() => pipeline.check_offsets(stamps).await,
             other => other.map(drop),
         };
-        let errors: Vec<String> = [store, kafka]
+        let errors: Vec<String> = [store, kafka, registry]
             .into_iter()
             .filter_map(Result::err)
             .map(|failure| pipeline.refusal(&failure).0)

@@ -2,10 +2,13 @@
 
 mod expand;
 mod files;
+mod filter;
+mod registry;
 mod section;
 mod source;
 #[cfg(test)]
 mod tests;
+mod topics;
 mod yaml;
 
 use std::cell::RefCell;
@@ -18,7 +21,9 @@ use keylane_core::contract::{Grants, Problem};
 use keylane_core::guard::OnConflict;
 use keylane_store::{Access, Address, Connection};
 use keylane_wasm::Tls;
+pub use registry::RegistryAddress;
 pub use source::{Source, Start};
+pub use topics::Topics;
 
 use self::expand::Expander;
 use self::section::{Reader, Section};
@@ -116,7 +121,12 @@ impl Config {
             ))
             .unwrap_or(14 * DAY),
             store: read_store(store, folder, parts),
-            tls: read_tls(top.section("http"), parts),
+            tls: if parts.contains(&Part::Plugin) {
+                read_tls(top.section("http"))
+            } else {
+                top.skip(&["http"]);
+                Tls::default()
+            },
             plugin: PluginConfig::read(top.section("plugin"), &reader, parts),
             allow: read_allow(top.section("allow")),
             errors: Errors::read(top.section("errors"), &source),
@@ -203,12 +213,8 @@ fn read_store(mut section: Section<'_>, folder: &Path, parts: &[Part]) -> Option
         .parse("url", |url| Address::parse(url, folder))
 }
 
-fn read_tls(mut section: Section<'_>, parts: &[Part]) -> Tls {
+fn read_tls(mut section: Section<'_>) -> Tls {
     let mut tls = Tls::default();
-    if !parts.contains(&Part::Plugin) {
-        section.skip(&["ca", "certificate", "key"]);
-        return tls;
-    }
     section.parse("ca", |pem| tls.trust(pem));
     if section.line_of("certificate").or(section.line_of("key")).is_some() {
         section.require("certificate", "${file:client.pem}").require("key", "${file:client.key}");
@@ -276,7 +282,7 @@ impl Errors {
     fn read(mut section: Section<'_>, source: &Source) -> Self {
         Self {
             dead_letter_topic: section.parse("dead_letter_topic", |text| match name(text, 249)? {
-                topic if source.topics.contains(&topic) => {
+                topic if source.topics.include(&topic) => {
                     Err("the pipeline reads that topic, and would hold its own copies".to_owned())
                 }
                 topic => Ok(topic),

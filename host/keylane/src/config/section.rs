@@ -58,6 +58,17 @@ impl<'a> Section<'a> {
         Self::new(self.reader, &format!("{}{key}", self.prefix), node)
     }
 
+    /// The same, where one value or a list stands for a mapping with only its `main` key.
+    pub fn section_or(&mut self, key: &'static str, main: &str) -> Self {
+        let is_short = |(name, node): &&mut (String, Node)| {
+            name.eq_ignore_ascii_case(key) && matches!(node.kind, Kind::Scalar { .. } | Kind::List(_))
+        };
+        if let Some((_, node)) = self.unread.iter_mut().find(is_short) {
+            node.kind = Kind::Map(vec![(main.to_owned(), node.clone())]);
+        }
+        self.section(key)
+    }
+
     /// Notes the key's absence, with an `example` of its value.
     pub fn require(&mut self, key: &'static str, example: &str) -> &mut Self {
         if self.line_of(key).is_none() {
@@ -77,15 +88,6 @@ impl<'a> Section<'a> {
     /// Accepts these keys without reading them.
     pub fn skip(&mut self, keys: &[&'static str]) {
         keys.iter().for_each(|key| drop(self.take(key)));
-    }
-
-    /// Refuses keys that the design has and this build doesn't, since ignoring one would mislead.
-    pub fn not_built(&mut self, keys: &[&'static str]) {
-        for key in keys {
-            if let Some(node) = self.take(key) {
-                self.note(node.line, format!("`{}{key}` is not in this build", self.prefix));
-            }
-        }
     }
 
     pub fn parse<T, E: Display>(

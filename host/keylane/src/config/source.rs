@@ -1,11 +1,12 @@
 //! The section `source`.
 
-use keylane_formats::{Format, Tombstones};
+use keylane_formats::{Format, Settings, Tombstones};
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
 use super::section::{Section, nearest};
+use super::{RegistryAddress, Topics, filter};
 
 /// librdkafka's settings that keylane sets itself, the value if there is only one, and why.
 const RESERVED: &[(&[&str], Option<&str>, &str)] = &[
@@ -38,6 +39,16 @@ const COMMON: &[&str] = &[
     "ssl.ca.location",
 ];
 
+const KEY_FORMATS: &[(&str, Format)] = &[
+    ("text", Format::Raw),
+    ("raw", Format::Raw),
+    ("json", Format::Json),
+    ("connect-json", Format::ConnectJson),
+    ("debezium", Format::Debezium),
+    ("avro", Format::Avro),
+    ("protobuf", Format::Protobuf),
+];
+
 /// Where a new group starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Start {
@@ -50,37 +61,42 @@ pub enum Start {
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Source {
     pub brokers: String,
-    pub topics: Vec<String>,
+    pub topics: Topics,
     pub group: String,
     pub start: Start,
     pub kafka: Vec<(String, String)>,
-    pub format: Format,
-    pub tombstones: Tombstones,
+    pub decoding: Settings,
+    pub registry: Option<RegistryAddress>,
 }
 
 impl Source {
     pub(super) fn read(mut section: Section<'_>, name: &str, uses_kafka: bool) -> Self {
         let mut source = Self {
-            format: section
-                .choice("format", &[("json", Format::Json), ("raw", Format::Raw)])
+            decoding: Settings {
+                format: section.choice("format", Format::NAMES).unwrap_or_default(),
+                key_format: section.choice("key_format", KEY_FORMATS),
+                tombstones: (section
+                    .choice("tombstones", &[("delete", Tombstones::Delete), ("ignore", Tombstones::Ignore)]))
                 .unwrap_or_default(),
-            tombstones: (section
-                .choice("tombstones", &[("delete", Tombstones::Delete), ("ignore", Tombstones::Ignore)]))
-            .unwrap_or_default(),
+                filter: filter::read(&mut section),
+            },
             start: section
                 .choice("start", &[("earliest", Start::Earliest), ("latest", Start::Latest)])
                 .unwrap_or_default(),
             ..Self::default()
         };
-        section.not_built(&["topic_pattern", "filter", "key_format", "schema_registry"]);
         if !uses_kafka {
-            section.skip(&["brokers", "topics", "group", "kafka"]);
+            section.skip(&["brokers", "topics", "topic_pattern", "group", "kafka", "schema_registry"]);
             return source;
         }
         source.brokers = section.require("brokers", "localhost:9092").list("brokers", filled).join(",");
-        source.topics = section.require("topics", "[user-events]").list("topics", topic);
-        source.topics.sort();
-        source.topics.dedup();
+        source.topics = Topics::read(&mut section);
+        if source.decoding.format.needs_registry()
+            || source.decoding.key_format.is_some_and(Format::needs_registry)
+        {
+            section.require("schema_registry", "http://localhost:8081");
+        }
+        source.registry = RegistryAddress::read(&mut section);
         source.group = section.parse("group", filled).unwrap_or_else(|| name.to_owned());
         source.kafka = section.section("kafka").entries(kafka_setting);
         source
@@ -93,10 +109,6 @@ fn filled(text: &str) -> Result<String, &'static str> {
         text if text.contains(char::is_control) => Err("it has a control character"),
         text => Ok(text.to_owned()),
     }
-}
-
-fn topic(text: &str) -> Result<String, String> {
-    super::name(text, 249)
 }
 
 fn kafka_setting(name: &str, value: &str) -> Result<(String, String), String> {

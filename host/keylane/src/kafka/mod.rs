@@ -9,7 +9,12 @@ mod reader;
 mod stamp;
 mod topics;
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use bytes::Bytes;
+use keylane_core::{Log, Message, Offset};
+use rdkafka::message::BorrowedMessage;
 
 pub use dead_letters::DeadLetters;
 pub use embedded::EmbeddedBroker;
@@ -18,7 +23,7 @@ pub use producer::Producer;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientConfig, ClientContext};
+use rdkafka::{ClientConfig, ClientContext, Message as _};
 pub use reader::read;
 pub use stamp::{Lineage, Stamp, check_stamps};
 pub use topics::{Survey, survey};
@@ -40,6 +45,18 @@ fn client_config(source: &Source, defaults: &[(&str, &str)]) -> ClientConfig {
     }
     config.set_log_level(RDKafkaLogLevel::Info);
     config
+}
+
+/// Out of librdkafka's buffer, all of which one borrowed message would keep alive.
+fn copy(message: &BorrowedMessage<'_>, log: &Arc<Log>) -> Arc<Message> {
+    Arc::new(Message {
+        log: Arc::clone(log),
+        offset: Offset(message.offset()),
+        timestamp: message.timestamp().to_millis(),
+        key: message.key().map(Bytes::copy_from_slice),
+        value: message.payload().map(Bytes::copy_from_slice),
+        headers: ffi::headers(message),
+    })
 }
 
 /// Keeps librdkafka's last explanation, since a request that fails says only that it timed out.

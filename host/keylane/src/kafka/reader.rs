@@ -1,20 +1,22 @@
 //! The thread that polls Kafka: it decodes messages into the queue, and commits what is finished.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use indicatif::ProgressBar;
-use keylane_core::{Message, Offset};
-use keylane_formats::Decoder;
+use keylane_core::failure::backoff;
+use keylane_core::offsets::Generation;
+use keylane_core::{Failure, Message, Offset};
 use rdkafka::Message as _;
 use rdkafka::consumer::{BaseConsumer, Consumer, RebalanceProtocol};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 
 use super::assignment::{Member, offset_in};
-use super::{Lineage, client_config, ffi, topics};
+use super::{Lineage, client_config, copy, topics};
 use crate::config::{Source, Start};
+use crate::decoding::Decoding;
 use crate::pipeline::{Arrival, Queue};
 
 const POLL_WAIT: Duration = Duration::from_millis(50);
@@ -32,16 +34,21 @@ const COOPERATIVE_SETTLING: Duration = Duration::from_secs(5);
 struct Reader<'a> {
     consumer: BaseConsumer<Member>,
     source: &'a Source,
-    decoder: &'a Decoder,
+    decoding: &'a Decoding,
     queue: &'a Queue,
     /// With a bar, reading ends where the partitions did when they were assigned.
     catching_up: Option<&'a ProgressBar>,
+    subscribed: Vec<String>,
+    /// Delivered and not yet decoded. Between polls there are some only while the registry is away.
+    undecoded: VecDeque<(Generation, Arc<Message>)>,
+    /// How often in a row the registry has failed, and when it is next asked.
+    registry_wait: Option<(u32, Instant)>,
 }
 
 /// Reads until the queue stops or, with `catching_up`, until caught up. Then it commits and leaves the group.
 pub fn read(
     source: &Source,
-    decoder: &Decoder,
+    decoding: &Decoding,
     queue: &Arc<Queue>,
     lineage: Lineage,
     catching_up: Option<&ProgressBar>,
@@ -75,8 +82,11 @@ pub fn read(
         config.set("session.timeout.ms", "10000");
     }
     let consumer = config.create_with_context(Member::new(Arc::clone(queue), lineage))?;
-    let reader = Reader { consumer, source, decoder, queue, catching_up };
-    let result = reader.run();
+    let (subscribed, undecoded, registry_wait) = Default::default();
+    let mut reader =
+        Reader { consumer, source, decoding, queue, catching_up, subscribed, undecoded, registry_wait };
+    let refresh = config.get("topic.metadata.refresh.interval.ms").and_then(|millis| millis.parse().ok());
+    let result = reader.run(refresh.map_or(Duration::MAX, Duration::from_millis));
     if result.is_err() || queue.is_stopping() {
         queue.stop();
         queue.await_idle();
@@ -92,7 +102,8 @@ impl Reader<'_> {
         self.consumer.context()
     }
 
-    fn run(&self) -> anyhow::Result<()> {
+    /// A pattern is matched again after each `refresh`.
+    fn run(&mut self, refresh: Duration) -> anyhow::Result<()> {
         while self.source.start == Start::Latest
             && !self.queue.is_stopping()
             && let Err(error) = topics::start_new_group_at_end(&self.consumer, &self.source.topics)
@@ -100,9 +111,14 @@ impl Reader<'_> {
             self.trouble(&error)?;
             self.consumer.poll(PAUSE_AFTER);
         }
-        self.subscribe()?;
-        let mut committed_at = Instant::now();
+        let (mut committed_at, mut matched_at) = (Instant::now(), None::<Instant>);
         while !self.queue.is_stopping() {
+            if matched_at.is_none_or(|at| at.elapsed() >= refresh && self.catching_up.is_none()) {
+                match self.subscribe() {
+                    Ok(()) => matched_at = Some(Instant::now()),
+                    Err(error) => self.trouble(&error)?,
+                }
+            }
             self.apply_backpressure()?;
             self.read_chunk()?;
             if committed_at.elapsed() >= COMMIT_INTERVAL {
@@ -115,22 +131,29 @@ impl Reader<'_> {
             }
             if std::mem::take(&mut self.member().assignment.lock().must_rejoin) {
                 self.consumer.unsubscribe();
-                self.subscribe()?;
+                (self.subscribed, matched_at) = (Vec::new(), None);
             }
         }
         Ok(())
     }
 
-    fn subscribe(&self) -> KafkaResult<()> {
-        self.consumer.subscribe(&self.source.topics.iter().map(String::as_str).collect::<Vec<_>>())
+    /// By name, since librdkafka's own patterns are another dialect, and match a part of a name.
+    fn subscribe(&mut self) -> KafkaResult<()> {
+        let names = topics::names(&self.consumer, &self.source.topics)?;
+        if names != self.subscribed && !names.is_empty() {
+            self.consumer.subscribe(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+            self.subscribed = names;
+        }
+        Ok(())
     }
 
     /// Polling goes on while partitions are paused, which keeps the group membership alive.
     fn apply_backpressure(&self) -> KafkaResult<()> {
         let was_paused = self.member().assignment.lock().paused;
-        let full = !self.queue.await_room(if was_paused { POLL_WAIT } else { PAUSE_AFTER });
+        let full = !self.undecoded.is_empty()
+            || !self.queue.await_room(if was_paused { POLL_WAIT } else { PAUSE_AFTER });
         if full && !was_paused {
-            tracing::debug!("the buffer is full, so reading is paused");
+            tracing::debug!("reading is paused");
             self.consumer.pause(&self.consumer.assignment()?)?;
             self.member().assignment.lock().paused = true;
         } else if was_paused && !full {
@@ -143,13 +166,14 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn read_chunk(&self) -> anyhow::Result<()> {
-        let (mut chunk, mut bytes, room) = (Vec::new(), 0, self.queue.room());
+    fn read_chunk(&mut self) -> anyhow::Result<()> {
+        let (mut bytes, room) = (0, self.queue.room());
         for polls in 0..MAX_CHUNK {
             match self.consumer.poll(if polls == 0 { POLL_WAIT } else { Duration::ZERO }) {
                 Some(Ok(message)) => {
                     bytes += message.payload_len() + message.key_len();
-                    chunk.extend(self.decode(&message));
+                    let taken = self.take(&message);
+                    self.undecoded.extend(taken);
                 }
                 Some(Err(error)) => self.trouble(&error)?,
                 None => break,
@@ -158,31 +182,49 @@ impl Reader<'_> {
                 break;
             }
         }
+        self.decode()
+    }
+
+    fn take(&self, message: &BorrowedMessage<'_>) -> Option<(Generation, Arc<Message>)> {
+        let (mut assignment, offset) = (self.member().assignment.lock(), Offset(message.offset()));
+        let partition = assignment.topics.get_mut(message.topic())?.get_mut(&message.partition())?;
+        partition.next = offset.next();
+        (self.catching_up.is_none() || offset < partition.end)
+            .then(|| (partition.generation, copy(message, &partition.log)))
+    }
+
+    /// Messages reach the queue in order, so all wait behind one whose schema can't be had yet.
+    fn decode(&mut self) -> anyhow::Result<()> {
+        if self.registry_wait.is_some_and(|(_, until)| Instant::now() < until) {
+            return Ok(());
+        }
+        let mut chunk = Vec::with_capacity(self.undecoded.len());
+        while let Some((generation, message)) = self.undecoded.front() {
+            match self.decoding.decode_blocking(message) {
+                Ok(records) => {
+                    chunk.push(Arrival { generation: *generation, offset: message.offset, records })
+                }
+                Err(Failure::Outage { why, .. }) => {
+                    let failures = self.registry_wait.map_or(1, |(failures, _)| failures.saturating_add(1));
+                    self.registry_wait = Some((failures, Instant::now() + backoff(failures)));
+                    self.member().warnings.say(format!("waiting: {why}"));
+                    break;
+                }
+                Err(failure) => anyhow::bail!(failure),
+            }
+            self.undecoded.pop_front();
+            self.registry_wait = None;
+        }
         self.queue.push(chunk);
         Ok(())
     }
 
-    fn decode(&self, message: &BorrowedMessage<'_>) -> Option<Arrival> {
-        let (mut assignment, offset) = (self.member().assignment.lock(), Offset(message.offset()));
-        let partition = assignment.topics.get_mut(message.topic())?.get_mut(&message.partition())?;
-        partition.next = offset.next();
-        if self.catching_up.is_some() && offset >= partition.end {
-            return None;
-        }
-        let records = self.decoder.decode(Message {
-            log: Arc::clone(&partition.log),
-            offset,
-            timestamp: message.timestamp().to_millis(),
-            key: message.key().map(Bytes::copy_from_slice),
-            value: message.payload().map(Bytes::copy_from_slice),
-            headers: ffi::headers(message),
-        });
-        Some(Arrival { generation: partition.generation, offset, records })
-    }
-
     /// A partition may end in transaction markers, which move the position without being delivered.
-    /// Everything that was delivered is in the queue by now.
+    /// That is a gap only if everything that was delivered is in the queue.
     fn skip_gaps(&self) -> KafkaResult<()> {
+        if !self.undecoded.is_empty() {
+            return Ok(());
+        }
         let positions = self.consumer.position()?;
         for partition in self.member().assignment.lock().partitions() {
             if let Some(position) = offset_in(&positions, &partition.log) {

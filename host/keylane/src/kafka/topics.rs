@@ -8,10 +8,10 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::{Diagnosis, REQUEST_TIMEOUT, Stamp, client_config, ffi};
-use crate::config::Source;
+use crate::config::{Source, Topics};
 
 pub struct Survey {
-    /// The topics that don't exist.
+    /// A sentence for each topic that doesn't exist.
     pub missing: Vec<String>,
     /// Those of the group's commits.
     pub stamps: Vec<Stamp>,
@@ -35,25 +35,45 @@ pub fn survey(source: &Source) -> Result<Survey, Failure> {
         let why = format!("can't ask Kafka at {} about {subject}: {reason}", source.brokers);
         if refused { Failure::Fatal(why) } else { Failure::Outage { why, after: None } }
     };
-    let (partitions, missing) = partitions(&client, &source.topics)
-        .map_err(|error| unanswered(&format!("`{}`", source.topics.join("`, `")), error))?;
+    let (partitions, missing) =
+        partitions(&client, &source.topics).map_err(|error| unanswered(&source.topics.to_string(), error))?;
     let commits = committed(&client, &partitions)
         .map_err(|error| unanswered(&format!("the group `{}`", source.group), error))?;
     Ok(Survey { missing, stamps: commits.elements().iter().filter_map(Stamp::on).collect() })
 }
 
-/// All the partitions of `topics`, and the topics that don't exist.
-fn partitions<C: ConsumerContext>(
+/// In order. For a pattern, those that exist now.
+pub(super) fn names<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
-    topics: &[String],
+    topics: &Topics,
+) -> KafkaResult<Vec<String>> {
+    if let Topics::Named(names) = topics {
+        return Ok(names.clone());
+    }
+    let all = consumer.fetch_metadata(None, REQUEST_TIMEOUT)?;
+    let mut names: Vec<String> = all.topics().iter().map(|topic| topic.name().to_owned()).collect();
+    names.retain(|name| topics.include(name));
+    names.sort();
+    Ok(names)
+}
+
+/// All the partitions of `topics`, and what [`Survey::missing`] says.
+pub(super) fn partitions<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+    topics: &Topics,
 ) -> KafkaResult<(TopicPartitionList, Vec<String>)> {
     let (mut partitions, mut missing) = (TopicPartitionList::new(), Vec::new());
-    for topic in topics {
-        match ffi::describe_topic(consumer.client(), topic) {
-            Ok(described) => partitions.add_partition_range(topic, 0, described.partitions - 1),
-            Err(RDKafkaErrorCode::UnknownTopicOrPartition) => missing.push(topic.clone()),
+    for topic in names(consumer, topics)? {
+        match ffi::describe_topic(consumer.client(), &topic) {
+            Ok(described) => partitions.add_partition_range(&topic, 0, described.partitions - 1),
+            Err(RDKafkaErrorCode::UnknownTopicOrPartition) => {
+                missing.push(format!("the topic `{topic}` doesn't exist"))
+            }
             Err(code) => return Err(KafkaError::MetadataFetch(code)),
         }
+    }
+    if let (Topics::Matching(pattern, _), 0) = (topics, partitions.count()) {
+        missing = vec![format!("a topic whose whole name matches `{pattern}` doesn't exist")];
     }
     Ok((partitions, missing))
 }
@@ -89,7 +109,7 @@ pub(super) fn complete(answer: TopicPartitionList) -> KafkaResult<TopicPartition
 /// then start at their beginnings, as they must for no record to be lost.
 pub(super) fn start_new_group_at_end<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
-    topics: &[String],
+    topics: &Topics,
 ) -> KafkaResult<()> {
     let (partitions, _) = partitions(consumer, topics)?;
     if partitions.count() == 0

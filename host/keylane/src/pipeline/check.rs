@@ -20,6 +20,9 @@ impl Database for Sql<'_, '_> {
 impl Pipeline {
     /// The saved contract, and whatever the plugin checks when it opens.
     pub async fn check_store(&self) -> Result<(), Failure> {
+        if let Some(caution) = self.decoding.decoder.caution() {
+            tracing::warn!("{caution}");
+        }
         let mut connection = self.connection(Access::Inspect)?;
         if let Some(saved) = connection.registration(&self.config.name).await? {
             self.check_terms(&saved)?;
@@ -33,13 +36,18 @@ impl Pipeline {
         let Survey { missing, stamps } = self.survey().await?;
         for topic in missing {
             if must_exist {
-                return Err(Failure::Fatal(format!(
-                    "the topic `{topic}` doesn't exist; create it, or send it records"
-                )));
+                return Err(Failure::Fatal(format!("{topic}; create it, or send it records")));
             }
-            tracing::warn!("waiting for the topic `{topic}`, which doesn't exist yet");
+            tracing::warn!("waiting for a topic: {topic} yet");
         }
         Ok(stamps)
+    }
+
+    pub async fn check_registry(&self) -> Result<(), Failure> {
+        match &self.decoding.registry {
+            Some(registry) => registry.check().await,
+            None => Ok(()),
+        }
     }
 
     /// Whether the store has the outcomes of what the group has committed. It is read after the

@@ -26,11 +26,11 @@ impl Feed {
         queue: &Arc<Queue>,
         lineage: Lineage,
     ) -> anyhow::Result<()> {
-        let Pipeline { config, decoder, .. } = pipeline;
+        let Pipeline { config, decoding, .. } = pipeline;
         let mut lines = match self {
             Self::Kafka { until_caught_up } => {
                 let bar = until_caught_up.then(|| console::progress_bar(&config.name));
-                return kafka::read(&config.source, decoder, queue, lineage, bar.as_ref());
+                return kafka::read(&config.source, decoding, queue, lineage, bar.as_ref());
             }
             Self::File(lines) => lines,
         };
@@ -42,7 +42,7 @@ impl Feed {
                 queue.push([Arrival {
                     generation,
                     offset: message.offset,
-                    records: decoder.decode(message),
+                    records: decoding.decoder.decode(message),
                 }]);
                 bar.set_position(lines.bytes_read);
             }

@@ -13,6 +13,8 @@ use super::Pipeline;
 use super::watch::Watched;
 use crate::Refusal;
 use crate::config::{self, Config, Mistake, Part, PluginConfig};
+use crate::decoding::Decoding;
+use crate::registry::Registry;
 
 const BUNDLED: &[(&str, &[u8])] = &[
     ("table", include_bytes!("../../bundled/table.wasm")),
@@ -65,7 +67,11 @@ impl Pipeline {
     async fn with_plugin(mut config: Config, files: &mut Watched) -> Result<Self, Refusal> {
         let Some(settings) = &config.plugin else { return Err(config.refusal()) };
         match load_plugin(runtime()?, &config, settings, files).await {
-            Ok((plugin, decoder)) => Ok(Self { config, plugin, decoder, files: files.clone() }),
+            Ok((plugin, decoder)) => {
+                let registry = config.source.registry.clone().map(Registry::new).transpose();
+                let registry = registry.map_err(|error| Refusal(format!("can't set up TLS: {error}")))?;
+                Ok(Self { config, plugin, decoding: Decoding::new(decoder, registry), files: files.clone() })
+            }
             Err(mistakes) => {
                 config.mistakes.extend(mistakes);
                 Err(config.refusal())
@@ -124,7 +130,7 @@ async fn load_plugin(
                 problems.into_iter().map(|problem| settings.locate(problem)).collect()
             }
         })?;
-    let decoder = Decoder::new(config.source.format, config.source.tombstones, plugin.contract().clone());
+    let decoder = Decoder::new(config.source.decoding.clone(), plugin.contract().clone());
     Ok((plugin, decoder.map_err(|problem| vec![settings.locate(problem)])?))
 }
 

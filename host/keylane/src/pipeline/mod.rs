@@ -20,7 +20,6 @@ pub use check::open_instance;
 pub use feed::Feed;
 use keylane_core::failure::backoff;
 use keylane_core::{Failure, Tally};
-use keylane_formats::Decoder;
 use keylane_store::{Access, Registration};
 use keylane_wasm::Plugin;
 pub use load::{allow_lines, bundled, runtime};
@@ -37,12 +36,13 @@ use self::watch::Watched;
 use crate::Refusal;
 use crate::config::Config;
 use crate::console::Warnings;
+use crate::decoding::Decoding;
 use crate::kafka::Lineage;
 
 pub struct Pipeline {
     pub config: Config,
     pub plugin: Plugin,
-    pub decoder: Decoder,
+    pub decoding: Decoding,
     /// What it was loaded from.
     files: Watched,
 }

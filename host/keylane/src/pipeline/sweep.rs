@@ -64,10 +64,16 @@ impl Sweeper {
         }
         let (in_hand, room) = queue.swept();
         let swept = self.connection.sweep(registration, &in_hand, room).await?;
-        let records = swept
-            .into_iter()
-            .map(|row| (row.row, row.into_record(|message| pipeline.decoder.decode(message))));
-        queue.push_swept(records.collect());
+        let mut records = Vec::with_capacity(swept.len());
+        for row in swept {
+            let decoded = if row.skipped {
+                Vec::new()
+            } else {
+                pipeline.decoding.decode(&row.message.clone().into()).await?
+            };
+            records.push((row.row, row.into_record(|_| decoded)));
+        }
+        queue.push_swept(records);
 
         let (now, keep) = (Instant::now(), pipeline.config.keep_receipts);
         if self.prune_at <= now {

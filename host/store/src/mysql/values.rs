@@ -13,6 +13,8 @@ pub(super) fn to_mysql(value: Value) -> Wire {
         Value::Integer(number) => Wire::Int(number),
         Value::Float(number) => Wire::Double(number),
         Value::Bytes(bytes) => Wire::Bytes(bytes),
+        // A BIT column would take the digits themselves for its bits.
+        Value::Decimal(text) if let Ok(number) = text.parse() => Wire::UInt(number),
         Value::Decimal(text)
         | Value::Text(text)
         | Value::Json(text)

@@ -14,6 +14,11 @@ use crate::driver::Dialect;
 /// SQLite keeps a number that isn't a 64-bit integer as a float, which is exact to this many digits.
 const SQLITE_DIGITS: usize = 15;
 
+const BARE_TIME: &str = "a number could count days, seconds or milliseconds; send text such as 2026-03-01T10:00:00Z. \
+                         From Kafka Connect or Debezium, set value.converter.schemas.enable=true";
+const NOT_A_NUMBER: &str = "is not a number. If it is base64 from Kafka Connect or Debezium, set \
+                            value.converter.schemas.enable=true, or for a decimal decimal.handling.mode=string";
+
 pub(super) fn fit(value: Value, column: &Column, dialect: Dialect) -> Result<Value, String> {
     let fitted = match (column.kind, value) {
         (_, Value::Null) => Ok(Value::Null),
@@ -33,10 +38,7 @@ pub(super) fn fit(value: Value, column: &Column, dialect: Dialect) -> Result<Val
         (
             ColumnKind::Date | ColumnKind::Time | ColumnKind::Timestamp { .. },
             Value::Integer(_) | Value::Decimal(_) | Value::Float(_),
-        ) => {
-            Err("a number could count days, seconds or milliseconds; send text such as 2026-03-01T10:00:00Z"
-                .to_owned())
-        }
+        ) => Err(BARE_TIME.to_owned()),
         (_, value) => match value.into_text() {
             Some(text) => from_text(text, column.kind, dialect),
             None => Err("the bytes are not UTF-8 text".to_owned()),
@@ -55,12 +57,9 @@ fn from_text(text: String, kind: ColumnKind, dialect: Dialect) -> Result<Value, 
         ColumnKind::Boolean if text.eq_ignore_ascii_case("false") => Ok(Value::Integer(0)),
         ColumnKind::Boolean | ColumnKind::Integer => exact(&text, Some(0), dialect),
         ColumnKind::Decimal { scale } => exact(&text, scale, dialect),
-        ColumnKind::Float => text
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite())
-            .map(Value::Float)
-            .ok_or("is not a number"),
+        ColumnKind::Float => {
+            text.parse().ok().filter(|number: &f64| number.is_finite()).map(Value::Float).ok_or(NOT_A_NUMBER)
+        }
         ColumnKind::Date => date(&text).map(Value::Date),
         ColumnKind::Timestamp { precision } => timestamp(&text, precision).map(Value::Timestamp),
     };
@@ -68,7 +67,7 @@ fn from_text(text: String, kind: ColumnKind, dialect: Dialect) -> Result<Value, 
 }
 
 fn exact(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
-    let number = Decimal::parse(text).ok_or("is not a number")?;
+    let number = Decimal::parse(text).ok_or(NOT_A_NUMBER)?;
     match (number.to_integer().and_then(|whole| whole.try_into().ok()), scale) {
         (Some(whole), _) => Ok(Value::Integer(whole)),
         (_, Some(0)) if number.scale() > 0 => Err("is not a whole number"),

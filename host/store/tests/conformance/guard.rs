@@ -9,9 +9,9 @@ use keylane_core::contract::Declaration;
 use keylane_core::failure::Blame;
 use keylane_core::guard::{Fate, OnConflict, Rules, judge};
 use keylane_core::held::{Owner, Reason};
+use keylane_core::identify::Decoded;
 use keylane_core::json::Json;
 use keylane_core::message::Header;
-use keylane_core::record::Decoded;
 use keylane_core::{Backlog, Batch, Contract, Failure, Key, Log, Message, Offset, Outcome, Record};
 use keylane_harness::{Database, Server, block_on, on_servers};
 use keylane_store::{Access, Connection, HeldFilter, Registration};
@@ -41,8 +41,13 @@ fn batch(first: i64, values: &[&str]) -> Batch {
             value: Some(value.to_string().into()),
             headers,
         };
-        let decoded = Decoded::Json(Json::parse(value.as_bytes()).unwrap(), value.to_string().into());
-        backlog.push(generation, offset, vec![Record::identify(&contract(), &Arc::new(message), 0, decoded)]);
+        let json = Json::parse(value.as_bytes()).unwrap();
+        let reading = Decoded::Json(&json, value.to_string().into()).into();
+        backlog.push(
+            generation,
+            offset,
+            vec![Record::identify(&contract(), &Default::default(), &Arc::new(message), reading)],
+        );
     }
     backlog.take(Default::default(), BatchLimits { lanes: usize::MAX, bytes: usize::MAX }).unwrap()
 }

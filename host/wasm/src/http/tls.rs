@@ -1,4 +1,4 @@
-//! Whom a plugin's HTTPS requests trust beside the system's roots, and who they say that they are.
+//! Whom HTTPS requests trust beside the system's roots, and who they say that they are.
 
 use native_tls::{Certificate, Identity, TlsConnector};
 
@@ -10,6 +10,16 @@ pub struct Tls {
     roots: Vec<Certificate>,
     identity: Option<Identity>,
 }
+
+/// By the roots, and by whether there is an identity, which can't be read back.
+impl PartialEq for Tls {
+    fn eq(&self, other: &Self) -> bool {
+        let roots = |tls: &Self| tls.roots.iter().map(|root| root.to_der().ok()).collect::<Vec<_>>();
+        roots(self) == roots(other) && self.identity.is_some() == other.identity.is_some()
+    }
+}
+
+impl Eq for Tls {}
 
 impl Tls {
     /// Trusts each certificate in `pem`.
@@ -33,7 +43,7 @@ impl Tls {
         self.connector().map(drop).map_err(|_| "it doesn't belong to the certificate")
     }
 
-    pub(crate) fn connector(&self) -> native_tls::Result<TlsConnector> {
+    pub fn connector(&self) -> native_tls::Result<TlsConnector> {
         let mut builder = TlsConnector::builder();
         for root in &self.roots {
             builder.add_root_certificate(root.clone());

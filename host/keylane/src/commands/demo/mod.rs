@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::events::{ORDERS, STATUSES};
 use super::produce::for_each_line;
-use crate::config::Part;
+use crate::config::{Part, Topics};
 use crate::kafka::{EmbeddedBroker, Producer};
 use crate::pipeline::{Feed, Pipeline};
 use crate::{Refusal, console};
@@ -44,7 +44,7 @@ pub async fn run(keep: Option<PathBuf>, json: bool) -> anyhow::Result<()> {
     let mut pipeline = Pipeline::load(&file, &[Part::Store, Part::Plugin]).await?;
     let source = &mut pipeline.config.source;
     (source.brokers, source.topics, source.group) =
-        (broker.address.clone(), vec![TOPIC.into()], "orders".into());
+        (broker.address.clone(), Topics::Named(vec![TOPIC.into()]), "orders".into());
 
     let producer = Producer::new(source)?;
     let sent = for_each_line(&pipeline, &events, |key, value| producer.send(TOPIC, key, value))?;

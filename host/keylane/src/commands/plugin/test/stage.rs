@@ -144,8 +144,10 @@ impl Run<'_> {
                 for row in
                     self.connection.sweep(registration, &HashSet::new(), (usize::MAX, usize::MAX)).await?
                 {
-                    self.backlog
-                        .push_swept(row.row, row.into_record(|message| pipeline.decoder.decode(message)));
+                    self.backlog.push_swept(
+                        row.row,
+                        row.into_record(|message| pipeline.decoding.decoder.decode(message)),
+                    );
                 }
             }
         }

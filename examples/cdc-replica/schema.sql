@@ -1,0 +1,2 @@
+CREATE TABLE IF NOT EXISTS replica_customers (id BIGINT PRIMARY KEY, name VARCHAR(100));
+CREATE TABLE IF NOT EXISTS replica_orders (id BIGINT PRIMARY KEY, customer_id BIGINT, total DECIMAL(12,2), status VARCHAR(20));

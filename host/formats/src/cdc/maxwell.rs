@@ -1,0 +1,89 @@
+//! Maxwell's JSON.
+
+use keylane_core::context::{Source, Types};
+use keylane_core::json::Json;
+use keylane_core::position::{Capture, SourcePosition, UNPLACED};
+use keylane_core::text::quote;
+
+use super::{Changes, RowChange, as_it_was, binlog, names, parse};
+use crate::document::Document;
+use crate::write::Out;
+
+const NO_KEY: &str = "neither the Kafka key nor the value names the primary key's columns; run Maxwell with \
+                      output_primary_key_columns=true, or name them, as in `key: [value.id]`";
+const NO_POSITION: &str = "the event has none; run Maxwell with output_binlog_position=true, or use `offset`";
+
+pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result<(), String> {
+    let event = &document.json;
+    let kind = event.text("type").filter(|_| event.field("database").is_some());
+    let kind = kind.ok_or("not a Maxwell message, since it has no `type` and `database`")?;
+    if ["table-", "database-"].iter().any(|ddl| kind.starts_with(ddl))
+        || ["bootstrap-start", "bootstrap-complete", "heartbeat"].contains(&kind)
+    {
+        return Ok(());
+    }
+    let source = Source {
+        database: event.text("database").map(str::to_owned),
+        schema: None,
+        table: event.text("table").unwrap_or_default().to_owned(),
+        key: Err(NO_KEY.into()),
+        position: position(event, kind).ok_or(NO_POSITION),
+        sent: None,
+    };
+    let data = event.field("data").and_then(|row| Some((row, document.text_of(row)?)));
+    let (Some((row, text)), "insert" | "bootstrap-insert" | "update" | "delete") = (&data, kind) else {
+        changes.refuse(
+            0,
+            source,
+            format!("an event of the type {} has no row that keylane knows", quote(kind)),
+        );
+        return Ok(());
+    };
+    let old_text = event
+        .field("old")
+        .filter(|_| kind == "update")
+        .map(|old| Out::copy(as_it_was(row, old)))
+        .transpose()?;
+    let old = old_text.as_ref().map(parse).transpose()?;
+    let (before, after) = match kind {
+        "delete" => (Some((*row, text)), None),
+        _ => (old.as_ref().zip(old_text.as_ref()), Some((*row, text))),
+    };
+
+    let key_text = changes.message.key.clone().filter(|_| changes.decoder.reads_primary_key);
+    let key = key_text.as_ref().and_then(|text| parse(text).ok()).unwrap_or(Json::Null);
+    let mut key_columns = names(event.field("primary_key_columns"));
+    if key_columns.is_empty() {
+        key_columns = key_columns_of(&key, row);
+    }
+    changes.context.types = Types::Schemaless("maxwell");
+    changes.context.added_bytes += old_text.as_ref().map_or(0, |text| text.len());
+    changes.row(&RowChange { number: 0, before, after, key_columns: &key_columns }, source);
+    Ok(())
+}
+
+/// From `{"pk.id": 1, …}` or `["db", "table", [{"id": 1}]]`, whose names Maxwell writes in lower case.
+fn key_columns_of<'a>(key: &'a Json<'a>, row: &'a Json<'a>) -> Vec<(&'a str, Option<&'a Json<'a>>)> {
+    let hashed = key.fields().iter().filter_map(|(name, _)| name.strip_prefix("pk."));
+    let listed = key.items().get(2).map_or(&[][..], Json::items).iter().flat_map(Json::fields);
+    let as_in_row = |name: &'a str| {
+        let column = row.fields().iter().find(|(column, _)| column.eq_ignore_ascii_case(name));
+        (column.map_or(name, |(column, _)| column), None)
+    };
+    hashed.chain(listed.map(|(name, _)| name.as_ref())).map(as_in_row).collect()
+}
+
+fn position(event: &Json<'_>, kind: &str) -> Option<SourcePosition> {
+    let time = event.integer("ts").unwrap_or(0).saturating_mul(1_000);
+    if kind == "bootstrap-insert" {
+        // Two reads of a row in one second are then one position, and a conflict if they differ.
+        return Some(SourcePosition { capture: Capture::LooseSnapshot, place: UNPLACED, time });
+    }
+    let (name, byte) = event.text("position")?.rsplit_once(':')?;
+    let (base_name, file) = binlog::file(name)?;
+    // The last row of a transaction has `commit` in place of its number.
+    let row =
+        event.integer("xoffset").unwrap_or(if event.field("commit").is_some() { i32::MAX.into() } else { 0 });
+    let capture = binlog::change("", event.integer("server_id").unwrap_or(0), base_name, event.text("gtid"));
+    Some(SourcePosition { capture, place: [file, byte.parse().ok()?, row], time })
+}

@@ -1,0 +1,139 @@
+//! Formats with schemas. tests/e2e/registry.rs has bytes from Confluent's own serializers.
+
+use keylane_core::context::Types;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{Schema, SchemaId};
+
+/// One field `x`, as plain JSON and with its logical type.
+fn connect(mut schema: Value, value: Value) -> String {
+    schema["field"] = "x".into();
+    let text = format!(
+        r#"{{"schema":{},"payload":{}}}"#,
+        json!({ "type": "struct", "fields": [schema] }),
+        json!({ "x": value })
+    );
+    let decoder = decoder(Format::ConnectJson, "key", "offset");
+    let [first, again] = [(); 2].map(|()| decoder.decode(message("k", &text)).remove(0));
+    assert_eq!(show(&first), show(&again), "a schema that is remembered reads the same");
+    let kind = match again.context.as_ref().map(|context| &context.types) {
+        Some(Types::Logical(fields)) => fields.first().map_or("", |(_, kind)| kind),
+        _ => "",
+    };
+    format!(
+        "{} {kind}",
+        show(&again).trim_start_matches(r#"k@5 {"x":"#).strip_suffix('}').unwrap_or(&show(&again))
+    )
+}
+
+#[test]
+fn logical_types_are_exact() {
+    let decimal = |scale: i32| json!({ "type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": { "scale": scale.to_string() } });
+    let named =
+        |name: &str| json!({ "name": format!("io.debezium.{name}"), "parameters": { "length": "64" } });
+    for (schema, value, expected) in [
+        (decimal(2), json!("+DE="), "-19.99 decimal"),
+        (decimal(4), json!("/w=="), "-0.0001 decimal"),
+        (decimal(0), json!("AP//////////"), "18446744073709551615 decimal"),
+        (decimal(-2), json!("Bw=="), "7e2 decimal"),
+        (decimal(2), json!(null), "null decimal"),
+        (named("data.VariableScaleDecimal"), json!({ "scale": 1, "value": "AA==" }), "0.0 decimal"),
+        (json!({ "name": "org.apache.kafka.connect.data.Date" }), json!(-281_177), r#""1200-03-01" date"#),
+        (named("time.Date"), json!(20_412), r#""2025-11-20" date"#),
+        (named("time.MicroTime"), json!(-3_020_399_500_000_i64), r#""-838:59:59.5" time"#),
+        (named("time.ZonedTime"), json!("10:00:00Z"), r#""10:00:00" time"#),
+        (named("time.Timestamp"), json!(-1), r#""1969-12-31T23:59:59.999Z" timestamp"#),
+        (
+            named("time.MicroTimestamp"),
+            json!(253_402_300_799_999_999_i64),
+            r#""9999-12-31T23:59:59.999999Z" timestamp"#,
+        ),
+        (named("time.NanoTimestamp"), json!(1), r#""1970-01-01T00:00:00.000000001Z" timestamp"#),
+        (named("time.MicroTimestamp"), json!(9_223_372_036_825_200_000_i64), r#""infinity" timestamp"#),
+        (named("data.Bits"), json!("AQI="), "513 bits"),
+        (named("data.Json"), json!("[1]"), r#""[1]" json"#),
+        (json!({ "type": "bytes" }), json!("AQI="), r#""AQI=" bytes"#),
+        (json!({ "type": "array", "items": decimal(1) }), json!(["Dw=="]), "[1.5] "),
+        (
+            json!({ "type": "map", "keys": named("time.Date"), "values": decimal(1) }),
+            json!([[0, "Dw=="]]),
+            r#"[["1970-01-01",1.5]] "#,
+        ),
+    ] {
+        assert_eq!(connect(schema, value), expected);
+    }
+    assert_has(
+        connect(decimal(2), json!("!")),
+        r#"in "x", the value is not the decimal that its schema says"#,
+    );
+    assert_has(connect(decimal(2_000_000_000), json!("AA==")), "1000 digits");
+    assert_has(connect(named("time.Date"), json!(i64::MAX)), "beyond the year 9999");
+}
+
+#[test]
+fn a_key_with_a_schema_is_unwrapped_and_an_old_tombstone_too() {
+    let key = r#"{"schema":{"type":"int32"},"payload":7}"#;
+    let decoder = decoder(Format::ConnectJson, "key", "offset");
+    assert_eq!(read(&decoder, message(key, r#"{"schema":null,"payload":null}"#)), "7@5 deleted");
+    assert_eq!(read(&decoder, message("plain", r#"{"a":1}"#)), r#"plain@5 {"a":1}"#);
+}
+
+fn with_schema(format: Format, text: &str) -> Decoder {
+    let (decoder, kind) = (decoder(format, "key", "offset"), format.name().to_uppercase());
+    assert_eq!(decoder.try_decode(&message("k", framed(b"")).into()).err(), Some(SchemaId(1)));
+    decoder.learn(SchemaId(1), Ok(Schema { kind, text: text.into(), references: Vec::new() }));
+    decoder
+}
+
+fn framed(body: &[u8]) -> Vec<u8> {
+    [b"\0\0\0\0\x01", body].concat()
+}
+
+const LIST: &str = r#"{"type":"record","name":"a.List","fields":[
+    {"name":"day","type":{"type":"int","connect.name":"io.debezium.time.Date"},"default":0},
+    {"name":"nulls","type":{"type":"array","items":"null"}},
+    {"name":"next","type":["null","List"]}]}"#;
+
+const TREE: &str = r#"syntax = "proto3"; import "google/protobuf/struct.proto";
+    message Tree { map<int32, bool> flags = 1; Tree next = 2; google.protobuf.Struct any = 3; message Leaf { uint64 n = 1; } }"#;
+
+#[test]
+fn avro_is_read_within_limits() {
+    let list = |body: &[u8]| read(&with_schema(Format::Avro, LIST), message("k", framed(body)));
+    assert_eq!(
+        list(b"\x02\0\x02\x04\0\0"),
+        r#"k@5 {"day":"1970-01-02","nulls":[],"next":{"day":"1970-01-03","nulls":[],"next":null}}"#
+    );
+    assert_has(list(b"\0\0\0\0"), "1 bytes are left over");
+    assert_has(list(&b"\0\0\x02".repeat(100_000)), "at odds with its schema 1");
+    assert_has(list(b"\0\xfe\xff\xff\xff\x0f"), "at odds with its schema 1");
+    assert_has(
+        read(&with_schema(Format::Avro, "{"), message("k", framed(b""))),
+        "can't be used: it is not JSON",
+    );
+}
+
+#[test]
+fn protobuf_finds_its_message_and_is_read_within_limits() {
+    let tree = |body: &[u8]| read(&with_schema(Format::Protobuf, TREE), message("k", framed(body)));
+    assert_eq!(tree(b"\0\x0a\x04\x08\x07\x10\x01"), r#"k@5 {"flags":{"7":true},"next":null,"any":null}"#);
+    assert_has(tree(b"\0\x1a\x09\x0a\x07\x0a\x01a\x12\x02\x20\0"), r#""any":{"a":false}"#);
+    assert_eq!(tree(b"\x04\0\0\x08\x09"), r#"k@5 {"n":9}"#);
+    assert_has(tree(b"\x02\x02"), "a message that the schema doesn't have");
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 20, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_bytes_give_one_record(bodies in prop::collection::vec(prop::collection::vec(0..20_u8, 0..12), 200)) {
+        for decoder in [with_schema(Format::Avro, LIST), with_schema(Format::Protobuf, TREE)] {
+            for body in &bodies {
+                prop_assert_eq!(decoder.decode(message("k", framed(body))).len(), 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! A pipeline's decoder, with the registry from which it learns schemas.
+
+use std::sync::Arc;
+
+use keylane_core::{Failure, Message, Record};
+use keylane_formats::Decoder;
+use tokio::runtime::Handle;
+
+use crate::registry::Registry;
+
+pub struct Decoding {
+    pub decoder: Decoder,
+    pub registry: Option<Registry>,
+    runtime: Handle,
+}
+
+impl Decoding {
+    pub fn new(decoder: Decoder, registry: Option<Registry>) -> Self {
+        Self { decoder, registry, runtime: Handle::current() }
+    }
+
+    /// It fails only for the registry's sake, and then says nothing of the message.
+    pub async fn decode(&self, message: &Arc<Message>) -> Result<Vec<Record>, Failure> {
+        loop {
+            match (self.decoder.try_decode(message), &self.registry) {
+                (Ok(records), _) => return Ok(records),
+                (Err(id), Some(registry)) => self.decoder.learn(id, registry.schema(id).await?),
+                (Err(_), None) => return Ok(self.decoder.decode(Message::clone(message))),
+            }
+        }
+    }
+
+    /// The same, on a thread of its own.
+    pub fn decode_blocking(&self, message: &Arc<Message>) -> Result<Vec<Record>, Failure> {
+        self.decoder.try_decode(message).or_else(|_| self.runtime.block_on(self.decode(message)))
+    }
+}

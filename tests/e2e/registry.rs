@@ -1,0 +1,154 @@
+//! Avro and Protobuf from Confluent's own serializers, and the schema registry.
+
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use keylane_harness::{Database, Endpoint, Event, Pipeline, Process, Reply, Server, Topic, service, until};
+use serde_json::{Value, json};
+
+use crate::{repository, table};
+
+const COLUMNS: &str = "id BIGINT PRIMARY KEY, v INT, total DECIMAL(30,2), day DATE, at DATETIME(6), seal BINARY(2), \
+                       state ENUM('PAID', 'NEW'), place JSON, weight DOUBLE, note VARCHAR(9)";
+
+/// It answers every request with `status`, unless that is 200.
+struct Registry {
+    endpoint: Endpoint,
+    status: Arc<AtomicU16>,
+}
+
+impl Registry {
+    fn new(routes: Value) -> Self {
+        let status = Arc::new(AtomicU16::new(200));
+        let shared = Arc::clone(&status);
+        let endpoint = Endpoint::new(move |call| {
+            let path = call.line.trim_start_matches("GET /hook").trim_end_matches("?deleted=true");
+            // `reader:p@ss`
+            let is_known =
+                call.headers.get("authorization").is_some_and(|given| given == "Basic cmVhZGVyOnBAc3M=");
+            match (shared.load(Ordering::SeqCst), routes.get(path)) {
+                _ if !is_known => Reply::status(401),
+                (200, Some(answer)) => Reply::with_body(200, answer),
+                (200, None) => Reply::status(404),
+                (other, _) => Reply::status(other),
+            }
+        });
+        Self { endpoint, status }
+    }
+
+    fn reading(&self, pipeline: Pipeline, format: &str, topic: &Topic) -> Pipeline {
+        let address = json!({ "url": self.endpoint.url, "username": "reader", "password": "p@ss" });
+        pipeline.reading(topic).set("source/format", format).set("source/schema_registry", address)
+    }
+}
+
+fn orders(format: &str) -> (Database, Pipeline, Topic, Registry) {
+    let mut python = Command::new(service("SERIALIZERS_PYTHON"));
+    python.arg("-B").arg(repository("tests/serializers/serialize.py")).arg(format);
+    let written = Process::start(&mut python, "").wait().json().remove(0);
+    let (topic, registry) = (Topic::new(1), Registry::new(written["routes"].clone()));
+    let bytes = |text: &Value| text.as_str().map(|text| hex::decode(text).unwrap());
+    let event = |message: &Value| Event {
+        key: bytes(&message["key"]),
+        value: bytes(&message["value"]),
+        ..Event::default()
+    };
+    topic.send(written["messages"].as_array().unwrap().iter().map(event));
+    let (database, pipeline) = table(Server::Mysql, COLUMNS);
+    (database, registry.reading(pipeline, format, &topic), topic, registry)
+}
+
+#[track_caller]
+fn expect_orders(database: &Database) {
+    let same =
+        r#"-12345678901234567890.05|1200-03-01|2026-03-01 02:00:00.123456|FF00|NEW|{"city": "Köln"}|NULL"#;
+    assert_eq!(
+        database
+            .rows("SELECT id, v, total, day, at, HEX(seal), state, place, weight, note FROM t ORDER BY id"),
+        [format!("1|1|{same}|NULL"), format!("2|2|{same}|added")]
+    );
+}
+
+#[test]
+fn protobuf_is_exact_across_a_schema_change_and_each_schema_is_fetched_once() {
+    let (database, pipeline, _topic, registry) = orders("protobuf");
+    assert_eq!(pipeline.catch_up(), "4 applied");
+    expect_orders(&database);
+    assert_eq!(registry.endpoint.count(|call| call.line.contains("/schemas/ids/")), 3);
+
+    let mistaken = pipeline
+        .set("source/format", "avro")
+        .set("source/group", database.name.as_str())
+        .set("name", "other");
+    assert_eq!(mistaken.catch_up(), "4 held");
+    assert!(mistaken.held().iter().all(|row| row.contains("that is the format `protobuf`")));
+}
+
+#[test]
+fn avro_is_exact_across_a_schema_change_once_the_registry_is_back() {
+    let (database, pipeline, topic, registry) = orders("avro");
+    registry.status.store(503, Ordering::SeqCst);
+    let mut running = pipeline.start();
+    running.await_log("is unavailable: 503");
+    until("it has asked several times", || registry.endpoint.calls().len() >= 4);
+    assert_eq!((topic.committed(), pipeline.held()), (vec![0], vec![]));
+
+    registry.status.store(200, Ordering::SeqCst);
+    topic.await_committed();
+    expect_orders(&database);
+    assert_eq!(running.terminate().outcomes(), "4 applied");
+}
+
+#[test]
+fn a_missing_schema_holds_its_records_until_a_retry_and_wrong_credentials_hold_none() {
+    let (database, pipeline, _topic, registry) = orders("avro");
+    let wrong = pipeline.set("source/schema_registry/password", "hunter2");
+    for (words, code) in [("validate {}", 2), ("run {}", 1)] {
+        assert!(!wrong.command(words).expect(code, "answers 401").stderr.contains("hunter2"));
+    }
+    let pipeline =
+        wrong.set("source/schema_registry", registry.endpoint.url.replace("://", "://reader:p%40ss@"));
+    registry.status.store(404, Ordering::SeqCst);
+    assert_eq!(pipeline.catch_up(), "4 held");
+    assert!(pipeline.held()[0].contains("the registry doesn't have it"));
+
+    registry.status.store(200, Ordering::SeqCst);
+    pipeline.command("held retry {} --all").expect(0, "");
+    assert_eq!(pipeline.catch_up(), "4 applied");
+    expect_orders(&database);
+}
+
+#[test]
+fn debezium_is_read_over_avro_with_its_own_logical_types() {
+    let day = json!({ "type": "int", "connect.name": "io.debezium.time.Date" });
+    let record = |name: &str, fields: &[(&str, Value)]| {
+        let fields: Value = fields.iter().map(|(name, kind)| json!({ "name": name, "type": kind })).collect();
+        json!({ "type": "record", "name": name, "fields": fields })
+    };
+    let source = record("Source", &[("table", "string".into()), ("lsn", "long".into())]);
+    let row = record("Value", &[("id", "int".into()), ("day", day), ("seal", "bytes".into())]);
+    let fields = [
+        ("before", json!(["null", row])),
+        ("after", json!(["null", "Value"])),
+        ("source", source),
+        ("op", "string".into()),
+    ];
+    let registry = Registry::new(json!({
+        "/schemas/ids/1": { "schema": record("Key", &[("id", "int".into())]).to_string() },
+        "/schemas/ids/2": { "schema": record("shop.Envelope", &fields).to_string() },
+    }));
+    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::Mysql, COLUMNS));
+    // Row 7 on day 1 at LSN 2, and then on day 0 at LSN 1.
+    topic.send([b"\x02\x02\xff\x02t\x04", b"\0\x02\xff\x02t\x02"].map(|middle| Event {
+        key: Some(b"\0\0\0\0\x01\x0e".into()),
+        value: Some([b"\0\0\0\0\x02\0\x02\x0e", &middle[..], b"\x02u"].concat()),
+        ..Event::default()
+    }));
+    let pipeline = registry
+        .reading(pipeline, "debezium", &topic)
+        .config("key", "source.key")
+        .config("version", "source.position");
+    assert_eq!(pipeline.catch_up(), "1 applied, 1 stale");
+    assert_eq!(database.rows("SELECT id, day, HEX(seal) FROM t"), ["7|1970-01-02|FF00"]);
+}

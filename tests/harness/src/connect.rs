@@ -1,0 +1,40 @@
+//! A standalone Kafka Connect worker with one connector.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::{Process, service};
+
+/// It is killed when dropped.
+pub struct Connect {
+    pub process: Process,
+    _folder: TempDir,
+}
+
+impl Connect {
+    /// `jars` is the variable that names their folder. The settings are lines of Java properties.
+    pub fn start(jars: &str, java_options: &[&str], worker: &str, connector: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let worker = format!(
+            "bootstrap.servers={}
+             listeners=http://127.0.0.1:0
+             plugin.discovery=service_load
+             offset.storage.file.filename=offsets
+             key.converter=org.apache.kafka.connect.json.JsonConverter
+             value.converter=org.apache.kafka.connect.json.JsonConverter
+             {worker}",
+            service("KAFKA_BROKERS")
+        );
+        std::fs::write(folder.path().join("worker.properties"), worker).unwrap();
+        std::fs::write(folder.path().join("connector.properties"), connector).unwrap();
+        let mut java = Command::new("java");
+        java.args(java_options).args(["-cp", &format!("{}/*", service(jars))]).current_dir(&folder);
+        java.args([
+            "org.apache.kafka.connect.cli.ConnectStandalone",
+            "worker.properties",
+            "connector.properties",
+        ]);
+        Self { process: Process::start(&mut java, ""), _folder: folder }
+    }
+}
