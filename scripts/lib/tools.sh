@@ -31,6 +31,17 @@ conda_install() {
   PATH=$tools/$name/bin:$PATH
 }
 
+# fetch_debian 'PACKAGE…' FOLDER: unpacks Debian's packages, which needs no root and starts no system service.
+fetch_debian() {
+  local apt=(apt-get -o "Dir::State::Lists=$2/lists" -o "Dir::Cache=$2/archives" -o Debug::NoLocking=1) package packages
+  read -ra packages <<<"$1"
+  mkdir -p "$2/lists/partial" "$2/archives/archives/partial"
+  "${apt[@]}" update || return
+  "${apt[@]}" install --yes --download-only --no-install-recommends "${packages[@]}" || return
+  for package in "$2"/archives/archives/*.deb; do dpkg-deb --extract "$package" "$2" || return; done
+  rm -r "$2/lists" "$2/archives"
+}
+
 fetch_jars() {
   mkdir -p "$2"
   cp "$lib/$1.pom.xml" "$2/pom.xml"
@@ -52,6 +63,9 @@ fetch_serializers() {
 use_references() {
   use_jars connect-source
   install_once serializers fetch_serializers
+  have promtool || install_once promtool fetch_debian prometheus
+  PATH=$PATH:$tools/promtool/usr/bin
+  have chromedriver || debian_install chromium chromium-driver
   export CONNECT_SOURCE_JARS=$tools/connect-source/libs SERIALIZERS_PYTHON=$tools/serializers/bin/python
 }
 

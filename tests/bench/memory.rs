@@ -32,7 +32,7 @@ fn pipeline(database: &Database, topic: &Topic) -> Pipeline {
 }
 
 fn stall(instance: &mut Process) {
-    instance.await_log("the buffer is full");
+    instance.await_log("reading is paused");
     std::thread::sleep(STALL);
 }
 

@@ -120,7 +120,7 @@ fn a_full_buffer_pauses_reading_and_loses_nothing() {
         blocker.run("BEGIN; SELECT * FROM t FOR UPDATE");
 
         let mut first = pipeline.spawn("run {} --verbose", "");
-        first.await_log("the buffer is full");
+        first.await_log("reading is paused");
         let second = pipeline.start();
         until("the paused partitions are shared out", || second.partitions() == 3);
         let assignments = || first.log().matches("partitions assigned").count();

@@ -1,8 +1,11 @@
 //! End-to-end tests: the `keylane` binary, on real Kafka and real databases.
 
+mod admin;
+mod audit;
 mod calls;
 mod changes;
 mod commands;
+mod cutover;
 mod debezium;
 mod disorder;
 mod epochs;
@@ -18,6 +21,7 @@ mod plugins;
 mod projects;
 mod registry;
 mod reload;
+mod repair;
 mod sequence;
 mod table;
 mod trials;

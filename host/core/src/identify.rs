@@ -173,7 +173,8 @@ fn version_of(contract: &Contract, subject: &Subject<'_>, index: u32) -> Result<
     }
 }
 
-fn parse_part(kind: PartKind, text: &str) -> Result<Part, Why> {
+/// One part of a version from its canonical text. The error says why it is none.
+pub fn parse_part(kind: PartKind, text: &str) -> Result<Part, Why> {
     let wanted = match kind {
         PartKind::Text if text.len() <= MAX_VERSION_TEXT => return Ok(Part::Text(text.to_owned())),
         PartKind::Text => return Err(format!("it is longer than {MAX_VERSION_TEXT} bytes").into()),

@@ -3,6 +3,7 @@
 //! A [`Message`] is identified as a [`Record`] by the [`Contract`], waits in its key's lane in the
 //! [`Backlog`], leaves in a [`Batch`], and is judged by the [`guard`].
 
+pub mod audit;
 pub mod backlog;
 pub mod batch;
 pub mod content;

@@ -33,6 +33,19 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Each outcome's name and count.
+    pub fn outcomes(&self) -> [(&'static str, u64); 6] {
+        let Self { applied, duplicate, stale, superseded, ignored, held, .. } = *self;
+        [
+            ("applied", applied),
+            ("duplicate", duplicate),
+            ("stale", stale),
+            ("superseded", superseded),
+            ("ignored", ignored),
+            ("held", held),
+        ]
+    }
+
     pub(crate) fn count(&mut self, outcome: Outcome) {
         *match outcome {
             Outcome::Applied => &mut self.applied,
@@ -59,11 +72,7 @@ impl std::ops::AddAssign for Tally {
 
 impl std::fmt::Display for Tally {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { read, applied, duplicate, stale, superseded, ignored, held } = self;
-        write!(
-            f,
-            "{read} read, {applied} applied, {duplicate} duplicate, {stale} stale, {superseded} superseded, "
-        )?;
-        write!(f, "{ignored} ignored, {held} held")
+        write!(f, "{} read", self.read)?;
+        self.outcomes().iter().try_for_each(|(name, count)| write!(f, ", {count} {name}"))
     }
 }

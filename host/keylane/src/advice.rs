@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
+use keylane_core::Key;
 use keylane_core::held::Reason;
 use keylane_core::text::one_line;
 use keylane_store::HeldRow;
+use serde_json::json;
 
 /// A longer key would bury the advice.
 const MAX_KEY_BYTES: usize = 200;
@@ -40,6 +42,21 @@ pub fn for_row(pipeline: &Path, row: &HeldRow) -> String {
             format!("To apply it out of order: {retry} --force. To drop it: {skip}")
         }
     }
+}
+
+/// A held record, with its advice.
+pub fn as_json(pipeline: &Path, row: &HeldRow) -> serde_json::Value {
+    json!({
+        "reason": row.reason.name(),
+        "key": row.key.as_ref().map(Key::to_string),
+        "topic": row.delivery.topic,
+        "partition": row.delivery.partition,
+        "offset": row.delivery.offset.0,
+        "error": row.error,
+        "held_at": row.held_at.to_string(),
+        "age_seconds": row.age.as_secs(),
+        "advice": for_row(pipeline, row),
+    })
 }
 
 pub fn command(words: &str, pipeline: &Path, flags: &str) -> String {

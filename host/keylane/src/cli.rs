@@ -3,9 +3,14 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use clap_complete::Shell;
+use jiff::Timestamp;
 use keylane_core::held::Reason;
 use keylane_kit::Language;
 use tracing::Level;
+
+use crate::console::LogFormat;
+use crate::time;
 
 /// Moves records from Kafka into a database or a service so that, for each key, effects happen in version order, once.
 #[derive(Parser)]
@@ -19,12 +24,16 @@ pub struct Cli {
     /// Log details too
     #[arg(long, short, global = true)]
     pub verbose: bool,
+    /// How to write the log
+    #[arg(long, global = true, value_enum, ignore_case = true, default_value_t = LogFormat::Text, value_name = "FORMAT")]
+    pub log_format: LogFormat,
 }
 
 impl Cli {
     pub fn log_level(&self) -> Level {
         match self.command {
             _ if self.verbose => Level::DEBUG,
+            Command::Demo { watch: true, .. } => Level::ERROR,
             Command::Demo { .. } => Level::WARN,
             _ => Level::INFO,
         }
@@ -38,6 +47,12 @@ pub enum Command {
         /// Leave the pipeline, the events and the database in this new folder
         #[arg(long, value_name = "FOLDER")]
         keep: Option<PathBuf>,
+        /// Keep orders flowing, and serve the page
+        #[arg(long)]
+        watch: bool,
+        /// Where to serve it
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", requires = "watch")]
+        admin: String,
     },
     /// Run pipelines
     Run(Run),
@@ -50,6 +65,17 @@ pub enum Command {
     /// List, retry or skip the records that could not be applied
     #[command(subcommand)]
     Held(Held),
+    /// Say where a key stands, and why an update of it didn't land
+    Explain {
+        pipeline: PathBuf,
+        /// Keys, or the parts of one key. Put -- before one that starts with a dash
+        #[arg(required = true, allow_negative_numbers = true)]
+        key: Vec<String>,
+    },
+    /// Read the topics, writing nothing, and report their disorder by cause
+    Audit { pipeline: PathBuf },
+    /// Write again the records of a time window that are still their key's current version
+    Replay(Replay),
     /// Manage what the store remembers of each key
     #[command(subcommand)]
     Guard(Guard),
@@ -65,6 +91,8 @@ pub enum Command {
     /// Create, build, test or inspect a plugin
     #[command(subcommand)]
     Plugin(Plugin),
+    /// Print the completions for a shell
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]
@@ -81,6 +109,23 @@ pub struct Run {
     /// Reload only on SIGHUP, and not when a YAML or .wasm file changes
     #[arg(long)]
     pub no_watch: bool,
+    /// Serve metrics, health, REST and the page on this port of loopback, or this address. Beyond loopback it needs KEYLANE_ADMIN_TOKEN
+    #[arg(long, value_name = "ADDR")]
+    pub admin: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    pub pipeline: PathBuf,
+    /// The first message timestamp: 2026-03-01T10:00:00Z, a date, or how long ago, such as 90m
+    #[arg(long, value_name = "TIME", value_parser = time::absolute_or_ago)]
+    pub from: Timestamp,
+    /// The last [default: now]
+    #[arg(long, value_name = "TIME", value_parser = time::absolute_or_ago)]
+    pub to: Option<Timestamp>,
+    /// Count them, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 #[derive(Subcommand)]
@@ -133,6 +178,22 @@ pub enum Guard {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Raise the guard rows to the versions that a table already has
+    Seed(Seed),
+}
+
+#[derive(Args)]
+pub struct Seed {
+    pub pipeline: PathBuf,
+    /// The table, in the store's database [default: the plugin's]
+    #[arg(long)]
+    pub table: Option<String>,
+    /// Its column for each part of the key [default: as the table plugin would name them]
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    pub key: Vec<String>,
+    /// The same for the version
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    pub version: Vec<String>,
 }
 
 #[derive(Subcommand)]

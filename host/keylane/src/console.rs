@@ -11,26 +11,36 @@ use keylane_core::text::one_line;
 use parking_lot::Mutex;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::format::debug_fn;
+use tracing_subscriber::fmt::Layer;
+use tracing_subscriber::fmt::format::{DefaultFields, Format, debug_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 const REPEAT_AFTER: Duration = Duration::from_secs(30);
-const MAX_LINES_PER_PERIOD: usize = 100;
+const MAX_LINES_PER_PERIOD: usize = 20;
+const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-pub fn start_logging(level: Level) {
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    /// One object a line
+    Json,
+}
+
+pub fn start_logging(level: Level, format: LogFormat) {
+    fn lines<S>() -> Layer<S, DefaultFields, Format, fn() -> AboveBars> {
+        Layer::new().with_writer((|| AboveBars) as fn() -> _).with_target(false).log_internal_errors(false)
+    }
     // Escaping here covers every log line, whoever's text is in it.
     let fields = debug_fn(|line, _, value: &dyn fmt::Debug| line.write_str(&one_line(&format!("{value:?}"))));
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(|| AboveBars)
-        .with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
-        .with_target(false)
-        .log_internal_errors(false)
-        .fmt_fields(fields);
-
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("keylane", level)).init();
+    let has_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    tracing_subscriber::registry()
+        .with((format == LogFormat::Text).then(|| lines().with_ansi(has_colour).fmt_fields(fields)))
+        .with((format == LogFormat::Json).then(|| lines().json().flatten_event(true).with_span_list(false)))
+        .with(Targets::new().with_target("keylane", level))
+        .init();
 }
 
 struct AboveBars;
@@ -55,6 +65,32 @@ pub fn progress_bar(name: &str) -> ProgressBar {
     )
 }
 
+/// Counts a long job's work, and logs that count now and then, which shows where no bar can be drawn.
+pub struct Progress {
+    /// What is said before the count, and after it.
+    words: [&'static str; 2],
+    count: u64,
+    logged: Instant,
+}
+
+impl Progress {
+    pub fn new(verb: &'static str, things: &'static str) -> Self {
+        Self { words: [verb, things], count: 0, logged: Instant::now() }
+    }
+
+    pub fn add(&mut self, more: u64) {
+        self.count += more;
+        if self.logged.elapsed() >= PROGRESS_EVERY {
+            tracing::info!("{} {} {} so far", self.words[0], self.count, self.words[1]);
+            self.logged = Instant::now();
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+}
+
 /// Prints a result. A reader that has had enough, as `head` does, is no failure.
 pub fn print(result: impl Display) -> io::Result<()> {
     match writeln!(io::stdout(), "{result}") {
@@ -63,7 +99,10 @@ pub fn print(result: impl Display) -> io::Result<()> {
     }
 }
 
-pub fn report(error: &anyhow::Error) {
+pub fn report(error: &anyhow::Error, format: LogFormat) {
+    if format == LogFormat::Json {
+        return tracing::error!("{error:#}");
+    }
     let lines: Vec<String> = format!("{error:#}").lines().map(one_line).collect();
     let _ = writeln!(AboveBars, "error: {}", lines.join("\n"));
 }

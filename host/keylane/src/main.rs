@@ -1,15 +1,21 @@
 //! The `keylane` command: configuration, Kafka, the running pipeline and the commands.
 
+mod action;
+mod admin;
 mod advice;
 mod cli;
 mod commands;
 mod config;
 mod console;
 mod decoding;
+mod explanation;
+mod fleet;
 mod input;
 mod kafka;
+mod metrics;
 mod pipeline;
 mod registry;
+mod time;
 
 use clap::Parser;
 
@@ -35,11 +41,12 @@ fn main() {
 #[tokio::main]
 async fn run() {
     let cli = cli::Cli::parse();
-    console::start_logging(cli.log_level());
+    console::start_logging(cli.log_level(), cli.log_format);
+    let log_format = cli.log_format;
     let code = match commands::dispatch(cli).await {
         Ok(()) => 0,
         Err(error) => {
-            console::report(&error);
+            console::report(&error, log_format);
             if error.is::<Refusal>() { 2 } else { 1 }
         }
     };

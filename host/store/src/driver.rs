@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use keylane_core::sql::{Row, Rows, Table};
 
 use crate::error::{DbResult, Kind};
-use crate::statement::size;
+use crate::statement::{Template, size};
 
 /// The most that one statement may return.
 const MAX_RESULT_BYTES: usize = 64 << 20;
@@ -89,6 +89,12 @@ impl Dialect {
             Self::Mysql => format!("DELETE {table} FROM {table} FORCE INDEX (PRIMARY)"),
             Self::Sqlite => format!("DELETE FROM {table}"),
         }
+    }
+
+    /// Writes whole rows of keylane's own over any that have the same `key`. Both lists have commas.
+    pub fn replacing(self, table: &str, key: &str, others: &str) -> Template {
+        let width = key.split(',').chain(others.split(',')).count();
+        Template::values(&format!("REPLACE INTO {table} ({key}, {others})"), width)
     }
 
     /// `words` for MySQL, and nothing for SQLite: row locks, and limits on changes.

@@ -21,11 +21,20 @@ pub(crate) async fn lock(
     pipeline: &Registration,
     keys: &[&Key],
 ) -> DbResult<HashMap<Key, GuardRow>> {
+    read(connection, pipeline, keys, connection.dialect().mysql_only("FOR UPDATE")).await
+}
+
+pub(crate) async fn read(
+    connection: &mut Connection,
+    pipeline: &Registration,
+    keys: &[&Key],
+    lock: &str,
+) -> DbResult<HashMap<Key, GuardRow>> {
     let head = format!(
         "SELECT guard_key, has_failed, has_queue, {MARK_COLUMNS} FROM keylane_guard {} WHERE epoch_id = ? AND guard_key IN (",
         connection.index("PRIMARY")
     );
-    let tail = format!(") {}", connection.dialect().mysql_only("FOR UPDATE"));
+    let tail = format!(") {lock}");
     let template = Template::new(head, "?", ",").tail(tail).leading(vec![pipeline.epoch_id()]);
     let rows = connection.for_rows(&template, keys.iter().map(|key| vec![indexed(key)]).collect()).await?;
     let read = |(key, mut cells): (Key, Cells)| {

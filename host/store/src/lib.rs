@@ -14,6 +14,7 @@ mod mysql;
 mod pipelines;
 mod receipts;
 mod resets;
+mod seed;
 mod sqlite;
 mod statement;
 mod target;
@@ -21,8 +22,9 @@ mod transaction;
 
 pub use address::Address;
 pub use connection::{Access, Connection};
-pub use held::{HeldFilter, HeldRow, Order};
+pub use held::{HeldFilter, HeldRow, HeldSummary, KeyState, Order};
 pub use pipelines::Registration;
+pub use seed::{Cursor, SeedSource};
 pub use transaction::Transaction;
 
 /// The same cases on every run.

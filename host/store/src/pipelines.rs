@@ -1,7 +1,7 @@
 //! keylane's tables as a whole, and each pipeline's saved contract and epoch.
 
 use keylane_core::Failure;
-use keylane_core::contract::Terms;
+use keylane_core::contract::{Mode, Terms};
 use keylane_core::guard::Epoch;
 use keylane_core::sql::{Row, Value};
 
@@ -21,6 +21,10 @@ pub struct Registration {
 }
 
 impl Registration {
+    pub fn mode(&self) -> Result<Mode, Failure> {
+        Ok(Mode::from_name(&self.terms.mode).ok_or_else(|| damaged("contract"))?)
+    }
+
     /// The start of the epoch, which is all that each row needs to carry.
     pub(crate) fn epoch_id(&self) -> Value {
         epoch_id(self.epoch)

@@ -12,6 +12,7 @@ use crate::cells::Cells;
 use crate::error::DbResult;
 use crate::guard_rows::{self, MARK_COLUMNS, indexed, mark_values, read_mark, with_keys};
 use crate::statement::Template;
+use crate::transaction::Share;
 use crate::{Connection, Registration};
 
 /// Under this, each key keeps the mark of the last receipt of its that was pruned.
@@ -79,6 +80,18 @@ pub(crate) async fn write(
     connection.for_rows(&Template::values(&head, 9), receipts.iter().map(row).collect()).await.map(drop)
 }
 
+/// From now on, a version at or below its key's mark is stale, and not late.
+pub(crate) async fn set_horizons(
+    connection: &mut Connection,
+    pipeline: &Registration,
+    marks: impl Iterator<Item = (Key, Mark)>,
+    now: i64,
+) -> DbResult<()> {
+    let markers: Vec<_> =
+        marks.map(|(key, mark)| Issued { key, receipt: PRUNED, mark: Some(mark) }).collect();
+    write(connection, pipeline, &markers, now).await
+}
+
 fn name(pipeline: &Registration, key: &Key, receipt: Receipt) -> Row {
     vec![pipeline.epoch_id(), indexed(key), Value::Bytes(receipt.0.into())]
 }
@@ -108,18 +121,17 @@ impl Connection {
         }
 
         let mut transaction = self.begin().await?;
-        let now = transaction.check_epoch(pipeline, "LOCK IN SHARE MODE").await?;
+        let now = transaction.check_epoch(pipeline, Share::Shared).await?;
         let connection = &mut *transaction.connection;
         guard_rows::lock(connection, pipeline, &last.keys().collect::<Vec<_>>()).await?;
         let before = find(connection, pipeline, &last.keys().map(|key| (key, PRUNED)).collect()).await?;
         let mut before: HashMap<Key, Mark> =
             before.into_iter().filter_map(|(key, _, mark)| Some((key, mark?))).collect();
-        let marker = |(key, marks): (Key, Vec<Mark>)| Issued {
-            mark: before.remove(&key).into_iter().chain(marks).reduce(Mark::later),
-            key,
-            receipt: PRUNED,
+        let horizon = |(key, marks): (Key, Vec<Mark>)| {
+            let mark = before.remove(&key).into_iter().chain(marks).reduce(Mark::later)?;
+            Some((key, mark))
         };
-        write(connection, pipeline, &last.into_iter().map(marker).collect::<Vec<_>>(), now).await?;
+        set_horizons(connection, pipeline, last.into_iter().filter_map(horizon), now).await?;
         let (is_full, head) =
             (old.len() == PRUNE_ROWS, connection.dialect().delete_by_primary_key("keylane_receipts"));
         connection.for_rows(&Template::new(head + " WHERE ", ONE_RECEIPT, " OR "), old).await?;

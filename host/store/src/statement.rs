@@ -40,6 +40,11 @@ impl Template {
         Self::default().section(head, Clause { sql: row.into(), places: Vec::new() }, separator)
     }
 
+    /// For a `head` that ends in `IN (`, and rows of one value.
+    pub fn list(head: impl Into<String>) -> Self {
+        Self::new(head, "?", ",").tail(")")
+    }
+
     /// `head VALUES (?, ?), (?, ?)`, for rows of `width` values.
     pub fn values(head: &str, width: usize) -> Self {
         Self::new(format!("{head} VALUES "), format!("({})", vec!["?"; width].join(",")), ",")

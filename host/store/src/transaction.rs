@@ -9,7 +9,7 @@ use keylane_core::guard::{Snapshot, Writes};
 use keylane_core::sql::Table;
 use keylane_core::{Failure, Key};
 
-use crate::cells::{Cells, damaged};
+use crate::cells::Cells;
 use crate::error::DbError;
 use crate::{Connection, Registration, guard_rows, held, receipts};
 
@@ -19,6 +19,12 @@ pub struct Transaction<'a> {
     /// The tables that the plugin has used, as they then were.
     pub(crate) shapes: HashMap<String, Arc<Table>>,
     open: bool,
+}
+
+/// How a transaction holds its pipeline's row. Batches share it, and an operator's command has it alone.
+pub(crate) enum Share {
+    Shared,
+    Alone,
 }
 
 impl Connection {
@@ -40,25 +46,44 @@ impl Connection {
 impl Transaction<'_> {
     /// Checks the epoch, locks the guard rows of `entries` in key order, and reads what the guard needs.
     pub async fn lock(&mut self, pipeline: &Registration, entries: &[Entry]) -> Result<Snapshot, Failure> {
-        let now = self.check_epoch(pipeline, "LOCK IN SHARE MODE").await?;
-        let mut keys: Vec<&Key> = entries.iter().filter_map(|entry| entry.record.lane()).collect();
-        keys.sort_unstable();
-        keys.dedup();
-        let mode = Mode::from_name(&pipeline.terms.mode).ok_or_else(|| damaged("contract"))?;
-        let rows = guard_rows::lock(self.connection, pipeline, &keys).await?;
-        let held = held::snapshot::at_places(self.connection, pipeline, entries).await?;
-        let queued = held::snapshot::of_keys(self.connection, pipeline, entries, &rows, mode).await?;
-        let mut snapshot = Snapshot { now, rows, held, queued, ..Snapshot::default() };
+        let (mut snapshot, mode) = (self.lock_rows(pipeline, entries).await?, pipeline.mode()?);
+        snapshot.held = held::snapshot::at_places(self.connection, pipeline, entries).await?;
+        snapshot.queued =
+            held::snapshot::of_keys(self.connection, pipeline, entries, &snapshot.rows, mode).await?;
         if mode == Mode::Every {
             receipts::read(self.connection, pipeline, entries, &mut snapshot).await?;
         }
         Ok(snapshot)
     }
 
-    /// Returns the store's clock. Batches share the `lock` on the pipeline's row, and an operator's
-    /// command has it alone.
-    pub(crate) async fn check_epoch(&mut self, pipeline: &Registration, lock: &str) -> Result<i64, Failure> {
+    /// The same, but it reads only the guard rows.
+    pub async fn lock_rows(
+        &mut self,
+        pipeline: &Registration,
+        entries: &[Entry],
+    ) -> Result<Snapshot, Failure> {
+        let now = self.check_epoch(pipeline, Share::Shared).await?;
+        let mut keys: Vec<&Key> = entries.iter().filter_map(|entry| entry.record.lane()).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        Ok(Snapshot {
+            now,
+            rows: guard_rows::lock(self.connection, pipeline, &keys).await?,
+            ..Snapshot::default()
+        })
+    }
+
+    /// Returns the store's clock.
+    pub(crate) async fn check_epoch(
+        &mut self,
+        pipeline: &Registration,
+        share: Share,
+    ) -> Result<i64, Failure> {
         let dialect = self.connection.dialect();
+        let lock = match share {
+            Share::Shared => "LOCK IN SHARE MODE",
+            Share::Alone => "FOR UPDATE",
+        };
         let (now, lock) = (dialect.now(), dialect.mysql_only(lock));
         let sql = format!("SELECT {now} FROM keylane_pipelines WHERE name = ? AND epoch = ? {lock}");
         let parameters = vec![pipeline.name.as_str().into(), pipeline.epoch.0.as_slice().into()];

@@ -161,13 +161,18 @@ fn serve(stream: impl Read + Write, seen: &Mutex<Seen>, handler: &Handler) -> io
     }
 }
 
-fn read_call(stream: &mut impl BufRead) -> io::Result<Call> {
+pub(crate) fn read_head(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         if stream.read_until(b'\n', &mut head)? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }
+    Ok(head)
+}
+
+fn read_call(stream: &mut impl BufRead) -> io::Result<Call> {
+    let head = read_head(stream)?;
     let mut headers = [httparse::EMPTY_HEADER; 32];
     let mut request = httparse::Request::new(&mut headers);
     request.parse(&head).map_err(io::Error::other)?;

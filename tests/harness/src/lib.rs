@@ -2,12 +2,14 @@
 //!
 //! Everything here blocks, and panics on failure.
 
+mod browser;
 mod certificates;
 mod cluster;
 mod connect;
 mod database;
 mod endpoint;
 pub mod history;
+mod http;
 mod pipeline;
 mod process;
 mod project;
@@ -17,11 +19,13 @@ mod topic;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use browser::Browser;
 pub use certificates::Certificates;
 pub use cluster::Cluster;
 pub use connect::Connect;
 pub use database::{Database, Server, Session};
 pub use endpoint::{Call, Endpoint, Reply};
+pub use http::{Response, request};
 pub use pipeline::Pipeline;
 pub use process::{Finished, Process};
 pub use project::{LANGUAGES, Project, Write};

@@ -17,6 +17,7 @@ use crate::{PATIENCE, block_on, service, unique_name, until};
 /// A message to send.
 #[derive(Clone, Debug, Default)]
 pub struct Event {
+    /// With -1, Java's partitioner chooses.
     pub partition: i32,
     pub key: Option<Vec<u8>>,
     pub value: Option<Vec<u8>>,
@@ -112,7 +113,7 @@ impl Topic {
 
     pub fn producer(settings: &[(&str, &str)]) -> BaseProducer {
         let mut config = config();
-        config.set("enable.idempotence", "true");
+        config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
         config.extend(settings.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
         config.create().unwrap()
     }
@@ -124,6 +125,14 @@ impl Topic {
     pub fn send_with(&self, producer: &BaseProducer, events: impl IntoIterator<Item = Event>) {
         self.enqueue(producer, events);
         producer.flush(PATIENCE).unwrap();
+    }
+
+    pub fn send_in_transaction(&self, events: impl IntoIterator<Item = Event>) {
+        let producer = Self::producer(&[("transactional.id", &self.name)]);
+        producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
+        self.send_with(&producer, events);
+        producer.commit_transaction(PATIENCE).unwrap();
+        until("the transaction is stable", || self.ends().iter().all(|end| *end > 0));
     }
 
     /// Sends without waiting for the broker's answer.

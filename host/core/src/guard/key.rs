@@ -176,7 +176,12 @@ impl<'a> KeyGuard<'a, '_> {
             Verdict::Skip(Outcome::Stale) if case.entry.overtaken => {
                 self.finish_case(&case, Outcome::Superseded)
             }
-            Verdict::Skip(outcome) => self.finish_case(&case, outcome),
+            Verdict::Skip(outcome) => {
+                let is_deleted = self.applied.as_ref().is_some_and(|applied| applied.content.is_none());
+                self.verdicts.stale_after_delete +=
+                    u64::from(outcome == Outcome::Stale && is_deleted && case.mark.content.is_some());
+                self.finish_case(&case, outcome)
+            }
             Verdict::Refer(Reason::Conflict, _)
                 if self.rules.on_conflict == OnConflict::Skip || case.entry.record.filtered =>
             {

@@ -11,6 +11,7 @@ mod ledger;
 pub mod memory;
 mod order;
 mod receipt;
+mod repair;
 mod row;
 mod settle;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use std::time::Duration;
 pub use admitted::{Admitted, CLAIM_FRESH_FOR, Claim, LEASE_MARGIN, Pass};
 pub use key::BEHIND;
 pub use receipt::{Issued, Receipt};
+pub use repair::{replay, seed};
 pub use row::{GuardRow, Mark};
 
 use self::key::KeyGuard;
@@ -145,6 +147,8 @@ pub struct Verdicts<'a> {
     pub notices: Vec<Notice>,
     /// Whether a held row has become due, so that a sweep now would save it a wait.
     pub woke: bool,
+    /// Upserts that were stale because their key had been deleted at a higher version.
+    pub stale_after_delete: u64,
 }
 
 /// Judges `entries`, in which each key's records are in the order that they arrived.

@@ -27,7 +27,11 @@ fn conflict(why: &str) -> Verdict {
 
 /// For two marks of one version.
 fn again(mark: &Mark, applied: &Mark) -> Verdict {
-    if mark.content == applied.content { Verdict::Skip(Outcome::Duplicate) } else { conflict(OTHER_CONTENT) }
+    match mark.content == applied.content {
+        true => Verdict::Skip(Outcome::Duplicate),
+        false if applied.is_seed() => Verdict::Skip(Outcome::Stale),
+        false => conflict(OTHER_CONTENT),
+    }
 }
 
 pub(super) fn latest(mark: &Mark, applied: Option<&Mark>) -> Verdict {
@@ -42,7 +46,7 @@ pub(super) fn latest(mark: &Mark, applied: Option<&Mark>) -> Verdict {
 
 /// A tombstone with no version is ordered by its offset, and counts as a delete at the highest
 /// version before it, applied or failed, so that neither can bring the row back. While records are
-/// `queued` before it, they may yet give it something to delete.
+/// `queued` before it, they may yet give it something to delete. A seed is not known to be before it.
 pub(super) fn tombstone<'a>(
     record: &Record,
     applied: Option<&'a Mark>,
@@ -51,7 +55,12 @@ pub(super) fn tombstone<'a>(
 ) -> (Mark, Verdict) {
     let mut mark = Mark::new(record, Version::default(), None);
     let failed_before = failed.filter(|failed| failed.compare_arrival(&mark) == Some(Less));
-    let highest = applied.into_iter().chain(failed_before).cloned().reduce(Mark::later);
+    let highest = applied
+        .filter(|applied| !applied.is_seed())
+        .into_iter()
+        .chain(failed_before)
+        .cloned()
+        .reduce(Mark::later);
     mark.version = highest.map(|highest| highest.version).unwrap_or_default();
 
     let Some(applied) = applied else { return (mark, Verdict::Apply) };
@@ -91,7 +100,7 @@ pub(super) fn sequence(mark: &Mark, applied: Option<&Mark>, first: i64) -> Verdi
     match (number(&mark.version).cmp(&next_number(applied, first)), applied) {
         (Greater, _) => Verdict::Early,
         (Equal, _) => Verdict::Apply,
-        (Less, Some(applied)) if mark.version == applied.version => again(mark, applied),
+        (Less, Some(applied)) if mark.version == applied.version || applied.is_seed() => again(mark, applied),
         (Less, _) => Verdict::Skip(Outcome::Duplicate),
     }
 }

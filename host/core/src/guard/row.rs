@@ -6,6 +6,9 @@ use crate::content::Content;
 use crate::record::Operation;
 use crate::{LogId, Message, Offset, Record, Version};
 
+/// The content of a seed.
+const UNKNOWN: Content = Content([0; 16]);
+
 /// What the store keeps for one key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GuardRow {
@@ -33,6 +36,15 @@ impl Mark {
     pub(super) fn new(record: &Record, version: Version, content: Option<Content>) -> Self {
         let Message { log, offset, .. } = &*record.message;
         Self { version, content, log: log.id, offset: *offset, timestamp: record.clock() }
+    }
+
+    /// From a table, which has neither the record's content nor where it was read.
+    pub(super) fn seed(version: Version) -> Self {
+        Self { version, content: Some(UNKNOWN), log: LogId(0), offset: Offset(-1), timestamp: None }
+    }
+
+    pub fn is_seed(&self) -> bool {
+        self.content == Some(UNKNOWN)
     }
 
     pub fn operation(&self) -> Operation {

@@ -1,19 +1,33 @@
 //! A module for each command.
 
+mod audit;
 mod demo;
+mod explain;
 mod guard;
 mod held;
 mod plugin;
 mod produce;
+mod replay;
 mod run;
+mod seed;
 mod validate;
 
-use self::held::Action;
+use clap::CommandFactory;
+
+use crate::action::Action;
 use crate::cli::{Cli, Command, Guard, Held, Plugin};
 
 pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
     match command {
-        Command::Demo { keep } => demo::run(keep, json).await,
+        Command::Demo { keep, watch, admin } => demo::run(keep, watch.then_some(&admin), json).await,
+        Command::Explain { pipeline, key } => explain::run(&pipeline, &key, json).await,
+        Command::Audit { pipeline } => audit::run(&pipeline, json).await,
+        Command::Replay(arguments) => replay::run(arguments, json).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "keylane", &mut script);
+            Ok(crate::console::print(String::from_utf8_lossy(&script))?)
+        }
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
         Command::Held(Held::List { pipeline, selection }) => held::list(&pipeline, selection, json).await,
@@ -24,6 +38,7 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
             held::resolve(&pipeline, selection, Action::Skip { gap }, json).await
         }
         Command::Guard(Guard::Reset { pipeline, yes }) => guard::reset(&pipeline, yes, json).await,
+        Command::Guard(Guard::Seed(arguments)) => seed::run(arguments, json).await,
         Command::Produce { pipeline, file, topic } => produce::run(&pipeline, &file, topic, json).await,
         Command::Plugin(Plugin::New { folder, lang }) => plugin::new(&folder, lang, json),
         Command::Plugin(Plugin::Build { folder }) => plugin::build(&folder, json),

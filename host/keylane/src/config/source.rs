@@ -1,5 +1,6 @@
 //! The section `source`.
 
+use jiff::Timestamp;
 use keylane_formats::{Format, Settings, Tombstones};
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
@@ -50,11 +51,27 @@ const KEY_FORMATS: &[(&str, Format)] = &[
 ];
 
 /// Where a new group starts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Start {
     #[default]
     Earliest,
     Latest,
+    Time(Timestamp),
+    /// Where that group has committed.
+    Group(String),
+}
+
+impl Start {
+    fn parse(text: &str) -> Result<Self, String> {
+        let (word, group) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
+        match (word.to_lowercase().as_str(), group.trim()) {
+            ("earliest", "") => Ok(Self::Earliest),
+            ("latest", "") => Ok(Self::Latest),
+            ("group", group) => Ok(Self::Group(filled(group)?)),
+            _ => (crate::time::absolute(text).map(Self::Time))
+                .map_err(|how| format!("it must be earliest, latest, group:NAME or a time; {how}")),
+        }
+    }
 }
 
 /// It has no `Debug`, since `kafka` may hold passwords.
@@ -80,9 +97,7 @@ impl Source {
                 .unwrap_or_default(),
                 filter: filter::read(&mut section),
             },
-            start: section
-                .choice("start", &[("earliest", Start::Earliest), ("latest", Start::Latest)])
-                .unwrap_or_default(),
+            start: section.parse("start", Start::parse).unwrap_or_default(),
             ..Self::default()
         };
         if !uses_kafka {

@@ -179,6 +179,7 @@ impl Member {
             RebalanceProtocol::Cooperative => consumer.incremental_assign(&starts)?,
             _ => consumer.assign(&starts)?,
         }
+        self.queue.monitor.rebalances.inc();
         tracing::info!("partitions assigned: {}", names(&starts));
         if assignment.paused { consumer.pause(&starts) } else { Ok(()) }
     }
@@ -222,10 +223,7 @@ impl Member {
 }
 
 pub fn offset_in(list: &TopicPartitionList, log: &Log) -> Option<Offset> {
-    match list.find_partition(&log.topic, log.partition)?.offset() {
-        rdkafka::Offset::Offset(offset) => Some(Offset(offset)),
-        _ => None,
-    }
+    topics::offset_of(list, &log.topic, log.partition).map(Offset)
 }
 
 fn names(list: &TopicPartitionList) -> String {

@@ -4,9 +4,11 @@ mod assignment;
 mod dead_letters;
 mod embedded;
 mod ffi;
+mod observer;
 mod producer;
 mod reader;
 mod stamp;
+mod start;
 mod topics;
 
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use rdkafka::message::BorrowedMessage;
 
 pub use dead_letters::DeadLetters;
 pub use embedded::EmbeddedBroker;
+pub use observer::{Extent, Observer, Survey};
 use parking_lot::Mutex;
 pub use producer::Producer;
 use rdkafka::config::RDKafkaLogLevel;
@@ -26,7 +29,6 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext, Message as _};
 pub use reader::read;
 pub use stamp::{Lineage, Stamp, check_stamps};
-pub use topics::{Survey, survey};
 
 use crate::config::Source;
 

@@ -14,8 +14,8 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 
 use super::assignment::{Member, offset_in};
-use super::{Lineage, client_config, copy, topics};
-use crate::config::{Source, Start};
+use super::{Lineage, client_config, copy, start, topics};
+use crate::config::Source;
 use crate::decoding::Decoding;
 use crate::pipeline::{Arrival, Queue};
 
@@ -104,11 +104,11 @@ impl Reader<'_> {
 
     /// A pattern is matched again after each `refresh`.
     fn run(&mut self, refresh: Duration) -> anyhow::Result<()> {
-        while self.source.start == Start::Latest
-            && !self.queue.is_stopping()
-            && let Err(error) = topics::start_new_group_at_end(&self.consumer, &self.source.topics)
+        while !self.queue.is_stopping()
+            && let Err(failure) = start::place_new_group(&self.consumer, self.source)
         {
-            self.trouble(&error)?;
+            anyhow::ensure!(matches!(failure, Failure::Outage { .. }), failure);
+            self.wait_for(&failure.to_string());
             self.consumer.poll(PAUSE_AFTER);
         }
         let (mut committed_at, mut matched_at) = (Instant::now(), None::<Instant>);
@@ -150,7 +150,8 @@ impl Reader<'_> {
     /// Polling goes on while partitions are paused, which keeps the group membership alive.
     fn apply_backpressure(&self) -> KafkaResult<()> {
         let was_paused = self.member().assignment.lock().paused;
-        let full = !self.undecoded.is_empty()
+        let full = self.queue.monitor.is_paused()
+            || !self.undecoded.is_empty()
             || !self.queue.await_room(if was_paused { POLL_WAIT } else { PAUSE_AFTER });
         if full && !was_paused {
             tracing::debug!("reading is paused");
@@ -207,7 +208,7 @@ impl Reader<'_> {
                 Err(Failure::Outage { why, .. }) => {
                     let failures = self.registry_wait.map_or(1, |(failures, _)| failures.saturating_add(1));
                     self.registry_wait = Some((failures, Instant::now() + backoff(failures)));
-                    self.member().warnings.say(format!("waiting: {why}"));
+                    self.wait_for(&why);
                     break;
                 }
                 Err(failure) => anyhow::bail!(failure),
@@ -250,6 +251,11 @@ impl Reader<'_> {
             _ => Duration::ZERO,
         };
         left == 0 && assignment.since.is_some_and(|since| since.elapsed() >= settling)
+    }
+
+    fn wait_for(&self, why: &str) {
+        self.member().warnings.say(format!("waiting: {why}"));
+        self.queue.monitor.waits(why);
     }
 
     /// Most errors pass, and librdkafka recovers by itself. After the others it could skip messages.

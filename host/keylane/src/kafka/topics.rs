@@ -1,46 +1,11 @@
 //! Questions about topics and offsets.
 
-use std::time::Duration;
-
-use keylane_core::Failure;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::{Diagnosis, REQUEST_TIMEOUT, Stamp, client_config, ffi};
-use crate::config::{Source, Topics};
-
-pub struct Survey {
-    /// A sentence for each topic that doesn't exist.
-    pub missing: Vec<String>,
-    /// Those of the group's commits.
-    pub stamps: Vec<Stamp>,
-}
-
-/// This joins no group and writes nothing.
-pub fn survey(source: &Source) -> Result<Survey, Failure> {
-    use RDKafkaErrorCode::{GroupAuthorizationFailed, TopicAuthorizationFailed};
-    let config = client_config(source, &[("group.id", &source.group), ("enable.auto.commit", "false")]);
-    let client: BaseConsumer<Diagnosis> = (config.create_with_context(Diagnosis::default()))
-        .map_err(|error| Failure::Fatal(format!("`source.kafka`: {error}")))?;
-    let unanswered = |subject: &str, error: KafkaError| {
-        // The explanations arrive as events.
-        (0..100).map_while(|_| client.poll(Duration::from_millis(10))).for_each(drop);
-        let refused = client.context().was_turned_away()
-            || matches!(
-                error.rdkafka_error_code(),
-                Some(TopicAuthorizationFailed | GroupAuthorizationFailed)
-            );
-        let reason = client.context().explain(&error);
-        let why = format!("can't ask Kafka at {} about {subject}: {reason}", source.brokers);
-        if refused { Failure::Fatal(why) } else { Failure::Outage { why, after: None } }
-    };
-    let (partitions, missing) =
-        partitions(&client, &source.topics).map_err(|error| unanswered(&source.topics.to_string(), error))?;
-    let commits = committed(&client, &partitions)
-        .map_err(|error| unanswered(&format!("the group `{}`", source.group), error))?;
-    Ok(Survey { missing, stamps: commits.elements().iter().filter_map(Stamp::on).collect() })
-}
+use super::{REQUEST_TIMEOUT, ffi};
+use crate::config::Topics;
 
 /// In order. For a pattern, those that exist now.
 pub(super) fn names<C: ConsumerContext>(
@@ -57,7 +22,7 @@ pub(super) fn names<C: ConsumerContext>(
     Ok(names)
 }
 
-/// All the partitions of `topics`, and what [`Survey::missing`] says.
+/// All the partitions of `topics`, and a sentence for each topic that doesn't exist.
 pub(super) fn partitions<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topics: &Topics,
@@ -78,12 +43,15 @@ pub(super) fn partitions<C: ConsumerContext>(
     Ok((partitions, missing))
 }
 
-/// Where each of `partitions` begins, or ends for a reader of committed transactions.
+/// Where each of `partitions` begins, ends for a reader of committed transactions, or reaches a time.
 pub(super) fn edges<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     partitions: &TopicPartitionList,
     edge: Offset,
 ) -> KafkaResult<TopicPartitionList> {
+    if partitions.count() == 0 {
+        return Ok(TopicPartitionList::new());
+    }
     let mut asked = partitions.clone();
     asked.set_all_offsets(edge)?;
     complete(consumer.offsets_for_times(asked, REQUEST_TIMEOUT)?)
@@ -105,24 +73,10 @@ pub(super) fn complete(answer: TopicPartitionList) -> KafkaResult<TopicPartition
     Ok(answer)
 }
 
-/// Commits the ends of the topics, if the group has never committed. Partitions that appear later
-/// then start at their beginnings, as they must for no record to be lost.
-pub(super) fn start_new_group_at_end<C: ConsumerContext>(
-    consumer: &BaseConsumer<C>,
-    topics: &Topics,
-) -> KafkaResult<()> {
-    let (partitions, _) = partitions(consumer, topics)?;
-    if partitions.count() == 0
-        || committed(consumer, &partitions)?
-            .elements()
-            .iter()
-            .any(|element| element.offset() != Offset::Invalid)
-    {
-        return Ok(());
-    }
-    match consumer.commit(&edges(consumer, &partitions, Offset::End)?, CommitMode::Sync) {
-        // Another instance has joined, having been here first.
-        Err(KafkaError::ConsumerCommit(RDKafkaErrorCode::UnknownMemberId)) => Ok(()),
-        other => other,
+pub(super) fn offset_of(list: &TopicPartitionList, topic: &str, partition: i32) -> Option<i64> {
+    if let Offset::Offset(offset) = list.find_partition(topic, partition)?.offset() {
+        Some(offset)
+    } else {
+        None
     }
 }

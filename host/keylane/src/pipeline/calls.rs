@@ -76,6 +76,7 @@ impl Shift {
                 }
             }
             for next in self.running.queue.answer(claims, answers) {
+                self.pipeline.monitor.count_setback(&next);
                 match next {
                     Next::Continue { resting } => self.running.warn_of_retries(resting),
                     Next::Wait { why, .. } | Next::Yield { why, .. } => {
@@ -105,7 +106,8 @@ impl Shift {
         }
         let admitted: Vec<_> =
             claims.iter().enumerate().map(|(place, claim)| claim.admitted(place)).collect();
-        let blames = instance.write(&admitted, self.running.registration.epoch, &mut NoDatabase).await.err();
+        let _timer = self.pipeline.monitor.call_latency.start_timer();
+        let blames = instance.write(&admitted, self.running.token_epoch, &mut NoDatabase).await.err();
         Ok(Answer::of_call(claims.len(), blames.unwrap_or_default()))
     }
 }

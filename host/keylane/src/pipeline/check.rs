@@ -6,7 +6,7 @@ use keylane_store::{Access, Connection, Registration, Transaction};
 use keylane_wasm::{Database, Instance, Plugin};
 
 use super::Pipeline;
-use crate::kafka::{self, Stamp, Survey};
+use crate::kafka::{self, Observer, Stamp, Survey};
 
 /// A transaction, as a plugin sees it.
 pub(super) struct Sql<'a, 'b>(pub &'a mut Transaction<'b>);
@@ -43,6 +43,13 @@ impl Pipeline {
         Ok(stamps)
     }
 
+    /// For a command that only reads them, and so needs no group.
+    pub async fn check_topics(&self) -> Result<(), Failure> {
+        let source = self.config.source.clone();
+        let checked = tokio::task::spawn_blocking(move || Observer::new(&source)?.existing().map(drop)).await;
+        checked.map_err(|error| Failure::Fatal(error.to_string()))?
+    }
+
     pub async fn check_registry(&self) -> Result<(), Failure> {
         match &self.decoding.registry {
             Some(registry) => registry.check().await,
@@ -61,11 +68,11 @@ impl Pipeline {
 
     pub(super) async fn survey(&self) -> Result<Survey, Failure> {
         let source = self.config.source.clone();
-        let surveyed = tokio::task::spawn_blocking(move || kafka::survey(&source)).await;
+        let surveyed = tokio::task::spawn_blocking(move || Observer::new(&source)?.survey()).await;
         surveyed.map_err(|error| Failure::Fatal(error.to_string()))?
     }
 
-    pub(super) fn check_terms(&self, saved: &Registration) -> Result<(), Failure> {
+    pub fn check_terms(&self, saved: &Registration) -> Result<(), Failure> {
         let changes = saved.terms.changes(&self.plugin.contract().terms());
         if changes.is_empty() {
             return Ok(());

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use keylane_core::Failure;
 use keylane_core::guard::Notice;
+use keylane_core::held::Reason;
 use keylane_core::text::quote;
 use keylane_store::Connection;
 use parking_lot::Mutex;
@@ -22,13 +23,20 @@ pub(super) struct HeldWatch {
 }
 
 impl HeldWatch {
-    /// After their transaction has committed.
-    pub fn note(&self, notices: &[Notice]) {
-        for Notice { record, key, reason, error } in notices {
+    /// After their transaction has committed. It logs the first of each reason, after the words `as_what`.
+    pub fn note(&self, notices: &[Notice], as_what: &str) {
+        for reason in Reason::ALL {
+            let mut alike = notices.iter().filter(|notice| notice.reason == *reason);
+            let Some(Notice { record, key, error, .. }) = alike.next() else { continue };
             let key =
                 key.as_ref().map(|key| format!(", key {}", quote(&key.to_string()))).unwrap_or_default();
+            let more = Some(alike.count())
+                .filter(|more| *more > 0)
+                .map(|more| format!(" (and {more} more)"))
+                .unwrap_or_default();
             let (log, offset) = (&record.message.log, record.message.offset.0);
-            self.warnings.say(format!("held as {}: {log} offset {offset}{key}: {error}", reason.name()));
+            self.warnings
+                .say(format!("{as_what} {}: {log} offset {offset}{key}: {error}{more}", reason.name()));
         }
         if let Some((estimate, _)) = &mut *self.estimate.lock() {
             *estimate += notices.len() as u64;

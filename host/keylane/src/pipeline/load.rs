@@ -9,8 +9,8 @@ use keylane_core::contract::Grants;
 use keylane_formats::Decoder;
 use keylane_wasm::{Compiled, LoadError, MAX_PLUGIN_BYTES, Plugin, Runtime};
 
-use super::Pipeline;
 use super::watch::Watched;
+use super::{Monitor, Pipeline};
 use crate::Refusal;
 use crate::config::{self, Config, Mistake, Part, PluginConfig};
 use crate::decoding::Decoding;
@@ -61,7 +61,7 @@ impl Pipeline {
         for setting in config.keep_fixed(&self.config) {
             tracing::warn!("`{setting}` has changed, which takes effect only after a restart");
         }
-        Self::with_plugin(config, files).await?.granted()
+        Self { monitor: Arc::clone(&self.monitor), ..Self::with_plugin(config, files).await? }.granted()
     }
 
     async fn with_plugin(mut config: Config, files: &mut Watched) -> Result<Self, Refusal> {
@@ -70,7 +70,9 @@ impl Pipeline {
             Ok((plugin, decoder)) => {
                 let registry = config.source.registry.clone().map(Registry::new).transpose();
                 let registry = registry.map_err(|error| Refusal(format!("can't set up TLS: {error}")))?;
-                Ok(Self { config, plugin, decoding: Decoding::new(decoder, registry), files: files.clone() })
+                let (decoding, monitor) =
+                    (Decoding::new(decoder, registry), Arc::new(Monitor::new(&config.name)));
+                Ok(Self { config, plugin, decoding, monitor, files: files.clone() })
             }
             Err(mistakes) => {
                 config.mistakes.extend(mistakes);

@@ -5,9 +5,11 @@ mod check;
 mod feed;
 mod held;
 mod load;
+mod monitor;
 mod queue;
 mod reload;
 mod running;
+mod settings;
 mod shift;
 mod sizing;
 mod sweep;
@@ -17,12 +19,13 @@ mod worker;
 use std::sync::Arc;
 
 pub use check::open_instance;
-pub use feed::Feed;
+pub use feed::{Feed, Window};
+use keylane_core::Failure;
 use keylane_core::failure::backoff;
-use keylane_core::{Failure, Tally};
 use keylane_store::{Access, Registration};
 use keylane_wasm::Plugin;
 pub use load::{allow_lines, bundled, runtime};
+pub use monitor::{Monitor, State};
 pub use queue::{Arrival, Queue};
 pub use reload::Reloads;
 use tokio_util::sync::CancellationToken;
@@ -30,6 +33,7 @@ use tracing::Span;
 pub use worker::guarded;
 
 use self::held::HeldWatch;
+use self::monitor::Loaded;
 use self::running::Running;
 use self::sizing::Sizing;
 use self::watch::Watched;
@@ -43,6 +47,8 @@ pub struct Pipeline {
     pub config: Config,
     pub plugin: Plugin,
     pub decoding: Decoding,
+    /// The same for each reload.
+    pub monitor: Arc<Monitor>,
     /// What it was loaded from.
     files: Watched,
 }
@@ -50,7 +56,7 @@ pub struct Pipeline {
 impl Pipeline {
     /// Its log lines carry its name inside this.
     pub fn span(&self) -> Span {
-        tracing::error_span!("pipeline", name = %self.config.name)
+        tracing::error_span!("pipeline", pipeline = %self.config.name)
     }
 
     /// One try at everything that can be checked before reading.
@@ -60,8 +66,15 @@ impl Pipeline {
             Feed::Kafka { until_caught_up } => {
                 self.check_offsets(self.check_kafka(*until_caught_up).await?).await
             }
+            Feed::Replay(_) => self.check_topics().await,
             Feed::File(_) => Ok(()),
         }
+    }
+
+    /// From now on the monitor shows this load.
+    fn show(&self) {
+        self.monitor
+            .load(Loaded { hash: self.plugin.compiled().hash().to_owned(), settings: self.shown_settings() });
     }
 
     pub fn refusal(&self, failure: &Failure) -> Refusal {
@@ -76,17 +89,18 @@ impl Pipeline {
         checked: bool,
         reloads: Option<&mut Reloads>,
         shutdown: &CancellationToken,
-    ) -> (Tally, anyhow::Result<()>) {
-        let policy = Sizing::of(&self.config, self.plugin.contract()).policy;
-        let queue = Arc::new(Queue::new(policy, shutdown.child_token()));
-        let result = match shutdown.run_until_cancelled(self.register_patiently(&feed, checked)).await {
+    ) -> anyhow::Result<()> {
+        self.show();
+        self.monitor.enter(State::Starting);
+        let policy = Sizing::of(&self.config, self.plugin.contract(), feed.window().is_some()).policy;
+        let queue = Arc::new(Queue::new(policy, Arc::clone(&self.monitor), shutdown.child_token()));
+        match shutdown.run_until_cancelled(self.register_patiently(&feed, checked)).await {
             Some(Ok((registration, lineage))) => {
                 Running::new(self, registration, &queue, &feed).run(feed, lineage, reloads).await
             }
             Some(Err(failure)) => Err(self.refusal(&failure).into()),
             None => Ok(()),
-        };
-        (queue.tally(), result)
+        }
     }
 
     async fn register_patiently(
@@ -98,7 +112,8 @@ impl Pipeline {
         loop {
             match self.register(feed, checked).await {
                 Err(Failure::Outage { why, .. } | Failure::Race(why)) => {
-                    warnings.say(format!("waiting: {why}"))
+                    self.monitor.waits(&why);
+                    warnings.say(format!("waiting: {why}"));
                 }
                 settled => return settled,
             }
@@ -115,13 +130,16 @@ impl Pipeline {
         let mut connection = self.connection(Access::Write)?;
         let registration = connection.register(&self.config.name, &self.plugin.contract().terms()).await?;
         self.check_terms(&registration)?;
-        HeldWatch::default().check(&self.config, &mut connection).await?;
-        let name = &self.config.name;
-        if matches!(feed, Feed::Kafka { .. }) && connection.inherited(name).await?.is_none() {
+        if feed.window().is_none() {
+            HeldWatch::default().check(&self.config, &mut connection).await?;
+        }
+        let (name, own) = (&self.config.name, registration.epoch);
+        let mut inherited = connection.inherited(name).await?;
+        if inherited.is_none() && matches!(feed, Feed::Kafka { .. }) {
             let epochs: Vec<_> = self.survey().await?.stamps.iter().map(|stamp| stamp.epoch).collect();
             connection.inherit(name, &epochs).await?;
+            inherited = connection.inherited(name).await?;
         }
-        let (own, inherited) = (registration.epoch, connection.inherited(name).await?);
         Ok((registration, Lineage { own, known: inherited.into_iter().flatten().chain([own]).collect() }))
     }
 }

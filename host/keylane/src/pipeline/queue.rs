@@ -1,6 +1,7 @@
 //! The backlog, shared between the thread that reads, the sweep and the workers, with the ways to wait on it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -9,10 +10,12 @@ use keylane_core::batch::Next;
 use keylane_core::guard::{Claim, Fate};
 use keylane_core::held::RowId;
 use keylane_core::offsets::Generation;
-use keylane_core::{Backlog, Batch, Offset, Record, Tally};
+use keylane_core::{Backlog, Batch, Offset, Record};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+
+use super::Monitor;
 
 /// So many `failed` or `invalid` records in a row point at the set-up, and not at the records.
 const MAX_BAD_IN_A_ROW: u64 = 1_000;
@@ -25,6 +28,7 @@ pub struct Arrival {
 }
 
 pub struct Queue {
+    pub monitor: Arc<Monitor>,
     backlog: Mutex<Backlog>,
     started: Instant,
     /// Wakes a worker.
@@ -39,9 +43,11 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(policy: Policy, stopping: CancellationToken) -> Self {
+    pub fn new(policy: Policy, monitor: Arc<Monitor>, stopping: CancellationToken) -> Self {
+        monitor.buffer_limit.set(policy.buffer as i64);
         let (backlog, failure) = (Mutex::new(Backlog::new(policy)), Mutex::default());
         Self {
+            monitor,
             backlog,
             sweep: Notify::new(),
             feed_has_ended: AtomicBool::new(false),
@@ -53,11 +59,8 @@ impl Queue {
         }
     }
 
-    pub fn tally(&self) -> Tally {
-        self.backlog.lock().tally()
-    }
-
     pub fn set_policy(&self, policy: Policy) {
+        self.monitor.buffer_limit.set(policy.buffer as i64);
         self.backlog.lock().set_policy(policy);
     }
 
@@ -114,9 +117,12 @@ impl Queue {
 
     pub fn push(&self, arrivals: impl IntoIterator<Item = Arrival>) {
         let mut backlog = self.backlog.lock();
+        let read_before = backlog.tally().read;
         for Arrival { generation, offset, records } in arrivals {
             backlog.push(generation, offset, records);
         }
+        self.monitor.read.inc_by(backlog.tally().read - read_before);
+        self.monitor.buffer.set(backlog.bytes() as i64);
         if backlog.next_ready().is_some() {
             self.work.notify_one();
         }
@@ -198,7 +204,9 @@ impl Queue {
 impl Queue {
     /// `None` once the pipeline stops and has no answer left to confirm, or the worker is `retired`.
     pub async fn next_batch(&self, limits: BatchLimits, retired: &CancellationToken) -> Option<Batch> {
+        let mut paused = self.monitor.paused.subscribe();
         loop {
+            let is_paused = *paused.borrow_and_update();
             let (stopping, next_ready) = {
                 let mut backlog = self.backlog.lock();
                 // Checked under the lock, so that no batch starts after `await_idle` has seen none.
@@ -208,20 +216,21 @@ impl Queue {
                     self.work.notify_one();
                     return None;
                 }
-                let lanes = if stopping { 0 } else { limits.lanes };
+                let lanes = if stopping || is_paused { 0 } else { limits.lanes };
                 if let Some(batch) = backlog.take(self.started.elapsed(), BatchLimits { lanes, ..limits }) {
                     if backlog.next_ready().is_some() {
                         self.work.notify_one();
                     }
                     return Some(batch);
                 }
-                (stopping, backlog.next_ready())
+                (stopping, backlog.next_ready().filter(|_| !is_paused))
             };
             let delay =
                 next_ready.map_or(Duration::MAX, |ready| ready.saturating_sub(self.started.elapsed()));
             tokio::select! {
                 () = self.work.notified() => {}
                 () = retired.cancelled() => {}
+                _ = paused.changed() => {}
                 _ = self.sleep(delay), if !stopping => {}
             }
         }
@@ -230,7 +239,7 @@ impl Queue {
     /// The batch's transaction has committed. `woke` says that it made a held row due.
     pub fn finish(&self, batch: &mut Batch, fates: Vec<Fate>, woke: bool) {
         let mut backlog = self.backlog.lock();
-        let finished = backlog.finish(batch, fates);
+        let (before, finished) = (backlog.tally(), backlog.finish(batch, fates));
         // A sweep may have left rows behind for want of room.
         if woke || finished.iter().any(|entry| entry.swept().is_some()) {
             self.sweep.notify_one();
@@ -241,8 +250,11 @@ impl Queue {
                  `keylane held list` shows why"
             ));
         }
+        let after = backlog.tally();
+        self.monitor.buffer.set(backlog.bytes() as i64);
         drop(backlog);
         self.progress.notify_all();
+        self.monitor.count_outcomes(before, after, &finished);
     }
 
     /// Returns the claims that the batch made.
@@ -266,7 +278,7 @@ impl Queue {
     }
 
     pub fn is_paused(&self) -> bool {
-        self.backlog.lock().is_paused(self.started.elapsed())
+        self.monitor.is_paused() || self.backlog.lock().is_paused(self.started.elapsed())
     }
 
     /// No batch starts for `delay`.

@@ -11,8 +11,8 @@ use crate::Refusal;
 use crate::config::Part;
 
 pub struct Reloads {
-    /// As it was started. A reload keeps its name, source and store.
-    original: Arc<Pipeline>,
+    /// The last that was accepted. A reload keeps its name, source and store.
+    current: Arc<Pipeline>,
     parts: &'static [Part],
     /// As they were at the last try. `None` with `--no-watch`.
     files: Option<Watched>,
@@ -24,7 +24,11 @@ pub struct Reloads {
 impl Reloads {
     pub fn new(pipeline: &Arc<Pipeline>, parts: &'static [Part], watch: bool) -> io::Result<Self> {
         let (files, hangups) = (watch.then(|| pipeline.files.clone()), signal(SignalKind::hangup())?);
-        Ok(Self { original: Arc::clone(pipeline), parts, files, hangups, due: false })
+        Ok(Self { current: Arc::clone(pipeline), parts, files, hangups, due: false })
+    }
+
+    pub fn current(&self) -> Arc<Pipeline> {
+        Arc::clone(&self.current)
     }
 
     /// Waits for files that load.
@@ -40,7 +44,7 @@ impl Reloads {
             }
             self.due = true;
             let mut files = Watched::default();
-            let loaded = self.original.load_again(self.parts, &mut files).await;
+            let loaded = self.current.load_again(self.parts, &mut files).await;
             self.files = self.files.take().and(Some(files));
             match loaded {
                 _ if self.files.as_ref().is_some_and(Watched::has_changed) => {}
@@ -50,13 +54,16 @@ impl Reloads {
         }
     }
 
-    pub fn accept(&mut self, pipeline: &Pipeline) {
-        self.due = false;
+    pub fn accept(&mut self, pipeline: &Arc<Pipeline>) {
+        (self.due, self.current) = (false, Arc::clone(pipeline));
+        pipeline.show();
+        pipeline.monitor.count_reload("swapped");
         tracing::info!("swapped in the plugin {:.12}", pipeline.plugin.compiled().hash());
     }
 
     pub(super) fn refuse(&mut self, refusal: &Refusal) {
         self.due = false;
+        self.current.monitor.count_reload("refused");
         tracing::error!("the reload is refused, and nothing has changed: {refusal}");
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use keylane_core::failure::MAX_BACKOFF;
+use keylane_core::guard::Epoch;
 use keylane_core::held::Owner;
 use keylane_core::text::quote;
 use keylane_core::{Failure, Key};
@@ -16,7 +17,7 @@ use tracing::{Instrument, Span};
 use super::held::HeldWatch;
 use super::shift::Shift;
 use super::sweep::Sweeper;
-use super::{Feed, Pipeline, Queue, Reloads};
+use super::{Feed, Pipeline, Queue, Reloads, State, Window};
 use crate::console::Warnings;
 use crate::kafka::Lineage;
 
@@ -30,6 +31,9 @@ pub(super) struct Running {
     pub owner: Owner,
     pub queue: Arc<Queue>,
     pub reads_kafka: bool,
+    pub replay: Option<Window>,
+    /// What tokens are made from: the epoch or, in a replay, a random one.
+    pub token_epoch: Epoch,
     pub held: HeldWatch,
     pub outage: Warnings,
     pub retries: Warnings,
@@ -44,6 +48,10 @@ impl Running {
     ) -> Arc<Self> {
         Arc::new(Self {
             pipeline,
+            replay: feed.window(),
+            token_epoch: feed
+                .window()
+                .map_or(registration.epoch, |_| Epoch(fastrand::u128(..).to_be_bytes())),
             registration,
             owner: Owner(fastrand::i64(..)),
             queue: Arc::clone(queue),
@@ -66,7 +74,10 @@ impl Running {
         tracing::info!("started on {}, with the plugin {:.12}", config.store()?, plugin.compiled().hash());
         let mut tasks = JoinSet::new();
         shift.start(shift.workers().map_err(refuse)?, &mut tasks);
-        self.spawn(&mut tasks, Sweeper::new(Arc::clone(&self), config.connection(Access::Write)?).run());
+        if self.replay.is_none() {
+            self.spawn(&mut tasks, Sweeper::new(Arc::clone(&self), config.connection(Access::Write)?).run());
+        }
+        queue.monitor.enter(State::Running);
         let mut connection = config.connection(Access::Write)?;
         let reading = tokio::spawn(Arc::clone(&self).read(feed, lineage).in_current_span());
 
@@ -99,6 +110,7 @@ impl Running {
             Err(error) => Err(error.into()),
         };
         match result {
+            Ok(()) if self.replay.is_some() => self.queue.stop(),
             Ok(()) => self.queue.end_feed(),
             Err(error) => self.queue.fail(format!("{error:#}")),
         }

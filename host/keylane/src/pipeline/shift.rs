@@ -37,16 +37,18 @@ impl Shift {
             Some(topic) if running.reads_kafka => {
                 Some(DeadLetters::open(&config.source, topic, &config.name).await?)
             }
-            Some(_) => {
+            Some(_) if running.replay.is_none() => {
                 tracing::warn!(
                     "with --input nothing is copied to the dead-letter topic; held records are in the store"
                 );
                 None
             }
-            None => None,
+            _ => None,
         };
-        let (sizing, lease) =
-            (Sizing::of(config, contract), config.limits.plugin.call_timeout + LEASE_MARGIN);
+        let (sizing, lease) = (
+            Sizing::of(config, contract, running.replay.is_some()),
+            config.limits.plugin.call_timeout + LEASE_MARGIN,
+        );
         Ok(Arc::new(Self {
             running: Arc::clone(running),
             rules: Rules::new(contract, config.errors.on_conflict, running.owner, lease),

@@ -9,6 +9,9 @@ use crate::config::Config;
 const DEFAULT_TRANSACTIONS: usize = 4;
 const DEFAULT_CALLS: usize = 64;
 
+/// Each takes a connection to the store.
+const MAX_REPLAY_CALLS: usize = 16;
+
 /// The fewest and the most keys in a transaction, whatever the plugin takes in one call.
 const KEYS_PER_BATCH: (usize, usize) = (64, 4_096);
 const MAX_BATCH_BYTES: usize = 8 << 20;
@@ -25,12 +28,14 @@ pub(super) struct Sizing {
 }
 
 impl Sizing {
-    pub fn of(config: &Config, contract: &Contract) -> Self {
+    /// A replay makes no claims: it calls any plugin while it has the guard rows locked, once for each transaction.
+    pub fn of(config: &Config, contract: &Contract, is_replay: bool) -> Self {
         let (limits, max_batch) = (config.limits, contract.max_batch);
+        let most = config.store().map_or(1, |store| store.max_writers());
         let (workers, callers) = match contract.effect {
-            Effect::Transactional => {
-                let most = config.store().map_or(1, |store| store.max_writers());
-                (limits.concurrency.unwrap_or(DEFAULT_TRANSACTIONS).min(most), 0)
+            Effect::Transactional => (limits.concurrency.unwrap_or(DEFAULT_TRANSACTIONS).min(most), 0),
+            Effect::External if is_replay => {
+                (limits.concurrency.unwrap_or(DEFAULT_CALLS).min(MAX_REPLAY_CALLS).min(most), 0)
             }
             // One worker makes the fewest commits: all that was answered during one goes into the next.
             Effect::External => (1, limits.concurrency.unwrap_or(DEFAULT_CALLS)),
@@ -42,7 +47,9 @@ impl Sizing {
             workers,
             callers,
             batch: BatchLimits {
-                lanes: calls.unwrap_or(max_batch).clamp(KEYS_PER_BATCH.0, KEYS_PER_BATCH.1),
+                lanes: calls
+                    .unwrap_or(max_batch)
+                    .clamp(if is_replay { 1 } else { KEYS_PER_BATCH.0 }, KEYS_PER_BATCH.1),
                 // Half of the buffer stays free to fill while every worker is busy.
                 bytes: (limits.buffer / (2 * workers)).min(MAX_BATCH_BYTES),
             },

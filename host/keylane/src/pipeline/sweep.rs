@@ -47,7 +47,10 @@ impl Sweeper {
         while let Some(swept) = running.queue.unless_stopped(self.round()).await {
             match swept {
                 Ok(()) | Err(Failure::Race(_)) => {}
-                Err(Failure::Outage { why, .. }) => running.outage.say(format!("waiting: {why}")),
+                Err(Failure::Outage { why, .. }) => {
+                    running.queue.monitor.waits(&why);
+                    running.outage.say(format!("waiting: {why}"));
+                }
                 Err(failure) => running.queue.fail(failure.to_string()),
             }
             let has_chores = self.last.is_some() || self.prune_at <= Instant::now();
@@ -101,7 +104,7 @@ impl Sweeper {
             return Ok(false);
         }
         let (config, mut keys) = (&self.running.pipeline.config, HashSet::new());
-        let filter = HeldFilter { key: None, reason: Some(Reason::Early) };
+        let filter = HeldFilter { reason: Some(Reason::Early), ..HeldFilter::default() };
         let rows = self.connection.held(&config.name, &filter, None).await?;
         for row in rows.iter().filter(|row| row.age >= at_least && !row.orphaned && row.request.is_none()) {
             let Some(key) = row.key.as_ref().filter(|key| keys.insert(*key)) else { continue };

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use keylane_core::batch::{Entry, Next};
-use keylane_core::contract::Effect;
 use keylane_core::failure::Blame;
-use keylane_core::guard::{Fate, Rules, Verdicts, judge};
+use keylane_core::guard::{Fate, Rules, Verdicts, judge, replay};
 use keylane_core::{Batch, Failure};
 use keylane_store::{Connection, Registration, Transaction};
 use keylane_wasm::Instance;
@@ -36,9 +35,7 @@ impl Worker {
 
     /// Makes sure of an instance, if the plugin runs inside transactions.
     pub async fn open(&mut self) -> Result<(), Failure> {
-        if self.shift.rules.effect == Effect::Transactional
-            && self.instance.as_ref().is_none_or(Instance::is_broken)
-        {
+        if self.shift.sizing.callers == 0 && self.instance.as_ref().is_none_or(Instance::is_broken) {
             self.instance = None;
             self.instance = Some(open_instance(&self.shift.pipeline.plugin, &mut self.connection).await?);
         }
@@ -58,10 +55,10 @@ impl Worker {
 
     async fn work_through(&mut self, batch: &mut Batch) {
         let shift = Arc::clone(&self.shift);
-        let Shift { running, pipeline, rules, retired, .. } = &*shift;
+        let Shift { running, pipeline, sizing, retired, .. } = &*shift;
         let Running { queue, outage, held, .. } = &**running;
         // Answers are confirmed even after a failure, or their calls would be repeated.
-        while (queue.failure().is_none() || rules.effect == Effect::External)
+        while (queue.failure().is_none() || sizing.callers > 0)
             && let Some(entries) = batch.next_transaction()
         {
             let next = match self.transact(entries).await {
@@ -80,6 +77,7 @@ impl Worker {
                 }
                 Err(blames) => batch.failed(blames, pipeline.config.errors.attempts),
             };
+            pipeline.monitor.count_setback(&next);
             let delay = match next {
                 Next::Continue { resting } => {
                     running.warn_of_retries(resting);
@@ -107,11 +105,22 @@ impl Worker {
     async fn transact(&mut self, entries: &[Entry]) -> Result<Committed, Vec<Blame>> {
         self.open().await?;
         let Shift { running, rules, dead_letters, .. } = &*self.shift;
-        let Running { registration, held, .. } = &**running;
+        let Running { registration, held, replay: window, token_epoch, queue, .. } = &**running;
+        let _timer = queue.monitor.transaction_latency.start_timer();
         let mut transaction = self.connection.begin().await?;
         let applied = async {
-            let verdicts =
-                guarded(&mut transaction, registration, rules, entries, self.instance.as_mut()).await?;
+            let verdicts = match window {
+                None => {
+                    guarded(&mut transaction, registration, rules, entries, self.instance.as_mut()).await?
+                }
+                Some(window) => {
+                    let verdicts = replay(entries, transaction.lock_rows(registration, entries).await?.rows);
+                    if let Some(instance) = self.instance.as_mut().filter(|_| !window.dry_run) {
+                        instance.write(&verdicts.admitted, *token_epoch, &mut Sql(&mut transaction)).await?;
+                    }
+                    verdicts
+                }
+            };
             // Before the commit, so that a crash can repeat a copy but not lose it.
             if let Some(dead_letters) = dead_letters {
                 dead_letters.copy(&verdicts.notices).await?;
@@ -119,10 +128,11 @@ impl Worker {
             Ok(verdicts)
         };
         match applied.await {
-            Ok(Verdicts { fates, notices, woke, .. }) => {
+            Ok(Verdicts { fates, notices, woke, stale_after_delete, .. }) => {
                 transaction.commit().await?;
-                held.note(&notices);
-                Ok(Committed { fates, woke, has_notices: !notices.is_empty() })
+                queue.monitor.stale_after_delete.inc_by(stale_after_delete);
+                held.note(&notices, if window.is_some() { "not replayed, having" } else { "held as" });
+                Ok(Committed { fates, woke, has_notices: window.is_none() && !notices.is_empty() })
             }
             Err(blames) => {
                 transaction.rollback().await;

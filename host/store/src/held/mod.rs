@@ -2,6 +2,7 @@
 
 mod operator;
 pub(crate) mod snapshot;
+mod summary;
 mod sweep;
 pub(crate) mod write;
 
@@ -11,6 +12,7 @@ use keylane_core::message::Header;
 use keylane_core::sql::{Row, Value};
 use keylane_core::{Key, Offset};
 pub use operator::{HeldFilter, HeldRow, Order};
+pub use summary::{HeldSummary, KeyState};
 
 use crate::cells::{Cells, damaged};
 use crate::error::DbResult;
@@ -98,7 +100,7 @@ async fn queue_fronts(
 
 /// `head`, which ends in `id IN (`, for these rows.
 fn by_ids(head: String, rows: impl IntoIterator<Item = RowId>) -> (Template, Vec<Row>) {
-    (Template::new(head, "?", ",").tail(")"), rows.into_iter().map(|row| vec![row.0.into()]).collect())
+    (Template::list(head), rows.into_iter().map(|row| vec![row.0.into()]).collect())
 }
 
 /// A JSON array of names and values in hex, since either may be any bytes.

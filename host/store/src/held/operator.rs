@@ -13,6 +13,7 @@ use crate::cells::{Cells, damaged};
 use crate::error::DbResult;
 use crate::guard_rows::indexed;
 use crate::statement::Template;
+use crate::transaction::Share;
 use crate::{Connection, Registration};
 
 const PAGE_ROWS: usize = 500;
@@ -40,6 +41,7 @@ pub struct HeldRow {
 pub struct HeldFilter {
     pub key: Option<Key>,
     pub reason: Option<Reason>,
+    pub row: Option<RowId>,
 }
 
 /// What an operator wants done with a row. Running instances find it by sweeping.
@@ -63,10 +65,11 @@ impl Connection {
         let epoch = self.registration(pipeline).await?.map(|saved| saved.epoch_id());
         let sql = format!(
             "SELECT id, {DELIVERY_COLUMNS}, whole_key, reason, error, held_at, {} - held_at, epoch_id, request, turn
-             FROM keylane_held {} WHERE pipeline = ? AND state = 'open' AND reason = ? AND id > ? {} ORDER BY id LIMIT {PAGE_ROWS}",
+             FROM keylane_held {} WHERE pipeline = ? AND state = 'open' AND reason = ? AND id > ? {} {} ORDER BY id LIMIT {PAGE_ROWS}",
             self.dialect().now(),
             self.index("by_state"),
             if filter.key.is_some() { "AND guard_key = ?" } else { "" },
+            filter.row.map(|row| format!("AND id = {}", row.0)).unwrap_or_default(),
         );
         let read = |mut cells: Cells| -> DbResult<HeldRow> {
             Ok(HeldRow {
@@ -120,7 +123,7 @@ impl Connection {
     ) -> Result<u64, Failure> {
         let Some(reason) = rows.first().map(|row| row.reason) else { return Ok(0) };
         let mut transaction = self.begin().await?;
-        let now = transaction.check_epoch(pipeline, "FOR UPDATE").await?;
+        let now = transaction.check_epoch(pipeline, Share::Alone).await?;
         let connection = &mut *transaction.connection;
         let change = match order {
             Order::Ask(request) => format!("request = '{}', due_at = {now}", request.name()),
@@ -167,7 +170,7 @@ impl Connection {
                 OR state = 'open' AND reason IN ('early', 'waiting') AND request IS NULL) AND guard_key IN (",
             self.index("by_turn")
         );
-        let template = Template::new(head, "?", ",").tail(")").leading(vec![pipeline.epoch_id()]);
+        let template = Template::list(head).leading(vec![pipeline.epoch_id()]);
         let keys = last.keys().map(|key| vec![Value::Bytes(key.clone())]).collect();
         let mut before = Vec::new();
         for mut cells in self.for_rows(&template, keys).await?.into_iter().map(Cells::new) {

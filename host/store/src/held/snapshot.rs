@@ -97,7 +97,7 @@ pub(crate) async fn of_keys(
     let select = |index: &str, condition: &str| {
         let head =
             format!("SELECT {columns} FROM keylane_held {index} WHERE epoch_id = ? AND {condition} IN (");
-        Template::new(head, "?", ",").tail(")").leading(vec![pipeline.epoch_id()])
+        Template::list(head).leading(vec![pipeline.epoch_id()])
     };
     let twins = select(&connection.index("by_receipt"), "receipt");
     let open_failed = select(

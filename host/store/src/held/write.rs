@@ -45,9 +45,7 @@ async fn relabel(
             from.name().into(),
         ];
         let keys = queues.iter().filter(|(_, reason)| *reason == to).map(|(key, _)| vec![indexed(key)]);
-        connection
-            .for_rows(&Template::new(head, "?", ",").tail(")").leading(leading), keys.collect())
-            .await?;
+        connection.for_rows(&Template::list(head).leading(leading), keys.collect()).await?;
     }
     Ok(())
 }

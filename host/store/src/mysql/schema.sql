@@ -11,6 +11,12 @@ CREATE TABLE IF NOT EXISTS keylane_resets (
   inherited BLOB
 ) ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
 
+CREATE TABLE IF NOT EXISTS keylane_seeds (
+  name     VARCHAR(100) NOT NULL PRIMARY KEY,
+  source   MEDIUMTEXT NOT NULL,
+  last_row MEDIUMTEXT NOT NULL
+) ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
+
 CREATE TABLE IF NOT EXISTS keylane_guard (
   epoch_id     BIGINT NOT NULL,
   guard_key    VARBINARY(128) NOT NULL,

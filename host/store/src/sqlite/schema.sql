@@ -11,6 +11,12 @@ CREATE TABLE IF NOT EXISTS keylane_resets (
   inherited BLOB
 );
 
+CREATE TABLE IF NOT EXISTS keylane_seeds (
+  name     TEXT NOT NULL PRIMARY KEY,
+  source   TEXT NOT NULL,
+  last_row TEXT NOT NULL
+);
+
 CREATE TABLE IF NOT EXISTS keylane_guard (
   epoch_id     INTEGER NOT NULL,
   guard_key    BLOB NOT NULL,

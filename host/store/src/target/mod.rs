@@ -9,7 +9,7 @@ use std::sync::Arc;
 use keylane_core::Failure;
 use keylane_core::sql::{OWN_TABLE_PREFIX, Reply, Request, Table};
 
-use self::write::Target;
+pub(crate) use self::write::Target;
 use crate::Transaction;
 use crate::driver::TableName;
 use crate::error::{DbError, DbResult, Kind};

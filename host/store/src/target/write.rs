@@ -12,7 +12,7 @@ use crate::error::{DbResult, Kind};
 use crate::statement::{Clause, Template};
 
 /// Some columns of a table. A place is an index into them, and into each row of values.
-pub(super) struct Target<'a> {
+pub(crate) struct Target<'a> {
     connection: &'a mut Connection,
     dialect: Dialect,
     table: String,
@@ -80,6 +80,46 @@ impl<'a> Target<'a> {
         self.run(template, rows).await
     }
 
+    /// Up to `count` rows after `cursor` that have no NULL, and the cursor after them, which is empty at the
+    /// end. They are in the order of the first `key_length` columns if those are unique, and else of all.
+    pub async fn page(
+        self,
+        key_length: usize,
+        cursor: &[String],
+        count: usize,
+    ) -> DbResult<(Vec<Row>, Vec<String>)> {
+        let all: Vec<usize> = (0..self.columns.len()).collect();
+        let order = if self.require_unique(&all[..key_length]).is_ok() { &all[..key_length] } else { &all };
+        let mut conditions: Vec<String> =
+            all.iter().map(|&place| format!("{} IS NOT NULL", self.name(place))).collect();
+        let mut parameters = Vec::new();
+        if cursor.len() == order.len() {
+            conditions.push(order.iter().rev().fold("FALSE".to_owned(), |rest, &place| {
+                format!("({0} >= {1} AND ({0} > {1} OR {rest}))", self.name(place), self.given(place))
+            }));
+            for (text, column) in cursor.iter().zip(&self.columns) {
+                let value =
+                    fit(text.as_str().into(), column, self.dialect).map_err(|why| Kind::Data.error(why))?;
+                parameters.extend([value.clone(), value]);
+            }
+        }
+        let [names, sorted] = [&all[..], order].map(|places| join(places, ", ", |&place| self.name(place)));
+        let sql = format!(
+            "SELECT {names} FROM {} WHERE {} ORDER BY {sorted} LIMIT {count}",
+            self.table,
+            conditions.join(" AND ")
+        );
+        let rows = self.connection.query(&sql, parameters).await?;
+        let last = rows.get(count - 1).into_iter().flatten().take(order.len());
+        let cursor = last.map(|value| value.clone().into_text()).collect::<Option<_>>();
+        Ok((
+            rows,
+            cursor.ok_or_else(|| {
+                Kind::Data.error(format!("{} has a key that is not UTF-8 text", self.table))
+            })?,
+        ))
+    }
+
     /// MySQL's upsert first tries the insert. If any other rule objects, it fails although the row
     /// exists or, for another unique index, it updates whichever row was in the way.
     fn insert_fails_only_on_the_key(&self) -> bool {
@@ -142,15 +182,19 @@ impl<'a> Target<'a> {
 
     /// Whether the table's row has a given row's key, and no higher version.
     fn matches(&self, key: &[usize], version: &[usize]) -> Clause {
-        // A decimal travels as text, and text would be compared with it as a float.
-        let given = |place: usize| match self.columns[place].kind {
-            ColumnKind::Decimal { scale: Some(scale) } => format!("CAST(? AS DECIMAL(65,{scale}))"),
-            _ => "?".to_owned(),
-        };
+        let given = |place| self.given(place);
         let conditions = key.iter().map(|&place| format!("{} = {}", self.name(place), given(place)));
         let conditions = conditions.chain((!version.is_empty()).then(|| self.not_older(version, given)));
         let places = key.iter().copied().chain(version.iter().flat_map(|&place| [place; 2])).collect();
         Clause { sql: format!("({})", join(conditions, " AND ", |condition| condition)), places }
+    }
+
+    /// A parameter to compare a column with. A decimal travels as text, and text would be compared as a float.
+    fn given(&self, place: usize) -> String {
+        match self.columns[place].kind {
+            ColumnKind::Decimal { scale: Some(scale) } => format!("CAST(? AS DECIMAL(65,{scale}))"),
+            _ => "?".to_owned(),
+        }
     }
 
     /// Compares versions as tuples, using each `new` part twice. NULL is lowest, and text compares as

@@ -184,8 +184,14 @@ fn held_records_are_kept_whole_listed_and_not_held_twice(server: Server) {
     assert_eq!(store.run(0, &values), [Applied, Held(Reason::Conflict), Held(Reason::Invalid)]);
     assert_eq!(store.run(0, &values), [Duplicate; 3]);
     assert_eq!(block_on(store.connection.count_held("p")), Ok(2));
-    assert_eq!(store.held(HeldFilter { key: Some(Key::new(&["2"])), reason: None }), [(2, Reason::Invalid)]);
-    assert_eq!(store.held(HeldFilter { key: None, reason: Some(Reason::Conflict) }), [(1, Reason::Conflict)]);
+    assert_eq!(
+        store.held(HeldFilter { key: Some(Key::new(&["2"])), reason: None, row: None }),
+        [(2, Reason::Invalid)]
+    );
+    assert_eq!(
+        store.held(HeldFilter { key: None, reason: Some(Reason::Conflict), row: None }),
+        [(1, Reason::Conflict)]
+    );
     let saved = database.rows(
         "SELECT kafka_key, kafka_value, kafka_headers, kafka_time FROM keylane_held WHERE kafka_offset = 2",
     );

@@ -2,6 +2,7 @@
 
 mod events;
 mod unguarded;
+mod watch;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::events::{ORDERS, STATUSES};
 use super::produce::for_each_line;
+use crate::admin::Admin;
 use crate::config::{Part, Topics};
 use crate::kafka::{EmbeddedBroker, Producer};
 use crate::pipeline::{Feed, Pipeline};
@@ -23,7 +25,9 @@ const TOPIC: &str = "order-events";
 const PARTITIONS: i32 = 3;
 const TABLES: [&str; 2] = ["orders_unguarded", "orders"];
 
-pub async fn run(keep: Option<PathBuf>, json: bool) -> anyhow::Result<()> {
+/// `watch` is where to serve the page.
+pub async fn run(keep: Option<PathBuf>, watch: Option<&str>, json: bool) -> anyhow::Result<()> {
+    let admin = watch.map(Admin::bind).transpose()?;
     let temporary = tempfile::tempdir()?;
     let folder = keep.as_deref().unwrap_or(temporary.path());
     if keep.is_some() {
@@ -32,7 +36,10 @@ pub async fn run(keep: Option<PathBuf>, json: bool) -> anyhow::Result<()> {
     }
     let (file, events) = (folder.join("pipeline.yaml"), folder.join("events.jsonl"));
     std::fs::write(&file, PIPELINE)?;
-    std::fs::write(&events, events::generate())?;
+    std::fs::write(
+        &events,
+        events::generate(0).into_iter().map(|(_, event)| event + "\n").collect::<String>(),
+    )?;
     let mut database = rusqlite::Connection::open(folder.join("shop.db"))?;
     for table in TABLES {
         database.execute_batch(&format!(
@@ -46,6 +53,9 @@ pub async fn run(keep: Option<PathBuf>, json: bool) -> anyhow::Result<()> {
     (source.brokers, source.topics, source.group) =
         (broker.address.clone(), Topics::Named(vec![TOPIC.into()]), "orders".into());
 
+    if let Some(admin) = admin {
+        return watch::run(pipeline, admin, json).await;
+    }
     let producer = Producer::new(source)?;
     let sent = for_each_line(&pipeline, &events, |key, value| producer.send(TOPIC, key, value))?;
     producer.flush()?;
@@ -57,8 +67,8 @@ pub async fn run(keep: Option<PathBuf>, json: bool) -> anyhow::Result<()> {
     }
     unguarded::consume(&broker.address, TOPIC, sent, &mut database)?;
     let feed = Feed::Kafka { until_caught_up: true };
-    let (tally, result) = Arc::new(pipeline).run(feed, false, None, &CancellationToken::new()).await;
-    result?;
+    let monitor = Arc::clone(&pipeline.monitor);
+    Arc::new(pipeline).run(feed, false, None, &CancellationToken::new()).await?;
 
     let [unguarded, guarded] = TABLES.map(|table| count_wrong(&database, table));
     let (unguarded, guarded) = (unguarded?, guarded?);
@@ -66,7 +76,7 @@ pub async fn run(keep: Option<PathBuf>, json: bool) -> anyhow::Result<()> {
         true => console::print(
             json!({ "orders": ORDERS, "events": sent, "unguarded_wrong": unguarded, "keylane_wrong": guarded }),
         )?,
-        false => console::print(report(unguarded, guarded, tally, keep.as_deref()))?,
+        false => console::print(report(unguarded, guarded, monitor.tally(), keep.as_deref()))?,
     }
     Ok(())
 }
@@ -95,6 +105,7 @@ fn report(unguarded: i64, guarded: i64, tally: Tally, kept: Option<&Path>) -> St
          This is the whole pipeline:\n\n{yaml}\n\
          Try next:\n{first_step}  \
          keylane run {folder}/pipeline.yaml --input {folder}/events.jsonl\n\
+         \x20 keylane demo --watch          # the same with live traffic, on a web page\n\
          To use your own Kafka and MySQL, change `brokers` and `url`, and run `keylane validate` on the file."
     )
 }

@@ -3,10 +3,8 @@
 use std::path::Path;
 
 use comfy_table::{Table, presets};
-use keylane_core::Key;
 use keylane_core::text::{clip, one_line};
 use keylane_store::HeldRow;
-use serde_json::json;
 
 use super::Selected;
 use crate::cli::Selection;
@@ -34,7 +32,7 @@ pub async fn list(path: &Path, selection: Selection, json: bool) -> anyhow::Resu
         for row in page {
             count += 1;
             if json {
-                console::print(as_json(path, &row))?;
+                console::print(advice::as_json(path, &row))?;
             } else if count <= MAX_TABLE_ROWS {
                 table.add_row(as_cells(&row));
             }
@@ -62,20 +60,6 @@ pub async fn list(path: &Path, selection: Selection, json: bool) -> anyhow::Resu
         console::print(one_line(&line))?;
     }
     Ok(())
-}
-
-fn as_json(path: &Path, row: &HeldRow) -> serde_json::Value {
-    json!({
-        "reason": row.reason.name(),
-        "key": row.key.as_ref().map(Key::to_string),
-        "topic": row.delivery.topic,
-        "partition": row.delivery.partition,
-        "offset": row.delivery.offset.0,
-        "error": row.error,
-        "held_at": row.held_at.to_string(),
-        "age_seconds": row.age.as_secs(),
-        "advice": advice::for_row(path, row),
-    })
 }
 
 fn as_cells(row: &HeldRow) -> [String; 7] {

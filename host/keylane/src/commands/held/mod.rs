@@ -8,7 +8,7 @@ use std::path::Path;
 use keylane_core::Key;
 use keylane_store::{Access, Connection, HeldFilter, HeldRow, Registration};
 pub use list::list;
-pub use resolve::{Action, resolve};
+pub use resolve::resolve;
 
 use crate::Refusal;
 use crate::cli::Selection;
@@ -35,7 +35,7 @@ impl Selected {
             config,
             connection,
             registration,
-            filter: HeldFilter { key, reason: selection.reason },
+            filter: HeldFilter { key, reason: selection.reason, row: None },
             last: None,
         })
     }

@@ -248,7 +248,7 @@ impl Run<'_> {
 
     async fn held(&mut self) -> Result<Vec<HeldRow>, Failure> {
         let (name, all, mut rows) =
-            (&self.stage.registration.name, HeldFilter { key: None, reason: None }, Vec::<HeldRow>::new());
+            (&self.stage.registration.name, HeldFilter::default(), Vec::<HeldRow>::new());
         while let page = self.connection.held(name, &all, rows.last()).await?
             && !page.is_empty()
         {

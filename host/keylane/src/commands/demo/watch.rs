@@ -1,0 +1,60 @@
+//! `keylane demo --watch`: orders keep coming, and the page shows what becomes of them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{TOPIC, events};
+use crate::admin::Admin;
+use crate::config::Part;
+use crate::console;
+use crate::fleet::{Fleet, shutdown_on_signal};
+use crate::kafka::Producer;
+use crate::pipeline::{Feed, Pipeline};
+
+const TICK: Duration = Duration::from_millis(50);
+
+/// The demo's store would otherwise grow for as long as it is left running.
+const MAX_ROUNDS: usize = 2_000;
+
+pub async fn run(pipeline: Pipeline, admin: Admin, json: bool) -> anyhow::Result<()> {
+    let (producer, shutdown) = (Producer::new(&pipeline.config.source)?, shutdown_on_signal()?);
+    let page = format!("http://{}/", admin.address);
+    console::print(match json {
+        true => json!({ "page": page }).to_string(),
+        false => format!(
+            "Orders are flowing, some twice, some out of order, and a few bad. Watch them at\n\n  {page}\n\nCtrl-C ends it."
+        ),
+    })?;
+    std::thread::spawn(move || {
+        send(&producer).inspect_err(|error| tracing::error!("no more orders: {error:#}"))
+    });
+    let fleet = Fleet { parts: &[Part::Kafka, Part::Store, Part::Plugin], watch: false, shutdown };
+    fleet
+        .run(vec![(Arc::new(pipeline), Feed::Kafka { until_caught_up: false })], Some(admin))
+        .await?
+        .into_iter()
+        .collect()
+}
+
+fn send(producer: &Producer) -> anyhow::Result<()> {
+    let mut ticks = 0.0_f64;
+    for round in 0..MAX_ROUNDS {
+        let mut events = events::generate(round);
+        events.insert(events.len() / 2, events::bad(round));
+        let mut events = events.into_iter().peekable();
+        while events.peek().is_some() {
+            // The rate rises and falls, as a shop's does.
+            ticks += 1.0;
+            for (order, event) in events
+                .by_ref()
+                .take((30.0 + 14.0 * (ticks / 45.0).sin() + 6.0 * (ticks / 13.0).sin()) as usize)
+            {
+                producer.send(TOPIC, order.to_string().as_bytes(), event.as_bytes())?;
+            }
+            std::thread::sleep(TICK);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! `keylane replay`.
+
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use keylane_core::Tally;
+use keylane_core::contract::Mode;
+use keylane_store::Access;
+use serde_json::json;
+use tracing::Instrument;
+
+use crate::cli::Replay;
+use crate::config::Part;
+use crate::fleet::shutdown_on_signal;
+use crate::pipeline::{Feed, Pipeline, Window};
+use crate::{Refusal, console};
+
+pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> anyhow::Result<()> {
+    let pipeline = Arc::new(Pipeline::load(&pipeline, &[Part::Kafka, Part::Store, Part::Plugin]).await?);
+    let (name, mode) = (&pipeline.config.name, pipeline.plugin.contract().mode);
+    if mode != Mode::Latest {
+        bail!(Refusal(format!(
+            "replay is for mode `latest`, in which a record is a whole state. In `{}` each record is an event, and \
+             applying it again would repeat its effect",
+            mode.name()
+        )));
+    }
+    if to.is_some_and(|to| to < from) {
+        bail!(Refusal("--to is before --from".into()));
+    }
+    let feed = Feed::Replay(Window { from, to, dry_run });
+    pipeline.check(&feed).instrument(pipeline.span()).await.map_err(|failure| pipeline.refusal(&failure))?;
+    if pipeline.config.connection(Access::Inspect)?.registration(name).await?.is_none() {
+        bail!(Refusal(format!("`{name}` has never run on this store, so no record is current")));
+    }
+
+    let shutdown = shutdown_on_signal()?;
+    let result = Arc::clone(&pipeline).run(feed, true, None, &shutdown).instrument(pipeline.span()).await;
+    let Tally { read, applied, stale, ignored, held: failed, .. } = pipeline.monitor.tally();
+    console::print(match json {
+        true => json!({ "pipeline": name, "dry_run": dry_run, "read": read, "replayed": applied, "stale": stale, "ignored": ignored,
+                        "failed": failed })
+        .to_string(),
+        false => format!(
+            "{name}: of {read} records from {from:.0} to {}, {applied} {} written again. {stale} are not their key's \
+             current version, {ignored} are ignored or invalid, and {failed} failed.",
+            to.map_or_else(|| "now".to_owned(), |to| format!("{to:.0}")),
+            if dry_run { "would be" } else { "were" }
+        ),
+    })?;
+    result?;
+    ensure!(!shutdown.is_cancelled(), "the replay was interrupted; it is safe to run it again");
+    ensure!(failed == 0, "{failed} records could not be written again; the log says why");
+    Ok(())
+}

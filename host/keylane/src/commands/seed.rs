@@ -1,0 +1,153 @@
+//! `keylane guard seed`.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use anyhow::anyhow;
+use keylane_core::contract::PartKind;
+use keylane_core::failure::backoff;
+use keylane_core::identify::parse_part;
+use keylane_core::number::Decimal;
+use keylane_core::selector::{Selector, SourceField};
+use keylane_core::sql::{Row, Value};
+use keylane_core::{Contract, Failure, Key, Version};
+use keylane_store::{Access, SeedSource};
+use serde_json::json;
+
+use crate::cli::Seed;
+use crate::config::{Config, Part, pipeline_file};
+use crate::pipeline::Pipeline;
+use crate::{Refusal, console};
+
+/// A page that fails so often in a row ends the command, which can be run again.
+const MAX_TRIES: u32 = 8;
+
+pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
+    let config = Config::read(&pipeline_file(&arguments.pipeline)?, &[Part::Store, Part::Plugin])?;
+    let pipeline = Pipeline::load_ungranted(config).await?;
+    let (name, contract, refuse) =
+        (&pipeline.config.name, pipeline.plugin.contract(), |failure| pipeline.refusal(&failure));
+    let source = source(&pipeline, arguments).map_err(Refusal)?;
+
+    // The table is read before the contract is saved, so that a mistake leaves nothing behind.
+    let (first_page, _) =
+        pipeline.config.connection(Access::Inspect)?.seed_page(&source, &Vec::new()).await.map_err(refuse)?;
+    highest(contract, first_page).map_err(Refusal)?;
+    let mut connection = pipeline.config.connection(Access::Write)?;
+    let registration = connection.register(name, &contract.terms()).await?;
+    pipeline.check_terms(&registration).map_err(refuse)?;
+
+    let mut cursor = connection.seed_cursor(&registration, &source).await?;
+    let (resumed, mut progress, mut raised, mut tries) =
+        (!cursor.is_empty(), console::Progress::new("read", "rows"), 0, 0);
+    loop {
+        let page = async {
+            let (rows, next) = connection.seed_page(&source, &cursor).await?;
+            let (count, versions) = (rows.len(), highest(contract, rows).map_err(Failure::Fatal)?);
+            Ok((count, connection.seed(&registration, &source, &versions, &next).await?, next))
+        };
+        match page.await {
+            Ok((count, more, next)) => {
+                progress.add(count as u64);
+                (raised, cursor, tries) = (raised + more, next, 0);
+                if cursor.is_empty() {
+                    break;
+                }
+            }
+            Err(Failure::Race(_) | Failure::Outage { .. }) if tries < MAX_TRIES => {
+                tries += 1;
+                tokio::time::sleep(backoff(tries)).await;
+            }
+            Err(failure) => return Err(anyhow!("{failure}. Run the command again to go on from here")),
+        }
+    }
+    let (rows, table) = (progress.count(), &source.table);
+    Ok(console::print(match json {
+        true => {
+            json!({ "pipeline": name, "table": table, "rows": rows, "raised": raised, "resumed": resumed })
+                .to_string()
+        }
+        false => {
+            let how = if resumed { ", going on from an earlier run," } else { "" };
+            format!("{name}: read {rows} rows of `{table}`{how} and raised {raised} guard rows.")
+        }
+    })?)
+}
+
+/// What the flags leave out is taken from the contract, and from a `columns` setting like the `table` plugin's.
+fn source(pipeline: &Pipeline, Seed { table, key, version, .. }: Seed) -> Result<SeedSource, String> {
+    let contract = pipeline.plugin.contract();
+    if let Some(part) = contract.version.iter().find(|part| part.kind == PartKind::Position) {
+        return Err(format!("the version has `{part}`, which no table keeps. Use `source.start` alone"));
+    }
+    if contract.id.is_some() || contract.key.contains(&Selector::Source(SourceField::Key)) {
+        return Err(
+            "a contract with an `id` or `source.key` can't be seeded from columns. Use `source.start` alone"
+                .into(),
+        );
+    }
+    let table = match (table, &contract.needs.tables[..]) {
+        (Some(table), _) => table,
+        (None, [only]) if !only.contains('*') => only.clone(),
+        _ => return Err("say which table has the versions, with --table".into()),
+    };
+    let settings = pipeline.config.plugin.as_ref().and_then(|plugin| serde_json::from_str(&plugin.json).ok());
+    let settings: BTreeMap<String, serde_json::Value> = settings.unwrap_or_default();
+    let mapped = settings
+        .iter()
+        .filter(|(name, _)| name.eq_ignore_ascii_case("columns"))
+        .filter_map(|(_, map)| map.as_object());
+    let column = |selector: &Selector| {
+        let is_it = |(_, text): &(_, &serde_json::Value)| {
+            text.as_str().and_then(|text| text.parse().ok()).as_ref() == Some(selector)
+        };
+        match (mapped.clone().flatten().find(is_it), selector) {
+            (Some((column, _)), _) => column.clone(),
+            (None, Selector::Key(path) | Selector::Value(path)) if let [name] = &path[..] => name.clone(),
+            (None, other) => other.to_string(),
+        }
+    };
+    let columns = |flag: &str, given: Vec<String>, selectors: Vec<&Selector>| match given.len() {
+        0 => Ok(selectors.into_iter().map(column).collect()),
+        count if count == selectors.len() => Ok(given),
+        _ => Err(format!("--{flag} takes a column for each of the {flag}'s {} parts", selectors.len())),
+    };
+    Ok(SeedSource {
+        table,
+        key: columns("key", key, contract.key.iter().collect())?,
+        version: columns("version", version, contract.version.iter().map(|part| &part.selector).collect())?,
+    })
+}
+
+/// Each key's highest version.
+fn highest(contract: &Contract, rows: Vec<Row>) -> Result<BTreeMap<Key, Version>, String> {
+    let mut versions = BTreeMap::<Key, Version>::new();
+    for row in rows {
+        let texts: Option<Vec<String>> = row.into_iter().map(canonical_text).collect();
+        let texts = texts.ok_or("a key or a version in the table is not UTF-8 text")?;
+        let (key, version) = texts.split_at(contract.key.len());
+        let (key, parts) = (Key::new(key), contract.version.iter().zip(version));
+        // A column has no zone, and keylane writes it in UTC.
+        let parts = parts.map(|(part, text)| match parse_part(part.kind, text) {
+            Err(why) if part.kind == PartKind::Timestamp => {
+                parse_part(part.kind, &format!("{text}Z")).map_err(|_| why)
+            }
+            parsed => parsed,
+        });
+        let version = Version(
+            parts.collect::<Result<_, _>>().map_err(|why| format!("the version of key {key}: {why}"))?,
+        );
+        let highest = versions.entry(key).or_default();
+        if version.compare(highest) == Some(Ordering::Greater) {
+            *highest = version;
+        }
+    }
+    Ok(versions)
+}
+
+fn canonical_text(value: Value) -> Option<String> {
+    match value {
+        Value::Decimal(text) => Decimal::parse(&text)?.to_plain(),
+        other => other.into_text(),
+    }
+}

@@ -1,0 +1,90 @@
+//! Headless Chromium, through WebDriver.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::{Process, request, until};
+
+pub struct Browser {
+    address: String,
+    session: String,
+    _driver: Process,
+}
+
+impl Browser {
+    pub fn open(url: &str) -> Self {
+        let mut driver =
+            Process::start(Command::new("sh").args(["-c", "exec chromedriver --port=0 >&2"]), "");
+        driver.await_log("successfully on port");
+        let port: String = driver
+            .log()
+            .rsplit("on port ")
+            .next()
+            .unwrap()
+            .chars()
+            .take_while(char::is_ascii_digit)
+            .collect();
+        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+                     --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1280,1010";
+        // Chromium's own sandbox doesn't start for root.
+        let is_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";
+        let flags: Vec<&str> = flags.split_whitespace().chain(is_root.then_some("--no-sandbox")).collect();
+        let wanted =
+            json!({ "capabilities": { "alwaysMatch": { "goog:chromeOptions": { "args": flags } } } });
+        let address = format!("127.0.0.1:{port}");
+        let made = request(&address, "POST /session", &[], &wanted.to_string());
+        let session =
+            made.json()["value"]["sessionId"].as_str().unwrap_or_else(|| panic!("{made:?}")).to_owned();
+        let browser = Self { address, session, _driver: driver };
+        browser.visit(url);
+        browser
+    }
+
+    pub fn visit(&self, url: &str) {
+        self.post("url", json!({ "url": url }));
+    }
+
+    /// Runs the body of a function in the page, and waits for its result.
+    pub fn run(&self, script: &str) -> Value {
+        self.post("execute/sync", json!({ "script": script, "args": [] }))
+    }
+
+    /// Waits until the first element that `selector` finds shows `text`.
+    #[track_caller]
+    pub fn await_text(&self, selector: &str, text: &str) {
+        let script = format!("return document.querySelector({selector:?})?.innerText ?? ''");
+        until(&format!("{selector} shows {text:?}"), || self.run(&script).as_str().unwrap().contains(text));
+    }
+
+    pub fn click(&self, selector: &str) {
+        self.post(&format!("element/{}/click", self.find(selector)), json!({}));
+    }
+
+    pub fn type_into(&self, selector: &str, text: &str) {
+        self.post(&format!("element/{}/value", self.find(selector)), json!({ "text": text }));
+    }
+
+    /// Says yes to the page's question.
+    pub fn confirm(&self) {
+        self.post("alert/accept", json!({}));
+    }
+
+    fn find(&self, selector: &str) -> String {
+        let found = self.post("element", json!({ "using": "css selector", "value": selector }));
+        found.as_object().unwrap().values().next().unwrap().as_str().unwrap().to_owned()
+    }
+
+    fn post(&self, path: &str, body: Value) -> Value {
+        let response =
+            request(&self.address, &format!("POST /session/{}/{path}", self.session), &[], &body.to_string());
+        assert_eq!(response.status, 200, "{path}: {}", response.body);
+        response.json()["value"].take()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        request(&self.address, &format!("DELETE /session/{}", self.session), &[], "");
+    }
+}
