@@ -2,6 +2,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: an order waits at a gap while lag is zero
+    interval: 1m
     input_series:
       - { series: 'keylane_lag_records{pipeline="p",topic="t",partition="0"}', values: 0x30 }
       - { series: 'keylane_records_total{pipeline="p",outcome="held"}', values: 1x30 }
@@ -12,6 +13,7 @@ tests:
         eval_time: 20m
         exp_samples: [{ labels: '{alertname="KeylaneHeldTooLong"}', value: 1 }]
   - name: one pipeline is stuck, and another has gone
+    interval: 1m
     input_series:
       - { series: 'keylane_lag_records{pipeline="p",topic="t",partition="0"}', values: 7x30 }
       - { series: 'keylane_records_total{pipeline="p",outcome="applied"}', values: 5x30 }

@@ -171,3 +171,12 @@ fn what_awaits_an_operator_is_copied_to_the_dead_letter_topic() {
     ];
     assert_eq!(copies.into_values().collect::<Vec<_>>(), expected);
 }
+
+#[test]
+fn one_record_with_no_key_is_skipped_alone() {
+    let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
+    assert_eq!(pipeline.feed(&["{", "["]), "2 held");
+    let row = pipeline.command("held list {} --json").json()[0]["row"].clone();
+    pipeline.command(&format!("held skip {{}} --row {row}")).expect(0, "");
+    assert_eq!(pipeline.held().len(), 1);
+}

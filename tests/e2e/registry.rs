@@ -30,7 +30,8 @@ impl Registry {
             match (shared.load(Ordering::SeqCst), routes.get(path)) {
                 _ if !is_known => Reply::status(401),
                 (200, Some(answer)) => Reply::with_body(200, answer),
-                (200, None) => Reply::status(404),
+                _ if !call.line.starts_with("GET /hook/s") => Reply::with_body(404, "<h1>Not found</h1>"),
+                (200 | 404, _) => Reply::with_body(404, json!({ "error_code": 40403 })),
                 (other, _) => Reply::status(other),
             }
         });
@@ -107,8 +108,10 @@ fn a_missing_schema_holds_its_records_until_a_retry_and_wrong_credentials_hold_n
     for (words, code) in [("validate {}", 2), ("run {}", 1)] {
         assert!(!wrong.command(words).expect(code, "answers 401").stderr.contains("hunter2"));
     }
-    let pipeline =
-        wrong.set("source/schema_registry", registry.endpoint.url.replace("://", "://reader:p%40ss@"));
+    let url = registry.endpoint.url.replace("://", "://reader:p%40ss@");
+    let astray = wrong.set("source/schema_registry", format!("{url}/elsewhere"));
+    astray.command("validate {}").expect(2, "answers 404");
+    let pipeline = astray.set("source/schema_registry", url);
     registry.status.store(404, Ordering::SeqCst);
     assert_eq!(pipeline.catch_up(), "4 held");
     assert!(pipeline.held()[0].contains("the registry doesn't have it"));

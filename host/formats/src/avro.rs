@@ -86,7 +86,10 @@ impl Avro {
 
     pub fn read(&self, mut body: &[u8]) -> Result<(Bytes, Typing), String> {
         let mut out = Out::new(2 * body.len());
-        let value = self.decoding.borrow_reader().read_value(&mut body).map_err(|error| error.to_string())?;
+        let value = self.decoding.borrow_reader().read_value(&mut body).map_err(|error| {
+            // The crate's advice on its limits is for programmers.
+            error.to_string().split(". Change the limit").next().unwrap_or_default().to_owned()
+        })?;
         if !body.is_empty() {
             return Err(format!("{} bytes are left over", body.len()));
         }

@@ -18,12 +18,16 @@ use crate::{Format, Schema, SchemaId, Settings, Tombstones, cdc, sniff};
 /// Its key, value and headers together. A message is copied several times on its way to the target.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
+const ANOTHER_FORMAT: &str = "the value has another format, and no selector names a field of it as it is";
+
 pub struct Decoder {
     settings: Settings,
     pub(crate) contract: Contract,
     /// Whether any selector reads the Kafka key, or the source's primary key.
     reads_key: bool,
     pub(crate) reads_primary_key: bool,
+    /// Whether any selector reads the value. If none does, nothing else would notice another format.
+    reads_value: bool,
     reader: Reader,
 }
 
@@ -39,14 +43,15 @@ impl Decoder {
         let reads_primary_key = selectors.contains(&&Selector::Source(SourceField::Key));
         let reads_key =
             reads_primary_key || selectors.iter().any(|selector| matches!(selector, Selector::Key(_)));
-        Ok(Self { settings, contract, reads_key, reads_primary_key, reader: Reader::default() })
+        let reads_value = selectors.iter().any(|selector| matches!(selector, Selector::Value(_)));
+        Ok(Self { settings, contract, reads_key, reads_primary_key, reads_value, reader: Reader::default() })
     }
 
     /// What the operator should know before the first record.
     pub fn caution(&self) -> Option<&'static str> {
         (self.settings.format == Format::Maxwell && self.contract.has_source_position()).then_some(
-            "Maxwell has no position unless it runs with output_binlog_position=true, and a record without one \
-             is held. Otherwise use `version: [offset]`",
+            "Maxwell has no position unless it runs with output_binlog_position=true and output_xoffset=true, and a \
+             record without one is held. Otherwise use `version: [offset]`",
         )
     }
 
@@ -113,7 +118,10 @@ impl Decoder {
             return cdc::records(self, format, message, &document, context);
         }
         let context = (context.key.is_some() || context.types != Types::Plain).then_some(context);
-        let value = Decoded::Json(&document.json, document.text.clone());
+        let value = match self.reads_value || sniff::advice_on(format, &document.json).is_none() {
+            true => Decoded::Json(&document.json, document.text.clone()),
+            false => Decoded::Unreadable(ANOTHER_FORMAT.into()),
+        };
         let mut record = self.identify(message, Reading { index: 0, value, context });
         if let Body::Invalid { error, .. } = &mut record.body
             && let Some(advice) = sniff::advice_on(format, &document.json)

@@ -1,4 +1,4 @@
-//! Says which format a message plainly has. It only explains a record that is held, and never reads one.
+//! Says which format a message plainly has. It gives the reason to hold a record, and never reads one.
 
 use keylane_core::json::Json;
 
@@ -20,8 +20,11 @@ pub(crate) fn advice(format: Format, bytes: &[u8]) -> Option<String> {
 pub(crate) fn advice_on(format: Format, json: &Json<'_>) -> Option<String> {
     let has = |json: &Json<'_>, names: &[&str]| names.iter().all(|name| json.field(name).is_some());
     let payload = json.field("payload").filter(|_| connect::is_envelope(json));
+    let event = payload.unwrap_or(json);
     let (seen, what) = match payload {
-        _ if has(payload.unwrap_or(json), &["op", "source"]) => (Format::Debezium, "a Debezium envelope"),
+        _ if has(event, &["op", "source", "after"]) || has(event, &["op", "source", "before"]) => {
+            (Format::Debezium, "a Debezium envelope")
+        }
         Some(_) => (Format::ConnectJson, "Kafka Connect's JSON with a schema"),
         None if has(json, &["isDdl", "table", "type"]) => (Format::Canal, "a Canal message"),
         None if has(json, &["database", "table", "type", "data"]) => (Format::Maxwell, "a Maxwell message"),

@@ -21,8 +21,10 @@ pub fn for_row(pipeline: &Path, row: &HeldRow) -> String {
     });
     let key = key.unwrap_or_default();
     let selection = format!("--reason {}{key}", row.reason.name());
-    let (retry, skip) =
-        (command("held retry", pipeline, &selection), command("held skip", pipeline, &selection));
+    let retry = command("held retry", pipeline, &selection);
+    // Skipping is for good, so it must not reach the other records that have no key.
+    let only = if row.key.is_some() { selection } else { format!("--row {}", row.row.0) };
+    let skip = command("held skip", pipeline, &only);
     match row.reason {
         _ if row.orphaned && row.request.is_none() => {
             format!("It is from before a guard reset. To judge it anew: {retry}")
@@ -47,6 +49,7 @@ pub fn for_row(pipeline: &Path, row: &HeldRow) -> String {
 /// A held record, with its advice.
 pub fn as_json(pipeline: &Path, row: &HeldRow) -> serde_json::Value {
     json!({
+        "row": row.row.0,
         "reason": row.reason.name(),
         "key": row.key.as_ref().map(Key::to_string),
         "topic": row.delivery.topic,

@@ -164,8 +164,11 @@ pub struct Selection {
     /// Only records held for this reason: failed, invalid, late, conflict, early or waiting
     #[arg(long, value_parser = reason)]
     pub reason: Option<Reason>,
+    /// Only the record with this number, which `held list` gives for one that has no key
+    #[arg(long)]
+    pub row: Option<i64>,
     /// Every open record
-    #[arg(long, conflicts_with_all = ["key", "reason"])]
+    #[arg(long, conflicts_with_all = ["key", "reason", "row"])]
     pub all: bool,
 }
 

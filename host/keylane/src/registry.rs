@@ -120,9 +120,7 @@ impl Registry {
         let mut last = String::new();
         for url in &self.address.urls {
             let why = match tokio::time::timeout(TIMEOUT, self.send(url, path)).await {
-                Ok(Ok((status, _)))
-                    if status.is_redirection() || matches!(status.as_u16(), 401 | 403 | 407) =>
-                {
+                Ok(Ok((status, body))) if points_at_the_setup(status, &body) => {
                     let advice = "check the URL and the credentials in `source.schema_registry`";
                     return Err(Failure::Fatal(format!(
                         "the schema registry at {url} answers {status}; {advice}"
@@ -162,4 +160,12 @@ impl Registry {
             body => Ok((head.status, body?.to_bytes())),
         }
     }
+}
+
+/// A registry's own 404 has an `error_code`. Any other comes from a wrong URL.
+fn points_at_the_setup(status: StatusCode, body: &[u8]) -> bool {
+    let is_its_own = || {
+        serde_json::from_slice::<serde_json::Value>(body).is_ok_and(|json| json.get("error_code").is_some())
+    };
+    status.is_redirection() || matches!(status.as_u16(), 401 | 403 | 407) || (status == 404 && !is_its_own())
 }

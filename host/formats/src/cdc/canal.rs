@@ -39,12 +39,23 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
         sent: None,
     };
     let [rows, olds] = ["data", "old"].map(|name| event.field(name).map_or(&[][..], Json::items));
+    let is_ddl = event.field("isDdl") == Some(&Json::Bool(true));
     match kind {
-        "INSERT" | "UPDATE" | "DELETE" | "INIT" if event.field("isDdl") != Some(&Json::Bool(true)) => {}
+        "TRUNCATE" => {
+            changes.truncate(source());
+            return Ok(());
+        }
+        "INSERT" | "UPDATE" | "DELETE" | "INIT" if !is_ddl && !rows.is_empty() => {}
+        // A heartbeat, a transaction's mark or the text of a statement has no `data`.
+        _ if is_ddl
+            || !["INSERT", "UPDATE", "DELETE"].contains(&kind)
+                && event.field("data").is_none_or(|data| *data == Json::Null) =>
+        {
+            return Ok(());
+        }
         _ => {
-            if kind == "TRUNCATE" {
-                changes.truncate(source());
-            }
+            let why = format!("a message of the type {} has no list of rows that keylane knows", quote(kind));
+            changes.refuse(0, source(), why);
             return Ok(());
         }
     }

@@ -21,9 +21,9 @@ const UNAVAILABLE_SPELLINGS: [&str; 4] = [
     r#"{"__debezium_unavailable_value":"__debezium_unavailable_value"}"#,
 ];
 
-const NO_KEY: &str = "the Kafka key doesn't name the primary key's columns. If the table has none, set \
+const NO_KEY: &str = "the Kafka key is missing, or doesn't name the primary key's columns. If the table has none, set \
                       Debezium's message.key.columns";
-const NO_POSITION: &str = "the event has neither a place in MySQL's binary log nor PostgreSQL's LSN; \
+const NO_POSITION: &str = "the event's `source` has neither MySQL's `file` and `pos` nor PostgreSQL's `lsn`; \
                            for other sources use `offset`";
 
 pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result<(), Unreadable> {

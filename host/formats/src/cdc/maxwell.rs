@@ -11,7 +11,8 @@ use crate::write::Out;
 
 const NO_KEY: &str = "neither the Kafka key nor the value names the primary key's columns; run Maxwell with \
                       output_primary_key_columns=true, or name them, as in `key: [value.id]`";
-const NO_POSITION: &str = "the event has none; run Maxwell with output_binlog_position=true, or use `offset`";
+const NO_POSITION: &str = "the event has none; run Maxwell with output_binlog_position=true and \
+                           output_xoffset=true, or use `offset`";
 
 pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result<(), String> {
     let event = &document.json;
@@ -82,8 +83,7 @@ fn position(event: &Json<'_>, kind: &str) -> Option<SourcePosition> {
     let (name, byte) = event.text("position")?.rsplit_once(':')?;
     let (base_name, file) = binlog::file(name)?;
     // The last row of a transaction has `commit` in place of its number.
-    let row =
-        event.integer("xoffset").unwrap_or(if event.field("commit").is_some() { i32::MAX.into() } else { 0 });
+    let row = event.integer("xoffset").or(event.field("commit").map(|_| i32::MAX.into()))?;
     let capture = binlog::change("", event.integer("server_id").unwrap_or(0), base_name, event.text("gtid"));
     Some(SourcePosition { capture, place: [file, byte.parse().ok()?, row], time })
 }

@@ -128,3 +128,24 @@ fn maxwell_finds_the_primary_key_and_the_position() {
     assert_has(maxwell(r#"{"pk.id":2}"#, json!({ "type": "bootstrap-insert" })), "shop.t:2@snapshot");
     assert_eq!(maxwell("", json!({ "type": "table-alter" })), "ignored");
 }
+
+#[test]
+fn a_change_that_would_be_lost_or_misplaced_is_held() {
+    let row = json!({ "database": "d", "table": "t", "type": "insert", "data": { "id": 1 }, "position": "m.000006:80" });
+    let maxwell = decoder(Format::Maxwell, "value.id", "source.position");
+    assert_has(read(&maxwell, message("", row.to_string())), "output_xoffset");
+
+    let canal = |kind: &str, data: Value| {
+        let event = json!({ "isDdl": false, "table": "t", "type": kind, "data": data });
+        read(&decoder(Format::Canal, "value.id", "offset"), message("", event.to_string()))
+    };
+    for (kind, data) in [("REPLACE", json!([{ "id": "1" }])), ("INSERT", json!({})), ("UPDATE", Value::Null)]
+    {
+        assert_has(canal(kind, data), "no list of rows");
+    }
+    assert_eq!(canal("QUERY", Value::Null), "ignored");
+
+    let envelope = || message("k", r#"{"op":"d","before":{"id":1},"source":{}}"#);
+    assert_has(read(&decoder(Format::Json, "key", "offset"), envelope()), "`source.format: debezium`");
+    assert_has(read(&decoder(Format::Json, "value.before.id", "offset"), envelope()), "1@5");
+}

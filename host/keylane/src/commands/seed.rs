@@ -8,7 +8,7 @@ use keylane_core::contract::PartKind;
 use keylane_core::failure::backoff;
 use keylane_core::identify::parse_part;
 use keylane_core::number::Decimal;
-use keylane_core::selector::{Selector, SourceField};
+use keylane_core::selector::Selector;
 use keylane_core::sql::{Row, Value};
 use keylane_core::{Contract, Failure, Key, Version};
 use keylane_store::{Access, SeedSource};
@@ -80,9 +80,10 @@ fn source(pipeline: &Pipeline, Seed { table, key, version, .. }: Seed) -> Result
     if let Some(part) = contract.version.iter().find(|part| part.kind == PartKind::Position) {
         return Err(format!("the version has `{part}`, which no table keeps. Use `source.start` alone"));
     }
-    if contract.id.is_some() || contract.key.contains(&Selector::Source(SourceField::Key)) {
+    if contract.id.is_some() || contract.key.iter().any(|part| matches!(part, Selector::Source(_))) {
         return Err(
-            "a contract with an `id` or `source.key` can't be seeded from columns. Use `source.start` alone"
+            "a contract with an `id`, or with `source.key` or `source.table` in its key, can't be seeded \
+                    from columns. Use `source.start` alone"
                 .into(),
         );
     }

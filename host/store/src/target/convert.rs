@@ -14,7 +14,7 @@ use crate::driver::Dialect;
 /// SQLite keeps a number that isn't a 64-bit integer as a float, which is exact to this many digits.
 const SQLITE_DIGITS: usize = 15;
 
-const BARE_TIME: &str = "a number could count days, seconds or milliseconds; send text such as 2026-03-01T10:00:00Z. \
+const BARE_TIME: &str = "a number could count days, seconds or milliseconds; send text such as 2026-03-01 or 10:00:00. \
                          From Kafka Connect or Debezium, set value.converter.schemas.enable=true";
 const NOT_A_NUMBER: &str = "is not a number. If it is base64 from Kafka Connect or Debezium, set \
                             value.converter.schemas.enable=true, or for a decimal decimal.handling.mode=string";
@@ -39,6 +39,9 @@ pub(super) fn fit(value: Value, column: &Column, dialect: Dialect) -> Result<Val
             ColumnKind::Date | ColumnKind::Time | ColumnKind::Timestamp { .. },
             Value::Integer(_) | Value::Decimal(_) | Value::Float(_),
         ) => Err(BARE_TIME.to_owned()),
+        (ColumnKind::Time, Value::Text(text) | Value::Time(text)) if dialect == Dialect::Mysql => {
+            Ok(Value::Text(time(text, &column.sql_type)))
+        }
         (_, value) => match value.into_text() {
             Some(text) => from_text(text, column.kind, dialect),
             None => Err("the bytes are not UTF-8 text".to_owned()),
@@ -103,6 +106,17 @@ fn date(text: &str) -> Result<String, &'static str> {
         .ok_or("has a time of day, which would be lost")
 }
 
+/// Cut to the digits that the type keeps, because MySQL would round 23:59:59.9 to 24:00:00.
+fn time(mut text: String, sql_type: &str) -> String {
+    let precision = sql_type.split(['(', ')']).nth(1).and_then(|digits| digits.parse().ok()).unwrap_or(0);
+    if let Some((whole, fraction)) = text.split_once('.')
+        && fraction.bytes().all(|byte| byte.is_ascii_digit())
+    {
+        text.truncate(whole.len() + if precision == 0 { 0 } else { 1 + precision });
+    }
+    text
+}
+
 /// In UTC, and cut to `precision` digits, because MySQL would round 23:59:59.9 into the next day.
 pub(super) fn timestamp(text: &str, precision: u32) -> Result<String, &'static str> {
     let (moment, offset) = civil(text)?;
@@ -148,6 +162,13 @@ mod tests {
         assert!(fitted(kind, "01/03/2026").unwrap_err().contains("year first"));
         assert!(fitted(kind, 20_412).unwrap_err().contains("could count days"));
         assert!(fitted(ColumnKind::Date, "2026-03-01T10:00:00Z").unwrap_err().contains("would be lost"));
+    }
+
+    #[test]
+    fn a_time_of_day_is_cut_and_not_rounded() {
+        assert_eq!(fitted(ColumnKind::Time, "23:59:59.9").unwrap(), "23:59:59");
+        assert_eq!(time("-838:59:58.9999".into(), "time(3)"), "-838:59:58.999");
+        assert_eq!(time("10:00:00.5".into(), "time(6)"), "10:00:00.5");
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod resolve;
 use std::path::Path;
 
 use keylane_core::Key;
+use keylane_core::held::RowId;
 use keylane_store::{Access, Connection, HeldFilter, HeldRow, Registration};
 pub use list::list;
 pub use resolve::resolve;
@@ -35,7 +36,7 @@ impl Selected {
             config,
             connection,
             registration,
-            filter: HeldFilter { key, reason: selection.reason, row: None },
+            filter: HeldFilter { key, reason: selection.reason, row: selection.row.map(RowId) },
             last: None,
         })
     }

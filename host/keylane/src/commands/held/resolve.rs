@@ -12,7 +12,7 @@ use crate::cli::Selection;
 use crate::{Refusal, console};
 
 pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bool) -> anyhow::Result<()> {
-    if selection.key.is_none() && selection.reason.is_none() && !selection.all {
+    if selection.key.is_none() && selection.reason.is_none() && selection.row.is_none() && !selection.all {
         return Err(Refusal("say which records, with --key, --reason or --all".into()).into());
     }
     let mut selected = Selected::open(path, selection).await?;
