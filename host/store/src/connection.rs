@@ -114,8 +114,21 @@ impl Connection {
         Ok(self.call(sql, parameters).await?.rows.rows)
     }
 
-    /// Runs `template` over all of `rows`, and returns what its pieces returned.
+    /// Runs `template` over all of `rows`, on keylane's own tables, and returns what its pieces returned.
     pub(crate) async fn for_rows(&mut self, template: &Template, rows: Vec<Row>) -> DbResult<Vec<Row>> {
+        let mut returned = Vec::new();
+        for (sql, parameters) in template.pieces(rows, self.max_statement_bytes()) {
+            returned.extend(drive!(self, call_own(&sql, parameters))?.rows.rows);
+        }
+        Ok(returned)
+    }
+
+    /// The same on a plugin's tables.
+    pub(crate) async fn for_target_rows(
+        &mut self,
+        template: &Template,
+        rows: Vec<Row>,
+    ) -> DbResult<Vec<Row>> {
         let mut returned = Vec::new();
         for (sql, parameters) in template.pieces(rows, self.max_statement_bytes()) {
             returned.extend(self.query(&sql, parameters).await?);

@@ -18,6 +18,11 @@ pub(crate) trait Driver: Send {
     /// Prepares and runs exactly one statement.
     async fn call(&mut self, sql: &str, parameters: Row) -> DbResult<Answer>;
 
+    /// The same for a statement on keylane's own tables, whose values are integers, bytes and text.
+    async fn call_own(&mut self, sql: &str, parameters: Row) -> DbResult<Answer> {
+        self.call(sql, parameters).await
+    }
+
     /// Text that changes whenever the table's shape does, at the cost of one statement.
     async fn definition(&mut self, table: &TableName) -> DbResult<String>;
 

@@ -3,6 +3,7 @@
 mod calls;
 mod check;
 mod feed;
+mod gathering;
 mod held;
 mod load;
 mod monitor;

@@ -16,6 +16,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::Monitor;
+use super::gathering::Gathering;
 
 /// So many `failed` or `invalid` records in a row point at the set-up, and not at the records.
 const MAX_BAD_IN_A_ROW: u64 = 1_000;
@@ -31,6 +32,8 @@ pub struct Queue {
     pub monitor: Arc<Monitor>,
     backlog: Mutex<Backlog>,
     started: Instant,
+    /// Locked only while the backlog is.
+    gathering: Mutex<Gathering>,
     /// Wakes a worker.
     work: Notify,
     /// Wakes the reader, when records finish or a batch comes back.
@@ -52,6 +55,7 @@ impl Queue {
             sweep: Notify::new(),
             feed_has_ended: AtomicBool::new(false),
             started: Instant::now(),
+            gathering: Mutex::default(),
             work: Notify::new(),
             progress: Condvar::new(),
             stopping,
@@ -216,14 +220,17 @@ impl Queue {
                     self.work.notify_one();
                     return None;
                 }
-                let lanes = if stopping || is_paused { 0 } else { limits.lanes };
-                if let Some(batch) = backlog.take(self.started.elapsed(), BatchLimits { lanes, ..limits }) {
+                let (now, mut gathering) = (self.started.elapsed(), self.gathering.lock());
+                let until = gathering.until(&backlog);
+                let lanes = if stopping || is_paused || now < until { 0 } else { limits.lanes };
+                if let Some(batch) = backlog.take(now, BatchLimits { lanes, ..limits }) {
+                    *gathering = Gathering::after_a_batch(&backlog, now);
                     if backlog.next_ready().is_some() {
                         self.work.notify_one();
                     }
                     return Some(batch);
                 }
-                (stopping, backlog.next_ready().filter(|_| !is_paused))
+                (stopping, backlog.next_ready().filter(|_| !is_paused).map(|ready| ready.max(until)))
             };
             let delay =
                 next_ready.map_or(Duration::MAX, |ready| ready.saturating_sub(self.started.elapsed()));

@@ -9,6 +9,9 @@ use crate::config::Config;
 const DEFAULT_TRANSACTIONS: usize = 4;
 const DEFAULT_CALLS: usize = 64;
 
+/// Few workers make few commits: all that was answered during one goes into the next.
+const CALLERS_PER_WORKER: usize = 128;
+
 /// Each takes a connection to the store.
 const MAX_REPLAY_CALLS: usize = 16;
 
@@ -37,11 +40,13 @@ impl Sizing {
             Effect::External if is_replay => {
                 (limits.concurrency.unwrap_or(DEFAULT_CALLS).min(MAX_REPLAY_CALLS).min(most), 0)
             }
-            // One worker makes the fewest commits: all that was answered during one goes into the next.
-            Effect::External => (1, limits.concurrency.unwrap_or(DEFAULT_CALLS)),
+            Effect::External => {
+                let callers = limits.concurrency.unwrap_or(DEFAULT_CALLS);
+                (callers.div_ceil(CALLERS_PER_WORKER).min(DEFAULT_TRANSACTIONS).min(most), callers)
+            }
         };
         // Each caller's next claims are made while it is busy, so that it never waits for the store.
-        let calls = (callers > 0).then(|| max_batch.saturating_mul(2 * callers).min(MAX_CLAIMS));
+        let calls = (callers > 0).then(|| max_batch.saturating_mul((1 + workers) * callers).min(MAX_CLAIMS));
         let overtake = callers > 0 && contract.mode == Mode::Latest;
         Self {
             workers,

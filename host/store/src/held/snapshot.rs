@@ -107,7 +107,10 @@ pub(crate) async fn of_keys(
     let windows: Vec<_> =
         queues.iter().map(|(key, records)| (*key, Snapshot::queue_window(*records))).collect();
 
-    let mut rows = queue_fronts(connection, pipeline, &columns, &windows).await?;
+    let mut rows = match short_queue_fronts(connection, pipeline, &columns, &windows).await? {
+        Some(rows) => rows,
+        None => queue_fronts(connection, pipeline, &columns, &windows).await?,
+    };
     rows.extend(connection.for_rows(&twins, receipts).await?);
     rows.extend(
         connection.for_rows(&open_failed, failed.iter().map(|key| vec![indexed(key)]).collect()).await?,
@@ -117,4 +120,32 @@ pub(crate) async fn of_keys(
         held.entry(key).or_default().push(read_kept(&mut cells)?);
     }
     Ok(held)
+}
+
+/// What [`queue_fronts`] reads, at a fraction of its cost. `None` if the queues are too long to read whole.
+async fn short_queue_fronts(
+    connection: &mut Connection,
+    pipeline: &Registration,
+    columns: &str,
+    wanted: &[(&Key, usize)],
+) -> DbResult<Option<Vec<Row>>> {
+    let most = 1 + wanted.iter().map(|(_, count)| count).sum::<usize>();
+    let head = format!(
+        "SELECT {columns} FROM keylane_held {} WHERE epoch_id = ? AND turn IS NOT NULL AND guard_key IN (",
+        connection.index("by_turn")
+    );
+    let template = Template::list(head)
+        .tail(format!(") ORDER BY guard_key, turn, id LIMIT {most}"))
+        .leading(vec![pipeline.epoch_id()]);
+    let mut rows =
+        connection.for_rows(&template, wanted.iter().map(|(key, _)| vec![indexed(key)]).collect()).await?;
+    if rows.len() >= most {
+        return Ok(None);
+    }
+    let mut room: HashMap<_, _> =
+        wanted.iter().map(|(key, count)| (key.indexed().into_owned(), 0..*count)).collect();
+    rows.retain(
+        |row| matches!(&row[0], Value::Bytes(key) if room.get_mut(key).and_then(Iterator::next).is_some()),
+    );
+    Ok(Some(rows))
 }

@@ -1,6 +1,7 @@
 //! The driver for MySQL and MariaDB.
 
 mod errors;
+mod inline;
 mod shape;
 mod values;
 
@@ -8,8 +9,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use keylane_core::sql::{Row, Table};
-use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Opts, OptsBuilder};
+use mysql_async::prelude::{Protocol, Queryable};
+use mysql_async::{Conn, Opts, OptsBuilder, QueryResult};
 
 use crate::connection::LOCK_WAIT;
 use crate::driver::{Answer, Driver, TableName};
@@ -66,15 +67,15 @@ impl Driver for Mysql {
             );
         }
         let parameters: Vec<_> = parameters.into_iter().map(values::to_mysql).collect();
-        let mut result = self.conn.exec_iter(sql, parameters).await?;
-        let columns = result.columns().unwrap_or_default();
-        let mut answer = Answer::default();
-        answer.rows.columns = columns.iter().map(|column| column.name_str().into_owned()).collect();
-        answer.matched = result.affected_rows();
-        while let Some(row) = result.next().await? {
-            answer.push(row.unwrap().into_iter().zip(columns.iter()).map(values::from_mysql).collect())?;
+        answer(self.conn.exec_iter(sql, parameters).await?).await
+    }
+
+    async fn call_own(&mut self, sql: &str, parameters: Row) -> DbResult<Answer> {
+        let is_small = size(&parameters) <= inline::MAX_BYTES.min(self.max_packet / 4);
+        match is_small.then(|| inline::inline(sql, &parameters)).flatten() {
+            Some(text) => answer(self.conn.query_iter(text).await?).await,
+            None => self.call(sql, parameters).await,
         }
-        Ok(answer)
     }
 
     async fn definition(&mut self, table: &TableName) -> DbResult<String> {
@@ -88,4 +89,15 @@ impl Driver for Mysql {
     fn max_statement_bytes(&self) -> usize {
         self.max_packet.saturating_sub(1_024)
     }
+}
+
+async fn answer(mut result: QueryResult<'_, '_, impl Protocol>) -> DbResult<Answer> {
+    let columns = result.columns().unwrap_or_default();
+    let mut answer = Answer::default();
+    answer.rows.columns = columns.iter().map(|column| column.name_str().into_owned()).collect();
+    answer.matched = result.affected_rows();
+    while let Some(row) = result.next().await? {
+        answer.push(row.unwrap().into_iter().zip(columns.iter()).map(values::from_mysql).collect())?;
+    }
+    Ok(answer)
 }

@@ -1,4 +1,4 @@
-//! Values to and from MySQL's binary protocol.
+//! Values to and from MySQL's protocols.
 
 use keylane_core::sql::Value;
 use mysql_async::consts::ColumnType;
@@ -38,6 +38,13 @@ pub(super) fn from_mysql((value, column): (Wire, &Column)) -> Value {
         (Wire::Float(number), _) => Value::Float(number.into()),
         (Wire::Double(number), _) => Value::Float(number),
         (Wire::Bytes(bytes), ColumnType::MYSQL_TYPE_NEWDECIMAL) => text(bytes, Value::Decimal),
+        // The text protocol spells out its integers.
+        (Wire::Bytes(digits), kind)
+            if kind.is_numeric_type()
+                && let Some(number) = str::from_utf8(&digits).ok().and_then(|digits| digits.parse().ok()) =>
+        {
+            Value::Integer(number)
+        }
         (Wire::Bytes(bytes), ColumnType::MYSQL_TYPE_JSON) => text(bytes, Value::Json),
         (Wire::Bytes(bytes), _) if column.character_set() == BINARY_CHARACTER_SET => Value::Bytes(bytes),
         (Wire::Bytes(bytes), _) => text(bytes, Value::Text),

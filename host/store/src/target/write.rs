@@ -161,7 +161,8 @@ impl<'a> Target<'a> {
         let numbered = |(number, row): (i64, &Row)| {
             key.iter().map(|&place| row[place].clone()).chain([number.into()]).collect()
         };
-        let numbers = self.connection.for_rows(&template, (0..).zip(rows).map(numbered).collect()).await?;
+        let numbers =
+            self.connection.for_target_rows(&template, (0..).zip(rows).map(numbered).collect()).await?;
         numbers.into_iter().map(|number| Cells::new(number).integer()).collect()
     }
 
@@ -258,7 +259,7 @@ impl<'a> Target<'a> {
     }
 
     async fn run(&mut self, template: Template, rows: Vec<Row>) -> DbResult<()> {
-        self.connection.for_rows(&template, rows).await.map(drop)
+        self.connection.for_target_rows(&template, rows).await.map(drop)
     }
 }
 
