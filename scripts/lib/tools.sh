@@ -50,7 +50,7 @@ fetch_jars() {
 
 # use_jars NAME: puts Java on PATH, and the jars that NAME.pom.xml lists in $tools/NAME/libs.
 use_jars() {
-  have java || conda_install java 'openjdk>=17'
+  have javac || conda_install java 'openjdk>=17'
   [[ -e $tools/$1/.installed ]] || have mvn || conda_install maven maven
   install_once "$1" fetch_jars "$1"
 }

@@ -108,9 +108,8 @@ fn one_bad_row_of_nine_is_held_alone_and_the_offset_waits_for_all() {
 }
 
 fn values_without_a_schema_go_by_their_columns_and_are_never_guessed(server: Server) {
-    let columns =
-        format!("id BIGINT PRIMARY KEY, price DECIMAL(9,2), day DATE, doc JSON, seal {}", server.bytes());
-    let (database, pipeline) = captured(server, &columns);
+    let columns = "id BIGINT PRIMARY KEY, price DECIMAL(9,2), day DATE, doc JSON, seal BLOB";
+    let (database, pipeline) = captured(server, columns);
     let rows = [
         json!({ "id": 1, "price": "12.25", "doc": "[1]", "seal": "aGk=" }),
         json!({ "id": 2, "price": "+DE=" }),

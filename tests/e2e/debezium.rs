@@ -84,7 +84,7 @@ fn debezium(source: &Database) -> Connect {
         "CONNECT_SOURCE_JARS",
         &["-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"],
         "",
-        &connector,
+        Some(&connector),
     )
 }
 

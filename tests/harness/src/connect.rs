@@ -1,4 +1,4 @@
-//! A standalone Kafka Connect worker with one connector.
+//! A standalone Kafka Connect worker with at most one connector from the start.
 
 use std::process::Command;
 
@@ -14,7 +14,7 @@ pub struct Connect {
 
 impl Connect {
     /// `jars` is the variable that names their folder. The settings are lines of Java properties.
-    pub fn start(jars: &str, java_options: &[&str], worker: &str, connector: &str) -> Self {
+    pub fn start(jars: &str, java_options: &[&str], worker: &str, connector: Option<&str>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let worker = format!(
             "bootstrap.servers={}
@@ -27,14 +27,11 @@ impl Connect {
             service("KAFKA_BROKERS")
         );
         std::fs::write(folder.path().join("worker.properties"), worker).unwrap();
-        std::fs::write(folder.path().join("connector.properties"), connector).unwrap();
+        std::fs::write(folder.path().join("connector.properties"), connector.unwrap_or_default()).unwrap();
         let mut java = Command::new("java");
         java.args(java_options).args(["-cp", &format!("{}/*", service(jars))]).current_dir(&folder);
-        java.args([
-            "org.apache.kafka.connect.cli.ConnectStandalone",
-            "worker.properties",
-            "connector.properties",
-        ]);
+        java.args(["org.apache.kafka.connect.cli.ConnectStandalone", "worker.properties"]);
+        java.args(connector.map(|_| "connector.properties"));
         Self { process: Process::start(&mut java, ""), _folder: folder }
     }
 }

@@ -20,11 +20,6 @@ impl Server {
     pub fn serial(self) -> &'static str {
         if self == Self::Sqlite { "INTEGER PRIMARY KEY" } else { "BIGINT AUTO_INCREMENT PRIMARY KEY" }
     }
-
-    /// The type of a column of bytes.
-    pub fn bytes(self) -> &'static str {
-        "BLOB"
-    }
 }
 
 /// Makes a test for each server out of functions that take one.

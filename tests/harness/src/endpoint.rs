@@ -107,6 +107,10 @@ impl Endpoint {
         self.seen.lock().unwrap().calls.clone()
     }
 
+    pub fn arrivals(&self) -> usize {
+        self.seen.lock().unwrap().calls.len()
+    }
+
     pub fn count(&self, wanted: impl Fn(&Call) -> bool) -> usize {
         self.seen.lock().unwrap().calls.iter().filter(|call| wanted(call)).count()
     }

@@ -23,6 +23,8 @@ pub struct Finished {
     pub stderr: String,
     /// The most resident memory that it was seen to have.
     pub peak_megabytes: u64,
+    /// The processor time that it was last seen to have used.
+    pub cpu_seconds: f64,
 }
 
 impl Process {
@@ -71,6 +73,14 @@ impl Process {
         self.peak_kilobytes * 1_024 / 1_000_000
     }
 
+    /// Linux counts it in hundredths of a second.
+    fn cpu_seconds(&self) -> Option<f64> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.child.id())).ok()?;
+        let ticks =
+            stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<f64>().ok());
+        Some(ticks.sum::<Option<f64>>()? / 100.0)
+    }
+
     /// Sends a signal, such as `STOP`.
     pub fn signal(&self, name: &str) {
         assert!(
@@ -90,7 +100,9 @@ impl Process {
 
     #[track_caller]
     pub fn wait(mut self) -> Finished {
+        let mut cpu_seconds = 0.0;
         until("it exits", || {
+            cpu_seconds = self.cpu_seconds().unwrap_or(cpu_seconds);
             self.peak_megabytes();
             self.child.try_wait().unwrap().is_some()
         });
@@ -99,6 +111,7 @@ impl Process {
             stdout: std::fs::read_to_string(&self.stdout).unwrap(),
             stderr: self.log(),
             peak_megabytes: self.peak_megabytes(),
+            cpu_seconds,
         }
     }
 }

@@ -1,7 +1,8 @@
 //! A topic of a test's own, and the consumer group of the same name.
 
+use std::collections::HashMap;
 use std::ffi::CStr;
-use std::sync::RwLock;
+use std::sync::{Mutex, RwLock};
 use std::time::Duration;
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
@@ -58,12 +59,17 @@ pub struct Topic {
     shape: RwLock<(i32, BaseProducer)>,
     /// In the group's name, but never a member.
     observer: BaseConsumer,
+    other_groups: Mutex<HashMap<String, BaseConsumer>>,
 }
 
 fn config() -> ClientConfig {
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", service("KAFKA_BROKERS"));
     config
+}
+
+fn observer(group: &str) -> BaseConsumer {
+    config().set("group.id", group).set("enable.auto.commit", "false").create().unwrap()
 }
 
 fn admin() -> AdminClient<DefaultClientContext> {
@@ -85,8 +91,8 @@ impl Topic {
             ..NewTopic::new(&name, partitions, TopicReplication::Fixed(1))
         };
         block_on(admin().create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        let observer = config().set("group.id", &name).set("enable.auto.commit", "false").create().unwrap();
-        let topic = Self { name, shape: (partitions, Self::producer(&[])).into(), observer };
+        let (observer, shape) = (observer(&name), (partitions, Self::producer(&[])).into());
+        let topic = Self { name, shape, observer, other_groups: Mutex::default() };
         topic.await_leaders();
         topic
     }
@@ -190,9 +196,19 @@ impl Topic {
 
     /// The group's offsets, which are 0 where it has none.
     pub fn committed(&self) -> Vec<i64> {
+        self.committed_by(&self.name)
+    }
+
+    pub fn committed_by(&self, group: &str) -> Vec<i64> {
+        let mut others = self.other_groups.lock().unwrap();
+        let observer = if group == self.name {
+            &self.observer
+        } else {
+            others.entry(group.to_owned()).or_insert_with(|| observer(group))
+        };
         let mut committed = None;
         until("the group's coordinator answers", || {
-            committed = self.observer.committed_offsets(self.all_at(Offset::Invalid), PATIENCE).ok();
+            committed = observer.committed_offsets(self.all_at(Offset::Invalid), PATIENCE).ok();
             committed.is_some()
         });
         committed

@@ -28,10 +28,11 @@ impl Plugin for Probe {
         if let Some(act) = settings.text("on_describe") {
             let _ = misbehave(&act);
         }
+        let flaw = settings.text("flaw").unwrap_or_default();
         Self {
-            contract,
+            contract: if flaw == "idle" { Contract::new(contract.key, contract.version) } else { contract },
             on_open: settings.text("on_open"),
-            flaw: settings.text("flaw").unwrap_or_default(),
+            flaw,
             written: 0,
         }
     }
@@ -45,6 +46,9 @@ impl Plugin for Probe {
     }
 
     fn write(&mut self, batch: &[Record]) -> Written {
+        if self.flaw == "idle" {
+            return Ok(Vec::new());
+        }
         if batch.iter().any(|record| act_of(record) == "blame a stranger") {
             return Ok(vec![RecordFailure { index: u32::MAX, failure: "not me".into() }]);
         }

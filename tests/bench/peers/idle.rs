@@ -1,0 +1,108 @@
+//! The host's own speed: decoding, lanes, the guard's rules and a plugin that does nothing, with no store.
+//!
+//! The `keylane` binary can't run without a store, so this puts its parts together in the same way: one thread
+//! reads and decodes, and another judges and calls. Every key is new, so an empty snapshot is the true one.
+
+use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use keylane_core::backlog::{BatchLimits, Policy};
+use keylane_core::guard::{Epoch, OnConflict, Rules, Snapshot, judge};
+use keylane_core::held::Owner;
+use keylane_core::{Backlog, Log, Message, Offset, Record};
+use keylane_formats::{Decoder, Settings};
+use keylane_harness::{block_on, service};
+use keylane_wasm::{Compiled, Limits, NoDatabase, Plugin, Runtime, Tls};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::message::BorrowedMessage;
+use rdkafka::{ClientConfig, Message as _, TopicPartitionList};
+
+use crate::data::Load;
+use crate::report::{Measure, Results};
+use crate::{KEYLANE, repository};
+
+const BATCH: usize = 2_048;
+
+pub fn run(load: &Load, results: &mut Results) {
+    let started = Instant::now();
+    poll_all(load, |message| _ = std::hint::black_box(message.payload()));
+    let rate = |started: Instant| load.records.len() as f64 / started.elapsed().as_secs_f64();
+    results.add("idle", "a bare rdkafka loop", Measure::Rate, rate(started));
+
+    let plugin = block_on(plugin());
+    let (decoder, log) =
+        (Decoder::new(Settings::default(), plugin.contract().clone()).unwrap(), Log::new("t", 0, 0));
+    let ((sender, batches), started) = (sync_channel(8), Instant::now());
+    let applied = std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let (mut batch, mut offsets) = (Vec::new(), 0..);
+            poll_all(load, |message| {
+                let [key, value] =
+                    [message.key(), message.payload()].map(|bytes| bytes.map(Bytes::copy_from_slice));
+                let (log, offset, timestamp) =
+                    (Arc::clone(&log), Offset(offsets.next().unwrap()), message.timestamp().to_millis());
+                batch.push((
+                    offset,
+                    decoder.decode(Message { log, offset, timestamp, key, value, headers: Vec::new() }),
+                ));
+                if batch.len() == BATCH {
+                    sender.send(std::mem::take(&mut batch)).unwrap();
+                }
+            });
+            sender.send(batch).unwrap();
+        });
+        block_on(apply(&plugin, batches.into_iter()))
+    });
+    results.add("idle", KEYLANE, Measure::Rate, rate(started));
+    assert_eq!(applied, load.records.len() as u64);
+}
+
+fn poll_all(load: &Load, mut each: impl FnMut(&BorrowedMessage<'_>)) {
+    let mut config = ClientConfig::new();
+    config
+        .set("bootstrap.servers", service("KAFKA_BROKERS"))
+        .set("group.id", "unused")
+        .set("enable.auto.commit", "false");
+    let consumer: BaseConsumer =
+        config.set("fetch.queue.backoff.ms", "1").set("check.crcs", "true").create().unwrap();
+    let mut partitions = TopicPartitionList::new();
+    partitions.add_partition_range(&load.topic.name, 0, load.topic.partitions() - 1);
+    partitions
+        .set_all_offsets(rdkafka::Offset::Beginning)
+        .and_then(|()| consumer.assign(&partitions))
+        .unwrap();
+    load.records.iter().for_each(|_| each(&consumer.poll(Duration::from_secs(60)).unwrap().unwrap()));
+}
+
+async fn plugin() -> Plugin {
+    let wasm = std::fs::read(repository("tests/probe/probe.wasm")).unwrap();
+    let compiled = Compiled::new(&Arc::new(Runtime::new(None).unwrap()), wasm).await.unwrap();
+    let (config, limits) = (
+        r#"{"key": "value.id", "version": "value.v", "flaw": "idle"}"#,
+        Limits { memory: 256 << 20, call_timeout: Duration::from_secs(30) },
+    );
+    Plugin::load(compiled, config.into(), limits, &Tls::default()).await.unwrap()
+}
+
+/// Returns how many records were applied.
+async fn apply(plugin: &Plugin, chunks: impl Iterator<Item = Vec<(Offset, Vec<Record>)>>) -> u64 {
+    let rules = Rules::new(plugin.contract(), OnConflict::Hold, Owner(0), Duration::ZERO);
+    let (mut backlog, mut instance) =
+        (Backlog::new(Policy::default()), plugin.open(&mut NoDatabase).await.unwrap());
+    let generation = backlog.assign();
+    for chunk in chunks {
+        chunk.into_iter().for_each(|(offset, records)| backlog.push(generation, offset, records));
+        while let Some(mut batch) =
+            backlog.take(Duration::ZERO, BatchLimits { lanes: BATCH, bytes: usize::MAX })
+        {
+            let verdicts = judge(batch.next_transaction().unwrap(), Snapshot::default(), &rules);
+            instance.write(&verdicts.admitted, Epoch([0; 16]), &mut NoDatabase).await.unwrap();
+            let fates = verdicts.fates;
+            backlog.finish(&mut batch, fates);
+            backlog.give_back(batch, Duration::ZERO);
+        }
+    }
+    backlog.tally().applied
+}

@@ -1,0 +1,91 @@
+//! keylane into a table, and the database's own speed with no guard and no Kafka.
+
+use std::time::Instant;
+
+use keylane_harness::{Database, Pipeline, Server, until};
+use serde_json::json;
+
+use crate::data::{Load, NAMES, Record, as_sql};
+use crate::report::{Measure, Results};
+use crate::{BINARY, KEYLANE, READY_MADE};
+
+/// The unguarded writer has as many connections as keylane, and statements as large as its batches.
+const CONNECTIONS: u64 = 4;
+const ROWS_PER_STATEMENT: usize = 2_048;
+
+/// With every setting at its default.
+pub fn pipeline(database: &Database, load: &Load) -> Pipeline {
+    let pipeline =
+        Pipeline::new(BINARY, database).reading(&load.topic).set("source/group", database.name.as_str());
+    let pipeline = pipeline.set("source/kafka", json!({}));
+    if load.appends { pipeline.config("mode", "sequence").config("write", "append") } else { pipeline }
+}
+
+pub fn keylane(work: &'static str, server: Server, load: &Load, results: &mut Results) {
+    let database = load.database(server);
+    let (pipeline, started) = (pipeline(&database, load), Instant::now());
+    let run = pipeline.command("run {} --until-caught-up --json").expect(0, "");
+    let (seconds, records) = (started.elapsed().as_secs_f64(), load.records.len() as f64);
+    results.add(work, KEYLANE, Measure::Rate, records / seconds);
+    results.add(work, KEYLANE, Measure::Memory, run.peak_megabytes as f64);
+    results.add(work, KEYLANE, Measure::Cpu, 1e6 * run.cpu_seconds / records);
+    assert_eq!(load.wrong_rows(&database), 0);
+    if work == "unique" {
+        let sizes = "SELECT data_length + index_length FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'keylane_guard'";
+        database.run("ANALYZE TABLE keylane_guard");
+        results.add(work, KEYLANE, Measure::StoreBytes, database.number(sizes) as f64 / records);
+    }
+}
+
+/// The statements are built before the clock starts. Each connection has keys of its own, in order.
+pub fn ready_made(work: &'static str, server: Server, load: &Load, results: &mut Results) {
+    let (database, mut records) = (load.database(server), load.records.clone());
+    let updates: Vec<String> = NAMES[1..].iter().map(|name| format!("{name} = VALUES({name})")).collect();
+    let tail =
+        if load.appends { String::new() } else { format!("ON DUPLICATE KEY UPDATE {}", updates.join(", ")) };
+    if load.appends {
+        records.sort_unstable();
+    }
+    let statement = |rows: &[Record]| {
+        format!(
+            "INSERT INTO t ({}) VALUES {} {tail}",
+            NAMES.join(","),
+            rows.iter().map(as_sql).collect::<Vec<_>>().join(",")
+        )
+    };
+    let share = |connection: u64| -> Vec<String> {
+        let own: Vec<Record> =
+            records.iter().copied().filter(|(id, _)| id / 4_096 % CONNECTIONS == connection).collect();
+        own.chunks(ROWS_PER_STATEMENT).map(statement).collect()
+    };
+    let (shares, started) = ((0..CONNECTIONS).map(share).collect::<Vec<_>>(), Instant::now());
+    std::thread::scope(|scope| {
+        for statements in &shares {
+            scope.spawn(|| {
+                let mut session = database.session();
+                session.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
+                statements.iter().for_each(|statement| session.run(statement));
+            });
+        }
+    });
+    results.add(work, READY_MADE, Measure::Rate, records.len() as f64 / started.elapsed().as_secs_f64());
+    assert_eq!(load.wrong_rows(&database), 0);
+}
+
+/// A writer is killed once this returns.
+pub fn await_a_third(load: &Load, group: &str) {
+    until("a third is committed", || {
+        3 * load.topic.committed_by(group).iter().sum::<i64>() >= load.records.len() as i64
+    });
+}
+
+pub fn keylane_killed(load: &Load, results: &mut Results) {
+    let database = load.database(Server::Mysql);
+    let pipeline = pipeline(&database, load)
+        .set("source/kafka", json!({ "session.timeout.ms": 3_000, "heartbeat.interval.ms": 500 }));
+    let first = pipeline.start();
+    await_a_third(load, &database.name);
+    drop(first);
+    pipeline.catch_up();
+    results.add("disorder", KEYLANE, Measure::WrongRows, load.wrong_rows(&database) as f64);
+}
