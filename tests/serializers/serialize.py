@@ -20,7 +20,7 @@ from grpc_tools import protoc
 
 HERE = pathlib.Path(__file__).parent
 KEY, VALUE = (SerializationContext("orders", field) for field in (MessageField.KEY, MessageField.VALUE))
-AT = datetime.datetime(2026, 3, 1, 2, 0, 0, 123456, tzinfo=datetime.timezone.utc)
+AT = datetime.datetime(2026, 3, 1, 2, 0, 0, 123456, tzinfo=datetime.UTC)
 TOTAL = "-12345678901234567890.05"
 # Each order's id, the version of its schema, and whether it has a value.
 ORDERS = [(1, 1, True), (3, 1, True), (2, 2, True), (3, 2, False)]
@@ -33,7 +33,9 @@ def record(name, **fields):
 
 
 def avro(number, version):
-    place = registry.register_schema_full_response("shop/place", Schema(record("Place", city="string"), "AVRO"))
+    place = registry.register_schema_full_response(
+        "shop/place", Schema(record("Place", city="string"), "AVRO")
+    )
     text = record(
         "Order",
         id="long",
@@ -48,7 +50,13 @@ def avro(number, version):
         **({"note": ["null", "string"]} if version == 2 else {}),
     )
     schema = Schema(text, "AVRO", [SchemaReference("shop.Place", "shop/place", place.version)])
-    order = {"id": number, "v": version, "total": decimal.Decimal(TOTAL), "day": datetime.date(1200, 3, 1), "at": AT}
+    order = {
+        "id": number,
+        "v": version,
+        "total": decimal.Decimal(TOTAL),
+        "day": datetime.date(1200, 3, 1),
+        "at": AT,
+    }
     order |= {"seal": b"\xff\x00", "state": "NEW", "place": {"city": "Köln"}, "weight": None, "note": "added"}
     key = AvroSerializer(registry, record("Key", id="long"))({"id": number}, KEY)
     return key, AvroSerializer(registry, schema)(order, VALUE)
@@ -56,7 +64,9 @@ def avro(number, version):
 
 def protobuf(number, version):
     module = importlib.import_module(f"order_v{version}_pb2")
-    order = module.Events.Order(id=number, v=version, total={"value": TOTAL}, day={"year": 1200, "month": 3, "day": 1})
+    order = module.Events.Order(
+        id=number, v=version, total={"value": TOTAL}, day={"year": 1200, "month": 3, "day": 1}
+    )
     order.at.FromDatetime(AT)
     order.seal, order.place.city = b"\xff\x00", "Köln"
     if version == 2:
@@ -83,7 +93,9 @@ def routes():
 with tempfile.TemporaryDirectory() as generated:
     libraries = sysconfig.get_path("purelib")
     includes = [f"-I{folder}" for folder in (HERE, libraries, f"{libraries}/grpc_tools/_proto")]
-    assert protoc.main(["protoc", *includes, f"--python_out={generated}", *map(str, HERE.glob("*.proto"))]) == 0
+    assert (
+        protoc.main(["protoc", *includes, f"--python_out={generated}", *map(str, HERE.glob("*.proto"))]) == 0
+    )
     sys.path.append(generated)
     messages = []
     for number, version, has_value in ORDERS:

@@ -46,7 +46,7 @@ pub struct SchemaText {
 }
 
 enum Compiled {
-    Avro(Avro),
+    Avro(Box<Avro>),
     Protobuf(Protobuf),
     Unusable { why: String, since: Instant },
 }
@@ -63,7 +63,7 @@ pub(crate) fn frame(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
 impl Schemas {
     pub fn learn(&self, id: SchemaId, schema: Result<Schema, String>) {
         let compiled = schema.and_then(|schema| match schema.kind.as_str() {
-            "AVRO" => Avro::new(&schema).map(Compiled::Avro),
+            "AVRO" => Avro::new(&schema).map(Box::new).map(Compiled::Avro),
             "PROTOBUF" => Protobuf::new(schema).map(Compiled::Protobuf),
             other => {
                 Err(format!("its type is {}, and not Avro or Protobuf", keylane_core::text::quote(other)))
