@@ -1,5 +1,5 @@
 //! Peak memory under a backlog of distinct keys, with the target flowing and stalled.
-//! docs/benchmarks.md has the method.
+//! docs/performance.md has the method.
 
 use std::time::Duration;
 
