@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use keylane_checker::History;
-use keylane_harness::{Database, Session, service, until};
+use keylane_harness::{Database, Server, Session, service, until};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Message};
 use serde_json::Value;
@@ -64,10 +64,7 @@ fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
         };
         let rows: Vec<String> = polled.take(ROWS_PER_STATEMENT).flatten().map(row).collect();
         if !rows.is_empty() {
-            let rows = rows.join(",");
-            statements
-                .send(format!("INSERT INTO unguarded VALUES {rows} ON DUPLICATE KEY UPDATE n = VALUES(n)"))
-                .unwrap();
+            statements.send(statement(&rows)).unwrap();
         }
         match told.try_recv() {
             Ok(told) => ends = Some(told),
@@ -81,13 +78,21 @@ fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
     }
 }
 
+/// PostgreSQL refuses an upsert that has one key twice, so there each row has its own, in one transaction.
+fn statement(rows: &[String]) -> String {
+    let upsert = |rows: &String| {
+        format!("INSERT INTO unguarded VALUES {rows} {};", Server::usual().overwriting(&["n"]))
+    };
+    if Server::usual().speaks_mysql() { upsert(&rows.join(",")) } else { rows.iter().map(upsert).collect() }
+}
+
 /// After any error it connects again and repeats the statement.
 fn write(url: &str, queue: &Mutex<Receiver<String>>) {
     let mut session = None::<Session>;
     for statement in std::iter::from_fn(|| queue.lock().unwrap().recv().ok()) {
         until("the control's statement succeeds", || {
-            session = session.take().or_else(|| Session::try_open(url));
-            session.take_if(|session| !session.try_run(&statement));
+            session = session.take().or_else(|| Session::try_open(url).ok());
+            session.take_if(|session| session.try_run(&statement).is_err());
             session.is_some()
         });
     }

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use fastrand::Rng;
-use keylane_harness::{Cluster, Cut, Process, Proxy};
+use keylane_harness::{Cluster, Cut, Process, Proxy, Server};
 
 use crate::BINARY;
 use crate::load::Load;
@@ -21,7 +21,7 @@ pub enum Fault {
     /// Until the others have taken over its partitions and keys. It then wakes as a zombie.
     Freeze,
     KillBroker,
-    KillMysql,
+    KillDatabase,
     Cut(Cut),
     AddPartition,
 }
@@ -31,7 +31,7 @@ impl Fault {
         Self::Kill,
         Self::Freeze,
         Self::KillBroker,
-        Self::KillMysql,
+        Self::KillDatabase,
         Self::Cut(Cut::BeforeCommit),
         Self::Cut(Cut::AfterCommit),
         Self::AddPartition,
@@ -83,7 +83,7 @@ impl<'a, 'b> Fleet<'a, 'b> {
                 self.instances[victim].signal("CONT");
             }
             Fault::KillBroker => self.cluster.kill_and_restart("kafka"),
-            Fault::KillMysql => self.cluster.kill_and_restart("mysql"),
+            Fault::KillDatabase => self.cluster.kill_and_restart(&Server::usual().name()),
             Fault::Cut(cut) => self.proxy.cut(cut, CUT_COMMITS, || {}),
             Fault::AddPartition => self.load.lock().unwrap().add_a_partition(),
         }

@@ -28,8 +28,10 @@ fn setting(name: &str, default: u64) -> u64 {
 fn the_promises_hold_through_real_faults_and_the_control_breaks_them() {
     let (records, faults) = (setting("RECORDS", 20_000), setting("FAULTS", Fault::ALL.len() as u64));
     let (mut random, started) = (fastrand::Rng::with_seed(setting("SEED", 1)), Instant::now());
-    let cluster = Cluster::start(Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/chaos")));
-    let database = Database::new(Server::Mysql);
+    let folder = Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/chaos"));
+    let cluster = Cluster::start(folder, 19_200, &["kafka", &Server::usual().name()], &[]);
+    cluster.replace_the_shared_services();
+    let database = Database::new(Server::usual());
     let proxy = Proxy::to(&database.url);
     let workloads = Kind::ALL.map(|kind| Workload::new(kind, &database, &proxy));
     let load = Mutex::new(Load::new(&workloads, setting("RATE", 400), random.fork()));

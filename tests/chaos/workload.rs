@@ -62,7 +62,7 @@ impl Workload {
                 pipeline.config("table", name)
             }
             None => {
-                create_log(database, name);
+                database.create_log(name);
                 pipeline.config("table", format!("{name}_log")).config("write", "append").config("mode", name)
             }
         };
@@ -100,11 +100,6 @@ impl Workload {
     }
 }
 
-fn create_log(database: &Database, name: &str) {
-    database
-        .run(&format!("CREATE TABLE {name}_log (serial BIGINT AUTO_INCREMENT PRIMARY KEY, id INT, n INT)"));
-}
-
 fn logged(database: &Database, name: &str) -> Vec<Event> {
     let rows = database.rows(&format!("SELECT id, n FROM {name}_log ORDER BY serial"));
     history::parse(rows).into_iter().map(Event::from).collect()
@@ -112,14 +107,8 @@ fn logged(database: &Database, name: &str) -> Vec<Event> {
 
 /// A table with a row for each key, whose triggers log every write.
 pub fn create_watched_table(database: &Database, name: &str) {
-    create_log(database, name);
     database.run(&format!("CREATE TABLE {name} (id INT PRIMARY KEY, n INT)"));
-    for write in ["INSERT", "UPDATE"] {
-        database.run(&format!(
-            "CREATE TRIGGER {name}_{write} AFTER {write} ON {name}
-             FOR EACH ROW INSERT INTO {name}_log (id, n) VALUES (NEW.id, NEW.n)"
-        ));
-    }
+    database.watch(name);
 }
 
 pub fn watched_history(database: &Database, name: &str) -> History {

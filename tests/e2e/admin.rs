@@ -58,7 +58,7 @@ fn promtool(words: &str, stdin: &str) {
 
 #[test]
 fn metrics_show_held_orders_while_lag_is_zero_and_promtool_accepts_them_and_the_alerts() {
-    let (topic, (database, pipeline)) = (Topic::new(1), appending(Server::Mysql, "sequence"));
+    let (topic, (database, pipeline)) = (Topic::new(1), appending(Server::usual(), "sequence"));
     topic.send(records("a1 a1 a3 b1!").into_iter().map(Event::new));
     let served = Served::new(&pipeline.reading(&topic), &database.name);
     topic.await_committed();
@@ -99,7 +99,7 @@ fn metrics_show_held_orders_while_lag_is_zero_and_promtool_accepts_them_and_the_
 
 #[test]
 fn a_pipeline_is_paused_resumed_and_restarted_as_a_connector_is() {
-    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::Mysql, COLUMNS));
+    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), COLUMNS));
     let served = Served::new(&pipeline.reading(&topic), &database.name);
     served.await_state("RUNNING");
     assert_eq!(served.ask("GET /connectors").json(), json!([database.name]));
@@ -126,7 +126,7 @@ fn a_pipeline_is_paused_resumed_and_restarted_as_a_connector_is() {
 #[test]
 fn a_failed_pipeline_says_why_shows_no_secret_and_can_be_restarted() {
     let endpoint = Endpoint::new(|call| Reply::status(if call.repeats == 0 { 401 } else { 200 }));
-    let (topic, (database, pipeline)) = (Topic::new(1), calling(Server::Mysql, &endpoint));
+    let (topic, (database, pipeline)) = (Topic::new(1), calling(Server::usual(), &endpoint));
     let pipeline = (pipeline.reading(&topic).config("url", format!("{}?hunter2", endpoint.url)))
         .config("headers", json!({ "Authorization": "hunter2" }))
         .set("source/kafka/sasl.password", "hunter2");
@@ -189,7 +189,7 @@ fn other_sites_strangers_and_large_or_slow_requests_are_refused() {
 fn the_page_shows_html_as_text_resolves_held_records_and_obeys_no_other_site() {
     let html = r#"<img src=x onerror="document.title='run'">"#;
     let (topic, (database, pipeline)) =
-        (Topic::new(1), table(Server::Mysql, "id VARCHAR(99) PRIMARY KEY, v BIGINT, x INT"));
+        (Topic::new(1), table(Server::usual(), "id VARCHAR(99) PRIMARY KEY, v BIGINT, x INT"));
     topic.send(
         [json!({ "id": html, "v": 1, "x": html }), json!({ "id": "b" }), record("c", 1)].map(Event::new),
     );

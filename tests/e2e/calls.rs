@@ -65,7 +65,7 @@ fn one_key_that_fails_for_a_minute_delays_no_other_and_memory_stays_bounded() {
     let endpoint = Endpoint::new(move |call| {
         Reply::status(if call.key != "0" || is_mended.load(Ordering::Relaxed) { 200 } else { 503 })
     });
-    let ((database, pipeline), topic) = (calling(Server::Mysql, &endpoint), Topic::new(1));
+    let ((database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
     let mut instance =
         pipeline.reading(&topic).set("limits/buffer", "2MiB").set("limits/concurrency", 4).start();
     let (padding, mut sent, mut peak_before) = ("x".repeat(60_000), all(1, VERSIONS), 0);
@@ -101,7 +101,7 @@ fn one_key_that_fails_for_a_minute_delays_no_other_and_memory_stays_bounded() {
 #[test]
 fn when_an_instance_dies_after_confirming_another_sends_the_held_record() {
     let endpoint = Endpoint::new(|_| Reply::status(200));
-    let ((database, pipeline), topic) = (calling(Server::Mysql, &endpoint), Topic::new(1));
+    let ((database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
     let pipeline = pipeline.reading(&topic).config("mode", "sequence");
     topic.send(records("a1 a3").into_iter().map(Event::new));
     assert_eq!(pipeline.catch_up(), "1 applied, 1 held");
@@ -129,7 +129,7 @@ fn a_call_that_an_instance_died_in_is_repeated_with_its_token_before_the_next() 
         until("the instance is killed", || is_killed.load(Ordering::Relaxed));
         Reply::status(200)
     });
-    let ((_database, pipeline), topic) = (calling(Server::Mysql, &endpoint), Topic::new(1));
+    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
     let pipeline = pipeline.reading(&topic).set("limits/call_timeout", "5s");
     topic.send((1..=3).map(|version| Event::new(record(0, version))));
     let doomed = pipeline.start();
@@ -151,7 +151,7 @@ fn a_stop_confirms_the_running_calls_and_leaves_no_lease_to_wait_for() {
         until("the instance is stopping", || is_stopping.load(Ordering::Relaxed));
         Reply::status(200)
     });
-    let ((_database, pipeline), topic) = (calling(Server::Mysql, &endpoint), Topic::new(1));
+    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
     let pipeline = pipeline
         .reading(&topic)
         .set("limits/concurrency", 4)
@@ -181,7 +181,7 @@ fn a_call_that_runs_out_of_time_is_repeated_and_never_held_as_failed() {
             }
             Reply::status(200)
         });
-        let (_database, pipeline) = calling(Server::Mysql, &endpoint);
+        let (_database, pipeline) = calling(Server::usual(), &endpoint);
         let run = pipeline.set(setting, "2s").set("errors/attempts", 1).start_on(&[record(0, 1)]).wait();
         assert_eq!(run.expect(0, words).outcomes(), "1 applied");
     }
@@ -193,7 +193,7 @@ fn in_latest_a_slow_target_gets_the_newest_and_never_an_older_one() {
         std::thread::sleep(Duration::from_millis(50));
         Reply::status(200)
     });
-    let (_database, pipeline) = calling(Server::Mysql, &endpoint);
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
     let events: Vec<_> = (1..=500).flat_map(|version| [record(0, version), record(1, version)]).collect();
     assert_eq!(pipeline.config("mode", "latest").feed(&events), "1000 applied");
     assert_eq!(history::check_latest(&all(2, 500), &endpoint.accepted()), []);
@@ -203,7 +203,7 @@ fn in_latest_a_slow_target_gets_the_newest_and_never_an_older_one() {
 #[test]
 fn the_rate_is_never_exceeded() {
     let endpoint = Endpoint::new(|_| Reply::status(200));
-    let ((_database, pipeline), started) = (calling(Server::Mysql, &endpoint), Instant::now());
+    let ((_database, pipeline), started) = (calling(Server::usual(), &endpoint), Instant::now());
     let events: Vec<_> = (0..50).map(|key| record(key, 1)).collect();
     assert_eq!(pipeline.set("limits/rate", "10/s").feed(&events), "50 applied");
     for (earlier, call) in (0_u32..).zip(endpoint.calls()) {

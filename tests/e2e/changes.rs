@@ -65,7 +65,7 @@ fn a_change_stream_ends_the_same_in_any_order_and_with_repeats(server: Server) {
 
 #[test]
 fn a_delete_counts_once_and_an_event_that_is_sent_again_is_a_duplicate() {
-    let (topic, (database, pipeline)) = (Topic::new(1), captured(Server::Mysql, COLUMNS));
+    let (topic, (database, pipeline)) = (Topic::new(1), captured(Server::usual(), COLUMNS));
     let (pipeline, key) = (pipeline.reading(&topic).config("key", "source.key"), |id| json!({ "id": id }));
     let kept = event("c", (3, 1, 0), json!({ "id": 1, "v": 1, "x": "long" }));
     let partial = event("u", (3, 2, 0), json!({ "id": 1, "v": 2, "x": "__debezium_unavailable_value" }));
@@ -85,7 +85,7 @@ fn a_delete_counts_once_and_an_event_that_is_sent_again_is_a_duplicate() {
 
 #[test]
 fn one_bad_row_of_nine_is_held_alone_and_the_offset_waits_for_all() {
-    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::Mysql, COLUMNS));
+    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), COLUMNS));
     let pipeline = pipeline.reading(&topic).set("source/format", "canal").config("version", "offset");
     let rows: Value = (1..=9)
         .map(|id| json!({ "id": id.to_string(), "x": "x".repeat(if id == 5 { 21 } else { 1 }) }))
@@ -163,7 +163,7 @@ fn records_reach_only_the_tables_that_the_pattern_allows(server: Server) {
 
 #[test]
 fn a_pattern_picks_up_new_topics_and_each_goes_to_its_own_table() {
-    let (database, pipeline) = table(Server::Mysql, COLUMNS);
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
     let prefix = &database.name;
     let pipeline =
         (pipeline.set("source/topics", Value::Null).set("source/topic_pattern", format!(r"{prefix}\.[ab]")))
@@ -189,7 +189,7 @@ fn a_pattern_picks_up_new_topics_and_each_goes_to_its_own_table() {
 
 #[test]
 fn a_filtered_record_is_ignored_and_still_advances_its_sequence() {
-    let (database, pipeline) = appending(Server::Mysql, "sequence");
+    let (database, pipeline) = appending(Server::usual(), "sequence");
     let pipeline = pipeline.set("source/filter", json!({ "value.x": { "not": ["-", "+"] } }));
     assert_eq!(pipeline.feed(&records("a3 a2- b1+ b2")), "1 applied, 1 ignored, 2 held");
     assert_eq!(pipeline.feed(&records("a1 a4+ a5")), "3 applied, 2 ignored, 2 held");

@@ -48,7 +48,7 @@ fn json_lines_are_read_as_people_save_them() {
 
 #[test]
 fn validate_writes_nothing_and_reports_every_mistake() {
-    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     pipeline.command("validate {}").expect(2, "the topic `none` doesn't exist");
     let pipeline = pipeline.reading(&topic);
     assert_eq!(pipeline.command("validate {} --json").json()[0]["valid"], true);
@@ -65,7 +65,7 @@ fn validate_writes_nothing_and_reports_every_mistake() {
 
 #[test]
 fn a_changed_contract_is_refused_until_the_guard_is_reset() {
-    let ((_database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((_database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let pipeline = pipeline.reading(&topic);
     assert_eq!(pipeline.feed(&[record(1, 5)]), "1 applied");
     let mut old = pipeline.start();
@@ -115,7 +115,7 @@ fn too_many_held_records_stop_the_pipeline() {
 
 #[test]
 fn a_folder_of_pipelines_runs_together_and_one_that_stops_leaves_the_others() {
-    let ((database, first), topics) = (table(Server::Mysql, COLUMNS), [Topic::new(1), Topic::new(1)]);
+    let ((database, first), topics) = (table(Server::usual(), COLUMNS), [Topic::new(1), Topic::new(1)]);
     let second = Pipeline::new(BINARY, &database).reading(&topics[1]);
     let first = first.reading(&topics[0]).set("errors/max_held", 1);
     first.command("run .").expect(2, "are both named");

@@ -33,7 +33,7 @@ fn plain_consumer(topic: &Topic, database: &Database, stop: &AtomicBool) {
 
 #[test]
 fn the_documented_steps_take_over_from_a_running_consumer_with_no_event_lost_or_repeated() {
-    let (topic, (database, pipeline)) = (Topic::new(2), appending(Server::Mysql, "sequence"));
+    let (topic, (database, pipeline)) = (Topic::new(2), appending(Server::usual(), "sequence"));
     let pipeline = pipeline
         .reading(&topic)
         .set("source/group", database.name.as_str())

@@ -60,12 +60,8 @@ pub fn await_more(database: &Database, table: &str, rows: u64) {
 #[test]
 fn no_row_goes_backward_while_one_instance_is_killed_and_one_is_frozen() {
     // The plugin doesn't know that `n` is the version, so nothing but the guard protects the table.
-    let (database, pipeline) = table(Server::Mysql, "id INT PRIMARY KEY, n INT");
-    database.run(
-        "CREATE TABLE history (serial BIGINT AUTO_INCREMENT PRIMARY KEY, id INT, n INT);
-         CREATE TRIGGER inserted AFTER INSERT ON t FOR EACH ROW INSERT INTO history (id, n) VALUES (NEW.id, NEW.n);
-         CREATE TRIGGER updated AFTER UPDATE ON t FOR EACH ROW INSERT INTO history (id, n) VALUES (NEW.id, NEW.n)",
-    );
+    let (database, pipeline) = table(Server::usual(), "id INT PRIMARY KEY, n INT");
+    database.watch("t");
     let topic = Topic::new(6);
     let pipeline =
         pipeline.reading(&topic).config("version", ["header.version"]).set("limits/call_timeout", "5s");
@@ -81,24 +77,24 @@ fn no_row_goes_backward_while_one_instance_is_killed_and_one_is_frozen() {
         let producer = scope.spawn(move || send_disorder(topic, KEYS, done, event));
         let finally = Finally(done);
 
-        await_more(&database, "history", 3 * KEYS);
+        await_more(&database, "t_log", 3 * KEYS);
         killed.signal("KILL");
         until("two share the partitions", || survivor.partitions() == 3 && frozen.partitions() == 3);
-        await_more(&database, "history", 3 * KEYS);
+        await_more(&database, "t_log", 3 * KEYS);
         frozen.signal("STOP");
         until("one has all the partitions", || survivor.partitions() == 6);
-        await_more(&database, "history", 3 * KEYS);
+        await_more(&database, "t_log", 3 * KEYS);
         frozen.signal("CONT");
         frozen.await_log("partitions lost");
         survivor.await_log("partitions revoked");
-        await_more(&database, "history", 3 * KEYS);
+        await_more(&database, "t_log", 3 * KEYS);
 
         drop(finally);
         producer.join().unwrap()
     });
     topic.await_committed();
 
-    let writes = history::parse(database.rows("SELECT id, n FROM history ORDER BY serial"));
+    let writes = history::parse(database.rows("SELECT id, n FROM t_log ORDER BY serial"));
     assert_eq!(history::check_latest(&sent, &writes), []);
     assert_eq!(history::check_latest(&sent, &history::parse(database.rows("SELECT id, n FROM t"))), []);
     pipeline.expect_held(&[]);

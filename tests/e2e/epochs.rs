@@ -41,7 +41,7 @@ on_servers!(all: another_stores_offsets_are_refused_until_a_guard_reset);
 #[test]
 fn a_new_store_is_filled_once_the_group_is_rewound() {
     let topic = Topic::new(1);
-    let [(_old, first), (_new, second)] = [(); 2].map(|()| empty_store(Server::Mysql, &topic));
+    let [(_old, first), (_new, second)] = [(); 2].map(|()| empty_store(Server::usual(), &topic));
     topic.send([Event::new(record(1, 1))]);
     assert_eq!(first.catch_up(), "1 applied");
     topic.rewind();

@@ -49,7 +49,7 @@ impl Gate {
 
 impl Example {
     fn new(name: &str) -> Self {
-        let (database, topic) = (Database::new(Server::Mysql), Topic::new(3));
+        let (database, topic) = (Database::new(Server::usual()), Topic::new(3));
         let project = Project::copy(BINARY, &repository("examples").join(name), database.folder(), scratch())
             .with("MYSQL_URL", &database.url)
             .with("TOPIC", &topic.name);

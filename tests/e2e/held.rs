@@ -112,7 +112,7 @@ on_servers!(all:
 
 #[test]
 fn a_transactional_key_that_retries_for_long_frees_its_offsets() {
-    let ((database, pipeline), topic) = (probe(Server::Mysql), Topic::new(1));
+    let ((database, pipeline), topic) = (probe(Server::usual()), Topic::new(1));
     database.run("CREATE TABLE gate (open INT)");
     let pipeline = pipeline.reading(&topic).config("mode", "every").set("limits/buffer", "1MiB");
     topic.send([Event::new(json!({ "id": "a", "v": 1, "act": "await SELECT 1 FROM gate" }))]);
@@ -132,7 +132,7 @@ fn a_transactional_key_that_retries_for_long_frees_its_offsets() {
 
 #[test]
 fn what_awaits_an_operator_is_copied_to_the_dead_letter_topic() {
-    let ((_database, pipeline), topic) = (appending(Server::Mysql, "every"), Topic::new(1));
+    let ((_database, pipeline), topic) = (appending(Server::usual(), "every"), Topic::new(1));
     let dead = Topic::with_settings(1, &[("max.message.bytes", "20000")]);
     let pipeline = pipeline.reading(&topic).set("errors/dead_letter_topic", topic.name.as_str());
     pipeline.command("validate {}").expect(2, "the pipeline reads that topic");

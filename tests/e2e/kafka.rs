@@ -17,7 +17,7 @@ fn events(ids: std::ops::Range<i64>) -> impl Iterator<Item = Event> {
 
 #[test]
 fn odd_messages_are_applied_or_held_and_never_crash_the_host() {
-    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let pipeline = pipeline.reading(&topic);
     topic.send_with_header_name(&record(1, 1).to_string(), c"\xff\xfe");
     topic.send_with_header_name("{", c"\xff\xfe");
@@ -42,7 +42,7 @@ fn odd_messages_are_applied_or_held_and_never_crash_the_host() {
 
 #[test]
 fn every_compression_is_read() {
-    let ((_database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((_database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     for (first, codec) in (0..).step_by(100).zip(["zstd", "lz4", "snappy", "gzip"]) {
         topic.send_with(&Topic::producer(&[("compression.type", codec)]), events(first..first + 100));
     }
@@ -51,7 +51,7 @@ fn every_compression_is_read() {
 
 #[test]
 fn aborted_and_open_transactions_are_never_applied_and_commits_pass_their_markers() {
-    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let (pipeline, producer) =
         (pipeline.reading(&topic), Topic::producer(&[("transactional.id", &topic.name)]));
     producer.init_transactions(TIMEOUT).unwrap();
@@ -72,7 +72,7 @@ fn aborted_and_open_transactions_are_never_applied_and_commits_pass_their_marker
 #[test]
 fn commits_pass_the_gaps_of_a_compacted_topic() {
     let settings = [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")];
-    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::with_settings(1, &settings));
+    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::with_settings(1, &settings));
     let (keyed, mut version) = (|id: i64, version: i64| Event::new(record(id, version)).key(id), 0);
     topic.send([keyed(0, 1)]);
     until("the topic has a gap", || {
@@ -87,7 +87,7 @@ fn commits_pass_the_gaps_of_a_compacted_topic() {
 
 #[test]
 fn a_commit_never_passes_an_unfinished_record() {
-    let ((database, pipeline), topic) = (probe(Server::Mysql), Topic::new(2));
+    let ((database, pipeline), topic) = (probe(Server::usual()), Topic::new(2));
     let pipeline = pipeline.reading(&topic);
     database.run("CREATE TABLE gate (open INT)");
     let stuck = json!({ "id": 2, "v": 1, "act": "await SELECT * FROM gate" });
@@ -110,7 +110,7 @@ fn a_commit_never_passes_an_unfinished_record() {
 #[test]
 fn a_full_buffer_pauses_reading_and_loses_nothing() {
     for strategy in ["range", "cooperative-sticky"] {
-        let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(6));
+        let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(6));
         let pipeline = pipeline
             .reading(&topic)
             .set("limits/buffer", "1MiB")
@@ -136,7 +136,7 @@ fn a_full_buffer_pauses_reading_and_loses_nothing() {
 
 #[test]
 fn a_new_group_can_start_at_the_end_and_still_reads_new_partitions_whole() {
-    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let pipeline = pipeline.reading(&topic).set("source/start", "latest");
     topic.send(events(0..3));
     assert_eq!(pipeline.catch_up(), "");
@@ -148,7 +148,7 @@ fn a_new_group_can_start_at_the_end_and_still_reads_new_partitions_whole() {
 
 #[test]
 fn records_that_retention_took_stop_the_pipeline() {
-    let ((_database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((_database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let pipeline = pipeline.reading(&topic);
     topic.send(events(0..2));
     pipeline.catch_up();
@@ -160,7 +160,7 @@ fn records_that_retention_took_stop_the_pipeline() {
 
 #[test]
 fn records_that_retention_takes_from_a_running_pipeline_stop_it() {
-    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let instance = pipeline.reading(&topic).set("source/kafka/session.timeout.ms", 60_000).start();
     topic.send(events(0..2));
     topic.await_committed();

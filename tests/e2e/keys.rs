@@ -30,10 +30,16 @@ fn key_parts_are_never_confused(server: Server) {
 }
 
 fn keys_that_share_a_row_get_a_warning_and_its_version_never_goes_down(server: Server) {
-    let collation = if server == Server::Sqlite { "NOCASE" } else { "utf8mb4_general_ci" };
-    for more in ["", ", other INT UNIQUE"] {
-        let (database, pipeline) =
-            table(server, &format!("id VARCHAR(9) COLLATE {collation} PRIMARY KEY, v INT{more}"));
+    let (collation, kind) = match server {
+        Server::Sqlite => ("NOCASE", "VARCHAR(9) COLLATE NOCASE"),
+        Server::Postgres => ("citext", "citext"),
+        _ => ("utf8mb4_general_ci", "VARCHAR(9) COLLATE utf8mb4_general_ci"),
+    };
+    for more in ["", ", other INT UNIQUE CHECK (other > 0)"] {
+        let (database, pipeline) = table(server, "id INT");
+        let extension = if server == Server::Postgres { "CREATE EXTENSION citext;" } else { "" };
+        database
+            .run(&format!("{extension} DROP TABLE t; CREATE TABLE t (id {kind} PRIMARY KEY, v INT{more})"));
         let run = pipeline.start_on(&[record("Mika", 5), record("mika", 3)]).wait();
         assert_eq!(run.expect(0, &format!("has the collation {collation}")).outcomes(), "2 applied");
         assert_eq!(database.rows("SELECT v FROM t"), ["5"]);
@@ -86,7 +92,7 @@ on_servers!(all:
 #[test]
 fn a_key_that_moves_to_a_lower_offset_of_another_partition_is_applied() {
     let ((database, pipeline), topic) =
-        (table(Server::Mysql, COLUMNS), Topic::with_settings(8, &[("retention.ms", "-1")]));
+        (table(Server::usual(), COLUMNS), Topic::with_settings(8, &[("retention.ms", "-1")]));
     let pipeline = pipeline.reading(&topic).config("version", ["offset"]);
     let fill = |partition, count| {
         (0..count).map(move |id| Event::new(json!({ "id": 1_000 * partition + id })).on(partition))
@@ -103,7 +109,7 @@ fn a_key_that_moves_to_a_lower_offset_of_another_partition_is_applied() {
 
 #[test]
 fn a_replay_from_the_start_writes_nothing_and_holds_nothing_new() {
-    let ((database, pipeline), topic) = (probe(Server::Mysql), Topic::new(2));
+    let ((database, pipeline), topic) = (probe(Server::usual()), Topic::new(2));
     let pipeline = pipeline.reading(&topic);
     let (conflict, rejected) =
         (json!({ "id": 1, "v": 2, "x": 0 }), json!({ "id": 2, "v": 1, "act": "reject" }));

@@ -11,7 +11,7 @@ fn check(language: &str, source: &str, stack: &str) {
     let project = &template(language).project;
     project.write(source, std::fs::read(repository("tests/guests").join(source)).unwrap());
     let (database, pipeline) =
-        table(Server::Mysql, "id INT PRIMARY KEY, x TEXT, n DECIMAL(30, 2), copy DECIMAL(30, 2)");
+        table(Server::usual(), "id INT PRIMARY KEY, x TEXT, n DECIMAL(30, 2), copy DECIMAL(30, 2)");
     std::fs::write(database.folder().join("guest.wasm"), project.build()).unwrap();
     let pipeline = (pipeline.set("plugin", json!({ "use": "guest.wasm", "config": { "bad": true } })))
         .set("allow", json!({ "tables": ["t"], "raw_sql": true, "hosts": ["127.0.0.1"] }))

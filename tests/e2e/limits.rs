@@ -8,7 +8,7 @@ use crate::{COLUMNS, record, table};
 #[test]
 fn records_past_a_limit_are_held_and_those_after_them_applied() {
     const LARGE: &str = "50000000";
-    let (database, pipeline) = table(Server::Mysql, COLUMNS);
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
     let topic = Topic::with_settings(1, &[("max.message.bytes", LARGE)]);
     let with_extra = |id: u64, extra: String| format!(r#"{{"id":{id},"v":1,"extra":{extra}}}"#);
     let values = [

@@ -1,12 +1,25 @@
 //! A database or a broker that is away: the pipeline waits, says so, and holds nothing.
 
-use keylane_harness::{Cut, Database, Event, Proxy, Server, Topic, on_servers, until};
+use keylane_harness::{Cut, Database, Event, Proxy, Server, Session, Topic, on_servers, until};
 use url::Url;
 
 use crate::{COLUMNS, appended, appending, record, records, table};
 
 fn await_rows(database: &Database, rows: u64) {
     until("the rows are written", || database.number("SELECT COUNT(*) FROM t") == rows);
+}
+
+/// A transaction that the database won't sacrifice in a deadlock. MySQL takes the one that has written less, and
+/// PostgreSQL the one that looks for deadlocks first.
+pub fn rival(database: &Database) -> Session {
+    let (mut rival, ballast) = (database.session(), vec!["(1)"; 200].join(","));
+    rival.run("CREATE TABLE ballast (id INT)");
+    if database.server == Server::Postgres {
+        rival.run("SET deadlock_timeout = '1min'");
+        rival.run(&format!("ALTER DATABASE {} SET deadlock_timeout = '4s'", database.name));
+    }
+    rival.run(&format!("BEGIN; INSERT INTO ballast VALUES {ballast}"));
+    rival
 }
 
 fn a_database_that_is_away_is_waited_for(server: Server) {
@@ -46,7 +59,7 @@ fn a_commit_whose_result_is_unknown_takes_effect_once(server: Server) {
 }
 
 fn a_read_only_database_is_waited_for(server: Server) {
-    // `read_only` spares administrators, and so the other tests.
+    // MySQL's `read_only` spares administrators, and so the other tests.
     let ((database, pipeline), topic) = (table(server, COLUMNS), Topic::new(1));
     let (name, mut url) = (&database.name, Url::parse(&database.url).unwrap());
     database.run(&format!("CREATE USER {name} IDENTIFIED BY 'secret'; GRANT ALL ON {name}.* TO {name}"));
@@ -64,26 +77,38 @@ fn a_read_only_database_is_waited_for(server: Server) {
     database.run(&format!("DROP USER {name}"));
 }
 
+/// As after a failover: its sessions end, and the name leads to a standby for a while.
+#[test]
+fn a_read_only_postgres_is_waited_for() {
+    let ((database, pipeline), topic) = (table(Server::Postgres, COLUMNS), Topic::new(1));
+    let (mut instance, mut admin) = (pipeline.reading(&topic).start(), database.session());
+    instance.await_log("partitions assigned");
+    let setting = format!("ALTER DATABASE {} SET default_transaction_read_only", database.name);
+    admin.run(&format!("{setting} = on"));
+    admin.run(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()",
+    );
+    topic.send([Event::new(record(1, 1))]);
+    instance.await_log("(error 25006)");
+    admin.run(&format!("{setting} = off"));
+    await_rows(&database, 1);
+    assert_eq!(instance.terminate().outcomes(), "1 applied");
+}
+
 fn a_deadlock_is_run_again(server: Server) {
     let ((database, pipeline), topic) = (table(server, COLUMNS), Topic::new(1));
     let pipeline = pipeline.reading(&topic).set("errors/attempts", 1);
-    let mut instance = pipeline.spawn("run {} --json --verbose", "");
+    let (mut rival, mut instance) = (rival(&database), pipeline.spawn("run {} --json --verbose", ""));
     topic.send([Event::new(record(1, 1))]);
     await_rows(&database, 1);
 
-    // The database sacrifices the transaction that has written less.
-    let mut rival = database.session();
-    let ballast: Vec<String> = (100..200).map(|id| format!("({id})")).collect();
-    rival.run(&format!(
-        "BEGIN; INSERT INTO t (id) VALUES {}; UPDATE t SET x = 'rival' WHERE id = 1",
-        ballast.join(",")
-    ));
+    rival.run("UPDATE t SET x = 'rival' WHERE id = 1");
     topic.send([Event::new(record(1, 2))]);
     until("keylane waits for the row", || database.is_running("INSERT INTO `t`%"));
     assert_eq!(rival.rows("SELECT version FROM keylane_guard FOR UPDATE"), ["i1"]);
     rival.run("ROLLBACK");
 
-    instance.await_log("(error 1213)");
+    instance.await_log(if server == Server::Postgres { "(error 40P01)" } else { "(error 1213)" });
     topic.await_committed();
     assert_eq!(instance.terminate().outcomes(), "2 applied");
     assert_eq!(database.rows("SELECT v FROM t"), ["2"]);
@@ -105,17 +130,16 @@ fn idle_connections_that_the_database_closed_are_opened_again_quietly(server: Se
     assert!(!instance.terminate().expect(0, "").stderr.contains("waiting: "));
 }
 
-on_servers!(mysql:
+on_servers!(remote:
     a_database_that_is_away_is_waited_for,
     a_commit_whose_result_is_unknown_takes_effect_once,
-    a_read_only_database_is_waited_for,
     a_deadlock_is_run_again,
-    idle_connections_that_the_database_closed_are_opened_again_quietly,
 );
+on_servers!(mysql: a_read_only_database_is_waited_for, idle_connections_that_the_database_closed_are_opened_again_quietly);
 
 #[test]
 fn a_broker_that_is_away_is_waited_for() {
-    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let proxy = Proxy::to(&format!(
         "kafka://{}",
         keylane_harness::service("KAFKA_BROKERS").split(',').next().unwrap()

@@ -5,6 +5,7 @@ use std::process::Command;
 use keylane_harness::{Process, Server, on_servers, until};
 use serde_json::{Value, json};
 
+use crate::outages::rival;
 use crate::{BINARY, COLUMNS, effects, probe, record, repository, table};
 
 /// A record that makes the probe act, between two good ones.
@@ -48,7 +49,7 @@ fn a_wrong_set_up_stops_the_pipeline_and_holds_nothing() {
         ("swallow COMMIT", "a plugin's SQL starts with one of SELECT"),
         ("execute SELECT nothing FROM effects", "Unknown column 'nothing'"),
     ] {
-        let (database, pipeline) = probe(Server::Mysql);
+        let (database, pipeline) = probe(Server::usual());
         pipeline.start_on(&around(act)[1..2]).wait().expect(1, error);
         assert_eq!((effects(&database), pipeline.held()), (vec![], vec![]), "{act}");
         assert_eq!(pipeline.feed(&[record(2, 1)]), "1 applied");
@@ -88,7 +89,7 @@ fn a_plugin_that_cannot_start_is_refused() {
 
 #[test]
 fn a_table_that_the_plugin_needs_must_exist_at_the_start() {
-    let (database, pipeline) = probe(Server::Mysql);
+    let (database, pipeline) = probe(Server::usual());
     database.run("DROP TABLE effects");
     pipeline.start_on(&[record(1, 1)]).wait().expect(2, "create it first");
 }
@@ -133,26 +134,21 @@ fn a_contract_with_no_key_or_no_version_is_refused() {
 fn a_deadlock_that_the_plugin_catches_still_commits_nothing_of_its_call(server: Server) {
     let (database, pipeline) = probe(server);
     database.run("CREATE TABLE locks (id INT PRIMARY KEY); INSERT INTO locks VALUES (0)");
-    // The database sacrifices the transaction that has written less.
-    let (mut rival, ballast) = (database.session(), (1..200).map(|id| format!("({id})")).collect::<Vec<_>>());
-    rival.run(&format!(
-        "BEGIN; INSERT INTO locks VALUES {}; DELETE FROM locks WHERE id = 0",
-        ballast.join(",")
-    ));
+    let mut rival = rival(&database);
+    rival.run("DELETE FROM locks WHERE id = 0");
     let instance = pipeline.start_on(&around("swallow DELETE FROM locks WHERE id = 0")[1..2]);
-    let waiting = format!(
-        "SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{}' AND info LIKE 'DELETE FROM locks%'",
-        database.name
-    );
-    until("the plugin waits for the row", || database.number(&waiting) == 1);
-    // The row that the plugin has added is locked, and gone by the time that this returns.
+    until("the plugin waits for the row", || database.is_running("DELETE FROM locks%"));
+    // This waits for the row that the plugin has added, which is gone by the time that it returns.
+    if server == Server::Postgres {
+        rival.run("LOCK TABLE effects");
+    }
     assert_eq!(rival.rows("SELECT k FROM effects FOR UPDATE"), [""; 0]);
     rival.run("ROLLBACK");
     assert_eq!(instance.wait().outcomes(), "1 applied");
     assert_eq!(effects(&database), ["2|1"]);
 }
 
-on_servers!(mysql: a_deadlock_that_the_plugin_catches_still_commits_nothing_of_its_call);
+on_servers!(remote: a_deadlock_that_the_plugin_catches_still_commits_nothing_of_its_call);
 
 #[test]
 fn a_compiled_plugin_is_cached_privately() {

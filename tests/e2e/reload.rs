@@ -64,7 +64,7 @@ fn assert_never_rebalanced(log: &str) {
 #[test]
 fn twenty_swaps_between_two_languages_under_load_lose_repeat_and_reorder_nothing() {
     let (plugins, topic) = ([&template("rust").wasm, &template("c").wasm], Topic::new(3));
-    let database = Database::new(Server::Mysql);
+    let database = Database::new(Server::usual());
     database.run("CREATE TABLE ledger (n BIGINT AUTO_INCREMENT PRIMARY KEY, account VARCHAR(40), seq BIGINT, cents BIGINT)");
     let file = database.folder().join("plugin.wasm");
     std::fs::write(&file, plugins[0]).unwrap();
@@ -121,7 +121,7 @@ fn swaps_of_an_external_plugin_repeat_no_call_and_never_overlap_two_of_a_key() {
         std::thread::sleep(Duration::from_millis(20));
         Reply::status(200)
     });
-    let ((_database, pipeline), topic) = (calling(Server::Mysql, &endpoint), Topic::new(2));
+    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(2));
     let mut pipeline = pipeline.reading(&topic).config("mode", "sequence");
     let (instance, done) = (pipeline.spawn("run {} --no-watch", ""), AtomicBool::new(false));
     let sent = std::thread::scope(|scope| {
@@ -149,7 +149,7 @@ fn swaps_of_an_external_plugin_repeat_no_call_and_never_overlap_two_of_a_key() {
 
 #[test]
 fn what_does_not_load_is_named_and_changes_nothing() {
-    let ((database, pipeline), topic) = (probe(Server::Mysql), Topic::new(1));
+    let ((database, pipeline), topic) = (probe(Server::usual()), Topic::new(1));
     let pipeline = pipeline.reading(&topic).set("limits/call_timeout", "3s");
     let (good, mut instance) = (std::fs::read_to_string(&pipeline.file).unwrap(), pipeline.start());
     instance.await_log("partitions assigned");
@@ -193,7 +193,7 @@ fn what_does_not_load_is_named_and_changes_nothing() {
 
 #[test]
 fn settings_that_reload_take_effect_and_others_ask_for_a_restart() {
-    let ((database, pipeline), topic) = (table(Server::Mysql, COLUMNS), Topic::new(1));
+    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     database.run(&format!("CREATE TABLE u ({COLUMNS})"));
     let pipeline = pipeline.reading(&topic).set("limits/rate", "1/h");
     let mut instance = pipeline.start();
@@ -269,7 +269,7 @@ fn a_plugin_that_is_slow_to_open_keeps_no_write_waiting_on_sqlite() {
 fn a_stopped_pipeline_leaves_the_others_running_and_is_restarted_by_a_swap() {
     let topics = [Topic::new(1), Topic::new(1)];
     let [(broken_database, broken), (database, sound)] = [0, 1].map(|place| {
-        let (database, pipeline) = probe(Server::Mysql);
+        let (database, pipeline) = probe(Server::usual());
         (database, pipeline.reading(&topics[place]))
     });
     let mut instance = sound.spawn(&format!("run {{}} {} --json", broken.file.display()), "");

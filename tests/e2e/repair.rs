@@ -64,7 +64,7 @@ fn after_a_bad_release_a_replay_makes_the_table_right_beside_a_running_instance(
 #[test]
 fn a_replay_calls_a_service_with_fresh_tokens_and_reports_what_it_rejects() {
     let endpoint = Endpoint::new(|_| Reply::status(200));
-    let (topic, (_database, pipeline)) = (Topic::new(1), calling(Server::Mysql, &endpoint));
+    let (topic, (_database, pipeline)) = (Topic::new(1), calling(Server::usual(), &endpoint));
     let pipeline = pipeline.reading(&topic);
     pipeline.command("replay {} --from 1h").expect(2, "would repeat its effect");
     let pipeline = pipeline.config("mode", "latest");
@@ -84,7 +84,7 @@ fn a_replay_calls_a_service_with_fresh_tokens_and_reports_what_it_rejects() {
 
 #[test]
 fn explain_says_why_an_update_has_not_landed() {
-    let (topic, (_database, pipeline)) = (Topic::new(1), table(Server::Mysql, COLUMNS));
+    let (topic, (_database, pipeline)) = (Topic::new(1), table(Server::usual(), COLUMNS));
     let pipeline = pipeline.reading(&topic);
     pipeline.command("explain {} 1").expect(2, "has never run");
     let poison = json!({ "id": 3, "v": 1, "x": "x".repeat(21) });

@@ -13,7 +13,7 @@ use crate::{BINARY, appended, appending, record, records, repository};
 #[test]
 fn a_topic_that_grows_under_load_is_appended_once_and_in_order() {
     const KEYS: u64 = 200;
-    let ((database, pipeline), topic) = (appending(Server::Mysql, "sequence"), Topic::new(6));
+    let ((database, pipeline), topic) = (appending(Server::usual(), "sequence"), Topic::new(6));
     let send = |topic: &Topic, version: u64| {
         let partition = |key: u64| (key % topic.partitions() as u64) as i32;
         topic.send((0..KEYS).map(|key| Event::new(record(key, version)).on(partition(key))));
@@ -60,7 +60,7 @@ fn wallet_balances_are_exact_after_disorder_duplicates_kills_and_a_replay() {
     let decimal = |cents: i128| {
         format!("{}{}.{:02}", if cents < 0 { "-" } else { "" }, cents.abs() / 100, cents.abs() % 100)
     };
-    let (database, topic) = (Database::new(Server::Mysql), Topic::new(4));
+    let (database, topic) = (Database::new(Server::usual()), Topic::new(4));
     database.run(&std::fs::read_to_string(repository("examples/wallet/schema.sql")).unwrap());
     database.run(
         "CREATE TABLE history (n BIGINT AUTO_INCREMENT PRIMARY KEY);
@@ -158,7 +158,7 @@ on_servers!(all:
 
 #[test]
 fn a_running_instance_reports_a_gap_and_obeys_the_command_that_it_names() {
-    let ((database, pipeline), topic) = (appending(Server::Mysql, "sequence"), Topic::new(1));
+    let ((database, pipeline), topic) = (appending(Server::usual(), "sequence"), Topic::new(1));
     let pipeline = pipeline.reading(&topic).config("first", 0);
     topic.send(records("a0 a2").into_iter().map(Event::new).chain([Event::tombstone(r#"{"id":"b"}"#)]));
     let mut instance = pipeline.start();
@@ -174,7 +174,7 @@ fn a_running_instance_reports_a_gap_and_obeys_the_command_that_it_names() {
 
 #[test]
 fn rows_that_set_other_columns_are_appended_in_order_too() {
-    let (database, pipeline) = appending(Server::Mysql, "sequence");
+    let (database, pipeline) = appending(Server::usual(), "sequence");
     let event =
         |v: u64| if v.is_multiple_of(3) { json!({ "id": "a", "v": v, "x": "x" }) } else { record("a", v) };
     assert_eq!(pipeline.feed(&(1..=7).map(event).collect::<Vec<_>>()), "7 applied");
@@ -183,7 +183,7 @@ fn rows_that_set_other_columns_are_appended_in_order_too() {
 
 #[test]
 fn a_retry_skips_again_the_gap_that_its_record_was_let_past() {
-    for server in [Server::Mysql, Server::Sqlite] {
+    for server in [Server::usual(), Server::Sqlite] {
         let (database, pipeline) = appending(server, "sequence");
         pipeline.feed(&records("a4!"));
         pipeline.command("held skip {} --all --gap").expect(0, "");

@@ -20,7 +20,11 @@ fn a_table_that_an_upsert_cannot_keep_right_is_refused(server: Server) {
     refused("create it first");
     database.run("CREATE TABLE t (user_id INT PRIMARY KEY)");
     refused("as in `columns: { user_id: value.id }`");
-    if server != Server::Sqlite {
+    if server == Server::Postgres {
+        database.run("DROP TABLE t; CREATE UNLOGGED TABLE t (id INT PRIMARY KEY)");
+        refused("is unlogged");
+    }
+    if server.speaks_mysql() {
         database.run("DROP TABLE t; CREATE TABLE t (id INT PRIMARY KEY) ENGINE = MyISAM");
         refused("is a MyISAM table, which can't roll back");
         assert_eq!(database.rows("SHOW TABLES"), ["t"]);
@@ -44,7 +48,7 @@ fn a_used_email_holds_the_new_row_and_spares_the_other(server: Server) {
 }
 
 fn every_column_may_be_part_of_the_key(server: Server) {
-    for more in ["", ", UNIQUE (b)"] {
+    for more in ["", ", UNIQUE (b), CHECK (a < b)"] {
         let (database, pipeline) = table(server, &format!("a INT, b INT, PRIMARY KEY (a, b){more}"));
         let pipeline = pipeline.config("key", ["value.a", "value.b"]);
         for version in [1, 2] {
@@ -77,13 +81,13 @@ fn one_long_string_is_held_and_the_rest_are_applied(server: Server) {
         .map(|id| json!({ "id": id, "v": 1, "x": "x".repeat(if id == 77 { 21 } else { 20 }) }))
         .collect();
     assert_eq!(pipeline.feed(&lines), "199 applied, 1 held");
-    assert_eq!(database.rows("SELECT COUNT(*), SUM(id = 77) FROM t"), ["199|0"]);
-    pipeline.expect_held(&[("failed 77", "Data too long for column 'x'")]);
+    assert_eq!(database.rows("SELECT COUNT(*), SUM(CASE WHEN id = 77 THEN 1 ELSE 0 END) FROM t"), ["199|0"]);
+    pipeline.expect_held(&[("failed 77", "too long for")]);
 }
 
 fn wide_rows_and_large_rows_are_split_into_statements_that_fit(server: Server) {
     let names: Vec<String> = (0..38).map(|number| format!("c{number}")).collect();
-    for more in ["", ", UNIQUE (c0)"] {
+    for more in ["", ", UNIQUE (c0), CHECK (c0 > 0)"] {
         let (database, pipeline) =
             table(server, &format!("id INT PRIMARY KEY, v INT, {} INT{more}", names.join(" INT, ")));
         for version in [1, 2] {
@@ -134,14 +138,17 @@ fn a_new_column_is_written_with_no_restart(server: Server) {
 
 fn instants_are_stored_in_utc_whatever_the_servers_zone(server: Server) {
     let (database, pipeline) = table(server, "id INT PRIMARY KEY, v INT, a DATETIME, b TIMESTAMP NULL");
-    let zone = database.rows("SELECT @@global.time_zone").remove(0);
-    database.run("SET GLOBAL time_zone = '-05:00'");
+    let (set, zone) = match server {
+        Server::Postgres => (format!("ALTER DATABASE {} SET TimeZone", database.name), "UTC".to_owned()),
+        _ => ("SET GLOBAL time_zone".to_owned(), database.rows("SELECT @@global.time_zone").remove(0)),
+    };
+    database.run(&format!("{set} = '-05:00'"));
     let run = pipeline
         .start_on(&[
             json!({ "id": 1, "v": 1, "a": "2026-03-01T10:00:00+08:00", "b": "2026-03-01T10:00:00+08:00" }),
         ])
         .wait();
-    database.run(&format!("SET GLOBAL time_zone = '{zone}'"));
+    database.run(&format!("{set} = '{zone}'"));
     assert_eq!(run.outcomes(), "1 applied");
     assert_eq!(database.rows("SELECT a, b FROM t"), ["2026-03-01 02:00:00|2026-03-01 02:00:00"]);
 }
@@ -166,7 +173,7 @@ on_servers!(all:
     text_stays_text,
     a_new_column_is_written_with_no_restart,
 );
-on_servers!(mysql:
+on_servers!(remote:
     one_long_string_is_held_and_the_rest_are_applied,
     instants_are_stored_in_utc_whatever_the_servers_zone,
     decimals_and_json_are_exact,
@@ -175,7 +182,7 @@ on_servers!(mysql:
 #[test]
 fn columns_can_come_from_any_part_of_a_message() {
     let columns = "user VARCHAR(9) PRIMARY KEY, rev INT, city VARCHAR(9), Name VARCHAR(9), origin VARCHAR(9), at BIGINT";
-    let ((database, pipeline), topic) = (table(Server::Mysql, columns), Topic::new(1));
+    let ((database, pipeline), topic) = (table(Server::usual(), columns), Topic::new(1));
     let mapping = json!({ "user": "key", "rev": "header.rev", "city": "value.address.city", "origin": "header.from", "at": "offset" });
     let pipeline = pipeline
         .reading(&topic)
@@ -196,7 +203,7 @@ fn columns_can_come_from_any_part_of_a_message() {
 #[test]
 fn raw_values_go_whole_into_a_column() {
     let ((database, pipeline), topic) =
-        (table(Server::Mysql, "id INT PRIMARY KEY, body BLOB"), Topic::new(1));
+        (table(Server::usual(), "id INT PRIMARY KEY, body BLOB"), Topic::new(1));
     let pipeline =
         pipeline.reading(&topic).set("source/format", "raw").config("key", "key").config("version", "offset");
     topic.send([Event { value: Some(vec![0xFF, 0]), ..Event::default() }.key(1), Event::new("").key(2)]);

@@ -12,7 +12,7 @@ use crate::{calling, probe, record, records};
 #[test]
 fn a_request_has_the_value_the_token_the_key_and_the_version() {
     let endpoint = Endpoint::new(|_| Reply::status(202));
-    let ((_database, pipeline), topic) = (calling(Server::Mysql, &endpoint), Topic::new(1));
+    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
     let pipeline = (pipeline.reading(&topic).config("key", ["value.id", "value.x"]).config("method", "put"))
         .config("url", format!("{}?a=1", endpoint.url))
         .config("headers", json!({ "Authorization": "Bearer secret\n" }));
@@ -44,7 +44,7 @@ fn a_rejected_record_stops_its_own_key_only() {
         ("a", "2", 0) => Reply::with_body(422, "no such\ncustomer"),
         _ => Reply::status(200),
     });
-    let (_database, pipeline) = calling(Server::Mysql, &endpoint);
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
     assert_eq!(pipeline.feed(&records("a1 a2 a3 b1")), "2 applied, 2 held");
     pipeline.expect_held(&[
         ("failed a", "422 Unprocessable Entity: no such\ncustomer"),
@@ -60,7 +60,7 @@ fn a_status_that_points_at_the_set_up_stops_the_pipeline_and_holds_nothing() {
     let (location, answer) = (elsewhere.url.clone(), Arc::clone(&status));
     let endpoint =
         Endpoint::new(move |_| Reply::with_header(answer.load(Ordering::Relaxed), "Location", &location));
-    let ((_database, pipeline), topic) = (calling(Server::Mysql, &endpoint), Topic::new(1));
+    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
     let pipeline = (pipeline.reading(&topic).config("headers", json!({ "Authorization": "Bearer hunter2" })))
         .config("url", format!("{}/hunter2", endpoint.url));
     topic.send(records("a1 b1 a2 b2").into_iter().map(Event::new));
@@ -88,7 +88,7 @@ fn a_429_makes_every_key_wait_and_a_503_only_its_own() {
             ("a", 0) => Reply::with_header(status, "Retry-After", "8"),
             _ => Reply::status(200),
         });
-        let ((_database, pipeline), topic) = (calling(Server::Mysql, &endpoint), Topic::new(1));
+        let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
         let mut instance =
             pipeline.reading(&topic).set("limits/concurrency", 1).set("errors/attempts", 1).start();
         topic.send([Event::new(record("a", 1))]);
@@ -106,7 +106,7 @@ fn a_429_makes_every_key_wait_and_a_503_only_its_own() {
 #[test]
 fn a_target_that_is_down_is_waited_for_and_nothing_is_held() {
     let endpoint = Endpoint::new(|_| Reply::status(200));
-    let ((database, pipeline), proxy) = (calling(Server::Mysql, &endpoint), Proxy::to(&endpoint.url));
+    let ((database, pipeline), proxy) = (calling(Server::usual(), &endpoint), Proxy::to(&endpoint.url));
     proxy.go_away();
     let instance =
         pipeline.config("url", proxy.url.as_str()).set("errors/attempts", 1).start_on(&records("a1 a2 b1"));
@@ -120,7 +120,7 @@ fn a_target_that_is_down_is_waited_for_and_nothing_is_held() {
 fn https_takes_a_private_authority_and_a_client_certificate() {
     let certificates = Certificates::generate();
     let endpoint = Endpoint::with_tls(certificates.acceptor(), |_| Reply::status(200));
-    let (database, pipeline) = calling(Server::Mysql, &endpoint);
+    let (database, pipeline) = calling(Server::usual(), &endpoint);
     for (name, pem) in ["ca.pem", "client.pem", "client.key"].into_iter().zip(certificates.pems()) {
         std::fs::write(database.folder().join(name), pem.replace('\n', "\r\n")).unwrap();
     }
@@ -150,7 +150,7 @@ fn reaches_only_its_hosts(verb: &str) {
     let get = |id: u64, endpoint: &Endpoint| {
         [json!({ "id": id, "v": 1, "act": format!("{verb} {}", endpoint.url) })]
     };
-    let (_database, pipeline) = probe(Server::Mysql);
+    let (_database, pipeline) = probe(Server::usual());
     let pipeline = pipeline.config("flaw", "careless");
     pipeline.start_on(&get(1, &granted)).wait().expect(1, "only an external plugin's `write` may use HTTP");
 
@@ -165,7 +165,7 @@ fn reaches_only_its_hosts(verb: &str) {
 
 #[test]
 fn a_trap_in_a_batch_of_calls_is_never_an_answer_and_holds_back_no_other_key() {
-    let (endpoint, (_database, pipeline)) = (Endpoint::new(|_| Reply::status(200)), probe(Server::Mysql));
+    let (endpoint, (_database, pipeline)) = (Endpoint::new(|_| Reply::status(200)), probe(Server::usual()));
     let pipeline = (pipeline.config("hosts", ["127.0.0.1"]).set("allow/hosts", ["127.0.0.1"]))
         .set("limits/concurrency", 1)
         .set("errors/attempts", 1);

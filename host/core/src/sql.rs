@@ -104,6 +104,8 @@ pub struct Column {
     pub name: String,
     pub kind: ColumnKind,
     pub sql_type: String,
+    /// Its type with no limit on length, in a database that wants values cast to that.
+    pub bare_type: Option<String>,
     pub nullable: bool,
     /// Whether a new row needs a value for it.
     pub required: bool,

@@ -91,6 +91,8 @@ pub enum Command {
     /// Create, build, test or inspect a plugin
     #[command(subcommand)]
     Plugin(Plugin),
+    /// Print the JSON Schema of a pipeline, for editors
+    Schema,
     /// Print the completions for a shell
     Completions { shell: Shell },
 }

@@ -28,7 +28,11 @@ impl Cells {
     }
 
     pub fn flag(&mut self) -> DbResult<bool> {
-        Ok(self.integer::<i64>()? != 0)
+        match self.0.next() {
+            Some(Value::Boolean(flag)) => Ok(flag),
+            Some(Value::Integer(number)) => Ok(number != 0),
+            _ => Err(damaged("flag")),
+        }
     }
 
     /// One of an enum's names.

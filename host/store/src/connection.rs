@@ -7,11 +7,15 @@ use std::time::Duration;
 use keylane_core::sql::{Row, Table};
 
 use crate::address::{Address, Place};
-use crate::driver::{Answer, Dialect, Driver, TableName};
+use crate::dialect::Dialect;
+use crate::driver::{Answer, Driver, Privilege};
 use crate::error::{DbError, DbResult, Kind};
 use crate::mysql::Mysql;
+use crate::new_keys::NewKeys;
+use crate::postgres::Postgres;
 use crate::sqlite::Sqlite;
 use crate::statement::Template;
+use crate::table_name::TableName;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -35,6 +39,7 @@ pub struct Connection {
     driver: Option<Box<dyn Driver>>,
     /// Each table that was described, and the definition that it then had.
     shapes: HashMap<String, (String, Arc<Table>)>,
+    pub(crate) new_keys: NewKeys,
 }
 
 /// Runs one method of the driver within the connection's patience.
@@ -51,20 +56,11 @@ impl Connection {
     /// connection that is silent for much longer, which frees the locks of a frozen instance.
     pub fn new(address: Address, access: Access, call_timeout: Duration) -> Self {
         let patience = call_timeout + LOCK_WAIT;
-        Self { address, access, patience, driver: None, shapes: HashMap::new() }
+        Self { address, access, patience, driver: None, shapes: HashMap::new(), new_keys: NewKeys::default() }
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
         self.address.dialect()
-    }
-
-    /// The hint to use an index of keylane's own tables. They fill and empty too fast for statistics.
-    pub(crate) fn index(&self, name: &str) -> String {
-        match self.dialect() {
-            Dialect::Mysql => format!("FORCE INDEX ({name})"),
-            Dialect::Sqlite if name == "PRIMARY" => String::new(),
-            Dialect::Sqlite => format!("INDEXED BY keylane_{name}"),
-        }
     }
 
     /// Runs `sql` as the first statement of some work, on a new connection if the old one is gone.
@@ -76,7 +72,13 @@ impl Connection {
         let opened = tokio::time::timeout(CONNECT_TIMEOUT, self.open()).await;
         let opened = opened.unwrap_or_else(|_| Err(Kind::Unavailable.error("no answer")));
         let cannot = |error: DbError| {
-            error.kind.error(format!("can't connect to the store at {}: {}", self.address, error.message))
+            let wants_tls = ["no encryption", "SSL off", "insecure transport"]
+                .iter()
+                .any(|sign| error.message.contains(sign));
+            let hint = if wants_tls { "; for TLS, add sslmode=verify-full to the URL" } else { "" };
+            error
+                .kind
+                .error(format!("can't connect to the store at {}: {}{hint}", self.address, error.message))
         };
         self.driver = Some(opened.map_err(cannot)?);
         self.script(sql).await
@@ -91,7 +93,8 @@ impl Connection {
         let (place, access, patience) = (self.address.0.clone(), self.access, self.patience);
         async move {
             Ok::<Box<dyn Driver>, _>(match place {
-                Place::Mysql(options) => Box::new(Mysql::open(options, patience).await?),
+                Place::Mysql(options, tls) => Box::new(Mysql::open(options, &tls, patience).await?),
+                Place::Postgres(config, tls) => Box::new(Postgres::open(*config, &tls, patience).await?),
                 Place::Sqlite(path) => Box::new(Sqlite::open(path, access).await?),
             })
         }
@@ -114,39 +117,35 @@ impl Connection {
         Ok(self.call(sql, parameters).await?.rows.rows)
     }
 
-    /// Runs `template` over all of `rows`, on keylane's own tables, and returns what its pieces returned.
+    /// Runs `template` over all of `rows`, and returns what its pieces returned.
     pub(crate) async fn for_rows(&mut self, template: &Template, rows: Vec<Row>) -> DbResult<Vec<Row>> {
-        let mut returned = Vec::new();
-        for (sql, parameters) in template.pieces(rows, self.max_statement_bytes()) {
-            returned.extend(drive!(self, call_own(&sql, parameters))?.rows.rows);
-        }
-        Ok(returned)
+        Ok(self.call_for_rows(template, rows).await?.rows.rows)
     }
 
-    /// The same on a plugin's tables.
-    pub(crate) async fn for_target_rows(
-        &mut self,
-        template: &Template,
-        rows: Vec<Row>,
-    ) -> DbResult<Vec<Row>> {
-        let mut returned = Vec::new();
-        for (sql, parameters) in template.pieces(rows, self.max_statement_bytes()) {
-            returned.extend(self.query(&sql, parameters).await?);
+    pub(crate) async fn call_for_rows(&mut self, template: &Template, rows: Vec<Row>) -> DbResult<Answer> {
+        let limits = self.driver.as_ref().map_or(template.limits(), |driver| driver.piece_limits(template));
+        let mut all = Answer::default();
+        for piece in template.pieces(rows, limits) {
+            let Answer { rows, matched, .. } = drive!(self, call_for_rows(template, piece))?;
+            all.rows.rows.extend(rows.rows);
+            all.matched += matched;
         }
-        Ok(returned)
+        Ok(all)
     }
 
-    /// Runs `template` over all of `rows`, and returns how many rows its pieces matched.
-    pub(crate) async fn count_for_rows(&mut self, template: &Template, rows: Vec<Row>) -> DbResult<u64> {
-        let mut matched = 0;
-        for (sql, parameters) in template.pieces(rows, self.max_statement_bytes()) {
-            matched += self.call(&sql, parameters).await?.matched;
+    /// Fails, naming those that are missing, unless the user has all of `privileges`.
+    pub(crate) async fn require(&mut self, privileges: &[Privilege], table: &TableName) -> DbResult<()> {
+        let mut missing = Vec::new();
+        for &privilege in privileges {
+            if !drive!(self, permits(table, privilege))? {
+                missing.push(privilege.name());
+            }
         }
-        Ok(matched)
-    }
-
-    fn max_statement_bytes(&self) -> usize {
-        self.driver.as_ref().map_or(usize::MAX, |driver| driver.max_statement_bytes())
+        if missing.is_empty() {
+            return Ok(());
+        }
+        Err(Kind::Setup
+            .error(format!("the store's user is denied the privilege {} for {table}", missing.join(", "))))
     }
 
     /// The table as it is now.

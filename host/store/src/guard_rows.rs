@@ -12,6 +12,8 @@ use crate::error::DbResult;
 use crate::statement::Template;
 use crate::{Connection, Registration};
 
+const KEY_COLUMNS: &str = "epoch_id, guard_key";
+
 /// Receipts and held records have these columns too.
 pub(crate) const MARK_COLUMNS: &str = "version, content, log_id, kafka_offset, kafka_time";
 
@@ -21,7 +23,7 @@ pub(crate) async fn lock(
     pipeline: &Registration,
     keys: &[&Key],
 ) -> DbResult<HashMap<Key, GuardRow>> {
-    read(connection, pipeline, keys, connection.dialect().mysql_only("FOR UPDATE")).await
+    read(connection, pipeline, keys, connection.dialect().for_update()).await
 }
 
 pub(crate) async fn read(
@@ -32,10 +34,9 @@ pub(crate) async fn read(
 ) -> DbResult<HashMap<Key, GuardRow>> {
     let head = format!(
         "SELECT guard_key, has_failed, has_queue, {MARK_COLUMNS} FROM keylane_guard {} WHERE epoch_id = ? AND guard_key IN (",
-        connection.index("PRIMARY")
+        connection.dialect().index("PRIMARY")
     );
-    let tail = format!(") {lock}");
-    let template = Template::new(head, "?", ",").tail(tail).leading(vec![pipeline.epoch_id()]);
+    let template = Template::list(head).tail(format!(" {lock}")).leading(vec![pipeline.epoch_id()]);
     let rows = connection.for_rows(&template, keys.iter().map(|key| vec![indexed(key)]).collect()).await?;
     let read = |(key, mut cells): (Key, Cells)| {
         Ok((
@@ -70,7 +71,8 @@ pub(crate) async fn create(
     pipeline: &Registration,
     rows: &[(Key, GuardRow)],
 ) -> DbResult<()> {
-    write(connection, pipeline, "INSERT", rows).await
+    let head = format!("INSERT INTO keylane_guard ({KEY_COLUMNS}, has_failed, has_queue, {MARK_COLUMNS})");
+    write(connection, pipeline, Template::values(&head, 9), rows).await
 }
 
 /// Overwrites rows that this transaction has locked.
@@ -79,27 +81,26 @@ pub(crate) async fn change(
     pipeline: &Registration,
     rows: &[(Key, GuardRow)],
 ) -> DbResult<()> {
-    write(connection, pipeline, "REPLACE", rows).await
+    let others = format!("has_failed, has_queue, {MARK_COLUMNS}");
+    write(connection, pipeline, connection.dialect().replacing("keylane_guard", KEY_COLUMNS, &others), rows)
+        .await
 }
 
 async fn write(
     connection: &mut Connection,
     pipeline: &Registration,
-    verb: &str,
+    template: Template,
     rows: &[(Key, GuardRow)],
 ) -> DbResult<()> {
-    let head =
-        format!("{verb} INTO keylane_guard (epoch_id, guard_key, has_failed, has_queue, {MARK_COLUMNS})");
     let row = |(key, row): &(Key, GuardRow)| -> Row {
-        let own = [
-            pipeline.epoch_id(),
-            indexed(key),
-            Value::Boolean(row.has_failed),
-            Value::Boolean(row.has_queue),
-        ];
-        own.into_iter().chain(mark_values(row.applied.as_ref())).collect()
+        let flags = [row.has_failed, row.has_queue].map(|flag| Value::Integer(flag.into()));
+        [pipeline.epoch_id(), indexed(key)]
+            .into_iter()
+            .chain(flags)
+            .chain(mark_values(row.applied.as_ref()))
+            .collect()
     };
-    connection.for_rows(&Template::values(&head, 9), rows.iter().map(row).collect()).await.map(drop)
+    connection.for_rows(&template, rows.iter().map(row).collect()).await.map(drop)
 }
 
 /// The values of [`MARK_COLUMNS`].

@@ -1,4 +1,4 @@
-//! The store: guard rows, receipts, held records and the plugin's SQL, on MySQL, MariaDB and SQLite.
+//! The store: guard rows, receipts, held records and the plugin's SQL, on MySQL, MariaDB, PostgreSQL and SQLite.
 //!
 //! A store only locks, reads and writes rows; `keylane_core::guard` decides. A worker owns one
 //! [`Connection`], and runs each batch in one [`Transaction`].
@@ -6,18 +6,23 @@
 mod address;
 mod cells;
 mod connection;
+mod dialect;
 mod driver;
 mod error;
 mod guard_rows;
 mod held;
 mod mysql;
+mod new_keys;
 mod pipelines;
+mod postgres;
 mod receipts;
 mod resets;
 mod seed;
 mod sqlite;
 mod statement;
+mod table_name;
 mod target;
+mod tls;
 mod transaction;
 
 pub use address::Address;

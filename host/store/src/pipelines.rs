@@ -7,10 +7,23 @@ use keylane_core::sql::{Row, Value};
 
 use crate::Connection;
 use crate::cells::{Cells, damaged};
+use crate::driver::Privilege;
 use crate::error::{DbResult, Kind};
+use crate::table_name::TableName;
+use crate::transaction::Share;
 
 /// The version of `schema.sql`, and of every encoding that its columns hold.
 const SCHEMA_VERSION: i64 = 1;
+
+/// Beside `keylane_schema`.
+const TABLES: [&str; 6] = [
+    "keylane_pipelines",
+    "keylane_resets",
+    "keylane_seeds",
+    "keylane_guard",
+    "keylane_receipts",
+    "keylane_held",
+];
 
 /// What the store keeps of a pipeline.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +63,16 @@ impl Connection {
         Ok(Some(Registration { name: name.to_owned(), epoch, terms }))
     }
 
+    /// Fails unless the user may use keylane's tables, and create them if they are missing. This writes nothing.
+    pub async fn check_privileges(&mut self) -> Result<(), Failure> {
+        let create = (!self.has_tables().await?).then_some(Privilege::Create);
+        let privileges: Vec<_> = create.into_iter().chain(Privilege::ON_ROWS).collect();
+        for table in TABLES {
+            self.require(&privileges, &TableName::new(table)).await?;
+        }
+        Ok(())
+    }
+
     /// Creates keylane's tables and starts an epoch with `terms`, unless the pipeline already has one.
     pub async fn register(&mut self, name: &str, terms: &Terms) -> Result<Registration, Failure> {
         if let Some(registration) = self.registration(name).await? {
@@ -69,28 +92,50 @@ impl Connection {
     pub async fn reset(&mut self, name: &str) -> Result<u64, Failure> {
         self.create_tables().await?;
         self.note_reset(name).await?;
-        self.call("DELETE FROM keylane_pipelines WHERE name = ?", vec![name.into()]).await?;
+        let mut transaction = self.begin().await?;
+        transaction.lock_pipeline(name, Share::Alone).await?;
+        transaction
+            .connection
+            .call("DELETE FROM keylane_pipelines WHERE name = ?", vec![name.into()])
+            .await?;
+        transaction.commit().await?;
 
         // Rows that an interrupted reset left go too. In this order, a new epoch can't look abandoned.
-        let used =
-            "SELECT DISTINCT epoch_id FROM keylane_guard UNION SELECT DISTINCT epoch_id FROM keylane_held";
-        let used = self.query(used, Row::new()).await?;
+        let mut used = self.epoch_ids("keylane_guard").await?;
+        used.extend(self.epoch_ids("keylane_held").await?);
         let live = self.query("SELECT epoch FROM keylane_pipelines", Row::new()).await?;
         let live = live.into_iter().map(|row| Cells::new(row).array().map(Epoch).map(epoch_id));
         let live = live.collect::<DbResult<Vec<_>>>()?;
         let mut forgotten = 0;
-        for abandoned in used.into_iter().flatten().filter(|id| !live.contains(id)) {
-            for statement in [
-                "DELETE FROM keylane_held WHERE epoch_id = ? AND state IN ('released', 'skipped')",
-                "UPDATE keylane_held SET state = 'open', turn = NULL, due_at = NULL, owner = NULL, request = NULL,
-                 receipt = NULL, version = NULL WHERE epoch_id = ? AND (version IS NOT NULL OR due_at IS NOT NULL)",
-                "DELETE FROM keylane_receipts WHERE epoch_id = ?",
-            ] {
-                self.change_all(statement, &abandoned).await?;
-            }
-            forgotten += self.change_all("DELETE FROM keylane_guard WHERE epoch_id = ?", &abandoned).await?;
+        for abandoned in used.iter().filter(|id| !live.contains(id)) {
+            self.delete_all("keylane_held", "epoch_id = ? AND state IN ('released', 'skipped')", abandoned)
+                .await?;
+            let orphan = "UPDATE keylane_held SET state = 'open', turn = NULL, due_at = NULL, owner = NULL,
+                          request = NULL, receipt = NULL, version = NULL";
+            let queued = "epoch_id = ? AND (version IS NOT NULL OR due_at IS NOT NULL)";
+            self.change_all(
+                &format!("{orphan} {}", self.dialect().where_some("keylane_held", queued)),
+                abandoned,
+            )
+            .await?;
+            self.delete_all("keylane_receipts", "epoch_id = ?", abandoned).await?;
+            forgotten += self.delete_all("keylane_guard", "epoch_id = ?", abandoned).await?;
         }
         Ok(forgotten)
+    }
+
+    /// One after another, since not every database finds distinct values without reading all rows.
+    async fn epoch_ids(&mut self, table: &str) -> DbResult<Vec<Value>> {
+        let (sql, mut ids) = (format!("SELECT MIN(epoch_id) FROM {table} WHERE epoch_id >= ?"), Vec::new());
+        let mut from = Some(i64::MIN);
+        while let Some(lowest) = from
+            && let Some(row) = self.query(&sql, vec![lowest.into()]).await?.pop()
+            && let Some(id) = Cells::new(row).optional(Cells::integer::<i64>)?
+        {
+            ids.push(id.into());
+            from = id.checked_add(1);
+        }
+        Ok(ids)
     }
 
     async fn create_tables(&mut self) -> DbResult<()> {
@@ -112,8 +157,8 @@ impl Connection {
             None => Ok(false),
             Some(SCHEMA_VERSION) => Ok(true),
             Some(other) => Err(Kind::Setup.error(format!(
-                "the store's tables are at version {other}, and this keylane knows only version {SCHEMA_VERSION}; \
-                 upgrade keylane"
+                "the store's tables are from a later release: they are at version {other}, and this keylane \
+                 knows only version {SCHEMA_VERSION}; upgrade keylane"
             ))),
         }
     }
@@ -126,12 +171,19 @@ impl Connection {
         }
     }
 
+    async fn delete_all(&mut self, table: &str, condition: &str, parameter: &Value) -> DbResult<u64> {
+        self.change_all(
+            &format!("DELETE FROM {table} {}", self.dialect().where_some(table, condition)),
+            parameter,
+        )
+        .await
+    }
+
     /// In short transactions, so that neither replicas nor other pipelines wait for it.
-    async fn change_all(&mut self, statement: &str, parameter: &Value) -> DbResult<u64> {
-        let sql = format!("{statement} {}", self.dialect().mysql_only("LIMIT 10000"));
+    async fn change_all(&mut self, sql: &str, parameter: &Value) -> DbResult<u64> {
         let mut total = 0;
         loop {
-            match self.call(&sql, vec![parameter.clone()]).await?.matched {
+            match self.call(sql, vec![parameter.clone()]).await?.matched {
                 0 => return Ok(total),
                 changed => total += changed,
             }

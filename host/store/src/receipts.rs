@@ -54,7 +54,7 @@ async fn find(
 ) -> DbResult<Vec<(Key, Receipt, Option<Mark>)>> {
     let head = format!(
         "SELECT guard_key, receipt, {MARK_COLUMNS} FROM keylane_receipts {} WHERE ",
-        connection.index("PRIMARY")
+        connection.dialect().index("PRIMARY")
     );
     let rows = wanted.iter().map(|(key, receipt)| name(pipeline, key, *receipt)).collect();
     let rows = connection.for_rows(&Template::new(head, ONE_RECEIPT, " OR "), rows).await?;
@@ -69,15 +69,16 @@ pub(crate) async fn write(
     receipts: &[Issued],
     now: i64,
 ) -> DbResult<()> {
-    let head =
-        format!("REPLACE INTO keylane_receipts (epoch_id, guard_key, receipt, written_at, {MARK_COLUMNS})");
+    let others = format!("written_at, {MARK_COLUMNS}");
+    let template =
+        connection.dialect().replacing("keylane_receipts", "epoch_id, guard_key, receipt", &others);
     let row = |Issued { key, receipt, mark }: &Issued| {
         let mut row = name(pipeline, key, *receipt);
         row.push((mark.is_some() && *receipt != PRUNED).then_some(now).into());
         row.extend(mark_values(mark.as_ref()));
         row
     };
-    connection.for_rows(&Template::values(&head, 9), receipts.iter().map(row).collect()).await.map(drop)
+    connection.for_rows(&template, receipts.iter().map(row).collect()).await.map(drop)
 }
 
 /// From now on, a version at or below its key's mark is stale, and not late.
@@ -104,7 +105,7 @@ impl Connection {
         let sql = format!(
             "SELECT guard_key, receipt, {MARK_COLUMNS} FROM keylane_receipts {}
              WHERE epoch_id = ? AND written_at < {} - ? ORDER BY written_at LIMIT {PRUNE_ROWS}",
-            self.index("by_age"),
+            self.dialect().index("by_age"),
             self.dialect().now()
         );
         let keep = i64::try_from(keep.as_millis()).unwrap_or(i64::MAX);

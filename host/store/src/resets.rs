@@ -4,6 +4,7 @@
 
 use keylane_core::Failure;
 use keylane_core::guard::Epoch;
+use keylane_core::sql::Value;
 
 use crate::Connection;
 use crate::cells::Cells;
@@ -11,8 +12,8 @@ use crate::error::DbResult;
 
 impl Connection {
     pub(crate) async fn note_reset(&mut self, name: &str) -> DbResult<()> {
-        let sql = "REPLACE INTO keylane_resets (name, inherited) VALUES (?, NULL)";
-        self.call(sql, vec![name.into()]).await.map(drop)
+        let template = self.dialect().replacing("keylane_resets", "name", "inherited");
+        self.for_rows(&template, vec![vec![name.into(), Value::Null]]).await.map(drop)
     }
 
     /// The epochs that the pipeline has inherited. `None` if it was reset and has yet to [`inherit`](Self::inherit).

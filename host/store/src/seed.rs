@@ -90,7 +90,7 @@ impl Connection {
         // What waited in a queue may now be stale, or next.
         let head = format!(
             "UPDATE keylane_held {} SET due_at = {now} WHERE epoch_id = ? AND turn IS NOT NULL AND due_at IS NULL AND guard_key IN (",
-            connection.index("by_turn")
+            connection.dialect().index("by_turn")
         );
         let queued = raised().filter(|(_, row)| row.has_queue).map(|(key, _)| vec![indexed(key)]).collect();
         connection.for_rows(&Template::list(head).leading(vec![pipeline.epoch_id()]), queued).await?;

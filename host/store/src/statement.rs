@@ -20,18 +20,41 @@ pub(crate) struct Clause {
 }
 
 /// `head`, and then the clause for each row, with `separator` between them.
-struct Section {
-    head: String,
-    clause: Clause,
+pub(crate) struct Section {
+    pub head: String,
+    pub clause: Clause,
     separator: &'static str,
 }
 
+/// What a template is, for a database that has a better way than repeating its clause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Form {
+    #[default]
+    Clauses,
+    List,
+    Values,
+    /// Whole, with an array of text for each of the rows' columns. Only PostgreSQL takes it.
+    Arrays,
+}
+
+/// The most that one statement takes. A row that is past them is a piece of its own.
+#[derive(Clone, Copy)]
+pub(crate) struct PieceLimits {
+    pub rows: usize,
+    pub parameters: usize,
+    pub bytes: usize,
+}
+
+/// It must do the same however its rows are cut into pieces.
 #[derive(Default)]
 pub(crate) struct Template {
+    pub form: Form,
+    /// Whether it is on a plugin's table. The values in keylane's own are only integers, bytes and text.
+    pub is_on_target: bool,
     /// The parameters in the first head.
-    leading: Row,
-    sections: Vec<Section>,
-    tail: String,
+    pub leading: Row,
+    pub sections: Vec<Section>,
+    pub tail: String,
 }
 
 impl Template {
@@ -42,12 +65,17 @@ impl Template {
 
     /// For a `head` that ends in `IN (`, and rows of one value.
     pub fn list(head: impl Into<String>) -> Self {
-        Self::new(head, "?", ",").tail(")")
+        Self { form: Form::List, ..Self::new(head, "?", ",").tail(")") }
     }
 
     /// `head VALUES (?, ?), (?, ?)`, for rows of `width` values.
     pub fn values(head: &str, width: usize) -> Self {
-        Self::new(format!("{head} VALUES "), format!("({})", vec!["?"; width].join(",")), ",")
+        let row = format!("({})", vec!["?"; width].join(","));
+        Self { form: Form::Values, ..Self::new(format!("{head} VALUES "), row, ",") }
+    }
+
+    pub fn arrays(sql: String) -> Self {
+        Self { form: Form::Arrays, ..Self::default().tail(sql) }
     }
 
     pub fn section(mut self, head: impl Into<String>, clause: Clause, separator: &'static str) -> Self {
@@ -59,24 +87,31 @@ impl Template {
         Self { leading, ..self }
     }
 
-    pub fn tail(self, tail: impl Into<String>) -> Self {
-        Self { tail: tail.into(), ..self }
+    /// Adds to its end.
+    pub fn tail(mut self, more: impl AsRef<str>) -> Self {
+        self.tail += more.as_ref();
+        self
     }
 
-    /// Each piece's text and parameters. A row larger than `max_bytes` is a piece of its own.
-    pub fn pieces(&self, rows: Vec<Row>, max_bytes: usize) -> impl Iterator<Item = (String, Row)> {
-        let max_rows = if self.sections.len() > 1 { MAX_ROWS_IN_CASES } else { MAX_ROWS };
+    /// For a statement that repeats its clauses.
+    pub fn limits(&self) -> PieceLimits {
+        let rows = if self.sections.len() > 1 { MAX_ROWS_IN_CASES } else { MAX_ROWS };
+        PieceLimits { rows, parameters: MAX_PARAMETERS, bytes: PREFERRED_BYTES }
+    }
+
+    /// The rows of each piece, as the parameters that they give.
+    pub fn pieces(&self, rows: Vec<Row>, limits: PieceLimits) -> impl Iterator<Item = Vec<Row>> {
         let mut rows = rows.into_iter().map(|row| self.pick(row)).peekable();
         std::iter::from_fn(move || {
             let (mut piece, mut parameters, mut bytes) = (Vec::new(), 0, 0);
             while let Some(row) = rows.next_if(|row| {
                 (parameters, bytes) = (parameters + row.len(), bytes + size(row));
-                let fits = parameters <= MAX_PARAMETERS && bytes <= max_bytes.min(PREFERRED_BYTES);
-                piece.is_empty() || (fits && piece.len() < max_rows)
+                let fits = parameters <= limits.parameters && bytes <= limits.bytes;
+                piece.is_empty() || (fits && piece.len() < limits.rows)
             }) {
-                piece.push(row.into_iter());
+                piece.push(row);
             }
-            (!piece.is_empty()).then(|| self.render(piece))
+            (!piece.is_empty()).then_some(piece)
         })
     }
 
@@ -88,7 +123,9 @@ impl Template {
             .unwrap_or(row)
     }
 
-    fn render(&self, mut rows: Vec<std::vec::IntoIter<Value>>) -> (String, Row) {
+    /// A piece's text and parameters.
+    pub fn render(&self, piece: Vec<Row>) -> (String, Row) {
+        let mut rows: Vec<_> = piece.into_iter().map(Row::into_iter).collect();
         let (mut sql, mut parameters) = (String::new(), self.leading.clone());
         for Section { head, clause, separator } in &self.sections {
             sql.extend([head, &vec![clause.sql.as_str(); rows.len()].join(separator)].map(String::as_str));
@@ -115,11 +152,12 @@ mod tests {
     fn counts(rows: usize, width: usize, bytes: usize) -> Vec<usize> {
         let rows = vec![vec![Value::Bytes(vec![0; bytes]); width]; rows];
         let template = Template::values("INSERT INTO t", width);
-        let count = |(sql, parameters): (String, Row)| {
+        let count = |piece| {
+            let (sql, parameters) = template.render(piece);
             assert_eq!(sql.matches('?').count(), parameters.len());
             parameters.len() / width
         };
-        template.pieces(rows, 1 << 20).map(count).collect()
+        template.pieces(rows, PieceLimits { bytes: 1 << 20, ..template.limits() }).map(count).collect()
     }
 
     #[test]

@@ -10,7 +10,8 @@ use keylane_core::sql::Table;
 use keylane_core::{Failure, Key};
 
 use crate::cells::Cells;
-use crate::error::DbError;
+use crate::dialect::Dialect;
+use crate::error::{DbError, DbResult, Kind};
 use crate::{Connection, Registration, guard_rows, held, receipts};
 
 /// Dropping it closes the connection, which rolls it back.
@@ -18,10 +19,13 @@ pub struct Transaction<'a> {
     pub(crate) connection: &'a mut Connection,
     /// The tables that the plugin has used, as they then were.
     pub(crate) shapes: HashMap<String, Arc<Table>>,
+    /// How many keys it has taken for new, without looking.
+    guessed: Option<usize>,
     open: bool,
 }
 
 /// How a transaction holds its pipeline's row. Batches share it, and an operator's command has it alone.
+#[derive(Clone, Copy)]
 pub(crate) enum Share {
     Shared,
     Alone,
@@ -39,14 +43,20 @@ impl Connection {
 
     async fn begin_with(&mut self, sql: &str) -> Result<Transaction<'_>, Failure> {
         self.start(sql).await?;
-        Ok(Transaction { connection: self, shapes: HashMap::new(), open: true })
+        Ok(Transaction { connection: self, shapes: HashMap::new(), guessed: None, open: true })
     }
 }
 
 impl Transaction<'_> {
     /// Checks the epoch, locks the guard rows of `entries` in key order, and reads what the guard needs.
     pub async fn lock(&mut self, pipeline: &Registration, entries: &[Entry]) -> Result<Snapshot, Failure> {
-        let (mut snapshot, mode) = (self.lock_rows(pipeline, entries).await?, pipeline.mode()?);
+        let (mut snapshot, mode) = (Snapshot::default(), pipeline.mode()?);
+        if self.connection.new_keys.are_likely() && !entries.iter().any(Entry::has_row) {
+            snapshot.now = self.check_epoch(pipeline, Share::Shared).await?;
+            self.guessed = Some(sorted_keys(entries).len());
+        } else {
+            snapshot = self.lock_rows(pipeline, entries).await?;
+        }
         snapshot.held = held::snapshot::at_places(self.connection, pipeline, entries).await?;
         snapshot.queued =
             held::snapshot::of_keys(self.connection, pipeline, entries, &snapshot.rows, mode).await?;
@@ -62,15 +72,25 @@ impl Transaction<'_> {
         pipeline: &Registration,
         entries: &[Entry],
     ) -> Result<Snapshot, Failure> {
-        let now = self.check_epoch(pipeline, Share::Shared).await?;
-        let mut keys: Vec<&Key> = entries.iter().filter_map(|entry| entry.record.lane()).collect();
-        keys.sort_unstable();
-        keys.dedup();
-        Ok(Snapshot {
-            now,
-            rows: guard_rows::lock(self.connection, pipeline, &keys).await?,
-            ..Snapshot::default()
-        })
+        let (now, keys) = (self.check_epoch(pipeline, Share::Shared).await?, sorted_keys(entries));
+        let rows = guard_rows::lock(self.connection, pipeline, &keys).await?;
+        self.connection.new_keys.note_read(keys.len(), rows.len());
+        Ok(Snapshot { now, rows, ..Snapshot::default() })
+    }
+
+    /// Returns the words with which the pipeline's row must then be read, if that is what takes the lock.
+    /// In PostgreSQL those who share a row's lock go past whoever waits to have it alone, so a lock
+    /// that has a fair queue stands for it.
+    pub(crate) async fn lock_pipeline(&mut self, name: &str, share: Share) -> DbResult<&'static str> {
+        let function = match (self.connection.dialect(), share) {
+            (Dialect::Sqlite, _) => return Ok(""),
+            (Dialect::Mysql, Share::Shared) => return Ok("LOCK IN SHARE MODE"),
+            (Dialect::Mysql, Share::Alone) => return Ok("FOR UPDATE"),
+            (Dialect::Postgres, Share::Shared) => "pg_advisory_xact_lock_shared",
+            (Dialect::Postgres, Share::Alone) => "pg_advisory_xact_lock",
+        };
+        let sql = format!("SELECT {function}(hashtextextended(?, 'keylane_pipelines'::regclass::bigint))");
+        self.connection.call(&sql, vec![name.into()]).await.map(|_| "")
     }
 
     /// Returns the store's clock.
@@ -79,12 +99,7 @@ impl Transaction<'_> {
         pipeline: &Registration,
         share: Share,
     ) -> Result<i64, Failure> {
-        let dialect = self.connection.dialect();
-        let lock = match share {
-            Share::Shared => "LOCK IN SHARE MODE",
-            Share::Alone => "FOR UPDATE",
-        };
-        let (now, lock) = (dialect.now(), dialect.mysql_only(lock));
+        let (now, lock) = (self.connection.dialect().now(), self.lock_pipeline(&pipeline.name, share).await?);
         let sql = format!("SELECT {now} FROM keylane_pipelines WHERE name = ? AND epoch = ? {lock}");
         let parameters = vec![pipeline.name.as_str().into(), pipeline.epoch.0.as_slice().into()];
         match self.connection.query(&sql, parameters).await?.pop() {
@@ -97,7 +112,16 @@ impl Transaction<'_> {
 
     /// Writes the guard's verdicts. Once this has succeeded, no other writer can touch these keys.
     pub async fn write(&mut self, pipeline: &Registration, writes: &Writes) -> Result<(), Failure> {
-        guard_rows::create(self.connection, pipeline, &writes.created).await?;
+        let created = match self.guessed {
+            Some(keys) if keys != writes.created.len() => {
+                Err(Kind::Duplicate.error("a key may have a guard row"))
+            }
+            _ => guard_rows::create(self.connection, pipeline, &writes.created).await,
+        };
+        if self.guessed.is_some() && created.is_err() {
+            self.connection.new_keys.note_wrong_guess();
+        }
+        created?;
         guard_rows::change(self.connection, pipeline, &writes.changed).await?;
         held::write::all(self.connection, pipeline, writes).await?;
         Ok(receipts::write(self.connection, pipeline, &writes.receipts, writes.now).await?)
@@ -106,7 +130,7 @@ impl Transaction<'_> {
     /// After an error the commit may or may not have happened. Running the batch again is safe either way.
     pub async fn commit(mut self) -> Result<(), Failure> {
         // Only the plugin's rows can break a constraint that is deferred until now.
-        self.connection.script("COMMIT").await.map_err(DbError::on_target)?;
+        self.connection.script(self.connection.dialect().commit()).await.map_err(DbError::on_target)?;
         self.open = false;
         Ok(())
     }
@@ -114,6 +138,13 @@ impl Transaction<'_> {
     pub async fn rollback(mut self) {
         self.open = self.connection.script("ROLLBACK").await.is_err();
     }
+}
+
+fn sorted_keys(entries: &[Entry]) -> Vec<&Key> {
+    let mut keys: Vec<&Key> = entries.iter().filter_map(|entry| entry.record.lane()).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys
 }
 
 impl Drop for Transaction<'_> {

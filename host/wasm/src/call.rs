@@ -82,7 +82,13 @@ pub(crate) async fn drive<T>(
 
 impl Rules<'_> {
     fn refusal(&self, request: &Request) -> Option<Failure> {
-        let reads = matches!(request, Request::Describe { .. } | Request::Query { .. });
+        let reads = match request {
+            Request::Describe { .. } | Request::Query { .. } => true,
+            Request::Insert { rows, .. } | Request::Upsert { rows, .. } | Request::Delete { rows, .. } => {
+                rows.is_empty()
+            }
+            Request::Execute { .. } => false,
+        };
         let why = match request.table() {
             Some(table) if !self.grants.open(table) => {
                 format!("the plugin uses the table {}, which is not among its contract's needs", quote(table))

@@ -139,7 +139,7 @@ impl From<&Table> for sql::Table {
 
 impl From<Column> for sql::Column {
     fn from(
-        Column { name, kind, sql_type, nullable, required, generated, folding_collation }: Column,
+        Column { name, kind, sql_type, nullable, required, generated, folding_collation, .. }: Column,
     ) -> Self {
         let kind = match kind {
             ColumnKind::Boolean => sql::ColumnKind::Boolean,

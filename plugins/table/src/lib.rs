@@ -68,10 +68,18 @@ impl Plugin for Table {
     }
 
     fn open(&mut self) -> Result<(), Failure> {
-        match self.config.routing.fixed().filter(|_| !self.config.has_primary_key) {
-            Some(table) => self.targets.layout(&self.config, (table.to_owned(), Vec::new())).map(drop),
-            None => Ok(()),
+        let Some(table) = self.config.routing.fixed().filter(|_| !self.config.has_primary_key) else {
+            return Ok(());
+        };
+        let layout = self.targets.layout(&self.config, (table.to_owned(), Vec::new()))?;
+        // Writes of no rows check the user's privileges.
+        if self.config.appends {
+            let columns: Vec<_> = layout.table.columns.iter().map(|column| column.name.clone()).collect();
+            return Ok(sql::insert(table, &columns, &[])?);
         }
+        let key = layout.names(&layout.key);
+        sql::upsert(table, &key, &key, &[], &[])?;
+        Ok(sql::delete(table, &key, &[], &[])?)
     }
 
     fn write(&mut self, batch: &[Record]) -> Written {

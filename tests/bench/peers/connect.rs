@@ -23,7 +23,7 @@ const JAVA_OPTIONS: &[&str] = &[
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 ];
 
-const WARM_UP_RECORDS: u64 = 200_000;
+const WARM_UP_RECORDS: u64 = 1_000_000;
 
 /// One that lasts through the runs, so that its code stays compiled.
 pub struct Worker {

@@ -59,9 +59,16 @@ fn main() {
         if wants("fewer-keys") {
             tables::keylane("fewer-keys", Server::Mysql, &cyclic, &mut results);
         }
-        if wants("sequence") {
-            tables::ready_made("sequence", Server::Mysql, &sequence, &mut results);
-            tables::keylane("sequence", Server::Mysql, &sequence, &mut results);
+        for (work, server, load) in [
+            ("sequence", Server::Mysql, &sequence),
+            ("skewed-postgres", Server::Postgres, &skewed),
+            ("unique-postgres", Server::Postgres, &unique),
+            ("sequence-postgres", Server::Postgres, &sequence),
+        ] {
+            if wants(work) {
+                tables::ready_made(work, server, load, &mut results);
+                tables::keylane(work, server, load, &mut results);
+            }
         }
         if wants("calls") {
             calls::run(has_peers, &mut results);

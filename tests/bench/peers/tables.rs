@@ -1,5 +1,6 @@
 //! keylane into a table, and the database's own speed with no guard and no Kafka.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use keylane_harness::{Database, Pipeline, Server, until};
@@ -30,9 +31,13 @@ pub fn keylane(work: &'static str, server: Server, load: &Load, results: &mut Re
     results.add(work, KEYLANE, Measure::Memory, run.peak_megabytes as f64);
     results.add(work, KEYLANE, Measure::Cpu, 1e6 * run.cpu_seconds / records);
     assert_eq!(load.wrong_rows(&database), 0);
-    if work == "unique" {
-        let sizes = "SELECT data_length + index_length FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'keylane_guard'";
-        database.run("ANALYZE TABLE keylane_guard");
+    if work.starts_with("unique") {
+        let sizes = if server == Server::Postgres {
+            "SELECT pg_total_relation_size('keylane_guard')"
+        } else {
+            database.run("ANALYZE TABLE keylane_guard");
+            "SELECT data_length + index_length FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'keylane_guard'"
+        };
         results.add(work, KEYLANE, Measure::StoreBytes, database.number(sizes) as f64 / records);
     }
 }
@@ -40,13 +45,19 @@ pub fn keylane(work: &'static str, server: Server, load: &Load, results: &mut Re
 /// The statements are built before the clock starts. Each connection has keys of its own, in order.
 pub fn ready_made(work: &'static str, server: Server, load: &Load, results: &mut Results) {
     let (database, mut records) = (load.database(server), load.records.clone());
-    let updates: Vec<String> = NAMES[1..].iter().map(|name| format!("{name} = VALUES({name})")).collect();
-    let tail =
-        if load.appends { String::new() } else { format!("ON DUPLICATE KEY UPDATE {}", updates.join(", ")) };
+    let tail = if load.appends { String::new() } else { server.overwriting(&NAMES[1..]) };
     if load.appends {
         records.sort_unstable();
     }
     let statement = |rows: &[Record]| {
+        // PostgreSQL refuses an upsert that has one key twice, so there it has only each key's last row.
+        let last: Vec<Record>;
+        let rows = if server == Server::Postgres && !load.appends {
+            last = rows.iter().copied().collect::<BTreeMap<_, _>>().into_iter().collect();
+            &last
+        } else {
+            rows
+        };
         format!(
             "INSERT INTO t ({}) VALUES {} {tail}",
             NAMES.join(","),
@@ -63,7 +74,9 @@ pub fn ready_made(work: &'static str, server: Server, load: &Load, results: &mut
         for statements in &shares {
             scope.spawn(|| {
                 let mut session = database.session();
-                session.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
+                if server.speaks_mysql() {
+                    session.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
+                }
                 statements.iter().for_each(|statement| session.run(statement));
             });
         }

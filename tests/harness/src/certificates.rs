@@ -1,5 +1,7 @@
 //! A private authority, and what it has signed for a server on loopback and for a client.
 
+use std::path::Path;
+
 use openssl::asn1::Asn1Time;
 use openssl::bn::BigNum;
 use openssl::ec::{EcGroup, EcKey};
@@ -33,6 +35,18 @@ impl Certificates {
         let pems =
             [self.authority.0.to_pem(), self.client.0.to_pem(), self.client.1.private_key_to_pem_pkcs8()];
         pems.map(|pem| String::from_utf8(pem.unwrap()).unwrap())
+    }
+
+    /// Writes ca.pem, server.pem, server.key, client.pem and client.key.
+    pub fn write(&self, folder: &Path) {
+        let server = [self.server.0.to_pem(), self.server.1.private_key_to_pem_pkcs8()].map(Result::unwrap);
+        let pems = self.pems().map(String::into_bytes).into_iter().chain(server);
+        std::fs::create_dir_all(folder).unwrap();
+        for (name, pem) in
+            ["ca.pem", "client.pem", "client.key", "server.pem", "server.key"].into_iter().zip(pems)
+        {
+            std::fs::write(folder.join(name), pem).unwrap();
+        }
     }
 
     /// A server that wants the client's certificate.

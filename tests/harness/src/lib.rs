@@ -14,6 +14,7 @@ mod pipeline;
 mod process;
 mod project;
 mod proxy;
+mod session;
 mod topic;
 
 use std::sync::LazyLock;
@@ -23,13 +24,14 @@ pub use browser::Browser;
 pub use certificates::Certificates;
 pub use cluster::Cluster;
 pub use connect::Connect;
-pub use database::{Database, Server, Session};
+pub use database::{Database, Server};
 pub use endpoint::{Call, Endpoint, Reply};
 pub use http::{Response, request};
 pub use pipeline::Pipeline;
 pub use process::{Finished, Process};
 pub use project::{LANGUAGES, Project, Write};
 pub use proxy::{Cut, Proxy};
+pub use session::Session;
 pub use topic::{Event, Topic};
 
 /// Far above what anything takes. It only turns a hang into a failure.

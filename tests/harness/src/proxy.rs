@@ -1,4 +1,4 @@
-//! A TCP proxy on loopback that can make a service seem to go away, or cut connections at a MySQL COMMIT.
+//! A TCP proxy on loopback that can make a service seem to go away, or cut connections at a COMMIT.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -84,7 +84,12 @@ fn join(client: &TcpStream, server: &TcpStream, state: Arc<Mutex<State>>) {
     let is_doomed = Arc::new(AtomicBool::new(false));
     let doom = Arc::clone(&is_doomed);
     pipe(client, server, move |request| {
-        let cut = request.ends_with(b"COMMIT").then(|| state.lock().unwrap().cuts.pop()).flatten();
+        let cut = request
+            .strip_suffix(b"\0")
+            .unwrap_or(request)
+            .ends_with(b"COMMIT")
+            .then(|| state.lock().unwrap().cuts.pop())
+            .flatten();
         doom.store(cut.is_some(), Ordering::SeqCst);
         cut != Some(Cut::BeforeCommit)
     });

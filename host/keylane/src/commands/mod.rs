@@ -28,6 +28,7 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "keylane", &mut script);
             Ok(crate::console::print(String::from_utf8_lossy(&script))?)
         }
+        Command::Schema => Ok(crate::console::print(format!("{:#}", crate::config::schema()))?),
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
         Command::Held(Held::List { pipeline, selection }) => held::list(&pipeline, selection, json).await,

@@ -4,6 +4,7 @@ mod expand;
 mod files;
 mod filter;
 mod registry;
+mod schema;
 mod section;
 mod source;
 #[cfg(test)]
@@ -11,7 +12,6 @@ mod tests;
 mod topics;
 mod yaml;
 
-use std::cell::RefCell;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,6 +22,7 @@ use keylane_core::guard::OnConflict;
 use keylane_store::{Access, Address, Connection};
 use keylane_wasm::Tls;
 pub use registry::RegistryAddress;
+pub use schema::schema;
 pub use source::{Source, Start};
 pub use topics::Topics;
 
@@ -104,10 +105,17 @@ impl Config {
         parts: &[Part],
         variable: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, Refusal> {
+        Self::parse_with(
+            &Reader::new(Expander::new(path.parent().unwrap_or(path), variable)),
+            path,
+            text,
+            parts,
+        )
+    }
+
+    fn parse_with(reader: &Reader<'_>, path: &Path, text: &str, parts: &[Part]) -> Result<Self, Refusal> {
         let root = yaml::parse(text).map_err(|mistake| refusal(path, vec![mistake]))?;
-        let folder = path.parent().unwrap_or(path);
-        let reader = Reader { expander: Expander::new(folder, variable), mistakes: RefCell::default() };
-        let mut top = Section::new(&reader, "", root);
+        let (folder, mut top) = (path.parent().unwrap_or(path), Section::new(reader, "", root));
         let name =
             top.require("name", "user-profiles").parse("name", |text| name(text, 100)).unwrap_or_default();
         let source = Source::read(top.section("source"), &name, parts.contains(&Part::Kafka));
@@ -127,7 +135,7 @@ impl Config {
                 top.skip(&["http"]);
                 Tls::default()
             },
-            plugin: PluginConfig::read(top.section("plugin"), &reader, parts),
+            plugin: PluginConfig::read(top.section("plugin"), reader, parts),
             allow: read_allow(top.section("allow")),
             errors: Errors::read(top.section("errors"), &source),
             limits: Limits::read(top.section("limits")),

@@ -3,6 +3,7 @@
 //! No message quotes a value, since any value may be a secret.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -11,15 +12,22 @@ use bytesize::ByteSize;
 use jiff::{Span, SpanRelativeTo};
 
 use super::expand::Expander;
+use super::schema::Shape;
 use super::yaml::{Kind, Node};
 use super::{MAX_MISTAKES, Mistake};
 
 pub struct Reader<'a> {
     pub expander: Expander<'a>,
     pub mistakes: RefCell<Vec<Mistake>>,
+    /// What each key that was asked for takes, by its whole name. The JSON Schema is made from this.
+    pub shapes: RefCell<BTreeMap<String, Shape>>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn new(expander: Expander<'a>) -> Self {
+        Self { expander, mistakes: RefCell::default(), shapes: RefCell::default() }
+    }
+
     fn has_given_up(&self) -> bool {
         self.mistakes.borrow().len() >= MAX_MISTAKES
     }
@@ -54,12 +62,14 @@ impl<'a> Section<'a> {
     }
 
     pub fn section(&mut self, key: &'static str) -> Self {
+        self.expect(key, Shape::Section);
         let node = self.take(key).unwrap_or(Node { line: self.line, kind: Kind::Null });
         Self::new(self.reader, &format!("{}{key}", self.prefix), node)
     }
 
     /// The same, where one value or a list stands for a mapping with only its `main` key.
     pub fn section_or(&mut self, key: &'static str, main: &str) -> Self {
+        self.expect(key, Shape::SectionOrList);
         let is_short = |(name, node): &&mut (String, Node)| {
             name.eq_ignore_ascii_case(key) && matches!(node.kind, Kind::Scalar { .. } | Kind::List(_))
         };
@@ -95,12 +105,14 @@ impl<'a> Section<'a> {
         key: &'static str,
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Option<T> {
+        self.expect(key, Shape::Text);
         let node = self.take(key)?;
         self.scalar(key, &node, parse)
     }
 
     /// One value alone counts as a list.
     pub fn list<T, E: Display>(&mut self, key: &'static str, parse: impl Fn(&str) -> Result<T, E>) -> Vec<T> {
+        self.expect(key, Shape::List);
         match self.take(key) {
             Some(Node { kind: Kind::List(items), .. }) => {
                 items.iter().filter_map(|item| self.scalar(key, item, &parse)).collect()
@@ -116,18 +128,21 @@ impl<'a> Section<'a> {
     }
 
     pub fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&str, T)]) -> Option<T> {
+        let words: Vec<String> = choices.iter().map(|(word, _)| (*word).to_owned()).collect();
+        self.expect(key, Shape::Choice(words.clone()));
         self.parse(key, |given| {
             let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(given.trim()));
-            let words: Vec<&str> = choices.iter().map(|(word, _)| *word).collect();
             chosen.map(|(_, choice)| *choice).ok_or_else(|| format!("it must be one of {}", words.join(", ")))
         })
     }
 
     pub fn flag(&mut self, key: &'static str) -> Option<bool> {
+        self.expect(key, Shape::Flag);
         self.choice(key, &[("true", true), ("false", false), ("yes", true), ("no", false)])
     }
 
     pub fn number(&mut self, key: &'static str, range: RangeInclusive<u32>) -> Option<u32> {
+        self.expect(key, Shape::Number(range.clone()));
         let wanted = format!("a whole number from {} to {}", range.start(), range.end());
         self.within(key, range, &wanted, |text| text.replace('_', "").parse().ok())
     }
@@ -219,6 +234,11 @@ impl<'a> Section<'a> {
             Kind::List(_) | Kind::Map(_) => Err("it must be one value, not a list or a mapping".to_owned()),
         };
         parsed.map_err(|why| self.note(node.line, format!("`{}{key}`: {why}", self.prefix))).ok()
+    }
+
+    /// The first that is said of a key is the most exact.
+    fn expect(&self, key: &str, shape: Shape) {
+        self.reader.shapes.borrow_mut().entry(format!("{}{key}", self.prefix)).or_insert(shape);
     }
 
     fn take(&mut self, key: &'static str) -> Option<Node> {

@@ -18,7 +18,7 @@ impl Database for Sql<'_, '_> {
 }
 
 impl Pipeline {
-    /// The saved contract, and whatever the plugin checks when it opens.
+    /// The saved contract, the user's privileges, and whatever the plugin checks when it opens.
     pub async fn check_store(&self) -> Result<(), Failure> {
         if let Some(caution) = self.decoding.decoder.caution() {
             tracing::warn!("{caution}");
@@ -27,6 +27,7 @@ impl Pipeline {
         if let Some(saved) = connection.registration(&self.config.name).await? {
             self.check_terms(&saved)?;
         }
+        connection.check_privileges().await?;
         open_instance(&self.plugin, &mut connection).await.map(drop)
     }
 

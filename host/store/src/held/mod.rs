@@ -87,7 +87,7 @@ async fn queue_fronts(
         "{}(SELECT {columns} FROM keylane_held {} WHERE epoch_id = ? AND guard_key = ? AND turn IS NOT NULL
          ORDER BY turn, id LIMIT ?)",
         connection.dialect().before_subquery(),
-        connection.index("by_turn"),
+        connection.dialect().index("by_turn"),
     );
     let (template, mut rows) = (Template::new("", front, " UNION ALL "), Vec::new());
     for keys in wanted.chunks(QUEUES_PER_STATEMENT) {

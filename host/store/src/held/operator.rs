@@ -67,7 +67,7 @@ impl Connection {
             "SELECT id, {DELIVERY_COLUMNS}, whole_key, reason, error, held_at, {} - held_at, epoch_id, request, turn
              FROM keylane_held {} WHERE pipeline = ? AND state = 'open' AND reason = ? AND id > ? {} {} ORDER BY id LIMIT {PAGE_ROWS}",
             self.dialect().now(),
-            self.index("by_state"),
+            self.dialect().index("by_state"),
             if filter.key.is_some() { "AND guard_key = ?" } else { "" },
             filter.row.map(|row| format!("AND id = {}", row.0)).unwrap_or_default(),
         );
@@ -106,7 +106,7 @@ impl Connection {
         let reasons: Vec<String> = reasons.map(|reason| format!("'{}'", reason.name())).collect();
         let sql = format!(
             "SELECT COUNT(*) FROM keylane_held {} WHERE pipeline = ? AND state = 'open' AND reason IN ({}) AND request IS NULL",
-            self.index("by_state"),
+            self.dialect().index("by_state"),
             reasons.join(", ")
         );
         let row = self.query(&sql, vec![pipeline.into()]).await?.pop().unwrap_or_default();
@@ -133,12 +133,13 @@ impl Connection {
         };
         let head = format!(
             "UPDATE keylane_held {} SET {change}, epoch_id = ? WHERE state = 'open' AND reason = ? AND id IN (",
-            connection.index("PRIMARY")
+            connection.dialect().index("PRIMARY")
         );
         let (template, ids) = by_ids(head, rows.iter().map(|row| row.row));
         let changed = connection
-            .count_for_rows(&template.leading(vec![pipeline.epoch_id(), reason.name().into()]), ids)
-            .await?;
+            .call_for_rows(&template.leading(vec![pipeline.epoch_id(), reason.name().into()]), ids)
+            .await?
+            .matched;
 
         // Rows before these would go on waiting for a gap that is now skipped, or that a failed one was let past.
         if order == Order::Ask(Request::Gap)
@@ -146,7 +147,7 @@ impl Connection {
         {
             let head = format!(
                 "UPDATE keylane_held {} SET request = '{}', due_at = {now} WHERE id IN (",
-                connection.index("PRIMARY"),
+                connection.dialect().index("PRIMARY"),
                 Request::Gap.name()
             );
             let (template, ids) = by_ids(head, connection.idle_before(pipeline, rows).await?);
@@ -168,7 +169,7 @@ impl Connection {
             "SELECT id, guard_key, turn FROM keylane_held {}
              WHERE epoch_id = ? AND turn IS NOT NULL AND (state = 'skipped'
                 OR state = 'open' AND reason IN ('early', 'waiting') AND request IS NULL) AND guard_key IN (",
-            self.index("by_turn")
+            self.dialect().index("by_turn")
         );
         let template = Template::list(head).leading(vec![pipeline.epoch_id()]);
         let keys = last.keys().map(|key| vec![Value::Bytes(key.clone())]).collect();

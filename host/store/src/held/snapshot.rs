@@ -11,6 +11,7 @@ use keylane_core::{Key, Offset};
 
 use super::{kept_columns, queue_fronts, read_kept, write};
 use crate::cells::Cells;
+use crate::dialect::Dialect;
 use crate::error::DbResult;
 use crate::guard_rows::{indexed, with_keys};
 use crate::statement::Template;
@@ -45,7 +46,7 @@ pub(crate) async fn at_places(
     let head = format!(
         "SELECT epoch_id = ?, {} FROM keylane_held {} WHERE ",
         kept_columns(),
-        connection.index("by_place")
+        connection.dialect().index("by_place")
     );
     let span = "(pipeline = ? AND topic = ? AND kafka_partition = ? AND kafka_offset BETWEEN ? AND ?)";
     let template = || Template::new(&head, span, " OR ").leading(vec![pipeline.epoch_id()]);
@@ -99,9 +100,9 @@ pub(crate) async fn of_keys(
             format!("SELECT {columns} FROM keylane_held {index} WHERE epoch_id = ? AND {condition} IN (");
         Template::list(head).leading(vec![pipeline.epoch_id()])
     };
-    let twins = select(&connection.index("by_receipt"), "receipt");
+    let twins = select(&connection.dialect().index("by_receipt"), "receipt");
     let open_failed = select(
-        &connection.index("by_turn"),
+        &connection.dialect().index("by_turn"),
         "turn IS NULL AND state = 'open' AND reason = 'failed' AND guard_key",
     );
     let windows: Vec<_> =
@@ -129,13 +130,17 @@ async fn short_queue_fronts(
     columns: &str,
     wanted: &[(&Key, usize)],
 ) -> DbResult<Option<Vec<Row>>> {
+    // PostgreSQL looks for each key on its own anyway.
+    if wanted.is_empty() || connection.dialect() == Dialect::Postgres {
+        return Ok(None);
+    }
     let most = 1 + wanted.iter().map(|(_, count)| count).sum::<usize>();
     let head = format!(
         "SELECT {columns} FROM keylane_held {} WHERE epoch_id = ? AND turn IS NOT NULL AND guard_key IN (",
-        connection.index("by_turn")
+        connection.dialect().index("by_turn")
     );
     let template = Template::list(head)
-        .tail(format!(") ORDER BY guard_key, turn, id LIMIT {most}"))
+        .tail(format!(" ORDER BY guard_key, turn, id LIMIT {most}"))
         .leading(vec![pipeline.epoch_id()]);
     let mut rows =
         connection.for_rows(&template, wanted.iter().map(|(key, _)| vec![indexed(key)]).collect()).await?;

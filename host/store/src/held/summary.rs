@@ -39,7 +39,7 @@ impl Connection {
         }
         let sql = format!(
             "SELECT reason, COUNT(*), MIN(id) FROM keylane_held {} WHERE pipeline = ? AND state = 'open' GROUP BY reason",
-            self.index("by_state")
+            self.dialect().index("by_state")
         );
         for mut cells in self.query(&sql, vec![pipeline.into()]).await?.into_iter().map(Cells::new) {
             summary.counts.insert(cells.named(Reason::from_name)?, cells.integer()?);
@@ -81,7 +81,7 @@ impl Connection {
         let row = guard_rows::read(self, pipeline, &[key], "").await?.remove(key);
         let sql = format!(
             "SELECT state, COUNT(*) FROM keylane_held {} WHERE epoch_id = ? AND guard_key = ? GROUP BY state",
-            self.index("by_turn")
+            self.dialect().index("by_turn")
         );
         let rows =
             self.query(&sql, vec![pipeline.epoch_id(), indexed(key)]).await?.into_iter().map(Cells::new);

@@ -32,7 +32,7 @@ impl Connection {
         let sql = format!(
             "SELECT id, message_bytes, turn IS NOT NULL AND state <> 'claimed' AND COALESCE(request, '') <> 'retry', guard_key
              FROM keylane_held {} WHERE epoch_id = ? AND due_at <= {} ORDER BY due_at, id LIMIT ?",
-            self.index("by_due"),
+            self.dialect().index("by_due"),
             self.dialect().now()
         );
         let (mut due, mut queues) = (Vec::new(), BTreeSet::new());
@@ -83,7 +83,7 @@ impl Connection {
         self.connect().await?;
         let sql = format!(
             "SELECT 1 FROM keylane_held {} WHERE epoch_id = ? AND due_at IS NOT NULL AND id <= ? LIMIT 1",
-            self.index("by_due")
+            self.dialect().index("by_due")
         );
         Ok(!self.query(&sql, vec![pipeline.epoch_id(), last.0.into()]).await?.is_empty())
     }
@@ -91,7 +91,7 @@ impl Connection {
     /// Ends the leases of `owner`, which has no call under way, so that nobody waits for them.
     pub async fn give_up_claims(&mut self, pipeline: &Registration, owner: Owner) -> Result<(), Failure> {
         self.connect().await?;
-        let (index, now) = (self.index("by_due"), self.dialect().now());
+        let (index, now) = (self.dialect().index("by_due"), self.dialect().now());
         let sql = format!(
             "UPDATE keylane_held {index} SET due_at = {now} WHERE epoch_id = ? AND due_at > {now} AND state = 'claimed' AND owner = ?"
         );

@@ -35,7 +35,7 @@ async fn relabel(
         let head = format!(
             "UPDATE keylane_held {} SET reason = ?, error = ?
              WHERE epoch_id = ? AND turn > ? AND state = 'open' AND reason = ? AND guard_key IN (",
-            connection.index("by_turn")
+            connection.dialect().index("by_turn")
         );
         let leading = vec![
             to.name().into(),
@@ -55,13 +55,14 @@ async fn amend(connection: &mut Connection, amendments: &[Amendment]) -> DbResul
     if amendments.is_empty() {
         return Ok(());
     }
-    let mut template = Template::default();
+    let (mut template, mut before) = (Template::default(), "UPDATE keylane_held SET".to_owned());
     for (place, column) in (1..).zip(STANDING_COLUMNS.into_iter().chain(["guard_key", "whole_key"])) {
-        let before = if place == 1 { "UPDATE keylane_held SET" } else { "END," };
-        template = template.section(format!(" {before} {column} = CASE id "), when(place), " ");
+        template = template.section(format!("{before} {column} = CASE id "), when(place), " ");
+        // The ELSE is never reached. It gives a type to a CASE of NULLs.
+        before = format!(" ELSE {column} END,");
     }
     let template = template
-        .section(" END, error = COALESCE(CASE id ", when(STANDING_COLUMNS.len() + 3), " ")
+        .section(before + " error = COALESCE(CASE id ", when(STANDING_COLUMNS.len() + 3), " ")
         .section(
             " END, error) WHERE state <> 'released' AND id IN (",
             Clause { sql: "?".into(), places: vec![0] },
@@ -69,7 +70,7 @@ async fn amend(connection: &mut Connection, amendments: &[Amendment]) -> DbResul
         )
         .tail(")");
     let row = |Amendment { row, key, error, standing }: &Amendment| -> Row {
-        let error = error.as_ref().map(|error| clip(error, MAX_ERROR_BYTES)).map(Value::Text).into();
+        let error = error.as_deref().map(error_value).into();
         [row.0.into()]
             .into_iter()
             .chain(standing_values(standing))
@@ -87,6 +88,11 @@ async fn amend(connection: &mut Connection, amendments: &[Amendment]) -> DbResul
 
 fn when(place: usize) -> Clause {
     Clause { sql: "WHEN ? THEN ?".into(), places: vec![0, place] }
+}
+
+/// PostgreSQL's text can't hold a NUL.
+fn error_value(error: &str) -> Value {
+    Value::Text(clip(error, MAX_ERROR_BYTES).replace('\0', "\\0"))
 }
 
 fn key_values(key: Option<&Key>) -> [Value; 2] {
@@ -112,7 +118,7 @@ async fn hold(connection: &mut Connection, pipeline: &Registration, writes: &Wri
             delivery.offset.0.into(),
             i64::from(delivery.index).into(),
             delivery.fingerprint.as_slice().into(),
-            Value::Text(clip(error, MAX_ERROR_BYTES)),
+            error_value(error),
             writes.now.into(),
             message.log.id.0.into(),
             message.timestamp.into(),

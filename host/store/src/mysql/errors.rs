@@ -3,6 +3,9 @@
 use mysql_async::{DriverError, Error, IoError, ServerError};
 
 use crate::error::{DbError, Kind};
+use crate::tls;
+
+pub(super) const TABLE_ACCESS_DENIED: u16 = 1_142;
 
 impl From<Error> for DbError {
     fn from(error: Error) -> Self {
@@ -16,7 +19,9 @@ impl From<Error> for DbError {
                 | DriverError::MixedParams
                 | DriverError::UnknownAuthPlugin { .. }),
             ) => Kind::Setup.error(error.to_string()),
-            Error::Io(IoError::Io(error)) => Kind::Unavailable.error(error.to_string()),
+            Error::Driver(DriverError::NoClientSslFlagFromServer) => tls::not_offered(),
+            Error::Io(IoError::Io(error)) => tls::transport_error(&error),
+            Error::Io(IoError::Tls(error)) => tls::transport_error(&error),
             Error::Driver(error) => Kind::Unavailable.error(error.to_string()),
             other => Kind::Unavailable.error(other.to_string()),
         }
@@ -25,6 +30,8 @@ impl From<Error> for DbError {
 
 fn kind(code: u16, state: &str) -> Kind {
     match (code, state.get(..2)) {
+        // TLS is required. MariaDB gives this the state of a lost connection.
+        (3159, _) => Kind::Setup,
         // A deadlock, a row or table that changed meanwhile, or a lost vote in a cluster.
         (1020 | 1213 | 1412 | 1615 | 3101, _) => Kind::Race,
         // Read-only, as after a failover.
@@ -39,8 +46,10 @@ fn kind(code: u16, state: &str) -> Kind {
         (1048 | 1118 | 1265 | 1267 | 1300 | 1364 | 1366 | 1526 | 1644 | 3819 | 3854 | 3988, _)
         | (_, Some("22" | "23")) => Kind::Data,
         (1146, _) => Kind::NoTable,
-        // A host that may not connect, a statement-based binary log, or a computed column.
-        (1130 | 1665 | 1906 | 3105, _) | (_, Some("21" | "28" | "3D" | "42")) => Kind::Setup,
+        // A host or account that may not connect; a statement-based binary log; a computed column.
+        (1130 | 1820 | 1862 | 3118 | 4151 | 1665 | 1906 | 3105, _) | (_, Some("21" | "28" | "3D" | "42")) => {
+            Kind::Setup
+        }
         _ => Kind::Unknown,
     }
 }

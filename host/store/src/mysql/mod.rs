@@ -10,12 +10,15 @@ use std::time::Duration;
 use async_trait::async_trait;
 use keylane_core::sql::{Row, Table};
 use mysql_async::prelude::{Protocol, Queryable};
-use mysql_async::{Conn, Opts, OptsBuilder, QueryResult};
+use mysql_async::{ClientIdentity, Conn, DriverError, Error, Opts, OptsBuilder, QueryResult, SslOpts};
 
 use crate::connection::LOCK_WAIT;
-use crate::driver::{Answer, Driver, TableName};
+use crate::dialect::Dialect;
+use crate::driver::{Answer, Driver, Privilege};
 use crate::error::{DbResult, Kind};
-use crate::statement::size;
+use crate::statement::{PieceLimits, Template, size};
+use crate::table_name::TableName;
+use crate::tls::{Mode, Tls};
 
 /// Enough for the statements of a batch, and few enough that large ones don't fill memory.
 const CACHED_STATEMENTS: usize = 16;
@@ -29,13 +32,18 @@ pub(crate) struct Mysql {
 }
 
 impl Mysql {
-    pub async fn open(options: Opts, patience: Duration) -> DbResult<Self> {
+    pub async fn open(options: Opts, tls: &Tls, patience: Duration) -> DbResult<Self> {
         let options = OptsBuilder::from_opts(options)
             .prefer_socket(false)
             .client_found_rows(true)
             .stmt_cache_size(CACHED_STATEMENTS)
             .tcp_keepalive(Some(patience));
-        let mut conn = Conn::new(options).await?;
+        let mut conn = match Conn::new(options.clone().ssl_opts(ssl_options(tls)?)).await {
+            Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if tls.mode == Mode::Prefer => {
+                Conn::new(options).await?
+            }
+            connected => connected?,
+        };
         let (silence, lock_wait) = (patience.as_secs(), LOCK_WAIT.as_secs());
         conn.query_drop(format!(
             "SET NAMES utf8mb4;
@@ -49,6 +57,24 @@ impl Mysql {
         let max_packet = conn.query_first("SELECT @@max_allowed_packet").await?.unwrap_or(usize::MAX);
         Ok(Self { conn, max_packet })
     }
+
+    fn max_statement_bytes(&self) -> usize {
+        self.max_packet.saturating_sub(1_024)
+    }
+}
+
+fn ssl_options(tls: &Tls) -> DbResult<Option<SslOpts>> {
+    if tls.mode == Mode::Disable {
+        return Ok(None);
+    }
+    let (roots, identity) = (tls.roots()?, tls.identity()?);
+    let options = SslOpts::default()
+        .with_disable_built_in_roots(!roots.is_empty())
+        .with_root_certs(roots.into_iter().map(Into::into).collect())
+        .with_client_identity(identity.map(|archive| ClientIdentity::new(archive.into())))
+        .with_danger_accept_invalid_certs(tls.mode < Mode::VerifyCa)
+        .with_danger_skip_domain_validation(tls.mode < Mode::VerifyFull);
+    Ok(Some(options))
 }
 
 #[async_trait]
@@ -70,12 +96,19 @@ impl Driver for Mysql {
         answer(self.conn.exec_iter(sql, parameters).await?).await
     }
 
-    async fn call_own(&mut self, sql: &str, parameters: Row) -> DbResult<Answer> {
-        let is_small = size(&parameters) <= inline::MAX_BYTES.min(self.max_packet / 4);
-        match is_small.then(|| inline::inline(sql, &parameters)).flatten() {
+    async fn call_for_rows(&mut self, template: &Template, rows: Vec<Row>) -> DbResult<Answer> {
+        let (sql, parameters) = template.render(rows);
+        let may_inline =
+            !template.is_on_target && size(&parameters) <= inline::MAX_BYTES.min(self.max_packet / 4);
+        match may_inline.then(|| inline::inline(&sql, &parameters)).flatten() {
             Some(text) => answer(self.conn.query_iter(text).await?).await,
-            None => self.call(sql, parameters).await,
+            None => self.call(&sql, parameters).await,
         }
+    }
+
+    fn piece_limits(&self, template: &Template) -> PieceLimits {
+        let limits = template.limits();
+        PieceLimits { bytes: limits.bytes.min(self.max_statement_bytes()), ..limits }
     }
 
     async fn definition(&mut self, table: &TableName) -> DbResult<String> {
@@ -86,8 +119,21 @@ impl Driver for Mysql {
         shape::describe(&mut self.conn, table, definition).await
     }
 
-    fn max_statement_bytes(&self) -> usize {
-        self.max_packet.saturating_sub(1_024)
+    /// The server checks privileges first of all when it prepares a statement, and this one is never run.
+    async fn permits(&mut self, table: &TableName, privilege: Privilege) -> DbResult<bool> {
+        let table = table.quoted(Dialect::Mysql);
+        let sql = match privilege {
+            Privilege::Select => format!("SELECT 1 FROM {table}"),
+            Privilege::Insert => format!("INSERT INTO {table} () VALUES ()"),
+            Privilege::Update => format!("UPDATE {table} SET keylane_no_column = 1"),
+            Privilege::Delete => format!("DELETE FROM {table}"),
+            Privilege::Create => format!("CREATE TABLE {table} (keylane_no_column INT)"),
+        };
+        match self.conn.prep(sql).await {
+            Ok(_) => Ok(true),
+            Err(Error::Server(error)) => Ok(error.code != errors::TABLE_ACCESS_DENIED),
+            Err(error) => Err(error.into()),
+        }
     }
 }
 

@@ -6,23 +6,25 @@ use keylane_core::sql::{Column, ColumnKind, Table};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Row};
 
-use crate::driver::{TableName, quoted};
+use crate::dialect::Dialect;
 use crate::error::{DbResult, Kind};
+use crate::table_name::TableName;
 
 const ENGINE: &str = "\n) ENGINE=";
 
 /// The `CREATE TABLE` statement up to its engine. What follows has a counter that moves with each insert.
 pub(super) async fn definition(conn: &mut Conn, table: &TableName) -> DbResult<String> {
-    let shown: Option<Row> = conn.query_first(format!("SHOW CREATE TABLE {}", table.quoted())).await?;
+    let shown: Option<Row> =
+        conn.query_first(format!("SHOW CREATE TABLE {}", table.quoted(Dialect::Mysql))).await?;
     let statement = shown.and_then(|row| cell(&row, "Create Table")).unwrap_or_default();
     let (body, options) = statement.rsplit_once(ENGINE).ok_or_else(|| {
-        Kind::Setup.error(format!("{} is not a table; name the table behind the view", table.quoted()))
+        Kind::Setup.error(format!("{table} is not a table; name the table behind the view"))
     })?;
     Ok([body, ENGINE, options.split_whitespace().next().unwrap_or_default()].concat())
 }
 
 pub(super) async fn describe(conn: &mut Conn, table: &TableName, definition: &str) -> DbResult<Table> {
-    let name = table.quoted();
+    let name = table.quoted(Dialect::Mysql);
     let engine = definition.rsplit(ENGINE).next().unwrap_or_default();
     let supports = "SELECT transactions FROM information_schema.engines WHERE engine = ?";
     if conn.exec_first::<Option<String>, _, _>(supports, (engine,)).await?.flatten().as_deref() != Some("YES")
@@ -55,7 +57,7 @@ fn column(row: &Row, definition: &str) -> Column {
     let nullable = cell(row, "Null").as_deref() == Some("YES");
     let generated = extra.contains("VIRTUAL GENERATED") || extra.contains("STORED GENERATED");
     // MariaDB's JSON is text with a check.
-    let checked_json = definition.contains(&format!("json_valid({})", quoted(&name)));
+    let checked_json = definition.contains(&format!("json_valid({})", Dialect::Mysql.quoted(&name)));
     Column {
         kind: if checked_json { ColumnKind::Json } else { kind(&sql_type) },
         required: !nullable
@@ -63,6 +65,7 @@ fn column(row: &Row, definition: &str) -> Column {
             && cell(row, "Default").is_none()
             && !extra.contains("auto_increment"),
         folding_collation: cell(row, "Collation").filter(|collation| collation.ends_with("_ci")),
+        bare_type: None,
         name,
         sql_type,
         nullable,

@@ -10,11 +10,9 @@ use rusqlite::types::{Value as Cell, ValueRef};
 use rusqlite::{ErrorCode, InterruptHandle, ffi};
 
 use crate::connection::{Access, LOCK_WAIT};
-use crate::driver::{Answer, Driver, TableName};
+use crate::driver::{Answer, Driver, Privilege};
 use crate::error::{DbError, DbResult, Kind};
-
-/// SQLite's own limit on a row.
-const MAX_ROW_BYTES: usize = 1_000_000_000;
+use crate::table_name::TableName;
 
 pub(crate) struct Sqlite {
     /// Away on its thread during a call.
@@ -102,8 +100,8 @@ impl Driver for Sqlite {
         shape::describe(self, table).await
     }
 
-    fn max_statement_bytes(&self) -> usize {
-        MAX_ROW_BYTES
+    async fn permits(&mut self, _: &TableName, _: Privilege) -> DbResult<bool> {
+        Ok(true)
     }
 }
 

@@ -6,18 +6,20 @@ use keylane_core::sql::{Column, ColumnKind, Row, Table, Value};
 
 use super::Sqlite;
 use crate::cells::Cells;
-use crate::driver::{Driver, TableName};
+use crate::dialect::Dialect;
+use crate::driver::Driver;
 use crate::error::{DbResult, Kind};
+use crate::table_name::TableName;
 
 /// The statements that made the table and its indexes.
 pub(super) async fn definition(driver: &mut Sqlite, table: &TableName) -> DbResult<String> {
-    let catalogue = table.sibling("sqlite_schema");
+    let catalogue = table.sibling("sqlite_schema", Dialect::Sqlite);
     let sql = format!(
         "SELECT group_concat(sql) FROM {catalogue} WHERE tbl_name = ? COLLATE NOCASE AND type IN ('table', 'index')"
     );
     let row = driver.call(&sql, vec![Value::Text(table.name.clone())]).await?.rows.rows.pop();
     let definition = Cells::new(row.unwrap_or_default()).optional(Cells::text)?;
-    definition.ok_or_else(|| Kind::NoTable.error(format!("no such table: {}", table.quoted())))
+    definition.ok_or_else(|| Kind::NoTable.error(format!("no such table: {table}")))
 }
 
 pub(super) async fn describe(driver: &mut Sqlite, table: &TableName) -> DbResult<Table> {
@@ -53,6 +55,7 @@ pub(super) async fn describe(driver: &mut Sqlite, table: &TableName) -> DbResult
             nullable: !not_null,
             required: not_null && !has_default && !generated && !is_row_id,
             folding_collation: collations.remove(&name),
+            bare_type: None,
             name,
             sql_type,
             generated,

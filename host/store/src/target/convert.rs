@@ -8,8 +8,9 @@ use jiff::fmt::temporal::Pieces;
 use keylane_core::number::Decimal;
 use keylane_core::sql::{Column, ColumnKind, Value};
 use keylane_core::text::quote;
+use serde_json::value::RawValue;
 
-use crate::driver::Dialect;
+use crate::dialect::Dialect;
 
 /// SQLite keeps a number that isn't a 64-bit integer as a float, which is exact to this many digits.
 const SQLITE_DIGITS: usize = 15;
@@ -22,6 +23,9 @@ const NOT_A_NUMBER: &str = "is not a number. If it is base64 from Kafka Connect 
 pub(super) fn fit(value: Value, column: &Column, dialect: Dialect) -> Result<Value, String> {
     let fitted = match (column.kind, value) {
         (_, Value::Null) => Ok(Value::Null),
+        (ColumnKind::Other, Value::Json(list)) if column.sql_type.ends_with("[]") => {
+            array(&list).map(Value::Text)
+        }
         (ColumnKind::Other, value)
         | (
             ColumnKind::Boolean | ColumnKind::Integer | ColumnKind::Decimal { .. },
@@ -39,8 +43,8 @@ pub(super) fn fit(value: Value, column: &Column, dialect: Dialect) -> Result<Val
             ColumnKind::Date | ColumnKind::Time | ColumnKind::Timestamp { .. },
             Value::Integer(_) | Value::Decimal(_) | Value::Float(_),
         ) => Err(BARE_TIME.to_owned()),
-        (ColumnKind::Time, Value::Text(text) | Value::Time(text)) if dialect == Dialect::Mysql => {
-            Ok(Value::Text(time(text, &column.sql_type)))
+        (ColumnKind::Time, Value::Text(text) | Value::Time(text)) if dialect != Dialect::Sqlite => {
+            time(text, &column.sql_type, dialect).map(Value::Text)
         }
         (_, value) => match value.into_text() {
             Some(text) => from_text(text, column.kind, dialect),
@@ -106,15 +110,34 @@ fn date(text: &str) -> Result<String, &'static str> {
         .ok_or("has a time of day, which would be lost")
 }
 
-/// Cut to the digits that the type keeps, because MySQL would round 23:59:59.9 to 24:00:00.
-fn time(mut text: String, sql_type: &str) -> String {
-    let precision = sql_type.split(['(', ')']).nth(1).and_then(|digits| digits.parse().ok()).unwrap_or(0);
-    if let Some((whole, fraction)) = text.split_once('.')
-        && fraction.bytes().all(|byte| byte.is_ascii_digit())
+/// Cut to the digits that the type keeps, because 23:59:59.9 would be rounded to 24:00:00. PostgreSQL
+/// would also drop an offset, and take `now` for a time.
+fn time(mut text: String, sql_type: &str, dialect: Dialect) -> Result<String, String> {
+    if !text.trim().bytes().all(|byte| byte.is_ascii_digit() || b"-:. ".contains(&byte))
+        || text.rfind('-') > Some(0)
     {
-        text.truncate(whole.len() + if precision == 0 { 0 } else { 1 + precision });
+        return Err(format!("{} is not a time with no zone, such as 10:00:00", quote(&text)));
     }
-    text
+    let precision = sql_type.split(['(', ')']).nth(1).and_then(|digits| digits.parse().ok());
+    let precision = precision.unwrap_or(if dialect == Dialect::Postgres { 6 } else { 0 });
+    if let Some((whole, _)) = text.split_once('.') {
+        text.truncate(text.floor_char_boundary(whole.len() + if precision == 0 { 0 } else { 1 + precision }));
+    }
+    Ok(text)
+}
+
+/// A JSON list as PostgreSQL spells an array of one dimension.
+fn array(json: &str) -> Result<String, String> {
+    let items: Vec<&RawValue> =
+        serde_json::from_str(json).map_err(|_| format!("{} is not a list", quote(json)))?;
+    let spelled = |item: &&RawValue| match serde_json::from_str::<Option<String>>(item.get()) {
+        Ok(None) => "NULL".to_owned(),
+        text => {
+            let text = text.ok().flatten().unwrap_or_else(|| item.get().to_owned());
+            format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
+        }
+    };
+    Ok(format!("{{{}}}", items.iter().map(spelled).collect::<Vec<_>>().join(",")))
 }
 
 /// In UTC, and cut to `precision` digits, because MySQL would round 23:59:59.9 into the next day.
@@ -139,6 +162,7 @@ mod tests {
             name,
             kind,
             sql_type,
+            bare_type: None,
             nullable: true,
             required: false,
             generated: false,
@@ -167,8 +191,11 @@ mod tests {
     #[test]
     fn a_time_of_day_is_cut_and_not_rounded() {
         assert_eq!(fitted(ColumnKind::Time, "23:59:59.9").unwrap(), "23:59:59");
-        assert_eq!(time("-838:59:58.9999".into(), "time(3)"), "-838:59:58.999");
-        assert_eq!(time("10:00:00.5".into(), "time(6)"), "10:00:00.5");
+        assert_eq!(time("-838:59:58.9999".into(), "time(3)", Dialect::Mysql).unwrap(), "-838:59:58.999");
+        assert_eq!(time("10:00:00.5".into(), "time", Dialect::Postgres).unwrap(), "10:00:00.5");
+        assert!(
+            ["now", "10:00:00-02", "10:00+02"].iter().all(|text| fitted(ColumnKind::Time, *text).is_err())
+        );
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Answers a plugin's requests on its own tables.
 
+mod arrays;
+mod clauses;
 mod convert;
 mod raw;
 mod write;
@@ -11,8 +13,8 @@ use keylane_core::sql::{OWN_TABLE_PREFIX, Reply, Request, Table};
 
 pub(crate) use self::write::Target;
 use crate::Transaction;
-use crate::driver::TableName;
 use crate::error::{DbError, DbResult, Kind};
+use crate::table_name::TableName;
 
 impl Transaction<'_> {
     /// After an error, the transaction must be rolled back.

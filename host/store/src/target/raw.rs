@@ -6,7 +6,8 @@ use keylane_core::text::quote;
 
 use super::convert::timestamp;
 use crate::Connection;
-use crate::driver::{Answer, Dialect};
+use crate::dialect::Dialect;
+use crate::driver::Answer;
 use crate::error::{DbResult, Kind};
 
 /// None of these can end a transaction, and a prepared statement can't have a second one behind it.
@@ -41,7 +42,7 @@ pub(super) async fn run(
     }
     match connection.dialect() {
         Dialect::Mysql => connection.call(&cast_decimals(statement, &parameters), parameters).await,
-        Dialect::Sqlite => connection.call(statement, parameters).await,
+        Dialect::Postgres | Dialect::Sqlite => connection.call(statement, parameters).await,
     }
 }
 

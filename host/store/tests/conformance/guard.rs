@@ -13,7 +13,7 @@ use keylane_core::identify::Decoded;
 use keylane_core::json::Json;
 use keylane_core::message::Header;
 use keylane_core::{Backlog, Batch, Contract, Failure, Key, Log, Message, Offset, Outcome, Record};
-use keylane_harness::{Database, Server, block_on, on_servers};
+use keylane_harness::{Database, Server, block_on, on_servers, until};
 use keylane_store::{Access, Connection, HeldFilter, Registration};
 
 use crate::connect;
@@ -79,7 +79,7 @@ impl Store {
 
     fn reject(&mut self, offset: i64, value: &str) -> Vec<Outcome> {
         let mut batch = batch(offset, &[value]);
-        batch.failed(vec![Blame { entry: Some(0), failure: Failure::Reject("no 💥".into()) }], 1);
+        batch.failed(vec![Blame { entry: Some(0), failure: Failure::Reject("no 💥\0".into()) }], 1);
         self.commit(batch.next_transaction().unwrap()).unwrap()
     }
 
@@ -148,6 +148,38 @@ fn of_two_writers_of_a_first_guard_row_only_one_wins(server: Server) {
     }
 }
 
+fn a_wrong_guess_that_keys_are_new_applies_nothing_twice(server: Server) {
+    let database = Database::new(server);
+    let (mut store, values) =
+        (Store::new(&database, "p"), (0..5_001).map(|key| format!(r#"{{"k":{key},"v":2}}"#)));
+    let values: Vec<String> = values.collect();
+    let values: Vec<&str> = values.iter().map(String::as_str).collect();
+    assert_eq!(store.run(0, &values[..5_000]), [Applied; 5_000]);
+
+    let mut mixed = batch(5_000, &[r#"{"k":7,"v":1}"#, values[8], values[5_000]]);
+    assert!(matches!(store.commit(mixed.next_transaction().unwrap()), Err(Failure::Race(_))));
+    assert_eq!(store.commit(mixed.next_transaction().unwrap()), Ok(vec![Stale, Duplicate, Applied]));
+}
+
+/// Each batch begins before the last one has ended.
+fn an_operator_is_not_starved_by_batches(server: Server) {
+    let database = Database::new(server);
+    let [mut first, mut second] = [(); 2].map(|()| Store::new(&database, "p"));
+    let mut running = block_on(first.connection.begin()).unwrap();
+    block_on(running.lock(&first.pipeline, &[])).unwrap();
+    std::thread::scope(|scope| {
+        let reset = scope.spawn(|| block_on(connect(&database, Access::Write).reset("p")));
+        until("the reset waits", || database.is_running("%keylane_pipelines%"));
+        let next = scope.spawn(|| second.commit(&[]));
+        until("the next batch waits", || {
+            ["%LOCK IN SHARE%", "%lock_shared%"].iter().any(|like| database.is_running(like))
+        });
+        block_on(running.commit()).unwrap();
+        assert_eq!(reset.join().unwrap(), Ok(0));
+        assert!(matches!(next.join().unwrap(), Err(Failure::Fatal(_))));
+    });
+}
+
 fn racing_writers_apply_each_version_once(server: Server) {
     let database = Database::new(server);
     let write = || {
@@ -205,7 +237,10 @@ fn a_newer_version_releases_a_failed_record(server: Server) {
     assert_eq!(store.run(1, &[r#"{"k":1,"v":4}"#]), [Applied]);
     assert_eq!(store.held(HeldFilter::default()), [(0, Reason::Failed)]);
     assert_eq!(store.run(2, &[r#"{"k":1,"v":6}"#]), [Applied]);
-    assert_eq!(database.rows("SELECT state, error, kafka_value FROM keylane_held"), ["released|no 💥|NULL"]);
+    assert_eq!(
+        database.rows("SELECT state, error, kafka_value FROM keylane_held"),
+        [r"released|no 💥\0|NULL"]
+    );
 }
 
 fn a_reset_ends_the_epoch_and_keeps_open_held_records(server: Server) {
@@ -252,4 +287,4 @@ on_servers!(all:
     the_first_contract_is_the_one_that_is_saved,
     the_tables_of_a_later_release_are_refused,
 );
-on_servers!(mysql: of_two_writers_of_a_first_guard_row_only_one_wins);
+on_servers!(remote: a_wrong_guess_that_keys_are_new_applies_nothing_twice, an_operator_is_not_starved_by_batches, of_two_writers_of_a_first_guard_row_only_one_wins);

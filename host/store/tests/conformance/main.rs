@@ -1,6 +1,7 @@
-//! What every store must do, run against MySQL, MariaDB and SQLite.
+//! What every store must do, run against MySQL, MariaDB, PostgreSQL and SQLite.
 
 mod guard;
+mod postgres;
 mod target;
 
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! A plugin's requests. Upserts take one of two routes, so most tests run with a second unique index too.
+//! A plugin's requests. Upserts take one of two routes, so most tests run with a second unique index and a check too.
 
 use keylane_core::Failure;
 use keylane_core::sql::{Reply, Request, Row, Value};
@@ -7,9 +7,9 @@ use keylane_store::Access;
 
 use crate::connect;
 
-const ROUTES: [&str; 2] = ["", ", other INT UNIQUE"];
+const ROUTES: [&str; 2] = ["", ", other INT UNIQUE CHECK (other > 0)"];
 
-fn serve(database: &Database, request: Request) -> Result<Reply, Failure> {
+pub fn serve(database: &Database, request: Request) -> Result<Reply, Failure> {
     block_on(async {
         let mut connection = connect(database, Access::Write);
         let mut transaction = connection.begin().await?;
@@ -18,18 +18,18 @@ fn serve(database: &Database, request: Request) -> Result<Reply, Failure> {
     })
 }
 
-fn names(list: &str) -> Vec<String> {
+pub fn names(list: &str) -> Vec<String> {
     list.split_whitespace().map(str::to_owned).collect()
 }
 
-fn texts(rows: &[&str]) -> Vec<Row> {
+pub fn texts(rows: &[&str]) -> Vec<Row> {
     rows.iter()
         .map(|row| row.split('|').map(|cell| Some(cell).filter(|cell| *cell != "NULL").into()).collect())
         .collect()
 }
 
 /// Into the table `t`, whose key is `id`.
-fn upsert(database: &Database, columns: &str, version: &str, rows: Vec<Row>) -> Result<Reply, Failure> {
+pub fn upsert(database: &Database, columns: &str, version: &str, rows: Vec<Row>) -> Result<Reply, Failure> {
     serve(
         database,
         Request::Upsert {
@@ -42,7 +42,7 @@ fn upsert(database: &Database, columns: &str, version: &str, rows: Vec<Row>) -> 
     )
 }
 
-fn create(server: Server, columns: &str) -> Database {
+pub fn create(server: Server, columns: &str) -> Database {
     let database = Database::new(server);
     database.run(&format!("CREATE TABLE t ({columns})"));
     database
@@ -73,11 +73,16 @@ fn versions_compare_as_tuples_and_never_go_down(server: Server) {
 fn neighbouring_keys_stay_apart(server: Server) {
     let mut keys = vec![("BIGINT", "9007199254740992", "9007199254740993"), ("VARBINARY(9)", "a", "A")];
     if server != Server::Sqlite {
-        keys.push(("BIGINT UNSIGNED", "18446744073709551614", "18446744073709551615"));
         keys.push(("DECIMAL(30,2)", "123456789012345678901234.01", "123456789012345678901234.02"));
+        keys.push(("DATETIME(6)", "2026-03-01 00:00:00.000001", "2026-03-01 00:00:00.000002"));
+    }
+    if server == Server::Postgres {
+        keys.push(("UUID", "00000000-0000-4000-8000-00000000000a", "00000000-0000-4000-8000-00000000000b"));
+    }
+    if server.speaks_mysql() {
+        keys.push(("BIGINT UNSIGNED", "18446744073709551614", "18446744073709551615"));
         keys.push(("VARCHAR(9) COLLATE utf8mb4_bin", "a", "A"));
         keys.push(("VARCHAR(9) CHARACTER SET latin1 COLLATE latin1_bin", "e", "é"));
-        keys.push(("DATETIME(6)", "2026-03-01 00:00:00.000001", "2026-03-01 00:00:00.000002"));
     }
     for ((kind, low, high), route) in keys.into_iter().flat_map(|key| ROUTES.map(|route| (key, route))) {
         let database = create(server, &format!("id {kind} PRIMARY KEY, x INT{route}"));
@@ -101,7 +106,7 @@ fn neighbouring_keys_stay_apart(server: Server) {
 fn values_of_every_kind_are_stored_exactly(server: Server) {
     let long = "é".repeat(300_000);
     let mut cases: Vec<(&str, Value, &str, &str)> = vec![
-        ("BOOLEAN", Value::Boolean(true), "x", "1"),
+        ("BOOLEAN", Value::Boolean(true), "CASE WHEN x THEN 1 END", "1"),
         ("BIGINT", Value::Integer(i64::MIN), "x", "-9223372036854775808"),
         ("DOUBLE", Value::Decimal("0.1".into()), "x", "0.1"),
         ("DECIMAL(10,2)", Value::Decimal("-19.99".into()), "x", "-19.99"),
@@ -116,7 +121,36 @@ fn values_of_every_kind_are_stored_exactly(server: Server) {
         ("DATETIME(3)", "2026-03-01T10:00:00.125+08:00".into(), "x", "2026-03-01 02:00:00.125"),
         ("INT DEFAULT 5", Value::Null, "x", "NULL"),
     ];
-    if server != Server::Sqlite {
+    if server == Server::Postgres {
+        cases.extend([
+            (
+                "UUID",
+                "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11".into(),
+                "x",
+                "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",
+            ),
+            (
+                "JSONB",
+                Value::Json(r#"{"b":1.10,"a":9007199254740993}"#.into()),
+                "x",
+                r#"{"a": 9007199254740993, "b": 1.10}"#,
+            ),
+            (
+                "NUMERIC",
+                Value::Decimal("123456789012345678901234.000001".into()),
+                "x",
+                "123456789012345678901234.000001",
+            ),
+            ("TIMESTAMPTZ", "2026-03-01T10:00:00.9999999+08:00".into(), "x", "2026-03-01 02:00:00.999999+00"),
+            ("TIME", "23:59:59.9999999".into(), "x", "23:59:59.999999"),
+            ("CHAR(3)", "abc".into(), "x", "abc"),
+            ("BIT(3)", "101".into(), "x", "101"),
+            ("INET", "10.0.0.1".into(), "x", "10.0.0.1"),
+            ("INT[]", Value::Json("[1, null]".into()), "x", "{1,NULL}"),
+            ("TEXT[]", Value::Json(r#"["a\"\\,}", "NULL"]"#.into()), "x[1], x[2] IS NULL", r#"a"\,}|f"#),
+        ]);
+    }
+    if server.speaks_mysql() {
         cases.extend([
             ("ENUM('b','a')", "a".into(), "x", "a"),
             ("SET('b','a')", "a,b".into(), "x", "b,a"),
@@ -138,26 +172,41 @@ fn values_of_every_kind_are_stored_exactly(server: Server) {
 }
 
 fn a_value_that_does_not_fit_is_rejected_and_never_bent(server: Server) {
-    let cases = [
+    let long = "a".repeat(256);
+    let everywhere = [
         ("VARCHAR(3)", "abcd"),
-        ("TINYTEXT", &"a".repeat(256)),
-        ("VARBINARY(3)", "abcd"),
-        ("VARCHAR(9) CHARACTER SET latin1", "😀"),
-        ("TINYINT", "128"),
+        ("CHAR(3)", "abcd"),
+        ("SMALLINT", "32768"),
         ("BIGINT", "1e70"),
-        ("INT UNSIGNED", "-1"),
         ("DECIMAL(4,2)", "100"),
+        ("DECIMAL(4,2)", "0.125"),
         ("DECIMAL(65,30)", "1e40"),
-        ("FLOAT", "1e300"),
-        ("ENUM('a')", "b"),
-        ("TIME", "noon"),
-        ("TIMESTAMP NULL", "1900-01-01T00:00:00Z"),
+        ("FLOAT(9)", "1e300"),
+        ("TIME", "25:61"),
         ("INT NOT NULL DEFAULT 0", "NULL"),
         ("INT CHECK (x < 5)", "5"),
     ];
+    let own: &[_] = match server {
+        Server::Postgres => &[
+            ("TEXT", "a\0b"),
+            ("UUID", "7"),
+            ("BOOLEAN", "2"),
+            ("BIT(3)", "1010"),
+            ("VARCHAR(3)[]", "{abcd}"),
+            ("information_schema.yes_or_no", "YESS"),
+        ],
+        _ => &[
+            ("TINYTEXT", &long),
+            ("VARBINARY(3)", "abcd"),
+            ("VARCHAR(9) CHARACTER SET latin1", "😀"),
+            ("INT UNSIGNED", "-1"),
+            ("ENUM('a')", "b"),
+            ("TIMESTAMP NULL", "1900-01-01T00:00:00Z"),
+        ],
+    };
     for route in ROUTES {
         let database = Database::new(server);
-        for (kind, value) in cases {
+        for (kind, value) in everywhere.iter().chain(own) {
             database.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id INT PRIMARY KEY, x {kind}{route}); INSERT INTO t (id) VALUES (1)"));
             for id in [1, 2] {
                 let result = upsert(&database, "id x", "", texts(&[&format!("{id}|{value}")]));
@@ -227,4 +276,4 @@ on_servers!(all:
     raw_sql_returns_typed_rows_and_counts_matches,
     a_plugin_can_neither_end_the_transaction_nor_reach_the_guard,
 );
-on_servers!(mysql: a_value_that_does_not_fit_is_rejected_and_never_bent, arithmetic_on_a_decimal_parameter_is_exact);
+on_servers!(remote: a_value_that_does_not_fit_is_rejected_and_never_bent, arithmetic_on_a_decimal_parameter_is_exact);

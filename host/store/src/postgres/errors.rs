@@ -1,0 +1,49 @@
+//! What PostgreSQL's error codes mean.
+
+use std::error::Error as _;
+use std::io;
+
+use tokio_postgres::Error;
+
+use crate::error::{DbError, Kind};
+use crate::tls;
+
+impl From<Error> for DbError {
+    fn from(error: Error) -> Self {
+        if let Some(server) = error.as_db_error() {
+            let (code, detail) = (server.code().code(), server.detail().map(|detail| format!(": {detail}")));
+            // A prepared statement whose table has changed is prepared again.
+            let kind =
+                if server.routine() == Some("RevalidateCachedQuery") { Kind::Race } else { kind(code) };
+            return kind.error(format!("{}{} (error {code})", server.message(), detail.unwrap_or_default()));
+        }
+        match error.source() {
+            None => Kind::Unavailable.error(error.to_string()),
+            Some(cause) if cause.is::<io::Error>() || cause.is::<native_tls::Error>() => {
+                tls::transport_error(cause)
+            }
+            Some(cause) if cause.to_string().contains("does not support TLS") => tls::not_offered(),
+            // No password, a way of signing in that the driver lacks, or a value that can't be read.
+            Some(cause) => Kind::Setup.error(format!("{error}: {cause}")),
+        }
+    }
+}
+
+fn kind(code: &str) -> Kind {
+    match (code, code.get(..2).unwrap_or_default()) {
+        (_, "40") => Kind::Race,
+        // Read-only, as after a failover; a session that was ended; a lock wait that timed out.
+        ("25006" | "25P03" | "25P04" | "55P03", _) => Kind::Unavailable,
+        // The connection; out of memory, disk or connections; starting or stopping; a failing disk.
+        (_, "08" | "53" | "57" | "58") => Kind::Unavailable,
+        // An exclusion constraint too, and two rows of one upsert that the table takes as one.
+        ("23505" | "23P01" | "21000", _) => Kind::Duplicate,
+        ("23001" | "23503", _) => Kind::Reference,
+        // A value that is missing, too long or of the wrong kind; a CHECK; a trigger's RAISE.
+        ("54000" | "P0001" | "P0004", _) | (_, "22" | "23") => Kind::Data,
+        ("42P01", _) => Kind::NoTable,
+        // Among them a published table that has no replica identity.
+        ("55000", _) | (_, "0A" | "28" | "3D" | "3F" | "42") => Kind::Setup,
+        _ => Kind::Unknown,
+    }
+}

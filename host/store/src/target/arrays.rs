@@ -1,0 +1,79 @@
+//! A target's statements on PostgreSQL, with an array of text for each column.
+
+use super::write::{Statements, Target, join};
+use crate::statement::Template;
+
+pub(super) struct Arrays<'a, 'b>(pub &'a Target<'b>);
+
+impl Statements for Arrays<'_, '_> {
+    fn inserting(&self) -> Template {
+        let (table, all) = (&self.0.table, self.all());
+        let (names, rows) = (self.0.names(all.iter().copied()), self.rows(&all));
+        Template::arrays(format!(
+            "INSERT INTO {table} AS target ({names}) OVERRIDING SYSTEM VALUE SELECT {rows}"
+        ))
+    }
+
+    fn inserting_or_updating(&self, key: &[usize], version: &[usize]) -> Option<Template> {
+        let operands = |place| self.operands("EXCLUDED", place);
+        let action = match self.assignments(key, "EXCLUDED") {
+            none if none.is_empty() => "NOTHING".to_owned(),
+            assignments => format!("UPDATE SET {assignments} WHERE {}", self.0.not_older(version, operands)),
+        };
+        Some(
+            self.inserting()
+                .tail(format!(" ON CONFLICT ({}) DO {action}", self.0.names(key.iter().copied()))),
+        )
+    }
+
+    fn locking(&self, key: &[usize]) -> Template {
+        let (table, rows, matches) = (&self.0.table, self.rows(key), self.matches(key, &[]));
+        Template::arrays(format!(
+            "SELECT MIN(number) FROM (SELECT keylane_number, target.tableoid, target.ctid
+                 FROM (SELECT {rows}, CAST(unnest(?) AS BIGINT) AS keylane_number) AS given, {table} AS target
+                 WHERE {matches} FOR UPDATE OF target) AS found(number, owner, place) GROUP BY owner, place"
+        ))
+    }
+
+    fn updating(&self, key: &[usize], version: &[usize]) -> Template {
+        let (table, rows, matches) = (&self.0.table, self.rows(&self.all()), self.matches(key, version));
+        let assignments = self.assignments(key, "given");
+        Template::arrays(format!(
+            "UPDATE {table} AS target SET {assignments} FROM (SELECT {rows}) AS given WHERE {matches}"
+        ))
+    }
+
+    fn deleting(&self, key: &[usize], version: &[usize]) -> Template {
+        let (table, rows, matches) = (&self.0.table, self.rows(&self.all()), self.matches(key, version));
+        Template::arrays(format!(
+            "DELETE FROM {table} AS target USING (SELECT {rows}) AS given WHERE {matches}"
+        ))
+    }
+}
+
+impl Arrays<'_, '_> {
+    fn all(&self) -> Vec<usize> {
+        (0..self.0.columns.len()).collect()
+    }
+
+    /// A cast to a type that has a length would cut a value short, where assigning it fails.
+    fn rows(&self, places: &[usize]) -> String {
+        join(places, ", ", |&place| {
+            let bare_type = self.0.columns[place].bare_type.as_deref().unwrap_or("text");
+            format!("CAST(unnest(?) AS {bare_type}) AS {}", self.0.name(place))
+        })
+    }
+
+    fn operands(&self, new: &str, place: usize) -> [String; 2] {
+        [new, "target"].map(|table| format!("{table}.{}", self.0.name(place)))
+    }
+
+    fn assignments(&self, key: &[usize], new: &str) -> String {
+        let changing = self.all().into_iter().filter(|place| !key.contains(place));
+        join(changing, ", ", |place| format!("{0} = {new}.{0}", self.0.name(place)))
+    }
+
+    fn matches(&self, key: &[usize], version: &[usize]) -> String {
+        self.0.matches(key, version, |place| self.operands("given", place))
+    }
+}

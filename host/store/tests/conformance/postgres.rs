@@ -1,0 +1,93 @@
+//! What only PostgreSQL has.
+
+use keylane_core::Failure;
+use keylane_core::sql::{Reply, Request, Value};
+use keylane_harness::{Database, Server, block_on};
+use keylane_store::Access;
+
+use crate::connect;
+use crate::target::{create, names, serve, texts, upsert};
+
+#[test]
+fn schemas_and_quoted_names_keep_their_case_and_marks() {
+    let database = Database::new(Server::Postgres);
+    database.run(
+        r#"CREATE SCHEMA "Shop"; CREATE TYPE "Shop"."Mood?" AS ENUM ('glad');
+           CREATE TABLE "Shop"."a.b ?" ("Id" INT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id TEXT, "x""y" "Shop"."Mood?")"#,
+    );
+    let write = |table: &str, row| {
+        let (columns, key) = (names(r#"Id id x"y"#), names("Id"));
+        serve(
+            &database,
+            Request::Upsert { table: table.into(), columns, key, version: vec![], rows: texts(&[row]) },
+        )
+    };
+    write(r#"Shop."a.b ?""#, "1|a|NULL").unwrap();
+    write(r#""Shop"."a.b ?""#, "1|b|glad").unwrap();
+    assert_eq!(database.rows(r#"SELECT * FROM "Shop"."a.b ?""#), ["1|b|glad"]);
+    assert!(
+        matches!(write(r#"shop."a.b ?""#, "1|c|NULL"), Err(Failure::Fatal(why)) if why.contains("letter case"))
+    );
+}
+
+#[test]
+fn partitioned_tables_and_deferred_indexes_are_upserted() {
+    let database = Database::new(Server::Postgres);
+    for table in [
+        "(id INT PRIMARY KEY, v INT) PARTITION BY LIST (id); CREATE TABLE a PARTITION OF t FOR VALUES IN (1);
+         CREATE TABLE b PARTITION OF t DEFAULT",
+        "(id INT PRIMARY KEY, v INT CHECK (v > 0)) PARTITION BY LIST (id); CREATE TABLE a PARTITION OF t FOR VALUES IN (1);
+         CREATE TABLE b PARTITION OF t DEFAULT",
+        "(id INT PRIMARY KEY DEFERRABLE, v INT)",
+    ] {
+        database.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t {table}"));
+        upsert(&database, "id v", "v", texts(&["1|2", "2|2"])).unwrap();
+        upsert(&database, "id v", "v", texts(&["1|1", "2|3", "3|1"])).unwrap();
+        assert_eq!(database.rows("SELECT * FROM t ORDER BY id"), ["1|2", "2|3", "3|1"]);
+    }
+}
+
+#[test]
+fn raw_sql_takes_and_returns_every_kind_of_value() {
+    let database = Database::new(Server::Postgres);
+    let decimals = ["0", "-0.00001", "10000", "123456789012345678901234.5", "0.1234"]
+        .map(|text| ("?", Value::Decimal(text.into())));
+    let others = [
+        ("?", Value::Boolean(true)),
+        ("?::int2", Value::Integer(-7)),
+        ("?", Value::Float(0.1)),
+        ("?", Value::Bytes(vec![0, 0xFF])),
+        ("?::uuid", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11".into()),
+        ("?::jsonb", Value::Json(r#"{"a": 1}"#.into())),
+        ("?", Value::Date("1200-03-01".into())),
+        ("?", Value::Time("10:00:00.5".into())),
+        ("?", Value::Timestamp("1999-03-01T02:00:00.000001Z".into())),
+        ("?::int", Value::Null),
+    ];
+    for (expression, value) in decimals.into_iter().chain(others) {
+        let statement = format!(r#"SELECT {expression} WHERE '{{"?": 1}}'::jsonb ?? '?'"#);
+        let found = serve(&database, Request::Query { statement, parameters: vec![value.clone()] });
+        assert!(
+            matches!(&found, Ok(Reply::Rows(rows)) if rows.rows == [[value.clone()]]),
+            "{value:?}: {found:?}"
+        );
+    }
+    let unreadable =
+        serve(&database, Request::Query { statement: "SELECT point(1, 2)".into(), parameters: vec![] });
+    assert!(matches!(unreadable, Err(Failure::Fatal(why)) if why.contains("cast it to text")));
+}
+
+#[test]
+fn a_missing_table_leaves_the_transaction_usable_and_any_other_error_fails_its_commit() {
+    let database = create(Server::Postgres, "id INT NOT NULL");
+    let mut connection = connect(&database, Access::Write);
+    let insert = |row| Request::Insert { table: "t".into(), columns: names("id"), rows: texts(&[row]) };
+    for (failing, commits) in [(Request::Describe { table: "no.such".into() }, true), (insert("NULL"), false)]
+    {
+        let mut transaction = block_on(connection.begin()).unwrap();
+        block_on(transaction.serve(insert("1"))).unwrap();
+        assert!(block_on(transaction.serve(failing)).is_err());
+        assert_eq!(block_on(transaction.commit()).is_ok(), commits);
+        assert_eq!(database.rows("SELECT id FROM t"), ["1"]);
+    }
+}

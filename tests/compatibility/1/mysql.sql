@@ -1,0 +1,151 @@
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `events` (
+  `id` varchar(9) DEFAULT NULL,
+  `v` bigint DEFAULT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `events` VALUES ('a',1);
+INSERT INTO `events` VALUES ('a',3);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_guard` (
+  `epoch_id` bigint NOT NULL,
+  `guard_key` varbinary(128) NOT NULL,
+  `has_failed` tinyint NOT NULL,
+  `has_queue` tinyint NOT NULL,
+  `version` varbinary(40000) DEFAULT NULL,
+  `content` binary(16) DEFAULT NULL,
+  `log_id` bigint DEFAULT NULL,
+  `kafka_offset` bigint DEFAULT NULL,
+  `kafka_time` bigint DEFAULT NULL,
+  PRIMARY KEY (`epoch_id`,`guard_key`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_guard` VALUES (-6995370496069569258,0x37FF706179,0,1,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO `keylane_guard` VALUES (-5919484949100111386,0x61,0,1,0x6931,0xC71A716B0ED27B71585FB51F320867F9,5377443950410070250,1,1798302877348);
+INSERT INTO `keylane_guard` VALUES (2366103728511766435,0x61,0,0,0x6932,0xB416B4FAE0E59BC9518F82277AC8D403,-7276443469342994918,1,1798302877348);
+INSERT INTO `keylane_guard` VALUES (2366103728511766435,0x62,1,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO `keylane_guard` VALUES (2366103728511766435,0x6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672DFE174ABA72CF262B1FBE22AA28BD7147FD04E731E4B03D869A55C31547BB22D38D,0,0,0x6931,0xF0ED2783C15BC91B06A84896F48BF95A,-7276443469342994918,3,1798302877348);
+INSERT INTO `keylane_guard` VALUES (5260717704593133028,0x61,0,0,0x6933,0xC85370176839F487EFF3270FA09A7E1E,8075691561521763456,2,1798302877348);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_held` (
+  `id` bigint NOT NULL AUTO_INCREMENT,
+  `pipeline` varchar(100) COLLATE utf8mb4_bin NOT NULL,
+  `epoch_id` bigint NOT NULL,
+  `state` varchar(16) COLLATE utf8mb4_bin NOT NULL,
+  `reason` varchar(16) COLLATE utf8mb4_bin NOT NULL,
+  `error` text COLLATE utf8mb4_bin NOT NULL,
+  `held_at` bigint NOT NULL,
+  `turn` bigint DEFAULT NULL,
+  `due_at` bigint DEFAULT NULL,
+  `owner` bigint DEFAULT NULL,
+  `request` varchar(16) COLLATE utf8mb4_bin DEFAULT NULL,
+  `receipt` binary(16) DEFAULT NULL,
+  `guard_key` varbinary(128) DEFAULT NULL,
+  `whole_key` longblob,
+  `version` blob,
+  `content` binary(16) DEFAULT NULL,
+  `log_id` bigint NOT NULL,
+  `topic` varchar(255) COLLATE utf8mb4_bin NOT NULL,
+  `kafka_partition` int NOT NULL,
+  `kafka_offset` bigint NOT NULL,
+  `record_index` int NOT NULL,
+  `fingerprint` binary(16) NOT NULL,
+  `kafka_time` bigint DEFAULT NULL,
+  `kafka_key` longblob,
+  `kafka_value` longblob,
+  `kafka_headers` longblob,
+  `message_bytes` bigint NOT NULL,
+  PRIMARY KEY (`id`),
+  UNIQUE KEY `by_place` (`pipeline`,`topic`,`kafka_partition`,`kafka_offset`,`record_index`,`fingerprint`),
+  KEY `by_turn` (`epoch_id`,`guard_key`,`turn`,`id`),
+  KEY `by_due` (`epoch_id`,`due_at`,`id`),
+  KEY `by_receipt` (`epoch_id`,`receipt`),
+  KEY `by_state` (`pipeline`,`state`,`reason`,`id`)
+) ENGINE=InnoDB AUTO_INCREMENT=12 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_held` VALUES (3,'latest',2366103728511766435,'open','conflict','this version was already applied with other content',1798302891569,NULL,NULL,NULL,NULL,0x09D1E0FD2B840F3DC98FCD235DFB2147,0x61,0x61,0x6932,0x351E58E3307A885398F4D85E6D92EB10,-7276443469342994918,'latest.jsonl',0,2,0,0xDAF30650002754C3B760C6EB7A2E3C40,1798302877348,NULL,0x7B226964223A202261222C202276223A20322C202278223A2022636F6E666C696374227D,0x5B5D,36);
+INSERT INTO `keylane_held` VALUES (6,'latest',2366103728511766435,'open','failed','Check constraint \'short\' is violated. (error 3819)',1798302891637,NULL,NULL,NULL,NULL,NULL,0x62,0x62,0x6931,0x96645131F7DAC1797A6A5FF97EE45063,-7276443469342994918,'latest.jsonl',0,4,0,0x520E6FD737B7FE9CBC01201C25ADA421,1798302877348,NULL,0x7B226964223A202262222C202276223A20312C202278223A202266617220746F6F206C6F6E67227D,0x5B5D,40);
+INSERT INTO `keylane_held` VALUES (7,'latest',2366103728511766435,'open','invalid','no version at `value.v`: the message doesn\'t have it',1798302891648,NULL,NULL,NULL,NULL,NULL,0x63,0x63,NULL,NULL,-7276443469342994918,'latest.jsonl',0,5,0,0xDF800D7572BBB9C9E47739475FD38080,1798302877348,NULL,0x7B226964223A202263227D,0x5B5D,11);
+INSERT INTO `keylane_held` VALUES (8,'sequence',-5919484949100111386,'open','early','version 2 has not arrived',1798302891860,3,NULL,NULL,NULL,0x15FCEB49CD5339C8E2A974647830BE2B,0x61,0x61,0x6933,0xC85370176839F487EFF3270FA09A7E1E,5377443950410070250,'sequence.jsonl',0,2,0,0x54B05C068C8735994863F90CE2B6782E,1798302877348,NULL,0x7B226964223A202261222C202276223A20337D,0x5B5D,19);
+INSERT INTO `keylane_held` VALUES (9,'sequence',-5919484949100111386,'open','early','it is behind an earlier record of its key',1798302891860,4,NULL,NULL,NULL,0xFF1D512471AB507E660024E566B2D216,0x61,0x61,0x6934,0x4FDB438A6DB989440130DFA2C4F25EA5,5377443950410070250,'sequence.jsonl',0,3,0,0x3C5C8F7EFC19AA8AB884324DBCD95678,1798302877348,NULL,0x7B226964223A202261222C202276223A20347D,0x5B5D,19);
+INSERT INTO `keylane_held` VALUES (10,'every',5260717704593133028,'open','late','version 3 was applied before it',1798302892123,NULL,NULL,NULL,NULL,0x09D1E0FD2B840F3DC98FCD235DFB2147,0x61,0x61,0x6932,0x34DC3375C83953A4333371F8CD503C85,8075691561521763456,'every.jsonl',0,3,0,0xCF08692A33407AE23AB6CA711CAE95A4,1798302877348,NULL,0x7B226964223A202261222C202276223A20327D,0x5B5D,19);
+INSERT INTO `keylane_held` VALUES (11,'calls',-6995370496069569258,'claimed','waiting','',1798302893969,-9223372036854775808,1798302933969,-6422906829063701382,NULL,0x181E75F47542DEAD8A71737B5108FFD4,0x37FF706179,0x37FF706179,0x7431373732333330343030303030303030303030,0x58F4F70A25318316CA699FD47BB77738,-8694223891541969835,'calls.jsonl',0,1,0,0x81105FCB100CFA231371B216E9353EE7,1798302877348,NULL,0x7B226964223A20372C20226B696E64223A2022706179222C20226174223A2022323032362D30332D30315431303A30303A30302B30383A3030227D,0x5B5D,59);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_pipelines` (
+  `name` varchar(100) COLLATE utf8mb4_bin NOT NULL,
+  `epoch` binary(16) NOT NULL,
+  `terms` mediumtext COLLATE utf8mb4_bin NOT NULL,
+  PRIMARY KEY (`name`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_pipelines` VALUES ('calls',0x9EEB7398CD8675161AFBDFB4A0043D73,'{\"key\":[\"value.id\",\"value.kind\"],\"version\":[\"value.at as timestamp\"],\"mode\":\"every\",\"id\":null}');
+INSERT INTO `keylane_pipelines` VALUES ('every',0x4901D2E13DE1CDE49E31BE7923F9A63B,'{\"key\":[\"value.id\"],\"version\":[\"value.v\"],\"mode\":\"every\",\"id\":null}');
+INSERT INTO `keylane_pipelines` VALUES ('latest',0x20D616CE0FABCFA3C9E0EE2828908776,'{\"key\":[\"value.id\"],\"version\":[\"value.v\"],\"mode\":\"latest\",\"id\":null}');
+INSERT INTO `keylane_pipelines` VALUES ('sequence',0xADD9C3CD339DD9E6149BA2981F4CC18C,'{\"key\":[\"value.id\"],\"version\":[\"value.v\"],\"mode\":\"sequence\",\"id\":null}');
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_receipts` (
+  `epoch_id` bigint NOT NULL,
+  `guard_key` varbinary(128) NOT NULL,
+  `receipt` binary(16) NOT NULL,
+  `written_at` bigint DEFAULT NULL,
+  `version` varbinary(40000) DEFAULT NULL,
+  `content` binary(16) DEFAULT NULL,
+  `log_id` bigint DEFAULT NULL,
+  `kafka_offset` bigint DEFAULT NULL,
+  `kafka_time` bigint DEFAULT NULL,
+  PRIMARY KEY (`epoch_id`,`guard_key`,`receipt`),
+  KEY `by_age` (`epoch_id`,`written_at`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_receipts` VALUES (5260717704593133028,0x61,0x15FCEB49CD5339C8E2A974647830BE2B,1798302892123,0x6933,0xC85370176839F487EFF3270FA09A7E1E,8075691561521763456,2,1798302877348);
+INSERT INTO `keylane_receipts` VALUES (5260717704593133028,0x61,0x409EF8876757A217C33CD6B3941329BB,1798302892123,0x6931,0xC71A716B0ED27B71585FB51F320867F9,8075691561521763456,1,1798302877348);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_resets` (
+  `name` varchar(100) COLLATE utf8mb4_bin NOT NULL,
+  `inherited` blob,
+  PRIMARY KEY (`name`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+/*!40101 SET character_set_client = @saved_cs_client */;
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_schema` (
+  `version` int NOT NULL,
+  PRIMARY KEY (`version`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_schema` VALUES (1);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_seeds` (
+  `name` varchar(100) COLLATE utf8mb4_bin NOT NULL,
+  `source` mediumtext COLLATE utf8mb4_bin NOT NULL,
+  `last_row` mediumtext COLLATE utf8mb4_bin NOT NULL,
+  PRIMARY KEY (`name`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+/*!40101 SET character_set_client = @saved_cs_client */;
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `profiles` (
+  `id` varchar(200) NOT NULL,
+  `v` bigint DEFAULT NULL,
+  `x` varchar(20) DEFAULT NULL,
+  PRIMARY KEY (`id`),
+  CONSTRAINT `short` CHECK ((length(`x`) < 9))
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `profiles` VALUES ('a',2,'é');
+INSERT INTO `profiles` VALUES ('long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-',1,NULL);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `steps` (
+  `id` varchar(9) DEFAULT NULL,
+  `v` bigint DEFAULT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `steps` VALUES ('a',1);

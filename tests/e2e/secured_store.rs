@@ -1,0 +1,191 @@
+//! Stores that want TLS, and users that have few privileges.
+
+use std::path::PathBuf;
+
+use keylane_harness::{Certificates, Cluster, Database, Pipeline, Server, Topic, on_servers};
+use url::Url;
+
+use crate::{BINARY, COLUMNS, appended, appending, record, records, table};
+
+pub const PASSWORD: &str = "hunter2-of-the-test";
+
+/// A folder with new certificates, and in `other` those of another authority.
+pub fn certified_folder(name: &str) -> PathBuf {
+    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
+    Certificates::generate().write(&folder);
+    Certificates::generate().write(&folder.join("other"));
+    folder
+}
+
+/// Creates a user that can only connect, and returns its URL.
+pub fn new_user(database: &Database, name: &str) -> String {
+    let password = if database.server == Server::Postgres { "PASSWORD" } else { "IDENTIFIED BY" };
+    database.run(&format!("CREATE USER {name} {password} '{PASSWORD}'"));
+    let mut url = Url::parse(&database.url).unwrap();
+    url.set_username(name).and(url.set_password(Some(PASSWORD))).unwrap();
+    url.into()
+}
+
+/// On every table, with the right to create more.
+pub fn grant_all(database: &Database, user: &str) {
+    database.run(&match database.server {
+        Server::Postgres => format!("GRANT CREATE ON SCHEMA public TO {user}; GRANT ALL ON t TO {user}"),
+        _ => format!("GRANT ALL ON {}.* TO {user}", database.name),
+    });
+}
+
+#[track_caller]
+pub fn expect_refusal(pipeline: &Pipeline, cause: &str) {
+    for process in ["validate {} --verbose", "run {} --verbose"].map(|words| pipeline.spawn(words, "")) {
+        let refused = process.wait().expect(2, cause);
+        assert!(!(refused.stdout + &refused.stderr).contains("hunter2"));
+    }
+}
+
+fn tls_is_verified_and_each_mistake_is_named(server: Server) {
+    let (folder, name) = (certified_folder(&format!("secured-{}", server.name())), server.name());
+    let cluster =
+        Cluster::start(&folder, 19_210, &[&name], &[("KEYLANE_CERTIFICATES", folder.to_str().unwrap())]);
+    let database = Database::at(server, &cluster.address(&server.variable()));
+    database.run(&format!("CREATE TABLE t ({COLUMNS})"));
+    let [url, certified] = ["app", "certified"].map(|user| new_user(&database, user));
+    let mut admin = database.session();
+    ["app", "certified"].iter().for_each(|user| grant_all(&database, user));
+    if server.speaks_mysql() {
+        admin.run("ALTER USER certified REQUIRE X509; SET GLOBAL require_secure_transport = ON");
+    }
+    let at = |url: &str, query: &str| {
+        let query = query.replace('~', folder.to_str().unwrap());
+        Pipeline::new(BINARY, &database).set("store/url", format!("{url}?{query}"))
+    };
+    let (verified, by_name) = (
+        if server == Server::Postgres {
+            "sslmode=verify-full&sslrootcert=~/ca.pem"
+        } else {
+            "ssl-mode=VERIFY_IDENTITY&ssl-ca=~/ca.pem"
+        },
+        url.replace("127.0.0.1", "localhost"),
+    );
+    let accepted = [
+        at(&url, verified),
+        at(&url, "sslmode=require"),
+        at(&url, "sslmode=prefer"),
+        at(&by_name, "sslMode=VERIFY_CA&ssl_ca=~/ca.pem"),
+        at(&certified, &format!("{verified}&sslcert=~/client.pem&sslkey=~/client.key")),
+    ];
+    let is_applied = |(id, pipeline): (i64, &Pipeline)| pipeline.feed(&[record(id, 1)]) == "1 applied";
+    // A store's tables belong to whoever has created them.
+    assert!((0..).zip(&accepted[..4]).all(is_applied));
+    if server == Server::Postgres {
+        admin.run("GRANT app TO certified");
+    }
+    assert!(is_applied((4, &accepted[4])));
+
+    expect_refusal(&at(&url, "sslmode=disable"), "for TLS, add sslmode=verify-full to the URL");
+    expect_refusal(&at(&url, "sslmode=verify-full"), "certificate is not trusted");
+    expect_refusal(&at(&url, "sslmode=require&sslrootcert=~/other/ca.pem"), "certificate is not trusted");
+    expect_refusal(&at(&by_name, verified), "not trusted: hostname mismatch");
+    expect_refusal(&at(&url, "sslrootcert=~/none.pem"), "none.pem for TLS: No such file");
+    expect_refusal(
+        &at(&url, "sslcert=~/client.pem&sslkey=~/server.key"),
+        "doesn't belong to the certificate",
+    );
+    let (no_password, no_certificate) = match server {
+        Server::Postgres => ("password authentication failed", "requires a valid client certificate"),
+        _ => ("Access denied", "Access denied"),
+    };
+    expect_refusal(&at(&url.replace(PASSWORD, "hunter2"), verified), no_password);
+    expect_refusal(&at(&certified, verified), no_certificate);
+    if server.speaks_mysql() {
+        admin.run("SET GLOBAL require_secure_transport = OFF");
+    }
+}
+
+/// docs/security.md lists the same.
+fn the_least_privileges_are_enough_and_each_that_is_missing_is_named(server: Server) {
+    let (database, owner) = table(server, COLUMNS);
+    let (user, topic) = (&database.name, Topic::new(1));
+    let pipeline =
+        Pipeline::new(BINARY, &database).reading(&topic).set("store/url", new_user(&database, user));
+    let grant =
+        |privileges: &str, table: &str| database.run(&format!("GRANT {privileges} ON {table} TO {user}"));
+    grant("SELECT, INSERT, UPDATE, DELETE", "t");
+    expect_refusal(&pipeline, "denied");
+
+    owner.command("guard reset {} --yes").expect(0, "");
+    expect_refusal(&pipeline, "denied");
+    grant("SELECT", "keylane_schema");
+    let own =
+        ["pipelines", "resets", "seeds", "guard", "receipts", "held"].map(|name| format!("keylane_{name}"));
+    own.iter().for_each(|table| grant("SELECT, INSERT, UPDATE, DELETE", table));
+    for table in ["t", "keylane_held"] {
+        for privilege in ["SELECT", "INSERT", "UPDATE", "DELETE"] {
+            database.run(&format!("REVOKE {privilege} ON {table} FROM {user}"));
+            expect_refusal(&pipeline, &format!("denied the privilege {privilege}"));
+            grant(privilege, table);
+        }
+    }
+
+    pipeline.command("validate {}").expect(0, "");
+    assert_eq!(pipeline.feed(&records("11 12 11x 2")), "2 applied, 1 stale, 1 held");
+    for words in
+        ["held retry {} --all", "held skip {} --all", "explain {} 1", "guard seed {}", "guard reset {} --yes"]
+    {
+        pipeline.command(words).expect(0, "");
+    }
+    drop_user(&database);
+}
+
+fn an_appending_user_needs_no_more_than_to_read_and_insert(server: Server) {
+    let (database, pipeline) = appending(server, "every");
+    let user = &database.name;
+    pipeline.command("guard reset {} --yes").expect(0, "");
+    let pipeline = pipeline.set("store/url", new_user(&database, user));
+    for name in ["schema", "pipelines", "resets", "seeds", "guard", "receipts", "held"] {
+        database.run(&format!("GRANT SELECT, INSERT, UPDATE, DELETE ON keylane_{name} TO {user}"));
+    }
+    database.run(&format!("GRANT SELECT, INSERT ON t TO {user}"));
+    assert_eq!(pipeline.feed(&records("a1 a2")), "2 applied");
+    assert_eq!(appended(&database), "a1 a2");
+    drop_user(&database);
+}
+
+fn a_user_that_cannot_create_the_stores_tables_is_told_so(server: Server) {
+    let (database, pipeline) = table(server, COLUMNS);
+    let user = &database.name;
+    let pipeline = pipeline.set("store/url", new_user(&database, user));
+    let tables = if server == Server::Postgres { "t".to_owned() } else { format!("{user}.*") };
+    database.run(&format!("GRANT SELECT, INSERT, UPDATE, DELETE ON {tables} TO {user}"));
+    expect_refusal(&pipeline, "denied the privilege CREATE");
+    database.run(&format!(
+        "GRANT CREATE ON {} TO {user}",
+        if server == Server::Postgres { "SCHEMA public" } else { &tables }
+    ));
+    assert_eq!(pipeline.feed(&[record(1, 1)]), "1 applied");
+    drop_user(&database);
+}
+
+fn drop_user(database: &Database) {
+    if database.server == Server::Postgres {
+        database.run(&format!("DROP OWNED BY {}", database.name));
+    }
+    database.run(&format!("DROP USER {}", database.name));
+}
+
+on_servers!(remote:
+    tls_is_verified_and_each_mistake_is_named,
+    the_least_privileges_are_enough_and_each_that_is_missing_is_named,
+    an_appending_user_needs_no_more_than_to_read_and_insert,
+    a_user_that_cannot_create_the_stores_tables_is_told_so,
+);
+
+#[test]
+fn a_server_without_tls_is_refused_if_the_url_requires_it() {
+    for server in [Server::Mariadb, Server::Postgres] {
+        let (database, pipeline) = table(server, COLUMNS);
+        let pipeline = pipeline.set("store/url", format!("{}?sslmode=require", database.url));
+        expect_refusal(&pipeline, "the server doesn't offer it");
+        let pipeline = pipeline.set("store/url", format!("{}?sslmode=prefer", database.url));
+        assert_eq!(pipeline.feed(&[record(1, 1)]), "1 applied");
+    }
+}
