@@ -1,7 +1,7 @@
 name: analytics
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-user-actions}]
+  topics: ['${TOPIC:-user-actions}']
 store:
   url: ${MYSQL_URL}
 plugin:

@@ -1,7 +1,7 @@
 name: audit-export
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-audit-events}]
+  topics: ['${TOPIC:-audit-events}']
 store:
   url: ${MYSQL_URL}
 plugin:

@@ -1,7 +1,7 @@
 name: inventory
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-stock-movements}]
+  topics: ['${TOPIC:-stock-movements}']
 store:
   url: ${MYSQL_URL}
 plugin:

@@ -1,7 +1,7 @@
 name: order-events
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-order-events}]
+  topics: ['${TOPIC:-order-events}']
 store:
   url: ${MYSQL_URL}
 plugin:

@@ -1,7 +1,7 @@
 name: search-index
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-products}]
+  topics: ['${TOPIC:-products}']
 store:
   url: ${MYSQL_URL}
 plugin:

@@ -1,7 +1,7 @@
 name: sensor-stats
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-sensor-readings}]
+  topics: ['${TOPIC:-sensor-readings}']
 store:
   url: ${MYSQL_URL}
 plugin:

@@ -1,7 +1,7 @@
 name: user-profiles
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-user-events}]
+  topics: ['${TOPIC:-user-events}']
   format: json
 store:
   url: ${MYSQL_URL}

@@ -1,7 +1,7 @@
 name: wallet
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-wallet-transactions}]
+  topics: ['${TOPIC:-wallet-transactions}']
 store:
   url: ${MYSQL_URL}
 plugin:

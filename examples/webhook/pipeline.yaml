@@ -1,7 +1,7 @@
 name: shipment-notices
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-shipments}]
+  topics: ['${TOPIC:-shipments}']
 store:
   url: ${MYSQL_URL}
 plugin:

@@ -28,7 +28,8 @@ schema = json.loads(Path(sys.argv[1]).read_text())
 Draft7Validator.check_schema(schema)
 unused = set(known(schema))
 for path in sys.argv[2:]:
-    pipeline = yaml.safe_load(Path(path).read_text())
+    # An editor reads a time as text.
+    pipeline = json.loads(json.dumps(yaml.safe_load(Path(path).read_text()), default=str))
     unused -= set(used(pipeline))
     for error in Draft7Validator(schema).iter_errors(pipeline):
         print(f"wrong: {error.json_path} in {path}")

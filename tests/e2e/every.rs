@@ -15,7 +15,8 @@ fn a_late_event_is_held_until_it_is_forced(server: Server) {
 
     assert_eq!(pipeline.feed(&records("a3 a4")), "1 applied, 1 duplicate, 1 held");
     assert_eq!(appended(&database), "a1 a5 a3");
-    let rows = database.rows("SELECT state, kafka_value IS NULL FROM keylane_held ORDER BY id");
+    let rows = database
+        .rows("SELECT state, CASE WHEN kafka_value IS NULL THEN 1 ELSE 0 END FROM keylane_held ORDER BY id");
     assert_eq!(rows, ["released|1", "skipped|1", "open|0"]);
 }
 

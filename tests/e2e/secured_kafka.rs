@@ -103,6 +103,10 @@ fn tls_certificates_and_passwords_work_and_each_mistake_is_named() {
     scram().command("audit {}").expect(0, "");
 
     let untrusted = json!({ "ssl.ca.location": folder.join("other/ca.pem") });
+    // A broker only hangs up on these, as it might in an outage, so `run` says what it suspects and waits.
+    let suspected = [PLAIN_PORT, SASL_PORT].map(|port| at(port, &[&tls]));
+    let suspecting =
+        suspected.each_ref().map(|pipeline| (pipeline.spawn("validate {}", ""), pipeline.start()));
     for (pipeline, cause) in [
         (at(SASL_PORT, &[&tls, &sasl("SCRAM-SHA-512", "hunter2")]), "invalid credentials"),
         (at(SASL_PORT, &[&tls, &sasl("PLAIN", "hunter2")]), "Invalid username or password"),
@@ -113,15 +117,18 @@ fn tls_certificates_and_passwords_work_and_each_mistake_is_named() {
         ),
         (at(MUTUAL_PORT, &[&tls]), "certificate"),
         (at(MUTUAL_PORT, &[&tls, &identity(&folder.join("other"))]), "certificate"),
-        (at(TLS_PORT, &[]), "security.protocol"),
-        (at(PLAIN_PORT, &[&tls]), "security.protocol"),
-        (at(SASL_PORT, &[&tls]), "security.protocol"),
+        (at(TLS_PORT, &[]), "speaks TLS; set `security.protocol`"),
+        (at(MUTUAL_PORT, &[]), "speaks TLS; set `security.protocol`"),
         (at(TLS_PORT, &[&tls, &sasl("PLAIN", PASSWORD)]), "SASL"),
         (scram().set("source/topics", "secret"), "Topic authorization failed"),
         (scram().set("source/topics", "unread"), "Topic authorization failed"),
         (scram().set("source/group", "secret"), "Group authorization failed"),
     ] {
         expect_refusal(&pipeline, cause);
+    }
+    for (validating, mut running) in suspecting {
+        validating.wait().expect(2, "`security.protocol` has TLS and SASL");
+        running.await_log("`security.protocol` has TLS and SASL");
     }
     // Only joining shows that a group may be seen and not joined.
     scram().set("source/group", "seen").start().wait().expect(1, "Group authorization failed");

@@ -81,7 +81,7 @@ fn tls_is_verified_and_each_mistake_is_named(server: Server) {
     }
     assert!(is_applied((4, &accepted[4])));
 
-    expect_refusal(&at(&url, "sslmode=disable"), "for TLS, add sslmode=verify-full to the URL");
+    expect_refusal(&at(&url, "sslmode=disable"), "wants TLS, add sslmode=verify-full to the URL");
     expect_refusal(&at(&url, "sslmode=verify-full"), "certificate is not trusted");
     expect_refusal(&at(&url, "sslmode=require&sslrootcert=~/other/ca.pem"), "certificate is not trusted");
     expect_refusal(&at(&by_name, verified), "not trusted: hostname mismatch");

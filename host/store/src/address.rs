@@ -8,7 +8,7 @@ use tokio_postgres::config::{Config, Host};
 use url::Url;
 
 use crate::dialect::Dialect;
-use crate::tls::Tls;
+use crate::tls::{Mode, Tls};
 
 const FORMS: &str = "write mysql://user:password@host:3306/database, postgres://user:password@host:5432/database or sqlite://state.db";
 
@@ -44,6 +44,10 @@ impl Address {
             Place::Mysql(..) | Place::Postgres(..) => usize::MAX,
             Place::Sqlite(_) => 1,
         }
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(&self.0, Place::Mysql(_, tls) | Place::Postgres(_, tls) if tls.mode == Mode::Disable)
     }
 
     pub(crate) fn dialect(&self) -> Dialect {

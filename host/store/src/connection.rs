@@ -72,10 +72,15 @@ impl Connection {
         let opened = tokio::time::timeout(CONNECT_TIMEOUT, self.open()).await;
         let opened = opened.unwrap_or_else(|_| Err(Kind::Unavailable.error("no answer")));
         let cannot = |error: DbError| {
-            let wants_tls = ["no encryption", "SSL off", "insecure transport"]
-                .iter()
-                .any(|sign| error.message.contains(sign));
-            let hint = if wants_tls { "; for TLS, add sslmode=verify-full to the URL" } else { "" };
+            // MariaDB, and a MySQL user that REQUIREs it, refuse plain text just as they do a wrong password.
+            let signs = ["no encryption", "SSL off", "(error 3159)", "(error 1045)"];
+            let may_want_tls =
+                self.address.is_plain() && signs.iter().any(|sign| error.message.contains(sign));
+            let hint = if may_want_tls {
+                "; if the server wants TLS, add sslmode=verify-full to the URL"
+            } else {
+                ""
+            };
             error
                 .kind
                 .error(format!("can't connect to the store at {}: {}{hint}", self.address, error.message))

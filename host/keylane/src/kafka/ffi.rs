@@ -44,6 +44,8 @@ pub struct Topic {
     /// Zero on brokers before Kafka 2.8.
     pub id: u128,
     pub partitions: i32,
+    /// False only if the broker says that the ACLs deny it.
+    pub may_read: bool,
 }
 
 /// A pointer, and the function that frees it.
@@ -75,6 +77,7 @@ pub fn describe_topic(client: &Client<impl ClientContext>, name: &str) -> Result
             complaint.as_mut_ptr(),
             complaint.len(),
         );
+        c::rd_kafka_AdminOptions_set_include_authorized_operations(options.0, 1);
         let names = c::rd_kafka_TopicCollection_of_topic_names([name.as_ptr()].as_mut_ptr(), 1);
         let names = Owned(names, c::rd_kafka_TopicCollection_destroy);
         c::rd_kafka_DescribeTopics(handle, names.0, options.0, queue.0);
@@ -95,12 +98,17 @@ pub fn describe_topic(client: &Client<impl ClientContext>, name: &str) -> Result
         if !error.is_null() {
             return Err(c::rd_kafka_error_code(error).into());
         }
+        let allowed = c::rd_kafka_TopicDescription_authorized_operations(*topics, &raw mut count);
+        let may_read = allowed.is_null()
+            || count == 0
+            || std::slice::from_raw_parts(allowed, count)
+                .contains(&c::rd_kafka_AclOperation_t::RD_KAFKA_ACL_OPERATION_READ);
         c::rd_kafka_TopicDescription_partitions(*topics, &raw mut count);
         let id = c::rd_kafka_TopicDescription_topic_id(*topics);
         let halves =
             [c::rd_kafka_Uuid_most_significant_bits(id), c::rd_kafka_Uuid_least_significant_bits(id)];
         let [high, low] = halves.map(|half| u128::from(half.cast_unsigned()));
-        Ok(Topic { id: high << 64 | low, partitions: count as i32 })
+        Ok(Topic { id: high << 64 | low, partitions: count as i32, may_read })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod assignment;
 mod dead_letters;
+mod diagnosis;
 mod embedded;
 mod ffi;
 mod observer;
@@ -21,15 +22,13 @@ use rdkafka::message::BorrowedMessage;
 pub use dead_letters::DeadLetters;
 pub use embedded::EmbeddedBroker;
 pub use observer::{Extent, Observer, Survey};
-use parking_lot::Mutex;
 pub use producer::Producer;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::ConsumerContext;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientConfig, ClientContext, Message as _};
+use rdkafka::{ClientConfig, Message as _};
 pub use reader::read;
 pub use stamp::{Lineage, Stamp, check_stamps};
 
+use self::diagnosis::Diagnosis;
 use crate::config::Source;
 
 /// For every request that is waited for.
@@ -60,37 +59,3 @@ fn copy(message: &BorrowedMessage<'_>, log: &Arc<Log>) -> Arc<Message> {
         headers: ffi::headers(message),
     })
 }
-
-/// Keeps librdkafka's last explanation, since a request that fails says only that it timed out.
-#[derive(Default)]
-struct Diagnosis(Mutex<Option<(KafkaError, String)>>);
-
-impl Diagnosis {
-    fn explain(&self, error: &KafkaError) -> String {
-        let code = || error.rdkafka_error_code().map_or_else(|| error.to_string(), |code| code.to_string());
-        self.0.lock().take().map_or_else(code, |(_, reason)| reason)
-    }
-
-    fn was_turned_away(&self) -> bool {
-        let last = self.0.lock();
-        last.as_ref().and_then(|(error, _)| error.rdkafka_error_code())
-            == Some(RDKafkaErrorCode::Authentication)
-    }
-}
-
-impl ClientContext for Diagnosis {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!("librdkafka: {facility}: {message}");
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        let mut last = self.0.lock();
-        if last.is_none() || error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
-            // The end of a reason is timings, which would make every repeat look new.
-            let reason = reason.split(" (after ").next().unwrap_or(reason);
-            *last = Some((error, reason.to_owned()));
-        }
-    }
-}
-
-impl ConsumerContext for Diagnosis {}

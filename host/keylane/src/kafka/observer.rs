@@ -11,11 +11,15 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Message as _, Offset, TopicPartitionList};
 
+use super::diagnosis::is_denial;
 use super::{Diagnosis, Stamp, client_config, copy, ffi, topics};
 use crate::config::Source;
 
 /// A scan gives up when it has had nothing for so long.
 const SCAN_PATIENCE: Duration = Duration::from_secs(60);
+
+/// One broker's refusal counts once no other has answered for so long.
+const GREETING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Observer {
     client: BaseConsumer<Diagnosis>,
@@ -71,6 +75,13 @@ impl Observer {
 
     pub fn survey(&self) -> Result<Survey, Failure> {
         let (partitions, missing) = self.partitions()?;
+        for of_topic in partitions.elements().chunk_by(|a, b| a.topic() == b.topic()) {
+            let topic = of_topic[0].topic();
+            if ffi::describe_topic(self.client.client(), topic).is_ok_and(|described| !described.may_read) {
+                let denied = KafkaError::MetadataFetch(RDKafkaErrorCode::TopicAuthorizationFailed);
+                return Err(self.unanswered(&format!("the records of `{topic}`"), &denied));
+            }
+        }
         Ok(Survey {
             missing,
             stamps: self.commits(&partitions)?.elements().iter().filter_map(Stamp::on).collect(),
@@ -186,7 +197,25 @@ impl Observer {
 
     fn partitions(&self) -> Result<(TopicPartitionList, Vec<String>), Failure> {
         let topics = &self.source.topics;
-        topics::partitions(&self.client, topics).map_err(|error| self.unanswered(&topics.to_string(), &error))
+        let partitions = self.greet().and_then(|()| topics::partitions(&self.client, topics));
+        partitions.map_err(|error| self.unanswered(&topics.to_string(), &error))
+    }
+
+    /// Fails early if the brokers refuse this client. Any other failure is the next request's to find.
+    fn greet(&self) -> KafkaResult<()> {
+        if self.client.client().fetch_cluster_id(GREETING_PATIENCE).is_none() {
+            self.hear_explanations();
+            self.client.context().look_for_tls();
+            if self.client.context().was_refused() {
+                return Err(KafkaError::MetadataFetch(RDKafkaErrorCode::Authentication));
+            }
+        }
+        Ok(())
+    }
+
+    /// They arrive as events.
+    fn hear_explanations(&self) {
+        (0..100).map_while(|_| self.client.poll(Duration::from_millis(10))).for_each(drop);
     }
 
     pub(super) fn commits(&self, partitions: &TopicPartitionList) -> Result<TopicPartitionList, Failure> {
@@ -223,15 +252,9 @@ impl Observer {
     }
 
     fn unanswered(&self, subject: &str, error: &KafkaError) -> Failure {
-        use RDKafkaErrorCode::{GroupAuthorizationFailed, TopicAuthorizationFailed};
-        // The explanations arrive as events.
-        (0..100).map_while(|_| self.client.poll(Duration::from_millis(10))).for_each(drop);
+        self.hear_explanations();
         let diagnosis = self.client.context();
-        let refused = diagnosis.was_turned_away()
-            || matches!(
-                error.rdkafka_error_code(),
-                Some(TopicAuthorizationFailed | GroupAuthorizationFailed)
-            );
+        let refused = diagnosis.was_refused() || error.rdkafka_error_code().is_some_and(is_denial);
         let why = format!(
             "can't ask Kafka at {} about {subject}: {}",
             self.source.brokers,

@@ -14,6 +14,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 
 use super::assignment::{Member, offset_in};
+use super::diagnosis::is_denial;
 use super::{Lineage, client_config, copy, start, topics};
 use crate::config::Source;
 use crate::decoding::Decoding;
@@ -274,6 +275,7 @@ impl Reader<'_> {
             | (KafkaError::MessageConsumption(BadCompression | BadMessage | NotImplemented), _) => {
                 anyhow::bail!("can't read from Kafka: {}", diagnosis.explain(error))
             }
+            (_, Some(code)) if is_denial(code) => anyhow::bail!("can't read from Kafka: {code}"),
             (_, Some(IllegalGeneration | RebalanceInProgress | UnknownMemberId)) => {
                 tracing::debug!("during a rebalance: {error}")
             }

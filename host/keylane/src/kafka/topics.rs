@@ -1,5 +1,7 @@
 //! Questions about topics and offsets.
 
+use std::time::{Duration, Instant};
+
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
@@ -64,7 +66,20 @@ pub(super) fn committed<C: ConsumerContext>(
     if partitions.count() == 0 {
         return Ok(TopicPartitionList::new());
     }
-    complete(consumer.committed_offsets(partitions.clone(), REQUEST_TIMEOUT)?)
+    // A cluster's first group waits for its coordinator to be set up.
+    let deadline = Instant::now() + REQUEST_TIMEOUT;
+    loop {
+        use RDKafkaErrorCode::{CoordinatorLoadInProgress, CoordinatorNotAvailable, NotCoordinator};
+        let answer = consumer.committed_offsets(partitions.clone(), REQUEST_TIMEOUT).and_then(complete);
+        match answer.as_ref().err().and_then(KafkaError::rdkafka_error_code) {
+            Some(CoordinatorLoadInProgress | CoordinatorNotAvailable | NotCoordinator)
+                if Instant::now() < deadline =>
+            {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            _ => return answer,
+        }
+    }
 }
 
 /// A request can succeed and still fail for some of its partitions.

@@ -1,7 +1,7 @@
 name: "{{name}}"
 source:
   brokers: ${KAFKA_BROKERS}
-  topics: [${TOPIC:-ledger-entries}]
+  topics: ['${TOPIC:-ledger-entries}']
 store:
   url: ${MYSQL_URL}
 plugin:
