@@ -44,7 +44,7 @@ fn after_a_bad_release_a_replay_makes_the_table_right_beside_a_running_instance(
 
     let table = || database.rows("SELECT id, v, x FROM t ORDER BY id").join(" ");
     let guard =
-        || database.rows("SELECT guard_key, version, kafka_offset FROM keylane_guard ORDER BY guard_key");
+        || database.rows("SELECT guard_key, version, HEX(details) FROM keylane_guard ORDER BY guard_key");
     let (before, guard_before) = (table(), guard());
     let replay = |more: &str| {
         pipeline

@@ -26,6 +26,7 @@ const ENTRY_OVERHEAD: usize = 1_024;
 pub struct Entry {
     pub record: Record,
     pub(crate) origin: Origin,
+    cost: usize,
     pub(crate) news: Option<Box<News>>,
     /// It has a claim in the store, so this instance sees it through even if it loses the partition.
     pub(crate) claimed: bool,
@@ -63,7 +64,11 @@ pub(crate) enum News {
 
 impl Entry {
     pub(crate) fn new(record: Record, origin: Origin) -> Self {
-        Self { record, origin, news: None, claimed: false, overtaken: false }
+        let (message, key) = (&record.message, record.lane().map_or(0, |key| key.as_bytes().len()));
+        let decoded = record.context.as_ref().map_or(0, |context| size_of::<Context>() + context.added_bytes);
+        let cost =
+            ENTRY_OVERHEAD + message.size() + message.headers.len() * size_of::<Header>() + key + decoded;
+        Self { record, origin, cost, news: None, claimed: false, overtaken: false }
     }
 
     /// Its row, if a sweep brought it.
@@ -89,11 +94,7 @@ impl Entry {
 
     /// What it counts against the buffer.
     pub(crate) fn cost(&self) -> usize {
-        let message = &self.record.message;
-        let key = self.record.lane().map_or(0, |key| key.as_bytes().len());
-        let decoded =
-            self.record.context.as_ref().map_or(0, |context| size_of::<Context>() + context.added_bytes);
-        ENTRY_OVERHEAD + message.size() + message.headers.len() * size_of::<Header>() + key + decoded
+        self.cost
     }
 
     pub(crate) fn lane(&self) -> LaneId {

@@ -1,6 +1,10 @@
 //! What the guard remembers of a value: a digest to spot conflicts, and its fields to supersede by.
 
+use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
 
 use crate::json::Json;
 use crate::message::{Header, digest};
@@ -55,16 +59,26 @@ fn write_canonical(json: &Json<'_>, out: &mut Vec<u8>) {
 /// Everything that a selector could find in a record: the paths of its fields, at any depth, and
 /// the names of its headers. They are kept as sorted hashes, and never stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Fields(Vec<u64>);
+pub struct Fields(Arc<[u64]>);
+
+thread_local! {
+    /// Most records have the fields of the one before, and so share its list.
+    static LAST_FIELDS: RefCell<Fields> = RefCell::default();
+}
 
 impl Fields {
     pub(crate) fn of(value: Option<&Json<'_>>, headers: &[Header]) -> Self {
-        let mut paths: Vec<u64> = headers.iter().map(|header| hash(&header.name)).collect();
+        let mut paths: Paths = headers.iter().map(|header| hash(&header.name)).collect();
         if let Some(value) = value {
             collect_paths(value, 0, &mut paths);
         }
         paths.sort_unstable();
-        Self(paths)
+        LAST_FIELDS.with_borrow_mut(|last| {
+            if *last.0 != *paths {
+                *last = Self(paths.as_slice().into());
+            }
+            last.clone()
+        })
     }
 
     /// Whether this has all of `other`'s fields.
@@ -73,9 +87,10 @@ impl Fields {
     }
 }
 
-fn collect_paths(json: &Json<'_>, parent: u64, paths: &mut Vec<u64>) {
+type Paths = SmallVec<[u64; 32]>;
+
+fn collect_paths(json: &Json<'_>, parent: u64, paths: &mut Paths) {
     let Json::Object { fields, .. } = json else { return };
-    paths.reserve(fields.len());
     for (name, value) in fields {
         let path = hash((parent, name));
         paths.push(path);

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 use crate::content::{Content, Fields};
 use crate::context::Context;
@@ -116,7 +117,7 @@ fn key_of(contract: &Contract, subject: &Subject<'_>) -> Result<Key, String> {
         let text = subject.find(selector).and_then(|found| name_within(found, &mut room));
         text.map_err(|why| format!("no key at `{selector}`: {why}"))
     };
-    Ok(Key::new(&contract.key.iter().map(part).collect::<Result<Vec<_>, _>>()?))
+    Ok(Key::new(&contract.key.iter().map(part).collect::<Result<SmallVec<[_; 4]>, _>>()?))
 }
 
 fn id_of(contract: &Contract, subject: &Subject<'_>) -> Result<Option<Box<str>>, String> {
@@ -158,18 +159,15 @@ fn version_of(contract: &Contract, subject: &Subject<'_>, index: u32) -> Result<
         };
         text.and_then(|text| parse_part(*kind, &text)).map_err(|why| Unread::Malformed(explain(why)))
     };
-    let mut parts = Vec::with_capacity(contract.version.len());
-    for selector in &contract.version {
-        parts.push(part(selector)?);
-    }
-    match parts[..] {
+    let version: Version = contract.version.iter().map(part).collect::<Result<_, _>>()?;
+    match version.0[..] {
         [Part::Integer(number)] if contract.mode == Mode::Sequence && number < contract.first.into() => {
             Err(Unread::Malformed(format!(
                 "version {number} is below the sequence's `first`, {}",
                 contract.first
             )))
         }
-        _ => Ok(Version(parts)),
+        _ => Ok(version),
     }
 }
 

@@ -21,6 +21,9 @@ pub struct Key(Arc<[u8]>);
 
 impl Key {
     pub fn new(parts: &[impl AsRef<str>]) -> Self {
+        if let [only] = parts {
+            return Self::from_bytes(only.as_ref().as_bytes());
+        }
         let parts: Vec<&[u8]> = parts.iter().map(|part| part.as_ref().as_bytes()).collect();
         Self(parts.join(&SEPARATOR).into())
     }

@@ -32,7 +32,7 @@ pub(crate) struct Quota {
 
 #[derive(Debug, Default)]
 pub(crate) struct Lanes {
-    queues: HashMap<LaneId, VecDeque<Entry>>,
+    queues: foldhash::HashMap<LaneId, VecDeque<Entry>>,
     ready: VecDeque<LaneId>,
     /// Their first records are back from a call.
     answered: Vec<LaneId>,

@@ -122,7 +122,7 @@ mod tests {
     #[test]
     fn the_stored_encoding_never_changes() {
         let positions = [change(-2, 7, 3, 9), at(Capture::Snapshot, 3, 9), at(Capture::LooseSnapshot, 3, 9)];
-        let version = Version(positions.map(|position| Part::Source(position.into())).into());
+        let version = Version::from_iter(positions.map(|position| Part::Source(position.into())));
         assert_eq!(version.encode(), b"c3 4 0 9 -2 7\xffr3 4 0 9\xffl3 4 0 9");
         assert_eq!(Version::decode(&version.encode()), Some(version));
     }

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use jiff::Timestamp;
+use smallvec::SmallVec;
 
 use crate::LogId;
 use crate::key::SEPARATOR;
@@ -27,7 +28,13 @@ pub enum Part {
 
 /// A tuple of parts. The empty one, of a key that was deleted before it had a version, is lowest.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Version(pub Vec<Part>);
+pub struct Version(pub SmallVec<[Part; 1]>);
+
+impl FromIterator<Part> for Version {
+    fn from_iter<I: IntoIterator<Item = Part>>(parts: I) -> Self {
+        Self(parts.into_iter().collect())
+    }
+}
 
 impl Version {
     /// `None` where positions in two different logs would decide.
@@ -70,7 +77,12 @@ impl Version {
             Part::Position(Position { log, place: [a, b, c] }) => format!("p{} {a} {b} {c}", log.0),
             Part::Source(position) => position.encode(),
         };
-        self.0.iter().map(|part| text(part).into_bytes()).collect::<Vec<_>>().join(&SEPARATOR)
+        let joined = self
+            .0
+            .iter()
+            .map(|part| text(part).into_bytes())
+            .reduce(|all, next| [all, next].join(&SEPARATOR));
+        joined.unwrap_or_default()
     }
 
     /// The inverse of [`Version::encode`].
@@ -118,7 +130,7 @@ mod tests {
 
     #[test]
     fn positions_decide_only_within_one_log() {
-        let compare = |a: [Part; 2], b: [Part; 2]| Version(a.into()).compare(&Version(b.into()));
+        let compare = |a: [Part; 2], b: [Part; 2]| Version::from_iter(a).compare(&Version::from_iter(b));
         let (one, two) = (|| Part::Integer(1), || Part::Integer(2));
         assert_eq!(compare([one(), position(1, 9)], [one(), position(1, 10)]), Some(Ordering::Less));
         assert_eq!(compare([one(), position(1, 9)], [one(), position(2, 10)]), None);
@@ -128,7 +140,8 @@ mod tests {
     #[test]
     fn the_stored_encoding_never_changes() {
         let instant = Part::Timestamp("1970-01-01T00:00:01Z".parse().unwrap());
-        let version = Version(vec![Part::Integer(-5), instant, Part::Text("b c".into()), position(-2, 900)]);
+        let version =
+            Version::from_iter([Part::Integer(-5), instant, Part::Text("b c".into()), position(-2, 900)]);
         assert_eq!(version.encode(), b"i-5\xfft1000000000\xffsb c\xffp-2 900 0 0");
     }
 
@@ -146,13 +159,13 @@ mod tests {
 
         #[test]
         fn any_version_comes_back(parts in prop::collection::vec(part(), 0..4)) {
-            let version = Version(parts);
+            let version = Version::from_iter(parts);
             prop_assert_eq!(Version::decode(&version.encode()), Some(version));
         }
 
         #[test]
         fn integers_compare_as_tuples(a in any::<[i8; 2]>(), b in any::<[i8; 2]>()) {
-            let version = |parts: [i8; 2]| Version(parts.map(|part| Part::Integer(part.into())).into());
+            let version = |parts: [i8; 2]| Version::from_iter(parts.map(|part| Part::Integer(part.into())));
             prop_assert_eq!(version(a).compare(&version(b)), Some(a.cmp(&b)));
         }
     }

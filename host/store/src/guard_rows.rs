@@ -2,20 +2,16 @@
 
 use std::collections::HashMap;
 
-use keylane_core::content::Content;
-use keylane_core::guard::{GuardRow, Mark};
+use keylane_core::Key;
+use keylane_core::guard::GuardRow;
 use keylane_core::sql::{Row, Value};
-use keylane_core::{Key, LogId, Offset, Version};
 
 use crate::cells::{Cells, damaged};
 use crate::error::DbResult;
 use crate::statement::Template;
-use crate::{Connection, Registration};
+use crate::{Connection, Registration, packed};
 
 const KEY_COLUMNS: &str = "epoch_id, guard_key";
-
-/// Receipts and held records have these columns too.
-pub(crate) const MARK_COLUMNS: &str = "version, content, log_id, kafka_offset, kafka_time";
 
 /// Locks the rows that exist, in the order of `keys`.
 pub(crate) async fn lock(
@@ -33,17 +29,13 @@ pub(crate) async fn read(
     lock: &str,
 ) -> DbResult<HashMap<Key, GuardRow>> {
     let head = format!(
-        "SELECT guard_key, has_failed, has_queue, {MARK_COLUMNS} FROM keylane_guard {} WHERE epoch_id = ? AND guard_key IN (",
+        "SELECT guard_key, {} FROM keylane_guard {} WHERE epoch_id = ? AND guard_key IN (",
+        packed::COLUMNS,
         connection.dialect().index("PRIMARY")
     );
     let template = Template::list(head).tail(format!(" {lock}")).leading(vec![pipeline.epoch_id()]);
     let rows = connection.for_rows(&template, keys.iter().map(|key| vec![indexed(key)]).collect()).await?;
-    let read = |(key, mut cells): (Key, Cells)| {
-        Ok((
-            key,
-            GuardRow { has_failed: cells.flag()?, has_queue: cells.flag()?, applied: read_mark(&mut cells)? },
-        ))
-    };
+    let read = |(key, mut cells): (Key, Cells)| Ok((key, packed::read(&mut cells)?));
     with_keys(rows, keys.iter().copied())?.into_iter().map(read).collect()
 }
 
@@ -71,8 +63,8 @@ pub(crate) async fn create(
     pipeline: &Registration,
     rows: &[(Key, GuardRow)],
 ) -> DbResult<()> {
-    let head = format!("INSERT INTO keylane_guard ({KEY_COLUMNS}, has_failed, has_queue, {MARK_COLUMNS})");
-    write(connection, pipeline, Template::values(&head, 9), rows).await
+    let head = format!("INSERT INTO keylane_guard ({KEY_COLUMNS}, {})", packed::COLUMNS);
+    write(connection, pipeline, Template::values(&head, 4), rows).await
 }
 
 /// Overwrites rows that this transaction has locked.
@@ -81,9 +73,8 @@ pub(crate) async fn change(
     pipeline: &Registration,
     rows: &[(Key, GuardRow)],
 ) -> DbResult<()> {
-    let others = format!("has_failed, has_queue, {MARK_COLUMNS}");
-    write(connection, pipeline, connection.dialect().replacing("keylane_guard", KEY_COLUMNS, &others), rows)
-        .await
+    let template = connection.dialect().replacing("keylane_guard", KEY_COLUMNS, packed::COLUMNS);
+    write(connection, pipeline, template, rows).await
 }
 
 async fn write(
@@ -93,40 +84,12 @@ async fn write(
     rows: &[(Key, GuardRow)],
 ) -> DbResult<()> {
     let row = |(key, row): &(Key, GuardRow)| -> Row {
-        let flags = [row.has_failed, row.has_queue].map(|flag| Value::Integer(flag.into()));
-        [pipeline.epoch_id(), indexed(key)]
-            .into_iter()
-            .chain(flags)
-            .chain(mark_values(row.applied.as_ref()))
-            .collect()
+        let [version, details] = packed::values(row.applied.as_ref(), row.has_failed, row.has_queue);
+        vec![pipeline.epoch_id(), indexed(key), version, details]
     };
     connection.for_rows(&template, rows.iter().map(row).collect()).await.map(drop)
 }
 
-/// The values of [`MARK_COLUMNS`].
-pub(crate) fn mark_values(mark: Option<&Mark>) -> [Value; 5] {
-    [
-        mark.map(|mark| Value::Bytes(mark.version.encode())).into(),
-        mark.and_then(|mark| mark.content).map(|content| Value::Bytes(content.0.into())).into(),
-        mark.map(|mark| mark.log.0).into(),
-        mark.map(|mark| mark.offset.0).into(),
-        mark.and_then(|mark| mark.timestamp).into(),
-    ]
-}
-
 pub(crate) fn indexed(key: &Key) -> Value {
     Value::Bytes(key.indexed().into_owned())
-}
-
-/// Reads [`MARK_COLUMNS`], which come last in a row.
-pub(crate) fn read_mark(cells: &mut Cells) -> DbResult<Option<Mark>> {
-    cells.optional(|cells| {
-        Ok(Mark {
-            version: Version::decode(&cells.bytes()?).ok_or_else(|| damaged("version"))?,
-            content: cells.optional(Cells::array)?.map(Content),
-            log: LogId(cells.integer()?),
-            offset: Offset(cells.integer()?),
-            timestamp: cells.optional(Cells::integer)?,
-        })
-    })
 }

@@ -10,7 +10,8 @@ use keylane_core::{Failure, Key};
 
 use crate::cells::Cells;
 use crate::error::DbResult;
-use crate::guard_rows::{self, MARK_COLUMNS, indexed, mark_values, read_mark, with_keys};
+use crate::guard_rows::{self, indexed, with_keys};
+use crate::packed::{self, COLUMNS as MARK_COLUMNS};
 use crate::statement::Template;
 use crate::transaction::Share;
 use crate::{Connection, Registration};
@@ -58,7 +59,9 @@ async fn find(
     );
     let rows = wanted.iter().map(|(key, receipt)| name(pipeline, key, *receipt)).collect();
     let rows = connection.for_rows(&Template::new(head, ONE_RECEIPT, " OR "), rows).await?;
-    let read = |(key, mut cells): (Key, Cells)| Ok((key, Receipt(cells.array()?), read_mark(&mut cells)?));
+    let read = |(key, mut cells): (Key, Cells)| {
+        Ok((key, Receipt(cells.array()?), packed::read(&mut cells)?.applied))
+    };
     with_keys(rows, wanted.iter().map(|(key, _)| *key))?.into_iter().map(read).collect()
 }
 
@@ -75,7 +78,7 @@ pub(crate) async fn write(
     let row = |Issued { key, receipt, mark }: &Issued| {
         let mut row = name(pipeline, key, *receipt);
         row.push((mark.is_some() && *receipt != PRUNED).then_some(now).into());
-        row.extend(mark_values(mark.as_ref()));
+        row.extend(packed::values(mark.as_ref(), false, false));
         row
     };
     connection.for_rows(&template, receipts.iter().map(row).collect()).await.map(drop)
@@ -115,7 +118,7 @@ impl Connection {
         {
             let key = Key::from_bytes(&cells.bytes()?);
             old.push(name(pipeline, &key, Receipt(cells.array()?)));
-            last.entry(key).or_default().extend(read_mark(&mut cells)?);
+            last.entry(key).or_default().extend(packed::read(&mut cells)?.applied);
         }
         if old.is_empty() {
             return Ok(false);

@@ -15,7 +15,9 @@ use crate::log::MAX_LINE_BYTES;
 
 pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch) -> types::Record {
     let (record, message) = (admitted.record(), &admitted.record().message);
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let text = |bytes: &[u8]| {
+        str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), str::to_owned)
+    };
     let context = record.context.as_deref();
     let types = context.map(|context| &context.types);
     types::Record {

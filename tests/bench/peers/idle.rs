@@ -21,7 +21,7 @@ use rdkafka::{ClientConfig, Message as _, TopicPartitionList};
 
 use crate::data::Load;
 use crate::report::{Measure, Results};
-use crate::{KEYLANE, repository};
+use crate::{BARE_LOOP, KEYLANE, repository};
 
 const BATCH: usize = 2_048;
 
@@ -29,7 +29,7 @@ pub fn run(load: &Load, results: &mut Results) {
     let started = Instant::now();
     poll_all(load, |message| _ = std::hint::black_box(message.payload()));
     let rate = |started: Instant| load.records.len() as f64 / started.elapsed().as_secs_f64();
-    results.add("idle", "a bare rdkafka loop", Measure::Rate, rate(started));
+    results.add("idle", BARE_LOOP, Measure::Rate, rate(started));
 
     let plugin = block_on(plugin());
     let (decoder, log) =
@@ -59,7 +59,7 @@ pub fn run(load: &Load, results: &mut Results) {
     assert_eq!(applied, load.records.len() as u64);
 }
 
-fn poll_all(load: &Load, mut each: impl FnMut(&BorrowedMessage<'_>)) {
+pub fn bare_consumer(load: &Load) -> BaseConsumer {
     let mut config = ClientConfig::new();
     config
         .set("bootstrap.servers", service("KAFKA_BROKERS"))
@@ -73,6 +73,11 @@ fn poll_all(load: &Load, mut each: impl FnMut(&BorrowedMessage<'_>)) {
         .set_all_offsets(rdkafka::Offset::Beginning)
         .and_then(|()| consumer.assign(&partitions))
         .unwrap();
+    consumer
+}
+
+fn poll_all(load: &Load, mut each: impl FnMut(&BorrowedMessage<'_>)) {
+    let consumer = bare_consumer(load);
     load.records.iter().for_each(|_| each(&consumer.poll(Duration::from_secs(60)).unwrap().unwrap()));
 }
 

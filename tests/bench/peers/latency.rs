@@ -3,22 +3,28 @@
 use std::time::{Duration, Instant};
 
 use keylane_harness::{Database, Server, Session, Topic, until};
+use rdkafka::Message;
 
 use crate::connect::{self, Worker};
 use crate::data::{Load, event};
+use crate::idle::bare_consumer;
 use crate::report::{Measure, Results};
-use crate::{CONNECT, KEYLANE, tables};
+use crate::{BARE_LOOP, CONNECT, KEYLANE, tables};
 
 const RATE: u64 = 5_000;
 
 /// The first seconds are not counted.
 const WARM_UP: u64 = 2 * RATE;
-const COUNTED: u64 = 8 * RATE;
+const END: u64 = WARM_UP + 8 * RATE;
+
+/// One record is in each partition beforehand.
+const FIRST: u64 = 6;
 
 /// Between two looks at the table. A row's time ends with the look that finds it.
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 
 pub fn run(worker: Option<&Worker>, results: &mut Results) {
+    results.add("steady", BARE_LOOP, Measure::Latency, kafka_alone());
     let p99 = steady(|database, load| tables::pipeline(database, load).start());
     results.add("steady", KEYLANE, Measure::Latency, p99);
     if let Some(worker) = worker {
@@ -31,44 +37,60 @@ pub fn run(worker: Option<&Worker>, results: &mut Results) {
     }
 }
 
-/// The 99th percentile, in milliseconds, from when a record is due to be sent until another connection sees its row.
+/// Until another connection sees each row.
 fn steady<W>(start: impl FnOnce(&Database, &Load) -> W) -> f64 {
-    let (first, end) = (6, WARM_UP + COUNTED);
-    let mut load = Load::unique(first);
+    let mut load = Load::unique(FIRST);
     let database = load.database(Server::Mysql);
     let (_writer, mut session) = (start(&database, &load), database.session());
-    until("every partition is being read", || count(&mut session) == first);
+    until("every partition is being read", || count(&mut session) == FIRST);
+    let p99 = send_steadily(&load, |lowest| {
+        std::thread::sleep(LOOK_EVERY);
+        session
+            .rows(&format!("SELECT id FROM t WHERE id >= {lowest}"))
+            .iter()
+            .map(|id| id.parse().unwrap())
+            .collect()
+    });
+    load.note_sent((FIRST..END).map(|id| (id, 1)));
+    assert_eq!(load.wrong_rows(&database), 0);
+    p99
+}
 
+/// Until a consumer that does nothing has each record.
+fn kafka_alone() -> f64 {
+    let load = Load::unique(FIRST);
+    let consumer = bare_consumer(&load);
+    send_steadily(&load, |_| {
+        let message = consumer.poll(Duration::from_secs(60)).unwrap().unwrap();
+        vec![str::from_utf8(message.key().unwrap()).unwrap().parse().unwrap()]
+    })
+}
+
+/// The 99th percentile, in milliseconds, from when a record is due to be sent until `look` finds its id.
+/// That is told the lowest that it has yet to find.
+fn send_steadily(load: &Load, mut look: impl FnMut(usize) -> Vec<usize>) -> f64 {
     let (producer, started) = (Topic::producer(&[]), Instant::now());
-    let due = |id: u64| started + Duration::from_secs(id - first) / RATE as u32;
-    let mut seen: Vec<Option<Instant>> = vec![None; end as usize];
+    let due = |id: u64| started + Duration::from_secs((id - FIRST) / 5 * 5) / RATE as u32;
+    let mut seen: Vec<Option<Instant>> = vec![None; END as usize];
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            for id in first..end {
-                std::thread::sleep(due(id - (id - first) % 5).saturating_duration_since(Instant::now()));
+            for id in FIRST..END {
+                std::thread::sleep(due(id).saturating_duration_since(Instant::now()));
                 load.topic.enqueue(&producer, [event(&(id, 1))]);
             }
         });
-        let mut lowest = first as usize;
+        let mut lowest = FIRST as usize;
         while lowest < seen.len() {
-            std::thread::sleep(LOOK_EVERY);
-            let (rows, now) =
-                (session.rows(&format!("SELECT id FROM t WHERE id >= {lowest}")), Instant::now());
-            rows.iter().for_each(|id| _ = seen[id.parse::<usize>().unwrap()].get_or_insert(now));
+            let (ids, now) = (look(lowest), Instant::now());
+            ids.into_iter().for_each(|id| _ = seen[id].get_or_insert(now));
             lowest += seen[lowest..].iter().take_while(|time| time.is_some()).count();
         }
     });
-    load.note_sent((first..end).map(|id| (id, 1)));
-    assert_eq!(load.wrong_rows(&database), 0);
-    let mut times: Vec<Duration> =
-        (WARM_UP..end).map(|id| seen[id as usize].unwrap() - due(id - (id - first) % 5)).collect();
+    let mut times: Vec<Duration> = (WARM_UP..END).map(|id| seen[id as usize].unwrap() - due(id)).collect();
     times.sort_unstable();
-    eprintln!(
-        "steady: the median is {:.0?}, and the 90th percentile {:.0?}",
-        times[times.len() / 2],
-        times[times.len() * 9 / 10]
-    );
-    times[times.len() * 99 / 100].as_secs_f64() * 1e3
+    let percentile = |share: usize| times[times.len() * share / 100];
+    eprintln!("steady: the median is {:.0?}, and the 90th percentile {:.0?}", percentile(50), percentile(90));
+    percentile(99).as_secs_f64() * 1e3
 }
 
 fn count(session: &mut Session) -> u64 {

@@ -27,6 +27,8 @@ const BINARY: &str = env!("CARGO_BIN_EXE_keylane");
 const KEYLANE: &str = "keylane";
 const CONNECT: &str = "Kafka Connect";
 const READY_MADE: &str = "ready-made SQL";
+const REDUCED: &str = "reduced SQL";
+const BARE_LOOP: &str = "a bare rdkafka loop";
 
 fn size(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |text| text.parse().unwrap())

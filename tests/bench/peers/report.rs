@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::{CONNECT, KEYLANE, READY_MADE};
+use crate::{BARE_LOOP, CONNECT, KEYLANE, READY_MADE, REDUCED};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -33,12 +33,12 @@ const TARGETS: &[(&str, Measure, &[Target])] = {
         ("skewed", Measure::Rate, &[Above(3.0, CONNECT), Above(1.5, READY_MADE)]),
         ("unique", Measure::Rate, &[Above(1.0, CONNECT), Above(0.3, READY_MADE)]),
         ("sequence", Measure::Rate, &[Above(0.25, READY_MADE)]),
-        ("skewed-postgres", Measure::Rate, &[Above(1.5, READY_MADE)]),
+        ("skewed-postgres", Measure::Rate, &[Above(1.5, READY_MADE), Above(1.5, REDUCED)]),
         ("unique-postgres", Measure::Rate, &[Above(0.3, READY_MADE)]),
         ("sequence-postgres", Measure::Rate, &[Above(0.25, READY_MADE)]),
         ("calls", Measure::Rate, &[Above(0.8, "the limit"), Beside("Parallel Consumer")]),
-        ("idle", Measure::Rate, &[Above(0.5, "a bare rdkafka loop")]),
-        ("steady", Measure::Latency, &[AtMost(50.0), Below(1.0, CONNECT)]),
+        ("idle", Measure::Rate, &[Above(0.5, BARE_LOOP)]),
+        ("steady", Measure::Latency, &[AtMost(50.0), Below(1.0, CONNECT), Beside(BARE_LOOP)]),
         ("unique", Measure::Memory, &[Below(0.2, CONNECT), AtMost(200.0)]),
         ("skewed-postgres", Measure::Memory, &[AtMost(200.0)]),
         ("unique-postgres", Measure::Memory, &[AtMost(200.0)]),

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::data::{Load, NAMES, Record, as_sql};
 use crate::report::{Measure, Results};
-use crate::{BINARY, KEYLANE, READY_MADE};
+use crate::{BINARY, KEYLANE, READY_MADE, REDUCED};
 
 /// The unguarded writer has as many connections as keylane, and statements as large as its batches.
 const CONNECTIONS: u64 = 4;
@@ -44,30 +44,47 @@ pub fn keylane(work: &'static str, server: Server, load: &Load, results: &mut Re
 
 /// The statements are built before the clock starts. Each connection has keys of its own, in order.
 pub fn ready_made(work: &'static str, server: Server, load: &Load, results: &mut Results) {
+    results.add(work, READY_MADE, Measure::Rate, write_ready_made(server, load, usize::MAX));
+    if work == "skewed-postgres" {
+        results.add(work, REDUCED, Measure::Rate, write_ready_made(server, load, 1));
+    }
+}
+
+/// PostgreSQL refuses an upsert that has one key twice. So there a transaction has a statement of each
+/// key's first row, one of each key's second, and so on, for no more than a key's last `most` rows.
+fn rounds(rows: &[Record], most: usize) -> Vec<Vec<Record>> {
+    let (mut by_key, mut rounds) = (BTreeMap::<u64, Vec<Record>>::new(), Vec::<Vec<Record>>::new());
+    rows.iter().for_each(|row| by_key.entry(row.0).or_default().push(*row));
+    for rows in by_key.values().map(|rows| &rows[rows.len().saturating_sub(most)..]) {
+        rounds.resize(rounds.len().max(rows.len()), Vec::new());
+        rounds.iter_mut().zip(rows).for_each(|(round, row)| round.push(*row));
+    }
+    rounds
+}
+
+fn write_ready_made(server: Server, load: &Load, most: usize) -> f64 {
     let (database, mut records) = (load.database(server), load.records.clone());
     let tail = if load.appends { String::new() } else { server.overwriting(&NAMES[1..]) };
     if load.appends {
         records.sort_unstable();
     }
     let statement = |rows: &[Record]| {
-        // PostgreSQL refuses an upsert that has one key twice, so there it has only each key's last row.
-        let last: Vec<Record>;
-        let rows = if server == Server::Postgres && !load.appends {
-            last = rows.iter().copied().collect::<BTreeMap<_, _>>().into_iter().collect();
-            &last
-        } else {
-            rows
-        };
         format!(
-            "INSERT INTO t ({}) VALUES {} {tail}",
+            "INSERT INTO t ({}) VALUES {} {tail};",
             NAMES.join(","),
             rows.iter().map(as_sql).collect::<Vec<_>>().join(",")
         )
     };
+    let transaction = |rows: &[Record]| match server {
+        Server::Postgres if !load.appends => {
+            rounds(rows, most).iter().map(|round| statement(round)).collect()
+        }
+        _ => statement(rows),
+    };
     let share = |connection: u64| -> Vec<String> {
         let own: Vec<Record> =
             records.iter().copied().filter(|(id, _)| id / 4_096 % CONNECTIONS == connection).collect();
-        own.chunks(ROWS_PER_STATEMENT).map(statement).collect()
+        own.chunks(ROWS_PER_STATEMENT).map(transaction).collect()
     };
     let (shares, started) = ((0..CONNECTIONS).map(share).collect::<Vec<_>>(), Instant::now());
     std::thread::scope(|scope| {
@@ -81,8 +98,9 @@ pub fn ready_made(work: &'static str, server: Server, load: &Load, results: &mut
             });
         }
     });
-    results.add(work, READY_MADE, Measure::Rate, records.len() as f64 / started.elapsed().as_secs_f64());
+    let rate = records.len() as f64 / started.elapsed().as_secs_f64();
     assert_eq!(load.wrong_rows(&database), 0);
+    rate
 }
 
 /// A writer is killed once this returns.

@@ -150,7 +150,11 @@ impl Audit {
             || (!spans.is_empty() && (missing <= expected / 3 || gapped().count() <= spans.len() / 2));
         let finding = gapped().min().filter(|_| counts).map(|&(key, low, ..)| {
             let has = |number: i64, operation| {
-                self.events.contains_key(&event(key, &Version(vec![Part::Integer(number.into())]), operation))
+                self.events.contains_key(&event(
+                    key,
+                    &Version::from_iter([Part::Integer(number.into())]),
+                    operation,
+                ))
             };
             let first = (low..i64::MAX)
                 .find(|number| !has(*number, Operation::Upsert) && !has(*number, Operation::Delete));

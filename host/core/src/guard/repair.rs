@@ -86,7 +86,7 @@ mod tests {
     use crate::version::Part;
 
     fn version(number: i128) -> Version {
-        Version(vec![Part::Integer(number)])
+        Version::from_iter([Part::Integer(number)])
     }
 
     fn mark(record: &Record) -> Mark {

@@ -1,5 +1,5 @@
 //! What needs librdkafka's C interface: header names that aren't UTF-8, on which the safe one panics,
-//! and topic ids and two settings of the embedded broker, which it lacks.
+//! and topic ids, known ends and two settings of the embedded broker, which it lacks.
 
 #![allow(unsafe_code)]
 
@@ -7,6 +7,7 @@ use std::ffi::{CStr, CString};
 use std::ptr;
 
 use bytes::Bytes;
+use keylane_core::Log;
 use keylane_core::message::Header;
 use rdkafka::client::Client;
 use rdkafka::error::RDKafkaErrorCode;
@@ -38,6 +39,22 @@ pub fn headers(message: &BorrowedMessage<'_>) -> Vec<Header> {
         }
     }
     headers
+}
+
+/// Where the partition ended at the last fetch. It asks no broker.
+pub fn known_end(client: &Client<impl ClientContext>, log: &Log) -> Option<i64> {
+    let (topic, mut low, mut high) = (CString::new(log.topic.as_str()).ok()?, 0, 0);
+    // SAFETY: all four pointers are valid for the length of the call.
+    let error = unsafe {
+        c::rd_kafka_get_watermark_offsets(
+            client.native_ptr(),
+            topic.as_ptr(),
+            log.partition,
+            &raw mut low,
+            &raw mut high,
+        )
+    };
+    (error == NO_ERROR).then_some(high)
 }
 
 pub struct Topic {

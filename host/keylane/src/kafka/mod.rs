@@ -50,12 +50,14 @@ fn client_config(source: &Source, defaults: &[(&str, &str)]) -> ClientConfig {
 
 /// Out of librdkafka's buffer, all of which one borrowed message would keep alive.
 fn copy(message: &BorrowedMessage<'_>, log: &Arc<Log>) -> Arc<Message> {
+    let (key, value) = (message.key(), message.payload());
+    let mut both = Bytes::from([key, value].map(Option::unwrap_or_default).concat());
     Arc::new(Message {
         log: Arc::clone(log),
         offset: Offset(message.offset()),
         timestamp: message.timestamp().to_millis(),
-        key: message.key().map(Bytes::copy_from_slice),
-        value: message.payload().map(Bytes::copy_from_slice),
+        key: key.map(|key| both.split_to(key.len())),
+        value: value.map(|_| both),
         headers: ffi::headers(message),
     })
 }

@@ -15,7 +15,7 @@ use rdkafka::message::BorrowedMessage;
 
 use super::assignment::{Member, offset_in};
 use super::diagnosis::is_denial;
-use super::{Lineage, client_config, copy, start, topics};
+use super::{Lineage, client_config, copy, ffi, start, topics};
 use crate::config::Source;
 use crate::decoding::Decoding;
 use crate::pipeline::{Arrival, Queue};
@@ -25,6 +25,9 @@ const COMMIT_INTERVAL: Duration = Duration::from_millis(200);
 
 /// How many messages go into the queue under one lock.
 const MAX_CHUNK: usize = 512;
+
+/// So many messages from a partition's end, a fuller buffer costs no record any time.
+const FAR_BEHIND: i64 = 10_000;
 
 /// Pausing throws away what was prefetched, so a full buffer gets this long to drain first.
 const PAUSE_AFTER: Duration = Duration::from_secs(1);
@@ -183,6 +186,12 @@ impl Reader<'_> {
             if bytes >= room {
                 break;
             }
+        }
+        if let Some((_, last)) = self.undecoded.back()
+            && ffi::known_end(self.consumer.client(), &last.log)
+                .is_some_and(|end| end - last.offset.0 > FAR_BEHIND)
+        {
+            self.queue.note_far_behind();
         }
         self.decode()
     }

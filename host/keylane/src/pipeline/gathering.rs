@@ -1,5 +1,8 @@
-//! Under a light load, keeps to one transaction at a time. Each has a fixed cost, so several small ones
-//! at once all finish later than one after another.
+//! When a transaction waits for more records, although another could start.
+//!
+//! Under a light load there is one at a time. Each has a fixed cost, so several small ones at once all
+//! finish later than one after another. Far behind Kafka, the buffer fills first: a key is written once
+//! for all of its records that are there together.
 
 use std::time::Duration;
 
@@ -14,20 +17,30 @@ pub(super) struct Gathering {
     until: Duration,
     /// How many records had been read when it began.
     read: u64,
+    /// Until then, Kafka is known to have more.
+    filling_until: Duration,
 }
 
 impl Gathering {
-    /// There is none if the batch left work behind.
-    pub fn after_a_batch(backlog: &Backlog, now: Duration) -> Self {
-        match backlog.next_ready() {
-            Some(ready) if ready <= now => Self::default(),
-            _ => Self { until: now + PATIENCE, read: backlog.tally().read },
-        }
+    /// There is no wait for more if the batch left work behind.
+    pub fn note_batch(&mut self, backlog: &Backlog, now: Duration) {
+        let left_work = backlog.next_ready().is_some_and(|ready| ready <= now);
+        (self.until, self.read) =
+            (if left_work { Duration::ZERO } else { now + PATIENCE }, backlog.tally().read);
+    }
+
+    pub fn note_far_behind(&mut self, now: Duration) {
+        self.filling_until = now + PATIENCE;
     }
 
     /// No batch should start before this. A call's answer never waits.
     pub fn until(&self, backlog: &Backlog) -> Duration {
-        let has_enough = backlog.tally().read - self.read >= ENOUGH_RECORDS;
-        if has_enough || backlog.is_idle() || backlog.has_calls() { Duration::ZERO } else { self.until }
+        if backlog.is_idle() || backlog.has_calls() {
+            return Duration::ZERO;
+        }
+        let wants_more = backlog.tally().read - self.read < ENOUGH_RECORDS;
+        let has_room = backlog.bytes() < backlog.capacity() / 16 * 15;
+        let waits = [(wants_more, self.until), (has_room, self.filling_until)];
+        waits.into_iter().filter_map(|(applies, until)| applies.then_some(until)).max().unwrap_or_default()
     }
 }

@@ -32,7 +32,7 @@ pub struct Queue {
     pub monitor: Arc<Monitor>,
     backlog: Mutex<Backlog>,
     started: Instant,
-    /// Locked only while the backlog is.
+    /// Never locked before the backlog.
     gathering: Mutex<Gathering>,
     /// Wakes a worker.
     work: Notify,
@@ -132,6 +132,11 @@ impl Queue {
         }
     }
 
+    /// Kafka has far more than has been read.
+    pub fn note_far_behind(&self) {
+        self.gathering.lock().note_far_behind(self.started.elapsed());
+    }
+
     pub fn skip_to(&self, generation: Generation, position: Offset) {
         self.backlog.lock().skip_to(generation, position);
     }
@@ -224,7 +229,7 @@ impl Queue {
                 let until = gathering.until(&backlog);
                 let lanes = if stopping || is_paused || now < until { 0 } else { limits.lanes };
                 if let Some(batch) = backlog.take(now, BatchLimits { lanes, ..limits }) {
-                    *gathering = Gathering::after_a_batch(&backlog, now);
+                    gathering.note_batch(&backlog, now);
                     if backlog.next_ready().is_some() {
                         self.work.notify_one();
                     }

@@ -17,7 +17,7 @@ const MAX_REPLAY_CALLS: usize = 16;
 
 /// The fewest and the most keys in a transaction, whatever the plugin takes in one call.
 const KEYS_PER_BATCH: (usize, usize) = (64, 4_096);
-const MAX_BATCH_BYTES: usize = 8 << 20;
+const MAX_BATCH_BYTES: usize = 4 << 20;
 const MAX_CLAIMS: usize = 16_384;
 
 #[derive(Clone, Copy)]

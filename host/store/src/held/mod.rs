@@ -6,17 +6,18 @@ mod summary;
 mod sweep;
 pub(crate) mod write;
 
-use keylane_core::guard::Receipt;
+use keylane_core::content::Content;
+use keylane_core::guard::{Mark, Receipt};
 use keylane_core::held::{Delivery, Kept, Owner, Reason, Request, RowId, Standing, State, Turn};
 use keylane_core::message::Header;
 use keylane_core::sql::{Row, Value};
-use keylane_core::{Key, Offset};
+use keylane_core::{Key, LogId, Offset, Version};
 pub use operator::{HeldFilter, HeldRow, Order};
 pub use summary::{HeldSummary, KeyState};
 
 use crate::cells::{Cells, damaged};
 use crate::error::DbResult;
-use crate::guard_rows::{indexed, read_mark};
+use crate::guard_rows::indexed;
 use crate::statement::Template;
 use crate::{Connection, Registration};
 
@@ -49,6 +50,19 @@ fn read_kept(cells: &mut Cells) -> DbResult<Kept> {
         mark: read_mark(cells)?,
     };
     Ok(Kept { row, delivery, standing })
+}
+
+/// Its columns come last in a row.
+fn read_mark(cells: &mut Cells) -> DbResult<Option<Mark>> {
+    cells.optional(|cells| {
+        Ok(Mark {
+            version: Version::decode(&cells.bytes()?).ok_or_else(|| damaged("version"))?,
+            content: cells.optional(Cells::array)?.map(Content),
+            log: LogId(cells.integer()?),
+            offset: Offset(cells.integer()?),
+            timestamp: cells.optional(Cells::integer)?,
+        })
+    })
 }
 
 fn standing_values(standing: &Standing) -> [Value; 9] {

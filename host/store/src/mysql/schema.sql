@@ -18,28 +18,20 @@ CREATE TABLE IF NOT EXISTS keylane_seeds (
 ) ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS keylane_guard (
-  epoch_id     BIGINT NOT NULL,
-  guard_key    VARBINARY(128) NOT NULL,
-  has_failed   TINYINT NOT NULL,
-  has_queue    TINYINT NOT NULL,
-  version      VARBINARY(40000),
-  content      BINARY(16),
-  log_id       BIGINT,
-  kafka_offset BIGINT,
-  kafka_time   BIGINT,
+  epoch_id   BIGINT NOT NULL,
+  guard_key  VARBINARY(128) NOT NULL,
+  version    BLOB,
+  details    VARBINARY(41) NOT NULL,
   PRIMARY KEY (epoch_id, guard_key)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS keylane_receipts (
-  epoch_id     BIGINT NOT NULL,
-  guard_key    VARBINARY(128) NOT NULL,
-  receipt      BINARY(16) NOT NULL,
-  written_at   BIGINT,
-  version      VARBINARY(40000),
-  content      BINARY(16),
-  log_id       BIGINT,
-  kafka_offset BIGINT,
-  kafka_time   BIGINT,
+  epoch_id   BIGINT NOT NULL,
+  guard_key  VARBINARY(128) NOT NULL,
+  receipt    BINARY(16) NOT NULL,
+  written_at BIGINT,
+  version    BLOB,
+  details    VARBINARY(41) NOT NULL,
   PRIMARY KEY (epoch_id, guard_key, receipt),
   KEY by_age (epoch_id, written_at)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;

@@ -21,28 +21,20 @@ CREATE TABLE IF NOT EXISTS keylane_seeds (
 );
 
 CREATE TABLE IF NOT EXISTS keylane_guard (
-  epoch_id     BIGINT NOT NULL,
-  guard_key    BYTEA NOT NULL,
-  has_failed   SMALLINT NOT NULL,
-  has_queue    SMALLINT NOT NULL,
-  version      BYTEA,
-  content      BYTEA,
-  log_id       BIGINT,
-  kafka_offset BIGINT,
-  kafka_time   BIGINT,
+  epoch_id   BIGINT NOT NULL,
+  guard_key  BYTEA NOT NULL,
+  version    BYTEA,
+  details    BYTEA NOT NULL,
   PRIMARY KEY (epoch_id, guard_key)
 ) WITH (fillfactor = 85);
 
 CREATE TABLE IF NOT EXISTS keylane_receipts (
-  epoch_id     BIGINT NOT NULL,
-  guard_key    BYTEA NOT NULL,
-  receipt      BYTEA NOT NULL,
-  written_at   BIGINT,
-  version      BYTEA,
-  content      BYTEA,
-  log_id       BIGINT,
-  kafka_offset BIGINT,
-  kafka_time   BIGINT,
+  epoch_id   BIGINT NOT NULL,
+  guard_key  BYTEA NOT NULL,
+  receipt    BYTEA NOT NULL,
+  written_at BIGINT,
+  version    BYTEA,
+  details    BYTEA NOT NULL,
   PRIMARY KEY (epoch_id, guard_key, receipt)
 );
 CREATE INDEX IF NOT EXISTS keylane_by_age ON keylane_receipts (epoch_id, written_at) WHERE written_at IS NOT NULL;

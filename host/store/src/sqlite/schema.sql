@@ -18,28 +18,20 @@ CREATE TABLE IF NOT EXISTS keylane_seeds (
 );
 
 CREATE TABLE IF NOT EXISTS keylane_guard (
-  epoch_id     INTEGER NOT NULL,
-  guard_key    BLOB NOT NULL,
-  has_failed   INTEGER NOT NULL,
-  has_queue    INTEGER NOT NULL,
-  version      BLOB,
-  content      BLOB,
-  log_id       INTEGER,
-  kafka_offset INTEGER,
-  kafka_time   INTEGER,
+  epoch_id   INTEGER NOT NULL,
+  guard_key  BLOB NOT NULL,
+  version    BLOB,
+  details    BLOB NOT NULL,
   PRIMARY KEY (epoch_id, guard_key)
 ) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS keylane_receipts (
-  epoch_id     INTEGER NOT NULL,
-  guard_key    BLOB NOT NULL,
-  receipt      BLOB NOT NULL,
-  written_at   INTEGER,
-  version      BLOB,
-  content      BLOB,
-  log_id       INTEGER,
-  kafka_offset INTEGER,
-  kafka_time   INTEGER,
+  epoch_id   INTEGER NOT NULL,
+  guard_key  BLOB NOT NULL,
+  receipt    BLOB NOT NULL,
+  written_at INTEGER,
+  version    BLOB,
+  details    BLOB NOT NULL,
   PRIMARY KEY (epoch_id, guard_key, receipt)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS keylane_by_age ON keylane_receipts (epoch_id, written_at);

@@ -1,0 +1,100 @@
+//! A guard row as its version and one more column. Each column of a row costs MySQL about a tenth of writing it.
+//!
+//! `details` is a byte of flags and then, if there is a version, the log, the offset, and the time and
+//! the content where the flags say so. Numbers have 8 bytes, the most significant first.
+
+use keylane_core::content::Content;
+use keylane_core::guard::{GuardRow, Mark};
+use keylane_core::sql::Value;
+use keylane_core::{LogId, Offset, Version};
+
+use crate::cells::{Cells, damaged};
+use crate::error::DbResult;
+
+pub(crate) const COLUMNS: &str = "version, details";
+
+const HAS_FAILED: u8 = 1;
+const HAS_QUEUE: u8 = 2;
+const HAS_TIME: u8 = 4;
+const HAS_CONTENT: u8 = 8;
+
+const MAX_DETAILS: usize = 41;
+
+/// The values of [`COLUMNS`]. A receipt has a mark, and neither flag.
+pub(crate) fn values(mark: Option<&Mark>, has_failed: bool, has_queue: bool) -> [Value; 2] {
+    let (time, content) = (mark.and_then(|mark| mark.timestamp), mark.and_then(|mark| mark.content));
+    let flags = [
+        (has_failed, HAS_FAILED),
+        (has_queue, HAS_QUEUE),
+        (time.is_some(), HAS_TIME),
+        (content.is_some(), HAS_CONTENT),
+    ];
+    let mut details = Vec::with_capacity(MAX_DETAILS);
+    details.push(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).sum());
+    for number in mark.into_iter().flat_map(|mark| [mark.log.0, mark.offset.0]).chain(time) {
+        details.extend(number.to_be_bytes());
+    }
+    details.extend(content.into_iter().flat_map(|content| content.0));
+    [mark.map(|mark| Value::Bytes(mark.version.encode())).into(), Value::Bytes(details)]
+}
+
+pub(crate) fn read(cells: &mut Cells) -> DbResult<GuardRow> {
+    let (version, details) = (cells.optional(Cells::bytes)?, cells.bytes()?);
+    unpack(version.as_deref(), &details).ok_or_else(|| damaged("guard row"))
+}
+
+fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
+    let [flags] = take(&mut details)?;
+    let has = |flag| flags & flag != 0;
+    let applied = match version {
+        None => None,
+        Some(version) => Some(Mark {
+            version: Version::decode(version)?,
+            log: LogId(i64::from_be_bytes(take(&mut details)?)),
+            offset: Offset(i64::from_be_bytes(take(&mut details)?)),
+            timestamp: if has(HAS_TIME) { Some(i64::from_be_bytes(take(&mut details)?)) } else { None },
+            content: if has(HAS_CONTENT) { Some(Content(take(&mut details)?)) } else { None },
+        }),
+    };
+    details.is_empty().then(|| GuardRow { applied, has_failed: has(HAS_FAILED), has_queue: has(HAS_QUEUE) })
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    bytes.split_off(..N)?.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_encoding_never_changes() {
+        let version = Version::decode(b"i7").unwrap();
+        let upsert = Mark {
+            version,
+            log: LogId(-2),
+            offset: Offset(3),
+            timestamp: Some(4),
+            content: Some(Content([5; 16])),
+        };
+        let delete = Mark { timestamp: None, content: None, ..upsert.clone() };
+        for (applied, has_failed, has_queue, expected) in [
+            (None, true, false, "01".to_owned()),
+            (Some(delete), false, true, "02fffffffffffffffe0000000000000003".to_owned()),
+            (
+                Some(upsert),
+                false,
+                false,
+                format!("0cfffffffffffffffe00000000000000030000000000000004{}", "05".repeat(16)),
+            ),
+        ] {
+            let packed = values(applied.as_ref(), has_failed, has_queue);
+            assert_eq!(packed[1], Value::Bytes(hex::decode(expected).unwrap()));
+            assert_eq!(
+                read(&mut Cells::new(packed.into())).unwrap(),
+                GuardRow { applied, has_failed, has_queue }
+            );
+        }
+        assert_eq!([unpack(Some(b"i7"), &[0]), unpack(None, &[0, 0]), unpack(None, &[])], [None, None, None]);
+    }
+}
