@@ -35,7 +35,8 @@ fn calls_arrive_in_order_one_at_a_time_through_delays_and_failures(server: Serve
         }
     });
     let ((database, pipeline), topic) = (calling(server, &endpoint), Topic::new(4));
-    let pipeline = pipeline.reading(&topic).config("mode", "sequence").set("limits/concurrency", 16);
+    // So many callers have two workers.
+    let pipeline = pipeline.reading(&topic).config("mode", "sequence").set("limits/concurrency", 130);
     let instances = [pipeline.start(), pipeline.start()];
     until("both have partitions", || instances.iter().all(|instance| instance.partitions() == 2));
 

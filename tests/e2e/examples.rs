@@ -53,8 +53,9 @@ impl Example {
         let project = Project::copy(BINARY, &repository("examples").join(name), database.folder(), scratch())
             .with("MYSQL_URL", &database.url)
             .with("TOPIC", &topic.name);
-        if project.folder.join("schema.sql").exists() {
-            database.run(&project.read("schema.sql"));
+        let schemas = [format!("schema.{}.sql", database.server.name()), "schema.sql".to_owned()];
+        if let Some(schema) = schemas.iter().find(|name| project.folder.join(name).exists()) {
+            database.run(&project.read(schema));
         }
         Self { project, database, topic }
     }

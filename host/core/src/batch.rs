@@ -19,14 +19,14 @@ use crate::{Failure, Key, Record};
 
 /// What a buffered record costs beyond its message's bytes: its entry, lane, key and version, and
 /// its share of a transaction.
-const ENTRY_OVERHEAD: usize = 1_024;
+pub(crate) const ENTRY_OVERHEAD: usize = 1_024;
 
 /// A record between being read and having an outcome.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub record: Record,
     pub(crate) origin: Origin,
-    cost: usize,
+    pub(crate) cost: usize,
     pub(crate) news: Option<Box<News>>,
     /// It has a claim in the store, so this instance sees it through even if it loses the partition.
     pub(crate) claimed: bool,

@@ -7,11 +7,15 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use crate::Batch;
-use crate::batch::{Entry, LaneId};
+use crate::batch::{ENTRY_OVERHEAD, Entry, LaneId};
 use crate::trouble::{Surroundings, Trouble};
 
 /// How far along a lane a newer version is looked for.
 const MAX_OVERTAKEN: usize = 1_024;
+
+/// A lane with so many records would fill the buffer while it waited behind all others. It waits behind
+/// twice as many lanes as could be this long, so those still get at least every other turn.
+const LONG_LANE: usize = 256;
 
 /// So few resting lanes point at their keys, and not at a target that is down.
 const FEW_LANES: usize = 16;
@@ -188,6 +192,10 @@ impl Lanes {
     pub fn free(&mut self, id: LaneId) {
         match self.queues.entry(id) {
             Slot::Occupied(queue) if queue.get().is_empty() => drop(queue.remove()),
+            Slot::Occupied(queue) if queue.get().len() >= LONG_LANE => {
+                let ahead = self.crowd.map_or(usize::MAX, |crowd| 4 * crowd / (LONG_LANE * ENTRY_OVERHEAD));
+                self.ready.insert(ahead.max(FEW_LANES).min(self.ready.len()), queue.key().clone());
+            }
             lane => self.ready.push_back(lane.key().clone()),
         }
     }

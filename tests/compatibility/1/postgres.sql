@@ -17,13 +17,8 @@ CREATE TABLE public.events (
 CREATE TABLE public.keylane_guard (
     epoch_id bigint NOT NULL,
     guard_key bytea NOT NULL,
-    has_failed smallint NOT NULL,
-    has_queue smallint NOT NULL,
     version bytea,
-    content bytea,
-    log_id bigint,
-    kafka_offset bigint,
-    kafka_time bigint
+    details bytea NOT NULL
 )
 WITH (fillfactor='85');
 CREATE TABLE public.keylane_held (
@@ -74,10 +69,7 @@ CREATE TABLE public.keylane_receipts (
     receipt bytea NOT NULL,
     written_at bigint,
     version bytea,
-    content bytea,
-    log_id bigint,
-    kafka_offset bigint,
-    kafka_time bigint
+    details bytea NOT NULL
 );
 CREATE TABLE public.keylane_resets (
     name text NOT NULL,
@@ -103,25 +95,25 @@ CREATE TABLE public.steps (
 );
 INSERT INTO public.events VALUES ('a', 1);
 INSERT INTO public.events VALUES ('a', 3);
-INSERT INTO public.keylane_guard VALUES (3758293917444268238, '\x61', 0, 0, '\x6932', '\xb416b4fae0e59bc9518f82277ac8d403', -7276443469342994918, 1, 1798302877348);
-INSERT INTO public.keylane_guard VALUES (3758293917444268238, '\x6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672dfe174aba72cf262b1fbe22aa28bd7147fd04e731e4b03d869a55c31547bb22d38d', 0, 0, '\x6931', '\xf0ed2783c15bc91b06a84896f48bf95a', -7276443469342994918, 3, 1798302877348);
-INSERT INTO public.keylane_guard VALUES (3758293917444268238, '\x62', 1, 0, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.keylane_guard VALUES (2861173024722700446, '\x61', 0, 1, '\x6931', '\xc71a716b0ed27b71585fb51f320867f9', 5377443950410070250, 1, 1798302877348);
-INSERT INTO public.keylane_guard VALUES (1389690242055928565, '\x61', 0, 0, '\x6933', '\xc85370176839f487eff3270fa09a7e1e', 8075691561521763456, 2, 1798302877348);
-INSERT INTO public.keylane_guard VALUES (-537488572747423613, '\x37ff706179', 0, 1, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.keylane_held VALUES (3, 'latest', 3758293917444268238, 'open', 'conflict', 'this version was already applied with other content', 1798302895733, NULL, NULL, NULL, NULL, '\x09d1e0fd2b840f3dc98fcd235dfb2147', '\x61', '\x61', '\x6932', '\x351e58e3307a885398f4d85e6d92eb10', -7276443469342994918, 'latest.jsonl', 0, 2, 0, '\xdaf30650002754c3b760c6eb7a2e3c40', 1798302877348, NULL, '\x7b226964223a202261222c202276223a20322c202278223a2022636f6e666c696374227d', '\x5b5d', 36);
-INSERT INTO public.keylane_held VALUES (6, 'latest', 3758293917444268238, 'open', 'failed', 'new row for relation "profiles" violates check constraint "short": Failing row contains (b, 1, far too long). (error 23514)', 1798302895788, NULL, NULL, NULL, NULL, NULL, '\x62', '\x62', '\x6931', '\x96645131f7dac1797a6a5ff97ee45063', -7276443469342994918, 'latest.jsonl', 0, 4, 0, '\x520e6fd737b7fe9cbc01201c25ada421', 1798302877348, NULL, '\x7b226964223a202262222c202276223a20312c202278223a202266617220746f6f206c6f6e67227d', '\x5b5d', 40);
-INSERT INTO public.keylane_held VALUES (7, 'latest', 3758293917444268238, 'open', 'invalid', 'no version at `value.v`: the message doesn''t have it', 1798302895793, NULL, NULL, NULL, NULL, NULL, '\x63', '\x63', NULL, NULL, -7276443469342994918, 'latest.jsonl', 0, 5, 0, '\xdf800d7572bbb9c9e47739475fd38080', 1798302877348, NULL, '\x7b226964223a202263227d', '\x5b5d', 11);
-INSERT INTO public.keylane_held VALUES (8, 'sequence', 2861173024722700446, 'open', 'early', 'version 2 has not arrived', 1798302896533, 3, NULL, NULL, NULL, '\x15fceb49cd5339c8e2a974647830be2b', '\x61', '\x61', '\x6933', '\xc85370176839f487eff3270fa09a7e1e', 5377443950410070250, 'sequence.jsonl', 0, 2, 0, '\x54b05c068c8735994863f90ce2b6782e', 1798302877348, NULL, '\x7b226964223a202261222c202276223a20337d', '\x5b5d', 19);
-INSERT INTO public.keylane_held VALUES (9, 'sequence', 2861173024722700446, 'open', 'early', 'it is behind an earlier record of its key', 1798302896533, 4, NULL, NULL, NULL, '\xff1d512471ab507e660024e566b2d216', '\x61', '\x61', '\x6934', '\x4fdb438a6db989440130dfa2c4f25ea5', 5377443950410070250, 'sequence.jsonl', 0, 3, 0, '\x3c5c8f7efc19aa8ab884324dbcd95678', 1798302877348, NULL, '\x7b226964223a202261222c202276223a20347d', '\x5b5d', 19);
-INSERT INTO public.keylane_held VALUES (10, 'every', 1389690242055928565, 'open', 'late', 'version 3 was applied before it', 1798302897230, NULL, NULL, NULL, NULL, '\x09d1e0fd2b840f3dc98fcd235dfb2147', '\x61', '\x61', '\x6932', '\x34dc3375c83953a4333371f8cd503c85', 8075691561521763456, 'every.jsonl', 0, 3, 0, '\xcf08692a33407ae23ab6ca711cae95a4', 1798302877348, NULL, '\x7b226964223a202261222c202276223a20327d', '\x5b5d', 19);
-INSERT INTO public.keylane_held VALUES (11, 'calls', -537488572747423613, 'claimed', 'waiting', '', 1798302898127, -9223372036854775808, 1798302938127, -3960203002957955051, NULL, '\x181e75f47542dead8a71737b5108ffd4', '\x37ff706179', '\x37ff706179', '\x7431373732333330343030303030303030303030', '\x58f4f70a25318316ca699fd47bb77738', -8694223891541969835, 'calls.jsonl', 0, 1, 0, '\x81105fcb100cfa231371b216e9353ee7', 1798302877348, NULL, '\x7b226964223a20372c20226b696e64223a2022706179222c20226174223a2022323032362d30332d30315431303a30303a30302b30383a3030227d', '\x5b5d', 59);
-INSERT INTO public.keylane_pipelines VALUES ('latest', '\x34282467d6c6e0cec8653bcf0cb3ac5c', '{"key":["value.id"],"version":["value.v"],"mode":"latest","id":null}');
-INSERT INTO public.keylane_pipelines VALUES ('sequence', '\x27b4edb4f386c89e0288deedc5270db5', '{"key":["value.id"],"version":["value.v"],"mode":"sequence","id":null}');
-INSERT INTO public.keylane_pipelines VALUES ('every', '\x13492be98991faf52625d96a9dd808cc', '{"key":["value.id"],"version":["value.v"],"mode":"every","id":null}');
-INSERT INTO public.keylane_pipelines VALUES ('calls', '\xf88a74fda68ee083426e2c10a5992841', '{"key":["value.id","value.kind"],"version":["value.at as timestamp"],"mode":"every","id":null}');
-INSERT INTO public.keylane_receipts VALUES (1389690242055928565, '\x61', '\x409ef8876757a217c33cd6b3941329bb', 1798302897230, '\x6931', '\xc71a716b0ed27b71585fb51f320867f9', 8075691561521763456, 1, 1798302877348);
-INSERT INTO public.keylane_receipts VALUES (1389690242055928565, '\x61', '\x15fceb49cd5339c8e2a974647830be2b', 1798302897230, '\x6933', '\xc85370176839f487eff3270fa09a7e1e', 8075691561521763456, 2, 1798302877348);
+INSERT INTO public.keylane_guard VALUES (1887770808389366905, '\x61', '\x6932', '\x0c9b04e13785998e1a0000000000000001000001a2b33446a4b416b4fae0e59bc9518f82277ac8d403');
+INSERT INTO public.keylane_guard VALUES (1887770808389366905, '\x6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672d6c6f6e672dfe174aba72cf262b1fbe22aa28bd7147fd04e731e4b03d869a55c31547bb22d38d', '\x6931', '\x0c9b04e13785998e1a0000000000000003000001a2b33446a4f0ed2783c15bc91b06a84896f48bf95a');
+INSERT INTO public.keylane_guard VALUES (1887770808389366905, '\x62', NULL, '\x01');
+INSERT INTO public.keylane_guard VALUES (5847323197471009762, '\x61', '\x6931', '\x0e4aa084c82fc3f8ea0000000000000001000001a2b33446a4c71a716b0ed27b71585fb51f320867f9');
+INSERT INTO public.keylane_guard VALUES (5459421805788848836, '\x61', '\x6933', '\x0c70129eb0381fd4800000000000000002000001a2b33446a4c85370176839f487eff3270fa09a7e1e');
+INSERT INTO public.keylane_guard VALUES (-3071769645387645889, '\x37ff706179', NULL, '\x02');
+INSERT INTO public.keylane_held VALUES (3, 'latest', 1887770808389366905, 'open', 'conflict', 'this version was already applied with other content', 1798306016447, NULL, NULL, NULL, NULL, '\x09d1e0fd2b840f3dc98fcd235dfb2147', '\x61', '\x61', '\x6932', '\x351e58e3307a885398f4d85e6d92eb10', -7276443469342994918, 'latest.jsonl', 0, 2, 0, '\xdaf30650002754c3b760c6eb7a2e3c40', 1798302877348, NULL, '\x7b226964223a202261222c202276223a20322c202278223a2022636f6e666c696374227d', '\x5b5d', 36);
+INSERT INTO public.keylane_held VALUES (6, 'latest', 1887770808389366905, 'open', 'failed', 'new row for relation "profiles" violates check constraint "short": Failing row contains (b, 1, far too long). (error 23514)', 1798306016499, NULL, NULL, NULL, NULL, NULL, '\x62', '\x62', '\x6931', '\x96645131f7dac1797a6a5ff97ee45063', -7276443469342994918, 'latest.jsonl', 0, 4, 0, '\x520e6fd737b7fe9cbc01201c25ada421', 1798302877348, NULL, '\x7b226964223a202262222c202276223a20312c202278223a202266617220746f6f206c6f6e67227d', '\x5b5d', 40);
+INSERT INTO public.keylane_held VALUES (7, 'latest', 1887770808389366905, 'open', 'invalid', 'no version at `value.v`: the message doesn''t have it', 1798306016504, NULL, NULL, NULL, NULL, NULL, '\x63', '\x63', NULL, NULL, -7276443469342994918, 'latest.jsonl', 0, 5, 0, '\xdf800d7572bbb9c9e47739475fd38080', 1798302877348, NULL, '\x7b226964223a202263227d', '\x5b5d', 11);
+INSERT INTO public.keylane_held VALUES (8, 'sequence', 5847323197471009762, 'open', 'early', 'version 2 has not arrived', 1798306016989, 3, NULL, NULL, NULL, '\x15fceb49cd5339c8e2a974647830be2b', '\x61', '\x61', '\x6933', '\xc85370176839f487eff3270fa09a7e1e', 5377443950410070250, 'sequence.jsonl', 0, 2, 0, '\x54b05c068c8735994863f90ce2b6782e', 1798302877348, NULL, '\x7b226964223a202261222c202276223a20337d', '\x5b5d', 19);
+INSERT INTO public.keylane_held VALUES (9, 'sequence', 5847323197471009762, 'open', 'early', 'it is behind an earlier record of its key', 1798306016989, 4, NULL, NULL, NULL, '\xff1d512471ab507e660024e566b2d216', '\x61', '\x61', '\x6934', '\x4fdb438a6db989440130dfa2c4f25ea5', 5377443950410070250, 'sequence.jsonl', 0, 3, 0, '\x3c5c8f7efc19aa8ab884324dbcd95678', 1798302877348, NULL, '\x7b226964223a202261222c202276223a20347d', '\x5b5d', 19);
+INSERT INTO public.keylane_held VALUES (10, 'every', 5459421805788848836, 'open', 'late', 'version 3 was applied before it', 1798306017458, NULL, NULL, NULL, NULL, '\x09d1e0fd2b840f3dc98fcd235dfb2147', '\x61', '\x61', '\x6932', '\x34dc3375c83953a4333371f8cd503c85', 8075691561521763456, 'every.jsonl', 0, 3, 0, '\xcf08692a33407ae23ab6ca711cae95a4', 1798302877348, NULL, '\x7b226964223a202261222c202276223a20327d', '\x5b5d', 19);
+INSERT INTO public.keylane_held VALUES (11, 'calls', -3071769645387645889, 'claimed', 'waiting', '', 1798306018011, -9223372036854775808, 1798306058011, -4071078680078335743, NULL, '\x181e75f47542dead8a71737b5108ffd4', '\x37ff706179', '\x37ff706179', '\x7431373732333330343030303030303030303030', '\x58f4f70a25318316ca699fd47bb77738', -8694223891541969835, 'calls.jsonl', 0, 1, 0, '\x81105fcb100cfa231371b216e9353ee7', 1798302877348, NULL, '\x7b226964223a20372c20226b696e64223a2022706179222c20226174223a2022323032362d30332d30315431303a30303a30302b30383a3030227d', '\x5b5d', 59);
+INSERT INTO public.keylane_pipelines VALUES ('latest', '\x1a32b58c63667479ac1d531ceea91b76', '{"key":["value.id"],"version":["value.v"],"mode":"latest","id":null}');
+INSERT INTO public.keylane_pipelines VALUES ('sequence', '\x5125dd77b8292be2427c875f2214acbe', '{"key":["value.id"],"version":["value.v"],"mode":"sequence","id":null}');
+INSERT INTO public.keylane_pipelines VALUES ('every', '\x4bc3c3350510e2c4ca8d42bd990c62df', '{"key":["value.id"],"version":["value.v"],"mode":"every","id":null}');
+INSERT INTO public.keylane_pipelines VALUES ('calls', '\xd55ee1c84ed77c3f65468ee9ddbc84eb', '{"key":["value.id","value.kind"],"version":["value.at as timestamp"],"mode":"every","id":null}');
+INSERT INTO public.keylane_receipts VALUES (5459421805788848836, '\x61', '\x409ef8876757a217c33cd6b3941329bb', 1798306017458, '\x6931', '\x0c70129eb0381fd4800000000000000001000001a2b33446a4c71a716b0ed27b71585fb51f320867f9');
+INSERT INTO public.keylane_receipts VALUES (5459421805788848836, '\x61', '\x15fceb49cd5339c8e2a974647830be2b', 1798306017458, '\x6933', '\x0c70129eb0381fd4800000000000000002000001a2b33446a4c85370176839f487eff3270fa09a7e1e');
 INSERT INTO public.keylane_schema VALUES (1);
 INSERT INTO public.profiles VALUES ('a', 2, 'é');
 INSERT INTO public.profiles VALUES ('long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-', 1, NULL);

@@ -58,6 +58,23 @@ fn a_result_from_an_earlier_assignment_moves_no_offset() {
     assert_eq!(backlog.committable(second), Some(Offset(0)));
 }
 
+#[test]
+fn a_long_lane_gets_its_turn_sooner_and_starves_no_other() {
+    let mut backlog = Backlog::new(Policy { buffer: 1 << 20, ..Policy::default() });
+    let generation = backlog.assign();
+    (0..1_000).for_each(|offset| push(&mut backlog, generation, offset, 0));
+    (1..=100).for_each(|key| push(&mut backlog, generation, 1_000 + i64::from(key), key));
+    let mut turn = || {
+        let mut batch = backlog.take(START, BatchLimits { lanes: 1, bytes: 1 }).unwrap();
+        let offset = commit(&mut backlog, &mut batch)[0].record.message.offset.0;
+        backlog.give_back(batch, START);
+        offset
+    };
+    let others: Vec<i64> = (0..107).map(|_| turn()).filter(|offset| *offset > 1_000).collect();
+    assert_eq!(others, (1_001..=1_100).collect::<Vec<_>>());
+    assert_eq!(turn(), 7);
+}
+
 #[derive(Clone, Debug)]
 enum Step {
     Read { key: u8, gap: i64 },

@@ -1,0 +1,4 @@
+CREATE TABLE IF NOT EXISTS stock (
+  sku     VARCHAR(40) PRIMARY KEY,
+  on_hand BIGINT NOT NULL
+);
