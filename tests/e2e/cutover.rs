@@ -62,7 +62,7 @@ fn the_documented_steps_take_over_from_a_running_consumer_with_no_event_lost_or_
     assert_eq!(pipeline.catch_up(), format!("40 applied, {uncommitted} stale"));
     let each_in_order: Vec<String> =
         (0..20).flat_map(|id| (1..=11).map(move |version| format!("{id}|{version}"))).collect();
-    assert_eq!(database.rows("SELECT id, v FROM t ORDER BY id + 0, n"), each_in_order);
+    assert_eq!(database.rows("SELECT id, v FROM t ORDER BY CAST(id AS DECIMAL), n"), each_in_order);
 }
 
 #[test]

@@ -117,7 +117,11 @@ fn a_full_buffer_pauses_reading_and_loses_nothing() {
             .set("source/kafka/partition.assignment.strategy", strategy);
         topic.send(events(0..12_000).zip((0..6).cycle()).map(|(event, partition)| event.on(partition)));
         let mut blocker = database.session();
-        blocker.run("BEGIN; SELECT * FROM t FOR UPDATE");
+        blocker.run(if database.server.speaks_mysql() {
+            "BEGIN; SELECT * FROM t FOR UPDATE"
+        } else {
+            "BEGIN; LOCK t IN SHARE MODE"
+        });
 
         let mut first = pipeline.spawn("run {} --verbose", "");
         first.await_log("reading is paused");

@@ -33,7 +33,7 @@ fn records_past_a_limit_are_held_and_those_after_them_applied() {
         ("invalid -", "more than 1000000 values"),
         ("invalid 5", "is too long"),
     ]);
-    assert_eq!(database.number("SELECT MAX(LENGTH(kafka_value)) > 32 << 20 FROM keylane_held"), 1);
+    assert!(database.number("SELECT MAX(LENGTH(kafka_value)) FROM keylane_held") > 32 << 20);
 }
 
 #[test]

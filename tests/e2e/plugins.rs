@@ -47,7 +47,10 @@ fn a_wrong_set_up_stops_the_pipeline_and_holds_nothing() {
         ("blame a stranger", "a failure of record 4294967295"),
         ("describe secrets", r#"the table "secrets", which is not among its contract's needs"#),
         ("swallow COMMIT", "a plugin's SQL starts with one of SELECT"),
-        ("execute SELECT nothing FROM effects", "Unknown column 'nothing'"),
+        (
+            "execute SELECT nothing FROM effects",
+            if Server::usual().speaks_mysql() { "Unknown column 'nothing'" } else { "error 42703" },
+        ),
     ] {
         let (database, pipeline) = probe(Server::usual());
         pipeline.start_on(&around(act)[1..2]).wait().expect(1, error);

@@ -165,6 +165,20 @@ fn a_user_that_cannot_create_the_stores_tables_is_told_so(server: Server) {
     drop_user(&database);
 }
 
+#[test]
+fn postgres_names_a_missing_sequence_and_refuses_row_security() {
+    let (database, pipeline) = table(Server::Postgres, "n BIGSERIAL, id INT, v INT");
+    let user = &database.name;
+    let pipeline = pipeline.config("write", "append").set("store/url", new_user(&database, user));
+    grant_all(&database, user);
+    expect_refusal(&pipeline, "USAGE on the sequences");
+    database.run(&format!("GRANT USAGE ON t_n_seq TO {user}"));
+    assert_eq!(pipeline.feed(&[record(1, 1)]), "1 applied");
+    database.run("ALTER TABLE t ENABLE ROW LEVEL SECURITY");
+    expect_refusal(&pipeline, "has row security");
+    drop_user(&database);
+}
+
 fn drop_user(database: &Database) {
     if database.server == Server::Postgres {
         database.run(&format!("DROP OWNED BY {}", database.name));

@@ -181,7 +181,7 @@ on_servers!(remote:
 
 #[test]
 fn columns_can_come_from_any_part_of_a_message() {
-    let columns = "user VARCHAR(9) PRIMARY KEY, rev INT, city VARCHAR(9), Name VARCHAR(9), origin VARCHAR(9), at BIGINT";
+    let columns = "`user` VARCHAR(9) PRIMARY KEY, rev INT, city VARCHAR(9), Name VARCHAR(9), origin VARCHAR(9), at BIGINT";
     let ((database, pipeline), topic) = (table(Server::usual(), columns), Topic::new(1));
     let mapping = json!({ "user": "key", "rev": "header.rev", "city": "value.address.city", "origin": "header.from", "at": "offset" });
     let pipeline = pipeline

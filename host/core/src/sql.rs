@@ -119,7 +119,7 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The unique indexes that cover whole columns of all rows.
     pub unique: Vec<Vec<String>>,
-    /// Whether it has a CHECK over several columns, or a unique index on a prefix, an expression or some rows.
+    /// Whether an insert meets rules that an update needn't: a CHECK over several columns, a trigger, or an odd unique index.
     pub has_other_rules: bool,
 }
 

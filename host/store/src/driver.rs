@@ -65,6 +65,8 @@ pub(crate) enum Privilege {
     Update,
     Delete,
     Create,
+    /// Those that fill its `serial` columns. Only PostgreSQL has this.
+    UseSequences,
 }
 
 impl Privilege {
@@ -77,6 +79,7 @@ impl Privilege {
             Self::Update => "UPDATE",
             Self::Delete => "DELETE",
             Self::Create => "CREATE",
+            Self::UseSequences => "USAGE on the sequences",
         }
     }
 }

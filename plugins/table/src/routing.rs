@@ -69,8 +69,8 @@ impl Routing {
                 Some(Value::Integer(number)) => number.to_string(),
                 _ => String::new(),
             };
-            // A dot would lead into another schema.
-            let is_odd = |c: char| c == '.' || c.is_control() || c > '\u{ffff}';
+            // A dot would lead into another schema, and quotes would give one table two names.
+            let is_odd = |c: char| matches!(c, '.' | '"' | '`') || c.is_control() || c > '\u{ffff}';
             if part.is_empty() || part.len() > MAX_NAME_BYTES || part.contains(is_odd) || part.trim() != part
             {
                 let shown: String = part.chars().take(60).collect();

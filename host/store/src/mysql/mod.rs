@@ -127,6 +127,7 @@ impl Driver for Mysql {
             Privilege::Insert => format!("INSERT INTO {table} () VALUES ()"),
             Privilege::Update => format!("UPDATE {table} SET keylane_no_column = 1"),
             Privilege::Delete => format!("DELETE FROM {table}"),
+            Privilege::UseSequences => return Ok(true),
             Privilege::Create => format!("CREATE TABLE {table} (keylane_no_column INT)"),
         };
         match self.conn.prep(sql).await {

@@ -11,11 +11,20 @@ use crate::tls;
 impl From<Error> for DbError {
     fn from(error: Error) -> Self {
         if let Some(server) = error.as_db_error() {
-            let (code, detail) = (server.code().code(), server.detail().map(|detail| format!(": {detail}")));
-            // A prepared statement whose table has changed is prepared again.
-            let kind =
-                if server.routine() == Some("RevalidateCachedQuery") { Kind::Race } else { kind(code) };
-            return kind.error(format!("{}{} (error {code})", server.message(), detail.unwrap_or_default()));
+            let code = server.code().code();
+            let kind = match (kind(code), server.routine(), server.file()) {
+                // A prepared statement whose table has changed is prepared again.
+                (_, Some("RevalidateCachedQuery"), _) => Kind::Race,
+                // A trigger's RAISE with a code of its own, and what older versions say of a bad hstore.
+                (Kind::Unknown, Some("exec_stmt_raise"), _) | (Kind::Unknown, _, Some("hstore_io.c")) => {
+                    Kind::Data
+                }
+                (kind, ..) => kind,
+            };
+            // The context of a lock's timeout names its table.
+            let detail = server.detail().or(server.where_().filter(|_| code == "55P03"));
+            let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+            return kind.error(format!("{}{detail} (error {code})", server.message()));
         }
         match error.source() {
             None => Kind::Unavailable.error(error.to_string()),
@@ -29,6 +38,15 @@ impl From<Error> for DbError {
     }
 }
 
+/// Once a statement is prepared, a syntax error outside any function is in a value, such as a `tsvector`.
+pub(super) fn of_running(error: Error) -> DbError {
+    let is_in_value = error
+        .as_db_error()
+        .is_some_and(|server| server.code().code() == "42601" && server.where_().is_none());
+    let error = DbError::from(error);
+    if is_in_value { Kind::Data.error(error.message) } else { error }
+}
+
 fn kind(code: &str) -> Kind {
     match (code, code.get(..2).unwrap_or_default()) {
         (_, "40") => Kind::Race,
@@ -40,7 +58,7 @@ fn kind(code: &str) -> Kind {
         ("23505" | "23P01" | "21000", _) => Kind::Duplicate,
         ("23001" | "23503", _) => Kind::Reference,
         // A value that is missing, too long or of the wrong kind; a CHECK; a trigger's RAISE.
-        ("54000" | "P0001" | "P0004", _) | (_, "22" | "23") => Kind::Data,
+        ("54000", _) | (_, "22" | "23" | "P0") => Kind::Data,
         ("42P01", _) => Kind::NoTable,
         // Among them a published table that has no replica identity.
         ("55000", _) | (_, "0A" | "28" | "3D" | "3F" | "42") => Kind::Setup,

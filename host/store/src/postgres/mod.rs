@@ -20,6 +20,7 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Config, Statement};
 
+pub(crate) use self::shape::kind as column_kind;
 use self::values::{Cell, Parameter};
 use crate::connection::LOCK_WAIT;
 use crate::driver::{Answer, Driver, Privilege};
@@ -87,9 +88,13 @@ impl Postgres {
         }
         let mut answer = Answer::default();
         answer.rows.columns = statement.columns().iter().map(|column| column.name().to_owned()).collect();
-        let mut rows =
-            pin!(self.client.query_raw(&statement, parameters.into_iter().map(|given| given.value)).await?);
-        while let Some(row) = rows.try_next().await? {
+        let mut rows = pin!(
+            self.client
+                .query_raw(&statement, parameters.into_iter().map(|given| given.value))
+                .await
+                .map_err(errors::of_running)?
+        );
+        while let Some(row) = rows.try_next().await.map_err(errors::of_running)? {
             let cells = (0..row.len()).map(|place| row.try_get(place).map(|Cell(value)| value));
             answer.push(cells.collect::<Result<_, _>>()?)?;
         }

@@ -13,7 +13,7 @@ use crate::table_name::TableName;
 
 /// Unlike a cast to `regclass` it never fails, which would end the transaction.
 const THE_TABLE: &str = "FROM pg_class AS class JOIN pg_namespace AS space ON space.oid = relnamespace
-    WHERE relname = ? AND COALESCE(nspname = ?, pg_table_is_visible(class.oid))";
+    WHERE relname = ? AND COALESCE(nspname = ?, pg_table_is_visible(class.oid)) AND nspname <> 'pg_catalog'";
 
 /// A domain counts as the type under it.
 const COLUMNS: &str = "WITH RECURSIVE typed AS (
@@ -22,7 +22,7 @@ const COLUMNS: &str = "WITH RECURSIVE typed AS (
         UNION ALL SELECT attnum, typbasetype, typtypmod, not_null OR typnotnull, has_default OR typdefault IS NOT NULL
         FROM typed JOIN pg_type ON pg_type.oid = type AND typtype = 'd')
     SELECT attname, format_type(type, modifier), format_type(type, -1),
-        CASE WHEN typtype = 'e' THEN 'text' ELSE typname END, not_null, has_default OR attidentity <> '', attgenerated <> '',
+        typtype = 'e' OR typname = 'citext', not_null, has_default OR attidentity <> '', attgenerated <> '',
         CASE WHEN typname = 'citext' THEN typname WHEN NOT collisdeterministic THEN collname END
     FROM typed JOIN pg_type ON pg_type.oid = type AND typtype <> 'd'
         JOIN pg_attribute USING (attnum) LEFT JOIN pg_collation ON pg_collation.oid = attcollation
@@ -34,9 +34,9 @@ const UNIQUE_PARTS: &str =
         LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
     WHERE indrelid = $1::text::regclass AND indisunique AND place <= indnkeyatts ORDER BY 1, place";
 
-/// The transactions that last wrote its rows of the catalogue.
+/// The transactions that last wrote its rows of the catalogue, and the names of its types.
 const DEFINITION: &str = "SELECT concat_ws('/', oid, xmin,
-        (SELECT string_agg(xmin::text, ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = class.oid),
+        (SELECT string_agg(xmin || format_type(atttypid, -1), ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = class.oid),
         (SELECT string_agg(concat(indexrelid, xmin), ',' ORDER BY indexrelid) FROM pg_index WHERE indrelid = class.oid))
     FROM pg_class AS class WHERE oid = $1::text::regclass";
 
@@ -44,7 +44,7 @@ const DEFINITION: &str = "SELECT concat_ws('/', oid, xmin,
 /// that such a change had caused, nothing more could be asked in it.
 pub(super) async fn definition(driver: &mut Postgres, table: &TableName) -> DbResult<String> {
     let sql = format!(
-        "SELECT relkind IN ('r', 'p'), relpersistence = 'p',
+        "SELECT relkind IN ('r', 'p'), relpersistence = 'p', NOT row_security_active(class.oid),
              has_schema_privilege(space.oid, 'USAGE'), has_table_privilege(class.oid, 'SELECT') {THE_TABLE}"
     );
     let Some(mut cells) = ask(driver, &sql, names(table)).await?.pop() else {
@@ -56,6 +56,7 @@ pub(super) async fn definition(driver: &mut Postgres, table: &TableName) -> DbRe
         format!(
             "is unlogged, so a crash would empty it while the guard keeps its versions; run ALTER TABLE {name} SET LOGGED"
         ),
+        "has row security, which could hide a row from a write; the store's user must own it, or have BYPASSRLS".to_owned(),
         "is in a schema for which the store's user is denied the privilege USAGE".to_owned(),
         "is a table for which the store's user is denied the privilege SELECT".to_owned(),
     ] {
@@ -82,17 +83,18 @@ pub(super) async fn describe(driver: &mut Postgres, table: &TableName) -> DbResu
         has_other_rules |= !part.flag()?;
         index.push(part.optional(Cells::text)?);
     }
-    let checks = "SELECT 1 FROM pg_constraint WHERE conrelid = $1::text::regclass AND contype = 'c'";
-    has_other_rules |= !ask(driver, checks, name).await?.is_empty();
+    // An insert's triggers would run for a row that is then updated.
+    let triggers = "SELECT 1 FROM pg_class WHERE oid = $1::text::regclass AND (relhastriggers OR relhasrules OR relhassubclass)";
+    has_other_rules |= !ask(driver, triggers, name).await?.is_empty();
     let unique = indexes.into_values().filter_map(|parts| parts.into_iter().collect()).collect();
     Ok(Table { columns, unique, has_other_rules })
 }
 
 fn column(mut cells: Cells) -> DbResult<Column> {
-    let (name, sql_type, bare_type, type_name) = (cells.text()?, cells.text()?, cells.text()?, cells.text()?);
+    let (name, sql_type, bare_type, is_text) = (cells.text()?, cells.text()?, cells.text()?, cells.flag()?);
     let (not_null, has_default, generated) = (cells.flag()?, cells.flag()?, cells.flag()?);
     Ok(Column {
-        kind: kind(&type_name, &sql_type),
+        kind: if is_text { ColumnKind::Text } else { kind(&sql_type) },
         bare_type: Some(bare_type),
         nullable: !not_null,
         required: not_null && !has_default,
@@ -103,21 +105,24 @@ fn column(mut cells: Cells) -> DbResult<Column> {
     })
 }
 
-fn kind(type_name: &str, sql_type: &str) -> ColumnKind {
-    let mut modifiers = sql_type.split(['(', ',', ')']).skip(1).map_while(|word| word.parse::<i32>().ok());
-    let mut next = || modifiers.next().map(|number| number.max(0).cast_unsigned());
-    let (first, second) = (next(), next());
-    match type_name {
-        "bool" => ColumnKind::Boolean,
-        "int2" | "int4" | "int8" => ColumnKind::Integer,
-        "numeric" => ColumnKind::Decimal { scale: second },
-        "float4" | "float8" => ColumnKind::Float,
-        "text" | "varchar" | "bpchar" | "citext" => ColumnKind::Text,
-        "bytea" => ColumnKind::Bytes,
-        "json" | "jsonb" => ColumnKind::Json,
-        "date" => ColumnKind::Date,
-        "time" => ColumnKind::Time,
-        "timestamp" | "timestamptz" => ColumnKind::Timestamp { precision: first.unwrap_or(6) },
+/// Of a type as `format_type` spells it.
+pub(crate) fn kind(sql_type: &str) -> ColumnKind {
+    let (head, rest) = sql_type.split_once('(').unwrap_or((sql_type, ")"));
+    let (modifiers, tail) = rest.split_once(')').unwrap_or_default();
+    let mut modifiers = modifiers.split(',').map(|number| number.parse::<u32>().ok());
+    match ([head, tail].concat().as_str(), modifiers.next().flatten(), modifiers.next()) {
+        ("boolean", ..) => ColumnKind::Boolean,
+        ("smallint" | "integer" | "bigint", ..) => ColumnKind::Integer,
+        ("numeric", _, scale @ (None | Some(Some(_)))) => ColumnKind::Decimal { scale: scale.flatten() },
+        ("real" | "double precision", ..) => ColumnKind::Float,
+        ("text" | "character varying" | "character" | "bpchar", ..) => ColumnKind::Text,
+        ("bytea", ..) => ColumnKind::Bytes,
+        ("json" | "jsonb", ..) => ColumnKind::Json,
+        ("date", ..) => ColumnKind::Date,
+        ("time without time zone", ..) => ColumnKind::Time,
+        ("timestamp without time zone" | "timestamp with time zone", precision, _) => {
+            ColumnKind::Timestamp { precision: precision.unwrap_or(6) }
+        }
         _ => ColumnKind::Other,
     }
 }
@@ -128,16 +133,22 @@ pub(super) async fn permits(
     table: &TableName,
     privilege: Privilege,
 ) -> DbResult<bool> {
-    let denied =
-        |function| format!("SELECT 1 {THE_TABLE} AND NOT {function}(class.oid, '{}')", privilege.name());
-    let (sql, parameters) = match privilege {
-        Privilege::Create => {
-            ("SELECT 1 WHERE has_schema_privilege(current_schema(), 'CREATE') IS NOT TRUE".into(), Row::new())
-        }
-        Privilege::Delete => (denied("has_table_privilege"), names(table)),
-        _ => (denied("has_any_column_privilege"), names(table)),
+    let denied = match privilege {
+        Privilege::Create => return may_create(driver).await,
+        Privilege::UseSequences => "EXISTS (SELECT FROM pg_depend JOIN pg_class AS owned ON owned.oid = objid
+             WHERE classid = 'pg_class'::regclass AND refobjid = class.oid AND deptype = 'a'
+             AND CASE WHEN owned.relkind = 'S' THEN NOT has_sequence_privilege(owned.oid, 'USAGE, UPDATE') END)"
+            .to_owned(),
+        _ => format!("NOT has_table_privilege(class.oid, '{}')", privilege.name()),
     };
-    Ok(ask(driver, &sql, parameters).await?.is_empty())
+    Ok(ask(driver, &format!("SELECT 1 {THE_TABLE} AND {denied}"), names(table)).await?.is_empty())
+}
+
+async fn may_create(driver: &mut Postgres) -> DbResult<bool> {
+    let sql = "SELECT has_schema_privilege(current_schema(), 'CREATE') WHERE current_schema() IS NOT NULL";
+    let no_schema =
+        || Kind::Setup.error("the search path has no schema that exists, and that the store's user may use");
+    ask(driver, sql, Row::new()).await?.pop().ok_or_else(no_schema)?.flag()
 }
 
 fn names(table: &TableName) -> Row {

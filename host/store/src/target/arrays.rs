@@ -14,7 +14,11 @@ impl Statements for Arrays<'_, '_> {
         ))
     }
 
+    /// Only for whole rows. The defaults of the other columns would be computed and checked for every update.
     fn inserting_or_updating(&self, key: &[usize], version: &[usize]) -> Option<Template> {
+        if self.0.columns.len() < self.0.shape.columns.len() {
+            return None;
+        }
         let operands = |place| self.operands("EXCLUDED", place);
         let action = match self.assignments(key, "EXCLUDED") {
             none if none.is_empty() => "NOTHING".to_owned(),

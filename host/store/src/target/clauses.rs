@@ -1,7 +1,5 @@
 //! A target's statements on MySQL and SQLite, with a clause for each row.
 
-use keylane_core::sql::ColumnKind;
-
 use super::write::{Statements, Target, join};
 use crate::dialect::Dialect;
 use crate::statement::{Clause, Template};
@@ -69,16 +67,6 @@ impl Clauses<'_, '_> {
         let operands = |place| [self.0.parameter(place), self.0.name(place)];
         let places = key.iter().copied().chain(version.iter().flat_map(|&place| [place; 2])).collect();
         Clause { sql: self.0.matches(key, version, operands), places }
-    }
-}
-
-impl Target<'_> {
-    /// One to compare a column with. A decimal travels as text, which MySQL would compare as a float.
-    pub(super) fn parameter(&self, place: usize) -> String {
-        match self.columns[place].kind {
-            ColumnKind::Decimal { scale: Some(scale) } => format!("CAST(? AS DECIMAL(65,{scale}))"),
-            _ => "?".to_owned(),
-        }
     }
 }
 

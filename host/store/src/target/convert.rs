@@ -11,6 +11,7 @@ use keylane_core::text::quote;
 use serde_json::value::RawValue;
 
 use crate::dialect::Dialect;
+use crate::postgres;
 
 /// SQLite keeps a number that isn't a 64-bit integer as a float, which is exact to this many digits.
 const SQLITE_DIGITS: usize = 15;
@@ -21,11 +22,14 @@ const NOT_A_NUMBER: &str = "is not a number. If it is base64 from Kafka Connect 
                             value.converter.schemas.enable=true, or for a decimal decimal.handling.mode=string";
 
 pub(super) fn fit(value: Value, column: &Column, dialect: Dialect) -> Result<Value, String> {
-    let fitted = match (column.kind, value) {
+    fitted(value, column, dialect)
+        .map_err(|why| format!("column `{}` ({}): {why}", column.name, column.sql_type))
+}
+
+fn fitted(value: Value, column: &Column, dialect: Dialect) -> Result<Value, String> {
+    match (column.kind, value) {
         (_, Value::Null) => Ok(Value::Null),
-        (ColumnKind::Other, Value::Json(list)) if column.sql_type.ends_with("[]") => {
-            array(&list).map(Value::Text)
-        }
+        (ColumnKind::Other, value) if dialect == Dialect::Postgres => other(value, column),
         (ColumnKind::Other, value)
         | (
             ColumnKind::Boolean | ColumnKind::Integer | ColumnKind::Decimal { .. },
@@ -50,8 +54,7 @@ pub(super) fn fit(value: Value, column: &Column, dialect: Dialect) -> Result<Val
             Some(text) => from_text(text, column.kind, dialect),
             None => Err("the bytes are not UTF-8 text".to_owned()),
         },
-    };
-    fitted.map_err(|why| format!("column `{}` ({}): {why}", column.name, column.sql_type))
+    }
 }
 
 fn from_text(text: String, kind: ColumnKind, dialect: Dialect) -> Result<Value, String> {
@@ -111,10 +114,11 @@ fn date(text: &str) -> Result<String, &'static str> {
 }
 
 /// Cut to the digits that the type keeps, because 23:59:59.9 would be rounded to 24:00:00. PostgreSQL
-/// would also drop an offset, and take `now` for a time.
+/// would also drop an offset, carry a leap second over, and take `now` for a time.
 fn time(mut text: String, sql_type: &str, dialect: Dialect) -> Result<String, String> {
     if !text.trim().bytes().all(|byte| byte.is_ascii_digit() || b"-:. ".contains(&byte))
         || text.rfind('-') > Some(0)
+        || text.contains(":60")
     {
         return Err(format!("{} is not a time with no zone, such as 10:00:00", quote(&text)));
     }
@@ -126,18 +130,42 @@ fn time(mut text: String, sql_type: &str, dialect: Dialect) -> Result<String, St
     Ok(text)
 }
 
-/// A JSON list as PostgreSQL spells an array of one dimension.
-fn array(json: &str) -> Result<String, String> {
+/// PostgreSQL reads these from text itself. What it would bend is refused.
+fn other(value: Value, column: &Column) -> Result<Value, String> {
+    let name = column.sql_type.split(['(', ' ', '[']).next().unwrap_or_default();
+    match (name, value) {
+        ("money" | "name" | "\"char\"", _) => {
+            Err("keylane can't write that type exactly; use numeric or text".into())
+        }
+        (_, Value::Json(list)) if column.sql_type.ends_with("[]") => array(&list, column).map(Value::Text),
+        ("numeric", _) => Err("it would be rounded".into()),
+        ("interval" | "bit", Value::Integer(_) | Value::Decimal(_) | Value::Float(_)) => {
+            Err("a number is ambiguous there; send text such as PT90S or 0101".into())
+        }
+        (_, value) => Ok(value),
+    }
+}
+
+/// A JSON list as PostgreSQL spells an array of one dimension, with each item fitted as a column of its type would be.
+fn array(json: &str, column: &Column) -> Result<String, String> {
     let items: Vec<&RawValue> =
         serde_json::from_str(json).map_err(|_| format!("{} is not a list", quote(json)))?;
-    let spelled = |item: &&RawValue| match serde_json::from_str::<Option<String>>(item.get()) {
-        Ok(None) => "NULL".to_owned(),
-        text => {
-            let text = text.ok().flatten().unwrap_or_else(|| item.get().to_owned());
-            format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
-        }
+    let sql_type = column.sql_type.trim_end_matches("[]").to_owned();
+    let element = Column { kind: postgres::column_kind(&sql_type), sql_type, ..column.clone() };
+    let spelled = |item: &RawValue| {
+        let value = match serde_json::from_str::<Option<String>>(item.get()) {
+            Ok(None) => return Ok("NULL".to_owned()),
+            _ if element.kind == ColumnKind::Bytes => {
+                return Err("bytes in a list have no known encoding".to_owned());
+            }
+            Ok(Some(text)) => Value::Text(text),
+            Err(_) if Decimal::parse(item.get()).is_some() => Value::Decimal(item.get().to_owned()),
+            Err(_) => Value::Json(item.get().to_owned()),
+        };
+        let text = fitted(value, &element, Dialect::Postgres)?.into_text().unwrap_or_default();
+        Ok(format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"")))
     };
-    Ok(format!("{{{}}}", items.iter().map(spelled).collect::<Vec<_>>().join(",")))
+    Ok(format!("{{{}}}", items.into_iter().map(spelled).collect::<Result<Vec<_>, _>>()?.join(",")))
 }
 
 /// In UTC, and cut to `precision` digits, because MySQL would round 23:59:59.9 into the next day.

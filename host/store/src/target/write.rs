@@ -63,7 +63,7 @@ impl<'a> Target<'a> {
     }
 
     pub async fn insert(mut self, rows: Vec<Row>) -> DbResult<()> {
-        let rows = self.prepare(rows, &[Privilege::Insert]).await?;
+        let rows = self.prepare(rows, &[Privilege::Insert, Privilege::UseSequences]).await?;
         self.run(|sql| sql.inserting(), rows).await.map(drop)
     }
 
@@ -126,7 +126,8 @@ impl<'a> Target<'a> {
                 parameters.extend([value.clone(), value]);
             }
         }
-        let [names, sorted] = [&all[..], order].map(|places| self.names(places.iter().copied()));
+        let (names, sorted) =
+            (join(&all, ", ", |&place| self.readable(place)), self.names(order.iter().copied()));
         let sql = format!(
             "SELECT {names} FROM {} WHERE {} ORDER BY {sorted} LIMIT {count}",
             self.table,
@@ -207,6 +208,28 @@ impl<'a> Target<'a> {
                 .ok_or_else(|| Kind::Setup.error(format!("`{name}` is not among the upsert's columns")))
         };
         names.iter().map(place).collect()
+    }
+
+    /// One to compare a column with. A decimal travels as text, which MySQL would compare as a float.
+    pub(super) fn parameter(&self, place: usize) -> String {
+        match (&self.columns[place].bare_type, self.columns[place].kind) {
+            (Some(bare_type), _) => format!("CAST(CAST(? AS TEXT) AS {bare_type})"),
+            (_, ColumnKind::Decimal { scale: Some(scale) }) => format!("CAST(? AS DECIMAL(65,{scale}))"),
+            _ => "?".to_owned(),
+        }
+    }
+
+    /// A column to read a key from: with no padding, and as text if keylane doesn't know its type.
+    fn readable(&self, place: usize) -> String {
+        match (self.dialect, self.columns[place].kind) {
+            (Dialect::Postgres, ColumnKind::Text) => {
+                format!("CAST({} AS TEXT) AS keylane_{place}", self.name(place))
+            }
+            (Dialect::Postgres, ColumnKind::Other) => {
+                format!("concat({}) AS keylane_{place}", self.name(place))
+            }
+            _ => self.name(place),
+        }
     }
 
     pub(super) fn name(&self, place: usize) -> String {

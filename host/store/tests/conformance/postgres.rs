@@ -3,7 +3,7 @@
 use keylane_core::Failure;
 use keylane_core::sql::{Reply, Request, Value};
 use keylane_harness::{Database, Server, block_on};
-use keylane_store::Access;
+use keylane_store::{Access, SeedSource};
 
 use crate::connect;
 use crate::target::{create, names, serve, texts, upsert};
@@ -90,4 +90,67 @@ fn a_missing_table_leaves_the_transaction_usable_and_any_other_error_fails_its_c
         assert_eq!(block_on(transaction.commit()).is_ok(), commits);
         assert_eq!(database.rows("SELECT id FROM t"), ["1"]);
     }
+}
+
+#[test]
+fn what_postgres_would_bend_is_rejected() {
+    for (kind, value) in [
+        ("INTERVAL", Value::Integer(90_000_000)),
+        ("VARBIT", Value::Integer(10)),
+        ("NUMERIC(6,2)[]", Value::Json("[1.239]".into())),
+        ("DATE[]", Value::Json(r#"["today"]"#.into())),
+        ("BYTEA[]", Value::Json(r#"["AAEC"]"#.into())),
+    ] {
+        let database = create(Server::Postgres, &format!("id INT PRIMARY KEY, x {kind}"));
+        let result = upsert(&database, "id x", "", vec![vec![1.into(), value]]);
+        assert!(matches!(result, Err(Failure::Reject(_))), "{kind}: {result:?}");
+    }
+}
+
+#[test]
+fn an_update_meets_no_rule_of_an_insert_and_uses_no_serial() {
+    let database = create(
+        Server::Postgres,
+        "n SERIAL, id INT PRIMARY KEY, a TEXT, b TEXT, c TEXT NOT NULL GENERATED ALWAYS AS (a || b) STORED",
+    );
+    upsert(&database, "id a b", "", texts(&["1|A|B"])).unwrap();
+    upsert(&database, "id b", "", texts(&["1|b"])).unwrap();
+    assert_eq!(database.rows("SELECT c, nextval('t_n_seq') FROM t"), ["Ab|2"]);
+
+    database.run(
+        "DROP TABLE t; CREATE TABLE t (id INT PRIMARY KEY, a TEXT); INSERT INTO t VALUES (1, 'old');
+         CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no' USING ERRCODE = '45000'; END$$;
+         CREATE TRIGGER refuse BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION refuse()",
+    );
+    upsert(&database, "id a", "", texts(&["1|new"])).unwrap();
+    assert!(matches!(upsert(&database, "id a", "", texts(&["2|new"])), Err(Failure::Reject(_))));
+}
+
+#[test]
+fn a_renamed_type_is_followed() {
+    let database = Database::new(Server::Postgres);
+    database.run("CREATE TYPE old AS ENUM ('a'); CREATE TABLE t (x old)");
+    let mut connection = connect(&database, Access::Write);
+    for change in ["ALTER TYPE old RENAME TO new", "SELECT"] {
+        let mut transaction = block_on(connection.begin()).unwrap();
+        block_on(transaction.serve(Request::Insert {
+            table: "t".into(),
+            columns: names("x"),
+            rows: texts(&["a"]),
+        }))
+        .unwrap();
+        block_on(transaction.commit()).unwrap();
+        database.run(change);
+    }
+    assert_eq!(database.rows("SELECT x FROM t"), ["a", "a"]);
+}
+
+#[test]
+fn a_seed_reads_keys_as_records_spell_them() {
+    let database = create(Server::Postgres, "a BOOLEAN, b CHAR(8), c INET, v INT, PRIMARY KEY (a, b, c)");
+    database.run("INSERT INTO t VALUES (false, 'ab', '10.0.0.1', 1), (true, 'ab', '10.0.0.1', 5)");
+    let source = SeedSource { table: "t".into(), key: names("a b c"), version: names("v") };
+    let (rows, _) =
+        block_on(connect(&database, Access::Write).seed_page(&source, &names("false ab 10.0.0.1"))).unwrap();
+    assert_eq!(rows, [[Value::Boolean(true), "ab".into(), "10.0.0.1".into(), 5.into()]]);
 }

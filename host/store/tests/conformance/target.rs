@@ -146,6 +146,14 @@ fn values_of_every_kind_are_stored_exactly(server: Server) {
             ("CHAR(3)", "abc".into(), "x", "abc"),
             ("BIT(3)", "101".into(), "x", "101"),
             ("INET", "10.0.0.1".into(), "x", "10.0.0.1"),
+            (
+                "TIMESTAMP[]",
+                Value::Json(r#"["2026-03-01T10:00:00+08:00"]"#.into()),
+                "x[1]",
+                "2026-03-01 02:00:00",
+            ),
+            ("JSONB[]", Value::Json(r#"["1", 1]"#.into()), "x[1], x[2]", r#""1"|1"#),
+            ("INTERVAL", "PT90S".into(), "x", "00:01:30"),
             ("INT[]", Value::Json("[1, null]".into()), "x", "{1,NULL}"),
             ("TEXT[]", Value::Json(r#"["a\"\\,}", "NULL"]"#.into()), "x[1], x[2] IS NULL", r#"a"\,}|f"#),
         ]);
@@ -190,6 +198,10 @@ fn a_value_that_does_not_fit_is_rejected_and_never_bent(server: Server) {
         Server::Postgres => &[
             ("TEXT", "a\0b"),
             ("UUID", "7"),
+            ("TSVECTOR", "it's: 'x"),
+            ("MONEY", "1.239"),
+            ("NUMERIC(6,-2)", "1234"),
+            ("TIME", "23:59:60"),
             ("BOOLEAN", "2"),
             ("BIT(3)", "1010"),
             ("VARCHAR(3)[]", "{abcd}"),
