@@ -9,8 +9,14 @@ use serde_json::{Value, json};
 
 use crate::{repository, table};
 
-const COLUMNS: &str = "id BIGINT PRIMARY KEY, v INT, total DECIMAL(30,2), day DATE, at DATETIME(6), seal BINARY(2), \
-                       state ENUM('PAID', 'NEW'), place JSON, weight DOUBLE, note VARCHAR(9)";
+fn columns() -> String {
+    let (state, place) =
+        if Server::usual().speaks_mysql() { ("ENUM('PAID', 'NEW')", "JSON") } else { ("TEXT", "JSONB") };
+    format!(
+        "id BIGINT PRIMARY KEY, v INT, total DECIMAL(30,2), day DATE, at DATETIME(6), seal BINARY(2), \
+         state {state}, place {place}, weight DOUBLE, note VARCHAR(9)"
+    )
+}
 
 /// It answers every request with `status`, unless that is 200.
 struct Registry {
@@ -56,7 +62,7 @@ fn orders(format: &str) -> (Database, Pipeline, Topic, Registry) {
         ..Event::default()
     };
     topic.send(written["messages"].as_array().unwrap().iter().map(event));
-    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let (database, pipeline) = table(Server::usual(), &columns());
     (database, registry.reading(pipeline, format, &topic), topic, registry)
 }
 
@@ -141,7 +147,7 @@ fn debezium_is_read_over_avro_with_its_own_logical_types() {
         "/schemas/ids/1": { "schema": record("Key", &[("id", "int".into())]).to_string() },
         "/schemas/ids/2": { "schema": record("shop.Envelope", &fields).to_string() },
     }));
-    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), COLUMNS));
+    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), &columns()));
     // Row 7 on day 1 at LSN 2, and then on day 0 at LSN 1.
     topic.send([b"\x02\x02\xff\x02t\x04", b"\0\x02\xff\x02t\x02"].map(|middle| Event {
         key: Some(b"\0\0\0\0\x01\x0e".into()),

@@ -62,10 +62,8 @@ fn wallet_balances_are_exact_after_disorder_duplicates_kills_and_a_replay() {
     };
     let (database, topic) = (Database::new(Server::usual()), Topic::new(4));
     database.run(&std::fs::read_to_string(repository("examples/wallet/schema.sql")).unwrap());
-    database.run(
-        "CREATE TABLE history (n BIGINT AUTO_INCREMENT PRIMARY KEY);
-         CREATE TRIGGER updated AFTER UPDATE ON wallet FOR EACH ROW INSERT INTO history () VALUES ()",
-    );
+    database.run("CREATE TABLE history (n INT)");
+    database.after_each("UPDATE", "wallet", "INSERT INTO history VALUES (1)");
     let pipeline = (Pipeline::new(BINARY, &database).reading(&topic).set("allow/raw_sql", true))
         .set("plugin", json!({ "use": repository("examples/wallet/wallet.wasm") }));
 

@@ -46,6 +46,9 @@ pub async fn explain(
         Some(mark) => vec![standing(&shown, mark), outlook(mode, mark)],
         None => vec![format!("Nothing has been applied for key {shown}.")],
     };
+    if applied.is_none() && pipeline.terms.key.iter().any(|selector| selector == "source.key") {
+        sentences.push("A `source.key` starts with its table, as in shop.orders:7.".into());
+    }
     if applied.as_ref().is_some_and(|mark| mark.operation() == Operation::Delete) && mode != Mode::Sequence {
         sentences.push(
             "So a row that is created anew at a lower version stays deleted. The cure is a version that keeps rising \

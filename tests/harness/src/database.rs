@@ -154,14 +154,19 @@ impl Database {
     /// Has triggers copy each row that is written to the table `name` into such a log.
     pub fn watch(&self, name: &str) {
         self.create_log(name);
-        let mut action = format!("INSERT INTO {name}_log (id, n) VALUES (NEW.id, NEW.n)");
-        if self.server == Server::Postgres {
-            self.run(&format!("CREATE FUNCTION log_{name}() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {action}; RETURN NULL; END'"));
-            action = format!("EXECUTE FUNCTION log_{name}()");
-        }
         for write in ["INSERT", "UPDATE"] {
-            self.run(&format!("CREATE TRIGGER {name}_{write} AFTER {write} ON {name} FOR EACH ROW {action}"));
+            self.after_each(write, name, &format!("INSERT INTO {name}_log (id, n) VALUES (NEW.id, NEW.n)"));
         }
+    }
+
+    /// Makes a trigger that runs `action` for each row of such a `write`.
+    pub fn after_each(&self, write: &str, table: &str, action: &str) {
+        let (name, mut action) = (format!("{table}_{write}"), action.to_owned());
+        if self.server == Server::Postgres {
+            self.run(&format!("CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {action}; RETURN NULL; END'"));
+            action = format!("EXECUTE FUNCTION {name}()");
+        }
+        self.run(&format!("CREATE TRIGGER {name} AFTER {write} ON {table} FOR EACH ROW {action}"));
     }
 }
 
