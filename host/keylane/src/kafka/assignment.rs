@@ -132,7 +132,9 @@ impl Member {
             if !ids.contains_key(topic) {
                 ids.insert(
                     topic.to_owned(),
-                    ffi::describe_topic(consumer.client(), topic).map_err(KafkaError::MetadataFetch)?.id,
+                    ffi::describe_topic(consumer.client(), topic, REQUEST_TIMEOUT)
+                        .map_err(KafkaError::MetadataFetch)?
+                        .id,
                 );
             }
             let log = Log::new(topic, ids[topic], number);

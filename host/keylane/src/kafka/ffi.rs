@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, CString};
 use std::ptr;
+use std::time::Duration;
 
 use bytes::Bytes;
 use keylane_core::Log;
@@ -14,8 +15,6 @@ use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::types::{RDKafkaAdminOp, RDKafkaRespErr};
 use rdkafka::{ClientContext, bindings as c};
-
-use super::REQUEST_TIMEOUT;
 
 const NO_ERROR: RDKafkaRespErr = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR;
 
@@ -78,9 +77,13 @@ impl<T> Drop for Owned<T> {
 }
 
 /// This never creates the topic.
-pub fn describe_topic(client: &Client<impl ClientContext>, name: &str) -> Result<Topic, RDKafkaErrorCode> {
+pub fn describe_topic(
+    client: &Client<impl ClientContext>,
+    name: &str,
+    patience: Duration,
+) -> Result<Topic, RDKafkaErrorCode> {
     let name = CString::new(name).map_err(|_| RDKafkaErrorCode::InvalidTopic)?;
-    let (handle, timeout) = (client.native_ptr(), REQUEST_TIMEOUT.as_millis() as i32);
+    let (handle, timeout) = (client.native_ptr(), patience.as_millis() as i32);
     let (mut count, mut complaint) = (0, [0; 256]);
     // SAFETY: `client` outlives everything made here, librdkafka copies the request's arguments, and
     // the description is read only while its event lives.

@@ -12,14 +12,14 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Message as _, Offset, TopicPartitionList};
 
 use super::diagnosis::is_denial;
-use super::{Diagnosis, Stamp, client_config, copy, ffi, topics};
+use super::{Diagnosis, REQUEST_TIMEOUT, Stamp, client_config, copy, ffi, topics};
 use crate::config::Source;
 
 /// A scan gives up when it has had nothing for so long.
 const SCAN_PATIENCE: Duration = Duration::from_secs(60);
 
 /// One broker's refusal counts once no other has answered for so long.
-const GREETING_PATIENCE: Duration = Duration::from_secs(2);
+const FIRST_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Observer {
     client: BaseConsumer<Diagnosis>,
@@ -77,7 +77,9 @@ impl Observer {
         let (partitions, missing) = self.partitions()?;
         for of_topic in partitions.elements().chunk_by(|a, b| a.topic() == b.topic()) {
             let topic = of_topic[0].topic();
-            if ffi::describe_topic(self.client.client(), topic).is_ok_and(|described| !described.may_read) {
+            if ffi::describe_topic(self.client.client(), topic, REQUEST_TIMEOUT)
+                .is_ok_and(|described| !described.may_read)
+            {
                 let denied = KafkaError::MetadataFetch(RDKafkaErrorCode::TopicAuthorizationFailed);
                 return Err(self.unanswered(&format!("the records of `{topic}`"), &denied));
             }
@@ -168,7 +170,7 @@ impl Observer {
         let (starts, mut wanted, mut open) =
             (topics::edges(&self.client, partitions, edge)?, TopicPartitionList::new(), Open::new());
         for extents in extents.chunk_by(|a, b| a.topic == b.topic) {
-            let id = ffi::describe_topic(self.client.client(), &extents[0].topic)
+            let id = ffi::describe_topic(self.client.client(), &extents[0].topic, REQUEST_TIMEOUT)
                 .map_err(KafkaError::MetadataFetch)?
                 .id;
             for &Extent { ref topic, partition, end, .. } in extents {
@@ -195,22 +197,16 @@ impl Observer {
         });
     }
 
+    /// The first try is short, so that brokers that refuse this client are known soon.
     fn partitions(&self) -> Result<(TopicPartitionList, Vec<String>), Failure> {
-        let topics = &self.source.topics;
-        let partitions = self.greet().and_then(|()| topics::partitions(&self.client, topics));
-        partitions.map_err(|error| self.unanswered(&topics.to_string(), &error))
-    }
-
-    /// Fails early if the brokers refuse this client. Any other failure is the next request's to find.
-    fn greet(&self) -> KafkaResult<()> {
-        if self.client.client().fetch_cluster_id(GREETING_PATIENCE).is_none() {
+        let (topics, diagnosis) = (&self.source.topics, self.client.context());
+        let ask = |patience| topics::partitions(&self.client, topics, patience);
+        let asked = ask(FIRST_PATIENCE).or_else(|error| {
             self.hear_explanations();
-            self.client.context().look_for_tls();
-            if self.client.context().was_refused() {
-                return Err(KafkaError::MetadataFetch(RDKafkaErrorCode::Authentication));
-            }
-        }
-        Ok(())
+            diagnosis.look_for_tls();
+            if diagnosis.was_refused() { Err(error) } else { ask(REQUEST_TIMEOUT - FIRST_PATIENCE) }
+        });
+        asked.map_err(|error| self.unanswered(&topics.to_string(), &error))
     }
 
     /// They arrive as events.

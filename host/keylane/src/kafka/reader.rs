@@ -15,7 +15,7 @@ use rdkafka::message::BorrowedMessage;
 
 use super::assignment::{Member, offset_in};
 use super::diagnosis::is_denial;
-use super::{Lineage, client_config, copy, ffi, start, topics};
+use super::{Lineage, REQUEST_TIMEOUT, client_config, copy, ffi, start, topics};
 use crate::config::Source;
 use crate::decoding::Decoding;
 use crate::pipeline::{Arrival, Queue};
@@ -143,7 +143,7 @@ impl Reader<'_> {
 
     /// By name, since librdkafka's own patterns are another dialect, and match a part of a name.
     fn subscribe(&mut self) -> KafkaResult<()> {
-        let names = topics::names(&self.consumer, &self.source.topics)?;
+        let names = topics::names(&self.consumer, &self.source.topics, REQUEST_TIMEOUT)?;
         if names != self.subscribed && !names.is_empty() {
             self.consumer.subscribe(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
             self.subscribed = names;

@@ -5,7 +5,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::{Observer, topics};
+use super::{Observer, REQUEST_TIMEOUT, topics};
 use crate::config::{Source, Start};
 
 /// Commits that place for all partitions at once. Those that appear later then start at their
@@ -21,7 +21,7 @@ pub(super) fn place_new_group<C: ConsumerContext>(
     if source.start == Start::Earliest {
         return Ok(());
     }
-    let (partitions, _) = topics::partitions(consumer, &source.topics).map_err(away)?;
+    let (partitions, _) = topics::partitions(consumer, &source.topics, REQUEST_TIMEOUT).map_err(away)?;
     if partitions.count() == 0 || has_offsets(&topics::committed(consumer, &partitions).map_err(away)?) {
         return Ok(());
     }

@@ -13,11 +13,12 @@ use crate::config::Topics;
 pub(super) fn names<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topics: &Topics,
+    patience: Duration,
 ) -> KafkaResult<Vec<String>> {
     if let Topics::Named(names) = topics {
         return Ok(names.clone());
     }
-    let all = consumer.fetch_metadata(None, REQUEST_TIMEOUT)?;
+    let all = consumer.fetch_metadata(None, patience)?;
     let mut names: Vec<String> = all.topics().iter().map(|topic| topic.name().to_owned()).collect();
     names.retain(|name| topics.include(name));
     names.sort();
@@ -28,10 +29,11 @@ pub(super) fn names<C: ConsumerContext>(
 pub(super) fn partitions<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topics: &Topics,
+    patience: Duration,
 ) -> KafkaResult<(TopicPartitionList, Vec<String>)> {
     let (mut partitions, mut missing) = (TopicPartitionList::new(), Vec::new());
-    for topic in names(consumer, topics)? {
-        match ffi::describe_topic(consumer.client(), &topic) {
+    for topic in names(consumer, topics, patience)? {
+        match ffi::describe_topic(consumer.client(), &topic, patience) {
             Ok(described) => partitions.add_partition_range(&topic, 0, described.partitions - 1),
             Err(RDKafkaErrorCode::UnknownTopicOrPartition) => {
                 missing.push(format!("the topic `{topic}` doesn't exist"))
