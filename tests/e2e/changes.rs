@@ -142,13 +142,17 @@ fn records_reach_only_the_tables_that_the_pattern_allows(server: Server) {
         with(event("c", (3, 1, 0), json!({ "id": 1, "x": table })), &[("/source/table", table.into())])
     };
     let pipeline = pipeline.config("table", "r_{source.table}");
-    assert_eq!(pipeline.feed(&["a", "b", "keyless", "new", "x.t", "`;--"].map(of)), "2 applied, 4 held");
+    assert_eq!(
+        pipeline.feed(&["a", "b", "keyless", "new", "x.t", "';--", "`a`"].map(of)),
+        "2 applied, 5 held"
+    );
     assert_eq!(
         database.rows("SELECT x FROM r_a UNION ALL SELECT x FROM r_b UNION ALL SELECT x FROM t"),
         ["a", "b"]
     );
     pipeline.expect_held(&[
-        (r#"failed ["`;--","1"]"#, "create it first"),
+        (r#"failed ["';--","1"]"#, "create it first"),
+        (r#"failed ["`a`","1"]"#, "can't be part of a table's name"),
         (r#"failed ["keyless","1"]"#, "no unique index"),
         (r#"failed ["new","1"]"#, "create it first"),
         (r#"failed ["x.t","1"]"#, "can't be part of a table's name"),
@@ -157,7 +161,7 @@ fn records_reach_only_the_tables_that_the_pattern_allows(server: Server) {
     database.run(&format!("CREATE TABLE r_new ({COLUMNS})"));
     pipeline.command("held retry {} --all").expect(0, "");
     let pipeline = pipeline.config("table", "r_{source.table}");
-    assert_eq!(pipeline.feed(&[""]), "1 applied, 3 held");
+    assert_eq!(pipeline.feed(&[""]), "1 applied, 4 held");
     assert_eq!(pipeline.config("table", "{source.table}").feed(&[of("KEYLANE_guard")]), "1 held");
 }
 

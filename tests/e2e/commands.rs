@@ -64,6 +64,15 @@ fn validate_writes_nothing_and_reports_every_mistake() {
 }
 
 #[test]
+fn a_mistyped_format_is_one_mistake() {
+    let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
+    let pipeline = pipeline.config("key", "source.key");
+    pipeline.command("validate {}").expect(2, "needs the format");
+    let refused = pipeline.set("source/format", "debezum").command("validate {}").expect(2, "must be one of");
+    assert!(!refused.stderr.contains("needs the format"), "{}", refused.stderr);
+}
+
+#[test]
 fn a_changed_contract_is_refused_until_the_guard_is_reset() {
     let ((_database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let pipeline = pipeline.reading(&topic);

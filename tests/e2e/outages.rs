@@ -104,11 +104,15 @@ fn a_deadlock_is_run_again(server: Server) {
 
     rival.run("UPDATE t SET x = 'rival' WHERE id = 1");
     topic.send([Event::new(record(1, 2))]);
-    until("keylane waits for the row", || database.is_running("INSERT INTO `t`%"));
+    let (statement, deadlock) = match server {
+        Server::Postgres => ("%`t`%", "(error 40P01)"),
+        _ => ("INSERT INTO `t`%", "(error 1213)"),
+    };
+    until("keylane waits for the row", || database.is_running(statement));
     assert_eq!(rival.rows("SELECT version FROM keylane_guard FOR UPDATE"), ["i1"]);
     rival.run("ROLLBACK");
 
-    instance.await_log(if server == Server::Postgres { "(error 40P01)" } else { "(error 1213)" });
+    instance.await_log(deadlock);
     topic.await_committed();
     assert_eq!(instance.terminate().outcomes(), "2 applied");
     assert_eq!(database.rows("SELECT v FROM t"), ["2"]);

@@ -153,6 +153,10 @@ impl Config {
         if self.mistakes.is_empty() { Ok(self) } else { Err(self.refusal()) }
     }
 
+    pub fn is_mistaken(&self, key: &str) -> bool {
+        self.mistakes.iter().any(|mistake| mistake.message.starts_with(&format!("`{key}`")))
+    }
+
     pub fn refusal(&self) -> Refusal {
         refusal(&self.path, self.mistakes.clone())
     }

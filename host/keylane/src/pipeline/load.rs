@@ -133,7 +133,14 @@ async fn load_plugin(
             }
         })?;
     let decoder = Decoder::new(config.source.decoding.clone(), plugin.contract().clone());
-    Ok((plugin, decoder.map_err(|problem| vec![settings.locate(problem)])?))
+    match decoder {
+        Ok(decoder) => Ok((plugin, decoder)),
+        // It would blame the default that stands in for a mistyped format.
+        Err(_) if ["source.format", "source.key_format"].iter().any(|key| config.is_mistaken(key)) => {
+            Err(Vec::new())
+        }
+        Err(problem) => Err(vec![settings.locate(problem)]),
+    }
 }
 
 pub fn allow_lines(needs: &Grants) -> String {
