@@ -55,7 +55,9 @@ fn validate_writes_nothing_and_reports_every_mistake() {
     assert_eq!(database.rows("SHOW TABLES"), ["t"]);
 
     let pipeline = pipeline.set("store/url", database.url.replacen('@', "-wrong@", 1));
-    assert!(!pipeline.command("run {}").expect(2, "Access denied").stderr.contains("-wrong"));
+    let denied =
+        if database.server == Server::Postgres { "password authentication failed" } else { "Access denied" };
+    assert!(!pipeline.command("run {}").expect(2, denied).stderr.contains("-wrong"));
     let refused =
         pipeline.config("tabel", "t").set("limit/buffer", 1).command("validate {}").expect(2, "2 mistakes");
     assert!(

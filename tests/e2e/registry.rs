@@ -149,7 +149,7 @@ fn debezium_is_read_over_avro_with_its_own_logical_types() {
     }));
     let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), &columns()));
     // Row 7 on day 1 at LSN 2, and then on day 0 at LSN 1.
-    topic.send([b"\x02\x02\xff\x02t\x04", b"\0\x02\xff\x02t\x02"].map(|middle| Event {
+    topic.send([b"\x02\x04\xff\0\x02t\x04", b"\0\x04\xff\0\x02t\x02"].map(|middle| Event {
         key: Some(b"\0\0\0\0\x01\x0e".into()),
         value: Some([b"\0\0\0\0\x02\0\x02\x0e", &middle[..], b"\x02u"].concat()),
         ..Event::default()
