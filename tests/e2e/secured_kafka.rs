@@ -131,5 +131,8 @@ fn tls_certificates_and_passwords_work_and_each_mistake_is_named() {
         running.await_log("`security.protocol` has TLS and SASL");
     }
     // Only joining shows that a group may be seen and not joined.
-    scram().set("source/group", "seen").start().wait().expect(1, "Group authorization failed");
+    for start in ["earliest", "latest"] {
+        let pipeline = scram().set("source/group", "seen").set("source/start", start);
+        pipeline.start().wait().expect(1, "Group authorization failed");
+    }
 }

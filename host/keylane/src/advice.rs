@@ -56,7 +56,6 @@ pub fn as_json(pipeline: &Path, row: &HeldRow) -> serde_json::Value {
         "partition": row.delivery.partition,
         "offset": row.delivery.offset.0,
         "error": row.error,
-        "row": row.row.0,
         "held_at": row.held_at.to_string(),
         "age_seconds": row.age.as_secs(),
         "advice": for_row(pipeline, row),

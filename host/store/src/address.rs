@@ -11,6 +11,7 @@ use crate::dialect::Dialect;
 use crate::tls::{Mode, Tls};
 
 const FORMS: &str = "write mysql://user:password@host:3306/database, postgres://user:password@host:5432/database or sqlite://state.db";
+const ESCAPE: &str = "in a password, write / as %2F, ? as %3F, # as %23, @ as %40 and & as %26";
 
 /// It prints without its password.
 #[derive(Clone, PartialEq, Eq)]
@@ -61,12 +62,18 @@ impl Address {
 
 /// The URL of a server, without what it says of TLS.
 fn server(scheme: &str, rest: &str, folder: &Path) -> Result<(Url, Tls), String> {
-    const ESCAPE: &str = "in a password, write / as %2F, ? as %3F and # as %23";
     let mut url =
         Url::parse(&format!("{scheme}://{rest}")).map_err(|error| format!("{error}; {FORMS}; {ESCAPE}"))?;
     // An unescaped character ends the authority early, and the password would then show as a database.
     if url[url::Position::BeforePath..].contains('@') {
         return Err(format!("there is an @ after the host; {ESCAPE}"));
+    }
+    // What follows it would be dropped, an `sslmode` too.
+    if url.fragment().is_some() {
+        return Err(format!("there is a # in the URL; {ESCAPE}"));
+    }
+    if url.path().contains('=') {
+        return Err("there is an = in the database's name; a ? goes before the parameters".into());
     }
     if url.path().len() <= 1 {
         return Err(format!("the URL names no database; {FORMS}"));
@@ -96,8 +103,11 @@ fn mysql(rest: &str, folder: &Path) -> Result<Place, String> {
 
 fn postgres(rest: &str, folder: &Path) -> Result<Place, String> {
     let (url, tls) = server("postgres", rest, folder)?;
-    // Its errors name an option, and never a value.
+    // Its errors name an option and never a value, but the option may be the rest of a password.
     let config: Config = url.as_str().parse().map_err(|error: tokio_postgres::Error| {
+        if url.query_pairs().any(|(name, _)| name == "password") {
+            return format!("a parameter is unknown or has a wrong value; {ESCAPE}");
+        }
         format!("not a PostgreSQL URL: {}", std::error::Error::source(&error).unwrap_or(&error))
     })?;
     if config.get_hosts().is_empty() {
@@ -171,6 +181,8 @@ mod tests {
             "mysql://app:hunter2@db/shop?ssl-mode=hunter2",
             "postgres://app:12/hunter2@db/shop",
             "postgres://db/shop?passwd=hunter2",
+            "postgres://db/shop&password=hunter2",
+            "postgres://db/shop?password=a#hunter2&sslmode=require",
             "postgres://db/shop?password=hunter2&port=hunter2",
         ] {
             assert!(!shown(url).unwrap_err().contains("hunter2"), "{url}");
@@ -182,8 +194,11 @@ mod tests {
 
         #[test]
         fn no_password_is_shown_whatever_it_has_unescaped(scheme in "mysql|postgres", before in MARKS, after in MARKS) {
-            let (Ok(text) | Err(text)) = shown(&format!("{scheme}://app:{before}hunter2{after}@db/shop"));
-            prop_assert!(!text.contains("hunter2"), "{}", text);
+            let password = format!("{before}hunter2{after}");
+            for rest in [format!("app:{password}@db/shop"), format!("db/shop?password={password}")] {
+                let (Ok(text) | Err(text)) = shown(&format!("{scheme}://{rest}"));
+                prop_assert!(!text.contains("hunter2"), "{}", text);
+            }
         }
     }
 }

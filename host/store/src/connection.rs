@@ -73,7 +73,7 @@ impl Connection {
         let opened = opened.unwrap_or_else(|_| Err(Kind::Unavailable.error("no answer")));
         let cannot = |error: DbError| {
             // MariaDB, and a MySQL user that REQUIREs it, refuse plain text just as they do a wrong password.
-            let signs = ["no encryption", "SSL off", "(error 3159)", "(error 1045)"];
+            let signs = ["no encryption", "SSL off", "SSL required", "(error 3159)", "(error 1045)"];
             let may_want_tls =
                 self.address.is_plain() && signs.iter().any(|sign| error.message.contains(sign));
             let hint = if may_want_tls {

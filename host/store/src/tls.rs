@@ -44,15 +44,17 @@ impl Tls {
         for (name, value) in parameters.drain(..) {
             let (word, path) = (plain(&value), Some(folder.join(&value)));
             match (plain(&name).as_str(), word.as_str()) {
+                ("requiressl", "false") => mode = mode.max(Some(Mode::Prefer)),
                 ("sslmode" | "ssl" | "tls" | "requiressl", _) => {
                     let wrong =
                         || format!("`{name}` must be disable, prefer, require, verify-ca or verify-full");
                     mode = mode.max(Some(Mode::parse(&word).ok_or_else(wrong)?));
                 }
-                ("verifyca" | "verifyidentity", "true") => {}
+                ("verifyca" | "verifyidentity", "true") | ("sslrootcert", "system") => {
+                    mode = Some(Mode::VerifyFull)
+                }
                 ("verifyca", "false") => ceiling = Mode::Require,
                 ("verifyidentity", "false") => ceiling = ceiling.min(Mode::VerifyCa),
-                ("sslrootcert", "system") => mode = Some(Mode::VerifyFull),
                 ("sslrootcert" | "sslca", _) => ca = path,
                 ("sslcert", _) => certificate = path,
                 ("sslkey", _) => key = path,
@@ -71,7 +73,11 @@ impl Tls {
             (Some(Mode::Prefer | Mode::Require), Some(_)) => Mode::VerifyCa,
             (Some(mode), _) => mode,
         };
-        Ok(Self { mode: mode.min(ceiling), ca, identity: certificate.zip(key).map(Into::into) })
+        let mode = mode.min(ceiling);
+        if mode == Mode::VerifyCa && ca.is_none() {
+            return Err("`verify-ca` needs `sslrootcert`, or any public site's certificate would pass; otherwise use `verify-full`".into());
+        }
+        Ok(Self { mode, ca, identity: certificate.zip(key).map(Into::into) })
     }
 
     /// Each in DER. With none, the system's are trusted.
@@ -170,19 +176,26 @@ mod tests {
     fn each_clients_spelling_checks_at_least_what_it_does_there() {
         for (expected, queries) in [
             (Mode::Disable, &["sslmode=disable", "ssl-mode=DISABLED", "tls=false"][..]),
-            (Mode::Prefer, &["", "sslMode=PREFERRED"]),
+            (Mode::Prefer, &["", "sslMode=PREFERRED", "requireSSL=false"]),
             (Mode::Require, &["sslmode=require", "tls=skip-verify", "require_ssl=true&verify_ca=false"]),
             (
                 Mode::VerifyCa,
-                &["ssl_mode=VERIFY_CA", "sslmode=require&sslrootcert=a", "tls=true&verify_identity=false"],
+                &[
+                    "ssl_mode=VERIFY_CA&ssl_ca=a",
+                    "sslmode=require&sslrootcert=a",
+                    "ssl-ca=a&verify_identity=false",
+                ],
             ),
             (
                 Mode::VerifyFull,
                 &["sslmode=verify-full", "ssl-mode=VERIFY_IDENTITY", "ssl-ca=a", "sslrootcert=system"],
             ),
+            (Mode::VerifyFull, &["verify_ca=true", "verify_identity=true&sslmode=require"]),
         ] {
             queries.iter().for_each(|query| assert_eq!(mode(query), Ok(expected), "{query}"));
         }
-        assert!(mode("sslmode=verify").is_err() && mode("sslcert=a").is_err());
+        for query in ["sslmode=verify", "sslcert=a", "sslmode=verify-ca", "tls=true&verify_identity=false"] {
+            assert!(mode(query).is_err(), "{query}");
+        }
     }
 }

@@ -5,6 +5,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
+use super::diagnosis::is_denial;
 use super::{Observer, REQUEST_TIMEOUT, topics};
 use crate::config::{Source, Start};
 
@@ -14,18 +15,21 @@ pub(super) fn place_new_group<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     source: &Source,
 ) -> Result<(), Failure> {
-    let away = |error: KafkaError| Failure::Outage {
-        why: format!("can't place the new group: {error}"),
-        after: None,
+    let failure = |error: KafkaError| {
+        let why = format!("can't place the new group: {error}");
+        match error.rdkafka_error_code().is_some_and(is_denial) {
+            true => Failure::Fatal(why),
+            false => Failure::Outage { why, after: None },
+        }
     };
     if source.start == Start::Earliest {
         return Ok(());
     }
-    let (partitions, _) = topics::partitions(consumer, &source.topics, REQUEST_TIMEOUT).map_err(away)?;
-    if partitions.count() == 0 || has_offsets(&topics::committed(consumer, &partitions).map_err(away)?) {
+    let (partitions, _) = topics::partitions(consumer, &source.topics, REQUEST_TIMEOUT).map_err(failure)?;
+    if partitions.count() == 0 || has_offsets(&topics::committed(consumer, &partitions).map_err(failure)?) {
         return Ok(());
     }
-    let edges = |edge| topics::edges(consumer, &partitions, edge).map_err(away);
+    let edges = |edge| topics::edges(consumer, &partitions, edge).map_err(failure);
     // The ends are read first, so that a message which arrives meanwhile is not passed over.
     let (otherwise, wanted) = match &source.start {
         Start::Earliest | Start::Latest => (edges(Offset::End)?, TopicPartitionList::new()),
@@ -46,12 +50,12 @@ pub(super) fn place_new_group<C: ConsumerContext>(
     for element in otherwise.elements() {
         let start = topics::offset_of(&wanted, element.topic(), element.partition())
             .map_or(element.offset(), Offset::Offset);
-        starts.add_partition_offset(element.topic(), element.partition(), start).map_err(away)?;
+        starts.add_partition_offset(element.topic(), element.partition(), start).map_err(failure)?;
     }
     match consumer.commit(&starts, CommitMode::Sync) {
         // Another instance has joined, having been here first.
         Err(KafkaError::ConsumerCommit(RDKafkaErrorCode::UnknownMemberId)) => Ok(()),
-        other => other.map_err(away),
+        other => other.map_err(failure),
     }
 }
 

@@ -17,6 +17,8 @@ impl From<Error> for DbError {
                 error @ (DriverError::StmtParamsMismatch { .. }
                 | DriverError::Params(_)
                 | DriverError::MixedParams
+                | DriverError::CleartextPluginDisabled
+                | DriverError::MysqlOldPasswordDisabled
                 | DriverError::UnknownAuthPlugin { .. }),
             ) => Kind::Setup.error(error.to_string()),
             Error::Driver(DriverError::NoClientSslFlagFromServer) => tls::not_offered(),

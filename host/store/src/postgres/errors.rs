@@ -19,6 +19,7 @@ impl From<Error> for DbError {
                 (Kind::Unknown, Some("exec_stmt_raise"), _) | (Kind::Unknown, _, Some("hstore_io.c")) => {
                     Kind::Data
                 }
+                _ if is_poolers_refusal(code, server.message()) => Kind::Setup,
                 (kind, ..) => kind,
             };
             // The context of a lock's timeout names its table.
@@ -47,6 +48,12 @@ pub(super) fn of_running(error: Error) -> DbError {
     if is_in_value { Kind::Data.error(error.message) } else { error }
 }
 
+/// PgBouncer has one code for these and for its outages.
+fn is_poolers_refusal(code: &str, message: &str) -> bool {
+    let signs = ["authentication failed", "SSL required", "no such database", "no such user"];
+    code == "08P01" && signs.iter().any(|sign| message.contains(sign))
+}
+
 fn kind(code: &str) -> Kind {
     match (code, code.get(..2).unwrap_or_default()) {
         (_, "40") => Kind::Race,
@@ -63,5 +70,16 @@ fn kind(code: &str) -> Kind {
         // Among them a published table that has no replica identity.
         ("55000", _) | (_, "0A" | "28" | "3D" | "3F" | "42") => Kind::Setup,
         _ => Kind::Unknown,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_poolers_refusal_is_told_from_its_outage() {
+        assert!(is_poolers_refusal("08P01", "SASL authentication failed"));
+        assert!(!is_poolers_refusal("08P01", "no more connections allowed (max_client_conn)"));
     }
 }

@@ -1,6 +1,7 @@
 //! The driver for PostgreSQL.
 
 mod arrays;
+mod connect;
 mod errors;
 mod placeholders;
 mod shape;
@@ -13,10 +14,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::TryStreamExt;
 use keylane_core::sql::{Row, Table};
-use native_tls::{Certificate, Identity, TlsConnector};
-use postgres_native_tls::MakeTlsConnector;
 use tokio::task::JoinHandle;
-use tokio_postgres::config::SslMode;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Config, Statement};
 
@@ -27,7 +25,7 @@ use crate::driver::{Answer, Driver, Privilege};
 use crate::error::{DbResult, Kind};
 use crate::statement::{PieceLimits, Template};
 use crate::table_name::TableName;
-use crate::tls::{Mode, Tls};
+use crate::tls::Tls;
 
 /// Past so many, all are prepared anew.
 const CACHED_STATEMENTS: usize = 128;
@@ -47,13 +45,8 @@ impl Postgres {
         if config.get_application_name().is_none() {
             config.application_name("keylane");
         }
-        config.keepalives_idle(patience).ssl_mode(match tls.mode {
-            Mode::Disable => SslMode::Disable,
-            Mode::Prefer => SslMode::Prefer,
-            Mode::Require | Mode::VerifyCa | Mode::VerifyFull => SslMode::Require,
-        });
-        let (client, connection) = config.connect(MakeTlsConnector::new(connector(tls)?)).await?;
-        let connection = tokio::spawn(async { drop(connection.await) });
+        config.keepalives_idle(patience);
+        let (client, connection) = connect::connect(config, tls).await?;
         let mut driver = Self { client, connection, statements: HashMap::new() };
 
         // A plan that was made while one of keylane's tables was empty would go on scanning it. A commit
@@ -116,25 +109,6 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         self.connection.abort();
     }
-}
-
-fn connector(tls: &Tls) -> DbResult<TlsConnector> {
-    let (roots, identity, mut builder) = (tls.roots()?, tls.identity()?, TlsConnector::builder());
-    let build = || {
-        for root in &roots {
-            builder.add_root_certificate(Certificate::from_der(root)?);
-        }
-        if let Some(archive) = identity {
-            builder.identity(Identity::from_pkcs12(&archive, "")?);
-        }
-        postgres_native_tls::set_postgresql_alpn(&mut builder);
-        builder
-            .disable_built_in_roots(!roots.is_empty())
-            .danger_accept_invalid_certs(tls.mode < Mode::VerifyCa)
-            .danger_accept_invalid_hostnames(tls.mode < Mode::VerifyFull)
-            .build()
-    };
-    build().map_err(|error| Kind::Setup.error(format!("can't set TLS up: {error}")))
 }
 
 #[async_trait]
