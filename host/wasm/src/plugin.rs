@@ -39,11 +39,16 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Compiles on a thread of its own, so running plugins go on.
+    /// Compiles on threads of its own, so running plugins go on. They end with it: an idle thread would keep
+    /// tens of megabytes that the compiler has freed.
     pub async fn new(runtime: &Arc<Runtime>, wasm: Vec<u8>) -> Result<Self, LoadError> {
         let runtime = Arc::clone(runtime);
         let compile = move || {
-            Ok(Self { component: runtime.compile(&wasm)?, hash: hex::encode(Sha256::digest(&wasm)).into() })
+            let threads = rayon::ThreadPoolBuilder::new().build().map_err(|error| {
+                LoadError::Unusable(format!("can't start the compiler's threads: {error}"))
+            })?;
+            let component = threads.install(|| runtime.compile(&wasm))?;
+            Ok(Self { component, hash: hex::encode(Sha256::digest(&wasm)).into() })
         };
         tokio::task::spawn_blocking(compile).await.map_err(|error| LoadError::Unusable(error.to_string()))?
     }
