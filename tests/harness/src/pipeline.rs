@@ -64,9 +64,10 @@ impl Pipeline {
     #[track_caller]
     pub fn capped(&self, megabytes: u64, seconds: u64, words: &str) -> Finished {
         let script = format!(r#"ulimit -d {} && ulimit -t {seconds} && exec "$0" "$@""#, megabytes * 1_000);
-        // Each thread's stack counts, so their number must not depend on the machine.
-        let threads = [("TOKIO_WORKER_THREADS", "2"), ("RAYON_NUM_THREADS", "2")];
-        self.launch(Command::new("sh").args(["-c", &script, self.binary]).envs(threads), words, "").wait()
+        // What is reserved counts too: each thread's stack, and the allocator's arenas, of 128 MiB or more by default.
+        let reserves =
+            [("TOKIO_WORKER_THREADS", "2"), ("RAYON_NUM_THREADS", "2"), ("MIMALLOC_ARENA_RESERVE", "32MiB")];
+        self.launch(Command::new("sh").args(["-c", &script, self.binary]).envs(reserves), words, "").wait()
     }
 
     fn launch(&self, command: &mut Command, words: &str, stdin: &str) -> Process {
