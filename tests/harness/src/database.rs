@@ -146,6 +146,19 @@ impl Database {
         self.number(&format!("SELECT COUNT(*) FROM {sql} LIKE '{like}'")) > 0
     }
 
+    /// How many transactions here have a place in a lock's queue. MySQL lists a statement as running before it has one.
+    pub fn queued(&self) -> u64 {
+        let waiting = if self.server == Server::Postgres {
+            "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+        } else {
+            // InnoDB refreshes this table only when nobody has read it for 100 ms.
+            std::thread::sleep(std::time::Duration::from_millis(110));
+            "information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
+             WHERE db = DATABASE() AND trx_state = 'LOCK WAIT'"
+        };
+        self.number(&format!("SELECT COUNT(*) FROM {waiting}"))
+    }
+
     /// A table `NAME_log` of `id` and `n`, whose `serial` counts its rows.
     pub fn create_log(&self, name: &str) {
         self.run(&format!("CREATE TABLE {name}_log (serial {}, id INT, n INT)", self.server.serial()));

@@ -169,11 +169,9 @@ fn an_operator_is_not_starved_by_batches(server: Server) {
     block_on(running.lock(&first.pipeline, &[])).unwrap();
     std::thread::scope(|scope| {
         let reset = scope.spawn(|| block_on(connect(&database, Access::Write).reset("p")));
-        until("the reset waits", || database.is_running("%keylane_pipelines%"));
+        until("the reset waits", || database.queued() == 1);
         let next = scope.spawn(|| second.commit(&[]));
-        until("the next batch waits", || {
-            ["%LOCK IN SHARE%", "%lock_shared%"].iter().any(|like| database.is_running(like))
-        });
+        until("the next batch waits", || database.queued() == 2);
         block_on(running.commit()).unwrap();
         assert_eq!(reset.join().unwrap(), Ok(0));
         assert!(matches!(next.join().unwrap(), Err(Failure::Fatal(_))));
