@@ -18,6 +18,11 @@ use crate::workload::{Workload, create_watched_table, watched_history};
 const THREADS: usize = 4;
 const ROWS_PER_STATEMENT: usize = 50;
 
+struct Row {
+    id: u64,
+    n: u64,
+}
+
 pub struct Control {
     /// Tells the reader where the partitions end.
     ends: Sender<Vec<i64>>,
@@ -60,11 +65,11 @@ fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
         let row = |message: rdkafka::message::BorrowedMessage<'_>| {
             reached.insert(message.partition(), message.offset() + 1);
             let value: Value = serde_json::from_slice(message.payload().unwrap()).unwrap();
-            format!("({}, {})", value["id"], value["n"])
+            Row { id: value["id"].as_u64().unwrap(), n: value["n"].as_u64().unwrap() }
         };
-        let rows: Vec<String> = polled.take(ROWS_PER_STATEMENT).flatten().map(row).collect();
+        let rows: Vec<Row> = polled.take(ROWS_PER_STATEMENT).flatten().map(row).collect();
         if !rows.is_empty() {
-            statements.send(statement(&rows)).unwrap();
+            statements.send(statement(rows)).unwrap();
         }
         match told.try_recv() {
             Ok(told) => ends = Some(told),
@@ -79,11 +84,17 @@ fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
 }
 
 /// PostgreSQL refuses an upsert that has one key twice, so there each row has its own, in one transaction.
-fn statement(rows: &[String]) -> String {
-    let upsert = |rows: &String| {
-        format!("INSERT INTO unguarded VALUES {rows} {};", Server::usual().overwriting(&["n"]))
+/// They go by key, or the threads would deadlock, which takes PostgreSQL a second to notice each time.
+fn statement(mut rows: Vec<Row>) -> String {
+    let upsert = |rows: &[Row]| {
+        let values: Vec<String> = rows.iter().map(|row| format!("({}, {})", row.id, row.n)).collect();
+        format!("INSERT INTO unguarded VALUES {} {};", values.join(","), Server::usual().overwriting(&["n"]))
     };
-    if Server::usual().speaks_mysql() { upsert(&rows.join(",")) } else { rows.iter().map(upsert).collect() }
+    if Server::usual().speaks_mysql() {
+        return upsert(&rows);
+    }
+    rows.sort_by_key(|row| row.id);
+    rows.chunks(1).map(upsert).collect()
 }
 
 /// After any error it connects again and repeats the statement.
