@@ -1,11 +1,11 @@
 //! What a format knows of a record beside its value.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::position::SourcePosition;
+pub use crate::types::Types;
 
 #[derive(Clone, Debug, Default)]
 pub struct Context {
@@ -17,25 +17,6 @@ pub struct Context {
     pub source: Option<Source>,
     /// The bytes that decoding has added to the message's own.
     pub added_bytes: usize,
-}
-
-/// What is known of a value's fields that JSON doesn't show.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Types {
-    #[default]
-    Plain,
-    /// The fields that have a logical type, in the order of their names.
-    Logical(Arc<[(String, &'static str)]>),
-    /// This format has sent no schema, so only a target's column tells what a value is.
-    Schemaless(&'static str),
-}
-
-impl Types {
-    pub fn logical(fields: impl IntoIterator<Item = (String, &'static str)>) -> Self {
-        let mut fields: Vec<_> = fields.into_iter().collect();
-        fields.sort_unstable();
-        Self::Logical(fields.into())
-    }
 }
 
 /// The table that a row was captured from. An error says what would make the producer send that fact.

@@ -31,6 +31,7 @@ mod streak;
 mod subject;
 pub mod text;
 mod trouble;
+pub mod types;
 pub mod version;
 
 #[cfg(test)]
