@@ -1,0 +1,1 @@
+//! keylane on a cluster of three brokers.

@@ -1,0 +1,1 @@
+//! The differential test: a replica that keylane fills from a real change stream equals its source.
