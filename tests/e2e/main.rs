@@ -20,14 +20,17 @@ mod limits;
 mod outages;
 mod plugins;
 mod projects;
+mod refusals;
 mod registry;
 mod reload;
 mod repair;
 mod secured_kafka;
 mod secured_store;
 mod sequence;
+mod streams;
 mod table;
 mod trials;
+mod values;
 mod webhook;
 
 use std::path::PathBuf;

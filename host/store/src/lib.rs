@@ -13,6 +13,7 @@ mod guard_rows;
 mod held;
 mod mysql;
 mod new_keys;
+mod offsets;
 mod packed;
 mod pipelines;
 mod postgres;

@@ -1,0 +1,1 @@
+//! A database's refusal of one record holds that record.

@@ -1,0 +1,1 @@
+//! Order and identity in change streams.

@@ -1,0 +1,1 @@
+//! Values of every column type: stored exactly, or held.
