@@ -1,4 +1,4 @@
-<!-- Kafka Connect with Debezium's MySQL connector, for the change-stream test. -->
+<!-- Kafka Connect with Debezium's connectors, for the change-stream tests. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>keylane</groupId>
@@ -13,7 +13,17 @@
     <dependency>
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-mysql</artifactId>
-      <version>3.3.1.Final</version>
+      <version>3.7.1.Final</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-mariadb</artifactId>
+      <version>3.7.1.Final</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-postgres</artifactId>
+      <version>3.7.1.Final</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
