@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# Where the scripts keep the tools that they install, and how they install them.
+
+cache=${KEYLANE_DEV_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/keylane-dev}
+tools=$cache/tools
+lib=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+
+say() { echo "$*" >&2; }
+die() { say "error: $*"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# install_once NAME COMMAND…: runs COMMAND with a folder to fill, unless it has already succeeded.
+install_once() {
+  local dir=$tools/$1 name=$1
+  shift
+  [[ -e $dir/.installed ]] && return
+  say "installing $name into $dir"
+  rm -rf "$dir"
+  mkdir -p "$tools"
+  "$@" "$dir" >"$dir.log" 2>&1 || { tail -n 20 "$dir.log" >&2; die "could not install $name"; }
+  touch "$dir/.installed"
+}
+
+# conda_install NAME PACKAGE…: installs from conda-forge and puts the programs on PATH.
+conda_install() {
+  local name=$1
+  shift
+  [[ -e $tools/$name/.installed ]] || have micromamba ||
+    die "$name is needed. Put it on PATH, or install micromamba, with which this script fetches it."
+  install_once "$name" micromamba create --yes --override-channels -c conda-forge "$@" --prefix
+  PATH=$tools/$name/bin:$PATH
+}
+
+# fetch_debian 'PACKAGE…' FOLDER: unpacks Debian's packages, which needs no root and starts no system service.
+fetch_debian() {
+  local apt=(apt-get -o "Dir::State::Lists=$2/lists" -o "Dir::Cache=$2/archives" -o Debug::NoLocking=1) package packages
+  read -ra packages <<<"$1"
+  mkdir -p "$2/lists/partial" "$2/archives/archives/partial"
+  "${apt[@]}" update || return
+  "${apt[@]}" install --yes --download-only --no-install-recommends "${packages[@]}" || return
+  for package in "$2"/archives/archives/*.deb; do dpkg-deb --extract "$package" "$2" || return; done
+  rm -r "$2/lists" "$2/archives"
+}
+
+fetch_jars() {
+  mkdir -p "$2"
+  cp "$lib/$1.pom.xml" "$2/pom.xml"
+  mvn --batch-mode --file "$2/pom.xml" dependency:copy-dependencies -DoutputDirectory="$2/libs"
+}
+
+# use_jars NAME: puts Java on PATH, and the jars that NAME.pom.xml lists in $tools/NAME/libs.
+use_jars() {
+  have javac || conda_install java 'openjdk>=17'
+  cmp -s "$lib/$1.pom.xml" "$tools/$1/pom.xml" || rm -f "$tools/$1/.installed"
+  [[ -e $tools/$1/.installed ]] || have mvn || conda_install maven maven
+  install_once "$1" fetch_jars "$1"
+}
+
+serializers=$lib/../../tests/serializers/requirements.txt
+
+fetch_serializers() {
+  python3 -m venv "$1" && cp "$serializers" "$1" && "$1/bin/pip" install --requirement "$serializers"
+}
+
+# Makes sure of the other programs that the tests hold keylane against. It needs the Python of `use_compilers`.
+use_references() {
+  use_jars connect-source
+  use_jars canal
+  use_jars maxwell
+  cmp -s "$serializers" "$tools/serializers/requirements.txt" || rm -f "$tools/serializers/.installed"
+  install_once serializers fetch_serializers
+  have promtool || install_once promtool fetch_debian prometheus
+  PATH=$PATH:$tools/promtool/usr/bin
+  have chromedriver || debian_install chromium chromium-driver
+  export CONNECT_SOURCE_JARS=$tools/connect-source/libs CANAL_JARS=$tools/canal/libs MAXWELL_JARS=$tools/maxwell/libs
+  export SERIALIZERS_PYTHON=$tools/serializers/bin/python
+}
+
+use_nextest() {
+  cargo nextest --version >/dev/null 2>&1 || conda_install nextest cargo-nextest
+}
+
+# use_services [NAME…]: starts these or all, and exports their addresses. Run it from the repository's root.
+# shellcheck disable=SC2120 # most callers want all
+use_services() {
+  local addresses address
+  addresses=$(scripts/services up "$@")
+  while read -r address; do export "${address?}"; done <<<"$addresses"
+}
+
+wasm_target=wasm32-unknown-unknown
+
+# Makes sure that `cargo` can build for WebAssembly. Without rustup, that puts another Rust on PATH.
+use_wasm_rust() {
+  [[ -d $(rustc --print target-libdir --target "$wasm_target") ]] || rustup target add "$wasm_target" 2>/dev/null ||
+    conda_install rust-wasm rust=1.96.0 "rust-std-$wasm_target=1.96.0"
+}
+
+# debian_install PACKAGE…: installs them for the whole machine, if that needs no password.
+debian_install() {
+  local root=()
+  [[ $(id -u) == 0 ]] || root=(sudo -n)
+  say "installing $*"
+  { "${root[@]}" apt-get update && "${root[@]}" apt-get install --yes --no-install-recommends "$@"; } >/dev/null ||
+    die "install these, or their like: sudo apt-get install $*"
+}
+
+# Makes sure of what `keylane plugin build` needs for each language.
+use_compilers() {
+  use_wasm_rust
+  have go || conda_install go 'go-nocgo>=1.26'
+  have npm || conda_install node nodejs
+  python3 -c 'import ensurepip, venv' 2>/dev/null || conda_install python python
+  [[ -n ${WASI_SDK_PATH:-} ]] ||
+    clang --target=wasm32-wasi -mexec-model=reactor -include stdlib.h -x c /dev/null -o /dev/null 2>/dev/null ||
+    debian_install clang lld wasi-libc libclang-rt-dev-wasm32
+}

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use keylane_core::contract::Declaration;
 use keylane_core::{Contract, Log, Message, Offset};
-use keylane_formats::{Decoder, Format, Schema, SchemaId, Settings};
+use keylane_formats::{Decoder, Format, Schema, Settings};
 use serde_json::{Value, json};
 
 #[global_allocator]
@@ -67,12 +67,6 @@ fn rate(name: &str, format: Format, value: Vec<u8>, schema: Option<&str>) -> f64
     let version = if format == Format::Debezium { "source.position" } else { "value.v" };
     let contract = Contract::new(Declaration::new(&["value.id"], &[version])).unwrap();
     let decoder = Decoder::new(Settings { format, ..Settings::default() }, contract).unwrap();
-    if let Some(text) = schema {
-        decoder.learn(
-            SchemaId(1),
-            Ok(Schema { kind: name.to_uppercase(), text: text.into(), references: Vec::new() }),
-        );
-    }
     let (log, bytes) = (Log::new("t", 1, 0), value.len());
     let message = Arc::new(Message {
         log,
@@ -82,6 +76,10 @@ fn rate(name: &str, format: Format, value: Vec<u8>, schema: Option<&str>) -> f64
         value: Some(value.into()),
         headers: vec![],
     });
+    if let Some(text) = schema {
+        let schema = Schema { kind: name.to_uppercase(), text: text.into(), references: Vec::new() };
+        decoder.learn(decoder.try_decode(&message).unwrap_err(), Ok(schema));
+    }
     let record = decoder.try_decode(&message).unwrap().remove(0);
     assert_eq!(
         record.select(&["value.balance".parse().unwrap()])[0].clone().unwrap().into_text().unwrap(),

@@ -67,7 +67,7 @@ async fn keep_running(
         let restart = async {
             monitor.restart.notified().await;
             if is_endless {
-                tracing::info!("restarting, as an operator has asked");
+                tracing::info!("restarting");
                 stop.cancel();
             }
             std::future::pending().await
