@@ -30,6 +30,7 @@ mod transaction;
 pub use address::Address;
 pub use connection::{Access, Connection};
 pub use held::{HeldFilter, HeldRow, HeldSummary, KeyState, Order};
+pub use offsets::SavedOffset;
 pub use pipelines::Registration;
 pub use seed::{Cursor, SeedSource};
 pub use transaction::Transaction;

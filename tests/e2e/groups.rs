@@ -1,0 +1,1 @@
+//! Consumer groups: their protocols, static members and lost offsets.
