@@ -15,6 +15,18 @@ fn folder(release: &str) -> PathBuf {
     repository("tests/compatibility").join(release)
 }
 
+fn read(release: &str, server: Server, extension: &str) -> String {
+    let dialect = if server.speaks_mysql() { "mysql".to_owned() } else { server.name() };
+    std::fs::read_to_string(folder(release).join(format!("{dialect}.{extension}"))).unwrap()
+}
+
+/// A new database with the store and the targets that `release` has left.
+pub fn restore(release: &str, server: Server) -> Database {
+    let database = Database::new(server);
+    database.run(&read(release, server, "sql"));
+    database
+}
+
 fn keylane(release: &str, database: &Database, endpoint: &Endpoint, words: &str) -> Command {
     let mut command = Command::new(BINARY);
     command.args(words.split(' ')).current_dir(folder(release)).env("STORE_URL", &database.url);
@@ -24,12 +36,8 @@ fn keylane(release: &str, database: &Database, endpoint: &Endpoint, words: &str)
 
 fn an_earlier_store_opens_whole_under_its_own_plugins(server: Server) {
     for release in RELEASES {
-        let (database, endpoint) = (Database::new(server), Endpoint::new(|_| Reply::status(200)));
-        let dialect = if server.speaks_mysql() { "mysql".to_owned() } else { server.name() };
-        let read = |extension| {
-            std::fs::read_to_string(folder(release).join(format!("{dialect}.{extension}"))).unwrap()
-        };
-        database.run(&read("sql"));
+        let database = restore(release, server);
+        let endpoint = Endpoint::new(|_| Reply::status(200));
         let run = |words: &str, stdin| -> Finished {
             Process::start(&mut keylane(release, &database, &endpoint, &format!("{words} --json")), stdin)
                 .wait()
@@ -62,7 +70,7 @@ fn an_earlier_store_opens_whole_under_its_own_plugins(server: Server) {
         assert_eq!(feed("calls", ""), "1 applied");
         let tokens: Vec<_> =
             endpoint.calls().iter().map(|call| call.headers["idempotency-key"].clone()).collect();
-        assert_eq!(tokens, [read("token").trim()]);
+        assert_eq!(tokens, [read(release, server, "token").trim()]);
 
         database.run("INSERT INTO keylane_schema VALUES (1000)");
         run("run latest.yaml --input -", "").expect(2, "a later release");

@@ -18,6 +18,7 @@ mod kafka;
 mod keys;
 mod languages;
 mod limits;
+mod migration;
 mod outages;
 mod plugins;
 mod projects;
@@ -32,6 +33,7 @@ mod sequence;
 mod streams;
 mod table;
 mod trials;
+mod upgrade;
 mod values;
 mod webhook;
 

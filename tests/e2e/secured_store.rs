@@ -9,6 +9,17 @@ use crate::{BINARY, COLUMNS, appended, appending, record, records, table};
 
 pub const PASSWORD: &str = "hunter2-of-the-test";
 
+/// Beside `keylane_schema`. The last is new in format 2.
+pub const OWN_TABLES: [&str; 7] = [
+    "keylane_pipelines",
+    "keylane_resets",
+    "keylane_seeds",
+    "keylane_guard",
+    "keylane_receipts",
+    "keylane_held",
+    "keylane_offsets",
+];
+
 /// A folder with new certificates, and in `other` those of another authority.
 pub fn certified_folder(name: &str) -> PathBuf {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
@@ -115,10 +126,8 @@ fn the_least_privileges_are_enough_and_each_that_is_missing_is_named(server: Ser
     owner.command("guard reset {} --yes").expect(0, "");
     expect_refusal(&pipeline, "denied");
     grant("SELECT", "keylane_schema");
-    let own =
-        ["pipelines", "resets", "seeds", "guard", "receipts", "held"].map(|name| format!("keylane_{name}"));
-    own.iter().for_each(|table| grant("SELECT, INSERT, UPDATE, DELETE", table));
-    for table in ["t", "keylane_held"] {
+    OWN_TABLES.iter().for_each(|table| grant("SELECT, INSERT, UPDATE, DELETE", table));
+    for table in ["t", "keylane_held", "keylane_offsets"] {
         for privilege in ["SELECT", "INSERT", "UPDATE", "DELETE"] {
             database.run(&format!("REVOKE {privilege} ON {table} FROM {user}"));
             expect_refusal(&pipeline, &format!("denied the privilege {privilege}"));
@@ -141,9 +150,10 @@ fn an_appending_user_needs_no_more_than_to_read_and_insert(server: Server) {
     let user = &database.name;
     pipeline.command("guard reset {} --yes").expect(0, "");
     let pipeline = pipeline.set("store/url", new_user(&database, user));
-    for name in ["schema", "pipelines", "resets", "seeds", "guard", "receipts", "held"] {
-        database.run(&format!("GRANT SELECT, INSERT, UPDATE, DELETE ON keylane_{name} TO {user}"));
+    for table in OWN_TABLES {
+        database.run(&format!("GRANT SELECT, INSERT, UPDATE, DELETE ON {table} TO {user}"));
     }
+    database.run(&format!("GRANT SELECT ON keylane_schema TO {user}"));
     database.run(&format!("GRANT SELECT, INSERT ON t TO {user}"));
     assert_eq!(pipeline.feed(&records("a1 a2")), "2 applied");
     assert_eq!(appended(&database), "a1 a2");
@@ -179,7 +189,7 @@ fn postgres_names_a_missing_sequence_and_refuses_row_security() {
     drop_user(&database);
 }
 
-fn drop_user(database: &Database) {
+pub fn drop_user(database: &Database) {
     if database.server == Server::Postgres {
         database.run(&format!("DROP OWNED BY {}", database.name));
     }
@@ -193,8 +203,9 @@ on_servers!(remote:
     a_user_that_cannot_create_the_stores_tables_is_told_so,
 );
 
+/// MySQL always offers it.
 #[test]
-fn a_server_without_tls_is_refused_if_the_url_requires_it() {
+fn mariadb_or_postgres_without_tls_is_refused_if_the_url_requires_it() {
     for server in [Server::Mariadb, Server::Postgres] {
         let (database, pipeline) = table(server, COLUMNS);
         let pipeline = pipeline.set("store/url", format!("{}?sslmode=require", database.url));

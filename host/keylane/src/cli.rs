@@ -79,6 +79,8 @@ pub enum Command {
     /// Manage what the store remembers of each key
     #[command(subcommand)]
     Guard(Guard),
+    /// Bring the store to this release's format, as `run` does, or print the statements for an administrator
+    Migrate(Migrate),
     /// Send JSON Lines to a pipeline's topic, keyed by its contract
     Produce {
         pipeline: PathBuf,
@@ -128,6 +130,17 @@ pub struct Replay {
     /// Count them, and write nothing
     #[arg(long)]
     pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Migrate {
+    pub pipeline: PathBuf,
+    /// Change nothing, and print the SQL, with the grants that the store's user needs
+    #[arg(long)]
+    pub print: bool,
+    /// Don't ask first
+    #[arg(long, short)]
+    pub yes: bool,
 }
 
 #[derive(Subcommand)]

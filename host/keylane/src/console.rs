@@ -99,6 +99,13 @@ pub fn print(result: impl Display) -> io::Result<()> {
     }
 }
 
+/// Asks on stderr. Anything but a yes is a no.
+pub fn confirm(question: &str) -> io::Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 pub fn report(error: &anyhow::Error, format: LogFormat) {
     if format == LogFormat::Json {
         return tracing::error!("{error:#}");

@@ -13,6 +13,7 @@ mod fleet;
 mod input;
 mod kafka;
 mod metrics;
+mod migration;
 mod pipeline;
 mod registry;
 mod time;

@@ -140,17 +140,28 @@ impl Connection {
 
     /// Fails, naming those that are missing, unless the user has all of `privileges`.
     pub(crate) async fn require(&mut self, privileges: &[Privilege], table: &TableName) -> DbResult<()> {
+        match self.missing(privileges, table).await? {
+            None => Ok(()),
+            Some(missing) => {
+                Err(Kind::Setup
+                    .error(format!("the store's user is denied the privilege {missing} for {table}")))
+            }
+        }
+    }
+
+    /// The names of those of `privileges` that the user lacks, if there are any.
+    pub(crate) async fn missing(
+        &mut self,
+        privileges: &[Privilege],
+        table: &TableName,
+    ) -> DbResult<Option<String>> {
         let mut missing = Vec::new();
         for &privilege in privileges {
             if !drive!(self, permits(table, privilege))? {
                 missing.push(privilege.name());
             }
         }
-        if missing.is_empty() {
-            return Ok(());
-        }
-        Err(Kind::Setup
-            .error(format!("the store's user is denied the privilege {} for {table}", missing.join(", "))))
+        Ok((!missing.is_empty()).then(|| missing.join(", ")))
     }
 
     /// The table as it is now.

@@ -1,4 +1,4 @@
-//! keylane's tables as a whole, and each pipeline's saved contract and epoch.
+//! Each pipeline's saved contract and epoch.
 
 use keylane_core::Failure;
 use keylane_core::contract::{Mode, Terms};
@@ -7,23 +7,9 @@ use keylane_core::sql::{Row, Value};
 
 use crate::Connection;
 use crate::cells::{Cells, damaged};
-use crate::driver::Privilege;
 use crate::error::{DbResult, Kind};
-use crate::table_name::TableName;
+use crate::migration::{RELEASE_STOPPER, check_format};
 use crate::transaction::Share;
-
-/// The version of `schema.sql`, and of every encoding that its columns hold.
-const SCHEMA_VERSION: i64 = 1;
-
-/// Beside `keylane_schema`.
-const TABLES: [&str; 6] = [
-    "keylane_pipelines",
-    "keylane_resets",
-    "keylane_seeds",
-    "keylane_guard",
-    "keylane_receipts",
-    "keylane_held",
-];
 
 /// What the store keeps of a pipeline.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +17,8 @@ pub struct Registration {
     pub name: String,
     pub epoch: Epoch,
     pub terms: Terms,
+    /// Whether its row is of format 2. Commands other than `run` also work on a row of format 1.
+    pub(crate) is_migrated: bool,
 }
 
 impl Registration {
@@ -54,23 +42,25 @@ impl Connection {
         if !self.has_tables().await? {
             return Ok(None);
         }
-        let rows = self
-            .query("SELECT epoch, terms FROM keylane_pipelines WHERE name = ?", vec![name.into()])
-            .await?;
-        let Some(mut cells) = rows.into_iter().map(Cells::new).next() else { return Ok(None) };
-        let epoch = Epoch(cells.array()?);
+        let Some(mut cells) = self.pipeline_row(name, "epoch, terms").await? else { return Ok(None) };
+        let mut epoch: [u8; 16] = cells.array()?;
+        // The row itself tells its format, since another instance may be migrating the store.
+        let is_migrated = epoch.ends_with(&RELEASE_STOPPER);
+        if is_migrated {
+            let Some(row) = self.pipeline_row(name, "min_writer, real_epoch, terms").await? else {
+                return Ok(None);
+            };
+            cells = row;
+            check_format(cells.integer()?)?;
+            epoch = cells.array()?;
+        }
         let terms = serde_json::from_slice(&cells.bytes()?).map_err(|_| damaged("contract"))?;
-        Ok(Some(Registration { name: name.to_owned(), epoch, terms }))
+        Ok(Some(Registration { name: name.to_owned(), epoch: Epoch(epoch), terms, is_migrated }))
     }
 
-    /// Fails unless the user may use keylane's tables, and create them if they are missing. This writes nothing.
-    pub async fn check_privileges(&mut self) -> Result<(), Failure> {
-        let create = (!self.has_tables().await?).then_some(Privilege::Create);
-        let privileges: Vec<_> = create.into_iter().chain(Privilege::ON_ROWS).collect();
-        for table in TABLES {
-            self.require(&privileges, &TableName::new(table)).await?;
-        }
-        Ok(())
+    async fn pipeline_row(&mut self, name: &str, columns: &str) -> DbResult<Option<Cells>> {
+        let sql = format!("SELECT {columns} FROM keylane_pipelines WHERE name = ?");
+        Ok(self.query(&sql, vec![name.into()]).await?.pop().map(Cells::new))
     }
 
     /// Creates keylane's tables and starts an epoch with `terms`, unless the pipeline already has one.
@@ -78,12 +68,18 @@ impl Connection {
         if let Some(registration) = self.registration(name).await? {
             return Ok(registration);
         }
-        self.create_tables().await?;
+        let format = self.create_tables().await?;
         let mut epoch = [0; 16];
         getrandom::fill(&mut epoch).map_err(|error| Failure::Fatal(format!("no random numbers: {error}")))?;
         let terms = serde_json::to_string(terms).map_err(|error| Failure::Fatal(error.to_string()))?;
-        let row = vec![name.into(), epoch.as_slice().into(), Value::Text(terms)];
-        self.insert_once("INSERT INTO keylane_pipelines (name, epoch, terms) VALUES (?, ?, ?)", row).await?;
+        let mut row = vec![name.into(), Value::Text(terms), epoch.as_slice().into()];
+        let sql = if format == 1 {
+            "INSERT INTO keylane_pipelines (name, terms, epoch) VALUES (?, ?, ?)"
+        } else {
+            row.extend([Value::Bytes([&epoch[..8], &RELEASE_STOPPER].concat()), format.into()]);
+            "INSERT INTO keylane_pipelines (name, terms, real_epoch, epoch, created_in_format) VALUES (?, ?, ?, ?, ?)"
+        };
+        self.insert_once(sql, row).await?;
         self.registration(name).await?.ok_or_else(|| Failure::Race("the guard was reset meanwhile".into()))
     }
 
@@ -136,31 +132,6 @@ impl Connection {
             from = id.checked_add(1);
         }
         Ok(ids)
-    }
-
-    async fn create_tables(&mut self) -> DbResult<()> {
-        if self.has_tables().await? {
-            return Ok(());
-        }
-        self.script(self.dialect().schema()).await?;
-        self.insert_once("INSERT INTO keylane_schema (version) VALUES (?)", vec![SCHEMA_VERSION.into()]).await
-    }
-
-    /// Whether keylane's tables are there. It fails if a later release has changed them.
-    pub(crate) async fn has_tables(&mut self) -> DbResult<bool> {
-        self.connect().await?;
-        let row = match self.query("SELECT MAX(version) FROM keylane_schema", Row::new()).await {
-            Err(error) if error.kind == Kind::NoTable => return Ok(false),
-            rows => rows?.pop().unwrap_or_default(),
-        };
-        match Cells::new(row).optional(Cells::integer::<i64>)? {
-            None => Ok(false),
-            Some(SCHEMA_VERSION) => Ok(true),
-            Some(other) => Err(Kind::Setup.error(format!(
-                "the store's tables are from a later release: they are at version {other}, and this keylane \
-                 knows only version {SCHEMA_VERSION}; upgrade keylane"
-            ))),
-        }
     }
 
     /// Instances that start together race to do this, and it doesn't matter which wins.

@@ -12,6 +12,7 @@ use keylane_core::{Failure, Key};
 use crate::cells::Cells;
 use crate::dialect::Dialect;
 use crate::error::{DbError, DbResult, Kind};
+use crate::migration::check_format;
 use crate::{Connection, Registration, guard_rows, held, receipts};
 
 /// Dropping it closes the connection, which rolls it back.
@@ -93,21 +94,28 @@ impl Transaction<'_> {
         self.connection.call(&sql, vec![name.into()]).await.map(|_| "")
     }
 
-    /// Returns the store's clock.
+    /// Also checks that this release may still write. Returns the store's clock.
     pub(crate) async fn check_epoch(
         &mut self,
         pipeline: &Registration,
         share: Share,
     ) -> Result<i64, Failure> {
         let (now, lock) = (self.connection.dialect().now(), self.lock_pipeline(&pipeline.name, share).await?);
-        let sql = format!("SELECT {now} FROM keylane_pipelines WHERE name = ? AND epoch = ? {lock}");
+        let (min_writer, epoch) =
+            if pipeline.is_migrated { ("min_writer", "real_epoch") } else { ("1", "epoch") };
+        let sql = format!(
+            "SELECT {min_writer}, {now} FROM keylane_pipelines WHERE name = ? AND {epoch} = ? {lock}"
+        );
         let parameters = vec![pipeline.name.as_str().into(), pipeline.epoch.0.as_slice().into()];
-        match self.connection.query(&sql, parameters).await?.pop() {
-            Some(row) => Ok(Cells::new(row).integer()?),
-            None => Err(Failure::Fatal(
-                "the guard was reset, or the store replaced; start the pipeline again".into(),
-            )),
-        }
+        let Some(mut cells) = self.connection.query(&sql, parameters).await?.pop().map(Cells::new) else {
+            let why = match pipeline.is_migrated {
+                true => "the guard was reset, or the store replaced; start the pipeline again",
+                false => "the store was migrated, or the guard was reset; run the command again",
+            };
+            return Err(Failure::Fatal(why.into()));
+        };
+        check_format(cells.integer()?)?;
+        Ok(cells.integer()?)
     }
 
     /// Writes the guard's verdicts. Once this has succeeded, no other writer can touch these keys.

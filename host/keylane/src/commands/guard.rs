@@ -1,6 +1,5 @@
 //! `keylane guard`.
 
-use std::io::Write;
 use std::path::Path;
 
 use keylane_store::Access;
@@ -16,7 +15,7 @@ pub async fn reset(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
         "This forgets every version that `{name}` has applied, in {store}.\n\
          Its running instances stop, and a record that is read again will be applied again.\nGo on?"
     );
-    if !yes && !confirm(&question)? {
+    if !yes && !console::confirm(&question)? {
         return Err(Refusal("nothing was reset; answer yes, or pass --yes".into()).into());
     }
     let forgotten = config.connection(Access::Write)?.reset(name).await?;
@@ -27,10 +26,4 @@ pub async fn reset(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
         ))?,
     }
     Ok(())
-}
-
-fn confirm(question: &str) -> std::io::Result<bool> {
-    write!(std::io::stderr(), "{question} [y/N] ")?;
-    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -5,6 +5,7 @@ mod demo;
 mod explain;
 mod guard;
 mod held;
+mod migrate;
 mod plugin;
 mod produce;
 mod replay;
@@ -40,6 +41,7 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         }
         Command::Guard(Guard::Reset { pipeline, yes }) => guard::reset(&pipeline, yes, json).await,
         Command::Guard(Guard::Seed(arguments)) => seed::run(arguments, json).await,
+        Command::Migrate(arguments) => migrate::run(arguments, json).await,
         Command::Produce { pipeline, file, topic } => produce::run(&pipeline, &file, topic, json).await,
         Command::Plugin(Plugin::New { folder, lang }) => plugin::new(&folder, lang, json),
         Command::Plugin(Plugin::Build { folder }) => plugin::build(&folder, json),

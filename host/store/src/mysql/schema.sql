@@ -1,9 +1,12 @@
 -- keylane's tables on MySQL and MariaDB. docs/architecture.md explains the columns.
 
 CREATE TABLE IF NOT EXISTS keylane_pipelines (
-  name  VARCHAR(100) NOT NULL PRIMARY KEY,
-  epoch BINARY(16) NOT NULL,
-  terms MEDIUMTEXT NOT NULL
+  name              VARCHAR(100) NOT NULL PRIMARY KEY,
+  epoch             BINARY(16) NOT NULL,
+  terms             MEDIUMTEXT NOT NULL,
+  real_epoch        BINARY(16),
+  min_writer        INTEGER NOT NULL DEFAULT 2,
+  created_in_format INTEGER NOT NULL DEFAULT 1
 ) ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS keylane_resets (

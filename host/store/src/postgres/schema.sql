@@ -4,9 +4,12 @@
 SELECT pg_advisory_xact_lock(hashtextextended('keylane_schema', 0));
 
 CREATE TABLE IF NOT EXISTS keylane_pipelines (
-  name  TEXT NOT NULL PRIMARY KEY,
-  epoch BYTEA NOT NULL,
-  terms TEXT NOT NULL
+  name              TEXT NOT NULL PRIMARY KEY,
+  epoch             BYTEA NOT NULL,
+  terms             TEXT NOT NULL,
+  real_epoch        BYTEA,
+  min_writer        INTEGER NOT NULL DEFAULT 2,
+  created_in_format INTEGER NOT NULL DEFAULT 1
 );
 
 CREATE TABLE IF NOT EXISTS keylane_resets (

@@ -1,9 +1,12 @@
 -- keylane's tables on SQLite. docs/architecture.md explains the columns.
 
 CREATE TABLE IF NOT EXISTS keylane_pipelines (
-  name  TEXT NOT NULL PRIMARY KEY,
-  epoch BLOB NOT NULL,
-  terms TEXT NOT NULL
+  name              TEXT NOT NULL PRIMARY KEY,
+  epoch             BLOB NOT NULL,
+  terms             TEXT NOT NULL,
+  real_epoch        BLOB,
+  min_writer        INTEGER NOT NULL DEFAULT 2,
+  created_in_format INTEGER NOT NULL DEFAULT 1
 );
 
 CREATE TABLE IF NOT EXISTS keylane_resets (

@@ -269,7 +269,7 @@ fn the_first_contract_is_the_one_that_is_saved(server: Server) {
 fn the_tables_of_a_later_release_are_refused(server: Server) {
     let database = Database::new(server);
     let mut store = Store::new(&database, "p");
-    database.run("INSERT INTO keylane_schema VALUES (2)");
+    database.run("INSERT INTO keylane_schema VALUES (3)");
     assert!(
         matches!(block_on(store.connection.registration("p")), Err(Failure::Fatal(why)) if why.contains("upgrade keylane"))
     );
