@@ -1,4 +1,4 @@
-//! A standalone Kafka Connect worker with at most one connector from the start.
+//! A standalone Kafka Connect worker with its connectors from the start.
 
 use std::process::Command;
 
@@ -15,6 +15,10 @@ pub struct Connect {
 impl Connect {
     /// `jars` is the variable that names their folder. The settings are lines of Java properties.
     pub fn start(jars: &str, java_options: &[&str], worker: &str, connector: Option<&str>) -> Self {
+        Self::with_connectors(jars, java_options, worker, connector.as_slice())
+    }
+
+    pub fn with_connectors(jars: &str, java_options: &[&str], worker: &str, connectors: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let worker = format!(
             "bootstrap.servers={}
@@ -27,11 +31,14 @@ impl Connect {
             service("KAFKA_BROKERS")
         );
         std::fs::write(folder.path().join("worker.properties"), worker).unwrap();
-        std::fs::write(folder.path().join("connector.properties"), connector.unwrap_or_default()).unwrap();
         let mut java = Command::new("java");
         java.args(java_options).args(["-cp", &format!("{}/*", service(jars))]).current_dir(&folder);
         java.args(["org.apache.kafka.connect.cli.ConnectStandalone", "worker.properties"]);
-        java.args(connector.map(|_| "connector.properties"));
+        for (number, connector) in connectors.iter().enumerate() {
+            let file = format!("connector-{number}.properties");
+            std::fs::write(folder.path().join(&file), connector).unwrap();
+            java.arg(file);
+        }
         Self { process: Process::start(&mut java, ""), _folder: folder }
     }
 }
