@@ -38,10 +38,10 @@ impl DbError {
     /// What it means when the plugin's statement raised it.
     pub fn on_target(self) -> Failure {
         match self.kind {
-            Kind::Duplicate | Kind::Reference => Failure::Doubtful(self.message),
+            // Holding a record takes a commit, so an error that keylane doesn't know holds one only while the database
+            // takes other writes. The record is then the likely cause.
+            Kind::Duplicate | Kind::Reference | Kind::Unknown => Failure::Doubtful(self.message),
             Kind::Data => Failure::Reject(self.message),
-            // A record that nobody can show to be bad is never held, and stops only its own key.
-            Kind::Unknown => Failure::Retry { why: self.message, after: None },
             Kind::Unavailable | Kind::Race | Kind::NoTable | Kind::Setup => self.into(),
         }
     }

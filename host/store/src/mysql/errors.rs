@@ -32,6 +32,9 @@ impl From<Error> for DbError {
 
 fn kind(code: u16, state: &str) -> Kind {
     match (code, state.get(..2)) {
+        // A trigger's SIGNAL, whatever else its number or its state may mean: the default numbers, the default
+        // state, and the numbers that neither server uses.
+        (1643 | 1644 | 5_000..=5_999 | 7_000..=8_999 | 10_000.., _) | (_, Some("45")) => Kind::Data,
         // TLS is required. MariaDB gives this the state of a lost connection.
         (3159, _) => Kind::Setup,
         // A deadlock, a row or table that changed meanwhile, or a lost vote in a cluster.
@@ -40,13 +43,20 @@ fn kind(code: u16, state: &str) -> Kind {
         (1290 | 1792 | 1836 | 3032 | 3100, _) => Kind::Unavailable,
         // Out of connections, prepared statements, memory or disk.
         (1021 | 1037 | 1040 | 1041 | 1114 | 1203 | 1226 | 1461, _) => Kind::Unavailable,
+        // A failing storage engine or commit; a full binary log cache or lock table; a proxy that has no server.
+        (1030 | 1180 | 1181 | 1197 | 1206 | 2_000..=2_999 | 9_000..=9_999, _) => Kind::Unavailable,
         // A lock wait that timed out, or a statement or session that was ended.
         (1205 | 1317 | 1927 | 1969 | 3024 | 4031, _) | (_, Some("08")) => Kind::Unavailable,
         (1062 | 1586, _) => Kind::Duplicate,
         (1216 | 1217 | 1451 | 1452, _) => Kind::Reference,
-        // A value that is missing, too long or of the wrong kind; a CHECK; a trigger's SIGNAL.
-        (1048 | 1118 | 1265 | 1267 | 1300 | 1364 | 1366 | 1526 | 1644 | 3819 | 3854 | 3988, _)
+        // A value that is missing, too long or of the wrong kind; a CHECK.
+        (1048 | 1118 | 1265 | 1267 | 1300 | 1364 | 1366 | 1411 | 1525 | 1526 | 3819 | 3854 | 3988, _)
         | (_, Some("22" | "23")) => Kind::Data,
+        // A value that a spatial reference system, or a functional or multi-valued index, refuses.
+        (3643 | 3751 | 3905 | 3906, _) | (_, Some("SR")) => Kind::Data,
+        // A value on which a trigger or a generated column fails, though the state says that the statement is wrong:
+        // a regular expression, a query that finds several rows, or a JSON path.
+        (1139 | 1172 | 1242 | 3143 | 3149, _) => Kind::Data,
         (1146, _) => Kind::NoTable,
         // A host or account that may not connect; a statement-based binary log; a computed column.
         (1130 | 1820 | 1862 | 3118 | 4151 | 1665 | 1906 | 3105, _) | (_, Some("21" | "28" | "3D" | "42")) => {

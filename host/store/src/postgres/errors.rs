@@ -15,10 +15,11 @@ impl From<Error> for DbError {
             let kind = match (kind(code), server.routine(), server.file()) {
                 // A prepared statement whose table has changed is prepared again.
                 (_, Some("RevalidateCachedQuery"), _) => Kind::Race,
-                // A trigger's RAISE with a code of its own, and what older versions say of a bad hstore.
-                (Kind::Unknown, Some("exec_stmt_raise"), _) | (Kind::Unknown, _, Some("hstore_io.c")) => {
-                    Kind::Data
-                }
+                // A trigger may RAISE any code. One that says "try again" gets a few tries.
+                (Kind::Race | Kind::Unavailable, Some("exec_stmt_raise"), _) => Kind::Unknown,
+                (Kind::Unknown | Kind::Setup | Kind::NoTable, Some("exec_stmt_raise"), _) => Kind::Data,
+                // What older versions say of a bad hstore.
+                (Kind::Unknown, _, Some("hstore_io.c")) => Kind::Data,
                 _ if is_poolers_refusal(code, server.message()) => Kind::Setup,
                 (kind, ..) => kind,
             };
@@ -64,8 +65,8 @@ fn kind(code: &str) -> Kind {
         // An exclusion constraint too, and two rows of one upsert that the table takes as one.
         ("23505" | "23P01" | "21000", _) => Kind::Duplicate,
         ("23001" | "23503", _) => Kind::Reference,
-        // A value that is missing, too long or of the wrong kind; a CHECK; a trigger's RAISE.
-        ("54000", _) | (_, "22" | "23" | "P0") => Kind::Data,
+        // A value that is missing, too long or of the wrong kind; a CHECK; a trigger's RAISE; a generated column's.
+        ("54000" | "428C9", _) | (_, "22" | "23" | "P0") => Kind::Data,
         ("42P01", _) => Kind::NoTable,
         // Among them a published table that has no replica identity.
         ("55000", _) | (_, "0A" | "28" | "3D" | "3F" | "42") => Kind::Setup,
