@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::context::Context;
 use crate::failure::{Blame, backoff, delay};
-use crate::guard::Claim;
+use crate::guard::{Claim, may_be_misordered};
 use crate::held::RowId;
 use crate::message::Header;
 use crate::offsets::Generation;
@@ -109,10 +109,12 @@ impl Entry {
         else {
             return false;
         };
-        let order = change.version().zip(theirs.version()).and_then(|(ours, theirs)| ours.compare(theirs));
+        let Some((version, older_version)) = change.version().zip(theirs.version()) else { return false };
         is_untried(self)
             && is_untried(older)
-            && order == Some(Ordering::Greater)
+            && version.compare(older_version) == Some(Ordering::Greater)
+            && !may_be_misordered(&self.record, version, older_version)
+            && self.record.objection().is_none()
             && change.supersedes(&older.record)
     }
 }

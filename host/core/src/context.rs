@@ -11,12 +11,34 @@ pub use crate::types::Types;
 pub struct Context {
     /// The Kafka key as JSON, or why it can't be decoded. `None` leaves its bytes as they are.
     pub key: Option<Result<Bytes, String>>,
+    /// The types of the Kafka key's fields.
+    pub key_types: Types,
     pub types: Types,
     /// The row before the change, as JSON.
     pub before: Option<Bytes>,
+    /// The columns of `before`, or of a flagged delete's row, that the connector may have made up.
+    pub placeholders: Placeholders,
     pub source: Option<Source>,
+    /// What the source's position leaves out.
+    pub weakness: Option<Weakness>,
+    /// Whether the change gives its key a row: an insert, or an update that moves a row there.
+    pub creates: bool,
+    /// The row is from a flattened change stream, and its `__deleted` field is true.
+    pub flagged_deleted: bool,
+    /// Why the record must not be applied. The guard holds it as `invalid`, unless it is stale or a duplicate.
+    pub objection: Option<Box<str>>,
     /// The bytes that decoding has added to the message's own.
     pub added_bytes: usize,
+}
+
+/// Under its default replica identity, PostgreSQL logs only the primary key of a row's old state. Debezium fills
+/// the other columns with null, zero or their defaults, and doesn't say that it has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Placeholders {
+    /// The columns outside the primary key that have such a value.
+    pub columns: Vec<String>,
+    /// Whether all columns outside the primary key do. Otherwise the source evidently logs more than the key.
+    pub fill_the_row: bool,
 }
 
 /// The table that a row was captured from. An error says what would make the producer send that fact.
@@ -30,6 +52,15 @@ pub struct Source {
     pub position: Result<SourcePosition, &'static str>,
     /// When the connector sent it, in milliseconds since 1970. Unlike Kafka's timestamp, it survives copying.
     pub sent: Option<i64>,
+}
+
+/// What a connector's positions leave out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weakness {
+    /// Rows are numbered from zero in each event, and all events of a compressed transaction share one byte position.
+    RowNumbersRestart,
+    /// Nothing names the server, so after a failover its successor's log looks like the same log.
+    ServerUnknown,
 }
 
 impl Source {

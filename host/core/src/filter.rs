@@ -22,6 +22,7 @@ impl Filter {
             let text = subject.find(selector).and_then(|found| found.canonical_text()).ok();
             // Dropping a delete because it doesn't say what it deletes would leave the row for ever.
             (text.is_none() && subject.may_hide(selector))
+                || subject.may_be_placeholder(selector)
                 || values.iter().any(|value| value.as_deref() == text.as_deref()) != *excludes
         })
     }

@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::contract::{Mode, PartKind, VersionSelector};
 use crate::filter::Filter;
 use crate::json::Json;
-use crate::record::{Body, Change, Payload};
+use crate::record::{Body, Change, Operation, Payload};
 use crate::subject::{Found, Subject, View, Why};
 use crate::text::quote;
 use crate::version::{Part, Position};
@@ -22,6 +22,10 @@ pub const MAX_VERSION_TEXT: usize = 1_024;
 
 /// The longest that a key's parts together, or an id, may be. It is Kafka's default limit on a whole message.
 pub const MAX_KEY_TEXT: usize = 1 << 20;
+
+/// The cure for a record that lacks its row's old values.
+pub const REPLICA_IDENTITY: &str = "PostgreSQL logs a row's old values only under REPLICA IDENTITY FULL. Set that on the \
+                                    source table, or use only its primary key's columns";
 
 /// A format's reading of one record of a message.
 pub struct Reading<'a> {
@@ -34,6 +38,8 @@ pub struct Reading<'a> {
 pub enum Decoded<'a> {
     /// A document and its text.
     Json(&'a Json<'a>, Bytes),
+    /// The same, after the format has removed fields from `whole`. The content is that of `whole`, as format 1 stored it.
+    Trimmed { json: &'a Json<'a>, text: Bytes, whole: &'a Json<'a> },
     /// The message's value as it is.
     Raw,
     /// A tombstone, or a captured delete with the row as it was.
@@ -55,9 +61,11 @@ impl Record {
         message: &Arc<Message>,
         reading: Reading<'_>,
     ) -> Self {
-        let Reading { index, value, context } = reading;
+        let Reading { index, value, mut context } = reading;
+        let is_flagged = context.as_ref().is_some_and(|context| context.flagged_deleted);
         let view = match value {
-            Decoded::Json(json, _) => View::Json(json),
+            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } if is_flagged => View::Gone(Some(json)),
+            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } => View::Json(json),
             Decoded::Raw | Decoded::Unreadable(_) => View::Bytes,
             Decoded::Deleted(before) => View::Gone(before),
         };
@@ -68,41 +76,72 @@ impl Record {
             Decoded::Unreadable(error) if !filtered => {
                 Body::Invalid { key: key_of(contract, &subject).ok(), error }
             }
-            value => match body_of(contract, &subject, index, value) {
+            value => match body_of(contract, &subject, index, value, is_flagged) {
                 Body::Invalid { .. } if filtered => Body::Ignored,
                 body => body,
             },
         };
+        if let Some(why) = objection(contract, &subject, &body) {
+            context.get_or_insert_default().objection = Some(why.into());
+        }
         Self { message: Arc::clone(message), index, body, context: context.map(Arc::new), filtered }
     }
 }
 
-fn body_of(contract: &Contract, subject: &Subject<'_>, index: u32, value: Decoded<'_>) -> Body {
+/// What keeps a record from being applied though it has a key and a version.
+fn objection(contract: &Contract, subject: &Subject<'_>, body: &Body) -> Option<String> {
+    let Body::Valid { change, .. } = body else { return None };
+    if let Some(selector) =
+        contract.key.iter().chain(&contract.id).find(|selector| subject.is_placeholder(selector))
+    {
+        return Some(format!("the deleted row has only a placeholder at `{selector}`. {REPLICA_IDENTITY}"));
+    }
+    let mut selected = contract.select.iter().filter(|_| change.operation() == Operation::Upsert);
+    selected
+        .find_map(|selector| Some(format!("no value at `{selector}`: {}", subject.undecodable(selector)?)))
+}
+
+fn body_of(
+    contract: &Contract,
+    subject: &Subject<'_>,
+    index: u32,
+    value: Decoded<'_>,
+    is_flagged: bool,
+) -> Body {
     let message = subject.message;
-    let change = match (version_of(contract, subject, index), value) {
-        (Ok(version), Decoded::Deleted(_)) => Ok(Change::Delete { version: Some(version) }),
+    let is_tombstone = matches!(value, Decoded::Deleted(None));
+    // The value that a plugin gets, its content, and its fields.
+    let row = match value {
+        Decoded::Json(json, text) => Some((Payload::Json(text), Content::of_json(json), Some(json))),
+        Decoded::Trimmed { json, text, whole } => {
+            Some((Payload::Json(text), Content::of_json(whole), Some(json)))
+        }
+        Decoded::Raw | Decoded::Unreadable(_) => {
+            let bytes = message.value.clone().unwrap_or_default();
+            Some((Payload::Raw(bytes.clone()), Content::of_bytes(&bytes), None))
+        }
+        Decoded::Deleted(_) => None,
+    };
+    let is_latest = contract.mode == Mode::Latest;
+    let is_delete = row.is_none() || (is_flagged && is_latest);
+    let delete = |version, row: Option<(Payload, Content, _)>| Change::Delete {
+        version,
+        flagged_row: row.map(|(value, content, _)| (value, content)),
+    };
+    let change = match (version_of(contract, subject, index), row) {
+        (Ok(version), Some((value, content, json))) if !is_delete => {
+            Ok(Change::Upsert { version, value, content, fields: Fields::of(json, &message.headers) })
+        }
+        (Ok(version), row) => Ok(delete(Some(version), row)),
         // A captured delete that lacks its position is not ordered by anything else.
-        (Err(Unread::Missing(error)), Decoded::Deleted(_))
-            if message.value.is_some() && contract.has_source_position() =>
-        {
+        (Err(Unread::Missing(error)), _) if message.value.is_some() && contract.has_source_position() => {
             Err(error)
         }
-        (Err(Unread::Missing(_)), Decoded::Deleted(_)) if contract.mode == Mode::Latest => {
-            Ok(Change::Delete { version: None })
-        }
-        (Err(Unread::Missing(error)), Decoded::Deleted(None)) => Err(format!(
+        (Err(Unread::Missing(_)), row) if is_delete && is_latest => Ok(delete(None, row)),
+        (Err(Unread::Missing(error)), _) if is_tombstone => Err(format!(
             "it is a tombstone with {error}. To drop tombstones, set `source.tombstones: ignore`"
         )),
         (Err(Unread::Missing(error) | Unread::Malformed(error)), _) => Err(error),
-        (Ok(version), Decoded::Json(json, text)) => {
-            let (content, fields) = (Content::of_json(json), Fields::of(Some(json), &message.headers));
-            Ok(Change::Upsert { version, value: Payload::Json(text), content, fields })
-        }
-        (Ok(version), Decoded::Raw | Decoded::Unreadable(_)) => {
-            let bytes = message.value.clone().unwrap_or_default();
-            let (content, fields) = (Content::of_bytes(&bytes), Fields::of(None, &message.headers));
-            Ok(Change::Upsert { version, value: Payload::Raw(bytes), content, fields })
-        }
     };
     match (key_of(contract, subject), change, id_of(contract, subject)) {
         (Err(error), ..) => Body::Invalid { key: None, error },
@@ -115,7 +154,10 @@ fn key_of(contract: &Contract, subject: &Subject<'_>) -> Result<Key, String> {
     let mut room = MAX_KEY_TEXT;
     let part = |selector| {
         let text = subject.find(selector).and_then(|found| name_within(found, &mut room));
-        text.map_err(|why| format!("no key at `{selector}`: {why}"))
+        text.map_err(|why| match subject.may_be_placeholder(selector) {
+            true => format!("no key at `{selector}`: {why}. {REPLICA_IDENTITY}"),
+            false => format!("no key at `{selector}`: {why}"),
+        })
     };
     Ok(Key::new(&contract.key.iter().map(part).collect::<Result<SmallVec<[_; 4]>, _>>()?))
 }
@@ -145,6 +187,10 @@ enum Unread {
 fn version_of(contract: &Contract, subject: &Subject<'_>, index: u32) -> Result<Version, Unread> {
     let part = |VersionSelector { selector, kind }: &VersionSelector| {
         let explain = |why: Cow<'_, str>| format!("no version at `{selector}`: {why}");
+        if subject.is_placeholder(selector) {
+            let why = format!("the deleted row has only a placeholder there. {REPLICA_IDENTITY}");
+            return Err(Unread::Missing(explain(why.into())));
+        }
         let text = match subject.find(selector).map_err(|why| Unread::Missing(explain(why)))? {
             Found::Json(Json::Null) => return Err(Unread::Missing(explain("it is null".into()))),
             Found::Instant(instant) => return Ok(Part::Timestamp(instant)),
@@ -284,11 +330,11 @@ mod tests {
         };
         assert!(matches!(
             tombstone(r#"{"id":1,"v":5}"#),
-            Body::Valid { change: Change::Delete { version: Some(_) }, .. }
+            Body::Valid { change: Change::Delete { version: Some(_), .. }, .. }
         ));
         assert!(matches!(
             tombstone(r#"{"id":1}"#),
-            Body::Valid { change: Change::Delete { version: None }, .. }
+            Body::Valid { change: Change::Delete { version: None, .. }, .. }
         ));
         assert!(matches!(tombstone(r#"{"id":1,"v":"x"}"#), Body::Invalid { key: Some(_), .. }));
         assert!(matches!(tombstone("1"), Body::Invalid { key: None, .. }));

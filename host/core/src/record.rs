@@ -46,6 +46,9 @@ pub enum Change {
     /// A tombstone may have no version of its own.
     Delete {
         version: Option<Version>,
+        /// A flattened change stream may send a delete as a row with a flag. Plugins get that row as an upsert,
+        /// since a target may store the flag. The guard orders it as the delete that it is.
+        flagged_row: Option<(Payload, Content)>,
     },
 }
 
@@ -53,21 +56,27 @@ impl Change {
     pub fn version(&self) -> Option<&Version> {
         match self {
             Self::Upsert { version, .. } => Some(version),
-            Self::Delete { version } => version.as_ref(),
+            Self::Delete { version, .. } => version.as_ref(),
         }
     }
 
+    /// What a plugin is told.
     pub(crate) fn operation(&self) -> Operation {
         match self {
-            Self::Upsert { .. } => Operation::Upsert,
+            Self::Upsert { .. } | Self::Delete { flagged_row: Some(_), .. } => Operation::Upsert,
             Self::Delete { .. } => Operation::Delete,
         }
+    }
+
+    /// Whether this is a flagged delete that format 1 applied as an upsert with this `content`.
+    pub(crate) fn is_flagged_row(&self, content: Option<Content>) -> bool {
+        matches!(self, Self::Delete { flagged_row: Some((_, own)), .. } if Some(*own) == content)
     }
 
     /// A delete supersedes anything. An upsert supersedes only an upsert whose fields it all has.
     pub(crate) fn supersedes(&self, older: &Record) -> bool {
         match (self, &older.body) {
-            (Self::Delete { .. }, _) => true,
+            (Self::Delete { flagged_row, .. }, _) => flagged_row.is_none(),
             (
                 Self::Upsert { fields, .. },
                 Body::Valid { change: Self::Upsert { fields: theirs, .. }, .. },
@@ -126,7 +135,8 @@ impl Record {
 
     pub fn payload(&self) -> Option<&Payload> {
         match &self.body {
-            Body::Valid { change: Change::Upsert { value, .. }, .. } => Some(value),
+            Body::Valid { change: Change::Upsert { value, .. }, .. }
+            | Body::Valid { change: Change::Delete { flagged_row: Some((value, _)), .. }, .. } => Some(value),
             _ => None,
         }
     }
@@ -135,6 +145,10 @@ impl Record {
     pub(crate) fn clock(&self) -> Option<i64> {
         let sent = self.context.as_ref().and_then(|context| context.source.as_ref()?.sent);
         sent.or(self.message.timestamp)
+    }
+
+    pub(crate) fn objection(&self) -> Option<&str> {
+        self.context.as_ref()?.objection.as_deref()
     }
 
     /// What each selector finds. This parses the value again, so that a backlog holds no trees.

@@ -124,6 +124,30 @@ impl<'a> Subject<'a> {
             || (matches!(selector, Selector::Key(_)) && self.decoded_key().is_err())
     }
 
+    /// Whether `selector` reads a column of a deleted row whose value the connector may have made up.
+    pub fn may_be_placeholder(&self, selector: &Selector) -> bool {
+        let (Selector::Value(path), View::Gone(_), Some(context)) = (selector, self.value, self.context)
+        else {
+            return false;
+        };
+        path.first().is_some_and(|column| context.placeholders.columns.contains(column))
+    }
+
+    /// The same, where nothing else in the row suggests that its values are real.
+    pub fn is_placeholder(&self, selector: &Selector) -> bool {
+        self.may_be_placeholder(selector)
+            && self.context.is_some_and(|context| context.placeholders.fill_the_row)
+    }
+
+    /// Why `selector` finds nothing, if the cause is a Kafka key that is there and can't be decoded.
+    pub fn undecodable(&self, selector: &Selector) -> Option<Why> {
+        match selector {
+            Selector::Key(path) if path.is_empty() => self.decoded_key().err(),
+            Selector::Key(_) if self.message.key.is_some() => self.key_json().err(),
+            _ => None,
+        }
+    }
+
     fn find_of_delete(&self, before: Option<&'a Json<'a>>, path: &[String]) -> Result<Found<'_>, Why> {
         let in_row = before.and_then(|row| row.get(path)).filter(|field| **field != Json::Null);
         if in_row.is_none() {

@@ -37,7 +37,7 @@ impl FromIterator<Part> for Version {
 }
 
 impl Version {
-    /// `None` where positions in two different logs would decide.
+    /// `None` where positions that don't compare would decide.
     pub fn compare(&self, other: &Self) -> Option<Ordering> {
         for pair in self.0.iter().zip(&other.0) {
             let order = match pair {
@@ -70,12 +70,43 @@ impl Version {
 
     /// What stores keep: each part as a letter and text, so that a person can read a guard row.
     pub fn encode(&self) -> Vec<u8> {
+        self.encode_with(SourcePosition::encode)
+    }
+
+    /// What receipts and tokens are made from. It is the same for each delivery of a record, and in each release.
+    pub(crate) fn identity(&self) -> Vec<u8> {
+        self.encode_with(|position| position.identity().encode())
+    }
+
+    pub(crate) fn source_position(&self) -> Option<&SourcePosition> {
+        self.0
+            .iter()
+            .find_map(|part| if let Part::Source(position) = part { Some(&**position) } else { None })
+    }
+
+    /// The two source positions, if the parts before them are equal, so that the positions decide.
+    pub(crate) fn deciding_positions<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> Option<(&'a SourcePosition, &'a SourcePosition)> {
+        match self
+            .0
+            .iter()
+            .zip(&other.0)
+            .find(|(ours, theirs)| matches!(ours, Part::Source(_)) || ours != theirs)?
+        {
+            (Part::Source(ours), Part::Source(theirs)) => Some((ours, theirs)),
+            _ => None,
+        }
+    }
+
+    fn encode_with(&self, encode_source: impl Fn(&SourcePosition) -> String) -> Vec<u8> {
         let text = |part: &Part| match part {
             Part::Integer(number) => format!("i{number}"),
             Part::Timestamp(instant) => format!("t{}", instant.as_nanosecond()),
             Part::Text(text) => format!("s{text}"),
             Part::Position(Position { log, place: [a, b, c] }) => format!("p{} {a} {b} {c}", log.0),
-            Part::Source(position) => position.encode(),
+            Part::Source(position) => encode_source(position),
         };
         let joined = self
             .0

@@ -1,6 +1,7 @@
 //! From one message to its records.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use keylane_core::context::{Context, Types};
@@ -11,24 +12,31 @@ use keylane_core::record::Body;
 use keylane_core::selector::{Selector, SourceField};
 use keylane_core::{Contract, Message, Record};
 
+use crate::caution::Cautions;
+use crate::cdc::{self, flattened};
 use crate::document::{Reader, Unreadable};
-use crate::schemas::frame;
-use crate::{Format, Schema, SchemaId, Settings, Tombstones, cdc, sniff};
+use crate::frame::{Frame, Side};
+use crate::{Caution, Format, Schema, SchemaRequest, Settings, Tombstones, sniff};
 
 /// Its key, value and headers together. A message is copied several times on its way to the target.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 const ANOTHER_FORMAT: &str = "the value has another format, and no selector names a field of it as it is";
 
+/// What [`Context::key`] is, and the types of its fields.
+type DecodedKey = (Option<Result<Bytes, String>>, Types);
+
 pub struct Decoder {
-    settings: Settings,
+    pub(crate) settings: Settings,
     pub(crate) contract: Contract,
     /// Whether any selector reads the Kafka key, or the source's primary key.
     reads_key: bool,
     pub(crate) reads_primary_key: bool,
     /// Whether any selector reads the value. If none does, nothing else would notice another format.
     reads_value: bool,
+    has_registry: bool,
     reader: Reader,
+    pub(crate) cautions: Cautions,
 }
 
 impl Decoder {
@@ -44,26 +52,66 @@ impl Decoder {
         let reads_key =
             reads_primary_key || selectors.iter().any(|selector| matches!(selector, Selector::Key(_)));
         let reads_value = selectors.iter().any(|selector| matches!(selector, Selector::Value(_)));
-        Ok(Self { settings, contract, reads_key, reads_primary_key, reads_value, reader: Reader::default() })
+        Ok(Self {
+            settings,
+            contract,
+            reads_key,
+            reads_primary_key,
+            reads_value,
+            has_registry: false,
+            reader: Reader::default(),
+            cautions: Cautions::default(),
+        })
     }
 
-    /// What the operator should know before the first record.
-    pub fn caution(&self) -> Option<&'static str> {
-        (self.settings.format == Format::Maxwell && self.contract.has_source_position()).then_some(
-            "Maxwell has no position unless it runs with output_binlog_position=true and output_xoffset=true, and a \
-             record without one is held. Otherwise use `version: [offset]`",
-        )
+    /// With a registry, the JSON formats read its frame too.
+    pub fn with_registry(self, has_registry: bool) -> Self {
+        Self { has_registry, ..self }
+    }
+
+    /// Whether this decoder's records have all that the plugin of the `next` one selects.
+    pub fn serves(&self, next: &Self) -> bool {
+        let of_key =
+            |selector: &&Selector| matches!(selector, Selector::Key(_) | Selector::Source(SourceField::Key));
+        next.contract.select.iter().filter(of_key).all(|selector| self.contract.select.contains(selector))
+    }
+
+    /// Warns of what the contract alone shows to be unsafe.
+    pub fn inspect_contract(&self) {
+        if self.settings.format == Format::Maxwell && self.contract.has_source_position() {
+            self.cautions.raise(Caution::MaxwellNeedsPositions);
+        }
+        if self.contract.version.iter().any(|part| flattened::is_lsn(&part.selector)) {
+            self.cautions.raise(Caution::LsnAsVersion);
+        }
+    }
+
+    /// Warns of what costs too much to look for in every message.
+    pub fn inspect_message(&self, message: &Message) {
+        if cdc::placeholders::may_send_null_as_default(self, message) {
+            self.cautions.raise(Caution::NullAsDefault);
+        }
+    }
+
+    /// What it has warned of so far.
+    pub fn cautions(&self) -> Vec<Caution> {
+        self.cautions.raised()
     }
 
     /// Takes a registry's answer: the schema, or why there is none.
-    pub fn learn(&self, id: SchemaId, schema: Result<Schema, String>) {
-        self.reader.schemas.learn(id, schema);
+    pub fn learn(&self, request: SchemaRequest, schema: Result<Schema, String>) {
+        self.reader.schemas.learn(request, schema);
+    }
+
+    /// Takes how long the registry was waited for, which doesn't age its earlier answers.
+    pub fn count_wait(&self, wait: Duration) {
+        self.reader.schemas.count_wait(wait);
     }
 
     /// Where there is no registry to ask.
     pub fn decode(&self, message: Message) -> Vec<Record> {
         let message = Arc::new(message);
-        self.try_decode(&message).unwrap_or_else(|id| {
+        self.try_decode(&message).unwrap_or_else(|SchemaRequest { id, .. }| {
             let why = format!("the message is in Confluent's wire format, with the schema {id}; set `source.schema_registry`");
             vec![self.identify(&message, Decoded::Unreadable(why).into())]
         })
@@ -71,7 +119,7 @@ impl Decoder {
 
     /// A message that can't be read gives an invalid record, so that it is held and not lost. The error
     /// is a schema that the decoder must [`learn`](Self::learn) first.
-    pub fn try_decode(&self, message: &Arc<Message>) -> Result<Vec<Record>, SchemaId> {
+    pub fn try_decode(&self, message: &Arc<Message>) -> Result<Vec<Record>, SchemaRequest> {
         let format = self.settings.format;
         let unreadable = |why: String| vec![self.identify(message, Decoded::Unreadable(why).into())];
         let mut records = match &message.value {
@@ -79,15 +127,17 @@ impl Decoder {
                 let (size, limit) = (message.size(), MAX_MESSAGE_BYTES >> 20);
                 return Ok(unreadable(format!("the message has {size} bytes, and the limit is {limit} MiB")));
             }
+            _ if cdc::key_update::keeps_contract_key(self, message)? => return Ok(ignored(message)),
             None => return self.tombstone(message),
             Some(bytes) => match self.read_value(message, bytes) {
                 Ok(records) => records,
                 Err(Unreadable::Bad(why)) => unreadable(format!("the value is {why}")),
-                Err(Unreadable::Wants(id)) => return Err(id),
+                Err(Unreadable::Wants(request)) => return Err(request),
             },
         };
         if let [Record { body: Body::Invalid { error, .. }, .. }] = &mut records[..]
-            && let Some(advice) = message.value.as_ref().and_then(|bytes| sniff::advice(format, bytes))
+            && let Some(bytes) = &message.value
+            && let Some(advice) = sniff::advice(format, self.reads_frames(format), bytes)
             && !error.contains(&advice)
         {
             *error = format!("{error}. {advice}");
@@ -97,13 +147,18 @@ impl Decoder {
 
     fn read_value(&self, message: &Arc<Message>, bytes: &Bytes) -> Result<Vec<Record>, Unreadable> {
         let format = self.settings.format;
-        let key = if self.reads_key { self.read_key(message).map_err(Unreadable::Wants)?.0 } else { None };
+        let (key, key_types) = if self.reads_key {
+            self.read_key(message).map_err(Unreadable::Wants)?
+        } else {
+            Default::default()
+        };
         if format == Format::Raw {
-            let context = key.is_some().then(|| Context { key, ..Context::default() });
+            let context = key.is_some().then(|| Context { key, key_types, ..Context::default() });
             return Ok(vec![self.identify(message, Reading { index: 0, value: Decoded::Raw, context })]);
         }
         let mut rewritten = Bytes::new();
-        let document = self.reader.read(format, bytes, &mut rewritten)?;
+        let frame = self.frame(format, message, Side::Value, bytes);
+        let document = self.reader.read(format, bytes, frame.as_ref(), &mut rewritten)?;
         // Older versions of Kafka Connect wrap a tombstone too.
         if document.json == Json::Null
             && matches!(format, Format::ConnectJson | Format::Debezium)
@@ -113,16 +168,22 @@ impl Decoder {
         }
         let added_bytes =
             if bytes.as_ptr_range().contains(&document.text.as_ptr()) { 0 } else { document.text.len() };
-        let context = Context { key, types: document.typing.own.clone(), added_bytes, ..Context::default() };
+        let mut context =
+            Context { key, key_types, types: document.typing.own.clone(), added_bytes, ..Context::default() };
         if format.captures_changes() {
             return cdc::records(self, format, message, &document, context);
         }
-        let context = (context.key.is_some() || context.types != Types::Plain).then_some(context);
-        let value = match self.reads_value || sniff::advice_on(format, &document.json).is_none() {
-            true => Decoded::Json(&document.json, document.text.clone()),
-            false => Decoded::Unreadable(ANOTHER_FORMAT.into()),
+        let trimmed = flattened::read(self, message, &document, &mut context)?;
+        let has_context = context.key.is_some() || context.types != Types::Plain || context.flagged_deleted;
+        let value = match &trimmed {
+            _ if !self.reads_value && sniff::advice_on(format, &document.json).is_some() => {
+                Decoded::Unreadable(ANOTHER_FORMAT.into())
+            }
+            Some(row) => Decoded::Trimmed { json: &row.json, text: row.text.clone(), whole: &document.json },
+            None => Decoded::Json(&document.json, document.text.clone()),
         };
-        let mut record = self.identify(message, Reading { index: 0, value, context });
+        let mut record =
+            self.identify(message, Reading { index: 0, value, context: has_context.then_some(context) });
         if let Body::Invalid { error, .. } = &mut record.body
             && let Some(advice) = sniff::advice_on(format, &document.json)
         {
@@ -133,42 +194,70 @@ impl Decoder {
 
     /// A change stream's tombstone only follows its delete, for compaction. It has no position, so out
     /// of order it could delete a row that was made anew.
-    fn tombstone(&self, message: &Arc<Message>) -> Result<Vec<Record>, SchemaId> {
+    fn tombstone(&self, message: &Arc<Message>) -> Result<Vec<Record>, SchemaRequest> {
         if self.settings.tombstones == Tombstones::Ignore || self.settings.format.captures_changes() {
-            return Ok(vec![Record::bare(Arc::clone(message), 0, Body::Ignored)]);
+            return Ok(ignored(message));
         }
         let (key, types) = self.read_key(message)?;
-        let context = key.is_some().then(|| Context { key, types, ..Context::default() });
+        let context =
+            key.is_some().then(|| Context { key, key_types: types.clone(), types, ..Context::default() });
         Ok(vec![self.identify(message, Reading { index: 0, value: Decoded::Deleted(None), context })])
     }
 
-    /// What [`Context::key`] is, and the types of its fields.
-    pub(crate) fn read_key(
-        &self,
-        message: &Message,
-    ) -> Result<(Option<Result<Bytes, String>>, Types), SchemaId> {
+    pub(crate) fn read_key(&self, message: &Message) -> Result<DecodedKey, SchemaRequest> {
         let Some(bytes) = &message.key else { return Ok(Default::default()) };
-        let format = match (self.settings.key_format, self.settings.format) {
-            (Some(Format::Json | Format::Raw), _) => return Ok(Default::default()),
-            (Some(format), _) => format,
-            (None, format @ (Format::Avro | Format::Protobuf | Format::Debezium))
-                if frame(bytes).is_some() =>
-            {
-                format
+        let format = self.settings.key_format.unwrap_or(self.settings.format);
+        let frame = self.frame(format, message, Side::Key, bytes);
+        let is_encoded = match (self.settings.key_format, format) {
+            _ if frame.is_some() => true,
+            (Some(_), format) => !matches!(format, Format::Json | Format::Raw),
+            (None, format) => {
+                matches!(format, Format::ConnectJson | Format::Debezium) && bytes.starts_with(b"{")
             }
-            (None, format @ (Format::ConnectJson | Format::Debezium)) if bytes.starts_with(b"{") => format,
-            (None, _) => return Ok(Default::default()),
         };
-        match self.reader.read(format, bytes, &mut Bytes::new()) {
+        if !is_encoded {
+            return Ok(Default::default());
+        }
+        match self.reader.read(format, bytes, frame.as_ref(), &mut Bytes::new()) {
             Ok(document) => Ok((Some(Ok(document.text)), document.typing.own)),
             Err(Unreadable::Bad(why)) => Ok((Some(Err(why)), Types::Plain)),
-            Err(Unreadable::Wants(id)) => Err(id),
+            Err(Unreadable::Wants(request)) => Err(request),
         }
+    }
+
+    /// The Kafka key as text, which is JSON if it has fields. `None` if there is no key that can be decoded.
+    pub(crate) fn key_text(&self, message: &Message) -> Result<Option<Bytes>, SchemaRequest> {
+        Ok(self.read_key(message)?.0.map_or_else(|| message.key.clone(), Result::ok))
+    }
+
+    /// A text that has the value's schema: the registry's, or else the value itself.
+    pub(crate) fn schema_text(&self, message: &Message) -> Option<Bytes> {
+        let bytes = message.value.as_ref()?;
+        match self.frame(self.settings.format, message, Side::Value, bytes) {
+            Some(frame) => self.reader.schemas.text(&frame.request),
+            None => Some(bytes.clone()),
+        }
+    }
+
+    fn reads_frames(&self, format: Format) -> bool {
+        match format {
+            Format::Avro | Format::Protobuf | Format::Debezium => true,
+            Format::Json | Format::ConnectJson => self.has_registry,
+            Format::Canal | Format::Maxwell | Format::Raw => false,
+        }
+    }
+
+    fn frame<'a>(&self, format: Format, message: &Message, side: Side, bytes: &'a [u8]) -> Option<Frame<'a>> {
+        self.reads_frames(format).then(|| Frame::of(message, side, bytes))?
     }
 
     pub(crate) fn identify(&self, message: &Arc<Message>, reading: Reading<'_>) -> Record {
         Record::identify(&self.contract, &self.settings.filter, message, reading)
     }
+}
+
+fn ignored(message: &Arc<Message>) -> Vec<Record> {
+    vec![Record::bare(Arc::clone(message), 0, Body::Ignored)]
 }
 
 fn objection(format: Format, selector: &Selector) -> Option<String> {

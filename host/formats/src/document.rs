@@ -5,7 +5,8 @@ use keylane_core::context::Types;
 use keylane_core::json::Json;
 
 use crate::connect::ConnectReader;
-use crate::schemas::{SchemaId, Schemas, frame};
+use crate::frame::{Frame, SchemaRequest};
+use crate::schemas::Schemas;
 use crate::{Format, sniff};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -24,10 +25,18 @@ pub(crate) struct Typing {
     pub row: Types,
 }
 
+impl Typing {
+    /// Of JSON that says nothing of its types.
+    pub fn without_schema(format: Format) -> Self {
+        let types = if format == Format::Json { Types::Plain } else { Types::Schemaless(format.name()) };
+        Self { own: types.clone(), row: types }
+    }
+}
+
 pub(crate) enum Unreadable {
     /// What it is, as in "the value is …".
     Bad(String),
-    Wants(SchemaId),
+    Wants(SchemaRequest),
 }
 
 impl From<String> for Unreadable {
@@ -62,11 +71,12 @@ impl Reader {
         &self,
         format: Format,
         bytes: &'a Bytes,
+        frame: Option<&Frame<'_>>,
         rewritten: &'a mut Bytes,
     ) -> Result<Document<'a>, Unreadable> {
-        Ok(match (format, frame(bytes)) {
-            (Format::Avro | Format::Protobuf | Format::Debezium, Some((id, body))) => {
-                let (text, typing) = self.schemas.read(id, format, body)?;
+        Ok(match (format, frame) {
+            (_, Some(frame)) => {
+                let (text, typing) = self.schemas.read(frame, format)?;
                 *rewritten = text;
                 Document::parse(rewritten, typing)?
             }

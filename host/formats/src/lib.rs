@@ -4,11 +4,13 @@
 //! format then finds rows in that document. docs/formats.md describes each.
 
 mod avro;
+mod caution;
 mod cdc;
 mod connect;
 mod decoder;
 mod document;
 mod format;
+mod frame;
 mod logical;
 mod protobuf;
 mod schemas;
@@ -17,6 +19,8 @@ mod sniff;
 mod tests;
 mod write;
 
+pub use caution::Caution;
 pub use decoder::Decoder;
 pub use format::{Format, Settings, Tombstones};
-pub use schemas::{Schema, SchemaId, SchemaText};
+pub use frame::{SchemaId, SchemaRequest};
+pub use schemas::{Schema, SchemaText};

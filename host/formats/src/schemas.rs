@@ -1,7 +1,6 @@
-//! Confluent's wire format, and the schemas that a registry has given for it.
+//! The schemas that a registry has given.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,22 +10,14 @@ use parking_lot::RwLock;
 use crate::Format;
 use crate::avro::Avro;
 use crate::document::{Typing, Unreadable};
+use crate::frame::{Frame, SchemaRequest};
 use crate::protobuf::Protobuf;
 
-/// Past so many, all are forgotten and fetched again.
+/// Past so many pairs of an id and a subject, all are forgotten and fetched again.
 const MAX_SCHEMAS: usize = 10_000;
 
-/// A schema that was missing or unusable is asked for again after this long, so `held retry` finds a mended one.
+/// A schema that was missing or unusable is asked for again after this long, so `held retry` finds a fixed one.
 const ASK_AGAIN: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SchemaId(pub u32);
-
-impl fmt::Display for SchemaId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 /// A schema as a registry has it.
 #[derive(Clone, Debug)]
@@ -48,51 +39,100 @@ pub struct SchemaText {
 enum Compiled {
     Avro(Box<Avro>),
     Protobuf(Protobuf),
-    Unusable { why: String, since: Instant },
+    /// A JSON Schema, which a reader has no use for.
+    Json,
+    /// `since` is by [`Known::clock`].
+    Unusable {
+        why: String,
+        since: Duration,
+    },
+}
+
+struct Entry {
+    compiled: Compiled,
+    text: Bytes,
 }
 
 #[derive(Default)]
-pub(crate) struct Schemas(RwLock<HashMap<SchemaId, Arc<Compiled>>>);
+pub(crate) struct Schemas(RwLock<Known>);
 
-/// A zero byte, which no text starts with, the schema's id, and the body.
-pub(crate) fn frame(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
-    let (id, body) = bytes.strip_prefix(&[0])?.split_first_chunk()?;
-    Some((SchemaId(u32::from_be_bytes(*id)), body))
+struct Known {
+    entries: HashMap<SchemaRequest, Arc<Entry>>,
+    started: Instant,
+    /// For the registry's answers, in all.
+    waited: Duration,
+}
+
+impl Default for Known {
+    fn default() -> Self {
+        Self { entries: HashMap::new(), started: Instant::now(), waited: Duration::ZERO }
+    }
+}
+
+impl Known {
+    /// It stands still while the registry is asked. Otherwise each slow answer would outdate the one before, and a
+    /// message with two missing schemas would never be done.
+    fn clock(&self) -> Duration {
+        self.started.elapsed().saturating_sub(self.waited)
+    }
 }
 
 impl Schemas {
-    pub fn learn(&self, id: SchemaId, schema: Result<Schema, String>) {
+    pub fn learn(&self, request: SchemaRequest, schema: Result<Schema, String>) {
+        let text = schema.as_ref().map(|schema| Bytes::from(schema.text.clone())).unwrap_or_default();
         let compiled = schema.and_then(|schema| match schema.kind.as_str() {
             "AVRO" => Avro::new(&schema).map(Box::new).map(Compiled::Avro),
             "PROTOBUF" => Protobuf::new(schema).map(Compiled::Protobuf),
-            other => {
-                Err(format!("its type is {}, and not Avro or Protobuf", keylane_core::text::quote(other)))
-            }
+            "JSON" => Ok(Compiled::Json),
+            other => Err(format!(
+                "its type is {}, and not Avro, Protobuf or JSON",
+                keylane_core::text::quote(other)
+            )),
         });
-        let compiled = compiled.unwrap_or_else(|why| Compiled::Unusable { why, since: Instant::now() });
-        let mut all = self.0.write();
-        if all.len() >= MAX_SCHEMAS {
-            all.clear();
+        let mut known = self.0.write();
+        let compiled = compiled.unwrap_or_else(|why| Compiled::Unusable { why, since: known.clock() });
+        if known.entries.len() >= MAX_SCHEMAS {
+            known.entries.clear();
         }
-        all.insert(id, Arc::new(compiled));
+        known.entries.insert(request, Arc::new(Entry { compiled, text }));
     }
 
-    pub fn read(&self, id: SchemaId, format: Format, body: &[u8]) -> Result<(Bytes, Typing), Unreadable> {
-        let compiled = self.0.read().get(&id).cloned().ok_or(Unreadable::Wants(id))?;
+    pub fn count_wait(&self, wait: Duration) {
+        let mut known = self.0.write();
+        // Waits that overlap must not turn the clock back past its start.
+        let wait = wait.min(known.clock());
+        known.waited += wait;
+    }
+
+    /// Of a schema that has been learnt.
+    pub fn text(&self, request: &SchemaRequest) -> Option<Bytes> {
+        self.0.read().entries.get(request).map(|entry| entry.text.clone())
+    }
+
+    /// The frame's body as JSON.
+    pub fn read(&self, frame: &Frame<'_>, format: Format) -> Result<(Bytes, Typing), Unreadable> {
+        let Frame { request, body } = frame;
+        let wants = || Unreadable::Wants(request.clone());
+        let entry = self.0.read().entries.get(request).cloned().ok_or_else(wants)?;
+        let id = request.id;
         let misfit = |why| format!("at odds with its schema {id}: {why}");
-        Ok(match (&*compiled, format) {
-            (Compiled::Unusable { since, .. }, _) if since.elapsed() > ASK_AGAIN => {
-                return Err(Unreadable::Wants(id));
+        let other_format =
+            |name: &str| format!("{name}, by its schema {id}; that is the format `{}`", name.to_lowercase());
+        Ok(match (&entry.compiled, format) {
+            (Compiled::Unusable { since, .. }, _) if self.0.read().clock() > *since + ASK_AGAIN => {
+                return Err(wants());
             }
             (Compiled::Unusable { why, .. }, _) => {
                 Err(format!("in the schema {id}, which can't be used: {why}"))
             }
             (Compiled::Avro(avro), Format::Avro | Format::Debezium) => avro.read(body).map_err(misfit),
             (Compiled::Protobuf(protobuf), Format::Protobuf) => protobuf.read(body).map_err(misfit),
-            (Compiled::Avro(_), _) => Err(format!("Avro, by its schema {id}; that is the format `avro`")),
-            (Compiled::Protobuf(_), _) => {
-                Err(format!("Protobuf, by its schema {id}; that is the format `protobuf`"))
+            (Compiled::Json, Format::Json | Format::ConnectJson | Format::Debezium) => {
+                Ok((Bytes::copy_from_slice(body), Typing::without_schema(format)))
             }
+            (Compiled::Avro(_), _) => Err(other_format("Avro")),
+            (Compiled::Protobuf(_), _) => Err(other_format("Protobuf")),
+            (Compiled::Json, _) => Err(other_format("JSON")),
         }?)
     }
 }

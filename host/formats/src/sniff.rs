@@ -2,16 +2,15 @@
 
 use keylane_core::json::Json;
 
-use crate::schemas::frame;
+use crate::frame::has_prefix;
 use crate::{Format, connect};
 
 /// A sentence for a value that `format` could make nothing of.
-pub(crate) fn advice(format: Format, bytes: &[u8]) -> Option<String> {
-    if frame(bytes).is_some() {
-        let reads_frames = format.needs_registry() || matches!(format, Format::Debezium | Format::Raw);
+pub(crate) fn advice(format: Format, reads_frames: bool, bytes: &[u8]) -> Option<String> {
+    if has_prefix(bytes) {
         let advice = "It looks like Avro or Protobuf in Confluent's wire format: set `source.format` to `avro`, \
-                      `protobuf` or `debezium`, and `source.schema_registry`";
-        return (!reads_frames).then(|| advice.to_owned());
+                      `protobuf` or `debezium`, and `source.schema_registry`. JSON in that format needs only the registry";
+        return (!reads_frames && format != Format::Raw).then(|| advice.to_owned());
     }
     advice_on(format, &Json::parse(bytes).ok()?)
 }

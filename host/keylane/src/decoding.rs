@@ -1,6 +1,7 @@
 //! A pipeline's decoder, with the registry from which it learns schemas.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use keylane_core::{Failure, Message, Record};
 use keylane_formats::Decoder;
@@ -16,7 +17,7 @@ pub struct Decoding {
 
 impl Decoding {
     pub fn new(decoder: Decoder, registry: Option<Registry>) -> Self {
-        Self { decoder, registry, runtime: Handle::current() }
+        Self { decoder: decoder.with_registry(registry.is_some()), registry, runtime: Handle::current() }
     }
 
     /// It fails only for the registry's sake, and then says nothing of the message.
@@ -24,7 +25,12 @@ impl Decoding {
         loop {
             match (self.decoder.try_decode(message), &self.registry) {
                 (Ok(records), _) => return Ok(records),
-                (Err(id), Some(registry)) => self.decoder.learn(id, registry.schema(id).await?),
+                (Err(request), Some(registry)) => {
+                    let asked = Instant::now();
+                    let schema = registry.schema(&request).await?;
+                    self.decoder.count_wait(asked.elapsed());
+                    self.decoder.learn(request, schema);
+                }
                 (Err(_), None) => return Ok(self.decoder.decode(Message::clone(message))),
             }
         }

@@ -12,7 +12,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use keylane_core::Failure;
-use keylane_formats::{Schema, SchemaId, SchemaText};
+use keylane_formats::{Schema, SchemaId, SchemaRequest, SchemaText};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use url::Url;
@@ -38,6 +38,7 @@ pub struct Registry {
 struct Entry {
     schema: String,
     schema_type: Option<String>,
+    subject: Option<String>,
     references: Option<Vec<Reference>>,
 }
 
@@ -62,11 +63,17 @@ impl Registry {
 
     /// Whether it answers, and takes the credentials.
     pub async fn check(&self) -> Result<(), Failure> {
-        self.get("schemas/types").await.map(drop)
+        // Older registries lack the first route, and a user may have no right to the second.
+        match self.get("schemas/types").await {
+            Err(Failure::Fatal(why)) => {
+                self.get("schemas/ids/1").await.map(drop).map_err(|_| Failure::Fatal(why))
+            }
+            answer => answer.map(drop),
+        }
     }
 
-    pub async fn schema(&self, id: SchemaId) -> Answer<Schema> {
-        let root = match self.entry(&format!("schemas/ids/{id}"), "it").await? {
+    pub async fn schema(&self, request: &SchemaRequest) -> Answer<Schema> {
+        let root = match self.root(request).await? {
             Ok(root) => root,
             Err(why) => return Ok(Err(why)),
         };
@@ -83,6 +90,7 @@ impl Registry {
                 references.push(SchemaText { name, text: entry.schema });
                 continue;
             };
+            let subject = in_context_of(entry.subject.as_deref(), subject);
             open.push((name, entry));
             if seen.insert(imported.clone()) && seen.len() <= MAX_REFERENCES {
                 let version = if version < 0 { "latest".to_owned() } else { version.to_string() };
@@ -91,7 +99,9 @@ impl Registry {
                     utf8_percent_encode(&subject, SUBJECT)
                 );
                 match self.entry(&path, &format!("its reference `{subject}`")).await? {
-                    Ok(entry) => open.push((imported, entry)),
+                    Ok(entry) => {
+                        open.push((imported, Entry { subject: entry.subject.or(Some(subject)), ..entry }))
+                    }
                     Err(why) => return Ok(Err(why)),
                 }
             } else if seen.len() > MAX_REFERENCES {
@@ -99,6 +109,18 @@ impl Registry {
             }
         }
         Ok(Err(format!("it refers to more than {MAX_REFERENCES} others")))
+    }
+
+    async fn root(&self, SchemaRequest { id, subject }: &SchemaRequest) -> Answer<Entry> {
+        if let SchemaId::Guid(_) = id {
+            return self.entry(&format!("schemas/guids/{id}"), "it").await;
+        }
+        let path = format!("schemas/ids/{id}");
+        match self.entry(&format!("{path}?subject={}", utf8_percent_encode(subject, SUBJECT)), "it").await? {
+            // Under another naming strategy the topic is not the subject, and some registries then find nothing.
+            Err(_) => self.entry(&path, "it").await,
+            found => Ok(found),
+        }
     }
 
     async fn entry(&self, path: &str, subject: &str) -> Answer<Entry> {
@@ -162,10 +184,24 @@ impl Registry {
     }
 }
 
-/// A registry's own 404 has an `error_code`. Any other comes from a wrong URL.
+/// A reference that names no context, as `:.context:subject` does, is in that of the schema that has it.
+fn in_context_of(parent: Option<&str>, subject: String) -> String {
+    match parent.and_then(|parent| parent.strip_prefix(":.")?.split_once(':')) {
+        Some((context, _)) if !subject.starts_with(":.") => format!(":.{context}:{subject}"),
+        _ => subject,
+    }
+}
+
+/// For a subject, version or schema that it lacks, a registry's 404 has an `error_code` from 40401 up.
+/// For a path that it doesn't know, the code is 404, and a server that is no registry has none.
 fn points_at_the_setup(status: StatusCode, body: &[u8]) -> bool {
-    let is_its_own = || {
-        serde_json::from_slice::<serde_json::Value>(body).is_ok_and(|json| json.get("error_code").is_some())
+    let names_what_is_missing = || {
+        let code = serde_json::from_slice::<serde_json::Value>(body)
+            .ok()
+            .and_then(|json| json["error_code"].as_u64());
+        code.is_some_and(|code| code / 100 == 404)
     };
-    status.is_redirection() || matches!(status.as_u16(), 401 | 403 | 407) || (status == 404 && !is_its_own())
+    status.is_redirection()
+        || matches!(status.as_u16(), 401 | 403 | 407)
+        || (status == 404 && !names_what_is_missing())
 }

@@ -22,6 +22,8 @@ pub struct Pass {
     pub(super) operation: Operation,
     /// An operator has waived its order.
     pub(super) forced: bool,
+    /// Another effect on its key may have the same version, so its token needs its place in Kafka too.
+    pub(super) shares_version: bool,
     /// Its external call has failed before, or may have.
     pub(super) repeat: bool,
 }
@@ -58,15 +60,14 @@ impl Admitted<'_> {
 
     /// Names this effect, the same on every repeat.
     pub fn token(&self, epoch: Epoch) -> String {
-        let (version, message) = (self.version().encode(), &self.record.message);
+        let (version, message) = (self.version().identity(), &self.record.message);
         let event = match &self.record.body {
             Body::Valid { id: Some(id), .. } => id.as_bytes(),
             _ => &version,
         };
-        // A forced record may share its version with one that was applied, but not its place.
         let place = [message.log.id.0, message.offset.0, self.record.index.into()].map(i64::to_be_bytes);
         let pieces = [&epoch.0, self.key().as_bytes(), event, self.operation().name().as_bytes()];
-        let pieces = pieces.into_iter().chain(self.pass.forced.then_some(place.as_flattened()));
+        let pieces = pieces.into_iter().chain(self.pass.shares_version.then_some(place.as_flattened()));
         hex::encode(digest::<32>(pieces.map(Some)))
     }
 }

@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use super::ledger::Ledger;
 use super::order::{self, Verdict};
-use super::{Admitted, Fate, GuardRow, Issued, Mark, OnConflict, Pass, Receipt, Rules, Verdicts};
+use super::{
+    Admitted, Fate, GuardRow, Issued, Mark, OnConflict, Pass, Receipt, Rules, Verdicts, source_order,
+};
 use crate::batch::{Entry, News};
 use crate::contract::{Effect, Mode};
 use crate::held::{Reason, Request, RowId, Standing, State, Turn};
@@ -129,11 +131,13 @@ impl<'a> KeyGuard<'a, '_> {
             (Change::Upsert { version, content, .. }, _) => {
                 (Mark::new(record, version.clone(), Some(*content)), None)
             }
-            (Change::Delete { version: Some(version) }, _) => {
+            (Change::Delete { version: Some(version), .. }, _) => {
                 (Mark::new(record, version.clone(), None), None)
             }
             // Once it has been tried or referred, it keeps the version that it then counted as.
-            (_, Some(mark)) if held.turn != Some(Turn::ARRIVAL) => (mark.clone(), None),
+            (_, Some(mark)) if held.turn != Some(Turn::ARRIVAL) => {
+                (Mark { by_offset: true, ..mark.clone() }, None)
+            }
             _ => {
                 let (failed, queued) = (self.ledger.failed(), !self.ledger.is_first(Turn::ARRIVAL, row));
                 let (mark, verdict) =
@@ -152,12 +156,57 @@ impl<'a> KeyGuard<'a, '_> {
         match self.rules.mode {
             _ if is_done => Verdict::Skip(Outcome::Duplicate),
             _ if case.is_forced() => Verdict::Apply,
-            Mode::Latest => order::latest(mark, applied),
-            Mode::Every => order::every(mark, applied, has_receipt, self.pruned.as_ref()),
+            Mode::Latest => self.second_look(case).unwrap_or_else(|| order::latest(mark, applied)),
+            Mode::Every => match self.second_look(case).zip(applied) {
+                Some((Verdict::Skip(Outcome::Stale), applied)) => {
+                    order::late(mark, applied, has_receipt, self.pruned.as_ref())
+                }
+                Some((Verdict::Refer(..), _)) if has_receipt && !self.is_at_applied_version(mark) => {
+                    Verdict::Skip(Outcome::Duplicate)
+                }
+                Some((verdict, _)) => verdict,
+                None => order::every(mark, applied, has_receipt, self.pruned.as_ref()),
+            },
             Mode::Sequence => match order::sequence(mark, applied, self.rules.first) {
                 Verdict::Early if case.standing.waives_gap() => Verdict::Apply,
                 other => other,
             },
+        }
+    }
+
+    /// The verdict where the versions alone would give the wrong one.
+    fn second_look(&self, case: &Case<'_>) -> Option<Verdict> {
+        let applied = self.applied.as_ref()?;
+        if case.change.is_flagged_row(applied.content) && self.is_at_applied_version(&case.mark) {
+            return Some(Verdict::Skip(Outcome::Duplicate));
+        }
+        let has_failed = self.ledger.failed().next().is_some();
+        source_order::judge(&case.entry.record, &case.mark, applied, has_failed).or_else(|| {
+            let was_unread = matches!(case.standing.reason, Reason::Invalid | Reason::Conflict);
+            self.is_above_applied(&case.mark)
+                .then(|| order::before_tombstone(&case.mark, applied, was_unread))?
+        })
+    }
+
+    fn is_at_applied_version(&self, mark: &Mark) -> bool {
+        self.applied.as_ref().is_some_and(|applied| mark.version.compare(&applied.version) == Some(Equal))
+    }
+
+    fn is_above_applied(&self, mark: &Mark) -> bool {
+        self.applied.as_ref().is_some_and(|applied| mark.version.compare(&applied.version) == Some(Greater))
+    }
+
+    /// A record that a tombstone with no version makes needless still counts for it. A second such tombstone moves
+    /// its offset on, and an upsert from before it raises its version. So no copy of that upsert brings the row back.
+    fn extend_tombstone(&mut self, mark: &Mark) {
+        let Some(applied) = self.applied.as_ref().filter(|applied| applied.content.is_none()) else { return };
+        if mark.by_offset && mark.compare_arrival(applied) == Some(Greater) {
+            self.advance(mark.clone());
+        } else if self.rules.mode == Mode::Latest
+            && self.is_above_applied(mark)
+            && mark.version.source_position().is_none()
+        {
+            self.advance(Mark { version: mark.version.clone(), by_offset: true, ..applied.clone() });
         }
     }
 
@@ -172,7 +221,13 @@ impl<'a> KeyGuard<'a, '_> {
         if self.rules.has_ids && self.has_twin(&mut case) {
             return Fate::Done(Outcome::Duplicate);
         }
-        match verdict.unwrap_or_else(|| self.verdict(&case)) {
+        let verdict = match (verdict.unwrap_or_else(|| self.verdict(&case)), case.entry.record.objection()) {
+            (Verdict::Apply, Some(why)) if !case.entry.record.filtered => {
+                Verdict::Refer(Reason::Invalid, why.to_owned())
+            }
+            (verdict, _) => verdict,
+        };
+        match verdict {
             Verdict::Skip(Outcome::Stale) if case.entry.overtaken => {
                 self.finish_case(&case, Outcome::Superseded)
             }
@@ -180,6 +235,7 @@ impl<'a> KeyGuard<'a, '_> {
                 let is_deleted = self.applied.as_ref().is_some_and(|applied| applied.content.is_none());
                 self.verdicts.stale_after_delete +=
                     u64::from(outcome == Outcome::Stale && is_deleted && case.mark.content.is_some());
+                self.extend_tombstone(&case.mark);
                 self.finish_case(&case, outcome)
             }
             Verdict::Refer(Reason::Conflict, _)
@@ -284,8 +340,14 @@ impl<'a> KeyGuard<'a, '_> {
         Pass {
             key: self.key.clone(),
             version: case.mark.version.clone(),
-            operation: case.mark.operation(),
+            operation: case.change.operation(),
             forced: case.is_forced(),
+            shares_version: case.is_forced()
+                || source_order::may_share_version(
+                    &case.entry.record,
+                    &case.mark.version,
+                    self.applied.as_ref(),
+                ),
             // Under a claim of this instance's, a record that has no news was never at fault.
             repeat: case.standing.turn == Some(Turn::CALLED)
                 && (case.entry.news.is_some() || !case.entry.claimed),
@@ -324,7 +386,7 @@ impl<'a> KeyGuard<'a, '_> {
             }
             // A corrected copy takes the turn in its place. Only in a sequence can a delete be that for an upsert.
             let is_rival = |other: &Mark| {
-                other.version == mark.version
+                other.version.compare(&mark.version) == Some(Equal)
                     && (self.rules.mode == Mode::Sequence || other.operation() == mark.operation())
             };
             if !self.ledger.queue().nth(1).and_then(|(_, next)| next.mark.as_ref()).is_some_and(is_rival) {

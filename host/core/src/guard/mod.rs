@@ -14,6 +14,7 @@ mod receipt;
 mod repair;
 mod row;
 mod settle;
+mod source_order;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +26,7 @@ pub use key::BEHIND;
 pub use receipt::{Issued, Receipt};
 pub use repair::{replay, seed};
 pub use row::{GuardRow, Mark};
+pub(crate) use source_order::may_be_misordered;
 
 use self::key::KeyGuard;
 use self::ledger::Ledger;

@@ -10,6 +10,8 @@ use crate::{Outcome, Record, Version};
 const OTHER_CONTENT: &str = "this version was already applied with other content";
 const TIE: &str = "the key's last record came from another partition, topic or source server with the same timestamp, \
                    so neither is known to be newer";
+const DELETED_SINCE: &str =
+    "its key was deleted while it was held, and that delete may be the newer of the two";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -21,7 +23,7 @@ pub(super) enum Verdict {
     Refer(Reason, String),
 }
 
-fn conflict(why: &str) -> Verdict {
+pub(super) fn conflict(why: &str) -> Verdict {
     Verdict::Refer(Reason::Conflict, why.to_owned())
 }
 
@@ -53,7 +55,7 @@ pub(super) fn tombstone<'a>(
     failed: impl Iterator<Item = &'a Mark>,
     queued: bool,
 ) -> (Mark, Verdict) {
-    let mut mark = Mark::new(record, Version::default(), None);
+    let mut mark = Mark { by_offset: true, ..Mark::new(record, Version::default(), None) };
     let failed_before = failed.filter(|failed| failed.compare_arrival(&mark) == Some(Less));
     let highest = applied
         .filter(|applied| !applied.is_seed())
@@ -74,6 +76,21 @@ pub(super) fn tombstone<'a>(
     (mark, verdict)
 }
 
+/// For an upsert with a higher version than the delete that its key has `applied`. A tombstone with no version
+/// deletes what was read before it, even a record that it could not count, such as one that `was_unread` then.
+pub(super) fn before_tombstone(mark: &Mark, applied: &Mark, was_unread: bool) -> Option<Verdict> {
+    let is_by_offset = applied.by_offset || applied.version == Version::default();
+    match mark.compare_arrival(applied) {
+        _ if applied.content.is_some() || mark.content.is_none() => None,
+        Some(Less) if is_by_offset && (was_unread || mark.log == applied.log) => {
+            Some(Verdict::Skip(Outcome::Stale))
+        }
+        // Format 1 doesn't say whether a delete had a version of its own.
+        Some(Less) | None if was_unread => Some(conflict(DELETED_SINCE)),
+        _ => None,
+    }
+}
+
 /// `pruned` is the last of the key's receipts that was pruned.
 pub(super) fn every(
     mark: &Mark,
@@ -85,15 +102,21 @@ pub(super) fn every(
     match mark.compare(applied) {
         Some(Greater) => Verdict::Apply,
         Some(Equal) => again(mark, applied),
-        _ if has_receipt => Verdict::Skip(Outcome::Duplicate),
-        _ if pruned.is_some_and(|pruned| mark.compare(pruned) != Some(Greater)) => {
-            Verdict::Skip(Outcome::Stale)
-        }
-        Some(Less) => {
-            Verdict::Refer(Reason::Late, format!("version {} was applied before it", applied.version))
-        }
-        None => conflict(TIE),
+        Some(Less) => late(mark, applied, has_receipt, pruned),
+        None => seen(mark, has_receipt, pruned).unwrap_or_else(|| conflict(TIE)),
     }
+}
+
+/// For a record in `every` that is older than what its key has applied.
+pub(super) fn late(mark: &Mark, applied: &Mark, has_receipt: bool, pruned: Option<&Mark>) -> Verdict {
+    seen(mark, has_receipt, pruned).unwrap_or_else(|| {
+        Verdict::Refer(Reason::Late, format!("version {} was applied before it", applied.version))
+    })
+}
+
+fn seen(mark: &Mark, has_receipt: bool, pruned: Option<&Mark>) -> Option<Verdict> {
+    let is_pruned = pruned.is_some_and(|pruned| mark.compare(pruned) != Some(Greater));
+    has_receipt.then_some(Outcome::Duplicate).or(is_pruned.then_some(Outcome::Stale)).map(Verdict::Skip)
 }
 
 pub(super) fn sequence(mark: &Mark, applied: Option<&Mark>, first: i64) -> Verdict {

@@ -1,13 +1,13 @@
 //! Receipts: in mode `every`, what tells an event that was applied from one that is late.
 
-use std::cmp::Ordering::Greater;
+use std::cmp::Ordering::{Equal, Greater};
 
-use super::{GuardRow, Mark};
+use super::{GuardRow, Mark, may_be_misordered};
 use crate::batch::Entry;
 use crate::contract::Mode;
 use crate::message::digest;
 use crate::record::Body;
-use crate::{Key, Record};
+use crate::{Key, Record, Version};
 
 /// A digest of an event's key and id or, where it has no id, of its key, version and operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,7 +17,7 @@ impl Receipt {
     /// Every valid record has one, but for a tombstone without a version.
     pub fn of(record: &Record) -> Option<Self> {
         let Body::Valid { key, id, change } = &record.body else { return None };
-        let (key, version) = (Some(key.as_bytes()), change.version()?.encode());
+        let (key, version) = (Some(key.as_bytes()), change.version()?.identity());
         Some(Self(match id {
             Some(id) => digest([key, Some(id.as_bytes())]),
             None => digest([key, Some(&version), Some(change.operation().name().as_bytes())]),
@@ -35,7 +35,7 @@ impl Receipt {
         let record = &entry.record;
         let may_have_one = match (mode, &record.body, &row.applied) {
             (Mode::Latest, Body::Valid { change, .. }, Some(applied)) => {
-                change.version() == Some(&applied.version)
+                change.version().is_some_and(|version| may_conflict(record, version, &applied.version))
             }
             (Mode::Latest, ..) => false,
             _ => !entry.has_row() && (row.has_queue || !is_surely_new(record, row)),
@@ -44,11 +44,18 @@ impl Receipt {
     }
 }
 
+fn may_conflict(record: &Record, version: &Version, applied: &Version) -> bool {
+    version.compare(applied) == Some(Equal) || may_be_misordered(record, version, applied)
+}
+
 /// A higher version shows that, unless there is an id: a copy that is sent again may have a version of its own.
 fn is_surely_new(record: &Record, row: &GuardRow) -> bool {
     let Body::Valid { change, id: None, .. } = &record.body else { return false };
     let versions = change.version().zip(row.applied.as_ref());
-    versions.is_none_or(|(version, applied)| version.compare(&applied.version) == Some(Greater))
+    versions.is_none_or(|(version, applied)| {
+        version.compare(&applied.version) == Some(Greater)
+            && !may_be_misordered(record, version, &applied.version)
+    })
 }
 
 /// A receipt for the store to write.

@@ -42,6 +42,9 @@ pub fn replay<'a>(entries: &'a [Entry], mut rows: HashMap<Key, GuardRow>) -> Ver
             applied.filter(|applied| is_current(record, change, applied)).map(|mark| mark.version.clone());
         let fate = match (current, entry.news.as_deref()) {
             (None, _) => Fate::Done(Outcome::Stale),
+            (Some(_), _) if let Some(why) = record.objection() => {
+                verdicts.held(entry, Some(key), Reason::Invalid, why)
+            }
             (Some(_), Some(News::Rejected(why) | News::Parked { why, .. })) => {
                 verdicts.held(entry, Some(key), Reason::Failed, why)
             }
@@ -52,6 +55,7 @@ pub fn replay<'a>(entries: &'a [Entry], mut rows: HashMap<Key, GuardRow>) -> Ver
                     version,
                     operation: change.operation(),
                     forced: false,
+                    shares_version: false,
                     repeat: false,
                 };
                 verdicts.admitted.push(Admitted { entry: place, record, pass });
@@ -70,8 +74,10 @@ fn is_current(record: &Record, change: &Change, applied: &Mark) -> bool {
         Change::Upsert { version, content, .. } => {
             is_at(version) && (applied.content == Some(*content) || applied.is_seed())
         }
-        Change::Delete { version: Some(version) } => is_at(version) && applied.content.is_none(),
-        Change::Delete { version: None } => {
+        Change::Delete { version: Some(version), .. } => {
+            is_at(version) && (applied.content.is_none() || change.is_flagged_row(applied.content))
+        }
+        Change::Delete { version: None, .. } => {
             (applied.content, applied.log, applied.offset)
                 == (None, record.message.log.id, record.message.offset)
         }

@@ -30,17 +30,26 @@ pub struct Mark {
     pub offset: Offset,
     /// In a guard row, the highest of all that the key has applied.
     pub timestamp: Option<i64>,
+    /// It is a delete that had no version, and so deletes whatever was read before it.
+    pub by_offset: bool,
 }
 
 impl Mark {
     pub(super) fn new(record: &Record, version: Version, content: Option<Content>) -> Self {
         let Message { log, offset, .. } = &*record.message;
-        Self { version, content, log: log.id, offset: *offset, timestamp: record.clock() }
+        Self { version, content, log: log.id, offset: *offset, timestamp: record.clock(), by_offset: false }
     }
 
     /// From a table, which has neither the record's content nor where it was read.
     pub(super) fn seed(version: Version) -> Self {
-        Self { version, content: Some(UNKNOWN), log: LogId(0), offset: Offset(-1), timestamp: None }
+        Self {
+            version,
+            content: Some(UNKNOWN),
+            log: LogId(0),
+            offset: Offset(-1),
+            timestamp: None,
+            by_offset: false,
+        }
     }
 
     pub fn is_seed(&self) -> bool {
@@ -51,10 +60,15 @@ impl Mark {
         if self.content.is_some() { Operation::Upsert } else { Operation::Delete }
     }
 
-    /// Compares by version, where a delete sorts just after the upsert. `None` is a tie between logs.
+    /// Compares by version. `None` is a tie between logs.
+    ///
+    /// A delete sorts just after the upsert at its version, since it deletes that version. At one position in a source's
+    /// log it sorts just before: Debezium sends an update of the primary key as a delete and then a create.
     pub(super) fn compare(&self, other: &Self) -> Option<Ordering> {
+        let by_operation = self.operation().cmp(&other.operation());
         match self.version.compare(&other.version) {
-            Some(order) => Some(order.then(self.operation().cmp(&other.operation()))),
+            Some(Ordering::Equal) if self.version.source_position().is_some() => Some(by_operation.reverse()),
+            Some(order) => Some(order.then(by_operation)),
             None => self.compare_clocks(other),
         }
     }
@@ -67,6 +81,10 @@ impl Mark {
     /// Compares by where the two were read. `None` is a tie between logs.
     pub(super) fn compare_arrival(&self, other: &Self) -> Option<Ordering> {
         if self.log == other.log { Some(self.offset.cmp(&other.offset)) } else { self.compare_clocks(other) }
+    }
+
+    pub(super) fn is_earlier_in_partition(&self, other: &Self) -> bool {
+        self.log == other.log && self.offset < other.offset
     }
 
     fn compare_clocks(&self, other: &Self) -> Option<Ordering> {

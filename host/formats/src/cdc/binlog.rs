@@ -9,6 +9,11 @@ pub(super) fn file(name: &str) -> Option<(&str, i64)> {
     Some((base, number.parse().ok()?))
 }
 
+/// A change's byte position. No event is at 0, so that stands for a position that is unknown, as a negative one does.
+pub(super) fn byte(position: i64) -> i64 {
+    if position == 0 { -1 } else { position }
+}
+
 /// The log of the server that first wrote a change. A GTID, `uuid:7` or MariaDB's `0-1-7`, is the same
 /// on each of its replicas, so it keeps the order when the connector moves from one to another.
 pub(super) fn change(connector: &str, server_id: i64, base_name: &str, gtid: Option<&str>) -> Capture {

@@ -2,24 +2,16 @@
 
 use bytes::Bytes;
 use keylane_core::LogId;
-use keylane_core::context::Source;
+use keylane_core::context::{Source, Weakness};
+use keylane_core::identify::REPLICA_IDENTITY;
 use keylane_core::json::Json;
 use keylane_core::position::{Capture, SourcePosition, UNPLACED};
 use keylane_core::text::quote;
 
-use super::{Changes, RowChange, binlog, parse};
+use super::unavailable::{self, Row};
+use super::{Changes, Image, RowChange, binlog, parse, placeholders};
+use crate::Caution;
 use crate::document::{Document, Unreadable};
-use crate::write::Out;
-
-const UNAVAILABLE: &str = "__debezium_unavailable_value";
-
-/// How that reads in a column of bytes, of UUIDs, and of hstore.
-const UNAVAILABLE_SPELLINGS: [&str; 4] = [
-    UNAVAILABLE,
-    "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==",
-    "b68a35a7-17ad-35b3-af2a-ae46edb4545a",
-    r#"{"__debezium_unavailable_value":"__debezium_unavailable_value"}"#,
-];
 
 const NO_KEY: &str = "the Kafka key is missing, or doesn't name the primary key's columns. If the table has none, set \
                       Debezium's message.key.columns";
@@ -65,14 +57,57 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
     let columns = key.fields().iter().filter(|(name, _)| !name.starts_with("__dbz__"));
     let key_columns: Vec<_> = columns.map(|(name, value)| (name.as_ref(), Some(value))).collect();
 
-    let [before, after] = [before, after].map(|row| row.map(|row| Available::new(document, row)).transpose());
-    let (before, after) = (before?, after?);
-    let [old, new] = [&before, &after].map(|row| row.as_ref().map(Available::reparse).transpose());
-    let (old, new) = (old?.flatten(), new?.flatten());
-    let before = before.as_ref().map(|row| (old.as_ref().unwrap_or(row.whole), &row.text));
-    let after = after.as_ref().map(|row| (new.as_ref().unwrap_or(row.whole), &row.text));
-    changes.row(&RowChange { number: 0, before, after, key_columns: &key_columns }, source);
+    let is_postgres = origin.integer("lsn").is_some();
+    let before = match operation {
+        "u" | "d" if is_postgres => distrust_old_row(before, after.is_some(), changes)?,
+        _ => before,
+    };
+    if !is_postgres && operation != "r" {
+        let lacks_byte = source.position.is_ok_and(|position| position.lacks_byte());
+        changes.caution_on_positions(lacks_byte, Caution::NoBytePositions);
+        changes
+            .caution_on_positions(source.position.is_ok() && origin.text("gtid").is_none(), Caution::NoGtids);
+        changes.context.weakness = Some(Weakness::RowNumbersRestart);
+    }
+    changes.context.creates = operation == "c";
+
+    let old = before.map(unavailable::remove_from).transpose()?.flatten();
+    let new = after.map(unavailable::remove_from).transpose()?.flatten();
+    if operation == "c" && new.is_some() {
+        changes.decoder.cautions.raise(Caution::ToastLostInKeyChange);
+    }
+    let whole = after.filter(|_| new.is_some()).map(unavailable::as_format_1_read);
+    let [before, after] = [before, after].map(|row| row.and_then(|row| Some((row, document.text_of(row)?))));
+    let change = RowChange {
+        number: 0,
+        before: image(&old, &before),
+        after: image(&new, &after),
+        key_columns: &key_columns,
+    };
+    changes.row_digested_as(&change, source, whole.as_ref());
     Ok(())
+}
+
+/// The `trimmed` row if there is one, and otherwise the row as it was `sent`.
+fn image<'a>(trimmed: &'a Option<Row<'_>>, sent: &'a Option<(&Json<'_>, Bytes)>) -> Option<Image<'a>> {
+    trimmed.as_ref().map(|row| (&row.json, &row.text)).or(sent.as_ref().map(|(json, text)| (*json, text)))
+}
+
+/// Notes what PostgreSQL may not have logged of the row as it was. Returns that row, unless it would mislead.
+fn distrust_old_row<'a, 'j>(
+    before: Option<&'a Json<'j>>,
+    is_update: bool,
+    changes: &mut Changes<'_>,
+) -> Result<Option<&'a Json<'j>>, Unreadable> {
+    let old_row =
+        placeholders::examine(changes.decoder, &changes.message, before).map_err(Unreadable::Wants)?;
+    changes.context.placeholders = old_row.placeholders;
+    let Some(selector) = old_row.unlogged_key.filter(|_| is_update) else { return Ok(before) };
+    let why = format!(
+        "the update doesn't say what `{selector}` was, so the row may have had another key. {REPLICA_IDENTITY}"
+    );
+    changes.context.objection = Some(why.into());
+    Ok(None)
 }
 
 /// Schema changes, heartbeats and the marks of transactions have no `op`.
@@ -122,55 +157,34 @@ fn position(envelope: &Json<'_>, origin: &Json<'_>) -> Option<SourcePosition> {
         (Some(((base_name, file), byte)), _, "") => {
             let server_id = origin.integer("server_id").unwrap_or(0);
             let capture = binlog::change(connector, server_id, base_name, origin.text("gtid"));
-            (capture, [file, byte, origin.integer("row").unwrap_or(0)])
+            (capture, [file, binlog::byte(byte), origin.integer("row").unwrap_or(0)])
         }
         (Some(((_, file), byte)), _, "incremental") => (Capture::LooseSnapshot, [file, byte, 0]),
         (Some(((_, file), byte)), ..) => (Capture::Snapshot, [file, byte, 0]),
-        // A standby that takes over goes on from the same LSN, so the connector's name is the log.
-        (None, Some(lsn), "") => {
-            (Capture::Change { log: LogId::of([connector.as_bytes()]), transaction: 0 }, [lsn, 0, 0])
-        }
+        (None, Some(lsn), "") => (wal_change(connector, origin), [lsn, 0, 0]),
         (None, Some(lsn), _) => (Capture::LooseSnapshot, [lsn, 0, 0]),
         (None, None, "incremental") => (Capture::LooseSnapshot, UNPLACED),
+        // Flink CDC's snapshots name no file and no time. Only when they were sent tells two of them apart.
+        (None, None, snapshot) if !snapshot.is_empty() && origin.text("file") == Some("") => {
+            let time = envelope.integer("ts_ms").unwrap_or(0);
+            return Some(SourcePosition { capture: Capture::LooseSnapshot, place: UNPLACED, time });
+        }
         (None, None, _) => return None,
     };
     let seconds = || origin.integer("ts_sec").map(|seconds| seconds.saturating_mul(1_000));
     Some(SourcePosition { capture, place, time: origin.integer("ts_ms").or_else(seconds).unwrap_or(0) })
 }
 
-/// A row without the columns that Debezium couldn't read, such as PostgreSQL's unchanged TOASTed ones.
-struct Available<'a> {
-    whole: &'a Json<'a>,
-    text: Bytes,
-    is_whole: bool,
-}
-
-impl<'a> Available<'a> {
-    fn new(document: &Document<'_>, whole: &'a Json<'a>) -> Result<Self, String> {
-        let is_whole = !whole.fields().iter().any(|(_, value)| is_unavailable(value));
-        let fields = whole.fields().iter().filter(|(_, value)| !is_unavailable(value));
-        let text = match document.text_of(whole) {
-            Some(text) if is_whole => text,
-            _ => Out::copy(fields.map(|(name, value)| (name.as_ref(), value)))?,
-        };
-        Ok(Self { whole, text, is_whole })
-    }
-
-    fn reparse(&self) -> Result<Option<Json<'_>>, String> {
-        (!self.is_whole).then(|| parse(&self.text)).transpose()
-    }
-}
-
-fn is_unavailable(value: &Json<'_>) -> bool {
-    let is_byte =
-        |(item, byte): (&Json<'_>, u8)| matches!(item, Json::Number(text) if text.parse() == Ok(byte));
-    match value {
-        Json::String(text) => UNAVAILABLE_SPELLINGS.contains(&text.as_ref()),
-        Json::Array { items, .. } if let [only] = &items[..] => is_unavailable(only),
-        Json::Array { items, .. } => {
-            items.len() == UNAVAILABLE.len() && items.iter().zip(UNAVAILABLE.bytes()).all(is_byte)
+/// `sequence` is a JSON array in a string: the LSN of the last commit that the connector has seen, and the change's.
+fn wal_change(connector: &str, origin: &Json<'_>) -> Capture {
+    // A standby that takes over goes on from the same LSN, so the connector's name is the log.
+    let log = LogId::of([connector.as_bytes()]);
+    let sequence = origin.text("sequence").and_then(|text| Json::parse(text.as_bytes()).ok());
+    let previous_commit = sequence.and_then(|lsns| lsns.items().first()?.canonical_text().ok()?.parse().ok());
+    match previous_commit {
+        Some(previous_commit) => {
+            Capture::Committed { log, txid: origin.integer("txId").unwrap_or(0), previous_commit }
         }
-        Json::Object { .. } => value.field(UNAVAILABLE).is_some(),
-        _ => false,
+        None => Capture::Change { log, transaction: 0 },
     }
 }

@@ -1,11 +1,12 @@
 //! Maxwell's JSON.
 
-use keylane_core::context::{Source, Types};
+use keylane_core::context::{Source, Types, Weakness};
 use keylane_core::json::Json;
 use keylane_core::position::{Capture, SourcePosition, UNPLACED};
 use keylane_core::text::quote;
 
 use super::{Changes, RowChange, as_it_was, binlog, names, parse};
+use crate::Caution;
 use crate::document::Document;
 use crate::write::Out;
 
@@ -57,6 +58,12 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
     if key_columns.is_empty() {
         key_columns = key_columns_of(&key, row);
     }
+    let is_change = kind != "bootstrap-insert";
+    let is_server_unknown = is_change && event.integer("server_id").is_none() && event.text("gtid").is_none();
+    changes.caution_on_positions(is_server_unknown, Caution::MaxwellWithoutServerId);
+    changes.caution_on_positions(source.position.is_ok_and(|at| at.lacks_byte()), Caution::NoBytePositions);
+    changes.context.weakness = is_server_unknown.then_some(Weakness::ServerUnknown);
+    changes.context.creates = kind == "insert";
     changes.context.types = Types::Schemaless("maxwell");
     changes.context.added_bytes += old_text.as_ref().map_or(0, |text| text.len());
     changes.row(&RowChange { number: 0, before, after, key_columns: &key_columns }, source);
@@ -85,5 +92,5 @@ fn position(event: &Json<'_>, kind: &str) -> Option<SourcePosition> {
     // The last row of a transaction has `commit` in place of its number.
     let row = event.integer("xoffset").or(event.field("commit").map(|_| i32::MAX.into()))?;
     let capture = binlog::change("", event.integer("server_id").unwrap_or(0), base_name, event.text("gtid"));
-    Some(SourcePosition { capture, place: [file, byte.parse().ok()?, row], time })
+    Some(SourcePosition { capture, place: [file, binlog::byte(byte.parse().ok()?), row], time })
 }

@@ -3,7 +3,11 @@
 mod binlog;
 mod canal;
 mod debezium;
+pub(crate) mod flattened;
+pub(crate) mod key_update;
 mod maxwell;
+pub(crate) mod placeholders;
+mod unavailable;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -18,7 +22,7 @@ use keylane_core::text::quote;
 use keylane_core::{Message, Record};
 
 use crate::document::{Document, Unreadable};
-use crate::{Decoder, Format};
+use crate::{Caution, Decoder, Format};
 
 pub(crate) fn records(
     decoder: &Decoder,
@@ -68,10 +72,17 @@ impl Changes<'_> {
     /// after it, so no index depends on the contract. `source.key` says why there is none, in case
     /// the change has no key columns.
     fn row(&mut self, change: &RowChange<'_>, source: Source) {
+        self.row_digested_as(change, source, None);
+    }
+
+    /// The same, where the content's digest is of a row with more fields than `change.after` has.
+    fn row_digested_as(&mut self, change: &RowChange<'_>, source: Source, whole: Option<&Json<'_>>) {
         let index = 2 * change.number;
         let departure = (self.may_change_key(change))
-            .then(|| self.record(index + 1, &RowChange { after: None, ..*change }, source.clone()));
-        let own = self.record(index, change, source);
+            .then(|| self.record(index + 1, &RowChange { after: None, ..*change }, source.clone(), None));
+        self.context.creates |= departure.is_some();
+        let own = self.record(index, change, source, whole);
+        self.context.creates = false;
         self.records.extend(departure.filter(|left| left.lane().is_some() && left.lane() != own.lane()));
         self.records.push(own);
     }
@@ -87,15 +98,22 @@ impl Changes<'_> {
         })
     }
 
-    fn record(&self, index: u32, change: &RowChange<'_>, mut source: Source) -> Record {
+    fn record(
+        &self,
+        index: u32,
+        change: &RowChange<'_>,
+        mut source: Source,
+        whole: Option<&Json<'_>>,
+    ) -> Record {
         let RowChange { before, after, key_columns, .. } = *change;
         if self.decoder.reads_primary_key && !key_columns.is_empty() {
             source.key = primary_key(after.or(before).map(|(row, _)| row), key_columns);
         }
         source.sent = source.sent.filter(|_| self.decoder.contract.has_source_position());
-        let value = match after {
-            Some((row, text)) => Decoded::Json(row, text.clone()),
-            None => Decoded::Deleted(before.map(|(row, _)| row)),
+        let value = match (after, whole) {
+            (Some((json, text)), Some(whole)) => Decoded::Trimmed { json, text: text.clone(), whole },
+            (Some((row, text)), None) => Decoded::Json(row, text.clone()),
+            (None, _) => Decoded::Deleted(before.map(|(row, _)| row)),
         };
         let context = Context {
             before: before.map(|(_, text)| text.clone()),
@@ -103,6 +121,13 @@ impl Changes<'_> {
             ..self.context.clone()
         };
         self.decoder.identify(&self.message, Reading { index, value, context: Some(context) })
+    }
+
+    /// Warns of a weakness in the source's positions, if they are the version.
+    fn caution_on_positions(&self, applies: bool, caution: Caution) {
+        if applies && self.decoder.contract.has_source_position() {
+            self.decoder.cautions.raise(caution);
+        }
     }
 
     /// Holds a record that the format can't make sense of, unless the filter drops its table.

@@ -45,7 +45,9 @@ fn a_selector_that_the_format_can_never_fill_is_refused() {
     assert_has(refusal(Format::Raw, "value.id", "offset"), "have none");
     assert_has(refusal(Format::Avro, "source.key", "offset"), "needs the format `debezium`");
     assert_has(refusal(Format::Canal, "source.key", "source.position"), "use `offset`");
-    assert_has(decoder(Format::Maxwell, "key", "source.position").caution().unwrap().into(), "[offset]");
+    let maxwell = decoder(Format::Maxwell, "key", "source.position");
+    maxwell.inspect_contract();
+    assert_has(maxwell.cautions()[0].text().into(), "[offset]");
 }
 
 #[test]

@@ -20,9 +20,7 @@ impl Database for Sql<'_, '_> {
 impl Pipeline {
     /// The saved contract, the user's privileges, and whatever the plugin checks when it opens.
     pub async fn check_store(&self) -> Result<(), Failure> {
-        if let Some(caution) = self.decoding.decoder.caution() {
-            tracing::warn!("{caution}");
-        }
+        self.decoding.decoder.inspect_contract();
         let mut connection = self.connection(Access::Inspect)?;
         if let Some(saved) = connection.registration(&self.config.name).await? {
             self.check_terms(&saved)?;

@@ -1,0 +1,126 @@
+//! The order of two changes whose positions in a source's log can't be taken at their word.
+//!
+//! A connector sends a key's changes in order, but sends some again after a restart. So a later place in Kafka doesn't
+//! prove that a change is newer. Its before-image does: the next change starts from the row that the key has applied.
+
+use std::cmp::Ordering::{Equal, Greater, Less};
+
+use super::Mark;
+use super::order::{Verdict, conflict};
+use crate::content::Content;
+use crate::context::Weakness;
+use crate::json::Json;
+use crate::position::SourcePosition;
+use crate::{Outcome, Record, Version};
+
+/// In milliseconds. MySQL stamps a change with the start of its statement, which may then wait for a lock, by default
+/// for up to 50 s. So on one server, a change can have a somewhat earlier time than the change before it.
+const MAX_LOCK_WAIT: i64 = 60_000;
+
+const SAME_POSITION: &str = "another change was already applied at this position in the source's log, and this one \
+    doesn't start from that row. With binlog_transaction_compression, a transaction's changes share one position: turn \
+    that off, or use `version: [offset]`";
+const NO_POSITION: &str = "its position in the source's log has no byte, and it doesn't start from the row that was \
+    applied, so neither is known to be newer. On MariaDB 11.4 or later set binlog_legacy_event_pos=ON, or use \
+    `version: [offset]`";
+const NEW_LOG: &str = "its position in the source's log is below the applied one, but its time is later, as after a \
+    failover, a restore or a reset of the log. Run `keylane guard reset` to go on from the new log. Maxwell tells two \
+    servers apart with output_server_id=true";
+
+/// Why two positions in one log may be in the wrong order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Doubt {
+    /// The two have one byte position, so they may be in one compressed transaction.
+    SameEvent,
+    /// Their places say nothing.
+    Unplaced,
+    /// The source's clock gives the other order, so they may be from two logs with one name.
+    ClockObjects,
+    /// One is in format 1, which has too little to tell.
+    Incomparable,
+}
+
+/// Whether a change starts from the row that its key has applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Follows {
+    Yes,
+    No,
+    Unknown,
+}
+
+/// `None` leaves the verdict to the versions. Where the key `has_failed` records, the change may follow one of those.
+pub(super) fn judge(record: &Record, mark: &Mark, applied: &Mark, has_failed: bool) -> Option<Verdict> {
+    let (ours, theirs) = mark.version.deciding_positions(&applied.version)?;
+    let doubt = doubt(record, ours, theirs)?;
+    let order = mark.compare(applied);
+    if mark.content == applied.content && (order == Some(Equal) || doubt == Doubt::Unplaced) {
+        return Some(Verdict::Skip(Outcome::Duplicate));
+    }
+    let stale = Some(Verdict::Skip(Outcome::Stale));
+    if mark.is_earlier_in_partition(applied) {
+        return stale;
+    }
+    let follows = match follows(record, applied) {
+        Follows::No if has_failed => Follows::Unknown,
+        follows => follows,
+    };
+    let was_sent_earlier = mark.timestamp < applied.timestamp;
+    match (doubt, order, follows) {
+        (Doubt::Incomparable, ..) => None,
+        (Doubt::SameEvent, Some(Greater), Follows::No) if was_sent_earlier => stale,
+        (Doubt::SameEvent | Doubt::ClockObjects, Some(Greater), _) => None,
+        (Doubt::SameEvent, _, Follows::Yes) if !was_sent_earlier => Some(Verdict::Apply),
+        (Doubt::SameEvent, Some(Less), _) if !has_failed || was_sent_earlier => stale,
+        (Doubt::SameEvent, ..) => Some(conflict(SAME_POSITION)),
+        (Doubt::Unplaced | Doubt::ClockObjects, _, Follows::Yes) => Some(Verdict::Apply),
+        (Doubt::Unplaced, ..) if ours.time > theirs.time => Some(Verdict::Apply),
+        (Doubt::Unplaced, _, Follows::No) if ours.time < theirs.time => stale,
+        (Doubt::Unplaced, ..) => Some(conflict(NO_POSITION)),
+        (Doubt::ClockObjects, ..) => Some(conflict(NEW_LOG)),
+    }
+}
+
+/// Whether [`judge`] may have another verdict on `record`, which has `version`, than the two versions do.
+pub(crate) fn may_be_misordered(record: &Record, version: &Version, other: &Version) -> bool {
+    version.deciding_positions(other).is_some_and(|(ours, theirs)| doubt(record, ours, theirs).is_some())
+}
+
+/// Whether an earlier change of the record's key may have had the very same version.
+pub(super) fn may_share_version(record: &Record, version: &Version, applied: Option<&Mark>) -> bool {
+    let positions = applied.and_then(|applied| version.deciding_positions(&applied.version));
+    positions.is_some_and(|(ours, theirs)| {
+        matches!(doubt(record, ours, theirs), Some(Doubt::SameEvent | Doubt::Unplaced))
+    })
+}
+
+fn doubt(record: &Record, ours: &SourcePosition, theirs: &SourcePosition) -> Option<Doubt> {
+    if ours.log()? != theirs.log()? {
+        return None;
+    }
+    let weakness = record.context.as_ref()?.weakness;
+    let tolerance = if weakness == Some(Weakness::ServerUnknown) { 0 } else { MAX_LOCK_WAIT };
+    let is_later = |a: &SourcePosition, b: &SourcePosition| a.time.saturating_sub(b.time) > tolerance;
+    match ours.compare(theirs) {
+        _ if ours.is_unplaced_beside(theirs) => Some(Doubt::Unplaced),
+        _ if weakness == Some(Weakness::RowNumbersRestart) && ours.shares_event_with(theirs) => {
+            Some(Doubt::SameEvent)
+        }
+        Some(Less) if is_later(ours, theirs) => Some(Doubt::ClockObjects),
+        Some(Greater) if is_later(theirs, ours) => Some(Doubt::ClockObjects),
+        Some(_) => None,
+        None => Some(Doubt::Incomparable),
+    }
+}
+
+fn follows(record: &Record, applied: &Mark) -> Follows {
+    let creates = record.context.as_ref().is_some_and(|context| context.creates);
+    let before = record.context.as_ref().and_then(|context| Json::parse(context.before.as_ref()?).ok());
+    match (applied.content, before) {
+        (None, _) if creates => Follows::Yes,
+        (None, _) => Follows::No,
+        (Some(_), _) if creates => Follows::No,
+        (Some(content), Some(before)) if Content::of_json(&before) == content => Follows::Yes,
+        (Some(_), Some(_)) => Follows::No,
+        (Some(_), None) => Follows::Unknown,
+    }
+}
