@@ -15,5 +15,10 @@
       <artifactId>connector.core</artifactId>
       <version>1.1.5</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+      <version>4.1.1</version>
+    </dependency>
   </dependencies>
 </project>

@@ -10,5 +10,10 @@
       <artifactId>maxwell</artifactId>
       <version>1.22.6</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+      <version>4.1.1</version>
+    </dependency>
   </dependencies>
 </project>

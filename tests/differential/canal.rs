@@ -1,0 +1,33 @@
+//! Canal's parser and its flat messages, driven by `Canal.java`.
+
+use std::process::Command;
+
+use keylane_harness::{Database, Process, Topic, service};
+
+use crate::JAVA_OPTIONS;
+
+pub struct Canal<'a> {
+    source: &'a Database,
+    /// With one partition, since Canal's version is the offset and rows change their keys.
+    pub topic: Topic,
+    /// It has a file of the binary log and a position, from which the next start reads.
+    position_file: std::path::PathBuf,
+}
+
+impl<'a> Canal<'a> {
+    /// It reads from the present end of the binary log.
+    pub fn new(source: &'a Database) -> Self {
+        let position_file = source.folder().join("canal.position");
+        std::fs::write(&position_file, crate::binlog::end(source)).unwrap();
+        Self { source, topic: Topic::new(1), position_file }
+    }
+
+    pub fn start(&self) -> Process {
+        let mut java = Command::new("java");
+        java.args(JAVA_OPTIONS).args(["-cp", &format!("{}/*", service("CANAL_JARS"))]);
+        java.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/differential/Canal.java"));
+        java.arg(crate::binlog::reader_url(self.source).as_str()).arg(&self.position_file);
+        java.args([&service("KAFKA_BROKERS"), &self.topic.name]);
+        Process::start(&mut java, "")
+    }
+}
