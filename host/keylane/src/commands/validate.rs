@@ -17,6 +17,9 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
             tokio::join!(pipeline.check_store(), pipeline.check_kafka(true), pipeline.check_registry())
         };
         let (store, kafka, registry) = checks.instrument(pipeline.span()).await;
+        if store.is_ok() {
+            crate::migration::warn_if_due(&pipeline.config).instrument(pipeline.span()).await;
+        }
         let kafka = match kafka {
             Ok(stamps) if store.is_ok() => pipeline.check_offsets(stamps).await,
             other => other.map(drop),
