@@ -63,6 +63,9 @@ impl Pipeline {
     /// One try at everything that can be checked before reading.
     pub async fn check(&self, feed: &Feed) -> Result<(), Failure> {
         self.check_store().await?;
+        if feed.window().is_none() {
+            crate::migration::check(&self.config).await?;
+        }
         match feed {
             Feed::Kafka { until_caught_up } => {
                 self.check_offsets(self.check_kafka(*until_caught_up).await?).await
@@ -127,6 +130,9 @@ impl Pipeline {
     async fn register(&self, feed: &Feed, checked: bool) -> Result<(Registration, Lineage), Failure> {
         if !checked {
             self.check(feed).await?;
+        }
+        if feed.window().is_none() {
+            crate::migration::apply(&self.config).await?;
         }
         let mut connection = self.connection(Access::Write)?;
         let registration = connection.register(&self.config.name, &self.plugin.contract().terms()).await?;
