@@ -56,6 +56,14 @@ use_jars() {
   install_once "$1" fetch_jars "$1"
 }
 
+# Debezium with Kafka Connect, Canal and Maxwell.
+use_connectors() {
+  use_jars connect-source
+  use_jars canal
+  use_jars maxwell
+  export CONNECT_SOURCE_JARS=$tools/connect-source/libs CANAL_JARS=$tools/canal/libs MAXWELL_JARS=$tools/maxwell/libs
+}
+
 serializers=$lib/../../tests/serializers/requirements.txt
 
 fetch_serializers() {
@@ -64,15 +72,12 @@ fetch_serializers() {
 
 # Makes sure of the other programs that the tests hold keylane against. It needs the Python of `use_compilers`.
 use_references() {
-  use_jars connect-source
-  use_jars canal
-  use_jars maxwell
+  use_connectors
   cmp -s "$serializers" "$tools/serializers/requirements.txt" || rm -f "$tools/serializers/.installed"
   install_once serializers fetch_serializers
   have promtool || install_once promtool fetch_debian prometheus
   PATH=$PATH:$tools/promtool/usr/bin
   have chromedriver || debian_install chromium chromium-driver
-  export CONNECT_SOURCE_JARS=$tools/connect-source/libs CANAL_JARS=$tools/canal/libs MAXWELL_JARS=$tools/maxwell/libs
   export SERIALIZERS_PYTHON=$tools/serializers/bin/python
 }
 
