@@ -78,7 +78,7 @@ impl<T: Into<Self>> From<Option<T>> for Value {
 
 pub type Row = Vec<Value>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ColumnKind {
     Boolean,
     Integer,
@@ -96,22 +96,42 @@ pub enum ColumnKind {
     Timestamp {
         precision: u32,
     },
+    #[default]
     Other,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Column {
     pub name: String,
     pub kind: ColumnKind,
     pub sql_type: String,
-    /// Its type with no limit on length, in a database that wants values cast to that.
-    pub bare_type: Option<String>,
+    /// In a database that wants values cast to their column's type.
+    pub casts: Option<Casts>,
     pub nullable: bool,
     /// Whether a new row needs a value for it.
     pub required: bool,
     pub generated: bool,
-    /// Its collation, if that takes different texts as equal.
+    /// Whether only a new row can be given a value for it.
+    pub is_identity: bool,
+    /// Its collation, if that takes texts with different letters as equal.
     pub folding_collation: Option<String>,
+    /// Whether it keeps trailing spaces, and yet ignores them when it compares.
+    pub ignores_padding: bool,
+    /// Its character set, if that may lack characters.
+    pub narrow_charset: Option<String>,
+    /// The spatial reference system that all of its geometries must have.
+    pub srid: Option<u32>,
+}
+
+/// The types that a column's values are cast to.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Casts {
+    /// With no limit on length, since a cast would cut a value short where assigning it fails.
+    pub bare: String,
+    /// As the table has it, with its limits and its domain.
+    pub declared: String,
+    /// One that reads the value exactly, if the column's own would round it with no error.
+    pub exact: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -23,8 +23,9 @@ use crate::tls::{Mode, Tls};
 /// Enough for the statements of a batch, and few enough that large ones don't fill memory.
 const CACHED_STATEMENTS: usize = 16;
 
-/// Bad values are errors and never truncated, and an id of 0 is an id.
-const SQL_MODE: &str = "STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION";
+/// Bad values are errors and never truncated. An id of 0 is an id, and `0000-00-00` is a value, which sources have.
+const SQL_MODE: &str =
+    "STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION";
 
 pub(crate) struct Mysql {
     conn: Conn,

@@ -10,17 +10,27 @@ use crate::dialect::Dialect;
 use crate::error::{DbResult, Kind};
 use crate::table_name::TableName;
 
-const ENGINE: &str = "\n) ENGINE=";
+const ENGINE: &str = " ENGINE=";
 
 /// The `CREATE TABLE` statement up to its engine. What follows has a counter that moves with each insert.
 pub(super) async fn definition(conn: &mut Conn, table: &TableName) -> DbResult<String> {
     let shown: Option<Row> =
         conn.query_first(format!("SHOW CREATE TABLE {}", table.quoted(Dialect::Mysql))).await?;
     let statement = shown.and_then(|row| cell(&row, "Create Table")).unwrap_or_default();
-    let (body, options) = statement.rsplit_once(ENGINE).ok_or_else(|| {
-        Kind::Setup.error(format!("{table} is not a table; name the table behind the view"))
-    })?;
-    Ok([body, ENGINE, options.split_whitespace().next().unwrap_or_default()].concat())
+    let definition = through_engine(&statement).map(str::to_owned);
+    definition
+        .ok_or_else(|| Kind::Setup.error(format!("{table} is not a table; name the table behind the view")))
+}
+
+/// The table's options are on the line that closes its columns. A tablespace comes before the engine there,
+/// and partitions, which have engines too, on the lines after it.
+fn through_engine(statement: &str) -> Option<&str> {
+    statement.rmatch_indices("\n)").find_map(|(start, _)| {
+        let options = statement[start + 1..].lines().next()?;
+        let (before, after) = options.split_once(ENGINE)?;
+        let engine = after.split(' ').next()?;
+        Some(&statement[..start + 1 + before.len() + ENGINE.len() + engine.len()])
+    })
 }
 
 pub(super) async fn describe(conn: &mut Conn, table: &TableName, definition: &str) -> DbResult<Table> {
@@ -56,21 +66,37 @@ fn column(row: &Row, definition: &str) -> Column {
     let [name, sql_type, extra] = ["Field", "Type", "Extra"].map(|name| cell(row, name).unwrap_or_default());
     let nullable = cell(row, "Null").as_deref() == Some("YES");
     let generated = extra.contains("VIRTUAL GENERATED") || extra.contains("STORED GENERATED");
+    let quoted = Dialect::Mysql.quoted(&name);
     // MariaDB's JSON is text with a check.
-    let checked_json = definition.contains(&format!("json_valid({})", Dialect::Mysql.quoted(&name)));
+    let checked_json = definition.contains(&format!("json_valid({quoted})"));
+    let collation = cell(row, "Collation");
+    let charset = collation.as_deref().and_then(|collation| collation.split('_').next());
+    let pads = |collation: &str| !collation.contains("_0900_") && !collation.contains("_nopad_");
+    let keeps_spaces = kind(&sql_type) == ColumnKind::Text
+        && !["char(", "enum(", "set("].iter().any(|start| sql_type.starts_with(start));
     Column {
         kind: if checked_json { ColumnKind::Json } else { kind(&sql_type) },
         required: !nullable
             && !generated
             && cell(row, "Default").is_none()
             && !extra.contains("auto_increment"),
-        folding_collation: cell(row, "Collation").filter(|collation| collation.ends_with("_ci")),
-        bare_type: None,
+        ignores_padding: keeps_spaces && collation.as_deref().is_some_and(pads),
+        narrow_charset: charset.filter(|charset| *charset != "utf8mb4").map(str::to_owned),
+        folding_collation: collation.filter(|collation| collation.ends_with("_ci")),
+        srid: srid(definition, &quoted),
         name,
         sql_type,
         nullable,
         generated,
+        ..Column::default()
     }
+}
+
+/// From a line such as "`place` point NOT NULL /*!80003 SRID 4326 */".
+fn srid(definition: &str, quoted_name: &str) -> Option<u32> {
+    let (_, rest) = definition.split_once(&format!("\n  {quoted_name} "))?;
+    let (_, rest) = rest.lines().next()?.split_once(" /*!80003 SRID ")?;
+    rest.split(' ').next()?.parse().ok()
 }
 
 fn kind(sql_type: &str) -> ColumnKind {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use keylane_core::sql::{Column, ColumnKind, Row, Table};
+use keylane_core::sql::{Casts, Column, ColumnKind, Row, Table};
 
 use super::Postgres;
 use crate::cells::Cells;
@@ -15,18 +15,27 @@ use crate::table_name::TableName;
 const THE_TABLE: &str = "FROM pg_class AS class JOIN pg_namespace AS space ON space.oid = relnamespace
     WHERE relname = ? AND COALESCE(nspname = ?, pg_table_is_visible(class.oid)) AND nspname <> 'pg_catalog'";
 
-/// A domain counts as the type under it.
+/// A domain counts as the type under it, in an array too. Each step goes from a domain to that type, or from an
+/// array to its items' domain, and then `outermost` remembers the array.
 const COLUMNS: &str = "WITH RECURSIVE typed AS (
-        SELECT attnum, atttypid AS type, atttypmod AS modifier, attnotnull AS not_null, atthasdef AS has_default
+        SELECT attnum, 0 AS step, atttypid AS type, atttypmod AS modifier, '' AS brackets, NULL::oid AS outermost,
+            attnotnull AS not_null, atthasdef AS has_default
         FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
-        UNION ALL SELECT attnum, typbasetype, typtypmod, not_null OR typnotnull, has_default OR typdefault IS NOT NULL
-        FROM typed JOIN pg_type ON pg_type.oid = type AND typtype = 'd')
-    SELECT attname, format_type(type, modifier), format_type(type, -1),
-        typtype = 'e' OR typname = 'citext', not_null, has_default OR attidentity <> '', attgenerated <> '',
+        UNION ALL SELECT attnum, step + 1, COALESCE(item.oid, own.typbasetype), own.typtypmod,
+            CASE WHEN item.oid IS NULL THEN brackets ELSE brackets || '[]' END,
+            COALESCE(outermost, item.typarray), not_null OR (own.typnotnull AND brackets = ''),
+            has_default OR (own.typdefault IS NOT NULL AND brackets = '')
+        FROM typed JOIN pg_type AS own ON own.oid = type
+            LEFT JOIN pg_type AS item ON item.oid = own.typelem AND item.typarray = own.oid AND item.typtype = 'd'
+        WHERE own.typtype = 'd' OR item.oid IS NOT NULL)
+    SELECT DISTINCT ON (attnum) attname, format_type(type, modifier) || brackets,
+        format_type(COALESCE(outermost, type), -1), format_type(atttypid, atttypmod),
+        (typtype = 'e' OR typname = 'citext') AND brackets = '', not_null, has_default OR attidentity <> '',
+        attgenerated <> '', attidentity = 'a',
         CASE WHEN typname = 'citext' THEN typname WHEN NOT collisdeterministic THEN collname END
-    FROM typed JOIN pg_type ON pg_type.oid = type AND typtype <> 'd'
+    FROM typed JOIN pg_type ON pg_type.oid = type
         JOIN pg_attribute USING (attnum) LEFT JOIN pg_collation ON pg_collation.oid = attcollation
-    WHERE attrelid = $1::text::regclass ORDER BY attnum";
+    WHERE attrelid = $1::text::regclass ORDER BY attnum, step DESC";
 
 const UNIQUE_PARTS: &str =
     "SELECT indexrelid::bigint, indimmediate, CASE WHEN indisvalid AND indpred IS NULL THEN attname END
@@ -91,18 +100,34 @@ pub(super) async fn describe(driver: &mut Postgres, table: &TableName) -> DbResu
 }
 
 fn column(mut cells: Cells) -> DbResult<Column> {
-    let (name, sql_type, bare_type, is_text) = (cells.text()?, cells.text()?, cells.text()?, cells.flag()?);
-    let (not_null, has_default, generated) = (cells.flag()?, cells.flag()?, cells.flag()?);
+    let (name, sql_type) = (cells.text()?, cells.text()?);
+    let casts = Casts { bare: cells.text()?, declared: cells.text()?, exact: exact_type(&sql_type) };
+    let (is_text, not_null, has_default) = (cells.flag()?, cells.flag()?, cells.flag()?);
     Ok(Column {
         kind: if is_text { ColumnKind::Text } else { kind(&sql_type) },
-        bare_type: Some(bare_type),
+        casts: Some(casts),
         nullable: !not_null,
         required: not_null && !has_default,
+        generated: cells.flag()?,
+        is_identity: cells.flag()?,
         folding_collation: cells.optional(Cells::text)?,
         name,
         sql_type,
-        generated,
+        ..Column::default()
     })
+}
+
+/// What `money` keeps depends on the locale, and what `interval day` keeps on how the value is spelled. So the
+/// server is asked whether these would round, and keylane doesn't work it out.
+fn exact_type(sql_type: &str) -> Option<String> {
+    let (item, brackets) = sql_type.strip_suffix("[]").map_or((sql_type, ""), |item| (item, "[]"));
+    match item.split(['(', ' ']).next()? {
+        _ if item.ends_with("[]") => None,
+        "money" => Some(format!("numeric{brackets}")),
+        "numeric" if item.contains(",-") => Some(format!("numeric{brackets}")),
+        "interval" if item != "interval" => Some(format!("interval{brackets}")),
+        _ => None,
+    }
 }
 
 /// Of a type as `format_type` spells it.

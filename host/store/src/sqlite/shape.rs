@@ -55,10 +55,10 @@ pub(super) async fn describe(driver: &mut Sqlite, table: &TableName) -> DbResult
             nullable: !not_null,
             required: not_null && !has_default && !generated && !is_row_id,
             folding_collation: collations.remove(&name),
-            bare_type: None,
             name,
             sql_type,
             generated,
+            ..Column::default()
         });
     }
     // An INTEGER PRIMARY KEY is the row's id, and has no index.

@@ -16,7 +16,8 @@ impl Statements for Arrays<'_, '_> {
 
     /// Only for whole rows. The defaults of the other columns would be computed and checked for every update.
     fn inserting_or_updating(&self, key: &[usize], version: &[usize]) -> Option<Template> {
-        if self.0.columns.len() < self.0.shape.columns.len() {
+        let is_plain = self.0.spelled(key).is_empty() && self.0.identities(key).is_empty();
+        if !is_plain || self.0.columns.len() < self.0.shape.columns.len() {
             return None;
         }
         let operands = |place| self.operands("EXCLUDED", place);
@@ -56,16 +57,21 @@ impl Statements for Arrays<'_, '_> {
 }
 
 impl Arrays<'_, '_> {
+    /// A row that [`Statements::updating`] would match, and that has another value at `place`.
+    pub fn finding_other_value(&self, key: &[usize], version: &[usize], place: usize) -> Template {
+        let (table, rows, matches) = (&self.0.table, self.rows(&self.all()), self.matches(key, version));
+        let [new, old] = self.operands("given", place);
+        Template::arrays(format!(
+            "SELECT 1 FROM (SELECT {rows}) AS given, {table} AS target WHERE {matches} AND {old} IS DISTINCT FROM {new} LIMIT 1"
+        ))
+    }
+
     fn all(&self) -> Vec<usize> {
         (0..self.0.columns.len()).collect()
     }
 
-    /// A cast to a type that has a length would cut a value short, where assigning it fails.
     fn rows(&self, places: &[usize]) -> String {
-        join(places, ", ", |&place| {
-            let bare_type = self.0.columns[place].bare_type.as_deref().unwrap_or("text");
-            format!("CAST(unnest(?) AS {bare_type}) AS {}", self.0.name(place))
-        })
+        join(places, ", ", |&place| format!("{} AS {}", self.0.cast(place, "unnest(?)"), self.0.name(place)))
     }
 
     fn operands(&self, new: &str, place: usize) -> [String; 2] {
@@ -73,8 +79,7 @@ impl Arrays<'_, '_> {
     }
 
     fn assignments(&self, key: &[usize], new: &str) -> String {
-        let changing = self.all().into_iter().filter(|place| !key.contains(place));
-        join(changing, ", ", |place| format!("{0} = {new}.{0}", self.0.name(place)))
+        join(self.0.changing(key), ", ", |place| format!("{0} = {new}.{0}", self.0.name(place)))
     }
 
     fn matches(&self, key: &[usize], version: &[usize]) -> String {

@@ -14,26 +14,41 @@ impl Statements for Clauses<'_, '_> {
 
     /// Another unique index would make MySQL update whichever row was in the way. It assigns from left
     /// to right, and later conditions see the new values. With the version last, and its least
-    /// significant part first, every condition still has the same answer.
+    /// significant part first, every condition still has the same answer. For a row whose key is spelled
+    /// otherwise it has no way to raise an error, but to assign a NULL that the column refuses.
     fn inserting_or_updating(&self, key: &[usize], version: &[usize]) -> Option<Template> {
         let Self(target) = self;
-        let newer = target
-            .not_older(version, |place| [format!("VALUES({})", target.name(place)), target.name(place)]);
+        let operands = |place| [format!("VALUES({})", target.name(place)), target.name(place)];
+        let newer = target.not_older(version, operands);
+        let spelled = target.spelled(key);
         let others = (0..target.columns.len()).filter(|place| !version.contains(place));
         let changing: Vec<usize> =
             others.chain(version.iter().rev().copied()).filter(|place| !key.contains(place)).collect();
-        let assignments = match changing.as_slice() {
-            [] => format!("{0} = {0}", target.name(0)),
-            _ => join(&changing, ", ", |&place| {
-                format!("{0} = IF({newer}, VALUES({0}), {0})", target.name(place))
-            }),
+        let checks = spelled.iter().map(|&place| {
+            format!(
+                "{0} = IF({1}, {0}, NULL)",
+                target.name(place),
+                target.same_spelling(place, operands(place))
+            )
+        });
+        let changes =
+            changing.iter().map(|&place| format!("{0} = IF({newer}, VALUES({0}), {0})", target.name(place)));
+        let assignments = match join(checks.chain(changes), ", ", |assignment| assignment) {
+            none if none.is_empty() => format!("{0} = {0}", target.name(0)),
+            assignments => assignments,
         };
-        (target.dialect == Dialect::Mysql && target.shape.unique.len() == 1)
+        let can_check = spelled.iter().all(|&place| !target.columns[place].nullable);
+        (target.dialect == Dialect::Mysql && target.shape.unique.len() == 1 && can_check)
             .then(|| self.inserting().tail(format!(" ON DUPLICATE KEY UPDATE {assignments}")))
     }
 
     fn locking(&self, key: &[usize]) -> Template {
-        let found = Clause { places: (0..key.len()).collect(), ..self.matches(key, &[]) };
+        let mut found = self.matches(key, &[]);
+        // These rows have only the key's values.
+        found
+            .places
+            .iter_mut()
+            .for_each(|place| *place = key.iter().take_while(|part| *part != place).count());
         Template::default()
             .section("SELECT CASE", when(&found, "CAST(? AS SIGNED)", key.len()), "")
             .section(format!(" END FROM {} WHERE ", self.0.table), found, " OR ")
@@ -44,7 +59,7 @@ impl Statements for Clauses<'_, '_> {
     /// change their collation, and MariaDB silently truncates them on the way out.
     fn updating(&self, key: &[usize], version: &[usize]) -> Template {
         let (mut template, mut before) = (Template::default(), format!("UPDATE {} SET", self.0.table));
-        for place in (0..self.0.columns.len()).filter(|place| !key.contains(place)) {
+        for place in self.0.changing(key) {
             let head = format!("{before} {} = CASE", self.0.name(place));
             template = template.section(head, when(&self.matches(key, &[]), "?", place), "");
             before = " END,".to_owned();
@@ -65,7 +80,12 @@ impl Clauses<'_, '_> {
     /// Whether the table's row has a given row's key, and no higher version.
     fn matches(&self, key: &[usize], version: &[usize]) -> Clause {
         let operands = |place| [self.0.parameter(place), self.0.name(place)];
-        let places = key.iter().copied().chain(version.iter().flat_map(|&place| [place; 2])).collect();
+        let places = key
+            .iter()
+            .copied()
+            .chain(self.0.spelled(key))
+            .chain(version.iter().flat_map(|&place| [place; 2]))
+            .collect();
         Clause { sql: self.0.matches(key, version, operands), places }
     }
 }

@@ -1,8 +1,10 @@
 //! Answers a plugin's requests on its own tables.
 
 mod arrays;
+mod checks;
 mod clauses;
-mod convert;
+mod fit;
+mod keys;
 mod raw;
 mod write;
 

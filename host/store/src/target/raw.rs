@@ -4,7 +4,7 @@ use keylane_core::number::Decimal;
 use keylane_core::sql::{Row, Value};
 use keylane_core::text::quote;
 
-use super::convert::timestamp;
+use super::fit::utc;
 use crate::Connection;
 use crate::dialect::Dialect;
 use crate::driver::Answer;
@@ -33,8 +33,8 @@ pub(super) async fn run(
     for parameter in &mut parameters {
         match parameter {
             Value::Timestamp(text) => {
-                *text =
-                    timestamp(text, 6).map_err(|why| Kind::Data.error(format!("{} {why}", quote(text))))?
+                *text = utc(text, 6, connection.dialect())
+                    .map_err(|why| Kind::Data.error(format!("{} {why}", quote(text))))?
             }
             Value::Decimal(text) => *text = plain(text)?,
             _ => {}

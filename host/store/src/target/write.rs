@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use keylane_core::sql::{Column, ColumnKind, Row, Table, Value};
 
 use super::arrays::Arrays;
+use super::checks::suspects;
 use super::clauses::Clauses;
-use super::convert::fit;
+use super::fit::Fitter;
+use super::keys::Spelling;
 use crate::Connection;
 use crate::cells::Cells;
 use crate::dialect::Dialect;
@@ -17,13 +19,15 @@ use crate::table_name::TableName;
 
 /// Some columns of a table. A place is an index into them, and into each row of values.
 pub(crate) struct Target<'a> {
-    connection: &'a mut Connection,
+    pub(super) connection: &'a mut Connection,
     name: TableName,
     pub(super) dialect: Dialect,
     /// Quoted.
     pub(super) table: String,
     pub(super) shape: &'a Table,
     pub(super) columns: Vec<&'a Column>,
+    pub(super) fitters: Vec<Fitter<'a>>,
+    pub(super) spellings: Vec<Spelling>,
 }
 
 /// The SQL of each write. A row that has a higher `version` is left alone.
@@ -59,25 +63,36 @@ impl<'a> Target<'a> {
         if columns.is_empty() {
             return Err(Kind::Setup.error(format!("a write to {table} names no column")));
         }
-        Ok(Self { dialect, connection, table: table.quoted(dialect), name: table, shape, columns })
+        Ok(Self {
+            fitters: columns.iter().map(|column| Fitter::new(column, dialect)).collect(),
+            spellings: vec![Spelling::Any; columns.len()],
+            table: table.quoted(dialect),
+            name: table,
+            dialect,
+            connection,
+            shape,
+            columns,
+        })
     }
 
     pub async fn insert(mut self, rows: Vec<Row>) -> DbResult<()> {
-        let rows = self.prepare(rows, &[Privilege::Insert, Privilege::UseSequences]).await?;
-        self.run(|sql| sql.inserting(), rows).await.map(drop)
+        let rows = self.prepare(rows, &[], &[Privilege::Insert, Privilege::UseSequences]).await?;
+        self.run(|sql| sql.inserting(), rows).await
     }
 
     pub async fn upsert(mut self, key: &[String], version: &[String], rows: Vec<Row>) -> DbResult<()> {
         let (key, version) = (self.places(key)?, self.places(version)?);
         self.require_unique(&key)?;
-        let rows = self.prepare(rows, &[Privilege::Select, Privilege::Insert, Privilege::Update]).await?;
+        let rows =
+            self.prepare(rows, &key, &[Privilege::Select, Privilege::Insert, Privilege::Update]).await?;
         if rows.iter().any(|row| key.iter().any(|&place| row[place] == Value::Null)) {
             return Err(Kind::Data.error(format!("a row for {} has NULL in its key", self.name)));
         }
         if self.any_row_could_be_inserted()
             && let Some(template) = self.written(|sql| sql.inserting_or_updating(&key, &version))
         {
-            return self.run(|_| template, rows).await.map(drop);
+            let written = self.run(|_| template, rows).await;
+            return written.map_err(|error| self.explain_shared_row(&key, error));
         }
 
         let existing = self.lock_existing(&key, &rows).await?;
@@ -86,10 +101,12 @@ impl<'a> Target<'a> {
             if existing.contains(&number) { old.push(row) } else { new.push(row) }
         }
         // Updates go first, since one may free a unique value that a new row takes.
-        if key.len() < self.columns.len() {
+        self.refuse_new_identity(&key, &version, &old).await?;
+        if !self.changing(&key).is_empty() {
             self.run(|sql| sql.updating(&key, &version), old).await?;
         }
-        self.run(|sql| sql.inserting(), new).await.map(drop)
+        self.leave_out_generated(&key, &mut new);
+        self.run(|sql| sql.inserting(), new).await
     }
 
     /// The first `key_length` columns are the key, and the rest the version.
@@ -99,8 +116,8 @@ impl<'a> Target<'a> {
         }
         let places: Vec<usize> = (0..self.columns.len()).collect();
         let (key, version) = places.split_at(key_length);
-        let rows = self.prepare(rows, &[Privilege::Select, Privilege::Delete]).await?;
-        self.run(|sql| sql.deleting(key, version), rows).await.map(drop)
+        let rows = self.prepare(rows, key, &[Privilege::Select, Privilege::Delete]).await?;
+        self.run(|sql| sql.deleting(key, version), rows).await
     }
 
     /// Up to `count` rows after `cursor` that have no NULL, and the cursor after them, which is empty at the
@@ -120,9 +137,8 @@ impl<'a> Target<'a> {
             conditions.push(order.iter().rev().fold("FALSE".to_owned(), |rest, &place| {
                 format!("({0} >= {1} AND ({0} > {1} OR {rest}))", self.name(place), self.parameter(place))
             }));
-            for (text, column) in cursor.iter().zip(&self.columns) {
-                let value =
-                    fit(text.as_str().into(), column, self.dialect).map_err(|why| Kind::Data.error(why))?;
+            for (text, fitter) in cursor.iter().zip(&self.fitters) {
+                let value = fitter.fit(text.as_str().into()).map_err(|why| Kind::Data.error(why))?;
                 parameters.extend([value.clone(), value]);
             }
         }
@@ -146,7 +162,35 @@ impl<'a> Target<'a> {
     /// An upsert in one statement first tries the insert. If any other rule objects, it fails although the row exists.
     fn any_row_could_be_inserted(&self) -> bool {
         let mut required = self.shape.columns.iter().filter(|column| column.required);
-        !self.shape.has_other_rules && required.all(|column| self.columns.contains(&column))
+        !self.shape.has_other_rules
+            && required.all(|column| self.columns.contains(&column))
+            && !self.columns.iter().any(|column| column.generated)
+    }
+
+    /// The places that an update assigns.
+    pub(super) fn changing(&self, key: &[usize]) -> Vec<usize> {
+        (0..self.columns.len())
+            .filter(|place| !key.contains(place) && !self.columns[*place].is_identity)
+            .collect()
+    }
+
+    /// The places outside the key that an update can't assign.
+    pub(super) fn identities(&self, key: &[usize]) -> Vec<usize> {
+        (0..self.columns.len())
+            .filter(|place| !key.contains(place) && self.columns[*place].is_identity)
+            .collect()
+    }
+
+    /// A row is found by a generated column of its key, and a new row computes its own.
+    fn leave_out_generated(&mut self, key: &[usize], rows: &mut [Row]) {
+        for place in (0..self.columns.len()).rev() {
+            if self.columns[place].generated && key.contains(&place) && self.columns.len() > 1 {
+                self.columns.remove(place);
+                self.fitters.remove(place);
+                self.spellings.remove(place);
+                rows.iter_mut().for_each(|row| drop(row.remove(place)));
+            }
+        }
     }
 
     /// The numbers of the rows whose keys the table has, by the database's own idea of equal. Of two
@@ -155,36 +199,11 @@ impl<'a> Target<'a> {
         let numbered = |(number, row): (i64, &Row)| {
             key.iter().map(|&place| row[place].clone()).chain([number.into()]).collect()
         };
-        let numbers = self.run(|sql| sql.locking(key), (0..).zip(rows).map(numbered).collect()).await?;
-        numbers.into_iter().map(|number| Cells::new(number).integer()).collect()
-    }
-
-    /// Whether the table's row has a given row's key, and no higher version. `operands` are a column's new and old value.
-    pub(super) fn matches(
-        &self,
-        key: &[usize],
-        version: &[usize],
-        operands: impl Fn(usize) -> [String; 2],
-    ) -> String {
-        let conditions = key.iter().map(|&place| operands(place)).map(|[new, old]| format!("{old} = {new}"));
-        let conditions = conditions.chain((!version.is_empty()).then(|| self.not_older(version, &operands)));
-        format!("({})", join(conditions, " AND ", |condition| condition))
-    }
-
-    /// Compares versions as tuples, using each new part twice. NULL is lowest, and text compares as
-    /// bytes, as in the guard.
-    pub(super) fn not_older(&self, version: &[usize], operands: impl Fn(usize) -> [String; 2]) -> String {
-        version.iter().rev().fold("TRUE".to_owned(), |rest, &place| {
-            let [new, old] = operands(place).map(|operand| match (self.columns[place].kind, self.dialect) {
-                (ColumnKind::Text, Dialect::Mysql) => {
-                    format!("CAST(CONVERT({operand} USING utf8mb4) AS BINARY)")
-                }
-                (ColumnKind::Text, Dialect::Postgres) => format!(r#"CAST({operand} AS TEXT) COLLATE "C""#),
-                (ColumnKind::Text, Dialect::Sqlite) => format!("CAST({operand} AS BLOB)"),
-                _ => operand,
-            });
-            format!("({old} IS NULL OR {new} > {old} OR ({new} = {old} AND {rest}))")
-        })
+        let template = self.on_target(|sql| sql.locking(key));
+        match self.connection.for_rows(&template, (0..).zip(rows).map(numbered).collect()).await {
+            Ok(numbers) => numbers.into_iter().map(|number| Cells::new(number).integer()).collect(),
+            Err(error) => Err(self.blame(error, suspects(rows)).await),
+        }
     }
 
     fn require_unique(&self, key: &[usize]) -> DbResult<()> {
@@ -212,11 +231,18 @@ impl<'a> Target<'a> {
 
     /// One to compare a column with. A decimal travels as text, which MySQL would compare as a float.
     pub(super) fn parameter(&self, place: usize) -> String {
-        match (&self.columns[place].bare_type, self.columns[place].kind) {
-            (Some(bare_type), _) => format!("CAST(CAST(? AS TEXT) AS {bare_type})"),
+        match (&self.columns[place].casts, self.columns[place].kind) {
+            (Some(_), _) => self.cast(place, "CAST(? AS TEXT)"),
             (_, ColumnKind::Decimal { scale: Some(scale) }) => format!("CAST(? AS DECIMAL(65,{scale}))"),
             _ => "?".to_owned(),
         }
+    }
+
+    /// From `text` to the column's type, in a database that wants that.
+    pub(super) fn cast(&self, place: usize, text: &str) -> String {
+        let types =
+            self.columns[place].casts.iter().flat_map(|casts| casts.exact.iter().chain([&casts.bare]));
+        types.fold(text.to_owned(), |value, kind| format!("CAST({value} AS {kind})"))
     }
 
     /// A column to read a key from: with no padding, and as text if keylane doesn't know its type.
@@ -241,21 +267,35 @@ impl<'a> Target<'a> {
     }
 
     /// Fits the values to their columns. A write of no rows only checks that the user has its `privileges`.
-    async fn prepare(&mut self, rows: Vec<Row>, privileges: &[Privilege]) -> DbResult<Vec<Row>> {
+    async fn prepare(
+        &mut self,
+        rows: Vec<Row>,
+        key: &[usize],
+        privileges: &[Privilege],
+    ) -> DbResult<Vec<Row>> {
         if rows.is_empty() {
             self.connection.require(privileges, &self.name).await?;
         }
+        self.choose_spellings(key, &rows);
+        let fit = |(place, (value, fitter)): (usize, (Value, &Fitter<'_>))| {
+            if key.contains(&place) { fitter.fit_key(value) } else { fitter.fit(value) }
+        };
         let fit_row = |row: Row| {
             if row.len() != self.columns.len() {
                 let (values, columns) = (row.len(), self.columns.len());
                 return Err(Kind::Setup
                     .error(format!("a row for {} has {values} values for {columns} columns", self.name)));
             }
-            let fitted =
-                row.into_iter().zip(&self.columns).map(|(value, column)| fit(value, column, self.dialect));
+            let fitted = row.into_iter().zip(&self.fitters).enumerate().map(fit);
             fitted.collect::<Result<Row, _>>().map_err(|why| Kind::Data.error(why))
         };
-        rows.into_iter().map(fit_row).collect()
+        let rows = rows.into_iter().map(fit_row).collect::<DbResult<Vec<Row>>>()?;
+        self.refuse_rounding(&rows).await?;
+        Ok(rows)
+    }
+
+    fn on_target(&self, write: impl FnOnce(&dyn Statements) -> Template) -> Template {
+        Template { is_on_target: true, ..self.written(write) }
     }
 
     fn written<T>(&self, write: impl FnOnce(&dyn Statements) -> T) -> T {
@@ -265,13 +305,13 @@ impl<'a> Target<'a> {
         }
     }
 
-    async fn run(
-        &mut self,
-        write: impl FnOnce(&dyn Statements) -> Template,
-        rows: Vec<Row>,
-    ) -> DbResult<Vec<Row>> {
-        let template = Template { is_on_target: true, ..self.written(write) };
-        self.connection.for_rows(&template, rows).await
+    async fn run(&mut self, write: impl FnOnce(&dyn Statements) -> Template, rows: Vec<Row>) -> DbResult<()> {
+        let template = self.on_target(write);
+        let suspects = suspects(&rows);
+        match self.connection.for_rows(&template, rows).await {
+            Ok(_) => Ok(()),
+            Err(error) => Err(self.blame(error, suspects).await),
+        }
     }
 }
 

@@ -1,0 +1,178 @@
+//! Dates and instants.
+
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, Time};
+use jiff::fmt::temporal::Pieces;
+
+use crate::dialect::Dialect;
+
+const UNREADABLE: &str = "is not a date with the year first, such as 2026-03-01 or 2026-03-01T10:00:00Z";
+const OUT_OF_RANGE: &str = "is out of range";
+
+/// How the spellings of PostgreSQL's infinities start. Where Debezium sends text, it may be Java's last and first date.
+const INFINITIES: [(&str, &str); 6] = [
+    ("-5877611-06-21", "infinity"),
+    ("-5877611-06-22", "-infinity"),
+    ("+292278994-08-1", "infinity"),
+    ("+292269055-12-0", "-infinity"),
+    ("+294247-01-10T04:00:25.2", "infinity"),
+    ("-290308-12-21T19:59:27.6", "-infinity"),
+];
+
+/// A date and time of any year. `civil` is in a year with the same calendar, which is `shift` years earlier.
+struct Moment {
+    civil: DateTime,
+    shift: i64,
+    /// In seconds east of UTC.
+    offset: i32,
+}
+
+impl Moment {
+    /// Only spellings that start with the year: 01/03/2026 is one day in London and another in New York.
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let mut text = text.trim().replacen('/', "-", 2);
+        let shift = move_to_usual_year(&mut text).unwrap_or(0);
+        let pieces = Pieces::parse(&text).map_err(|_| UNREADABLE)?;
+        let offset = pieces.to_numeric_offset();
+        if offset.is_none() && pieces.time_zone_annotation().is_some() {
+            return Err(UNREADABLE);
+        }
+        if text.contains(":60") {
+            return Err("is in a leap second, which databases don't have");
+        }
+        Ok(Self {
+            civil: pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight())),
+            shift,
+            offset: offset.map_or(0, |offset| offset.seconds()),
+        })
+    }
+
+    /// Its date, and then `time`. PostgreSQL has no year 0, and calls that 1 BC.
+    fn spell(&self, time: &str, dialect: Dialect) -> Result<String, &'static str> {
+        let year = i64::from(self.civil.year()) + self.shift;
+        if dialect != Dialect::Postgres && !(0..=9_999).contains(&year) {
+            return Err(OUT_OF_RANGE);
+        }
+        let (year, era) =
+            if dialect == Dialect::Postgres && year <= 0 { (1 - year, " BC") } else { (year, "") };
+        Ok(format!("{year:04}-{:02}-{:02}{time}{era}", self.civil.month(), self.civil.day()))
+    }
+}
+
+/// For a year that has a sign, more than four digits or `BC`. The calendar repeats every 400 years. Returns by how
+/// many years `text` was moved back.
+fn move_to_usual_year(text: &mut String) -> Option<i64> {
+    let (digits, is_bc) = (text.get(1..)?.find('-')? + 1, text.ends_with(" BC"));
+    if !is_bc && (digits <= 4 || text.len() < digits + "-01-01".len()) {
+        return None;
+    }
+    let year = i64::from(text[..digits].parse::<i32>().ok()?);
+    let year = if is_bc { (year > 0).then_some(1 - year)? } else { year };
+    let usual = 2_000 + year.rem_euclid(400);
+    *text = format!("{usual}{}", text[digits..].trim_end_matches(" BC"));
+    Some(year - usual)
+}
+
+pub(super) fn date(text: &str, dialect: Dialect) -> Result<String, &'static str> {
+    with_special_values(text, dialect, |text| {
+        let moment = Moment::parse(text)?;
+        if moment.civil.time() != Time::midnight() {
+            return Err("has a time of day, which would be lost");
+        }
+        moment.spell("", dialect)
+    })
+}
+
+pub(super) fn timestamp(text: &str, precision: u32, dialect: Dialect) -> Result<String, &'static str> {
+    with_special_values(text, dialect, |text| utc(text, precision, dialect))
+}
+
+/// In UTC, and cut to `precision` digits, because MySQL would round 23:59:59.9 into the next day.
+pub(crate) fn utc(text: &str, precision: u32, dialect: Dialect) -> Result<String, &'static str> {
+    let moment = Moment::parse(text)?;
+    let utc = moment
+        .civil
+        .checked_sub(SignedDuration::from_secs(moment.offset.into()))
+        .map_err(|_| OUT_OF_RANGE)?;
+    let digits = format!(".{:09}", utc.subsec_nanosecond());
+    let fraction = digits[..=precision.min(9) as usize].trim_end_matches('0').trim_end_matches('.');
+    let time = format!(" {:02}:{:02}:{:02}{fraction}", utc.hour(), utc.minute(), utc.second());
+    Moment { civil: utc, ..moment }.spell(&time, dialect)
+}
+
+/// PostgreSQL has infinite dates, and MySQL has dates whose month or day is zero. `fit` takes the others.
+fn with_special_values(
+    text: &str,
+    dialect: Dialect,
+    fit: impl Fn(&str) -> Result<String, &'static str>,
+) -> Result<String, &'static str> {
+    if let Some(name) = infinity(text) {
+        return if dialect == Dialect::Postgres {
+            Ok(name.into())
+        } else {
+            Err("is not a date that this database has")
+        };
+    }
+    fit(text).or_else(|why| {
+        let (date, time) = text.split_at_checked("0000-00-00".len()).ok_or(why)?;
+        if dialect != Dialect::Mysql || !date.contains("-00") || time.contains(['+', '-']) {
+            return Err(why);
+        }
+        let fitted = fit(&[&date.replace("-00", "-01"), time].concat())?;
+        Ok([date, fitted.get(date.len()..).unwrap_or_default()].concat())
+    })
+}
+
+fn infinity(text: &str) -> Option<&'static str> {
+    if text.starts_with(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    let named = ["infinity", "-infinity"].into_iter().find(|name| name.eq_ignore_ascii_case(text));
+    named.or_else(|| INFINITIES.iter().find(|(start, _)| text.starts_with(start)).map(|(_, name)| *name))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn instants_are_stored_in_utc_however_they_are_spelled() {
+        let fitted = |text| timestamp(text, 3, Dialect::Mysql);
+        for text in [
+            "2026-03-01T10:00:00+08:00",
+            "2026-03-01t02:00:00z",
+            "2026/03/01 02:00:00",
+            "2026-03-01T02:00:00.0009Z",
+            "20260228T210000-05:00",
+        ] {
+            assert_eq!(fitted(text).unwrap(), "2026-03-01 02:00:00", "{text}");
+        }
+        assert_eq!(fitted("9999-12-31T23:59:59.9999Z").unwrap(), "9999-12-31 23:59:59.999");
+        assert!(fitted("01/03/2026").unwrap_err().contains("year first"));
+        assert!(date("2026-03-01T10:00:00Z", Dialect::Mysql).unwrap_err().contains("would be lost"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_instant_is_stored_in_utc_from_any_offset(seconds in 0..4_000_000_000_i64, quarters in -48..=56) {
+            let instant = jiff::Timestamp::from_second(seconds).unwrap();
+            let written = instant.display_with_offset(jiff::tz::Offset::from_seconds(quarters * 900).unwrap());
+            prop_assert_eq!(timestamp(&written.to_string(), 6, Dialect::Mysql), Ok(instant.strftime("%F %T").to_string()));
+        }
+
+        #[test]
+        fn a_time_that_is_accepted_reads_back_as_itself(
+            text in r"(2026|0000|0001|9999|-0044|\+12345)[-/.é](00|0?2|12)[-/.](00|1|29|31)([Tt é](0|23|24):[056]0(:59(\.[0-9]{0,10})?)?)?( ?(Z|z|UTC|[-+]08(:?30)?|é))?( BC)?"
+        ) {
+            for dialect in [Dialect::Mysql, Dialect::Postgres] {
+                if let Ok(stored) = timestamp(&text, 6, dialect) {
+                    prop_assert_eq!(timestamp(&stored, 6, dialect), Ok(stored));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Geometries, from how change streams send them to how each database takes them.
+//!
+//! Debezium sends a struct with well-known binary (WKB) and an SRID, Maxwell well-known text (WKT), and Canal
+//! MySQL's own bytes. All have x, the longitude, first, as MySQL stores it whatever the SRID's axis order.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use keylane_core::json::Json;
+use keylane_core::sql::Value;
+use keylane_core::text::quote;
+
+use super::wkb::{self, Point};
+use super::{into_text, wkt};
+
+/// MySQL's own format: the SRID in four bytes, and then WKB. Text has no SRID, and so gets the column's.
+pub(super) fn for_mysql(value: Value, column_srid: Option<u32>) -> Result<Vec<u8>, String> {
+    let (srid, wkb) = match value {
+        Value::Bytes(bytes) => return Ok(bytes),
+        Value::Json(json) => {
+            let (srid, wkb) = with_struct(&json, binary)?;
+            (srid.unwrap_or(0), wkb::without_srid(wkb))
+        }
+        value => {
+            let text = into_text(value)?;
+            let wkb = wkt::to_wkb(&text)
+                .ok_or_else(|| format!("{} is not a geometry such as POINT(1 2)", quote(&text)))?;
+            (column_srid.unwrap_or(0), wkb)
+        }
+    };
+    Ok([&srid.to_le_bytes()[..], &wkb].concat())
+}
+
+/// PostGIS reads its extended WKB in hex. Any other JSON may be GeoJSON, which it reads too.
+pub(super) fn for_postgis(json: &str) -> String {
+    let extended = with_struct(json, binary).map(|(srid, wkb)| wkb::with_srid(wkb, srid));
+    extended.map_or_else(|_| json.to_owned(), hex::encode)
+}
+
+/// One of PostgreSQL's own geometric types.
+#[derive(Clone, Copy)]
+pub(super) enum Figure {
+    Point,
+    Line,
+    Segment,
+    Box,
+    Path,
+    Polygon,
+    Circle,
+}
+
+impl Figure {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "point" => Self::Point,
+            "line" => Self::Line,
+            "lseg" => Self::Segment,
+            "box" => Self::Box,
+            "path" => Self::Path,
+            "polygon" => Self::Polygon,
+            "circle" => Self::Circle,
+            _ => return None,
+        })
+    }
+
+    /// From Debezium's struct. An SRID would be lost, so one that has an SRID is refused.
+    pub fn spell(self, json: &str) -> Result<String, String> {
+        with_struct(json, |json| match self {
+            _ if json.integer("srid").is_some_and(|srid| srid != 0) => None,
+            Self::Point => Some(format!("({})", numbers(json, &["x", "y"])?)),
+            Self::Line => Some(format!("{{{}}}", numbers(json, &["a", "b", "c"])?)),
+            Self::Circle => Some(format!(
+                "<({}),{}>",
+                numbers(json.field("center")?, &["x", "y"])?,
+                numbers(json, &["radius"])?
+            )),
+            Self::Segment => Some(format!("[{}]", spell_points(&wkb::line_string(&binary(json)?.1)?))),
+            Self::Path => {
+                let points = spell_points(&wkb::line_string(&binary(json)?.1)?);
+                let is_closed = json.field("extensions").and_then(|more| more.text("closed")) == Some("true");
+                Some(if is_closed { format!("({points})") } else { format!("[{points}]") })
+            }
+            Self::Box => match wkb::ring(&binary(json)?.1)?[..] {
+                [a, b, c, d] if [b, d] == [[a[0], c[1]], [c[0], a[1]]] => Some(spell_points(&[a, c])),
+                _ => None,
+            },
+            Self::Polygon => Some(format!("({})", spell_points(&wkb::ring(&binary(json)?.1)?))),
+        })
+    }
+}
+
+fn with_struct<T>(text: &str, read: impl FnOnce(&Json<'_>) -> Option<T>) -> Result<T, String> {
+    let found = Json::parse(text.as_bytes()).ok().and_then(|json| read(&json));
+    found.ok_or_else(|| format!("{} is not a geometry that the column can keep whole", quote(text)))
+}
+
+fn binary(json: &Json<'_>) -> Option<(Option<u32>, Vec<u8>)> {
+    let srid = json.integer("srid").map(|srid| srid as u32);
+    Some((srid, BASE64_STANDARD.decode(json.text("wkb")?).ok()?))
+}
+
+/// The fields, with commas between them. NaN and the infinities are strings.
+fn numbers(json: &Json<'_>, names: &[&str]) -> Option<String> {
+    let number = |name: &&str| match json.field(name)? {
+        Json::Number(text) => Some(*text),
+        _ => json.text(name).filter(|text| text.parse::<f64>().is_ok()),
+    };
+    Some(names.iter().map(number).collect::<Option<Vec<_>>>()?.join(","))
+}
+
+fn spell_points(points: &[Point]) -> String {
+    points.iter().map(|[x, y]| format!("({x:e},{y:e})")).collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,110 @@
+//! PostgreSQL's arrays, whose items are fitted as a column of their type would be.
+
+use keylane_core::number::Decimal;
+use keylane_core::sql::Value;
+use keylane_core::text::quote;
+use serde_json::value::RawValue;
+
+use super::numbers::Whole;
+use super::rule::Rule;
+use crate::dialect::Dialect;
+
+/// PostgreSQL's own limit.
+const MAX_DIMENSIONS: usize = 6;
+
+pub(super) struct List {
+    items: Rule,
+    /// What stands between two items.
+    delimiter: char,
+}
+
+impl List {
+    pub fn new(items: Rule, item_type: &str) -> Self {
+        Self { items, delimiter: if item_type == "box" { ';' } else { ',' } }
+    }
+
+    pub fn fit_json(&self, json: &str) -> Result<String, String> {
+        self.fit_dimension(json, 1)
+    }
+
+    /// A list in the list is a further dimension, unless an item could be a list itself.
+    fn fit_dimension(&self, json: &str, dimension: usize) -> Result<String, String> {
+        let items: Vec<&RawValue> =
+            serde_json::from_str(json).map_err(|_| format!("{} is not a list", quote(json)))?;
+        let takes_lists = matches!(self.items, Rule::Json | Rule::Text(_) | Rule::List(_) | Rule::Unknown);
+        let spelled = |item: &str| match serde_json::from_str::<Option<String>>(item) {
+            Ok(None) => Ok("NULL".to_owned()),
+            _ if matches!(self.items, Rule::Bytes { .. }) => {
+                Err("bytes in a list have no known encoding".to_owned())
+            }
+            Ok(Some(text)) => self.fit_item(Value::Text(text)),
+            Err(_) if item.starts_with('[') && !takes_lists && dimension < MAX_DIMENSIONS => {
+                self.fit_dimension(item, dimension + 1)
+            }
+            Err(_) if Decimal::parse(item).is_some() => self.fit_item(Value::Decimal(item.to_owned())),
+            Err(_) => {
+                self.fit_item(item.parse().map_or_else(|_| Value::Json(item.to_owned()), Value::Boolean))
+            }
+        };
+        let items = items.into_iter().map(|item| spelled(item.get())).collect::<Result<Vec<_>, _>>()?;
+        Ok(format!("{{{}}}", items.join(&self.delimiter.to_string())))
+    }
+
+    /// For an array as PostgreSQL spells it, such as `[0:1]={1.5,"a b"}`. Its structure is the server's to check.
+    pub fn fit_literal(&self, literal: &str) -> Result<String, String> {
+        let malformed = || format!("{} is neither a list nor an array such as {{1,2}}", quote(literal));
+        let (bounds, mut rest) = literal.split_at(literal.find('{').ok_or_else(malformed)?);
+        let mut fitted = bounds.to_owned();
+        while let Some(first) = rest.chars().next() {
+            if first.is_ascii_whitespace() || ['{', '}', self.delimiter].contains(&first) {
+                fitted.push(first);
+                rest = &rest[1..];
+                continue;
+            }
+            let (item, after) = self.split_item(rest).ok_or_else(malformed)?;
+            fitted += &match (item, &self.items) {
+                (None, _) => "NULL".to_owned(),
+                // These are as PostgreSQL reads them, which is not how a field's text is read.
+                (Some(text), Rule::Json | Rule::Bytes { .. } | Rule::Whole(Whole::Boolean)) => quoted(&text),
+                (Some(text), _) => self.fit_item(Value::Text(text))?,
+            };
+            rest = after;
+        }
+        Ok(fitted)
+    }
+
+    /// The first item's text unless it is NULL, and what follows it.
+    fn split_item<'a>(&self, text: &'a str) -> Option<(Option<String>, &'a str)> {
+        let mut characters = text.char_indices();
+        let mut item = String::new();
+        let mut in_quotes = false;
+        // Spaces at its end are no part of it, unless they are quoted or escaped.
+        let mut kept = 0;
+        let end = loop {
+            match characters.next()? {
+                (_, '"') => in_quotes = !in_quotes,
+                (_, '\\') => item.push(characters.next()?.1),
+                (end, character) if !in_quotes && ['}', self.delimiter].contains(&character) => break end,
+                (_, '{') if !in_quotes => return None,
+                (_, character) => {
+                    item.push(character);
+                    if !in_quotes && character.is_ascii_whitespace() {
+                        continue;
+                    }
+                }
+            }
+            kept = item.len();
+        };
+        item.truncate(kept);
+        Some((Some(item).filter(|_| !text[..end].trim_end().eq_ignore_ascii_case("null")), &text[end..]))
+    }
+
+    fn fit_item(&self, value: Value) -> Result<String, String> {
+        Ok(quoted(&self.items.fit(value, Dialect::Postgres)?.into_text().unwrap_or_default()))
+    }
+}
+
+/// As an item of an array, or a part of an `hstore`.
+pub(super) fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
+}

@@ -1,0 +1,129 @@
+//! Fits a value to a column exactly, or says why not.
+//!
+//! Databases guess: MySQL rounds 1.5 into an integer and reads the number 20412 as a date in 2002,
+//! and SQLite takes anything. What they refuse by themselves, such as a number out of range, is left to them.
+
+mod calendar;
+mod clock;
+mod geometry;
+mod lists;
+mod numbers;
+mod postgres;
+mod rule;
+mod text;
+mod wkb;
+mod wkt;
+
+use keylane_core::sql::{Column, Value};
+use keylane_core::text::{clip, quote};
+
+pub(super) use self::calendar::utc;
+use self::rule::Rule;
+use self::text::Limit;
+use crate::dialect::Dialect;
+
+/// An enum's type lists all of its labels.
+const MAX_SHOWN_TYPE: usize = 80;
+
+const BARE_TIME: &str = "a number could count days, seconds or milliseconds; send text such as 2026-03-01 or 10:00:00. \
+                         From Kafka Connect or Debezium, set value.converter.schemas.enable=true";
+
+/// A column, with its type read once for all of a statement's rows.
+pub(super) struct Fitter<'a> {
+    column: &'a Column,
+    rule: Rule,
+    dialect: Dialect,
+}
+
+impl<'a> Fitter<'a> {
+    pub fn new(column: &'a Column, dialect: Dialect) -> Self {
+        Self { column, rule: Rule::of(column.kind, &column.sql_type, column.srid, dialect), dialect }
+    }
+
+    pub fn fit(&self, value: Value) -> Result<Value, String> {
+        self.rule.fit(value, self.dialect).map_err(|why| about(self.column, &why))
+    }
+
+    /// For a value that rows are matched on.
+    pub fn fit_key(&self, value: Value) -> Result<Value, String> {
+        match (&self.rule, self.fit(value)?) {
+            (Rule::Padded { width }, Value::Text(key)) => {
+                text::unpadded_key(key, *width).map(Value::Text).map_err(|why| about(self.column, &why))
+            }
+            (_, value) => Ok(value),
+        }
+    }
+
+    /// Whether it keeps text as it is given, and not as one of a list of labels.
+    pub fn keeps_spelling(&self) -> bool {
+        matches!(self.rule, Rule::Text(_) | Rule::Padded { .. })
+    }
+
+    pub fn is_spatial(&self) -> bool {
+        matches!(self.rule, Rule::Spatial { .. })
+    }
+}
+
+/// An error about a value of `column`.
+pub(super) fn about(column: &Column, why: &str) -> String {
+    format!("column `{}` ({}): {why}", column.name, clip(&column.sql_type, MAX_SHOWN_TYPE))
+}
+
+impl Rule {
+    fn fit(&self, value: Value, dialect: Dialect) -> Result<Value, String> {
+        match (self, value) {
+            (_, Value::Null) => Ok(Value::Null),
+            (Self::Unknown, value) if dialect != Dialect::Postgres => Ok(value),
+            (Self::Decimal { .. }, value @ Value::Integer(_)) => Ok(value),
+            (Self::Whole(whole), Value::Integer(number)) => whole.check(number),
+            (Self::Whole(whole), Value::Boolean(value)) => whole.check(value.into()),
+            (Self::Bytes { width }, Value::Bytes(bytes)) => Ok(text::padded_bytes(bytes, *width)),
+            (
+                Self::Json,
+                Value::Text(text) | Value::Date(text) | Value::Time(text) | Value::Timestamp(text),
+            ) => Ok(Value::Json(serde_json::Value::String(text).to_string())),
+            (
+                Self::Date | Self::Time { .. } | Self::Timestamp { .. },
+                Value::Integer(_) | Value::Decimal(_) | Value::Float(_),
+            ) => Err(BARE_TIME.to_owned()),
+            (Self::Spatial { srid }, value) => geometry::for_mysql(value, *srid).map(Value::Bytes),
+            (Self::List(list), Value::Json(json)) => list.fit_json(&json).map(Value::Text),
+            (Self::Postgres(own), value) => own.fit(value).map(Value::Text),
+            (_, value) => self.fit_text(into_text(value)?, dialect),
+        }
+    }
+
+    fn fit_text(&self, text: String, dialect: Dialect) -> Result<Value, String> {
+        let fitted = match self {
+            Self::Text(limit) => return limit.check(&text).map(|()| Value::Text(text)),
+            Self::Padded { width } => {
+                return Limit::Characters(*width)
+                    .check(text.trim_end_matches(' '))
+                    .map(|()| Value::Text(text));
+            }
+            Self::Bytes { width } => return Ok(text::padded_bytes(text.into_bytes(), *width)),
+            Self::List(list) => return list.fit_literal(&text).map(Value::Text),
+            Self::Labels(labels) => return text::label(text, labels).map(Value::Text),
+            Self::Json | Self::Spatial { .. } | Self::Postgres(_) | Self::Unknown => {
+                return Ok(Value::Text(text));
+            }
+            Self::Time { .. } if dialect == Dialect::Sqlite => return Ok(Value::Text(text)),
+            Self::Whole(whole) => match whole.read(&text, dialect) {
+                Ok(Value::Integer(number)) => return whole.check(number),
+                other => other,
+            },
+            Self::Decimal { scale } => numbers::decimal(&text, *scale, dialect),
+            Self::Float { is_single } => numbers::float(&text, *is_single, dialect),
+            Self::Date => calendar::date(&text, dialect).map(Value::Date),
+            Self::Time { precision, has_zone } => clock::time(&text, *precision, *has_zone).map(Value::Text),
+            Self::Timestamp { precision } => {
+                calendar::timestamp(&text, *precision, dialect).map(Value::Timestamp)
+            }
+        };
+        fitted.map_err(|why| format!("{} {why}", quote(&text)))
+    }
+}
+
+fn into_text(value: Value) -> Result<String, String> {
+    value.into_text().ok_or_else(|| "the bytes are not UTF-8 text".to_owned())
+}

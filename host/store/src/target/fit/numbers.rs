@@ -1,0 +1,104 @@
+//! Numbers, which are never rounded, but for a float to its own precision.
+
+use keylane_core::number::Decimal;
+use keylane_core::sql::Value;
+
+use crate::dialect::Dialect;
+
+/// SQLite keeps a number that isn't a 64-bit integer as a float, which is exact to this many digits.
+const SQLITE_DIGITS: usize = 15;
+
+const OUT_OF_RANGE: &str = "is out of range";
+const NOT_A_NUMBER: &str = "is not a number. If it is base64 from Kafka Connect or Debezium, set \
+                            value.converter.schemas.enable=true, or for a decimal decimal.handling.mode=string";
+
+/// A type of whole numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Whole {
+    Integer,
+    Boolean,
+    /// MySQL would take 26 for 2026.
+    Year,
+    /// `BIT` and `oid`, which would take a negative number for its bits.
+    Unsigned,
+    /// `BIGINT UNSIGNED`.
+    Unsigned64,
+}
+
+impl Whole {
+    pub fn read(self, text: &str, dialect: Dialect) -> Result<Value, &'static str> {
+        match self {
+            Self::Boolean if text.eq_ignore_ascii_case("true") => Ok(Value::Integer(1)),
+            Self::Boolean if text.eq_ignore_ascii_case("false") => Ok(Value::Integer(0)),
+            _ => exact(text, Some(0), dialect),
+        }
+    }
+
+    pub fn check(self, number: i64) -> Result<Value, String> {
+        let why = match self {
+            Self::Year if number != 0 && !(1_901..=2_155).contains(&number) => {
+                "is not a year from 1901 to 2155, or 0"
+            }
+            Self::Unsigned if number < 0 => "is negative",
+            Self::Unsigned64 if number < 0 => {
+                "is out of range. If it is from Debezium, set bigint.unsigned.handling.mode=precise"
+            }
+            _ => return Ok(Value::Integer(number)),
+        };
+        Err(format!("{number} {why}"))
+    }
+}
+
+pub(super) fn decimal(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
+    exact(text, scale, dialect).or_else(|why| match special(text, dialect) {
+        Some(special) => special.map(|name| Value::Text(name.into())),
+        None => Err(why),
+    })
+}
+
+fn exact(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
+    let number = Decimal::parse(text).ok_or(NOT_A_NUMBER)?;
+    // PostgreSQL keeps the trailing zeros of a `numeric` that has no scale of its own.
+    let keeps_zeros = scale.is_none() && dialect == Dialect::Postgres;
+    match (number.to_integer().and_then(|whole| whole.try_into().ok()), scale) {
+        _ if keeps_zeros && !text.contains(['e', 'E']) => Ok(Value::Decimal(text.into())),
+        (Some(whole), _) => Ok(Value::Integer(whole)),
+        (_, Some(0)) if number.scale() > 0 => Err("is not a whole number"),
+        (_, Some(scale)) if number.scale() > scale.into() => {
+            Err("has more digits after the point than the column keeps")
+        }
+        _ if dialect == Dialect::Sqlite && (number.precision() > SQLITE_DIGITS || scale == Some(0)) => {
+            Err("has more digits than SQLite keeps in a number; use a TEXT column")
+        }
+        // PostgreSQL has room for far more digits, and reads an exponent exactly.
+        _ => (number.to_plain().or_else(|| (dialect == Dialect::Postgres).then(|| text.to_owned())))
+            .map(Value::Decimal)
+            .ok_or(OUT_OF_RANGE),
+    }
+}
+
+/// MySQL would refuse the largest `FLOAT` as it is usually spelled, and store 0 for a number that is too small.
+pub(super) fn float(text: &str, is_single: bool, dialect: Dialect) -> Result<Value, &'static str> {
+    let number = if is_single { text.parse::<f32>().map(f64::from) } else { text.parse() };
+    match number {
+        Ok(number) if number.is_finite() && number != 0.0 => Ok(Value::Float(number)),
+        _ if let Some(special) = special(text, dialect) => special.map(|name| Value::Text(name.into())),
+        Ok(zero) if Decimal::parse(text).is_some_and(|number| number.precision() == 0) => {
+            Ok(Value::Float(zero))
+        }
+        Ok(_) => Err(OUT_OF_RANGE),
+        Err(_) => Err(NOT_A_NUMBER),
+    }
+}
+
+/// PostgreSQL's name for NaN or an infinity, from JSON's, Java's, Rust's or Debezium's.
+fn special(text: &str, dialect: Dialect) -> Option<Result<&'static str, &'static str>> {
+    let is_one_of = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(text));
+    let name = match () {
+        () if is_one_of(&["NaN"]) => "NaN",
+        () if is_one_of(&["Infinity", "+Infinity", "inf", "POSITIVE_INFINITY"]) => "Infinity",
+        () if is_one_of(&["-Infinity", "-inf", "NEGATIVE_INFINITY"]) => "-Infinity",
+        () => return None,
+    };
+    Some(if dialect == Dialect::Postgres { Ok(name) } else { Err("is not a number that this database has") })
+}

@@ -1,0 +1,84 @@
+//! The types that only PostgreSQL has, and that need more than their text passed on.
+
+use std::collections::BTreeMap;
+
+use keylane_core::number::Decimal;
+use keylane_core::sql::Value;
+use keylane_core::text::quote;
+use serde_json::value::RawValue;
+
+use super::geometry::{self, Figure};
+use super::into_text;
+use super::lists::quoted;
+use super::text::too_long;
+
+/// A longer `name` would be cut.
+const MAX_NAME_BYTES: usize = 63;
+
+const AMBIGUOUS: &str = "a number is ambiguous there; send text such as PT90S or 0101. From Debezium, set \
+                         value.converter.schemas.enable=true";
+
+#[derive(Clone, Copy)]
+pub(super) enum Own {
+    Interval,
+    /// From so many to so many of them.
+    Bits(usize, usize),
+    Hstore,
+    Name,
+    /// `"char"`, which keeps the first byte of anything.
+    Byte,
+    Figure(Figure),
+    Postgis,
+}
+
+impl Own {
+    pub fn named(name: &str, length: Option<usize>, is_varying: bool) -> Option<Self> {
+        Some(match name {
+            "interval" => Self::Interval,
+            "bit" | "\"bit\"" => {
+                Self::Bits(length.filter(|_| !is_varying).unwrap_or(0), length.unwrap_or(usize::MAX))
+            }
+            "hstore" => Self::Hstore,
+            "name" => Self::Name,
+            "\"char\"" => Self::Byte,
+            "geometry" | "geography" => Self::Postgis,
+            _ => Self::Figure(Figure::named(name)?),
+        })
+    }
+
+    pub fn fit(self, value: Value) -> Result<String, String> {
+        let text = match (self, value) {
+            (Self::Interval | Self::Bits(..), Value::Integer(_) | Value::Decimal(_) | Value::Float(_)) => {
+                return Err(AMBIGUOUS.into());
+            }
+            (Self::Bits(..), Value::Boolean(bit)) => u8::from(bit).to_string(),
+            (Self::Figure(figure), Value::Json(json)) => return figure.spell(&json),
+            (Self::Postgis, Value::Json(json)) => return Ok(geometry::for_postgis(&json)),
+            (_, value) => into_text(value)?,
+        };
+        let is_octal =
+            || text.len() == 4 && text.starts_with('\\') && u8::from_str_radix(&text[1..], 8).is_ok();
+        match self {
+            Self::Interval if Decimal::parse(text.trim()).is_some() => Err(AMBIGUOUS.into()),
+            Self::Bits(least, most)
+                if text.starts_with(['0', '1']) && !(least..=most).contains(&text.len()) =>
+            {
+                Err(format!("{} has {} bits, which is not the column's length", quote(&text), text.len()))
+            }
+            Self::Hstore if let Some(pairs) = hstore(&text) => Ok(pairs),
+            Self::Name if text.len() > MAX_NAME_BYTES => Err(too_long(&text)),
+            Self::Byte if text.len() > 1 && !is_octal() => Err(too_long(&text)),
+            _ => Ok(text),
+        }
+    }
+}
+
+/// From a JSON object. A value that is no string is kept as its JSON text.
+fn hstore(json: &str) -> Option<String> {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+    let pair = |(name, value): (&String, &&RawValue)| {
+        let text = serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
+        format!("{}=>{}", quoted(name), text.as_deref().map_or("NULL".to_owned(), quoted))
+    };
+    Some(fields.iter().map(pair).collect::<Vec<_>>().join(","))
+}

@@ -1,0 +1,61 @@
+//! Text and bytes.
+
+use keylane_core::sql::Value;
+use keylane_core::text::quote;
+
+/// How long a column's text may be.
+pub(super) enum Limit {
+    None,
+    Characters(usize),
+    Bytes(usize),
+}
+
+impl Limit {
+    /// A database would cut the text with no error if only spaces were past the limit.
+    pub fn check(&self, text: &str) -> Result<(), String> {
+        let is_too_long = match *self {
+            Self::None => false,
+            Self::Characters(limit) => text.len() > limit && text.chars().count() > limit,
+            // In another character set it may take fewer bytes, so any other text is left to the database.
+            Self::Bytes(limit) => text.len() > limit && text.ends_with(' '),
+        };
+        if is_too_long { Err(too_long(text)) } else { Ok(()) }
+    }
+}
+
+pub(super) fn too_long(text: &str) -> String {
+    format!("{} is too long for the column", quote(text))
+}
+
+/// `CHAR(n)` can't tell `a` from `a `. A key comes with no spaces or, from PostgreSQL, with all of them.
+pub(super) fn unpadded_key(mut key: String, width: usize) -> Result<String, String> {
+    if key.ends_with(' ') && key.chars().count() != width {
+        return Err(format!(
+            "the key {} ends in a space, so it would share its row with the key that doesn't; use a VARCHAR column",
+            quote(&key)
+        ));
+    }
+    key.truncate(key.trim_end_matches(' ').len());
+    Ok(key)
+}
+
+/// `BINARY(n)` fills what it stores with zeros, but not what it compares. MySQL's log leaves them out.
+pub(super) fn padded_bytes(mut bytes: Vec<u8>, width: usize) -> Value {
+    bytes.resize(bytes.len().max(width), 0);
+    Value::Bytes(bytes)
+}
+
+/// From `enum('a','b')`. Escapes are left as they are, since only the labels that are numbers matter.
+pub(super) fn labels(sql_type: &str) -> Vec<String> {
+    let list = sql_type.split_once("('").and_then(|(_, list)| list.rsplit_once("')"));
+    list.map_or("", |(list, _)| list).split("','").map(str::to_owned).collect()
+}
+
+/// MySQL refuses what is none of the labels, unless it is a number. That it takes for a label's position.
+pub(super) fn label(text: String, labels: &[String]) -> Result<String, String> {
+    let digits = text.trim().trim_start_matches(['+', '-']);
+    if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) && !labels.contains(&text) {
+        return Err(format!("{} is not one of its labels, and would be taken for a position", quote(&text)));
+    }
+    Ok(text)
+}
