@@ -2,12 +2,15 @@
 //! since the crate drops the ones that only Kafka Connect names, such as Debezium's.
 
 use std::collections::HashMap;
+use std::sync::Once;
 
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
+use apache_avro::{AvroResult, validator};
 use bytes::Bytes;
 use keylane_core::context::Types;
 use keylane_core::json::MAX_DEPTH;
+use keylane_core::types::{Fields, Type};
 use serde_json::Value as Node;
 
 use crate::Schema;
@@ -41,8 +44,10 @@ enum Shape {
     Logical(Logical),
     /// A place in [`Shapes::records`], since a record may contain itself.
     Record(usize),
-    /// An array or a map.
-    Each(Box<Shape>),
+    Array(Box<Shape>),
+    Map(Box<Shape>),
+    /// It is written as the shape within, and has this logical type.
+    Labelled(&'static str, Box<Shape>),
     Union(Vec<Shape>),
     Null,
 }
@@ -56,8 +61,7 @@ struct Shapes {
 
 impl Avro {
     pub fn new(schema: &Schema) -> Result<Self, String> {
-        apache_avro::util::max_allocation_bytes(MAX_ALLOCATION);
-        apache_avro::util::max_decode_recursion_depth(MAX_DEPTH);
+        configure();
         let (mut shapes, mut root, mut texts) = (Shapes::default(), Shape::Plain, Vec::new());
         for text in schema.references.iter().map(|reference| &reference.text).chain([&schema.text]) {
             let mut node: Node =
@@ -76,20 +80,21 @@ impl Avro {
                         .build()
                 })
             });
-        let row = shapes.fields(&root).iter().find(|(name, _)| name == "after");
-        let typing = Typing {
-            own: shapes.types(&root),
-            row: row.map(|(_, row)| shapes.types(row)).unwrap_or_default(),
-        };
+        let own = shapes.types(&root);
+        let typing = Typing { row: own.of_field("after"), own };
         Ok(Self { decoding: decoding.map_err(|error| error.to_string())?, shapes, root, typing })
     }
 
     pub fn read(&self, mut body: &[u8]) -> Result<(Bytes, Typing), String> {
         let mut out = Out::new(2 * body.len());
-        let value = self.decoding.borrow_reader().read_value(&mut body).map_err(|error| {
-            // The crate's advice on its limits is for programmers.
-            error.to_string().split(". Change the limit").next().unwrap_or_default().to_owned()
-        })?;
+        let value = match self.decoding.borrow_schemas().last() {
+            // Confluent's serializers write these as they are, with no length before them.
+            Some(apache_avro::Schema::Bytes) => Value::Bytes(std::mem::take(&mut body).to_vec()),
+            _ => self.decoding.borrow_reader().read_value(&mut body).map_err(|error| {
+                // The crate's advice on its limits is for programmers.
+                error.to_string().split(". Change the limit").next().unwrap_or_default().to_owned()
+            })?,
+        };
         if !body.is_empty() {
             return Err(format!("{} bytes are left over", body.len()));
         }
@@ -98,14 +103,55 @@ impl Avro {
     }
 }
 
-impl Shape {
-    /// What it is where it isn't null, if that is one thing.
-    fn when_present(&self) -> &Self {
-        match self {
-            Self::Union(branches) if let [Self::Null, only] | [only, Self::Null] | [only] = &branches[..] => {
-                only
+/// The specification allows only ASCII letters, digits and `_` in a name. Confluent's clients check none
+/// when they read, and Debezium names its schemas after topics, tables and columns.
+struct AnyName;
+
+impl validator::SchemaNameValidator for AnyName {
+    /// Where the name starts, after its namespace.
+    fn validate(&self, full_name: &str) -> AvroResult<usize> {
+        Ok(full_name.rfind('.').map_or(0, |dot| dot + 1))
+    }
+}
+
+macro_rules! allow_any {
+    ($($validator:ident),*) => {
+        $(impl validator::$validator for AnyName {
+            fn validate(&self, _: &str) -> AvroResult<()> {
+                Ok(())
             }
-            other => other,
+        })*
+    };
+}
+
+allow_any!(SchemaNamespaceValidator, EnumSymbolNameValidator, RecordFieldNameValidator);
+
+/// The crate's settings are the process's, and each can be set only before its first use.
+fn configure() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        apache_avro::util::max_allocation_bytes(MAX_ALLOCATION);
+        apache_avro::util::max_decode_recursion_depth(MAX_DEPTH);
+        let _ = validator::set_schema_name_validator(Box::new(AnyName));
+        let _ = validator::set_schema_namespace_validator(Box::new(AnyName));
+        let _ = validator::set_enum_symbol_name_validator(Box::new(AnyName));
+        let _ = validator::set_record_field_name_validator(Box::new(AnyName));
+    });
+}
+
+impl Shape {
+    /// Its type where it isn't null, if that is one thing. A map adds to `records`.
+    fn to_type(&self, records: &mut Vec<Fields>) -> Type {
+        match self {
+            Self::Logical(logical) => Type::named(logical.name()),
+            Self::Labelled(label, shape) => Type { logical: Some(label), ..shape.to_type(records) },
+            Self::Record(place) => Type { logical: None, fields: Some(*place) },
+            Self::Array(items) => items.to_type(records).list(),
+            Self::Map(values) => Fields::Map(values.to_type(records)).add_to(records),
+            Self::Union(branches) if let [Self::Null, only] | [only, Self::Null] | [only] = &branches[..] => {
+                only.to_type(records)
+            }
+            Self::Union(_) | Self::Plain | Self::Null => Type::default(),
         }
     }
 }
@@ -124,6 +170,11 @@ impl Shapes {
             _ => return Shape::Plain,
         };
         let logical = logical(definition).map(Shape::Logical);
+        let label = definition["connect.name"].as_str().and_then(Logical::label);
+        let labelled = |shape: Shape| match label {
+            Some(label) => Shape::Labelled(label, shape.into()),
+            None => shape,
+        };
         let name = full_name(
             definition["name"].as_str().unwrap_or_default(),
             definition["namespace"].as_str().unwrap_or(namespace),
@@ -132,7 +183,7 @@ impl Shapes {
         let shape = match definition["type"].as_str() {
             Some("record" | "error") => {
                 let (place, namespace) = (self.records.len(), name.rsplit_once('.').unwrap_or_default().0);
-                let shape = logical.unwrap_or(Shape::Record(place));
+                let shape = logical.unwrap_or(labelled(Shape::Record(place)));
                 self.records.push(Vec::new());
                 self.named.insert(name.clone(), shape.clone());
                 let fields = definition["fields"]
@@ -145,9 +196,12 @@ impl Shapes {
             }
             Some("enum") => Shape::Logical(Logical::Named("enum")),
             Some("fixed") => logical.unwrap_or(Shape::Logical(Logical::BYTES)),
-            Some("array") => return Shape::Each(self.take_from(&mut definition["items"], namespace).into()),
-            Some("map") => return Shape::Each(self.take_from(&mut definition["values"], namespace).into()),
-            _ => return logical.unwrap_or_else(|| self.take_from(&mut definition["type"], namespace)),
+            Some("array") => return Shape::Array(self.take_from(&mut definition["items"], namespace).into()),
+            Some("map") => return Shape::Map(self.take_from(&mut definition["values"], namespace).into()),
+            _ => {
+                return logical
+                    .unwrap_or_else(|| labelled(self.take_from(&mut definition["type"], namespace)));
+            }
         };
         self.named.insert(name, shape.clone());
         shape
@@ -174,22 +228,27 @@ impl Shapes {
     }
 
     fn fields(&self, shape: &Shape) -> &[(String, Shape)] {
-        if let Shape::Record(place) = shape.when_present() { &self.records[*place] } else { &[] }
+        if let Shape::Record(place) = shape { &self.records[*place] } else { &[] }
     }
 
-    fn types(&self, shape: &Shape) -> Types {
-        Types::logical(self.fields(shape).iter().filter_map(|(name, shape)| match shape.when_present() {
-            Shape::Logical(logical) => Some((name.clone(), logical.name())),
-            _ => None,
-        }))
+    /// Each record keeps its place, and the maps come after them.
+    fn types(&self, root: &Shape) -> Types {
+        let mut records = vec![Fields::Record(Vec::new()); self.records.len()];
+        for (place, fields) in self.records.iter().enumerate() {
+            records[place] = Fields::record(
+                fields.iter().map(|(name, shape)| (name.clone(), shape.to_type(&mut records))),
+            );
+        }
+        Types::Logical(root.to_type(&mut records), records.into())
     }
 
     fn write(&self, shape: &Shape, value: &Value, out: &mut Out) -> Result<(), String> {
-        let each = if let Shape::Each(each) = shape { each } else { &Shape::Plain };
+        let each = if let Shape::Array(each) | Shape::Map(each) = shape { each } else { &Shape::Plain };
         match (shape, value) {
             (Shape::Union(branches), Value::Union(branch, value)) => {
                 return self.write(branches.get(*branch as usize).unwrap_or(&Shape::Plain), value, out);
             }
+            (Shape::Labelled(_, shape), _) => return self.write(shape, value, out),
             (Shape::Logical(logical), _) => return write_logical(*logical, value, out),
             (_, Value::Record(values)) => {
                 let shapes =

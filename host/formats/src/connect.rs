@@ -8,6 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use keylane_core::context::Types;
 use keylane_core::json::Json;
+use keylane_core::types::{Fields, Type};
 use parking_lot::Mutex;
 
 use crate::Format;
@@ -61,10 +62,13 @@ impl ConnectReader {
             return Ok(document);
         }
         let [(_, payload), (_, schema)] = document.json.fields() else { return Ok(document) };
-        let row = field_schemas(schema).find(|(name, _)| *name == "after");
         let typing = match schema {
             Json::Null => document.typing.clone(),
-            _ => Typing { own: types(schema), row: row.map(|(_, row)| types(row)).unwrap_or_default() },
+            _ => {
+                let mut records = Vec::new();
+                let own = Types::Logical(type_of(schema, &mut records), records.into());
+                Typing { row: own.of_field("after"), own }
+            }
         };
         let head = match payload {
             Json::Object { text, .. } => {
@@ -134,10 +138,20 @@ fn logical(schema: &Json<'_>) -> Option<Logical> {
     named.or((schema.text("type") == Some("bytes")).then_some(Logical::BYTES))
 }
 
-fn types(schema: &Json<'_>) -> Types {
-    Types::logical(
-        field_schemas(schema).filter_map(|(name, field)| Some((name.to_owned(), logical(field)?.name()))),
-    )
+fn type_of(schema: &Json<'_>, records: &mut Vec<Fields>) -> Type {
+    let mut inner = |name| schema.field(name).map(|inner| type_of(inner, records)).unwrap_or_default();
+    let within = match (logical(schema), schema.text("type")) {
+        (Some(logical), _) => return Type::named(logical.name()),
+        (None, Some("array")) => return inner("items").list(),
+        (None, Some("map")) => Fields::Map(inner("values")).add_to(records),
+        (None, Some("struct")) => {
+            let fields =
+                field_schemas(schema).map(|(name, field)| (name.to_owned(), type_of(field, records)));
+            Fields::record(fields).add_to(records)
+        }
+        (None, _) => Type::default(),
+    };
+    Type { logical: schema.text("name").and_then(Logical::label), ..within }
 }
 
 impl Shape {

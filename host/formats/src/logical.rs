@@ -1,5 +1,7 @@
 //! Logical types: what a schema says that a number or some bytes mean, and how that reads as plain JSON.
 
+use std::fmt::Display;
+
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, date};
 use num_bigint::BigInt;
@@ -8,13 +10,34 @@ use crate::write::Out;
 
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 
-/// Writing a decimal takes the square of its length. These are about a thousand digits.
-const MAX_DECIMAL_BYTES: usize = 416;
-const MAX_SCALE: i64 = 1_000;
+/// The calendar repeats every 400 years, which have this many days.
+const DAYS_IN_400_YEARS: i128 = 146_097;
+const DAY: i64 = 86_400_000 * MILLISECOND;
+
+/// Java's last, which is beyond any database's.
+const MAX_YEAR: i128 = 999_999_999;
+
+/// The largest decimal that is written as a JSON number, in its bytes and its scale. These are about a
+/// thousand digits, and parsers refuse numbers that are much longer.
+const MAX_NUMBER: (usize, u64) = (416, 1_000);
+
+/// The largest that is written at all, as a string. It is PostgreSQL's: 131,072 digits, and 16,383 after the point.
+const MAX_DECIMAL: (usize, u64) = (61_232, 16_383);
 
 /// What Debezium sends for PostgreSQL's infinite timestamps, in any unit.
 const INFINITIES: [(i64, &str); 2] =
     [(9_223_372_036_825_200_000, "infinity"), (-9_223_372_036_832_400_000, "-infinity")];
+
+/// And for its infinite dates: one pair of numbers from the log, and a pair from a snapshot, which
+/// depends on the connector's time zone. All are millions of years before PostgreSQL's first date.
+const INFINITE_DAYS: [(i64, &str); 6] = [
+    (-2_147_472_692, "infinity"),
+    (-2_147_472_691, "-infinity"),
+    (-622_191_234, "infinity"),
+    (-622_191_233, "infinity"),
+    (-625_821_272, "-infinity"),
+    (-625_821_271, "-infinity"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Logical {
@@ -76,6 +99,17 @@ impl Logical {
         })
     }
 
+    /// The logical type of a value that is written as it came, by the name of its Kafka Connect schema.
+    pub fn label(name: &str) -> Option<&'static str> {
+        match name.strip_prefix("io.debezium.")? {
+            "time.MicroDuration" => Some("interval"),
+            "time.Year" => Some("year"),
+            name if name.starts_with("time.Structured") => Some("time-parts"),
+            name if name.starts_with("data.geometry.") => Some("geometry"),
+            _ => None,
+        }
+    }
+
     /// What a plugin is told.
     pub fn name(self) -> &'static str {
         match self {
@@ -93,15 +127,15 @@ impl Logical {
         let nanoseconds = |count: i64, unit: i64| i128::from(count) * i128::from(unit);
         match (self, raw) {
             (Self::Decimal(scale), Raw::Bytes(bytes)) => return decimal(bytes, scale, out),
-            (Self::Date, Raw::Integer(days)) => {
-                out.display(format_args!(
-                    "\"{}\"",
-                    moment(nanoseconds(days, 86_400_000 * MILLISECOND))?.date()
-                ));
-            }
+            (Self::Date, Raw::Integer(days)) => match INFINITE_DAYS.iter().find(|(at, _)| *at == days) {
+                Some((_, name)) => out.string(name),
+                None => moment(nanoseconds(days, DAY), |moment| moment.date(), "", out)?,
+            },
             (Self::Time(unit), Raw::Integer(count)) => time(nanoseconds(count, unit), out),
             (Self::Timestamp(unit), Raw::Integer(count)) => {
-                match INFINITIES.iter().find(|(at, _)| *at == count) {
+                // For a column of milliseconds, Debezium takes its number as microseconds and converts it.
+                let is_it = |at: i64| at == count || (unit == MILLISECOND && at / 1_000 == count);
+                match INFINITIES.iter().find(|(at, _)| is_it(*at)) {
                     Some((_, name)) => out.string(name),
                     None => return timestamp(nanoseconds(count, unit), out),
                 }
@@ -126,11 +160,14 @@ impl Logical {
 }
 
 pub(crate) fn decimal(bytes: &[u8], scale: i64, out: &mut Out) -> Result<(), String> {
-    if bytes.is_empty() || bytes.len() > MAX_DECIMAL_BYTES || !(-MAX_SCALE..=MAX_SCALE).contains(&scale) {
-        return Err(format!("a decimal has from 1 to {MAX_SCALE} digits"));
+    let is_within = |(length, digits)| bytes.len() <= length && scale.unsigned_abs() <= digits;
+    if bytes.is_empty() || !is_within(MAX_DECIMAL) {
+        return Err("a decimal has from 1 to 147455 digits, and at most 16383 after the point".into());
     }
     let text = BigInt::from_signed_bytes_be(bytes).to_string();
     let (sign, digits) = text.split_at(text.starts_with('-').into());
+    let mark = if is_within(MAX_NUMBER) { "" } else { "\"" };
+    out.raw(mark);
     match scale as usize {
         _ if scale < 0 => out.display(format_args!("{text}e{}", -scale)),
         0 => out.raw(&text),
@@ -140,19 +177,35 @@ pub(crate) fn decimal(bytes: &[u8], scale: i64, out: &mut Out) -> Result<(), Str
             [whole, ".", fraction].into_iter().for_each(|piece| out.raw(piece));
         }
     }
+    out.raw(mark);
     Ok(())
 }
 
-/// Civil time reaches 9999-12-31, which tables use for "never", and `jiff::Timestamp` doesn't.
-fn moment(nanoseconds: i128) -> Result<DateTime, String> {
-    let since = SignedDuration::try_from_nanos_i128(nanoseconds);
-    let moment = since.and_then(|since| EPOCH.checked_add(since).ok());
-    moment.ok_or_else(|| "the date is beyond the year 9999".to_owned())
+/// Writes the `part` of a moment, and then `zone`. Civil time ends with the year 9999, and PostgreSQL's
+/// doesn't, so a later moment is found in the years after 1970 that have the same calendar.
+fn moment<T: Display>(
+    nanoseconds: i128,
+    part: impl Fn(DateTime) -> T,
+    zone: &str,
+    out: &mut Out,
+) -> Result<(), String> {
+    let civil = |nanoseconds| EPOCH.checked_add(SignedDuration::try_from_nanos_i128(nanoseconds)?).ok();
+    if let Some(moment) = civil(nanoseconds) {
+        out.display(format_args!("\"{}{zone}\"", part(moment)));
+        return Ok(());
+    }
+    let cycle = DAYS_IN_400_YEARS * i128::from(DAY);
+    let twin = civil(nanoseconds.rem_euclid(cycle)).unwrap_or(EPOCH);
+    let year = i128::from(twin.year()) + 400 * nanoseconds.div_euclid(cycle);
+    if year.abs() > MAX_YEAR {
+        return Err(format!("the date is beyond the year {MAX_YEAR}"));
+    }
+    out.display(format_args!("\"{year:+07}{}{zone}\"", &part(twin).to_string()["1970".len()..]));
+    Ok(())
 }
 
 pub(crate) fn timestamp(nanoseconds: i128, out: &mut Out) -> Result<(), String> {
-    out.display(format_args!("\"{}Z\"", moment(nanoseconds)?));
-    Ok(())
+    moment(nanoseconds, |moment| moment, "Z", out)
 }
 
 /// MySQL's TIME is a length too, so it may be negative, or more than a day.

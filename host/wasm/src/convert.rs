@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use keylane_core::context::Types;
 use keylane_core::contract::{Declaration, Effect, Grants, Mode, Problem};
 use keylane_core::guard::{Admitted, Epoch};
 use keylane_core::record::{Operation, Payload};
@@ -11,6 +10,7 @@ use keylane_core::text::clip;
 use keylane_core::{Contract, Failure};
 
 use crate::bindings::{sql, types};
+use crate::extensions;
 use crate::log::MAX_LINE_BYTES;
 
 pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch) -> types::Record {
@@ -19,7 +19,6 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
         str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), str::to_owned)
     };
     let context = record.context.as_deref();
-    let types = context.map(|context| &context.types);
     types::Record {
         key: admitted.key().parts(),
         version: admitted.version().parts(),
@@ -33,12 +32,9 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
             Some(Payload::Json(json)) => types::Payload::Json(text(json)),
             Some(Payload::Raw(bytes)) => types::Payload::Raw(bytes.to_vec()),
         },
-        field_types: match types {
-            Some(Types::Logical(fields)) => {
-                fields.iter().map(|(name, kind)| (name.clone(), (*kind).into())).collect()
-            }
-            _ => Vec::new(),
-        },
+        field_types: (context.into_iter().flat_map(|context| context.types.fields()))
+            .map(|(name, logical)| (name.into(), logical.into()))
+            .collect(),
         before: context.and_then(|context| context.before.as_deref()).map(text),
         selected: record.select(&contract.select).into_iter().map(|found| found.map(Into::into)).collect(),
         kafka_key: message.key.as_deref().map(Vec::from),
@@ -52,10 +48,7 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
         partition: message.log.partition,
         offset: message.offset.0,
         timestamp: message.timestamp,
-        extensions: match types {
-            Some(Types::Schemaless(format)) => vec![("schemaless".into(), (*format).into())],
-            _ => Vec::new(),
-        },
+        extensions: context.map(|context| extensions::of_record(context, contract)).unwrap_or_default(),
     }
 }
 

@@ -5,6 +5,7 @@
 mod bindings;
 mod call;
 mod convert;
+mod extensions;
 mod http;
 mod imports;
 mod instance;

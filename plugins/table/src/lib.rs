@@ -1,5 +1,6 @@
 //! The bundled `table` plugin: each key, or each record, is a row, and each field a column.
 
+mod keys;
 mod layout;
 mod routing;
 mod rows;
@@ -17,6 +18,7 @@ use crate::routing::Routing;
 use crate::rows::UnknownFields;
 use crate::selector::Selector;
 use crate::targets::Targets;
+use crate::types::extension;
 
 const MAX_BATCH: u32 = 2_048;
 
@@ -96,11 +98,15 @@ impl Plugin for Table {
             let (table, (names, primary)) =
                 (config.routing.table_of(record)?, config.primary_key_of(record)?);
             let layout = targets.layout(config, (table.clone(), names))?;
-            let is_upsert = record.operation == Operation::Upsert;
+            let is_flagged =
+                !config.appends && !layout.takes_deleted_flag && extension(record, "deleted") == Some("true");
+            let is_upsert = record.operation == Operation::Upsert && !is_flagged;
             let (places, row) = match is_upsert {
                 true => rows::upsert(&layout, record, &primary, unknown_fields)?,
                 false if config.appends => return Err(NO_DELETES.into()),
-                false => rows::delete(&layout, record, &primary)?,
+                // Its fields are the deleted row's, and may be placeholders.
+                false if is_flagged => rows::delete(&layout, record, &primary, &[])?,
+                false => rows::delete(&layout, record, &primary, &record.version)?,
             };
             let before = last.take().filter(|(key, ..)| **key == record.key);
             let wave = before.map_or(0, |(_, wave, appended)| wave + usize::from(appended != places));

@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, HashSet};
 use keylane_sdk::{Failure, Payload, Record, Value};
 use serde::Deserialize;
 
-use crate::layout::{Destination, KeyPart, Layout, warn};
-use crate::types::convert;
+use crate::keys;
+use crate::layout::{Destination, Layout, warn};
+use crate::types::Typing;
 
 /// Past this many different unknown fields, a further warning would tell nobody anything.
 const MAX_WARNED_FIELDS: usize = 100;
@@ -59,6 +60,7 @@ pub fn upsert(
         Payload::Json(_) if !layout.takes_whole_value => return Err("the value is not a JSON object".into()),
         _ => BTreeMap::new(),
     };
+    let typing = Typing::of(record);
     let mut cells: Vec<Option<Value>> = vec![None; layout.table.columns.len()];
     let mut unknown = Vec::new();
     for (Name(field), value) in fields {
@@ -69,7 +71,8 @@ pub fn upsert(
                 );
             }
             Destination::Column(place) => {
-                cells[place] = Some(convert(value, &field, record, &layout.table.columns[place])?)
+                cells[place] =
+                    Some(typing.convert(value, typing.of_field(&field), &layout.table.columns[place])?)
             }
             Destination::Accounted => {}
             Destination::Unknown => unknown.push(field),
@@ -77,44 +80,31 @@ pub fn upsert(
     }
     unknown_fields.meet(&layout.name, unknown)?;
 
-    for ((place, field), value) in layout.selected.iter().zip(&record.selected) {
-        cells[*place] =
-            value.clone().map(|value| typed(layout, record, (*place, field), value)).transpose()?;
+    for ((place, typed), value) in layout.selected.iter().zip(&record.selected) {
+        let column = &layout.table.columns[*place];
+        cells[*place] = value.clone().map(|value| typed.convert(value, &typing, column)).transpose()?;
     }
-    for (&place, value) in layout.key.iter().zip(key(layout, record, primary)) {
-        cells[place] = Some(value?);
+    for (&place, value) in layout.key.iter().zip(keys::values(layout, record, &typing, primary)?) {
+        cells[place] = Some(value);
+    }
+    if cells.iter().all(Option::is_none) {
+        return Err(format!("the record has no field for any column of `{}`", layout.name).into());
     }
     Ok(cells.into_iter().enumerate().filter_map(|(place, value)| Some((place, value?))).unzip())
 }
 
-/// The key, and then as much of the version as the record and the table both have.
-pub fn delete(layout: &Layout, record: &Record, primary: &[String]) -> Result<Row, Failure> {
-    let (mut places, mut row) =
-        (layout.key.clone(), key(layout, record, primary).collect::<Result<Vec<_>, _>>()?);
-    for (&place, part) in layout.version.iter().zip(&record.version) {
+/// The key, and then as much of `version` as the table has.
+pub fn delete(
+    layout: &Layout,
+    record: &Record,
+    primary: &[String],
+    version: &[String],
+) -> Result<Row, Failure> {
+    let mut places = layout.key.clone();
+    let mut row = keys::values(layout, record, &Typing::of(record), primary)?;
+    for (&place, part) in layout.version.iter().zip(version) {
         places.push(place);
         row.push(part.as_str().into());
     }
     Ok((places, row))
-}
-
-/// `primary` has the values of the source's primary key.
-fn key(layout: &Layout, record: &Record, primary: &[String]) -> impl Iterator<Item = Result<Value, Failure>> {
-    layout.key.iter().zip(&layout.key_parts).map(move |(&place, (part, field))| {
-        let text = match *part {
-            KeyPart::Declared(part) => &record.key[part],
-            KeyPart::Primary(column) => &primary[column],
-        };
-        typed(layout, record, (place, field), text.as_str().into())
-    })
-}
-
-/// What is not one of the value's own fields has no type.
-fn typed(
-    layout: &Layout,
-    record: &Record,
-    (place, field): (usize, &str),
-    value: Value,
-) -> Result<Value, Failure> {
-    if field.is_empty() { Ok(value) } else { convert(value, field, record, &layout.table.columns[place]) }
 }

@@ -68,14 +68,6 @@ impl Selector {
         }
     }
 
-    /// The field whose logical type it has, or nothing.
-    pub fn typed_field(&self) -> String {
-        self.own_name()
-            .filter(|_| matches!(self.root.as_str(), "value" | "key"))
-            .unwrap_or_default()
-            .to_owned()
-    }
-
     /// The field of the value that it reads, or reads within.
     pub fn field(&self) -> Option<&str> {
         self.path.first().filter(|_| self.root == "value").map(String::as_str)

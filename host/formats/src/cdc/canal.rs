@@ -169,7 +169,7 @@ impl<'a> Column<'a> {
     fn of(columns: &'a Json<'_>, name: &str) -> Self {
         let sql_type = columns.text(name).unwrap_or_default();
         let (word, labels) = sql_type.split_at(sql_type.bytes().take_while(u8::is_ascii_alphabetic).count());
-        let mut lowered = [0; 10];
+        let mut lowered = [0; "geometrycollection".len()];
         let Some(lowered) = lowered.get_mut(..word.len()) else { return Self::Text(None) };
         lowered.copy_from_slice(word.as_bytes());
         lowered.make_ascii_lowercase();
@@ -187,6 +187,15 @@ impl<'a> Column<'a> {
             b"date" => Self::Text(Some("date")),
             b"time" => Self::Text(Some("time")),
             b"datetime" | b"timestamp" => Self::Text(Some("timestamp")),
+            b"geometry"
+            | b"point"
+            | b"linestring"
+            | b"polygon"
+            | b"multipoint"
+            | b"multilinestring"
+            | b"multipolygon"
+            | b"geomcollection"
+            | b"geometrycollection" => Self::Text(Some("geometry")),
             _ => Self::Text(None),
         }
     }

@@ -1,6 +1,7 @@
 //! Protobuf. `protox` compiles the schema, and `prost-reflect` reads the bytes.
 
 mod plain;
+mod types;
 
 use std::collections::HashMap;
 
@@ -13,21 +14,41 @@ use prost_reflect::{DynamicMessage, MessageDescriptor};
 use protox::file::{File, FileResolver, GoogleFileResolver};
 use protox::{Compiler, Error};
 
+use self::types::Typer;
 use crate::Schema;
 use crate::document::Typing;
 use crate::write::Out;
 
 const ROOT: &str = "schema.proto";
 
+macro_rules! built_in {
+    ($($path:literal),* $(,)?) => {
+        &[$(($path, include_str!(concat!("imports/", $path)))),*]
+    };
+}
+
 /// Registries know these files themselves, and so list no reference for them.
-const BUILT_IN: &[(&str, &str)] = &[
-    ("confluent/meta.proto", include_str!("imports/meta.proto")),
-    ("confluent/type/decimal.proto", include_str!("imports/confluent_decimal.proto")),
-    ("google/type/date.proto", include_str!("imports/date.proto")),
-    ("google/type/decimal.proto", include_str!("imports/decimal.proto")),
-    ("google/type/latlng.proto", include_str!("imports/latlng.proto")),
-    ("google/type/money.proto", include_str!("imports/money.proto")),
-    ("google/type/timeofday.proto", include_str!("imports/timeofday.proto")),
+const BUILT_IN: &[(&str, &str)] = built_in![
+    "confluent/meta.proto",
+    "confluent/type/decimal.proto",
+    "confluent/type/variant.proto",
+    "google/type/calendar_period.proto",
+    "google/type/color.proto",
+    "google/type/date.proto",
+    "google/type/datetime.proto",
+    "google/type/dayofweek.proto",
+    "google/type/decimal.proto",
+    "google/type/expr.proto",
+    "google/type/fraction.proto",
+    "google/type/interval.proto",
+    "google/type/latlng.proto",
+    "google/type/localized_text.proto",
+    "google/type/money.proto",
+    "google/type/month.proto",
+    "google/type/phone_number.proto",
+    "google/type/postal_address.proto",
+    "google/type/quaternion.proto",
+    "google/type/timeofday.proto",
 ];
 
 /// The messages of one file.
@@ -67,7 +88,7 @@ impl Protobuf {
             Compiler::with_file_resolver(Files(files.chain([(ROOT.to_owned(), text)]).collect()));
         compiler.open_file(ROOT).map_err(|error| error.to_string())?;
         let file = compiler.descriptor_pool().get_file_by_name(ROOT).ok_or("it is empty")?;
-        Ok(Self(declared(file.messages(), counts_entries)))
+        Ok(Self(declared(file.messages(), counts_entries, &Typer::new(&compiler.descriptor_pool()))))
     }
 
     pub fn read(&self, mut body: &[u8]) -> Result<(Bytes, Typing), String> {
@@ -90,12 +111,14 @@ impl Protobuf {
     }
 }
 
-fn declared(messages: impl Iterator<Item = MessageDescriptor>, counts_entries: bool) -> Vec<Declared> {
+fn declared(
+    messages: impl Iterator<Item = MessageDescriptor>,
+    counts_entries: bool,
+    typer: &Typer,
+) -> Vec<Declared> {
     let one = |descriptor: MessageDescriptor| Declared {
-        types: Types::logical(
-            descriptor.fields().filter_map(|field| Some((field.name().into(), plain::logical(&field)?))),
-        ),
-        nested: declared(descriptor.child_messages(), counts_entries),
+        types: typer.types(&descriptor),
+        nested: declared(descriptor.child_messages(), counts_entries, typer),
         descriptor,
     };
     messages.filter(|message| counts_entries || !message.is_map_entry()).map(one).collect()

@@ -2,29 +2,12 @@
 //! writes 64-bit integers as numbers, and leaves no field out, since a row's zero is a value too.
 
 use keylane_core::number::Decimal;
-use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MapKey, ReflectMessage, Value};
+use prost_reflect::{DynamicMessage, FieldDescriptor, MapKey, ReflectMessage, Value};
 
 use crate::logical::{decimal, time, timestamp};
 use crate::write::Out;
 
 const NANOSECONDS: i128 = 1_000_000_000;
-
-pub(super) fn logical(field: &FieldDescriptor) -> Option<&'static str> {
-    match field.kind() {
-        _ if field.is_list() => None,
-        Kind::Bytes => Some("bytes"),
-        Kind::Enum(_) => Some("enum"),
-        Kind::Message(message) => match message.full_name() {
-            "google.protobuf.BytesValue" => Some("bytes"),
-            "google.protobuf.Timestamp" => Some("timestamp"),
-            "google.type.Date" => Some("date"),
-            "google.type.TimeOfDay" => Some("time"),
-            "google.type.Decimal" | "confluent.type.Decimal" => Some("decimal"),
-            _ => None,
-        },
-        _ => None,
-    }
-}
 
 pub(super) fn write_message(message: &DynamicMessage, out: &mut Out) -> Result<(), String> {
     let descriptor = message.descriptor();

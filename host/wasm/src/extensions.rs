@@ -1,0 +1,33 @@
+//! What a record's `extensions` tell a plugin. wit/sink.wit describes each.
+
+use keylane_core::Contract;
+use keylane_core::context::{Context, Types};
+use keylane_core::selector::Selector;
+
+pub(crate) fn of_record(context: &Context, contract: &Contract) -> Vec<(String, String)> {
+    let typing = match &context.types {
+        Types::Plain => None,
+        Types::Schemaless(format) => Some(("schemaless", *format)),
+        Types::Logical(..) => Some(("schema", if context.source.is_some() { "table" } else { "message" })),
+    };
+    let facts = typing.into_iter().chain(context.flagged_deleted.then_some(("deleted", "true")));
+    let mut extensions: Vec<_> = facts.map(|(name, value)| (name.into(), value.into())).collect();
+    for (list, selectors) in [("key", &contract.key), ("select", &contract.select)] {
+        let types = selectors.iter().enumerate().filter_map(|(index, selector)| {
+            let logical = logical_type(context, selector)?;
+            Some((format!("{list}-type.{index}"), logical.into()))
+        });
+        extensions.extend(types);
+    }
+    extensions
+}
+
+/// A Kafka key with no schema of its own is taken to have the types of the value's fields of the same names.
+fn logical_type(context: &Context, selector: &Selector) -> Option<&'static str> {
+    match (selector, &context.key_types) {
+        (Selector::Key(path), types @ Types::Logical(..)) => types.at(path),
+        (Selector::Key(path), _) if path.is_empty() => None,
+        (Selector::Key(path) | Selector::Value(path), _) => context.types.at(path),
+        _ => None,
+    }
+}
