@@ -245,6 +245,19 @@ fn the_demo_keeps_traffic_flowing_and_prints_its_page() {
 }
 
 #[test]
+fn signals_are_handled_from_the_moment_that_a_command_shows_that_it_is_up() {
+    let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
+    for (words, sign) in [("demo --watch", "Ctrl-C"), ("run \"$1\" --admin 0", "the admin server is at")] {
+        let script = format!(r#"exec "$0" {words} >&2"#);
+        let mut process =
+            Process::start(Command::new("sh").args(["-c", &script, BINARY]).arg(&pipeline.file), "");
+        process.await_log(sign);
+        process.signal("HUP");
+        process.terminate().expect(0, "");
+    }
+}
+
+#[test]
 fn logs_can_be_json_and_have_no_line_for_each_record() {
     let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
     let run = pipeline

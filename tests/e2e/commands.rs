@@ -1,6 +1,8 @@
 //! The commands, their output and their exit codes.
 
-use keylane_harness::{Event, Pipeline, Server, Topic, until};
+use std::process::Command;
+
+use keylane_harness::{Event, Pipeline, Process, Server, Topic, until};
 use rdkafka::Message;
 use serde_json::json;
 
@@ -24,6 +26,14 @@ fn the_demo_counts_wrong_rows_from_its_tables_and_its_next_step_works() {
     assert!(wrong("orders_unguarded") > 0 && wrong("orders") == 0);
     let again = pipeline.command("run shop/pipeline.yaml --input shop/events.jsonl --json").json().remove(0);
     assert_eq!((&again["read"], &again["applied"]), (&result["events"], &0.into()));
+}
+
+/// One of them frees OpenSSL's state under librdkafka's threads, which crashes a few exits in a hundred.
+#[test]
+fn the_process_ends_without_running_exit_handlers() {
+    let traced = Process::start(Command::new(BINARY).arg("schema").env("LD_DEBUG", "files"), "").wait();
+    let traced = traced.expect(0, "calling init");
+    assert!(traced.stdout.ends_with("}\n") && !traced.stderr.contains("calling fini"), "{}", traced.stderr);
 }
 
 #[test]

@@ -118,6 +118,12 @@ async fn check(
     Ok((pipeline, feed, passed))
 }
 
+/// For a process that runs a [`Fleet`], before it shows that it is up: SIGHUP then reloads, and never ends it.
+pub fn handle_signals() -> anyhow::Result<CancellationToken> {
+    drop(signal(SignalKind::hangup())?);
+    shutdown_on_signal()
+}
+
 /// The first SIGTERM or SIGINT stops in good order. A second exits at once, which loses nothing either.
 pub fn shutdown_on_signal() -> anyhow::Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -130,7 +136,7 @@ pub fn shutdown_on_signal() -> anyhow::Result<CancellationToken> {
                 _ = interrupt.recv() => {}
             }
             if trigger.is_cancelled() {
-                std::process::exit(1);
+                crate::exit(1);
             }
             tracing::info!("stopping once the running batches have finished");
             trigger.cancel();

@@ -18,6 +18,9 @@ mod pipeline;
 mod registry;
 mod time;
 
+use std::ffi::c_int;
+use std::io::Write;
+
 use clap::Parser;
 
 #[global_allocator]
@@ -52,5 +55,17 @@ async fn run() {
         }
     };
     // Returning would wait for Kafka clients whose broker is away.
-    std::process::exit(code);
+    exit(code);
+}
+
+/// Ends the process without its exit handlers. OpenSSL's would free what librdkafka's threads are still using, and
+/// the process would die of SIGSEGV.
+#[allow(unsafe_code)]
+fn exit(code: c_int) -> ! {
+    // SAFETY: this is POSIX's declaration, and any thread may call it at any time.
+    unsafe extern "C" {
+        safe fn _exit(code: c_int) -> !;
+    }
+    let _ = std::io::stdout().flush();
+    _exit(code)
 }

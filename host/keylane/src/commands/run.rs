@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use keylane_core::Tally;
 use serde::Serialize;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::admin::Admin;
 use crate::cli::Run;
 use crate::config::Part;
-use crate::fleet::{Fleet, shutdown_on_signal};
+use crate::fleet::{Fleet, handle_signals};
 use crate::input::Lines;
 use crate::pipeline::{Feed, Pipeline};
 use crate::{Refusal, console};
@@ -23,9 +22,7 @@ struct Summary<'a> {
 }
 
 pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
-    let shutdown = shutdown_on_signal()?;
-    // From here on SIGHUP doesn't end the process.
-    drop(signal(SignalKind::hangup())?);
+    let shutdown = handle_signals()?;
     let admin = arguments.admin.as_deref().map(Admin::bind).transpose()?;
     let parts: &[Part] = match arguments.input {
         Some(_) => &[Part::Store, Part::Plugin],

@@ -9,7 +9,7 @@ use super::{TOPIC, events};
 use crate::admin::Admin;
 use crate::config::Part;
 use crate::console;
-use crate::fleet::{Fleet, shutdown_on_signal};
+use crate::fleet::{Fleet, handle_signals};
 use crate::kafka::Producer;
 use crate::pipeline::{Feed, Pipeline};
 
@@ -19,7 +19,8 @@ const TICK: Duration = Duration::from_millis(50);
 const MAX_ROUNDS: usize = 2_000;
 
 pub async fn run(pipeline: Pipeline, admin: Admin, json: bool) -> anyhow::Result<()> {
-    let (producer, shutdown) = (Producer::new(&pipeline.config.source)?, shutdown_on_signal()?);
+    let shutdown = handle_signals()?;
+    let producer = Producer::new(&pipeline.config.source)?;
     let page = format!("http://{}/", admin.address);
     console::print(match json {
         true => json!({ "page": page }).to_string(),
