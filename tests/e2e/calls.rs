@@ -59,8 +59,9 @@ fn calls_arrive_in_order_one_at_a_time_through_delays_and_failures(server: Serve
 on_servers!(all: calls_arrive_in_order_one_at_a_time_through_delays_and_failures);
 
 #[test]
-fn one_key_that_fails_for_a_minute_delays_no_other_and_memory_stays_bounded() {
-    const VERSIONS: u64 = 1_500;
+fn one_key_that_fails_for_an_hour_delays_no_other_and_memory_stays_bounded() {
+    const VERSIONS: u64 = 450;
+    const MORE_THAN_ATTEMPTS: usize = 6;
     let mended = Arc::new(AtomicBool::new(false));
     let is_mended = Arc::clone(&mended);
     let endpoint = Endpoint::new(move |call| {
@@ -69,17 +70,15 @@ fn one_key_that_fails_for_a_minute_delays_no_other_and_memory_stays_bounded() {
     let ((database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
     let mut instance =
         pipeline.reading(&topic).set("limits/buffer", "2MiB").set("limits/concurrency", 4).start();
-    let (padding, mut sent, mut peak_before) = ("x".repeat(60_000), all(1, VERSIONS), 0);
-    let mut failing_since = None;
+    let (padding, mut sent, mut peak_before) = ("x".repeat(200_000), all(1, VERSIONS), 0);
 
     // Ninety megabytes of the failing key pass through a buffer of two, with the other keys among them.
-    for round in 1..=VERSIONS / 100 {
-        let big = (round * 100 - 99..=round * 100).map(|v| json!({ "id": 0, "v": v, "padding": padding }));
+    for round in 1..=VERSIONS / 30 {
+        let big = (round * 30 - 29..=round * 30).map(|v| json!({ "id": 0, "v": v, "padding": padding }));
         topic.send(big.chain((1..=10).map(|key| record(key, round))).map(Event::new));
         sent.extend((1..=10).map(|key| (key.to_string(), round)));
         topic.await_committed();
         assert_eq!(endpoint.accepted().len() as u64, 10 * round);
-        failing_since.get_or_insert_with(Instant::now);
         peak_before = if round <= 3 { instance.peak_megabytes() } else { peak_before };
     }
     assert!(
@@ -87,10 +86,11 @@ fn one_key_that_fails_for_a_minute_delays_no_other_and_memory_stays_bounded() {
         "from {peak_before} to {} MB",
         instance.peak_megabytes()
     );
-    let minute = failing_since.unwrap() + Duration::from_secs(60);
-    until("it is still tried after a minute", || {
-        endpoint.count(|call| call.key == "0" && call.arrived > minute) > 0
-    });
+    // The store has the age of a waiting record, so the hour is made to pass there.
+    database.run("UPDATE keylane_held SET held_at = held_at - 3600000");
+    let tries = || endpoint.count(|call| call.key == "0");
+    let wanted = (tries() + 2).max(MORE_THAN_ATTEMPTS);
+    until("it is still tried", || tries() >= wanted);
     assert_eq!(database.rows("SELECT DISTINCT reason FROM keylane_held"), ["waiting"]);
 
     mended.store(true, Ordering::Relaxed);

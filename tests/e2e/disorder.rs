@@ -29,6 +29,19 @@ pub fn send_disorder(
     done: &AtomicBool,
     event: impl Fn(u64, u64) -> Event,
 ) -> BTreeSet<Effect> {
+    let lag = |_| topic.ends().iter().zip(topic.committed()).map(|(end, at)| (end - at).max(0) as u64).sum();
+    send_disorder_paced(topic, keys, done, event, lag)
+}
+
+/// `backlog` says how many of the events sent so far are unfinished. The load slows down while that is large, or
+/// a slow machine would be left with more than it can finish.
+pub fn send_disorder_paced(
+    topic: &Topic,
+    keys: u64,
+    done: &AtomicBool,
+    event: impl Fn(u64, u64) -> Event,
+    backlog: impl Fn(u64) -> u64,
+) -> BTreeSet<Effect> {
     let (mut random, mut sent, mut waiting) = (fastrand::Rng::with_seed(1), BTreeSet::new(), Vec::new());
     for version in 1.. {
         let last = done.load(Ordering::Relaxed);
@@ -45,7 +58,8 @@ pub fn send_disorder(
             break;
         }
         // This only sets the pace of the load.
-        std::thread::sleep(Duration::from_millis(100));
+        let is_behind = backlog(sent.len() as u64) > 10 * keys;
+        std::thread::sleep(Duration::from_millis(if is_behind { 1_000 } else { 100 }));
     }
     sent
 }

@@ -8,7 +8,7 @@ use crate::{repository, table};
 
 /// `stack` is how the guest's function `explode` shows in it.
 fn check(language: &str, source: &str, stack: &str) {
-    let project = &template(language).project;
+    let project = template(language, language);
     project.write(source, std::fs::read(repository("tests/guests").join(source)).unwrap());
     let (database, pipeline) =
         table(Server::usual(), "id INT PRIMARY KEY, x TEXT, n DECIMAL(30, 2), copy DECIMAL(30, 2)");

@@ -1,8 +1,7 @@
-//! `plugin new`, `build` and `inspect`, and the built plugins that other tests share.
+//! `plugin new`, `build` and `inspect`.
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::OnceLock;
 
 use keylane_harness::{Finished, LANGUAGES, Process, Project, Server};
 use serde_json::json;
@@ -13,36 +12,21 @@ pub fn scratch() -> &'static Path {
     Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/projects"))
 }
 
-pub struct Template {
-    pub project: Project,
-    /// What `plugin new` and `plugin build` gave, whatever has been built there since.
-    pub wasm: Vec<u8>,
-}
-
-/// It has been through `new`, `build` and `test`.
-pub fn template(language: &str) -> &'static Template {
-    static TEMPLATES: [OnceLock<Template>; 5] = [const { OnceLock::new() }; 5];
-    TEMPLATES[LANGUAGES.iter().position(|known| *known == language).unwrap()].get_or_init(|| {
-        let project = Project::new(BINARY, language, scratch());
-        let wasm = project.build();
-        assert!(wasm.starts_with(b"\0asm\x0d\0\x01\0"), "it is not a component");
-        let report = project.keylane("plugin test").expect(0, "").stdout;
-        assert!(
-            report.contains("applied 6 of 7") && report.contains(r#""a-1", seq = 2, cents = -3010"#),
-            "{report}"
-        );
-        Template { project, wasm }
-    })
+/// A new project that has been through `new`, `build` and `test`. `name` is that of its folder.
+pub fn template(name: &str, language: &str) -> Project {
+    let project = Project::named(BINARY, name, language, scratch());
+    assert!(project.build().starts_with(b"\0asm\x0d\0\x01\0"), "it is not a component");
+    let report = project.keylane("plugin test").expect(0, "").stdout;
+    assert!(
+        report.contains("applied 6 of 7") && report.contains(r#""a-1", seq = 2, cents = -3010"#),
+        "{report}"
+    );
+    project
 }
 
 fn keylane(folder: &Path, words: &str, path: &str) -> Finished {
     Process::start(Command::new(BINARY).args(words.split(' ')).current_dir(folder).env("PATH", path), "")
         .wait()
-}
-
-#[test]
-fn a_rust_plugin_is_made_built_and_tested_from_an_empty_folder() {
-    assert!(template("rust").project.read("README.md").contains("compiles src/lib.rs into plugin.wasm"));
 }
 
 #[test]
@@ -78,25 +62,6 @@ fn nothing_of_the_users_is_overwritten() {
 }
 
 #[test]
-fn a_test_tries_the_newest_sources_and_replaces_no_plugin() {
-    let (database, _) = probe(Server::Sqlite);
-    let project = Project::new(BINARY, "c", database.folder());
-    let source = project.read("plugin.c");
-    project.write("other.c", &source);
-    project.write("plugin.c", "");
-    let wasm = project.build();
-    assert!(!project.keylane("plugin test --runs 1").expect(0, "").stderr.contains("building"));
-
-    std::fs::remove_file(project.folder.join("other.c")).unwrap();
-    project.keylane("plugin test").expect(2, "undefined symbol: keylane_");
-    project.write("plugin.c", source.replace("cells, count)", "cells, 1)"));
-    project.keylane("plugin test").expect(1, "only `plugin build` replaces");
-    project.write("plugin.c", source.replace("KEYLANE_SEQUENCE", "KEYLANE_SOMETIMES"));
-    project.keylane("plugin build").expect(2, "undeclared identifier 'KEYLANE_SOMETIMES'");
-    assert_eq!(std::fs::read(project.folder.join("plugin.wasm")).unwrap(), wasm);
-}
-
-#[test]
 fn inspect_shows_the_contract_the_needs_the_imports_and_the_hash() {
     let (_database, pipeline) = probe(Server::Sqlite);
     let pipeline = pipeline.set("allow", json!({}));
@@ -118,4 +83,33 @@ fn inspect_shows_the_contract_the_needs_the_imports_and_the_hash() {
         .stdout;
     assert!(shown.contains("  mode: latest\n") && shown.contains("allow:\n  tables: [\"t\"]"), "{shown}");
     pipeline.command("plugin inspect table --config {\"key\":1}").expect(2, "`table` is missing");
+}
+
+/// These need compilers.
+mod built {
+    use super::*;
+
+    #[test]
+    fn a_rust_plugin_is_made_built_and_tested_from_an_empty_folder() {
+        assert!(template("rust", "rust").read("README.md").contains("compiles src/lib.rs into plugin.wasm"));
+    }
+
+    #[test]
+    fn a_test_tries_the_newest_sources_and_replaces_no_plugin() {
+        let (database, _) = probe(Server::Sqlite);
+        let project = Project::new(BINARY, "c", database.folder());
+        let source = project.read("plugin.c");
+        project.write("other.c", &source);
+        project.write("plugin.c", "");
+        let wasm = project.build();
+        assert!(!project.keylane("plugin test --runs 1").expect(0, "").stderr.contains("building"));
+
+        std::fs::remove_file(project.folder.join("other.c")).unwrap();
+        project.keylane("plugin test").expect(2, "undefined symbol: keylane_");
+        project.write("plugin.c", source.replace("cells, count)", "cells, 1)"));
+        project.keylane("plugin test").expect(1, "only `plugin build` replaces");
+        project.write("plugin.c", source.replace("KEYLANE_SEQUENCE", "KEYLANE_SOMETIMES"));
+        project.keylane("plugin build").expect(2, "undeclared identifier 'KEYLANE_SOMETIMES'");
+        assert_eq!(std::fs::read(project.folder.join("plugin.wasm")).unwrap(), wasm);
+    }
 }

@@ -8,12 +8,12 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use keylane_harness::{
-    Database, Endpoint, Event, Pipeline, Process, Reply, Server, Topic, Write, history, until,
+    Database, Endpoint, Event, Pipeline, Process, Project, Reply, Server, Topic, Write, history, until,
 };
 use serde_json::{Value, json};
 
-use crate::disorder::{Finally, await_more, send_disorder};
-use crate::projects::template;
+use crate::disorder::{Finally, await_more, send_disorder, send_disorder_paced};
+use crate::projects::scratch;
 use crate::{COLUMNS, calling, effects, probe, record, repository, table};
 
 const SWAPPED: &str = "swapped in the plugin";
@@ -63,11 +63,14 @@ fn assert_never_rebalanced(log: &str) {
 
 #[test]
 fn twenty_swaps_between_two_languages_under_load_lose_repeat_and_reorder_nothing() {
-    let (plugins, topic) = ([&template("rust").wasm, &template("c").wasm], Topic::new(3));
+    let build =
+        |language| Project::named(crate::BINARY, &format!("swapped-{language}"), language, scratch()).build();
+    let plugins = ["rust", "c"].map(build);
+    let topic = Topic::new(3);
     let database = Database::new(Server::usual());
     database.run("CREATE TABLE ledger (n BIGINT AUTO_INCREMENT PRIMARY KEY, account VARCHAR(40), seq BIGINT, cents BIGINT)");
     let file = database.folder().join("plugin.wasm");
-    std::fs::write(&file, plugins[0]).unwrap();
+    std::fs::write(&file, &plugins[0]).unwrap();
     let pipeline = (Pipeline::new(crate::BINARY, &database).reading(&topic))
         .set("plugin", json!({ "use": "plugin.wasm" }))
         .set("allow/tables", ["ledger"]);
@@ -81,7 +84,7 @@ fn twenty_swaps_between_two_languages_under_load_lose_repeat_and_reorder_nothing
         let finally = Finally(done);
         for swap in 1..=20 {
             await_more(&database, "ledger", 100);
-            let wasm = plugins[swap % 2];
+            let wasm = &plugins[swap % 2];
             let ways = [rename_into_place, overwrite_slowly, swap_by_symlink, swap_by_symlink];
             let (put, broken) =
                 (ways[swap / 2 % 4], [b"<html>", &wasm[..wasm.len() / 2], b"\0asm\x01\0\0\0"][swap % 3]);
@@ -126,8 +129,9 @@ fn swaps_of_an_external_plugin_repeat_no_call_and_never_overlap_two_of_a_key() {
     let (instance, done) = (pipeline.spawn("run {} --no-watch", ""), AtomicBool::new(false));
     let sent = std::thread::scope(|scope| {
         let (topic, done) = (&topic, &done);
-        let producer = scope
-            .spawn(move || send_disorder(topic, 30, done, |key, version| Event::new(record(key, version))));
+        let backlog = |sent: u64| sent.saturating_sub(endpoint.arrivals() as u64);
+        let event = |key, version| Event::new(record(key, version));
+        let producer = scope.spawn(move || send_disorder_paced(topic, 30, done, event, backlog));
         let finally = Finally(done);
         until("calls are made", || endpoint.count(|_| true) > 0);
         for round in 0..8 {
@@ -150,7 +154,7 @@ fn swaps_of_an_external_plugin_repeat_no_call_and_never_overlap_two_of_a_key() {
 #[test]
 fn what_does_not_load_is_named_and_changes_nothing() {
     let ((database, pipeline), topic) = (probe(Server::usual()), Topic::new(1));
-    let pipeline = pipeline.reading(&topic).set("limits/call_timeout", "3s");
+    let pipeline = pipeline.reading(&topic).set("limits/call_timeout", "3s").hurried();
     let (good, mut instance) = (std::fs::read_to_string(&pipeline.file).unwrap(), pipeline.start());
     instance.await_log("partitions assigned");
     let with = |changes: &[(&str, Value)]| {

@@ -157,7 +157,7 @@ on_servers!(all:
 #[test]
 fn a_running_instance_reports_a_gap_and_obeys_the_command_that_it_names() {
     let ((database, pipeline), topic) = (appending(Server::usual(), "sequence"), Topic::new(1));
-    let pipeline = pipeline.reading(&topic).config("first", 0);
+    let pipeline = pipeline.reading(&topic).config("first", 0).hurried();
     topic.send(records("a0 a2").into_iter().map(Event::new).chain([Event::tombstone(r#"{"id":"b"}"#)]));
     let mut instance = pipeline.start();
     instance.await_log("at a gap in its sequence");

@@ -17,6 +17,7 @@ mod migration;
 mod pipeline;
 mod registry;
 mod time;
+mod waits;
 
 use std::ffi::c_int;
 use std::io::Write;

@@ -151,8 +151,9 @@ impl Database {
         let waiting = if self.server == Server::Postgres {
             "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
         } else {
-            // InnoDB refreshes this table only when nobody has read it for 100 ms.
-            std::thread::sleep(std::time::Duration::from_millis(110));
+            // InnoDB refreshes this table only when nobody has read it for 100 ms. Two tests that polled
+            // at one steady pace could keep it from ever doing so.
+            std::thread::sleep(std::time::Duration::from_millis(fastrand::u64(110..500)));
             "information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
              WHERE db = DATABASE() AND trx_state = 'LOCK WAIT'"
         };

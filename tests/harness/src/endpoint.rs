@@ -107,6 +107,14 @@ impl Endpoint {
         self.seen.lock().unwrap().calls.clone()
     }
 
+    /// Every JSON value in the bodies of the calls, in order.
+    pub fn values(&self) -> Vec<serde_json::Value> {
+        let values = |body: &[u8]| {
+            serde_json::Deserializer::from_slice(body).into_iter().map(Result::unwrap).collect::<Vec<_>>()
+        };
+        self.calls().iter().flat_map(|call| values(&call.body)).collect()
+    }
+
     pub fn arrivals(&self) -> usize {
         self.seen.lock().unwrap().calls.len()
     }

@@ -8,6 +8,7 @@ mod cluster;
 mod connect;
 mod database;
 mod endpoint;
+mod example;
 pub mod history;
 mod http;
 mod pipeline;
@@ -26,6 +27,7 @@ pub use cluster::Cluster;
 pub use connect::Connect;
 pub use database::{Database, Server};
 pub use endpoint::{Call, Endpoint, Reply};
+pub use example::Example;
 pub use http::{Response, request};
 pub use pipeline::Pipeline;
 pub use process::{Finished, Process};
@@ -34,8 +36,12 @@ pub use proxy::{Cut, Proxy};
 pub use session::Session;
 pub use topic::{Event, Topic};
 
-/// Far above what anything takes. It only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(720);
+/// It turns a hang into a failure, soon enough to show the logs before the runner ends the test at two minutes.
+/// Benchmarks and long runs, which are optimised, wait for millions of records.
+const PATIENCE: Duration = if cfg!(debug_assertions) { Duration::from_secs(100) } else { LONG_PATIENCE };
+
+/// For compilers, and work of that size.
+const LONG_PATIENCE: Duration = Duration::from_secs(720);
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
@@ -45,8 +51,14 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 /// Waits for a condition.
 #[track_caller]
-pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+pub fn until(what: &str, holds: impl FnMut() -> bool) {
+    until_within(PATIENCE, what, holds);
+}
+
+/// The same, for what may rightly take longer than a hang is allowed to.
+#[track_caller]
+pub fn until_within(limit: Duration, what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + limit;
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
@@ -56,7 +68,7 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 /// A service's address.
 pub fn service(variable: &str) -> String {
     (cluster::address(variable).or_else(|| std::env::var(variable).ok()))
-        .unwrap_or_else(|| panic!("{variable} is not set; scripts/test starts the services"))
+        .unwrap_or_else(|| panic!("{variable} is not set; `scripts/test --full` provides it"))
 }
 
 /// A name that no other test or run has.

@@ -12,6 +12,7 @@ pub struct Pipeline {
     pub file: PathBuf,
     /// JSON is YAML too.
     settings: Value,
+    speedup: u32,
 }
 
 impl Pipeline {
@@ -24,7 +25,7 @@ impl Pipeline {
             "plugin": { "use": "table", "config": { "table": "t", "key": ["value.id"], "version": ["value.v"] } },
         });
         let file = database.folder().join(format!("{}.yaml", crate::unique_name()));
-        Self { binary, file, settings }
+        Self { binary, file, settings, speedup: 1 }
             .set("source/kafka", json!({ "session.timeout.ms": 6_000, "heartbeat.interval.ms": 300 }))
     }
 
@@ -55,6 +56,11 @@ impl Pipeline {
         self.set("source/topics", [topic.name.as_str()]).set("source/group", topic.name.as_str())
     }
 
+    /// Makes keylane's long waits a tenth as long: for a changed file to settle, and before it reports a gap.
+    pub fn hurried(self) -> Self {
+        Self { speedup: 10, ..self }
+    }
+
     /// Starts a command in which `{}` stands for the file.
     pub fn spawn(&self, words: &str, stdin: &str) -> Process {
         self.launch(&mut Command::new(self.binary), words, stdin)
@@ -73,6 +79,7 @@ impl Pipeline {
     fn launch(&self, command: &mut Command, words: &str, stdin: &str) -> Process {
         let arguments =
             words.split(' ').map(|word| if word == "{}" { self.file.as_os_str() } else { word.as_ref() });
+        command.env("KEYLANE_TEST_SPEEDUP", self.speedup.to_string());
         Process::start(command.args(arguments).current_dir(self.file.parent().unwrap()), stdin)
     }
 

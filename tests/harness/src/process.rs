@@ -1,12 +1,17 @@
 //! A running `keylane`.
 
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::until;
+use crate::{PATIENCE, until, until_within};
+
+/// What keylane logs when it gives up on stopping in good order.
+const MISSED_DEADLINE: &str = "stopping without waiting longer";
 
 /// It is killed when dropped, and its log is shown if the test is failing.
 pub struct Process {
@@ -19,6 +24,8 @@ pub struct Process {
 #[derive(Debug)]
 pub struct Finished {
     pub code: Option<i32>,
+    /// The one that it died of, if it has no exit code.
+    pub signal: Option<i32>,
     pub stdout: String,
     pub stderr: String,
     /// The most resident memory that it was seen to have.
@@ -99,15 +106,24 @@ impl Process {
     }
 
     #[track_caller]
-    pub fn wait(mut self) -> Finished {
+    pub fn wait(self) -> Finished {
+        self.wait_within(PATIENCE)
+    }
+
+    /// A stop that has run into its deadline exits as a good one does, so it is caught here.
+    #[track_caller]
+    pub fn wait_within(mut self, limit: Duration) -> Finished {
         let mut cpu_seconds = 0.0;
-        until("it exits", || {
+        until_within(limit, "it exits", || {
             cpu_seconds = self.cpu_seconds().unwrap_or(cpu_seconds);
             self.peak_megabytes();
             self.child.try_wait().unwrap().is_some()
         });
+        assert!(!self.log().contains(MISSED_DEADLINE), "its stop ran into the deadline");
+        let status = self.child.wait().unwrap();
         Finished {
-            code: self.child.wait().unwrap().code(),
+            code: status.code(),
+            signal: status.signal(),
             stdout: std::fs::read_to_string(&self.stdout).unwrap(),
             stderr: self.log(),
             peak_megabytes: self.peak_megabytes(),
@@ -132,8 +148,9 @@ impl Finished {
     pub fn expect(self, code: i32, text: &str) -> Self {
         assert!(
             self.code == Some(code) && self.stderr.contains(text),
-            "wanted {code} and {text:?}, got {:?} and:\n{}",
+            "wanted {code} and {text:?}, got {:?}, signal {:?} and:\n{}",
             self.code,
+            self.signal,
             self.stderr
         );
         self

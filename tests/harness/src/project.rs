@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Finished, Process};
+use crate::{Finished, LONG_PATIENCE, Process};
 
 pub const LANGUAGES: [&str; 5] = ["rust", "python", "js", "go", "c"];
 
@@ -16,7 +16,12 @@ pub struct Project {
 impl Project {
     /// `plugin new` in a new folder under `scratch`.
     pub fn new(binary: &'static str, language: &str, scratch: &Path) -> Self {
-        let project = Self::at(binary, scratch.join(language), scratch);
+        Self::named(binary, language, language, scratch)
+    }
+
+    /// Tests that may run at once need different names.
+    pub fn named(binary: &'static str, name: &str, language: &str, scratch: &Path) -> Self {
+        let project = Self::at(binary, scratch.join(name), scratch);
         let _ = std::fs::remove_dir_all(&project.folder);
         std::fs::create_dir_all(&project.folder).unwrap();
         project.keylane(&format!("plugin new . --lang {language}")).expect(0, "");
@@ -56,7 +61,7 @@ impl Project {
             command.args(words.split(' ')).current_dir(&self.folder).envs(self.variables.clone()),
             "",
         )
-        .wait()
+        .wait_within(LONG_PATIENCE)
     }
 
     #[track_caller]

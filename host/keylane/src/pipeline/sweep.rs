@@ -13,7 +13,7 @@ use keylane_core::text::quote;
 use keylane_store::{Connection, HeldFilter};
 
 use super::running::Running;
-use crate::advice;
+use crate::{advice, waits};
 
 /// For what other instances and operators make due. This instance's own work wakes the sweep.
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -93,7 +93,8 @@ impl Sweeper {
             self.report_gaps(Duration::ZERO).await?;
             queue.stop();
         } else if self.last.is_none() && self.report_at <= now {
-            self.report_at = now + if self.report_gaps(OLD_GAP).await? { REPORT_GAPS_AGAIN } else { OLD_GAP };
+            let old = waits::scaled(OLD_GAP);
+            self.report_at = now + if self.report_gaps(old).await? { REPORT_GAPS_AGAIN } else { old };
         }
         Ok(())
     }

@@ -7,6 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use crate::waits;
+
 const INTERVAL: Duration = Duration::from_millis(100);
 
 /// A file that has changed within this time is taken to be still on its way.
@@ -31,7 +33,7 @@ impl Watched {
     /// Waits until the files have changed, and then been left alone.
     pub async fn await_change(&self) {
         let (mut seen, mut since) = (self.now(), Instant::now());
-        while seen == *self || since.elapsed() < QUIET {
+        while seen == *self || since.elapsed() < waits::scaled(QUIET) {
             tokio::time::sleep(INTERVAL).await;
             if seen.has_changed() {
                 (seen, since) = (self.now(), Instant::now());
