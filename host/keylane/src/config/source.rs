@@ -40,6 +40,9 @@ const COMMON: &[&str] = &[
     "ssl.ca.location",
 ];
 
+/// What the store has room for.
+const MAX_GROUP_BYTES: usize = 1_024;
+
 const KEY_FORMATS: &[(&str, Format)] = &[
     ("text", Format::Raw),
     ("raw", Format::Raw),
@@ -112,7 +115,7 @@ impl Source {
             section.require("schema_registry", "http://localhost:8081");
         }
         source.registry = RegistryAddress::read(&mut section);
-        source.group = section.parse("group", filled).unwrap_or_else(|| name.to_owned());
+        source.group = section.parse("group", group_name).unwrap_or_else(|| name.to_owned());
         source.kafka = section.section("kafka").entries(kafka_setting);
         source
     }
@@ -123,6 +126,13 @@ fn filled(text: &str) -> Result<String, &'static str> {
         "" => Err("it is empty"),
         text if text.contains(char::is_control) => Err("it has a control character"),
         text => Ok(text.to_owned()),
+    }
+}
+
+fn group_name(text: &str) -> Result<String, String> {
+    match filled(text)? {
+        name if name.len() > MAX_GROUP_BYTES => Err(format!("it is longer than {MAX_GROUP_BYTES} bytes")),
+        name => Ok(name),
     }
 }
 

@@ -1,266 +1,140 @@
-//! The partitions that this instance has: rebalances and commits.
+//! The partitions that this instance has, and which of them are being fetched.
+//!
+//! A partition is first `unplaced`, until its start is known. Then it is a [`Partition`], which goes
+//! back and forth between paused and fetching.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use keylane_core::offsets::Generation;
 use keylane_core::{Log, Offset};
-use parking_lot::Mutex;
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, RebalanceProtocol};
-use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::types::RDKafkaRespErr;
-use rdkafka::{ClientContext, TopicPartitionList};
+use rdkafka::TopicPartitionList;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::error::KafkaResult;
 
-use super::{Diagnosis, Lineage, REQUEST_TIMEOUT, Stamp, check_stamps, ffi, topics};
-use crate::console::Warnings;
-use crate::pipeline::Queue;
+use super::lookup::PartitionStart;
+use super::position::{Cursor, PartitionName, Position};
+use super::topic_ids::TopicId;
+use super::{REQUEST_TIMEOUT, topics};
 
-/// How long running work gets to finish on a revoke. What takes longer is simply done twice.
-const REVOKE_GRACE: Duration = Duration::from_secs(2);
-
-pub struct Partition {
+pub(super) struct Partition {
+    pub name: PartitionName,
+    pub topic_id: TopicId,
     pub log: Arc<Log>,
     pub generation: Generation,
     pub start: Offset,
-    /// Where it ended when it was assigned.
-    pub end: Offset,
-    /// Just past the last message that was delivered.
-    pub next: Offset,
-    /// The last commit, if it has this epoch's stamp.
+    /// For a run that ends once it has caught up, where the partition ended when it was placed.
+    pub limit: Option<Offset>,
+    pub cursor: Cursor,
+    /// The last commit, if it has this instance's stamp.
     pub committed: Option<Offset>,
+    pub is_fetching: bool,
+}
+
+impl Partition {
+    pub fn new(start: PartitionStart, generation: Generation, is_catching_up: bool) -> Self {
+        let PartitionStart { name, topic_id, position, end, is_committed } = start;
+        Self {
+            log: Log::new(&name.topic, topic_id.0, name.number),
+            name,
+            topic_id,
+            generation,
+            start: position.offset,
+            limit: is_catching_up.then_some(end),
+            cursor: Cursor::new(position),
+            committed: is_committed.then_some(position.offset),
+            is_fetching: false,
+        }
+    }
+
+    /// Every message below this has been taken.
+    pub fn taken_to(&self) -> Offset {
+        let next = self.cursor.next.offset;
+        self.limit.map_or(next, |limit| next.min(limit))
+    }
 }
 
 #[derive(Default)]
-pub struct Assignment {
-    pub topics: HashMap<String, HashMap<i32, Partition>>,
+pub(super) struct Assignment {
+    pub unplaced: BTreeSet<PartitionName>,
+    placed: HashMap<String, HashMap<i32, Partition>>,
     /// When the last rebalance ended, unless one is under way.
     pub since: Option<Instant>,
-    pub paused: bool,
-    /// Partitions were given and couldn't be started, so the group must be joined again.
-    pub must_rejoin: bool,
+    /// How often partitions have been given or taken.
+    pub changes: u64,
 }
 
 impl Assignment {
-    pub fn get(&self, topic: &str, partition: i32) -> Option<&Partition> {
-        self.topics.get(topic)?.get(&partition)
+    pub fn contains(&self, name: &PartitionName) -> bool {
+        self.unplaced.contains(name)
+            || self.placed.get(&name.topic).is_some_and(|topic| topic.contains_key(&name.number))
+    }
+
+    pub fn get_mut(&mut self, topic: &str, number: i32) -> Option<&mut Partition> {
+        self.placed.get_mut(topic)?.get_mut(&number)
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = &Partition> {
-        self.topics.values().flat_map(HashMap::values)
-    }
-}
-
-/// The consumer's context. Everything here runs on the thread that polls.
-pub struct Member {
-    pub queue: Arc<Queue>,
-    lineage: Lineage,
-    pub assignment: Mutex<Assignment>,
-    pub diagnosis: Diagnosis,
-    pub warnings: Warnings,
-}
-
-type GroupConsumer = BaseConsumer<Member>;
-
-impl Member {
-    pub fn new(queue: Arc<Queue>, lineage: Lineage) -> Self {
-        Self {
-            queue,
-            lineage,
-            assignment: Mutex::default(),
-            diagnosis: Diagnosis::default(),
-            warnings: Warnings::default(),
-        }
+        self.placed.values().flat_map(HashMap::values)
     }
 
-    /// Commits each partition as far as it is finished.
-    pub fn commit(&self, consumer: &GroupConsumer) -> KafkaResult<()> {
-        let mut assignment = self.assignment.lock();
-        let (mut list, mut moved) = (TopicPartitionList::new(), Vec::new());
-        for partition in assignment.topics.values_mut().flat_map(HashMap::values_mut) {
-            if let Some(offset) = self
-                .queue
-                .committable(partition.generation)
-                .filter(|offset| Some(*offset) != partition.committed)
-            {
-                let mut commit = list.add_partition(&partition.log.topic, partition.log.partition);
-                commit.set_offset(rdkafka::Offset::Offset(offset.0))?;
-                commit.set_metadata(Stamp::metadata(self.lineage.own));
-                moved.push((partition, offset));
+    pub fn partitions_mut(&mut self) -> impl Iterator<Item = &mut Partition> {
+        self.placed.values_mut().flat_map(HashMap::values_mut)
+    }
+
+    pub fn place(&mut self, partition: Partition) {
+        self.unplaced.remove(&partition.name);
+        self.placed.entry(partition.name.topic.clone()).or_default().insert(partition.name.number, partition);
+    }
+
+    pub fn remove(&mut self, name: &PartitionName) -> Option<Partition> {
+        self.unplaced.remove(name);
+        self.placed.get_mut(&name.topic)?.remove(&name.number)
+    }
+
+    /// Moves the cursors to librdkafka's `positions`, which also pass transaction markers.
+    pub fn advance(&mut self, positions: &TopicPartitionList) {
+        for partition in self.partitions_mut().filter(|partition| partition.is_fetching) {
+            if let Some(position) = Position::in_list(positions, &partition.name) {
+                partition.cursor.advance(position);
             }
         }
-        if !moved.is_empty() {
-            consumer.commit(&list, CommitMode::Sync)?;
+    }
+
+    /// This discards what was prefetched.
+    pub fn pause(&mut self, consumer: &BaseConsumer<impl ConsumerContext>) -> KafkaResult<()> {
+        let mut fetching = Vec::new();
+        for partition in self.partitions_mut().filter(|partition| partition.is_fetching) {
+            partition.is_fetching = false;
+            fetching.push(partition.name.clone());
         }
-        moved.into_iter().for_each(|(partition, offset)| partition.committed = Some(offset));
+        consumer.pause(&PartitionName::list(fetching))
+    }
+
+    /// Fetches each paused partition from its cursor. librdkafka by itself rewinds only the partitions
+    /// from which it has delivered something. One that it is still setting up stays paused for now.
+    pub fn resume(&mut self, consumer: &BaseConsumer<impl ConsumerContext>) -> KafkaResult<()> {
+        let mut cursors = TopicPartitionList::new();
+        for partition in self.partitions().filter(|partition| !partition.is_fetching) {
+            partition.cursor.next.add_to(&mut cursors, &partition.name, "")?;
+        }
+        if cursors.count() == 0 {
+            return Ok(());
+        }
+        let sought = consumer.seek_partitions(cursors, REQUEST_TIMEOUT)?;
+        let mut ready = TopicPartitionList::new();
+        for element in sought.elements().iter().filter(|element| element.error().is_ok()) {
+            ready.add_partition(element.topic(), element.partition());
+        }
+        consumer.resume(&ready)?;
+        for name in PartitionName::all_in(&ready) {
+            if let Some(partition) = self.get_mut(&name.topic, name.number) {
+                partition.is_fetching = true;
+            }
+        }
+        // A broker's thread would notice only after a second's sleep. A request wakes it, and needs no answer.
+        let _ = topics::edges(consumer, &ready, rdkafka::Offset::End, Duration::ZERO);
         Ok(())
-    }
-
-    /// Pausing discards what was prefetched. librdkafka rewinds only the partitions from which it has
-    /// delivered something, and would skip those messages in the others, so this rewinds them all.
-    pub fn resume(&self, consumer: &GroupConsumer) -> KafkaResult<()> {
-        let mut assignment = self.assignment.lock();
-        let mut list = TopicPartitionList::new();
-        for Partition { log, next, .. } in assignment.partitions() {
-            list.add_partition_offset(&log.topic, log.partition, rdkafka::Offset::Offset(next.0))?;
-        }
-        if list.count() > 0 {
-            consumer.resume(&topics::complete(consumer.seek_partitions(list, REQUEST_TIMEOUT)?)?)?;
-        }
-        assignment.paused = false;
-        Ok(())
-    }
-
-    /// Decides where each partition starts, so that librdkafka never jumps on its own. Returns what to read.
-    fn start(&self, consumer: &GroupConsumer, given: &TopicPartitionList) -> KafkaResult<TopicPartitionList> {
-        let mut starts = TopicPartitionList::new();
-        if given.count() == 0 || self.queue.is_stopping() {
-            return Ok(starts);
-        }
-        let committed = topics::committed(consumer, given)?;
-        if let Err(why) = check_stamps(committed.elements().iter().filter_map(Stamp::on), &self.lineage.known)
-        {
-            self.queue.fail(why);
-            return Ok(starts);
-        }
-        let lows = topics::edges(consumer, given, rdkafka::Offset::Beginning)?;
-        let ends = topics::edges(consumer, given, rdkafka::Offset::End)?;
-        let (mut ids, mut places) = (HashMap::new(), Vec::new());
-        for element in &given.elements() {
-            let (topic, number) = (element.topic(), element.partition());
-            if !ids.contains_key(topic) {
-                ids.insert(
-                    topic.to_owned(),
-                    ffi::describe_topic(consumer.client(), topic, REQUEST_TIMEOUT)
-                        .map_err(KafkaError::MetadataFetch)?
-                        .id,
-                );
-            }
-            let log = Log::new(topic, ids[topic], number);
-            let stamp = committed.find_partition(topic, number).as_ref().and_then(Stamp::on);
-            let [committed, low, end] = [&committed, &lows, &ends].map(|list| offset_in(list, &log));
-            let (low, end) = low.zip(end).ok_or(KafkaError::NoMessageReceived)?;
-            let start = committed.unwrap_or(low);
-            if start < low {
-                let (first, last) = (start.0, low.0 - 1);
-                self.queue.fail(format!(
-                    "records were missed: Kafka has deleted offsets {first} to {last} of {log}, which were not yet applied. \
-                     To go on without them, reset the group's offsets to the earliest"
-                ));
-                return Ok(TopicPartitionList::new());
-            }
-            starts.add_partition_offset(topic, number, rdkafka::Offset::Offset(start.0))?;
-            let is_ours = stamp.is_some_and(|stamp| stamp.epoch == self.lineage.own);
-            places.push((log, start, end, committed.filter(|_| is_ours)));
-        }
-
-        let mut assignment = self.assignment.lock();
-        for (log, start, end, committed) in places {
-            let partitions = assignment.topics.entry(log.topic.clone()).or_default();
-            partitions.insert(
-                log.partition,
-                Partition { generation: self.queue.assign(start), log, start, end, next: start, committed },
-            );
-        }
-        Ok(starts)
-    }
-
-    fn assign(&self, consumer: &GroupConsumer, given: &TopicPartitionList) -> KafkaResult<()> {
-        let started = self.start(consumer, given).inspect_err(|error| {
-            self.warnings.say(format!(
-                "waiting for Kafka: can't find the offsets to start at: {}",
-                self.diagnosis.explain(error)
-            ));
-        });
-        let mut assignment = self.assignment.lock();
-        assignment.must_rejoin |= started.is_err();
-        assignment.since = started.is_ok().then(Instant::now);
-        let starts = started.unwrap_or_default();
-        match consumer.rebalance_protocol() {
-            RebalanceProtocol::Cooperative => consumer.incremental_assign(&starts)?,
-            _ => consumer.assign(&starts)?,
-        }
-        self.queue.monitor.rebalances.inc();
-        tracing::info!("partitions assigned: {}", names(&starts));
-        if assignment.paused { consumer.pause(&starts) } else { Ok(()) }
-    }
-
-    fn revoke(&self, consumer: &GroupConsumer, taken: &TopicPartitionList) -> KafkaResult<()> {
-        let generations: Vec<Generation> = {
-            let assignment = self.assignment.lock();
-            let ours = taken
-                .elements()
-                .into_iter()
-                .filter_map(|element| assignment.get(element.topic(), element.partition()));
-            ours.map(|partition| partition.generation).collect()
-        };
-        if consumer.assignment_lost() {
-            tracing::warn!(
-                "partitions lost, since the group didn't hear from this instance in time: {}",
-                names(taken)
-            );
-        } else if !self.queue.is_stopping() {
-            self.queue.wind_down(&generations, REVOKE_GRACE);
-            let _ = self
-                .commit(consumer)
-                .inspect_err(|error| tracing::debug!("no commit before the revoke: {error}"));
-            tracing::info!("partitions revoked: {}", names(taken));
-        }
-        self.queue.revoke(&generations);
-        let mut assignment = self.assignment.lock();
-        assignment.topics.values_mut().for_each(|partitions| {
-            partitions.retain(|_, partition| !generations.contains(&partition.generation))
-        });
-        assignment.since = None;
-        if assignment.paused {
-            // librdkafka would remember the pause when the partition is next assigned.
-            let _ = consumer.resume(taken);
-        }
-        match consumer.rebalance_protocol() {
-            RebalanceProtocol::Cooperative => consumer.incremental_unassign(taken),
-            _ => consumer.unassign(),
-        }
-    }
-}
-
-pub fn offset_in(list: &TopicPartitionList, log: &Log) -> Option<Offset> {
-    topics::offset_of(list, &log.topic, log.partition).map(Offset)
-}
-
-fn names(list: &TopicPartitionList) -> String {
-    let names: Vec<String> = list
-        .elements()
-        .iter()
-        .map(|element| format!("{}/{}", element.topic(), element.partition()))
-        .collect();
-    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
-}
-
-impl ClientContext for Member {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.diagnosis.log(level, facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.diagnosis.error(error, reason);
-    }
-}
-
-impl ConsumerContext for Member {
-    fn rebalance(
-        &self,
-        consumer: &GroupConsumer,
-        event: RDKafkaRespErr,
-        partitions: &mut TopicPartitionList,
-    ) {
-        let result = match event {
-            RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => self.assign(consumer, partitions),
-            _ => self.revoke(consumer, partitions),
-        };
-        if let Err(error) = result {
-            tracing::debug!("the rebalance failed: {error}");
-            self.assignment.lock().must_rejoin = true;
-        }
     }
 }

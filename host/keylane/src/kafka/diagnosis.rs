@@ -36,6 +36,11 @@ impl Diagnosis {
         }
     }
 
+    /// Kafka has answered since, so what is known explains no later failure.
+    pub fn forget(&self) {
+        *self.0.lock() = None;
+    }
+
     pub fn was_refused(&self) -> bool {
         matches!(*self.0.lock(), Some((Cause::Refused, _)))
     }

@@ -1,20 +1,19 @@
 //! What needs librdkafka's C interface: header names that aren't UTF-8, on which the safe one panics,
-//! and topic ids, known ends and two settings of the embedded broker, which it lacks.
+//! and leader epochs, known ends and two settings of the embedded broker, which it lacks.
 
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString};
 use std::ptr;
-use std::time::Duration;
 
 use bytes::Bytes;
-use keylane_core::Log;
 use keylane_core::message::Header;
 use rdkafka::client::Client;
-use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::message::BorrowedMessage;
-use rdkafka::types::{RDKafkaAdminOp, RDKafkaRespErr};
-use rdkafka::{ClientContext, bindings as c};
+use rdkafka::types::RDKafkaRespErr;
+use rdkafka::{ClientContext, TopicPartitionList, bindings as c};
+
+use super::position::PartitionName;
 
 const NO_ERROR: RDKafkaRespErr = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR;
 
@@ -41,14 +40,14 @@ pub fn headers(message: &BorrowedMessage<'_>) -> Vec<Header> {
 }
 
 /// Where the partition ended at the last fetch. It asks no broker.
-pub fn known_end(client: &Client<impl ClientContext>, log: &Log) -> Option<i64> {
-    let (topic, mut low, mut high) = (CString::new(log.topic.as_str()).ok()?, 0, 0);
+pub fn known_end(client: &Client<impl ClientContext>, topic: &str, partition: i32) -> Option<i64> {
+    let (topic, mut low, mut high) = (CString::new(topic).ok()?, 0, 0);
     // SAFETY: all four pointers are valid for the length of the call.
     let error = unsafe {
         c::rd_kafka_get_watermark_offsets(
             client.native_ptr(),
             topic.as_ptr(),
-            log.partition,
+            partition,
             &raw mut low,
             &raw mut high,
         )
@@ -56,80 +55,34 @@ pub fn known_end(client: &Client<impl ClientContext>, log: &Log) -> Option<i64> 
     (error == NO_ERROR).then_some(high)
 }
 
-pub struct Topic {
-    /// Zero on brokers before Kafka 2.8.
-    pub id: u128,
-    pub partitions: i32,
-    /// False only if the broker says that the ACLs deny it.
-    pub may_read: bool,
+/// Makes the client aware of a partition. Until it is, it ignores a request to pause the partition.
+pub fn introduce(client: &Client<impl ClientContext>, name: &PartitionName) {
+    known_end(client, &name.topic, name.number);
 }
 
-/// A pointer, and the function that frees it.
-struct Owned<T>(*mut T, unsafe extern "C" fn(*mut T));
-
-impl<T> Drop for Owned<T> {
-    fn drop(&mut self) {
-        if !self.0.is_null() {
-            // SAFETY: it came from the constructor that goes with this function, and has no other owner.
-            unsafe { self.1(self.0) }
-        }
-    }
+/// The epoch of the leader that wrote the message, if the broker has such a thing.
+pub fn message_epoch(message: &BorrowedMessage<'_>) -> Option<i32> {
+    // SAFETY: the message is alive while it is borrowed.
+    let epoch = unsafe { c::rd_kafka_message_leader_epoch(message.ptr()) };
+    (epoch >= 0).then_some(epoch)
 }
 
-/// This never creates the topic.
-pub fn describe_topic(
-    client: &Client<impl ClientContext>,
-    name: &str,
-    patience: Duration,
-) -> Result<Topic, RDKafkaErrorCode> {
-    let name = CString::new(name).map_err(|_| RDKafkaErrorCode::InvalidTopic)?;
-    let (handle, timeout) = (client.native_ptr(), patience.as_millis() as i32);
-    let (mut count, mut complaint) = (0, [0; 256]);
-    // SAFETY: `client` outlives everything made here, librdkafka copies the request's arguments, and
-    // the description is read only while its event lives.
-    unsafe {
-        let queue = Owned(c::rd_kafka_queue_new(handle), c::rd_kafka_queue_destroy);
-        let options = c::rd_kafka_AdminOptions_new(handle, RDKafkaAdminOp::RD_KAFKA_ADMIN_OP_ANY);
-        let options = Owned(options, c::rd_kafka_AdminOptions_destroy);
-        c::rd_kafka_AdminOptions_set_request_timeout(
-            options.0,
-            timeout,
-            complaint.as_mut_ptr(),
-            complaint.len(),
-        );
-        c::rd_kafka_AdminOptions_set_include_authorized_operations(options.0, 1);
-        let names = c::rd_kafka_TopicCollection_of_topic_names([name.as_ptr()].as_mut_ptr(), 1);
-        let names = Owned(names, c::rd_kafka_TopicCollection_destroy);
-        c::rd_kafka_DescribeTopics(handle, names.0, options.0, queue.0);
+/// The leader epoch that goes with a partition's offset in `list`.
+pub fn leader_epoch(list: &TopicPartitionList, topic: &str, partition: i32) -> Option<i32> {
+    let topic = CString::new(topic).ok()?;
+    // SAFETY: the element is null, or belongs to the list, which is borrowed.
+    let epoch = unsafe {
+        let element = c::rd_kafka_topic_partition_list_find(list.ptr(), topic.as_ptr(), partition);
+        c::rd_kafka_topic_partition_get_leader_epoch(element.as_ref()?)
+    };
+    (epoch >= 0).then_some(epoch)
+}
 
-        let event = Owned(c::rd_kafka_queue_poll(queue.0, 2 * timeout), c::rd_kafka_event_destroy);
-        if event.0.is_null() {
-            return Err(RDKafkaErrorCode::OperationTimedOut);
-        }
-        let result = c::rd_kafka_event_DescribeTopics_result(event.0);
-        let topics = match c::rd_kafka_event_error(event.0) {
-            NO_ERROR if !result.is_null() => c::rd_kafka_DescribeTopics_result_topics(result, &raw mut count),
-            error => return Err(error.into()),
-        };
-        if count == 0 {
-            return Err(RDKafkaErrorCode::UnknownTopicOrPartition);
-        }
-        let error = c::rd_kafka_TopicDescription_error(*topics);
-        if !error.is_null() {
-            return Err(c::rd_kafka_error_code(error).into());
-        }
-        let allowed = c::rd_kafka_TopicDescription_authorized_operations(*topics, &raw mut count);
-        let may_read = allowed.is_null()
-            || count == 0
-            || std::slice::from_raw_parts(allowed, count)
-                .contains(&c::rd_kafka_AclOperation_t::RD_KAFKA_ACL_OPERATION_READ);
-        c::rd_kafka_TopicDescription_partitions(*topics, &raw mut count);
-        let id = c::rd_kafka_TopicDescription_topic_id(*topics);
-        let halves =
-            [c::rd_kafka_Uuid_most_significant_bits(id), c::rd_kafka_Uuid_least_significant_bits(id)];
-        let [high, low] = halves.map(|half| u128::from(half.cast_unsigned()));
-        Ok(Topic { id: high << 64 | low, partitions: count as i32, may_read })
-    }
+/// Sets the leader epoch of the partition that was added last.
+pub fn set_last_leader_epoch(list: &mut TopicPartitionList, epoch: i32) {
+    let Some(last) = list.count().checked_sub(1) else { return };
+    // SAFETY: the list has `count` elements, and is borrowed exclusively.
+    unsafe { c::rd_kafka_topic_partition_set_leader_epoch((*list.ptr()).elems.add(last), epoch) }
 }
 
 /// Gives the client's embedded broker a controller, which answers for topic ids, and quick joins.

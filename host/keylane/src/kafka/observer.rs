@@ -1,4 +1,4 @@
-//! Looks at a pipeline's topics and group from outside: it joins no group, and commits nothing.
+//! Looks at a pipeline's topics and group from outside: it joins no group.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,8 +11,9 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Message as _, Offset, TopicPartitionList};
 
+use super::describe::{self, Layout};
 use super::diagnosis::is_denial;
-use super::{Diagnosis, REQUEST_TIMEOUT, Stamp, client_config, copy, ffi, topics};
+use super::{Diagnosis, REQUEST_TIMEOUT, Stamp, copy, settings, topics};
 use crate::config::Source;
 
 /// A scan gives up when it has had nothing for so long.
@@ -22,8 +23,8 @@ const SCAN_PATIENCE: Duration = Duration::from_secs(60);
 const FIRST_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Observer {
-    client: BaseConsumer<Diagnosis>,
-    source: Source,
+    pub(super) client: BaseConsumer<Diagnosis>,
+    pub(super) source: Source,
 }
 
 pub struct Survey {
@@ -51,22 +52,7 @@ impl Extent {
 
 impl Observer {
     pub fn new(source: &Source) -> Result<Self, Failure> {
-        let defaults = [
-            ("group.id", source.group.as_str()),
-            ("enable.auto.commit", "false"),
-            ("auto.offset.reset", "earliest"),
-            ("isolation.level", "read_committed"),
-            ("queued.max.messages.kbytes", "4096"),
-            ("queued.min.messages", "16384"),
-            ("fetch.queue.backoff.ms", "2"),
-            ("fetch.wait.max.ms", "100"),
-        ];
-        let mut config = client_config(source, &defaults);
-        config.set("enable.partition.eof", "true").remove("group.instance.id");
-        if config.get("fetch.max.bytes").or(config.get("message.max.bytes")).is_none() {
-            config.set("fetch.max.bytes", "4194304");
-        }
-        let client = config.create_with_context(Diagnosis::default());
+        let client = settings::for_observer(source).create_with_context(Diagnosis::default());
         Ok(Self {
             client: client.map_err(|error| Failure::Fatal(format!("`source.kafka`: {error}")))?,
             source: source.clone(),
@@ -74,31 +60,29 @@ impl Observer {
     }
 
     pub fn survey(&self) -> Result<Survey, Failure> {
-        let (partitions, missing) = self.partitions()?;
-        for of_topic in partitions.elements().chunk_by(|a, b| a.topic() == b.topic()) {
-            let topic = of_topic[0].topic();
-            if ffi::describe_topic(self.client.client(), topic, REQUEST_TIMEOUT)
-                .is_ok_and(|described| !described.may_read)
-            {
-                let denied = KafkaError::MetadataFetch(RDKafkaErrorCode::TopicAuthorizationFailed);
-                return Err(self.unanswered(&format!("the records of `{topic}`"), &denied));
-            }
+        let layout = self.layout()?;
+        let denied = describe::unreadable(self.client.client(), layout.topics.keys(), REQUEST_TIMEOUT);
+        if let Some(topic) = denied.unwrap_or_default().first() {
+            let denied = KafkaError::MetadataFetch(RDKafkaErrorCode::TopicAuthorizationFailed);
+            return Err(self.unanswered(&format!("the records of `{topic}`"), &denied));
         }
+        let commits = self.commits(&layout.partitions())?;
         Ok(Survey {
-            missing,
-            stamps: self.commits(&partitions)?.elements().iter().filter_map(Stamp::on).collect(),
+            missing: topics::missing(&self.source.topics, &layout),
+            stamps: commits.elements().iter().filter_map(Stamp::on).collect(),
         })
     }
 
-    /// The partitions, or a failure if a topic is missing.
-    pub fn existing(&self) -> Result<TopicPartitionList, Failure> {
-        let (partitions, missing) = self.partitions()?;
-        missing.into_iter().next().map_or(Ok(partitions), |topic| Err(Failure::Fatal(topic)))
+    /// The topics, or a failure if one is missing.
+    pub fn existing(&self) -> Result<Layout, Failure> {
+        let layout = self.layout()?;
+        let missing = topics::missing(&self.source.topics, &layout);
+        missing.into_iter().next().map_or(Ok(layout), |topic| Err(Failure::Fatal(topic)))
     }
 
-    /// With the group's commits.
+    /// With the group's commits. A partition that has no leader is left out, since nobody knows its end.
     pub fn progress(&self) -> Result<Vec<Extent>, Failure> {
-        let (partitions, _) = self.partitions()?;
+        let partitions = self.layout()?.partitions_with_leaders();
         self.extents(&partitions, &self.commits(&partitions)?)
     }
 
@@ -110,11 +94,10 @@ impl Observer {
         bar: &ProgressBar,
         mut each: impl FnMut(Arc<Message>) -> Result<bool, Failure>,
     ) -> Result<Vec<Extent>, Failure> {
-        let partitions = self.existing()?;
-        let extents = self.extents(&partitions, &TopicPartitionList::new())?;
-        let mut open = self
-            .assign(&partitions, &extents, from)
-            .map_err(|error| self.unanswered("the offsets", &error))?;
+        let layout = self.existing()?;
+        let extents = self.extents(&layout.partitions(), &TopicPartitionList::new())?;
+        let mut open =
+            self.assign(&layout, &extents, from).map_err(|error| self.unanswered("the offsets", &error))?;
         let left = |open: &Open| {
             open.values().flat_map(HashMap::values).map(|(_, next, end)| (end - next) as u64).sum::<u64>()
         };
@@ -160,27 +143,18 @@ impl Observer {
         Ok(extents)
     }
 
-    fn assign(
-        &self,
-        partitions: &TopicPartitionList,
-        extents: &[Extent],
-        from: Option<Timestamp>,
-    ) -> KafkaResult<Open> {
+    fn assign(&self, layout: &Layout, extents: &[Extent], from: Option<Timestamp>) -> KafkaResult<Open> {
         let edge = from.map_or(Offset::Beginning, |time| Offset::Offset(time.as_millisecond().max(0)));
-        let (starts, mut wanted, mut open) =
-            (topics::edges(&self.client, partitions, edge)?, TopicPartitionList::new(), Open::new());
-        for extents in extents.chunk_by(|a, b| a.topic == b.topic) {
-            let id = ffi::describe_topic(self.client.client(), &extents[0].topic, REQUEST_TIMEOUT)
-                .map_err(KafkaError::MetadataFetch)?
-                .id;
-            for &Extent { ref topic, partition, end, .. } in extents {
-                if let Some(start) = topics::offset_of(&starts, topic, partition).filter(|start| *start < end)
-                {
-                    wanted.add_partition_offset(topic, partition, Offset::Offset(start))?;
-                    open.entry(topic.clone())
-                        .or_default()
-                        .insert(partition, (Log::new(topic, id, partition), start, end));
-                }
+        let starts = topics::edges(&self.client, &layout.partitions(), edge, REQUEST_TIMEOUT)?;
+        let mut wanted = TopicPartitionList::new();
+        let mut open = Open::new();
+        for &Extent { ref topic, partition, end, .. } in extents {
+            if let Some(start) = topics::offset_of(&starts, topic, partition).filter(|start| *start < end)
+                && let Some(described) = layout.topics.get(topic)
+            {
+                wanted.add_partition_offset(topic, partition, Offset::Offset(start))?;
+                let log = Log::new(topic, described.id.0, partition);
+                open.entry(topic.clone()).or_default().insert(partition, (log, start, end));
             }
         }
         self.client.assign(&wanted)?;
@@ -198,9 +172,11 @@ impl Observer {
     }
 
     /// The first try is short, so that brokers that refuse this client are known soon.
-    fn partitions(&self) -> Result<(TopicPartitionList, Vec<String>), Failure> {
+    pub(super) fn layout(&self) -> Result<Layout, Failure> {
         let (topics, diagnosis) = (&self.source.topics, self.client.context());
-        let ask = |patience| topics::partitions(&self.client, topics, patience);
+        let ask = |patience| {
+            describe::topics(self.client.client(), &topics::names(&self.client, topics, patience)?, patience)
+        };
         let asked = ask(FIRST_PATIENCE).or_else(|error| {
             self.hear_explanations();
             diagnosis.look_for_tls();
@@ -210,7 +186,7 @@ impl Observer {
     }
 
     /// They arrive as events.
-    fn hear_explanations(&self) {
+    pub(super) fn hear_explanations(&self) {
         (0..100).map_while(|_| self.client.poll(Duration::from_millis(10))).for_each(drop);
     }
 
@@ -219,13 +195,13 @@ impl Observer {
             .map_err(|error| self.unanswered(&format!("the group `{}`", self.source.group), &error))
     }
 
-    fn extents(
+    pub(super) fn extents(
         &self,
         partitions: &TopicPartitionList,
         commits: &TopicPartitionList,
     ) -> Result<Vec<Extent>, Failure> {
         let edges = |edge| {
-            topics::edges(&self.client, partitions, edge)
+            topics::edges(&self.client, partitions, edge, REQUEST_TIMEOUT)
                 .map_err(|error| self.unanswered("the offsets", &error))
         };
         let (firsts, ends) = (edges(Offset::Beginning)?, edges(Offset::End)?);
@@ -247,7 +223,7 @@ impl Observer {
             .collect())
     }
 
-    fn unanswered(&self, subject: &str, error: &KafkaError) -> Failure {
+    pub(super) fn unanswered(&self, subject: &str, error: &KafkaError) -> Failure {
         self.hear_explanations();
         let diagnosis = self.client.context();
         let refused = diagnosis.was_refused() || error.rdkafka_error_code().is_some_and(is_denial);

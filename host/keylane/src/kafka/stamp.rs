@@ -1,9 +1,14 @@
 //! Each commit is stamped with the epoch of the store that has its records' outcomes. Offsets that bear
 //! another store's stamp would pass over records which this store has never seen.
+//!
+//! The stamp also has the topic's id, since Kafka files a commit under the topic's name: one that
+//! arrives just after the topic was re-created would pass over records of the new topic.
 
 use keylane_core::guard::Epoch;
 use rdkafka::Offset;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
+
+use super::topic_ids::TopicId;
 
 const PREFIX: &str = "keylane:";
 
@@ -11,17 +16,22 @@ const PREFIX: &str = "keylane:";
 #[derive(Clone, Copy)]
 pub struct Stamp {
     pub epoch: Epoch,
+    /// Unknown in commits that were made on a store of format 1.
+    pub(super) topic_id: TopicId,
     passes_records: bool,
 }
 
 impl Stamp {
-    pub(super) fn metadata(epoch: Epoch) -> String {
-        format!("{PREFIX}{}", hex::encode(epoch.0))
+    pub(super) fn metadata(epoch: Epoch, topic_id: TopicId) -> String {
+        format!("{PREFIX}{}:{:032x}", hex::encode(epoch.0), topic_id.0)
     }
 
     pub(super) fn on(commit: &TopicPartitionListElem<'_>) -> Option<Self> {
-        let epoch = Epoch(hex::FromHex::from_hex(commit.metadata().strip_prefix(PREFIX)?).ok()?);
-        Some(Self { epoch, passes_records: matches!(commit.offset(), Offset::Offset(1..)) })
+        let mut fields = commit.metadata().strip_prefix(PREFIX)?.split(':');
+        let epoch = Epoch(hex::FromHex::from_hex(fields.next()?).ok()?);
+        let topic_id = fields.next().and_then(|id| u128::from_str_radix(id, 16).ok());
+        let topic_id = topic_id.map_or(TopicId::UNKNOWN, TopicId);
+        Some(Self { epoch, topic_id, passes_records: matches!(commit.offset(), Offset::Offset(1..)) })
     }
 }
 
@@ -61,8 +71,11 @@ mod tests {
             commit.set_metadata(metadata);
             check_stamps(Stamp::on(&commit), &[Epoch([1; 16]), Epoch([2; 16])]).is_ok()
         };
-        let [own, inherited, foreign] = [1, 2, 3].map(|byte| Stamp::metadata(Epoch([byte; 16])));
-        assert_eq!(own, "keylane:01010101010101010101010101010101");
+        let [own, inherited, foreign] =
+            [1, 2, 3].map(|byte| Stamp::metadata(Epoch([byte; 16]), TopicId(255)));
+        assert_eq!(own, "keylane:01010101010101010101010101010101:000000000000000000000000000000ff");
+        assert!(is_accepted("keylane:01010101010101010101010101010101", 5));
+        assert!(!is_accepted("keylane:03030303030303030303030303030303", 5));
         assert!([&own, &inherited, "", "keylane:x", "other"].iter().all(|metadata| is_accepted(metadata, 5)));
         assert!(is_accepted(&foreign, 0) && !is_accepted(&foreign, 5));
     }

@@ -6,7 +6,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::{REQUEST_TIMEOUT, ffi};
+use super::REQUEST_TIMEOUT;
+use super::describe::Layout;
 use crate::config::Topics;
 
 /// In order. For a pattern, those that exist now.
@@ -25,26 +26,19 @@ pub(super) fn names<C: ConsumerContext>(
     Ok(names)
 }
 
-/// All the partitions of `topics`, and a sentence for each topic that doesn't exist.
-pub(super) fn partitions<C: ConsumerContext>(
-    consumer: &BaseConsumer<C>,
-    topics: &Topics,
-    patience: Duration,
-) -> KafkaResult<(TopicPartitionList, Vec<String>)> {
-    let (mut partitions, mut missing) = (TopicPartitionList::new(), Vec::new());
-    for topic in names(consumer, topics, patience)? {
-        match ffi::describe_topic(consumer.client(), &topic, patience) {
-            Ok(described) => partitions.add_partition_range(&topic, 0, described.partitions - 1),
-            Err(RDKafkaErrorCode::UnknownTopicOrPartition) => {
-                missing.push(format!("the topic `{topic}` doesn't exist"))
-            }
-            Err(code) => return Err(KafkaError::MetadataFetch(code)),
+/// A sentence for each of `topics` that doesn't exist.
+pub(super) fn missing(topics: &Topics, layout: &Layout) -> Vec<String> {
+    match topics {
+        Topics::Named(_) => layout.missing.iter().map(|topic| no_such_topic(topic)).collect(),
+        Topics::Matching(pattern, _) if layout.topics.is_empty() => {
+            vec![format!("a topic whose whole name matches `{pattern}` doesn't exist")]
         }
+        Topics::Matching(..) => Vec::new(),
     }
-    if let (Topics::Matching(pattern, _), 0) = (topics, partitions.count()) {
-        missing = vec![format!("a topic whose whole name matches `{pattern}` doesn't exist")];
-    }
-    Ok((partitions, missing))
+}
+
+pub(super) fn no_such_topic(topic: &str) -> String {
+    format!("the topic `{topic}` doesn't exist")
 }
 
 /// Where each of `partitions` begins, ends for a reader of committed transactions, or reaches a time.
@@ -52,13 +46,14 @@ pub(super) fn edges<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     partitions: &TopicPartitionList,
     edge: Offset,
+    patience: Duration,
 ) -> KafkaResult<TopicPartitionList> {
     if partitions.count() == 0 {
         return Ok(TopicPartitionList::new());
     }
     let mut asked = partitions.clone();
     asked.set_all_offsets(edge)?;
-    complete(consumer.offsets_for_times(asked, REQUEST_TIMEOUT)?)
+    complete(consumer.offsets_for_times(asked, patience)?)
 }
 
 pub(super) fn committed<C: ConsumerContext>(
@@ -85,7 +80,7 @@ pub(super) fn committed<C: ConsumerContext>(
 }
 
 /// A request can succeed and still fail for some of its partitions.
-pub(super) fn complete(answer: TopicPartitionList) -> KafkaResult<TopicPartitionList> {
+fn complete(answer: TopicPartitionList) -> KafkaResult<TopicPartitionList> {
     answer.elements().iter().try_for_each(|element| element.error())?;
     Ok(answer)
 }

@@ -8,7 +8,7 @@ use keylane_core::Offset;
 
 use super::{Arrival, Pipeline, Queue};
 use crate::input::Lines;
-use crate::kafka::{Lineage, Observer};
+use crate::kafka::{Lineage, Observer, SavedOffsets};
 use crate::{console, kafka};
 
 /// How often a wait looks whether the pipeline is stopping.
@@ -46,11 +46,12 @@ impl Feed {
         pipeline: &Pipeline,
         queue: &Arc<Queue>,
         lineage: Lineage,
+        saved: SavedOffsets,
     ) -> anyhow::Result<()> {
         let Pipeline { config, decoding, .. } = pipeline;
         let bar = (!self.is_endless()).then(|| console::progress_bar(&config.name));
         let (Some(bar), Self::File(_) | Self::Replay(_)) = (&bar, &self) else {
-            return kafka::read(&config.source, decoding, queue, lineage, bar.as_ref());
+            return kafka::read(&config.source, decoding, queue, lineage, saved, bar.as_ref());
         };
         // Nothing is committed, so all messages can count as one partition's.
         let generation = queue.assign(Offset(0));

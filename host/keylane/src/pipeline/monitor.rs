@@ -60,6 +60,8 @@ pub struct Monitor {
     /// Never paused or waiting, which come and go beside it.
     stage: Mutex<State>,
     wait: Mutex<Option<(String, Instant)>>,
+    /// What the reader waits for. It says itself when that is over.
+    reader_wait: Mutex<Option<String>>,
     loaded: Mutex<Loaded>,
     pub paused: watch::Sender<bool>,
     pub restart: Notify,
@@ -85,6 +87,7 @@ impl Monitor {
             name: name.to_owned(),
             stage: Mutex::new(State::Starting),
             wait: Mutex::default(),
+            reader_wait: Mutex::default(),
             loaded: Mutex::default(),
             paused: watch::Sender::new(false),
             restart: Notify::new(),
@@ -103,10 +106,12 @@ impl Monitor {
     }
 
     pub fn state(&self) -> State {
-        match (self.stage.lock().clone(), &*self.wait.lock()) {
+        let wait = self.wait.lock().clone().filter(|(_, since)| since.elapsed() < WAIT_LASTS);
+        let cause = self.reader_wait.lock().clone().or(wait.map(|(why, _)| why));
+        match (self.stage.lock().clone(), cause) {
             (ended @ (State::Failed(_) | State::Stopped), _) => ended,
             _ if self.is_paused() => State::Paused,
-            (_, Some((why, since))) if since.elapsed() < WAIT_LASTS => State::Waiting(why.clone()),
+            (_, Some(why)) => State::Waiting(why),
             (stage, _) => stage,
         }
     }
@@ -118,6 +123,11 @@ impl Monitor {
     pub fn enter(&self, stage: State) {
         *self.stage.lock() = stage;
         *self.wait.lock() = None;
+        self.reader_waits(None);
+    }
+
+    pub fn reader_waits(&self, why: Option<String>) {
+        *self.reader_wait.lock() = why;
     }
 
     pub fn waits(&self, why: &str) {

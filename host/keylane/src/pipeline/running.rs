@@ -19,7 +19,7 @@ use super::shift::Shift;
 use super::sweep::Sweeper;
 use super::{Feed, Pipeline, Queue, Reloads, State, Window};
 use crate::console::Warnings;
-use crate::kafka::Lineage;
+use crate::kafka::{Lineage, SavedOffsets};
 
 /// How long stopping may take beyond the time limit of a running call.
 const STOP_GRACE: Duration = Duration::from_secs(10);
@@ -31,6 +31,7 @@ pub(super) struct Running {
     pub owner: Owner,
     pub queue: Arc<Queue>,
     pub reads_kafka: bool,
+    is_endless: bool,
     pub replay: Option<Window>,
     /// What tokens are made from: the epoch or, in a replay, a random one.
     pub token_epoch: Epoch,
@@ -56,6 +57,7 @@ impl Running {
             owner: Owner(fastrand::i64(..)),
             queue: Arc::clone(queue),
             reads_kafka: matches!(feed, Feed::Kafka { .. }),
+            is_endless: feed.is_endless(),
             held: HeldWatch::default(),
             outage: Warnings::default(),
             retries: Warnings::default(),
@@ -79,7 +81,9 @@ impl Running {
         }
         queue.monitor.enter(State::Running);
         let mut connection = config.connection(Access::Write)?;
-        let reading = tokio::spawn(Arc::clone(&self).read(feed, lineage).in_current_span());
+        let group = config.source.group.clone();
+        let saved = SavedOffsets::new(config.connection(Access::Write)?, self.registration.clone(), group);
+        let reading = tokio::spawn(Arc::clone(&self).read(feed, lineage, saved).in_current_span());
 
         if let Some(reloads) = reloads {
             queue.unless_stopped(self.follow(reloads, &mut shift, &mut tasks)).await;
@@ -101,10 +105,11 @@ impl Running {
     }
 
     /// The feed blocks, so it has a thread.
-    async fn read(self: Arc<Self>, feed: Feed, lineage: Lineage) {
+    async fn read(self: Arc<Self>, feed: Feed, lineage: Lineage, saved: SavedOffsets) {
         let (done, result) = oneshot::channel();
         let (running, span) = (Arc::clone(&self), Span::current());
-        let read = move || done.send(span.in_scope(|| feed.read(&running.pipeline, &running.queue, lineage)));
+        let read =
+            move || done.send(span.in_scope(|| feed.read(&running.pipeline, &running.queue, lineage, saved)));
         let result = match std::thread::Builder::new().name("reader".into()).spawn(read) {
             Ok(_) => result.await.unwrap_or_else(|_| Err(anyhow!("the reader crashed"))),
             Err(error) => Err(error.into()),
@@ -126,6 +131,17 @@ impl Running {
         loop {
             let pipeline = reloads.next().await;
             match Shift::prepare(self, pipeline).await {
+                // The reader, and the records in the buffer, have the first load's decoding.
+                Ok((next, _)) if !self.pipeline.decoding.decoder.serves(&next.pipeline.decoding.decoder) => {
+                    if !self.is_endless {
+                        let why = "the new plugin reads more of a message than the running one, which needs a restart";
+                        reloads.refuse(&self.pipeline.refusal(&Failure::Fatal(why.into())));
+                        continue;
+                    }
+                    reloads.accept(&next.pipeline);
+                    self.queue.monitor.restart.notify_one();
+                    return;
+                }
                 Ok((next, workers)) => {
                     shift.retired.cancel();
                     self.queue.set_policy(next.sizing.policy);

@@ -1,0 +1,51 @@
+//! Why a partition no longer has the offset that is to be read. Going on would skip records.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use keylane_core::Offset;
+
+use super::describe::Layout;
+use super::position::PartitionName;
+use super::{Observer, lookup};
+
+const RESET: &str = "reset the group's offsets to the earliest";
+
+/// librdkafka's `reason` names no partition, so this compares each one's `next` offset with what it holds.
+pub(super) fn explain(
+    observer: &Observer,
+    layout: &Layout,
+    next: &BTreeMap<PartitionName, Offset>,
+    reason: &str,
+) -> String {
+    let (ranges, _) = lookup::ranges(observer, layout, &next.keys().cloned().collect());
+    let mut truncated = Vec::new();
+    for (name, &offset) in next {
+        let range = ranges.get(name);
+        if let Some(range) = range.filter(|range| offset < range.start) {
+            return deleted(name, offset..range.start);
+        }
+        if range.is_some_and(|range| offset > range.end)
+            || reason.contains(&format!("at offset {} (", offset.0))
+        {
+            truncated.push(name.clone());
+        }
+    }
+    if truncated.is_empty() {
+        return format!("an offset is no longer in its partition ({reason}). To go on, {RESET}");
+    }
+    format!(
+        "the log of {} was truncated, as after an unclean leader election, so other records take offsets \
+         that were already read ({reason}). To read those records, {RESET}. With `offset` as the version, \
+         run `keylane guard reset` too",
+        PartitionName::join(&truncated)
+    )
+}
+
+pub(super) fn deleted(name: &PartitionName, offsets: Range<Offset>) -> String {
+    format!(
+        "Kafka has deleted offsets {} to {} of {name}, which were not yet applied. To go on without them, {RESET}",
+        offsets.start.0,
+        offsets.end.0 - 1
+    )
+}

@@ -1,0 +1,86 @@
+//! The store's copy of the group's offsets, for when Kafka has expired its own or somebody has deleted them.
+//!
+//! It is written beside the batches and may lag behind them, which only makes some records come twice.
+
+use std::collections::BTreeMap;
+
+use keylane_core::{Failure, Offset};
+use keylane_store::{Connection, Registration, SavedOffset};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+use super::position::{PartitionName, Position};
+use super::topic_ids::TopicId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Saved {
+    pub topic_id: TopicId,
+    pub position: Position,
+    /// Whether the guard has been reset since.
+    pub before_reset: bool,
+}
+
+/// Its methods block.
+pub struct SavedOffsets {
+    runtime: Handle,
+    connection: Mutex<Connection>,
+    pipeline: Registration,
+    group: String,
+    unsaved: Mutex<BTreeMap<PartitionName, (TopicId, Position)>>,
+}
+
+impl SavedOffsets {
+    pub fn new(connection: Connection, pipeline: Registration, group: String) -> Self {
+        Self {
+            runtime: Handle::current(),
+            connection: connection.into(),
+            pipeline,
+            group,
+            unsaved: Mutex::default(),
+        }
+    }
+
+    pub(super) fn load(&self) -> Result<BTreeMap<PartitionName, Saved>, Failure> {
+        let rows =
+            self.runtime.block_on(self.connection.lock().saved_offsets(&self.pipeline, &self.group))?;
+        let read = |(row, is_of_this_epoch): (SavedOffset, bool)| {
+            let saved = Saved {
+                topic_id: TopicId(row.topic_id),
+                position: Position { offset: Offset(row.next_offset), leader_epoch: row.leader_epoch },
+                before_reset: !is_of_this_epoch,
+            };
+            (PartitionName { topic: row.topic, number: row.partition }, saved)
+        };
+        Ok(rows.into_iter().map(read).collect())
+    }
+
+    /// Whether the pipeline may have read Kafka before the store kept offsets, and has saved none since.
+    pub(super) fn history_is_unknown(&self) -> Result<bool, Failure> {
+        self.runtime.block_on(self.connection.lock().predates_saved_offsets(&self.pipeline))
+    }
+
+    /// For the next [`save`](Self::save). This doesn't block.
+    pub(super) fn note(&self, name: PartitionName, topic_id: TopicId, position: Position) {
+        self.unsaved.lock().insert(name, (topic_id, position));
+    }
+
+    pub(super) fn has_unsaved(&self) -> bool {
+        !self.unsaved.lock().is_empty()
+    }
+
+    pub(super) fn save(&self) -> Result<(), Failure> {
+        let mut connection = self.connection.lock();
+        let unsaved = self.unsaved.lock().clone();
+        let row = |(name, (topic_id, position)): (&PartitionName, &(TopicId, Position))| SavedOffset {
+            topic: name.topic.clone(),
+            partition: name.number,
+            topic_id: topic_id.0,
+            next_offset: position.offset.0,
+            leader_epoch: position.leader_epoch,
+        };
+        let rows = unsaved.iter().map(row).collect();
+        self.runtime.block_on(connection.save_offsets(&self.pipeline, &self.group, rows))?;
+        self.unsaved.lock().retain(|name, noted| unsaved.get(name) != Some(noted));
+        Ok(())
+    }
+}
