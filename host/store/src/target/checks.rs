@@ -108,7 +108,9 @@ impl Target<'_> {
 fn acceptance(column: &Column, is_spatial: bool) -> Option<(String, usize)> {
     Some(match (&column.casts, &column.narrow_charset) {
         (Some(Casts { exact: Some(_), .. }), _) => return None,
-        (Some(Casts { declared, .. }), _) => (format!("num_nulls(CAST(? AS {declared})) < 2"), 1),
+        (Some(Casts { declared, .. }), _) => {
+            (format!("num_nulls(CAST(CAST(? AS TEXT) AS {declared})) < 2"), 1)
+        }
         (_, Some(charset)) => (
             format!("CAST(CONVERT(CONVERT(? USING {charset}) USING utf8mb4) AS BINARY) = CAST(? AS BINARY)"),
             2,

@@ -8,8 +8,14 @@ pub(super) struct Clauses<'a, 'b>(pub &'a Target<'b>);
 
 impl Statements for Clauses<'_, '_> {
     fn inserting(&self) -> Template {
-        let Target { table, columns, .. } = self.0;
-        Template::values(&format!("INSERT INTO {table} ({})", self.0.names(0..columns.len())), columns.len())
+        let Self(target) = self;
+        let all = 0..target.columns.len();
+        let row = join(all.clone(), ",", |place| target.placeholder(place).to_owned());
+        Template::new(
+            format!("INSERT INTO {} ({}) VALUES ", target.table, target.names(all)),
+            format!("({row})"),
+            ",",
+        )
     }
 
     /// Another unique index would make MySQL update whichever row was in the way. It assigns from left
@@ -61,7 +67,8 @@ impl Statements for Clauses<'_, '_> {
         let (mut template, mut before) = (Template::default(), format!("UPDATE {} SET", self.0.table));
         for place in self.0.changing(key) {
             let head = format!("{before} {} = CASE", self.0.name(place));
-            template = template.section(head, when(&self.matches(key, &[]), "?", place), "");
+            template =
+                template.section(head, when(&self.matches(key, &[]), self.0.placeholder(place), place), "");
             before = " END,".to_owned();
         }
         template.section(" END WHERE ", self.matches(key, version), " OR ")

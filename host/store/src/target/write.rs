@@ -234,8 +234,13 @@ impl<'a> Target<'a> {
         match (&self.columns[place].casts, self.columns[place].kind) {
             (Some(_), _) => self.cast(place, "CAST(? AS TEXT)"),
             (_, ColumnKind::Decimal { scale: Some(scale) }) => format!("CAST(? AS DECIMAL(65,{scale}))"),
-            _ => "?".to_owned(),
+            _ => self.placeholder(place).to_owned(),
         }
+    }
+
+    /// MySQL would take a bare parameter `'2'` for an ENUM's second label, even where `2` is a label itself.
+    pub(super) fn placeholder(&self, place: usize) -> &'static str {
+        if self.fitters[place].has_labels() { "CONCAT(?)" } else { "?" }
     }
 
     /// From `text` to the column's type, in a database that wants that.

@@ -59,6 +59,10 @@ impl<'a> Fitter<'a> {
         matches!(self.rule, Rule::Text(_) | Rule::Padded { .. })
     }
 
+    pub fn has_labels(&self) -> bool {
+        matches!(self.rule, Rule::Labels(_))
+    }
+
     pub fn is_spatial(&self) -> bool {
         matches!(self.rule, Rule::Spatial { .. })
     }
