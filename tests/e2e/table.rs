@@ -87,9 +87,13 @@ fn one_long_string_is_held_and_the_rest_are_applied(server: Server) {
 
 fn wide_rows_and_large_rows_are_split_into_statements_that_fit(server: Server) {
     let names: Vec<String> = (0..38).map(|number| format!("c{number}")).collect();
+    // With one worker, a batch of these has more values than a statement can take, and more bytes than MySQL's packet.
+    let wide_rows = 2_048;
+    let large_rows = 80;
     for more in ["", ", UNIQUE (c0), CHECK (c0 > 0)"] {
         let (database, pipeline) =
             table(server, &format!("id INT PRIMARY KEY, v INT, {} INT{more}", names.join(" INT, ")));
+        let pipeline = pipeline.set("limits/concurrency", 1);
         for version in [1, 2] {
             let wide = |id: i64| {
                 let mut row = record(id, version);
@@ -97,18 +101,22 @@ fn wide_rows_and_large_rows_are_split_into_statements_that_fit(server: Server) {
                 row
             };
             database.run("UPDATE t SET c0 = NULL");
-            assert_eq!(pipeline.feed(&(1..=5_000).map(wide).collect::<Vec<_>>()), "5000 applied");
+            assert_eq!(
+                pipeline.feed(&(1..=wide_rows).map(wide).collect::<Vec<_>>()),
+                format!("{wide_rows} applied")
+            );
         }
-        assert_eq!(database.number("SELECT COUNT(*) FROM t WHERE c0 = 2 * id AND c37 = 2 * id"), 5_000);
+        assert_eq!(
+            database.number("SELECT COUNT(*) FROM t WHERE c0 = 2 * id AND c37 = 2 * id"),
+            wide_rows as u64
+        );
     }
 
     let (database, pipeline) = table(server, "id INT PRIMARY KEY, v INT, x LONGTEXT");
     let text = "x".repeat(900_000);
-    assert_eq!(
-        pipeline.feed(&(0..200).map(|id| format!(r#"{{"id":{id},"v":1,"x":"{text}"}}"#)).collect::<Vec<_>>()),
-        "200 applied"
-    );
-    assert_eq!(database.number("SELECT SUM(LENGTH(x)) FROM t"), 200 * 900_000);
+    let lines: Vec<_> = (0..large_rows).map(|id| format!(r#"{{"id":{id},"v":1,"x":"{text}"}}"#)).collect();
+    assert_eq!(pipeline.set("limits/concurrency", 1).feed(&lines), format!("{large_rows} applied"));
+    assert_eq!(database.number("SELECT SUM(LENGTH(x)) FROM t"), large_rows * 900_000);
 }
 
 fn text_stays_text(server: Server) {

@@ -49,6 +49,18 @@ fn logical_types_are_exact() {
         ),
         (named("time.NanoTimestamp"), json!(1), r#""1970-01-01T00:00:00.000000001Z" timestamp"#),
         (named("time.MicroTimestamp"), json!(9_223_372_036_825_200_000_i64), r#""infinity" timestamp"#),
+        (named("time.Timestamp"), json!(-9_223_372_036_832_400_i64), r#""-infinity" timestamp"#),
+        (
+            named("time.MicroTimestamp"),
+            json!(253_402_300_800_000_001_i64),
+            r#""+010000-01-01T00:00:00.000001Z" timestamp"#,
+        ),
+        (named("time.Date"), json!(2_145_042_905), r#""+5874897-12-31" date"#),
+        (named("time.Date"), json!(-2_147_472_691), r#""-infinity" date"#),
+        // These have a logical type, and yet the JSON that stored digests were taken over.
+        (named("time.MicroDuration"), json!(90), "90 interval"),
+        (named("data.geometry.Point"), json!({ "x": 1.0 }), r#"{"x":1.0} geometry"#),
+        (json!({ "type": "array", "items": named("data.Json") }), json!(["[1]"]), r#"["[1]"] json[]"#),
         (named("data.Bits"), json!("AQI="), "513 bits"),
         (named("data.Json"), json!("[1]"), r#""[1]" json"#),
         (json!({ "type": "bytes" }), json!("AQI="), r#""AQI=" bytes"#),
@@ -65,6 +77,8 @@ fn logical_types_are_exact() {
         connect(decimal(2), json!("!")),
         r#"in "x", the value is not the decimal that its schema says"#,
     );
+    assert_eq!(connect(decimal(1_000), json!("Bw==")), format!("0.{:0>1000} decimal", 7));
+    assert_eq!(connect(decimal(16_383), json!("Bw==")), format!(r#""0.{:0>16383}" decimal"#, 7));
     assert_has(connect(decimal(2_000_000_000), json!("AA==")), "147455 digits");
     assert_has(connect(named("time.Date"), json!(i64::MAX)), "beyond the year 9999");
 }
@@ -110,6 +124,61 @@ fn avro_is_read_within_limits() {
         read(&with_schema(Format::Avro, "{"), message("k", framed(b""))),
         "can't be used: it is not JSON",
     );
+}
+
+/// The record as it shows, and the logical type at each of `paths`.
+fn typed(format: Format, schema: &str, body: &[u8], paths: &[&str]) -> (String, Vec<&'static str>) {
+    let record = with_schema(format, schema).decode(message("k", framed(body))).remove(0);
+    let types = record.context.as_ref().map(|context| context.types.clone()).unwrap_or_default();
+    let at = |path: &&str| types.at(&path.split_terminator('.').collect::<Vec<_>>()).unwrap_or("-");
+    (show(&record), paths.iter().map(at).collect())
+}
+
+#[test]
+fn avro_has_any_names_and_logical_types_at_any_depth() {
+    let schema = r#"{"type":"record","name":"Größe","namespace":"my-shop.2026","fields":[
+        {"name":"order-id","type":{"type":"long","connect.name":"io.debezium.time.MicroDuration"}},
+        {"name":"状态","type":{"type":"enum","name":"a-b","symbols":["已付"]}},
+        {"name":"tags","type":{"type":"map","values":{"type":"array","items":["null","bytes"]}}},
+        {"name":"next","type":["null","my-shop.2026.Größe"]}]}"#;
+    let (shown, types) =
+        typed(Format::Avro, schema, b"\x02\0\0\0", &["order-id", "next.next.状态", "next.tags.any", "next"]);
+    assert_eq!(shown, r#"k@5 {"order-id":1,"状态":"已付","tags":{},"next":null}"#);
+    assert_eq!(types, ["interval", "enum", "bytes[]", "-"]);
+}
+
+#[test]
+fn avro_bytes_at_the_top_have_no_length_before_them() {
+    for (schema, body, text) in [
+        (r#""bytes""#, &b"\xff\0"[..], "/wA="),
+        (r#"{"type":"bytes"}"#, b"\x02a", "AmE="),
+        (r#""bytes""#, b"", ""),
+    ] {
+        assert_eq!(typed(Format::Avro, schema, body, &[""]), (format!(r#"k@5 "{text}""#), vec!["bytes"]));
+    }
+}
+
+#[test]
+fn protobuf_has_a_registrys_built_in_imports_and_logical_types_at_any_depth() {
+    let files = "calendar_period color date datetime dayofweek decimal expr fraction interval latlng localized_text \
+                 money month phone_number postal_address quaternion timeofday";
+    let imports: String =
+        files.split(' ').map(|file| format!(r#"import "google/type/{file}.proto";"#)).collect();
+    let schema = format!(
+        r#"syntax = "proto3"; {imports} import "confluent/type/variant.proto";
+        message A {{ google.type.Month month = 1; google.type.Interval span = 2; map<string, bytes> tags = 3; A next = 4; }}"#
+    );
+    let (shown, types) = typed(
+        Format::Protobuf,
+        &schema,
+        b"\0\x08\x03\x12\x04\x12\x02\x08\x01",
+        &["next.span.end_time", "tags.any"],
+    );
+    assert_eq!(
+        shown,
+        r#"k@5 {"month":"MARCH","span":{"start_time":null,"end_time":"1970-01-01T00:00:01Z"},"tags":{},"next":null}"#
+    );
+    assert_eq!(types, ["timestamp", "bytes"]);
 }
 
 #[test]

@@ -1,21 +1,89 @@
 //! A plugin's requests. Upserts take one of two routes, so most tests run with a second unique index and a check too.
 
+mod keys;
+mod refused;
+mod stored;
+
 use keylane_core::Failure;
 use keylane_core::sql::{Reply, Request, Row, Value};
-use keylane_harness::{Database, Server, block_on, on_servers};
-use keylane_store::Access;
+use keylane_harness::{Database, Server, Session, block_on, on_servers};
+use keylane_store::{Access, Connection};
 
 use crate::connect;
 
 const ROUTES: [&str; 2] = ["", ", other INT UNIQUE CHECK (other > 0)"];
 
+/// What the tests of values need in a PostgreSQL database.
+const POSTGRES_TYPES: &str =
+    "CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('2', '1');
+    CREATE TYPE pair AS (a INT, b TEXT); CREATE DOMAIN price AS NUMERIC(6,2) CHECK (VALUE >= 0);
+    CREATE DOMAIN fee AS price; CREATE DOMAIN code AS VARCHAR(3); CREATE DOMAIN instant AS TIMESTAMP(0);
+    CREATE DOMAIN prices AS price[]";
+
 pub fn serve(database: &Database, request: Request) -> Result<Reply, Failure> {
+    serve_on(&mut connect(database, Access::Write), request)
+}
+
+fn serve_on(connection: &mut Connection, request: Request) -> Result<Reply, Failure> {
     block_on(async {
-        let mut connection = connect(database, Access::Write);
         let mut transaction = connection.begin().await?;
-        let reply = transaction.serve(request).await?;
-        transaction.commit().await.map(|()| reply)
+        match transaction.serve(request).await {
+            Ok(reply) => transaction.commit().await.map(|()| reply),
+            Err(failure) => {
+                transaction.rollback().await;
+                Err(failure)
+            }
+        }
     })
+}
+
+/// A database with one connection for the store and one for the test, since connecting takes longer than a request.
+struct Sandbox {
+    connection: Connection,
+    session: Session,
+    _database: Database,
+}
+
+impl Sandbox {
+    fn new(server: Server) -> Self {
+        let database = Database::new(server);
+        let mut session = database.session();
+        if server == Server::Postgres {
+            session.run(POSTGRES_TYPES);
+        }
+        Self { connection: connect(&database, Access::Write), session, _database: database }
+    }
+
+    /// Makes the table `t` anew.
+    fn create(&mut self, columns: &str) {
+        self.session.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t ({columns})"));
+    }
+
+    /// With the columns `c0`, `c1` and so on of these types, and a row whose `id` is 1.
+    fn create_numbered<'a>(&mut self, types: impl Iterator<Item = &'a str>, route: &str) {
+        let columns: Vec<_> =
+            types.zip(0..).map(|(sql_type, number)| format!("c{number} {sql_type}")).collect();
+        self.create(&format!("id INT PRIMARY KEY, {}{route}", columns.join(", ")));
+        self.session.run("INSERT INTO t (id) VALUES (1)");
+    }
+
+    fn upsert(&mut self, columns: &str, rows: Vec<Row>) -> Result<Reply, Failure> {
+        serve_on(&mut self.connection, upserting(columns, "", rows))
+    }
+
+    fn delete(&mut self, key: Value) {
+        let request =
+            Request::Delete { table: "t".into(), key: names("id"), version: vec![], rows: vec![vec![key]] };
+        serve_on(&mut self.connection, request).unwrap();
+    }
+}
+
+fn json(text: &str) -> Value {
+    Value::Json(text.into())
+}
+
+fn number(text: &str) -> Value {
+    Value::Decimal(text.into())
 }
 
 pub fn names(list: &str) -> Vec<String> {
@@ -30,16 +98,17 @@ pub fn texts(rows: &[&str]) -> Vec<Row> {
 
 /// Into the table `t`, whose key is `id`.
 pub fn upsert(database: &Database, columns: &str, version: &str, rows: Vec<Row>) -> Result<Reply, Failure> {
-    serve(
-        database,
-        Request::Upsert {
-            table: "t".into(),
-            columns: names(columns),
-            key: names("id"),
-            version: names(version),
-            rows,
-        },
-    )
+    serve(database, upserting(columns, version, rows))
+}
+
+fn upserting(columns: &str, version: &str, rows: Vec<Row>) -> Request {
+    Request::Upsert {
+        table: "t".into(),
+        columns: names(columns),
+        key: names("id"),
+        version: names(version),
+        rows,
+    }
 }
 
 pub fn create(server: Server, columns: &str) -> Database {
@@ -67,164 +136,6 @@ fn versions_compare_as_tuples_and_never_go_down(server: Server) {
         serve(&database, delete("major minor", &["1|2|a", "2|2|b", "3|3|a", "4|9|z", "7|1|a"])).unwrap();
         serve(&database, delete("", &["5", "6"])).unwrap();
         assert_eq!(all(), ["1|2|b|old", "4|10|a|new"]);
-    }
-}
-
-fn neighbouring_keys_stay_apart(server: Server) {
-    let mut keys = vec![("BIGINT", "9007199254740992", "9007199254740993"), ("VARBINARY(9)", "a", "A")];
-    if server != Server::Sqlite {
-        keys.push(("DECIMAL(30,2)", "123456789012345678901234.01", "123456789012345678901234.02"));
-        keys.push(("DATETIME(6)", "2026-03-01 00:00:00.000001", "2026-03-01 00:00:00.000002"));
-    }
-    if server == Server::Postgres {
-        keys.push(("UUID", "00000000-0000-4000-8000-00000000000a", "00000000-0000-4000-8000-00000000000b"));
-    }
-    if server.speaks_mysql() {
-        keys.push(("BIGINT UNSIGNED", "18446744073709551614", "18446744073709551615"));
-        keys.push(("VARCHAR(9) COLLATE utf8mb4_bin", "a", "A"));
-        keys.push(("VARCHAR(9) CHARACTER SET latin1 COLLATE latin1_bin", "e", "é"));
-    }
-    for ((kind, low, high), route) in keys.into_iter().flat_map(|key| ROUTES.map(|route| (key, route))) {
-        let database = create(server, &format!("id {kind} PRIMARY KEY, x INT{route}"));
-        for row in [format!("{low}|1"), format!("{high}|2"), format!("{high}|3")] {
-            upsert(&database, "id x", "", texts(&[&row])).unwrap();
-        }
-        assert_eq!(
-            database.rows("SELECT id, x FROM t ORDER BY x"),
-            [format!("{low}|1"), format!("{high}|3")],
-            "{kind}{route}"
-        );
-        serve(
-            &database,
-            Request::Delete { table: "t".into(), key: names("id"), version: vec![], rows: texts(&[high]) },
-        )
-        .unwrap();
-        assert_eq!(database.rows("SELECT x FROM t"), ["1"], "{kind}{route}");
-    }
-}
-
-fn values_of_every_kind_are_stored_exactly(server: Server) {
-    let long = "é".repeat(300_000);
-    let mut cases: Vec<(&str, Value, &str, &str)> = vec![
-        ("BOOLEAN", Value::Boolean(true), "CASE WHEN x THEN 1 END", "1"),
-        ("BIGINT", Value::Integer(i64::MIN), "x", "-9223372036854775808"),
-        ("DOUBLE", Value::Decimal("0.1".into()), "x", "0.1"),
-        ("DECIMAL(10,2)", Value::Decimal("-19.99".into()), "x", "-19.99"),
-        ("VARCHAR(20)", Value::Decimal("0.10".into()), "x", "0.10"),
-        ("VARCHAR(20)", "😀\\'?".into(), "x", "😀\\'?"),
-        ("LONGTEXT", long.as_str().into(), "x", &long),
-        ("BLOB", Value::Bytes(vec![0, 0xFF, 0xC3]), "HEX(x)", "00FFC3"),
-        ("JSON", Value::Json(r#"{"a": [1, "😀"]}"#.into()), "x", r#"{"a": [1, "😀"]}"#),
-        ("JSON", "plain".into(), "x", r#""plain""#),
-        ("DATE", "1200-03-01".into(), "x", "1200-03-01"),
-        ("TIME", "10:00:01".into(), "x", "10:00:01"),
-        ("DATETIME(3)", "2026-03-01T10:00:00.125+08:00".into(), "x", "2026-03-01 02:00:00.125"),
-        ("INT DEFAULT 5", Value::Null, "x", "NULL"),
-    ];
-    if server == Server::Postgres {
-        cases.extend([
-            (
-                "UUID",
-                "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11".into(),
-                "x",
-                "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",
-            ),
-            (
-                "JSONB",
-                Value::Json(r#"{"b":1.10,"a":9007199254740993}"#.into()),
-                "x",
-                r#"{"a": 9007199254740993, "b": 1.10}"#,
-            ),
-            (
-                "NUMERIC",
-                Value::Decimal("123456789012345678901234.000001".into()),
-                "x",
-                "123456789012345678901234.000001",
-            ),
-            ("TIMESTAMPTZ", "2026-03-01T10:00:00.9999999+08:00".into(), "x", "2026-03-01 02:00:00.999999+00"),
-            ("TIME", "23:59:59.9999999".into(), "x", "23:59:59.999999"),
-            ("CHAR(3)", "abc".into(), "x", "abc"),
-            ("BIT(3)", "101".into(), "x", "101"),
-            ("INET", "10.0.0.1".into(), "x", "10.0.0.1"),
-            (
-                "TIMESTAMP[]",
-                Value::Json(r#"["2026-03-01T10:00:00+08:00"]"#.into()),
-                "x[1]",
-                "2026-03-01 02:00:00",
-            ),
-            ("JSONB[]", Value::Json(r#"["1", 1]"#.into()), "x[1], x[2]", r#""1"|1"#),
-            ("INTERVAL", "PT90S".into(), "x", "00:01:30"),
-            ("INT[]", Value::Json("[1, null]".into()), "x", "{1,NULL}"),
-            ("TEXT[]", Value::Json(r#"["a\"\\,}", "NULL"]"#.into()), "x[1], x[2] IS NULL", r#"a"\,}|f"#),
-        ]);
-    }
-    if server.speaks_mysql() {
-        cases.extend([
-            ("ENUM('b','a')", "a".into(), "x", "a"),
-            ("SET('b','a')", "a,b".into(), "x", "b,a"),
-            ("BIT(1)", Value::Boolean(true), "x + 0", "1"),
-            ("BIT(16)", Value::Integer(258), "x + 0", "258"),
-            ("YEAR", Value::Integer(2_026), "x", "2026"),
-            ("VARCHAR(9) CHARACTER SET latin1", "é".into(), "x", "é"),
-        ]);
-    }
-    for route in ROUTES {
-        let database = Database::new(server);
-        for (kind, value, read, expected) in &cases {
-            database.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id INT PRIMARY KEY, x {kind}{route}); INSERT INTO t (id) VALUES (1)"));
-            upsert(&database, "id x", "", [1, 2].map(|id| vec![id.into(), value.clone()]).into())
-                .expect(kind);
-            assert!(database.rows(&format!("SELECT {read} FROM t")) == [*expected; 2], "{kind}{route}");
-        }
-    }
-}
-
-fn a_value_that_does_not_fit_is_rejected_and_never_bent(server: Server) {
-    let long = "a".repeat(256);
-    let everywhere = [
-        ("VARCHAR(3)", "abcd"),
-        ("CHAR(3)", "abcd"),
-        ("SMALLINT", "32768"),
-        ("BIGINT", "1e70"),
-        ("DECIMAL(4,2)", "100"),
-        ("DECIMAL(4,2)", "0.125"),
-        ("DECIMAL(65,30)", "1e40"),
-        ("FLOAT(9)", "1e300"),
-        ("TIME", "25:61"),
-        ("INT NOT NULL DEFAULT 0", "NULL"),
-        ("INT CHECK (x < 5)", "5"),
-    ];
-    let own: &[_] = match server {
-        Server::Postgres => &[
-            ("TEXT", "a\0b"),
-            ("UUID", "7"),
-            ("TSVECTOR", "it's: 'x"),
-            ("MONEY", "1.239"),
-            ("NUMERIC(6,-2)", "1234"),
-            ("TIME", "23:59:60"),
-            ("BOOLEAN", "2"),
-            ("BIT(3)", "1010"),
-            ("VARCHAR(3)[]", "{abcd}"),
-            ("information_schema.yes_or_no", "YESS"),
-        ],
-        _ => &[
-            ("TINYTEXT", &long),
-            ("VARBINARY(3)", "abcd"),
-            ("VARCHAR(9) CHARACTER SET latin1", "😀"),
-            ("INT UNSIGNED", "-1"),
-            ("ENUM('a')", "b"),
-            ("TIMESTAMP NULL", "1900-01-01T00:00:00Z"),
-        ],
-    };
-    for route in ROUTES {
-        let database = Database::new(server);
-        for (kind, value) in everywhere.iter().chain(own) {
-            database.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id INT PRIMARY KEY, x {kind}{route}); INSERT INTO t (id) VALUES (1)"));
-            for id in [1, 2] {
-                let result = upsert(&database, "id x", "", texts(&[&format!("{id}|{value}")]));
-                assert!(matches!(result, Err(Failure::Reject(_))), "{kind}{route}, row {id}: {result:?}");
-            }
-        }
     }
 }
 
@@ -280,12 +191,29 @@ fn a_plugin_can_neither_end_the_transaction_nor_reach_the_guard(server: Server) 
     }
 }
 
+fn a_table_is_known_by_its_engine_whatever_options_it_has(server: Server) {
+    let mut sandbox = Sandbox::new(server);
+    for options in [
+        "TABLESPACE innodb_system",
+        "COMMENT '\\n) ENGINE=MyISAM' PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (5), PARTITION b VALUES LESS THAN MAXVALUE)",
+        "ROW_FORMAT=COMPACT STATS_PERSISTENT=0 PARTITION BY HASH (id) PARTITIONS 2",
+    ] {
+        sandbox
+            .session
+            .run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id INT PRIMARY KEY) {options}"));
+        sandbox.upsert("id", texts(&["1", "7"])).expect(options);
+        assert_eq!(sandbox.session.rows("SELECT id FROM t ORDER BY id"), ["1", "7"]);
+    }
+    sandbox.session.run("RENAME TABLE t TO behind; CREATE VIEW t AS SELECT * FROM behind");
+    let refused = sandbox.upsert("id", texts(&["2"]));
+    assert!(matches!(&refused, Err(Failure::Fatal(why)) if why.contains("behind the view")), "{refused:?}");
+}
+
+on_servers!(mysql: a_table_is_known_by_its_engine_whatever_options_it_has);
 on_servers!(all:
     versions_compare_as_tuples_and_never_go_down,
-    neighbouring_keys_stay_apart,
-    values_of_every_kind_are_stored_exactly,
     a_rule_over_several_columns_sees_the_whole_row,
     raw_sql_returns_typed_rows_and_counts_matches,
     a_plugin_can_neither_end_the_transaction_nor_reach_the_guard,
 );
-on_servers!(remote: a_value_that_does_not_fit_is_rejected_and_never_bent, arithmetic_on_a_decimal_parameter_is_exact);
+on_servers!(remote: arithmetic_on_a_decimal_parameter_is_exact);
