@@ -103,9 +103,12 @@ fn differences(table: &Table, source: &Database, replica: &Database) -> Vec<Stri
 /// Each row's cells, by its key's.
 fn read(table: &Table, database: &Database) -> BTreeMap<Vec<String>, Vec<String>> {
     let shown = table.columns.iter().map(|(name, column)| column.shown(database.server, name));
-    // So that NULL differs from the text "NULL".
-    let cells: Vec<_> =
-        shown.map(|cell| format!("case when {cell} is not null then concat('<', {cell}, '>') end")).collect();
+    // So that NULL differs from the text "NULL", and no cell has the bar that separates them.
+    let cells: Vec<_> = shown
+        .map(|cell| {
+            format!("case when {cell} is not null then concat('<', replace({cell}, '|', '(bar)'), '>') end")
+        })
+        .collect();
     let rows = database.rows(&format!("select {} from {}", cells.join(", "), table.name));
     let by_key = |row: &String| {
         let cells: Vec<String> = row.split('|').map(str::to_owned).collect();

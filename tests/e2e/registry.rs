@@ -1,10 +1,13 @@
-//! Avro and Protobuf from Confluent's own serializers, and the schema registry.
+//! Avro, Protobuf and JSON from Confluent's own serializers, and the schema registry.
 
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::Duration;
 
 use keylane_harness::{Database, Endpoint, Event, Pipeline, Process, Reply, Server, Topic, service, until};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::{Value, json};
 
 use crate::{repository, table};
@@ -29,7 +32,7 @@ impl Registry {
         let status = Arc::new(AtomicU16::new(200));
         let shared = Arc::clone(&status);
         let endpoint = Endpoint::new(move |call| {
-            let path = call.line.trim_start_matches("GET /hook").trim_end_matches("?deleted=true");
+            let path = call.line.trim_start_matches("GET /hook").split('?').next().unwrap();
             // `reader:p@ss`
             let is_known =
                 call.headers.get("authorization").is_some_and(|given| given == "Basic cmVhZGVyOnBAc3M=");
@@ -37,6 +40,10 @@ impl Registry {
                 _ if !is_known => Reply::status(401),
                 (200, Some(answer)) => Reply::with_body(200, answer),
                 _ if !call.line.starts_with("GET /hook/s") => Reply::with_body(404, "<h1>Not found</h1>"),
+                // What a registry says of a path that it doesn't know.
+                _ if call.line.starts_with("GET /hook/sub/") => {
+                    Reply::with_body(404, json!({ "error_code": 404 }))
+                }
                 (200 | 404, _) => Reply::with_body(404, json!({ "error_code": 40403 })),
                 (other, _) => Reply::status(other),
             }
@@ -51,17 +58,30 @@ impl Registry {
 }
 
 fn orders(format: &str) -> (Database, Pipeline, Topic, Registry) {
+    orders_with_ids_in("prefix", format)
+}
+
+fn orders_with_ids_in(place: &str, format: &str) -> (Database, Pipeline, Topic, Registry) {
     let mut python = Command::new(service("SERIALIZERS_PYTHON"));
-    python.arg("-B").arg(repository("tests/serializers/serialize.py")).arg(format);
+    python.arg("-B").arg(repository("tests/serializers/serialize.py")).args([format, place]);
     let written = Process::start(&mut python, "").wait().json().remove(0);
     let (topic, registry) = (Topic::new(1), Registry::new(written["routes"].clone()));
     let bytes = |text: &Value| text.as_str().map(|text| hex::decode(text).unwrap());
-    let event = |message: &Value| Event {
-        key: bytes(&message["key"]),
-        value: bytes(&message["value"]),
-        ..Event::default()
-    };
-    topic.send(written["messages"].as_array().unwrap().iter().map(event));
+    let producer = Topic::producer(&[]);
+    for message in written["messages"].as_array().unwrap() {
+        let [key, value] = ["key", "value"].map(|side| bytes(&message[side]));
+        let add = |headers: OwnedHeaders, (name, id): (&String, _)| {
+            headers.insert(Header { key: name, value: bytes(id).as_ref() })
+        };
+        let headers = message["headers"].as_object().unwrap().iter().fold(OwnedHeaders::new(), add);
+        let record = BaseRecord {
+            key: key.as_ref(),
+            payload: value.as_ref(),
+            ..BaseRecord::to(&topic.name).headers(headers)
+        };
+        producer.send(record).unwrap();
+    }
+    producer.flush(Duration::from_secs(60)).unwrap();
     let (database, pipeline) = table(Server::usual(), &columns());
     (database, registry.reading(pipeline, format, &topic), topic, registry)
 }
@@ -117,6 +137,9 @@ fn a_missing_schema_holds_its_records_until_a_retry_and_wrong_credentials_hold_n
     let url = registry.endpoint.url.replace("://", "://reader:p%40ss@");
     let astray = wrong.set("source/schema_registry", format!("{url}/elsewhere"));
     astray.command("validate {}").expect(2, "answers 404");
+    let astray = astray.set("source/schema_registry", format!("{url}/sub"));
+    astray.command("validate {}").expect(2, "answers 404");
+    astray.command("run {}").expect(1, "check the URL");
     let pipeline = astray.set("source/schema_registry", url);
     registry.status.store(404, Ordering::SeqCst);
     assert_eq!(pipeline.catch_up(), "4 held");
@@ -160,4 +183,102 @@ fn debezium_is_read_over_avro_with_its_own_logical_types() {
         .config("version", "source.position");
     assert_eq!(pipeline.catch_up(), "1 applied, 1 stale");
     assert_eq!(database.rows("SELECT id, day, HEX(seal) FROM t"), ["7|1970-01-02|FF00"]);
+}
+
+#[test]
+fn a_schema_may_be_named_by_a_guid_in_a_header() {
+    for format in ["avro", "protobuf"] {
+        let (database, pipeline, _topic, registry) = orders_with_ids_in("header", format);
+        assert_eq!(pipeline.catch_up(), "4 applied");
+        expect_orders(&database);
+        assert_eq!(registry.endpoint.count(|call| call.line.contains("/schemas/ids/")), 0);
+    }
+}
+
+#[test]
+fn json_is_read_behind_the_frame_of_its_json_schema() {
+    for place in ["prefix", "header"] {
+        let (database, pipeline, _topic, _registry) = orders_with_ids_in(place, "json");
+        assert_eq!(pipeline.catch_up(), "4 applied");
+        let rows = database.rows("SELECT id, total, note FROM t ORDER BY id");
+        assert_eq!(rows, ["1|-12345678901234567890.05|NULL", "2|-12345678901234567890.05|added"]);
+    }
+}
+
+/// A value of one Avro `long`, below 64, in the schema `id`.
+fn framed(id: u8, number: u8) -> Option<Vec<u8>> {
+    Some(vec![0, 0, 0, 0, id, 2 * number])
+}
+
+fn schema_with_one_field(name: &str) -> Value {
+    let schema = json!({ "type": "record", "name": "Row", "fields": [{ "name": name, "type": "long" }] });
+    json!({ "schema": schema.to_string() })
+}
+
+#[test]
+fn the_subject_picks_among_the_schemas_that_contexts_have_under_one_id() {
+    let topics = [Topic::new(1), Topic::new(1)];
+    let subjects = topics.each_ref().map(|topic| format!("/schemas/ids/1?subject={}-value", topic.name));
+    let registry =
+        Endpoint::new(move |call| match subjects.iter().position(|path| call.line.ends_with(path)) {
+            Some(topic) => Reply::with_body(200, schema_with_one_field(["v", "total"][topic])),
+            None => Reply::with_body(200, schema_with_one_field("weight")),
+        });
+    for (topic, key) in topics.iter().zip([1, 2]) {
+        topic.send([Event { value: framed(1, 7), ..Event::default().key(key) }]);
+    }
+    let (database, pipeline) = table(Server::usual(), &columns());
+    let pipeline = (pipeline.set("source/topics", topics.each_ref().map(|topic| topic.name.as_str())))
+        .set("source/format", "avro")
+        .set("source/schema_registry", registry.url.as_str())
+        .set(
+            "plugin/config",
+            json!({ "table": "t", "key": "key", "version": "offset", "columns": { "id": "key" } }),
+        );
+    assert_eq!(pipeline.catch_up(), "2 applied");
+    assert_eq!(
+        database.rows("SELECT id, v, total, weight FROM t ORDER BY id"),
+        ["1|7|NULL|NULL", "2|NULL|7.00|NULL"]
+    );
+}
+
+#[test]
+fn two_missing_schemas_are_asked_for_once_however_slow_the_registry_is() {
+    let registry = Endpoint::new(|_| {
+        // This is the slowness: two answers take longer than a missing schema is remembered.
+        std::thread::sleep(Duration::from_millis(1_200));
+        Reply::with_body(404, json!({ "error_code": 40403 }))
+    });
+    let (topic, (_database, pipeline)) = (Topic::new(1), table(Server::usual(), &columns()));
+    topic.send((0..5).map(|number| Event {
+        key: framed(1, number),
+        value: framed(2, number),
+        ..Event::default()
+    }));
+    let pipeline = (pipeline.reading(&topic).set("source/format", "avro"))
+        .set("source/schema_registry", registry.url.as_str())
+        .config("key", "key.id");
+    assert_eq!(pipeline.catch_up(), "5 held");
+    assert_eq!(registry.count(|call| call.line.contains("?subject=")), 2);
+}
+
+#[test]
+fn a_column_from_a_key_that_cannot_be_decoded_holds_its_record() {
+    let registry = Registry::new(json!({
+        "/schemas/ids/1": schema_with_one_field("id"),
+        "/schemas/ids/2": { "schema": r#""long""# },
+    }));
+    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), &columns()));
+    let keys = [framed(2, 9), framed(3, 9), Some(vec![0, 0, 0, 0, 2, 0x80]), None];
+    topic.send(keys.into_iter().zip(1..).map(|(key, id)| Event {
+        key,
+        value: framed(1, id),
+        ..Event::default()
+    }));
+    let pipeline =
+        registry.reading(pipeline, "avro", &topic).config("version", "offset").config("columns/v", "key");
+    assert_eq!(pipeline.catch_up(), "2 applied, 2 held");
+    assert_eq!(database.rows("SELECT id, v FROM t ORDER BY id"), ["1|9", "4|NULL"]);
+    pipeline
+        .expect_held(&[("invalid 2", "the registry doesn't have it"), ("invalid 3", "no value at `key`")]);
 }

@@ -1,6 +1,7 @@
-"""Prints the same orders as Confluent's Avro or Protobuf serializer writes them, with the schemas that it registers.
+"""Prints the same orders as one of Confluent's serializers writes them, with the schemas that it registers.
 
 Order 1 is written under a first schema. Order 2, and then a tombstone for order 3, are under a second, which adds a field.
+The arguments are the format, and where a message names its schemas: `prefix` or `header`.
 """
 
 import datetime
@@ -12,14 +13,22 @@ import sys
 import sysconfig
 import tempfile
 
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from confluent_kafka.schema_registry import (
+    Schema,
+    SchemaReference,
+    SchemaRegistryClient,
+    header_schema_id_serializer,
+)
 from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from grpc_tools import protoc
 
 HERE = pathlib.Path(__file__).parent
-KEY, VALUE = (SerializationContext("orders", field) for field in (MessageField.KEY, MessageField.VALUE))
+HEADERS: list[tuple[str, bytes]] = []
+KEY, VALUE = (SerializationContext("orders", field, HEADERS) for field in (MessageField.KEY, MessageField.VALUE))
+CONF = {"schema.id.serializer": header_schema_id_serializer} if sys.argv[2] == "header" else {}
 AT = datetime.datetime(2026, 3, 1, 2, 0, 0, 123456, tzinfo=datetime.UTC)
 TOTAL = "-12345678901234567890.05"
 # Each order's id, the version of its schema, and whether it has a value.
@@ -58,8 +67,8 @@ def avro(number, version):
         "at": AT,
     }
     order |= {"seal": b"\xff\x00", "state": "NEW", "place": {"city": "Köln"}, "weight": None, "note": "added"}
-    key = AvroSerializer(registry, record("Key", id="long"))({"id": number}, KEY)
-    return key, AvroSerializer(registry, schema)(order, VALUE)
+    key = AvroSerializer(registry, record("Key", id="long"), conf=CONF)({"id": number}, KEY)
+    return key, AvroSerializer(registry, schema, conf=CONF)(order, VALUE)
 
 
 def protobuf(number, version):
@@ -71,8 +80,17 @@ def protobuf(number, version):
     order.seal, order.place.city = b"\xff\x00", "Köln"
     if version == 2:
         order.note = "added"
-    key = ProtobufSerializer(module.Key, registry)(module.Key(id=number), KEY)
-    return key, ProtobufSerializer(module.Events.Order, registry)(order, VALUE)
+    key = ProtobufSerializer(module.Key, registry, CONF)(module.Key(id=number), KEY)
+    return key, ProtobufSerializer(module.Events.Order, registry, CONF)(order, VALUE)
+
+
+def json_schema(number, version):
+    def serialize(title, document, context):
+        schema = json.dumps({"title": title, "type": "object", "required": list(document)})
+        return JSONSerializer(schema, registry, conf=CONF)(document, context)
+
+    order = {"id": number, "v": version, "total": TOTAL} | ({"note": "added"} if version == 2 else {})
+    return serialize("Key", {"id": number}, KEY), serialize("Order", order, VALUE)
 
 
 def routes():
@@ -86,6 +104,7 @@ def routes():
             if found.schema.schema_type == "PROTOBUF" and version == 2:
                 answer["schema"] = (HERE / "order_v2.proto").read_text()
             answers[f"/schemas/ids/{found.schema_id}"] = answer
+            answers[f"/schemas/guids/{found.guid}"] = answer
             answers[f"/subjects/{subject.replace('/', '%2F')}/versions/{version}"] = answer
     return answers
 
@@ -99,6 +118,8 @@ with tempfile.TemporaryDirectory() as generated:
     sys.path.append(generated)
     messages = []
     for number, version, has_value in ORDERS:
-        key, value = {"avro": avro, "protobuf": protobuf}[sys.argv[1]](number, version)
-        messages.append({"key": key.hex(), "value": value.hex() if has_value else None})
+        key, value = {"avro": avro, "protobuf": protobuf, "json": json_schema}[sys.argv[1]](number, version)
+        headers = {name: content.hex() for name, content in HEADERS if has_value or "key" in name}
+        messages.append({"key": key.hex(), "value": value.hex() if has_value else None, "headers": headers})
+        HEADERS.clear()
 print(json.dumps({"messages": messages, "routes": routes()}))
