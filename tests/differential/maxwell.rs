@@ -41,7 +41,8 @@ impl<'a> Maxwell<'a> {
             format!("password={}", url.password().unwrap()),
             format!("schema_database={state}"),
             format!("replica_server_id={}", fastrand::u32(1_000..1 << 30)),
-            format!("filter=blacklist: /^(?!{database}$|{state}$)/.*"),
+            // It fails on the character set of its own tables, and on newer DDL in other databases.
+            format!("filter=exclude: {state}.*, blacklist: /^(?!{database}$|{state}$)/.*"),
             format!("kafka.bootstrap.servers={}", service("KAFKA_BROKERS")),
             format!("kafka_topic={}", self.topic.name),
         ];

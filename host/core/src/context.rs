@@ -25,6 +25,8 @@ pub struct Context {
     pub creates: bool,
     /// The row is from a flattened change stream, and its `__deleted` field is true.
     pub flagged_deleted: bool,
+    /// The connector has left out values that an earlier change of the row has, such as unchanged TOASTed ones.
+    pub is_partial: bool,
     /// Why the record must not be applied. The guard holds it as `invalid`, unless it is stale or a duplicate.
     pub objection: Option<Box<str>>,
     /// The bytes that decoding has added to the message's own.

@@ -174,7 +174,10 @@ impl Decoder {
             return cdc::records(self, format, message, &document, context);
         }
         let trimmed = flattened::read(self, message, &document, &mut context)?;
-        let has_context = context.key.is_some() || context.types != Types::Plain || context.flagged_deleted;
+        let has_context = context.key.is_some()
+            || context.types != Types::Plain
+            || context.flagged_deleted
+            || context.is_partial;
         let value = match &trimmed {
             _ if !self.reads_value && sniff::advice_on(format, &document.json).is_some() => {
                 Decoded::Unreadable(ANOTHER_FORMAT.into())

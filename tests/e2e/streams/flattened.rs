@@ -49,6 +49,21 @@ fn an_unchanged_toasted_value_is_left_alone() {
 }
 
 #[test]
+fn an_update_without_its_toasted_value_does_not_pass_the_failed_change_that_has_it() {
+    let stream = Stream::new("connect-json", "offset");
+    let too_long = |id| keyed(json!({ "id": id, "v": 1, "x": "large", "y": "y".repeat(41) }));
+    let update = |id, x| keyed(json!({ "id": id, "v": 2, "x": x, "y": "fits" }));
+    let events = [too_long(1), update(1, "__debezium_unavailable_value"), too_long(2), update(2, "whole")];
+    assert_eq!(stream.apply(events), "1 applied, 3 held");
+    stream.pipeline.expect_held(&[("failed 1", "`y`"), ("failed 1", "Retry the two together")]);
+
+    stream.database.run("ALTER TABLE t DROP COLUMN y");
+    stream.pipeline.command("held retry {} --all").expect(0, "");
+    assert_eq!(stream.pipeline.catch_up(), "2 applied");
+    stream.expect_rows("v, x", &["2|large", "2|whole"]);
+}
+
+#[test]
 fn a_column_from_the_kafka_key_that_a_reload_adds_is_filled() {
     let stream = Stream::new("connect-json", "offset");
     let schema = json!({ "type": "struct", "fields": [{ "field": "region", "type": "string" }] });

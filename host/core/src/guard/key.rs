@@ -37,21 +37,21 @@ pub(super) struct KeyGuard<'a, 's> {
 }
 
 /// A record under judgement.
-struct Case<'a> {
+pub(super) struct Case<'a> {
     /// Its place among the entries.
     place: usize,
-    entry: &'a Entry,
-    change: &'a Change,
+    pub entry: &'a Entry,
+    pub change: &'a Change,
     row: Option<RowId>,
     /// Its row's standing, or the one that it would start with.
-    standing: Standing,
-    mark: Mark,
+    pub standing: Standing,
+    pub mark: Mark,
     /// Where it belongs in the queue while no call of it is under way.
     turn: Turn,
 }
 
 impl Case<'_> {
-    fn is_forced(&self) -> bool {
+    pub fn is_forced(&self) -> bool {
         self.standing.request == Some(Request::Force)
     }
 
@@ -147,55 +147,6 @@ impl<'a> KeyGuard<'a, '_> {
         }
     }
 
-    fn verdict(&self, case: &Case<'_>) -> Verdict {
-        let (mark, applied) = (&case.mark, self.applied.as_ref());
-        let has_receipt = case.standing.receipt.is_some_and(|receipt| self.receipts.contains(&receipt));
-        // A conflict shares its version, and so its receipt, with what was applied.
-        let is_done =
-            has_receipt && (self.rules.has_ids || (case.is_forced() && case.standing.reason == Reason::Late));
-        match self.rules.mode {
-            _ if is_done => Verdict::Skip(Outcome::Duplicate),
-            _ if case.is_forced() => Verdict::Apply,
-            Mode::Latest => self.second_look(case).unwrap_or_else(|| order::latest(mark, applied)),
-            Mode::Every => match self.second_look(case).zip(applied) {
-                Some((Verdict::Skip(Outcome::Stale), applied)) => {
-                    order::late(mark, applied, has_receipt, self.pruned.as_ref())
-                }
-                Some((Verdict::Refer(..), _)) if has_receipt && !self.is_at_applied_version(mark) => {
-                    Verdict::Skip(Outcome::Duplicate)
-                }
-                Some((verdict, _)) => verdict,
-                None => order::every(mark, applied, has_receipt, self.pruned.as_ref()),
-            },
-            Mode::Sequence => match order::sequence(mark, applied, self.rules.first) {
-                Verdict::Early if case.standing.waives_gap() => Verdict::Apply,
-                other => other,
-            },
-        }
-    }
-
-    /// The verdict where the versions alone would give the wrong one.
-    fn second_look(&self, case: &Case<'_>) -> Option<Verdict> {
-        let applied = self.applied.as_ref()?;
-        if case.change.is_flagged_row(applied.content) && self.is_at_applied_version(&case.mark) {
-            return Some(Verdict::Skip(Outcome::Duplicate));
-        }
-        let has_failed = self.ledger.failed().next().is_some();
-        source_order::judge(&case.entry.record, &case.mark, applied, has_failed).or_else(|| {
-            let was_unread = matches!(case.standing.reason, Reason::Invalid | Reason::Conflict);
-            self.is_above_applied(&case.mark)
-                .then(|| order::before_tombstone(&case.mark, applied, was_unread))?
-        })
-    }
-
-    fn is_at_applied_version(&self, mark: &Mark) -> bool {
-        self.applied.as_ref().is_some_and(|applied| mark.version.compare(&applied.version) == Some(Equal))
-    }
-
-    fn is_above_applied(&self, mark: &Mark) -> bool {
-        self.applied.as_ref().is_some_and(|applied| mark.version.compare(&applied.version) == Some(Greater))
-    }
-
     /// A record that a tombstone with no version makes needless still counts for it. A second such tombstone moves
     /// its offset on, and an upsert from before it raises its version. So no copy of that upsert brings the row back.
     fn extend_tombstone(&mut self, mark: &Mark) {
@@ -210,22 +161,13 @@ impl<'a> KeyGuard<'a, '_> {
         }
     }
 
-    /// Whether it has to wait for a missing version.
-    pub fn is_gapped(&self, mark: &Mark, standing: &Standing) -> bool {
-        self.rules.mode == Mode::Sequence
-            && !standing.waives_gap()
-            && order::sequence(mark, self.applied.as_ref(), self.rules.first) == Verdict::Early
-    }
-
     fn decide(&mut self, mut case: Case<'a>, verdict: Option<Verdict>) -> Fate {
         if self.rules.has_ids && self.has_twin(&mut case) {
             return Fate::Done(Outcome::Duplicate);
         }
-        let verdict = match (verdict.unwrap_or_else(|| self.verdict(&case)), case.entry.record.objection()) {
-            (Verdict::Apply, Some(why)) if !case.entry.record.filtered => {
-                Verdict::Refer(Reason::Invalid, why.to_owned())
-            }
-            (verdict, _) => verdict,
+        let verdict = match verdict.unwrap_or_else(|| self.verdict(&case)) {
+            Verdict::Apply => self.objection(&case).unwrap_or(Verdict::Apply),
+            verdict => verdict,
         };
         match verdict {
             Verdict::Skip(Outcome::Stale) if case.entry.overtaken => {

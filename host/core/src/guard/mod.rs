@@ -17,6 +17,7 @@ mod settle;
 mod source_order;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;

@@ -73,6 +73,7 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
 
     let old = before.map(unavailable::remove_from).transpose()?.flatten();
     let new = after.map(unavailable::remove_from).transpose()?.flatten();
+    changes.context.is_partial = new.is_some();
     if operation == "c" && new.is_some() {
         changes.decoder.cautions.raise(Caution::ToastLostInKeyChange);
     }

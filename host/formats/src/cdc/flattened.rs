@@ -30,6 +30,7 @@ pub(crate) fn read<'a>(
         context.placeholders = old_row.placeholders;
     }
     let trimmed = unavailable::remove_from(row)?;
+    context.is_partial = trimmed.is_some() && !context.flagged_deleted;
     if trimmed.is_some() && key_update::is_second_half(message) {
         decoder.cautions.raise(Caution::ToastLostInKeyChange);
     }

@@ -1,11 +1,14 @@
 //! `keylane validate`.
 
+mod source_settings;
+
 use std::path::PathBuf;
 
 use keylane_core::text::one_line;
 use serde_json::json;
 use tracing::Instrument;
 
+use self::source_settings::source_warnings;
 use crate::config::Part;
 use crate::pipeline::Pipeline;
 use crate::{Refusal, console};
@@ -29,10 +32,14 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
             .filter_map(Result::err)
             .map(|failure| pipeline.refusal(&failure).0)
             .collect();
+        let warnings = match errors.is_empty() {
+            true => source_warnings(&pipeline).instrument(pipeline.span()).await,
+            false => Vec::new(),
+        };
         let (name, terms) = (&pipeline.config.name, pipeline.plugin.contract().terms());
         if json {
             console::print(
-                json!({ "pipeline": name, "valid": errors.is_empty(), "errors": errors, "contract": terms }),
+                json!({ "pipeline": name, "valid": errors.is_empty(), "errors": errors, "warnings": warnings, "contract": terms }),
             )?;
         } else if errors.is_empty() {
             let (key, version) = (terms.key.join(", "), terms.version.join(", "));
