@@ -28,9 +28,9 @@ const MAX_DECIMAL: (usize, u64) = (61_232, 16_383);
 const INFINITIES: [(i64, &str); 2] =
     [(9_223_372_036_825_200_000, "infinity"), (-9_223_372_036_832_400_000, "-infinity")];
 
-/// And for its infinite dates: one pair of numbers from the log, and a pair from a snapshot, which
-/// depends on the connector's time zone. All are millions of years before PostgreSQL's first date.
-const INFINITE_DAYS: [(i64, &str); 6] = [
+/// And for its infinite dates, by its version and by whether it reads a snapshot. PostgreSQL has none of these dates.
+const INFINITE_DAYS: [(i64, &str); 7] = [
+    (2_146_033_979, "infinity"),
     (-2_147_472_692, "infinity"),
     (-2_147_472_691, "-infinity"),
     (-622_191_234, "infinity"),
@@ -132,14 +132,10 @@ impl Logical {
                 None => moment(nanoseconds(days, DAY), |moment| moment.date(), "", out)?,
             },
             (Self::Time(unit), Raw::Integer(count)) => time(nanoseconds(count, unit), out),
-            (Self::Timestamp(unit), Raw::Integer(count)) => {
-                // For a column of milliseconds, Debezium takes its number as microseconds and converts it.
-                let is_it = |at: i64| at == count || (unit == MILLISECOND && at / 1_000 == count);
-                match INFINITIES.iter().find(|(at, _)| is_it(*at)) {
-                    Some((_, name)) => out.string(name),
-                    None => return timestamp(nanoseconds(count, unit), out),
-                }
-            }
+            (Self::Timestamp(unit), Raw::Integer(count)) => match infinity(count, unit) {
+                Some(name) => out.string(name),
+                None => return timestamp(nanoseconds(count, unit), out),
+            },
             (Self::Date | Self::ZonedTime, Raw::Text(text)) => out.string(text.trim_end_matches('Z')),
             (Self::Bits, Raw::Bytes(bytes)) if bytes.len() <= 8 => {
                 out.integer(bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)));
@@ -156,6 +152,17 @@ impl Logical {
 
     pub fn mismatch(self) -> String {
         format!("the value is not the {} that its schema says", self.name())
+    }
+}
+
+fn infinity(count: i64, unit: i64) -> Option<&'static str> {
+    // Some versions take their number for microseconds, and convert it for a column of milliseconds.
+    let is_it = |at: i64| at == count || (unit == MILLISECOND && at / 1_000 == count);
+    match count {
+        // In nanoseconds these are ordinary dates, and stored digests were taken over those.
+        i64::MAX if unit > 1 => Some("infinity"),
+        i64::MIN if unit > 1 => Some("-infinity"),
+        _ => INFINITIES.iter().find(|(at, _)| is_it(*at)).map(|(_, name)| *name),
     }
 }
 

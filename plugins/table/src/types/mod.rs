@@ -99,6 +99,12 @@ fn convert(
         (Value::Text(text), _, ColumnKind::Bytes) if is_schemaless => Value::Bytes(base64(&text)?),
         (Value::Text(text), Some("json"), _) => Value::Json(text),
         (Value::Text(text), None, ColumnKind::Json) if is_document(&text, origin, place) => Value::Json(text),
+        (Value::Text(text), Some("enum"), _) if text.contains('\\') => {
+            Value::Text(label(&text, place.sql_type))
+        }
+        (Value::Text(text), Some("set"), _) if text.contains('\\') => Value::Text(
+            text.split(',').map(|member| label(member, place.sql_type)).collect::<Vec<_>>().join(","),
+        ),
         // Canal's has a character for each byte.
         (Value::Text(text), Some("geometry"), ColumnKind::Other | ColumnKind::Bytes) => {
             let bytes = text.chars().map(u8::try_from).collect::<Result<_, _>>();
@@ -138,6 +144,16 @@ fn convert(
 
 fn base64(text: &str) -> Result<Vec<u8>, &'static str> {
     BASE64_STANDARD.decode(text).map_err(|_| "the bytes are not in base64")
+}
+
+/// In the log a label is a number, and connectors take its text from the table's DDL with the escapes left in.
+fn label(text: &str, sql_type: &str) -> String {
+    let is_declared = |spelling: &str| sql_type.contains(&format!("'{}'", spelling.replace('\'', "''")));
+    if !is_declared(text) || is_declared(&text.replace('\\', r"\\")) {
+        return text.to_owned();
+    }
+    let unescaped = |piece: &str| piece.replace(r"\n", "\n").replace(r"\r", "\r").replace(r"\0", "\0");
+    text.split(r"\\").map(unescaped).collect::<Vec<_>>().join(r"\")
 }
 
 /// Whether a string with no logical type is a JSON document's text, and not a string to keep in one. MariaDB's JSON

@@ -10,10 +10,12 @@ const UNREADABLE: &str = "is not a date with the year first, such as 2026-03-01 
 const OUT_OF_RANGE: &str = "is out of range";
 
 /// How the spellings of PostgreSQL's infinities start. Where Debezium sends text, it may be Java's last and first date.
-const INFINITIES: [(&str, &str); 6] = [
+const INFINITIES: [(&str, &str); 8] = [
+    ("+5877611-06-21", "infinity"),
     ("-5877611-06-21", "infinity"),
     ("-5877611-06-22", "-infinity"),
     ("+292278994-08-1", "infinity"),
+    ("-292275055-05-1", "-infinity"),
     ("+292269055-12-0", "-infinity"),
     ("+294247-01-10T04:00:25.2", "infinity"),
     ("-290308-12-21T19:59:27.6", "-infinity"),
