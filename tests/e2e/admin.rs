@@ -4,51 +4,10 @@ use std::io::Read;
 use std::net::TcpStream;
 use std::process::Command;
 
-use keylane_harness::{
-    Browser, Endpoint, Event, Pipeline, Process, Reply, Response, Server, Topic, request, until,
-};
+use keylane_harness::{Browser, Endpoint, Event, Operated, Process, Reply, Server, Topic, request, until};
 use serde_json::{Value, json};
 
 use crate::{BINARY, COLUMNS, appending, calling, record, records, repository, table};
-
-struct Served {
-    process: Process,
-    address: String,
-    name: String,
-}
-
-impl Served {
-    fn new(pipeline: &Pipeline, name: &str) -> Self {
-        Self::of(pipeline.spawn("run {} --json --admin 0", ""), name)
-    }
-
-    fn of(mut process: Process, name: &str) -> Self {
-        process.await_log("the admin server is at");
-        let address = process.log().split("http://").nth(1).unwrap().split('/').next().unwrap().to_owned();
-        Self { process, address, name: name.to_owned() }
-    }
-
-    /// `{}` stands for the pipeline's name.
-    fn ask(&self, line: &str) -> Response {
-        request(&self.address, &line.replace("{}", &self.name), &[], "")
-    }
-
-    #[track_caller]
-    fn await_state(&self, state: &str) {
-        until(state, || self.ask("GET /connectors/{}/status").json()["tasks"][0]["state"] == state);
-    }
-
-    /// The sum of the samples of a metric that have `label`.
-    fn metric(&self, name: &str, label: &str) -> Option<f64> {
-        let text = self.ask("GET /metrics").body;
-        let samples = text
-            .lines()
-            .filter(|line| line.starts_with(&format!("keylane_{name}{{")) && line.contains(label));
-        samples
-            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
-            .reduce(|sum, more| sum + more)
-    }
-}
 
 fn promtool(words: &str, stdin: &str) {
     Process::start(Command::new("promtool").args(words.split(' ')).current_dir(repository("ops")), stdin)
@@ -58,9 +17,9 @@ fn promtool(words: &str, stdin: &str) {
 
 #[test]
 fn metrics_show_held_orders_while_lag_is_zero_and_promtool_accepts_them_and_the_alerts() {
-    let (topic, (database, pipeline)) = (Topic::new(1), appending(Server::usual(), "sequence"));
+    let (topic, (_database, pipeline)) = (Topic::new(1), appending(Server::usual(), "sequence"));
     topic.send(records("a1 a1 a3 b1!").into_iter().map(Event::new));
-    let served = Served::new(&pipeline.reading(&topic), &database.name);
+    let served = Operated::start(&pipeline.reading(&topic));
     topic.await_committed();
     until("the gauges are current", || {
         served.metric("held_records", "") == Some(2.0) && served.metric("lag_records", "") == Some(0.0)
@@ -100,7 +59,7 @@ fn metrics_show_held_orders_while_lag_is_zero_and_promtool_accepts_them_and_the_
 #[test]
 fn a_pipeline_is_paused_resumed_and_restarted_as_a_connector_is() {
     let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), COLUMNS));
-    let served = Served::new(&pipeline.reading(&topic), &database.name);
+    let served = Operated::start(&pipeline.reading(&topic));
     served.await_state("RUNNING");
     assert_eq!(served.ask("GET /connectors").json(), json!([database.name]));
     assert_eq!(served.ask("GET /connectors?expand=status").json()[&database.name]["status"]["type"], "sink");
@@ -126,11 +85,11 @@ fn a_pipeline_is_paused_resumed_and_restarted_as_a_connector_is() {
 #[test]
 fn a_failed_pipeline_says_why_shows_no_secret_and_can_be_restarted() {
     let endpoint = Endpoint::new(|call| Reply::status(if call.repeats == 0 { 401 } else { 200 }));
-    let (topic, (database, pipeline)) = (Topic::new(1), calling(Server::usual(), &endpoint));
+    let (topic, (_database, pipeline)) = (Topic::new(1), calling(Server::usual(), &endpoint));
     let pipeline = (pipeline.reading(&topic).config("url", format!("{}?hunter2", endpoint.url)))
         .config("headers", json!({ "Authorization": "hunter2" }))
         .set("source/kafka/sasl.password", "hunter2");
-    let served = Served::new(&pipeline, &database.name);
+    let served = Operated::start(&pipeline);
     let health = || ["GET /healthz", "GET /readyz"].map(|line| served.ask(line).status);
     until("it is ready", || health() == [200, 200]);
     topic.send([Event::new(record(1, 1))]);
@@ -156,7 +115,7 @@ fn a_failed_pipeline_says_why_shows_no_secret_and_can_be_restarted() {
 fn other_sites_strangers_and_large_or_slow_requests_are_refused() {
     let (database, pipeline) = table(Server::Sqlite, COLUMNS);
     pipeline.command("run {} --admin 0.0.0.0:0").expect(2, "needs a token");
-    let served = Served::new(&pipeline, &database.name);
+    let served = Operated::start(&pipeline);
     let (mut silent, pause) =
         (TcpStream::connect(&served.address).unwrap(), format!("PUT /connectors/{}/pause", database.name));
     let large = "x".repeat(33_000);
@@ -176,7 +135,7 @@ fn other_sites_strangers_and_large_or_slow_requests_are_refused() {
 
     let mut command = Command::new(BINARY);
     command.arg("run").arg(&pipeline.file).args(["--admin", "0"]).env("KEYLANE_ADMIN_TOKEN", "s3cret");
-    let served = Served::of(Process::start(&mut command, ""), &database.name);
+    let served = Operated::of(Process::start(&mut command, ""), &database.name);
     let status = |given| request(&served.address, "GET /metrics", &[("Authorization", given)], "").status;
     assert_eq!(
         ["", "Bearer s3cre", "Bearer s3cret", "Basic YW55OnMzY3JldA=="].map(status),
@@ -193,7 +152,7 @@ fn the_page_shows_html_as_text_resolves_held_records_and_obeys_no_other_site() {
     topic.send(
         [json!({ "id": html, "v": 1, "x": html }), json!({ "id": "b" }), record("c", 1)].map(Event::new),
     );
-    let served = Served::new(&pipeline.reading(&topic), &database.name);
+    let served = Operated::start(&pipeline.reading(&topic));
     let browser = Browser::open(&format!("http://{}/", served.address));
     browser.await_text("#state", "running");
     browser.await_text("#held-count", "2");
@@ -232,7 +191,7 @@ fn the_demo_keeps_traffic_flowing_and_prints_its_page() {
         Process::start(Command::new("sh").args(["-c", r#"exec "$0" demo --watch --json >&2"#, BINARY]), "");
     demo.await_log("}");
     let page: Value = serde_json::from_str(&demo.log()).unwrap();
-    let served = Served {
+    let served = Operated {
         process: demo,
         address: page["page"].as_str().unwrap()[7..].trim_end_matches('/').into(),
         name: "orders".into(),

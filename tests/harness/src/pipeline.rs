@@ -29,6 +29,10 @@ impl Pipeline {
             .set("source/kafka", json!({ "session.timeout.ms": 6_000, "heartbeat.interval.ms": 300 }))
     }
 
+    pub fn name(&self) -> &str {
+        self.settings["name"].as_str().unwrap()
+    }
+
     /// Sets the value at a path such as `limits/buffer`. Null removes it.
     pub fn set(mut self, path: &str, value: impl Into<Value>) -> Self {
         let (parents, key) = path.rsplit_once('/').unwrap_or(("", path));
