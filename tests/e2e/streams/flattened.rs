@@ -53,8 +53,11 @@ fn an_update_without_its_toasted_value_does_not_pass_the_failed_change_that_has_
     let stream = Stream::new("connect-json", "offset");
     let too_long = |id| keyed(json!({ "id": id, "v": 1, "x": "large", "y": "y".repeat(41) }));
     let update = |id, x| keyed(json!({ "id": id, "v": 2, "x": x, "y": "fits" }));
-    let events = [too_long(1), update(1, "__debezium_unavailable_value"), too_long(2), update(2, "whole")];
-    assert_eq!(stream.apply(events), "1 applied, 3 held");
+    assert_eq!(stream.apply([1, 2].map(too_long)), "2 held");
+    assert_eq!(
+        stream.apply([update(1, "__debezium_unavailable_value"), update(2, "whole")]),
+        "1 applied, 1 held"
+    );
     stream.pipeline.expect_held(&[("failed 1", "`y`"), ("failed 1", "Retry the two together")]);
 
     stream.database.run("ALTER TABLE t DROP COLUMN y");

@@ -145,6 +145,7 @@ fn after_a_failover_that_maxwell_does_not_name_the_new_log_goes_on_or_is_held() 
 
     stream.pipeline.expect_held(&[("conflict 2", "`keylane guard reset`")]);
     stream.pipeline.command("guard reset {} --yes").expect(0, "");
+    assert_eq!(stream.pipeline.catch_up(), "");
     stream.pipeline.command("held retry {} --all").expect(0, "");
     assert_eq!(stream.pipeline.catch_up(), "1 applied");
     stream.expect_rows("x", &["c", "d"]);

@@ -24,8 +24,8 @@ const NO_POSITION: &str = "its position in the source's log has no byte, and it 
     applied, so neither is known to be newer. On MariaDB 11.4 or later set binlog_legacy_event_pos=ON, or use \
     `version: [offset]`";
 const NEW_LOG: &str = "its position in the source's log is below the applied one, but its time is later, as after a \
-    failover, a restore or a reset of the log. Run `keylane guard reset` to go on from the new log. Maxwell tells two \
-    servers apart with output_server_id=true";
+    failover, a restore or a reset of the log. To go on from the new log, run `keylane guard reset`, start the \
+    pipeline, and retry this record. Maxwell tells two servers apart with output_server_id=true";
 
 /// Why two positions in one log may be in the wrong order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,5 +3,6 @@
 mod calls;
 mod latest;
 mod queues;
+mod sources;
 
 mod world;
