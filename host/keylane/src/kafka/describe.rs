@@ -7,12 +7,15 @@ use std::ffi::{CStr, CString, c_char};
 use std::time::Duration;
 
 use rdkafka::client::Client;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::{RDKafkaAdminOp, RDKafkaRespErr};
 use rdkafka::{ClientContext, TopicPartitionList, bindings as c};
 
 use super::position::PartitionName;
 use super::topic_ids::TopicId;
+
+const FIRST_TRY: Duration = Duration::from_secs(1);
 
 /// Some topics, as a broker has described them.
 #[derive(Default)]
@@ -46,12 +49,28 @@ impl Layout {
 }
 
 /// This never creates a topic.
+///
+/// librdkafka asks only the broker that it last heard to be the controller, and doesn't look for another
+/// when that one dies. So a slow answer is given up on, and any broker is asked who the controller is.
 pub(super) fn topics(
-    client: &Client<impl ClientContext>,
+    consumer: &BaseConsumer<impl ConsumerContext>,
     names: impl IntoIterator<Item = impl AsRef<str>>,
     patience: Duration,
 ) -> KafkaResult<Layout> {
-    describe_topics(client, names, patience, false).map_err(KafkaError::MetadataFetch)
+    let names: Vec<_> = names.into_iter().collect();
+    let ask = |patience| describe_topics(consumer.client(), &names, patience, false);
+    let first_try = patience.min(FIRST_TRY);
+    match (ask(first_try), names.first()) {
+        (
+            Err(RDKafkaErrorCode::OperationTimedOut | RDKafkaErrorCode::BrokerTransportFailure),
+            Some(topic),
+        ) => {
+            consumer.fetch_metadata(Some(topic.as_ref()), patience - first_try)?;
+            ask(patience)
+        }
+        (answer, _) => answer,
+    }
+    .map_err(KafkaError::MetadataFetch)
 }
 
 /// The topics among `names` whose records the ACLs deny to this client.

@@ -14,7 +14,7 @@ const MAX_NAMED: usize = 10;
 
 /// The topics as they are now, or why Kafka doesn't say.
 pub(super) fn inspect(observer: &Observer, subscribed: &[String]) -> Result<Layout, String> {
-    let layout = describe::topics(observer.client.client(), subscribed, REQUEST_TIMEOUT)
+    let layout = describe::topics(&observer.client, subscribed, REQUEST_TIMEOUT)
         .map_err(|error| observer.unanswered(&observer.source.topics.to_string(), &error).to_string())?;
     // They would pile up, and be given as the cause of some later failure.
     observer.hear_explanations();
@@ -51,10 +51,9 @@ pub(super) fn leaderless(layout: &Layout, wanted: impl Fn(&PartitionName) -> boo
 /// that restarts gets its old ones back with no rebalance, though topics and partitions have changed.
 /// When Kafka doesn't say, a rebalance is the safe answer.
 pub(super) fn needs_rebalance(observer: &Observer, subscribed: &[String]) -> bool {
-    let client = observer.client.client();
-    let Ok(layout) = describe::topics(client, subscribed, REQUEST_TIMEOUT) else { return true };
+    let Ok(layout) = describe::topics(&observer.client, subscribed, REQUEST_TIMEOUT) else { return true };
     let existing: BTreeSet<PartitionName> = layout.leaders().map(|(name, _)| name).collect();
-    match describe::assigned_in_group(client, &observer.source.group, REQUEST_TIMEOUT) {
+    match describe::assigned_in_group(observer.client.client(), &observer.source.group, REQUEST_TIMEOUT) {
         Ok(assigned) => assigned.is_some_and(|assigned| assigned != existing),
         Err(_) => true,
     }

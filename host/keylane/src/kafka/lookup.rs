@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use keylane_core::{Failure, Offset};
 use rdkafka::TopicPartitionList;
-use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, KafkaResult};
 
 use super::describe::{self, Layout};
@@ -77,9 +76,8 @@ pub(super) fn look_up(
         let why = observer.unanswered("the offsets to start at", &error).to_string();
         Failure::Outage { why, after: None }
     };
-    let layout =
-        describe::topics(observer.client.client(), wanted.iter().map(|name| &name.topic), SHORT_TIMEOUT)
-            .map_err(unanswered)?;
+    let layout = describe::topics(&observer.client, wanted.iter().map(|name| &name.topic), SHORT_TIMEOUT)
+        .map_err(unanswered)?;
     let existing = layout.leaders().map(|(name, _)| name).filter(|name| wanted.contains(name));
     let commits = topics::committed(&observer.client, &PartitionName::list(existing)).map_err(unanswered)?;
     check_stamps(commits.elements().iter().filter_map(Stamp::on), &shared.lineage.known)
@@ -114,6 +112,8 @@ fn position_in(name: &PartitionName, range: &Range<Offset>, resume: &Resume) -> 
     let beginning = Position { offset: range.start, leader_epoch: None };
     let position = match *resume {
         Resume::Committed(position) => position,
+        // A start is saved before it is committed, so the group may never have had this one.
+        Resume::Saved(position) if position.offset == range.start => position,
         Resume::Saved(position) => {
             tracing::warn!(
                 "the group's offset of {name} has expired or was deleted; going on from {}, which the store has saved",

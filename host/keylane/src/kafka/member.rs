@@ -58,8 +58,7 @@ impl Member {
     /// Asks whether the topics of these partitions are still the same. With no answer, they count as such.
     pub fn check_topics<'a>(&self, names: impl IntoIterator<Item = &'a PartitionName>) -> Layout {
         let topics = names.into_iter().map(|name| &name.topic);
-        let layout =
-            describe::topics(self.observer.client.client(), topics, SHORT_TIMEOUT).unwrap_or_default();
+        let layout = describe::topics(&self.observer.client, topics, SHORT_TIMEOUT).unwrap_or_default();
         self.topic_ids.lock().note_layout(&layout);
         layout
     }

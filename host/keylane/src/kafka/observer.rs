@@ -175,7 +175,7 @@ impl Observer {
     pub(super) fn layout(&self) -> Result<Layout, Failure> {
         let (topics, diagnosis) = (&self.source.topics, self.client.context());
         let ask = |patience| {
-            describe::topics(self.client.client(), &topics::names(&self.client, topics, patience)?, patience)
+            describe::topics(&self.client, &topics::names(&self.client, topics, patience)?, patience)
         };
         let asked = ask(FIRST_PATIENCE).or_else(|error| {
             self.hear_explanations();

@@ -51,7 +51,10 @@ pub(super) fn for_observer(source: &Source) -> ClientConfig {
         ("fetch.queue.backoff.ms", "2"),
     ];
     let mut config = for_consumer(source, &defaults, 4 << 20);
-    config.set("enable.partition.eof", "true").remove("group.instance.id");
+    config
+        .set("enable.partition.eof", "true")
+        .set("allow.auto.create.topics", "false")
+        .remove("group.instance.id");
     config
 }
 
