@@ -1,1 +1,211 @@
-//! Consumer groups: their protocols, static members and lost offsets.
+//! The consumer group: offsets that it loses, static members, and look-ups that fail.
+
+use keylane_harness::{Database, Event, Operated, Pipeline, Proxy, Server, Topic, on_servers, until};
+use serde_json::{Value, json};
+
+use crate::kafka::events;
+use crate::{COLUMNS, record, table};
+
+const ASSIGNORS: [&str; 2] = ["range", "cooperative-sticky"];
+
+/// It has skipped offsets 0 and 1, and applied 2 and 3.
+fn started_at_the_end(server: Server, topic: &Topic) -> (Database, Pipeline) {
+    let (database, pipeline) = table(server, COLUMNS);
+    let pipeline = pipeline.reading(topic).set("source/start", "latest");
+    topic.send(events(0..2));
+    assert_eq!(pipeline.catch_up(), "");
+    topic.send(events(2..4));
+    assert_eq!(pipeline.catch_up(), "2 applied");
+    (database, pipeline)
+}
+
+fn a_group_that_lost_its_offsets_goes_on_from_the_store(server: Server) {
+    let topic = Topic::new(1);
+    let (_database, mut pipeline) = started_at_the_end(server, &topic);
+    for (first, start) in [(4, "latest"), (6, "2100-01-01T00:00:00Z"), (8, "earliest")] {
+        topic.delete_group();
+        topic.send(events(first..first + 2));
+        pipeline = pipeline.set("source/start", start);
+        let run = pipeline.command("run {} --until-caught-up --json");
+        assert_eq!(run.expect(0, &format!("going on from {first}")).outcomes(), "2 applied");
+    }
+    assert_eq!(topic.committed(), [10]);
+}
+
+on_servers!(all: a_group_that_lost_its_offsets_goes_on_from_the_store);
+
+#[test]
+fn a_group_that_was_killed_before_its_first_record_is_not_new() {
+    let topic = Topic::new(1);
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
+    let pipeline =
+        pipeline.reading(&topic).set("source/start", "latest").set("source/kafka/session.timeout.ms", 2_000);
+    topic.send(events(0..2));
+    let instance = pipeline.start();
+    until("the instance has committed its start", || topic.commit_metadata().starts_with("keylane:"));
+    drop(instance);
+    topic.delete_group();
+    topic.send(events(2..5));
+    assert_eq!(pipeline.catch_up(), "3 applied");
+}
+
+#[test]
+fn an_operators_reset_and_a_new_group_are_obeyed_and_added_topics_are_read_whole() {
+    let topic = Topic::new(1);
+    let (database, pipeline) = started_at_the_end(Server::usual(), &topic);
+    topic.reset_to(1, "");
+    assert_eq!(pipeline.catch_up(), "1 applied, 2 duplicate");
+    topic.send(events(4..7));
+    topic.reset_to(6, "");
+    assert_eq!(pipeline.catch_up(), "1 applied");
+
+    topic.delete_group();
+    let added = Topic::new(1);
+    added.send(events(100..102));
+    topic.grow_to(2);
+    topic.send(events(7..8).map(|event| event.on(1)));
+    let pipeline = pipeline.set("source/topics", [topic.name.as_str(), &added.name]);
+    assert_eq!(pipeline.catch_up(), "3 applied");
+
+    topic.send(events(8..10));
+    assert_eq!(pipeline.set("source/group", added.name.as_str()).catch_up(), "");
+    assert_eq!(database.rows("SELECT id FROM t ORDER BY id"), ["1", "2", "3", "6", "7", "100", "101"]);
+}
+
+#[test]
+fn after_a_guard_reset_a_deleted_group_skips_nothing_and_with_earliest_fills_the_target_again() {
+    let topic = Topic::new(1);
+    let (_database, mut pipeline) = started_at_the_end(Server::usual(), &topic);
+    topic.send(events(4..5));
+    for (start, outcomes) in [("latest", "1 applied"), ("earliest", "5 applied")] {
+        pipeline = pipeline.set("source/start", start);
+        pipeline.command("guard reset {} --yes").expect(0, "");
+        topic.delete_group();
+        assert_eq!(pipeline.catch_up(), outcomes);
+    }
+}
+
+#[test]
+fn records_that_retention_took_after_the_offsets_expired_stop_the_pipeline_until_a_reset() {
+    let topic = Topic::new(1);
+    let (_database, pipeline) = started_at_the_end(Server::usual(), &topic);
+    topic.delete_group();
+    topic.send(events(4..8));
+    topic.delete_before(6);
+    pipeline.command("run {}").expect(1, "records were missed: Kafka has deleted offsets 4 to 5");
+    topic.reset_to(6, "");
+    assert_eq!(pipeline.catch_up(), "2 applied");
+}
+
+#[test]
+fn a_migrated_store_cannot_tell_lost_offsets_from_a_new_group_and_says_what_to_do() {
+    let topic = Topic::new(1);
+    let (database, pipeline) = started_at_the_end(Server::usual(), &topic);
+    let lose_all_offsets = || {
+        database.run("DELETE FROM keylane_offsets");
+        database.run("UPDATE keylane_pipelines SET created_in_format = 1");
+        topic.delete_group();
+    };
+    lose_all_offsets();
+    topic.send(events(4..6));
+    pipeline.command("run {}").expect(1, "`source.start` could skip records");
+    topic.reset_to(5, "");
+    assert_eq!(pipeline.catch_up(), "1 applied");
+
+    lose_all_offsets();
+    assert_eq!(pipeline.set("source/start", "earliest").catch_up(), "3 applied, 3 duplicate");
+}
+
+#[test]
+fn a_static_member_keeps_its_partitions_until_its_topics_change() {
+    for assignor in ASSIGNORS {
+        let [first, second] = [Topic::new(1), Topic::new(1)];
+        let (database, pipeline) = table(Server::usual(), COLUMNS);
+        let settings = json!({
+            "group.instance.id": "one",
+            "partition.assignment.strategy": assignor,
+            "session.timeout.ms": 200_000,
+        });
+        let pipeline = pipeline.reading(&first).set("source/kafka", settings);
+        // Each run is killed, so the group still has the member when the next one starts.
+        let run_until = |pipeline: &Pipeline, rows: u64| {
+            let instance = pipeline.start();
+            until("the rows are there", || database.number("SELECT COUNT(*) FROM t") == rows);
+            instance
+        };
+        first.send(events(0..1));
+        run_until(&pipeline, 1);
+
+        second.send(events(1..2));
+        let pipeline = pipeline.set("source/topics", [first.name.as_str(), &second.name]);
+        run_until(&pipeline, 2);
+
+        second.grow_to(2);
+        second.send(events(2..3).map(|event| event.on(1)));
+        run_until(&pipeline, 3);
+
+        first.send(events(100..101));
+        second.send(events(3..4));
+        let pipeline = pipeline.set("source/topics", [second.name.as_str()]);
+        let mut instance = run_until(&pipeline, 4);
+        instance.await_log("partitions revoked");
+        until("it has joined again", || instance.partitions() == 2);
+        drop(instance);
+
+        if assignor == "range" {
+            let log = pipeline.command("run {} --until-caught-up").expect(0, "").stderr;
+            assert!(!log.contains("joining the group again"), "{log}");
+        }
+        assert_eq!(database.rows("SELECT id FROM t ORDER BY id"), ["0", "1", "2", "3"]);
+    }
+}
+
+#[test]
+fn a_static_member_whose_id_another_takes_stops_and_says_so() {
+    let topic = Topic::new(1);
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
+    let pipeline = pipeline.reading(&topic).set("source/kafka/group.instance.id", "one");
+    let mut first = pipeline.start();
+    first.await_log("partitions assigned");
+    let _second = pipeline.start();
+    first.wait().expect(1, "another instance has joined with this `group.instance.id`");
+}
+
+/// The look-up of a start needs the store too. `tests/cluster` has look-ups that Kafka fails.
+#[test]
+fn a_look_up_that_fails_at_assignment_is_made_again() {
+    for assignor in ASSIGNORS {
+        let topic = Topic::new(2);
+        let (database, pipeline) = table(Server::usual(), COLUMNS);
+        let proxy = Proxy::to(&database.url);
+        let pipeline = pipeline.reading(&topic).set("source/kafka/partition.assignment.strategy", assignor);
+        let mut leaving = pipeline.start();
+        leaving.await_log("partitions assigned");
+        let staying = Operated::start(&pipeline.set("store/url", proxy.url.as_str()));
+        until("each has a partition", || staying.process.partitions() == 1);
+
+        proxy.go_away();
+        let assignments = || staying.process.log().matches("partitions assigned").count();
+        let before = assignments();
+        leaving.terminate().expect(0, "");
+        until("it is given the other partition", || assignments() > before);
+        staying.await_waiting("store");
+        topic.send((0..2).map(|id| Event::new(record(id, 1)).on(id)));
+        proxy.come_back();
+        topic.await_committed();
+        assert_eq!(staying.process.terminate().outcomes(), "2 applied");
+    }
+}
+
+#[test]
+fn a_short_poll_interval_needs_no_session_timeout() {
+    let topic = Topic::new(1);
+    let (_database, mut pipeline) = table(Server::usual(), COLUMNS);
+    pipeline = pipeline.reading(&topic).set("source/kafka", Value::Null);
+    for (id, interval) in [(0, 30_000), (1, 8_000)] {
+        pipeline = pipeline.set("source/kafka/max.poll.interval.ms", interval);
+        topic.send(events(id..id + 1));
+        pipeline.command("validate {}").expect(0, "");
+        assert_eq!(pipeline.catch_up(), "1 applied");
+    }
+}

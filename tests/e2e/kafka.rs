@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use keylane_harness::{Event, Server, Topic, until};
+use keylane_harness::{Database, Event, Operated, Server, Topic, until};
 use rdkafka::Message;
 use rdkafka::producer::Producer;
 use serde_json::json;
@@ -11,8 +11,17 @@ use crate::{COLUMNS, effects, probe, record, table};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-fn events(ids: std::ops::Range<i64>) -> impl Iterator<Item = Event> {
+pub fn events(ids: std::ops::Range<i64>) -> impl Iterator<Item = Event> {
     ids.map(|id| Event::new(record(id, 1)))
+}
+
+/// The statement that keeps every writer of the table `t` waiting until COMMIT.
+pub fn lock_table(database: &Database) -> &'static str {
+    if database.server.speaks_mysql() {
+        "BEGIN; SELECT * FROM t FOR UPDATE"
+    } else {
+        "BEGIN; LOCK t IN SHARE MODE"
+    }
 }
 
 #[test]
@@ -117,11 +126,7 @@ fn a_full_buffer_pauses_reading_and_loses_nothing() {
             .set("source/kafka/partition.assignment.strategy", strategy);
         topic.send(events(0..12_000).zip((0..6).cycle()).map(|(event, partition)| event.on(partition)));
         let mut blocker = database.session();
-        blocker.run(if database.server.speaks_mysql() {
-            "BEGIN; SELECT * FROM t FOR UPDATE"
-        } else {
-            "BEGIN; LOCK t IN SHARE MODE"
-        });
+        blocker.run(lock_table(&database));
 
         let mut first = pipeline.spawn("run {} --verbose", "");
         first.await_log("reading is paused");
@@ -151,6 +156,28 @@ fn a_new_group_can_start_at_the_end_and_still_reads_new_partitions_whole() {
 }
 
 #[test]
+fn an_emptied_partition_that_ended_in_a_transaction_marker_has_missed_nothing() {
+    let topic = Topic::new(1);
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
+    let pipeline = pipeline.reading(&topic);
+    let mut instance = Operated::start(&pipeline);
+    topic.send_in_transaction(events(0..2));
+    until("the marker is committed", || topic.committed() == [3]);
+
+    instance.ask("PUT /connectors/{}/pause");
+    instance.process.await_log("reading is paused");
+    topic.delete_before(3);
+    instance.ask("PUT /connectors/{}/resume");
+    topic.send_in_transaction(events(2..3));
+    until("the second marker is committed", || topic.committed() == [5]);
+    assert_eq!(instance.process.terminate().outcomes(), "3 applied");
+
+    topic.delete_before(5);
+    topic.send(events(3..4));
+    assert_eq!(pipeline.catch_up(), "1 applied");
+}
+
+#[test]
 fn records_that_retention_took_stop_the_pipeline() {
     let ((_database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let pipeline = pipeline.reading(&topic);
@@ -160,6 +187,8 @@ fn records_that_retention_took_stop_the_pipeline() {
     topic.delete_before(5);
     pipeline.command("run {}").expect(1, "records were missed: Kafka has deleted offsets 2 to 4");
     assert_eq!(topic.committed(), [2]);
+    topic.reset_to(5, "");
+    assert_eq!(pipeline.catch_up(), "1 applied");
 }
 
 #[test]
@@ -173,6 +202,6 @@ fn records_that_retention_takes_from_a_running_pipeline_stop_it() {
     (2..5).for_each(|id| topic.send(events(id..id + 1)));
     topic.delete_before(4);
     instance.signal("CONT");
-    instance.wait().expect(1, "records may have been missed");
+    instance.wait().expect(1, "records may have been missed: Kafka has deleted offsets");
     assert!(topic.committed()[0] <= 3 && database.number("SELECT MAX(id) FROM t") <= 2);
 }

@@ -55,6 +55,7 @@ impl Event {
 
 pub struct Topic {
     pub name: String,
+    brokers: String,
     /// How many partitions it has, and a producer that knows of them all.
     shape: RwLock<(i32, BaseProducer)>,
     /// In the group's name, but never a member.
@@ -62,18 +63,38 @@ pub struct Topic {
     other_groups: Mutex<HashMap<String, BaseConsumer>>,
 }
 
-fn config() -> ClientConfig {
+fn config(brokers: &str) -> ClientConfig {
     let mut config = ClientConfig::new();
-    config.set("bootstrap.servers", service("KAFKA_BROKERS"));
+    config.set("bootstrap.servers", brokers);
     config
 }
 
-fn observer(group: &str) -> BaseConsumer {
-    config().set("group.id", group).set("enable.auto.commit", "false").create().unwrap()
+fn producer(brokers: &str, settings: &[(&str, &str)]) -> BaseProducer {
+    let mut config = config(brokers);
+    config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
+    config.extend(settings.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
+    config.create().unwrap()
 }
 
-fn admin() -> AdminClient<DefaultClientContext> {
-    config().create().unwrap()
+fn observer(brokers: &str, group: &str) -> BaseConsumer {
+    config(brokers).set("group.id", group).set("enable.auto.commit", "false").create().unwrap()
+}
+
+fn admin(brokers: &str) -> AdminClient<DefaultClientContext> {
+    config(brokers).create().unwrap()
+}
+
+fn create(brokers: &str, new: &NewTopic<'_>) {
+    until("the topic is created", || {
+        match block_on(admin(brokers).create_topics([new], &AdminOptions::new())) {
+            Ok(mut results) => {
+                results.remove(0).unwrap();
+                true
+            }
+            // The broker that was asked is away.
+            Err(_) => false,
+        }
+    });
 }
 
 impl Topic {
@@ -90,11 +111,68 @@ impl Topic {
             config: settings.to_vec(),
             ..NewTopic::new(&name, partitions, TopicReplication::Fixed(1))
         };
-        block_on(admin().create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        let (observer, shape) = (observer(&name), (partitions, Self::producer(&[])).into());
-        let topic = Self { name, shape, observer, other_groups: Mutex::default() };
+        Self::create(service("KAFKA_BROKERS"), &new)
+    }
+
+    /// On another cluster. Each partition is on the brokers that it lists, of which the first leads it.
+    pub fn replicated(brokers: &str, replicas: &[&[i32]], settings: &[(&str, &str)]) -> Self {
+        let name = unique_name();
+        let new = NewTopic::new(&name, replicas.len() as i32, TopicReplication::Variable(replicas));
+        Self::create(brokers.to_owned(), &NewTopic { config: settings.to_vec(), ..new })
+    }
+
+    fn create(brokers: String, new: &NewTopic<'_>) -> Self {
+        create(&brokers, new);
+        let topic = Self {
+            name: new.name.to_owned(),
+            shape: (new.num_partitions, producer(&brokers, &[])).into(),
+            observer: observer(&brokers, new.name),
+            other_groups: Mutex::default(),
+            brokers,
+        };
         topic.await_leaders();
         topic
+    }
+
+    /// Deletes the topic, and creates an empty one of the same name.
+    pub fn recreate(&mut self, partitions: i32) {
+        self.recreate_with(partitions, TopicReplication::Fixed(1));
+    }
+
+    pub fn recreate_on(&mut self, replicas: &[&[i32]]) {
+        self.recreate_with(replicas.len() as i32, TopicReplication::Variable(replicas));
+    }
+
+    fn recreate_with(&mut self, partitions: i32, replication: TopicReplication<'_>) {
+        self.delete();
+        create(&self.brokers, &NewTopic::new(&self.name, partitions, replication));
+        // The old clients would go by the old topic's leader epochs.
+        self.shape = (partitions, producer(&self.brokers, &[])).into();
+        self.observer = observer(&self.brokers, &self.name);
+        self.await_leaders();
+    }
+
+    /// Does nothing if it is already deleted.
+    pub fn delete(&self) {
+        until("the topic is deleted", || {
+            let deleted = block_on(admin(&self.brokers).delete_topics(&[&self.name], &AdminOptions::new()));
+            matches!(deleted.as_deref(), Ok([Err((_, RDKafkaErrorCode::UnknownTopicOrPartition))]))
+        });
+    }
+
+    /// Each partition's leader, which is -1 if it has none, and its replicas that are in sync, in order.
+    pub fn leaders(&self) -> Vec<(i32, Vec<i32>)> {
+        let mut leaders = Vec::new();
+        until("a broker describes the topic", || {
+            let answer = self.observer.fetch_metadata(Some(&self.name), Duration::from_secs(2));
+            for partition in answer.iter().flat_map(|all| all.topics()).flat_map(|topic| topic.partitions()) {
+                let mut in_sync = partition.isr().to_vec();
+                in_sync.sort_unstable();
+                leaders.push((partition.leader(), in_sync));
+            }
+            !leaders.is_empty()
+        });
+        leaders
     }
 
     pub fn partitions(&self) -> i32 {
@@ -103,8 +181,11 @@ impl Topic {
 
     pub fn grow_to(&self, partitions: i32) {
         let more = NewPartitions::new(&self.name, partitions as usize);
-        block_on(admin().create_partitions([&more], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        *self.shape.write().unwrap() = (partitions, Self::producer(&[]));
+        block_on(admin(&self.brokers).create_partitions([&more], &AdminOptions::new()))
+            .unwrap()
+            .remove(0)
+            .unwrap();
+        *self.shape.write().unwrap() = (partitions, producer(&self.brokers, &[]));
         self.await_leaders();
     }
 
@@ -118,10 +199,12 @@ impl Topic {
     }
 
     pub fn producer(settings: &[(&str, &str)]) -> BaseProducer {
-        let mut config = config();
-        config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
-        config.extend(settings.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
-        config.create().unwrap()
+        producer(&service("KAFKA_BROKERS"), settings)
+    }
+
+    /// An idempotent producer can't go on once the log has lost what it sent.
+    pub fn forget_producer(&self) {
+        self.shape.write().unwrap().1 = producer(&self.brokers, &[]);
     }
 
     pub fn send(&self, events: impl IntoIterator<Item = Event>) {
@@ -189,9 +272,22 @@ impl Topic {
     }
 
     pub fn ends(&self) -> Vec<i64> {
-        (0..self.partitions())
-            .map(|partition| self.observer.fetch_watermarks(&self.name, partition, PATIENCE).unwrap().1)
-            .collect()
+        let patience = Duration::from_secs(2);
+        let end =
+            |partition| self.observer.fetch_watermarks(&self.name, partition, patience).map(|(_, end)| end);
+        let mut ends = Vec::new();
+        until("every partition's leader answers", || match (0..self.partitions()).map(end).collect() {
+            Ok(all) => {
+                ends = all;
+                true
+            }
+            Err(_) => {
+                // A leader may have changed.
+                let _ = self.observer.fetch_metadata(Some(&self.name), patience);
+                false
+            }
+        });
+        ends
     }
 
     /// The group's offsets, which are 0 where it has none.
@@ -204,7 +300,7 @@ impl Topic {
         let observer = if group == self.name {
             &self.observer
         } else {
-            others.entry(group.to_owned()).or_insert_with(|| observer(group))
+            others.entry(group.to_owned()).or_insert_with(|| observer(&self.brokers, group))
         };
         let mut committed = None;
         until("the group's coordinator answers", || {
@@ -233,14 +329,46 @@ impl Topic {
 
     /// Moves the group back to the start, once it has no members.
     pub fn rewind(&self) {
+        self.reset_to(0, "");
+    }
+
+    pub fn rewind_group(&self, group: &str) {
+        let observer = observer(&self.brokers, group);
         until("the group is rewound", || {
-            self.observer.commit(&self.all_at(Offset::Offset(0)), CommitMode::Sync).is_ok()
+            observer.commit(&self.all_at(Offset::Offset(0)), CommitMode::Sync).is_ok()
+        });
+    }
+
+    /// Commits `offset` for every partition, as Kafka's tools do, once the group has no members.
+    pub fn reset_to(&self, offset: i64, metadata: &str) {
+        let offsets = self.all_at(Offset::Offset(offset));
+        offsets.elements().iter_mut().for_each(|element| element.set_metadata(metadata));
+        until("the group's offsets are reset", || self.observer.commit(&offsets, CommitMode::Sync).is_ok());
+    }
+
+    /// The metadata of the group's commit of the first partition.
+    pub fn commit_metadata(&self) -> String {
+        let committed = self.observer.committed_offsets(self.all_at(Offset::Invalid), PATIENCE).unwrap();
+        committed.elements()[0].metadata().to_owned()
+    }
+
+    /// As the expiry of its offsets would, once the group has no members.
+    pub fn delete_group(&self) {
+        let admin = admin(&self.brokers);
+        until("the group is deleted", || {
+            matches!(
+                block_on(admin.delete_groups(&[&self.name], &AdminOptions::new())).as_deref(),
+                Ok([Ok(_)])
+            )
         });
     }
 
     /// As retention would.
     pub fn delete_before(&self, offset: i64) {
-        block_on(admin().delete_records(&self.all_at(Offset::Offset(offset)), &AdminOptions::new())).unwrap();
+        block_on(
+            admin(&self.brokers).delete_records(&self.all_at(Offset::Offset(offset)), &AdminOptions::new()),
+        )
+        .unwrap();
     }
 
     /// The first `count` messages.
@@ -261,6 +389,6 @@ impl Topic {
 
 impl Drop for Topic {
     fn drop(&mut self) {
-        let _ = block_on(admin().delete_topics(&[&self.name], &AdminOptions::new()));
+        let _ = block_on(admin(&self.brokers).delete_topics(&[&self.name], &AdminOptions::new()));
     }
 }
