@@ -47,6 +47,7 @@ public final class Canal extends AbstractCanalEventSink<List<Entry>> {
         this.topic = topic;
     }
 
+    @SuppressWarnings("unchecked") // Canal's parser extends a raw type.
     public static void main(String[] arguments) throws Exception {
         ((ch.qos.logback.classic.Logger) org.slf4j.LoggerFactory.getLogger("ROOT")).setLevel(ch.qos.logback.classic.Level.WARN);
         System.setOut(System.err);
@@ -63,7 +64,9 @@ public final class Canal extends AbstractCanalEventSink<List<Entry>> {
         parser.setConnectionCharset("UTF-8");
         parser.setEventFilter(new AviaterRegexFilter(source.getPath().substring(1) + "\\..*"));
         parser.setParallel(false);
-        parser.setLogPositionManager(new MemoryLogPositionManager());
+        MemoryLogPositionManager positions = new MemoryLogPositionManager();
+        positions.start();
+        parser.setLogPositionManager(positions);
         parser.setEventSink(new Canal(positionFile, arguments[2], arguments[3]));
         parser.start();
         Thread.currentThread().join();
