@@ -9,14 +9,19 @@ pub fn end(source: &Database) -> String {
     status.split('|').take(2).collect::<Vec<_>>().join(":")
 }
 
-/// The source's URL, for a user with the one kind of password that they know.
-pub fn reader_url(source: &Database) -> Url {
+/// The source's URL, for a new user with the one kind of password that they know. It sees no other test's tables, since
+/// Maxwell reads the schema of all that it sees, and stops at a type that is newer than it.
+pub fn reader_url(source: &Database, other_databases: &[&Database]) -> Url {
     let mut url = Url::parse(&source.url).unwrap();
+    let user = &source.name;
     source.run(&format!(
-        "create user if not exists binlog_reader identified with mysql_native_password by '{}';
-         grant all on *.* to binlog_reader",
+        "create user {user} identified with mysql_native_password by '{}';
+         grant replication slave, replication client on *.* to {user}",
         url.password().unwrap()
     ));
-    url.set_username("binlog_reader").unwrap();
+    for database in [source].iter().chain(other_databases) {
+        source.run(&format!("grant all on {}.* to {user}", database.name));
+    }
+    url.set_username(user).unwrap();
     url
 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::process::Command;
 
 use keylane_harness::{Database, Process, Topic, service};
+use url::Url;
 
 use crate::{JAVA_OPTIONS, binlog};
 
@@ -12,6 +13,7 @@ const NASHORN_STAND_IN: &str = "package jdk.nashorn.api.scripting; public class 
 
 pub struct Maxwell<'a> {
     source: &'a Database,
+    source_url: Url,
     /// Where it keeps the source's schema, and its position.
     state: Database,
     pub topic: Topic,
@@ -27,11 +29,18 @@ impl<'a> Maxwell<'a> {
             .wait()
             .expect(0, "");
         let state = Database::new(source.server);
-        Self { source, state, topic: Topic::new(3), first_position: Cell::new(Some(binlog::end(source))) }
+        let source_url = binlog::reader_url(source, &[&state]);
+        Self {
+            source,
+            source_url,
+            state,
+            topic: Topic::new(3),
+            first_position: Cell::new(Some(binlog::end(source))),
+        }
     }
 
     pub fn start(&self) -> Process {
-        let url = binlog::reader_url(self.source);
+        let url = &self.source_url;
         let database = &self.source.name;
         let state = &self.state.name;
         let options = [
