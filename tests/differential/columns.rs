@@ -55,10 +55,9 @@ const MYSQL_AND_MARIADB: Columns = &[
     ("double", &["0.1", "1.7976931348623157e308", "-2.2250738585072014e-308"]),
     ("bit(1)", &["1", "0"]),
     ("bit(10)", &["513", "2", "0"]),
-    ("bit(64)", &["9223372036854775807", "256"]),
+    ("bit(30)", &["1073741823", "256"]),
     ("char(4)", &["'é'", "''", "' a'"]),
     ("varchar(40)", &[r"'🙂 \' \\ \n'", "'1234'", "'trailing '", "''"]),
-    ("varchar(9) character set latin1", &["'Köln'", "'a'"]),
     ("tinytext", &["'null'", "'{\"a\": 1}'"]),
     ("text", &[r"'a\0b'", "'true'"]),
     ("binary(3)", &["0xFF0001", "0x010000", "0x000000"]),
@@ -86,10 +85,13 @@ const MYSQL_AND_MARIADB: Columns = &[
     ("geometry", &["point(3, 4)", "st_geomfromtext('geometrycollection(point(1 1), linestring(0 0, 1 1))')"]),
 ];
 
-/// Maxwell wraps a time at 24 hours, and drops a geometry's SRID.
+/// Canal reads all text in one character set.
+const NOT_FOR_CANAL: Columns = &[("varchar(9) character set latin1", &["'Köln'", "'a'"])];
+
+/// Maxwell 1.22 changes these, or drops a part of them.
 const NOT_FOR_MAXWELL: Columns = &[
     ("time(1)", &["'-838:59:59'", "'838:59:58.5'", "'24:00:00'"]),
-    ("bit(64)", &["18446744073709551615"]),
+    ("bit(64)", &["18446744073709551615", "9223372036854775807", "256"]),
     ("json", &["'null'"]),
     ("date", &["'1200-03-01'", "'1000-01-01'"]),
     ("datetime(6)", &["'9999-12-31 23:59:59.999999'", "'1000-01-01 00:00:00'"]),
@@ -219,9 +221,10 @@ const LARGE_IN_MYSQL: Columns = &[
 pub fn every_type(server: Server, connector: Connector) -> Vec<Column> {
     match (server, connector) {
         (Server::Postgres, _) => list(&[POSTGRES]),
-        (_, Connector::Maxwell) => list(&[MYSQL_AND_MARIADB]),
-        (Server::Mariadb, _) => list(&[MYSQL_AND_MARIADB, NOT_FOR_MAXWELL, MARIADB]),
-        _ => list(&[MYSQL_AND_MARIADB, NOT_FOR_MAXWELL]),
+        (_, Connector::Maxwell) => list(&[MYSQL_AND_MARIADB, NOT_FOR_CANAL]),
+        (_, Connector::Canal) => list(&[MYSQL_AND_MARIADB, NOT_FOR_MAXWELL]),
+        (Server::Mariadb, _) => list(&[MYSQL_AND_MARIADB, NOT_FOR_CANAL, NOT_FOR_MAXWELL, MARIADB]),
+        _ => list(&[MYSQL_AND_MARIADB, NOT_FOR_CANAL, NOT_FOR_MAXWELL]),
     }
 }
 
