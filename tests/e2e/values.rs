@@ -176,8 +176,10 @@ fn debeziums_values_from_mysql_are_stored(server: Server) {
 }
 
 fn canals_and_maxwells_values_are_stored(server: Server) {
-    let (database, pipeline) =
-        table(server, "id BINARY(2) PRIMARY KEY, doc JSON, place POINT, y YEAR, day DATE");
+    let (database, pipeline) = table(
+        server,
+        "id BINARY(2) PRIMARY KEY, doc JSON, place POINT, y YEAR, day DATE, tags SET('it''s'), flags BIT(32)",
+    );
     let is_mariadb = server == Server::Mariadb;
     let place: String = [&[0xE6, 0x10, 0, 0, 1, 1, 0, 0, 0][..], &1_f64.to_le_bytes(), &2_f64.to_le_bytes()]
         .concat()
@@ -194,17 +196,18 @@ fn canals_and_maxwells_values_are_stored(server: Server) {
 
     let maxwell = |kind: &str, id: &str| {
         let doc = if is_mariadb { "\"7\"" } else { "7" };
-        let data = json!({ "id": id, "doc": doc, "place": "POINT (1 2)", "y": 1_900, "day": "2026-00-00" });
+        let data = json!({ "id": id, "doc": doc, "place": "POINT (1 2)", "y": 1_900, "day": "2026-00-00",
+                           "tags": ["it''s"], "flags": -2 });
         json!({ "database": "shop", "table": "t", "type": kind, "data": data })
     };
     let changes = [maxwell("insert", "Ag=="), maxwell("insert", "Aw=="), maxwell("delete", "Aw==")];
     assert_eq!(reading(pipeline, "maxwell").feed(&changes), "3 applied");
     assert_eq!(
         database
-            .rows("SELECT HEX(id), doc, ST_SRID(place), HEX(RIGHT(place, 10)), y, day FROM t ORDER BY id"),
+            .rows("SELECT HEX(id), doc, ST_SRID(place), HEX(RIGHT(place, 10)), y, day, tags, HEX(flags) FROM t ORDER BY id"),
         [
-            r#"0100|"7"|4326|F03F0000000000000040|0000|0000-00-00"#,
-            r#"0200|"7"|0|F03F0000000000000040|0000|2026-00-00"#
+            r#"0100|"7"|4326|F03F0000000000000040|0000|0000-00-00|NULL|NULL"#,
+            r#"0200|"7"|0|F03F0000000000000040|0000|2026-00-00|it's|FFFFFFFE"#
         ]
     );
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use keylane_sdk::Value;
 use keylane_sdk::sql::ColumnKind;
 
-use super::{Origin, Place};
+use super::{Origin, Place, labels};
 
 pub fn convert(
     list: String,
@@ -24,7 +24,7 @@ pub fn convert(
         }
         (Some("json"), _, ColumnKind::Json) => documents(&list).map(Value::Json),
         _ if origin == Origin::Schemaless("maxwell") && place.sql_type.starts_with("set(") => {
-            Ok(Value::Text(strings::<String>(&list)?.join(",")))
+            Ok(Value::Text(labels::unescaped(&strings::<String>(&list)?.join(","), place.sql_type)))
         }
         _ => Ok(Value::Json(list)),
     }

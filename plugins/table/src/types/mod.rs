@@ -3,6 +3,7 @@
 //! The host fits what comes out of here to its column, so most values need nothing.
 
 mod bits;
+mod labels;
 mod lists;
 mod time;
 
@@ -99,12 +100,11 @@ fn convert(
         (Value::Text(text), _, ColumnKind::Bytes) if is_schemaless => Value::Bytes(base64(&text)?),
         (Value::Text(text), Some("json"), _) => Value::Json(text),
         (Value::Text(text), None, ColumnKind::Json) if is_document(&text, origin, place) => Value::Json(text),
-        (Value::Text(text), Some("enum"), _) if text.contains('\\') => {
-            Value::Text(label(&text, place.sql_type))
+        (Value::Text(text), ..)
+            if origin != Origin::Plain && labels::may_have_escapes(&text, place.sql_type) =>
+        {
+            Value::Text(labels::unescaped(&text, place.sql_type))
         }
-        (Value::Text(text), Some("set"), _) if text.contains('\\') => Value::Text(
-            text.split(',').map(|member| label(member, place.sql_type)).collect::<Vec<_>>().join(","),
-        ),
         // Canal's has a character for each byte.
         (Value::Text(text), Some("geometry"), ColumnKind::Other | ColumnKind::Bytes) => {
             let bytes = text.chars().map(u8::try_from).collect::<Result<_, _>>();
@@ -122,6 +122,12 @@ fn convert(
         (value, Some("bits"), _) if place.is_bit_string() => bits::from_number(value, place.sql_type),
         (value, Some("interval"), kind) if kind == ColumnKind::Time || place.is_other("interval") => {
             time::interval(value, place.sql_type)
+        }
+        // Maxwell 1.22 adds bits up in a signed integer of 32.
+        (Value::Integer(number @ ..0), ..)
+            if origin == Origin::Schemaless("maxwell") && place.sql_type == "bit(32)" =>
+        {
+            Value::Integer(number + (1 << 32))
         }
         (Value::Integer(ZERO_YEAR), ..)
             if place.sql_type.starts_with("year")
@@ -144,16 +150,6 @@ fn convert(
 
 fn base64(text: &str) -> Result<Vec<u8>, &'static str> {
     BASE64_STANDARD.decode(text).map_err(|_| "the bytes are not in base64")
-}
-
-/// In the log a label is a number, and connectors take its text from the table's DDL with the escapes left in.
-fn label(text: &str, sql_type: &str) -> String {
-    let is_declared = |spelling: &str| sql_type.contains(&format!("'{}'", spelling.replace('\'', "''")));
-    if !is_declared(text) || is_declared(&text.replace('\\', r"\\")) {
-        return text.to_owned();
-    }
-    let unescaped = |piece: &str| piece.replace(r"\n", "\n").replace(r"\r", "\r").replace(r"\0", "\0");
-    text.split(r"\\").map(unescaped).collect::<Vec<_>>().join(r"\")
 }
 
 /// Whether a string with no logical type is a JSON document's text, and not a string to keep in one. MariaDB's JSON
