@@ -46,9 +46,10 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
             return Ok(());
         }
         "INSERT" | "UPDATE" | "DELETE" | "INIT" if !is_ddl && !rows.is_empty() => {}
-        // A heartbeat, a transaction's mark or the text of a statement has no `data`.
+        // A heartbeat, a transaction's mark or the text of a statement has no `data`. The server's own
+        // heartbeat has no table either, and Canal's default type, which is UPDATE.
         _ if is_ddl
-            || !["INSERT", "UPDATE", "DELETE"].contains(&kind)
+            || (!["INSERT", "UPDATE", "DELETE"].contains(&kind) || event.text("table") == Some(""))
                 && event.field("data").is_none_or(|data| *data == Json::Null) =>
         {
             return Ok(());
