@@ -9,7 +9,10 @@ use keylane_harness::{
 
 use crate::{BINARY, COLUMNS, repository, table};
 
-const RELEASES: [&str; 1] = ["1"];
+const RELEASES: [&str; 2] = ["1", "2"];
+
+/// Those that have added YAML keys.
+const RELEASES_WITH_KEYS: [&str; 1] = ["1"];
 
 fn folder(release: &str) -> PathBuf {
     repository("tests/compatibility").join(release)
@@ -72,6 +75,12 @@ fn an_earlier_store_opens_whole_under_its_own_plugins(server: Server) {
             endpoint.calls().iter().map(|call| call.headers["idempotency-key"].clone()).collect();
         assert_eq!(tokens, [read(release, server, "token").trim()]);
 
+        if release != "1" {
+            // The delete has the higher LSN. Only the stored previous commit shows that the insert came after it.
+            assert_eq!(again("changes"), "1 duplicate, 1 stale");
+            assert_eq!(database.rows("SELECT * FROM replica"), ["a|2"]);
+        }
+
         database.run("INSERT INTO keylane_schema VALUES (1000)");
         run("run latest.yaml --input -", "").expect(2, "a later release");
     }
@@ -83,7 +92,7 @@ on_servers!(all: an_earlier_store_opens_whole_under_its_own_plugins);
 fn every_earlier_key_is_accepted() {
     let ((database, _), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
     let registry = Endpoint::new(|_| Reply::with_body(200, "[]"));
-    for release in RELEASES {
+    for release in RELEASES_WITH_KEYS {
         let mut command = keylane(release, &database, &registry, "validate every-key");
         command
             .env("TOPIC", &topic.name)
@@ -107,7 +116,7 @@ fn the_schema_is_current_takes_every_pipeline_and_has_no_key_that_the_fixtures_l
     );
 
     let inside = |folder: PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let fixtures = RELEASES.iter().flat_map(|release| inside(folder(release).join("every-key")));
+    let fixtures = RELEASES_WITH_KEYS.iter().flat_map(|release| inside(folder(release).join("every-key")));
     assert_eq!(check_schema(fixtures.filter(|path| path.extension().unwrap() == "yaml")), "");
     let examples = inside(repository("examples")).map(|example| example.join("pipeline.yaml"));
     assert!(!check_schema(examples.filter(|path| path.exists())).contains("wrong: "));

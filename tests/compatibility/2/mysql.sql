@@ -1,0 +1,171 @@
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `events` (
+  `id` varchar(9) DEFAULT NULL,
+  `v` bigint DEFAULT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `events` VALUES ('a',1);
+INSERT INTO `events` VALUES ('a',3);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_guard` (
+  `epoch_id` bigint NOT NULL,
+  `guard_key` varbinary(128) NOT NULL,
+  `version` blob,
+  `details` varbinary(41) NOT NULL,
+  PRIMARY KEY (`epoch_id`,`guard_key`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_guard` VALUES (-7526591308701688805,0x61,0x77313530203020302031303030202D37333334383033393136313034313037323732203320323530,0x0CC3D29D6C740ED7F80000000000000002000001A2C194410434DC3375C83953A4333371F8CD503C85);
+INSERT INTO `keylane_guard` VALUES (-1001783562016884045,0x37FF706179,NULL,0x02);
+INSERT INTO `keylane_guard` VALUES (-817313012324754536,0x61,0x6931,0x0E1A992C2C4498EC2E0000000000000001000001A2C19440FFC71A716B0ED27B71585FB51F320867F9);
+INSERT INTO `keylane_guard` VALUES (8243716485259575986,0x61,0x6933,0x0C52D60EB4EDE2EF630000000000000002000001A2C19440FFC85370176839F487EFF3270FA09A7E1E);
+INSERT INTO `keylane_guard` VALUES (8570350636976978905,0x61,0x6932,0x0CF00E465384C8A0BD0000000000000001000001A2C19440FFB416B4FAE0E59BC9518F82277AC8D403);
+INSERT INTO `keylane_guard` VALUES (8570350636976978905,0x62,NULL,0x01);
+INSERT INTO `keylane_guard` VALUES (8570350636976978905,0x6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672D6C6F6E672DFE174ABA72CF262B1FBE22AA28BD7147FD04E731E4B03D869A55C31547BB22D38D,0x6931,0x0CF00E465384C8A0BD0000000000000003000001A2C19440FFF0ED2783C15BC91B06A84896F48BF95A);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_held` (
+  `id` bigint NOT NULL AUTO_INCREMENT,
+  `pipeline` varchar(100) COLLATE utf8mb4_bin NOT NULL,
+  `epoch_id` bigint NOT NULL,
+  `state` varchar(16) COLLATE utf8mb4_bin NOT NULL,
+  `reason` varchar(16) COLLATE utf8mb4_bin NOT NULL,
+  `error` text COLLATE utf8mb4_bin NOT NULL,
+  `held_at` bigint NOT NULL,
+  `turn` bigint DEFAULT NULL,
+  `due_at` bigint DEFAULT NULL,
+  `owner` bigint DEFAULT NULL,
+  `request` varchar(16) COLLATE utf8mb4_bin DEFAULT NULL,
+  `receipt` binary(16) DEFAULT NULL,
+  `guard_key` varbinary(128) DEFAULT NULL,
+  `whole_key` longblob,
+  `version` blob,
+  `content` binary(16) DEFAULT NULL,
+  `log_id` bigint NOT NULL,
+  `topic` varchar(255) COLLATE utf8mb4_bin NOT NULL,
+  `kafka_partition` int NOT NULL,
+  `kafka_offset` bigint NOT NULL,
+  `record_index` int NOT NULL,
+  `fingerprint` binary(16) NOT NULL,
+  `kafka_time` bigint DEFAULT NULL,
+  `kafka_key` longblob,
+  `kafka_value` longblob,
+  `kafka_headers` longblob,
+  `message_bytes` bigint NOT NULL,
+  PRIMARY KEY (`id`),
+  UNIQUE KEY `by_place` (`pipeline`,`topic`,`kafka_partition`,`kafka_offset`,`record_index`,`fingerprint`),
+  KEY `by_turn` (`epoch_id`,`guard_key`,`turn`,`id`),
+  KEY `by_due` (`epoch_id`,`due_at`,`id`),
+  KEY `by_receipt` (`epoch_id`,`receipt`),
+  KEY `by_state` (`pipeline`,`state`,`reason`,`id`)
+) ENGINE=InnoDB AUTO_INCREMENT=12 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_held` VALUES (3,'latest',8570350636976978905,'open','conflict','this version was already applied with other content',1798544164309,NULL,NULL,NULL,NULL,0x09D1E0FD2B840F3DC98FCD235DFB2147,0x61,0x61,0x6932,0x351E58E3307A885398F4D85E6D92EB10,-1148903530408927043,'latest.jsonl',0,2,0,0xDAF30650002754C3B760C6EB7A2E3C40,1798544048383,NULL,0x7B226964223A202261222C202276223A20322C202278223A2022636F6E666C696374227D,0x5B5D,36);
+INSERT INTO `keylane_held` VALUES (6,'latest',8570350636976978905,'open','failed','Check constraint \'short\' is violated. (error 3819)',1798544164383,NULL,NULL,NULL,NULL,NULL,0x62,0x62,0x6931,0x96645131F7DAC1797A6A5FF97EE45063,-1148903530408927043,'latest.jsonl',0,4,0,0x520E6FD737B7FE9CBC01201C25ADA421,1798544048383,NULL,0x7B226964223A202262222C202276223A20312C202278223A202266617220746F6F206C6F6E67227D,0x5B5D,40);
+INSERT INTO `keylane_held` VALUES (7,'latest',8570350636976978905,'open','invalid','no version at `value.v`: the message doesn\'t have it',1798544164390,NULL,NULL,NULL,NULL,NULL,0x63,0x63,NULL,NULL,-1148903530408927043,'latest.jsonl',0,5,0,0xDF800D7572BBB9C9E47739475FD38080,1798544048383,NULL,0x7B226964223A202263227D,0x5B5D,11);
+INSERT INTO `keylane_held` VALUES (8,'sequence',-817313012324754536,'open','early','version 2 has not arrived',1798544164747,3,NULL,NULL,NULL,0x15FCEB49CD5339C8E2A974647830BE2B,0x61,0x61,0x6933,0xC85370176839F487EFF3270FA09A7E1E,1916611685063912494,'sequence.jsonl',0,2,0,0x54B05C068C8735994863F90CE2B6782E,1798544048383,NULL,0x7B226964223A202261222C202276223A20337D,0x5B5D,19);
+INSERT INTO `keylane_held` VALUES (9,'sequence',-817313012324754536,'open','early','it is behind an earlier record of its key',1798544164747,4,NULL,NULL,NULL,0xFF1D512471AB507E660024E566B2D216,0x61,0x61,0x6934,0x4FDB438A6DB989440130DFA2C4F25EA5,1916611685063912494,'sequence.jsonl',0,3,0,0x3C5C8F7EFC19AA8AB884324DBCD95678,1798544048383,NULL,0x7B226964223A202261222C202276223A20347D,0x5B5D,19);
+INSERT INTO `keylane_held` VALUES (10,'every',8243716485259575986,'open','late','version 3 was applied before it',1798544165005,NULL,NULL,NULL,NULL,0x09D1E0FD2B840F3DC98FCD235DFB2147,0x61,0x61,0x6932,0x34DC3375C83953A4333371F8CD503C85,5968974526374145891,'every.jsonl',0,3,0,0xCF08692A33407AE23AB6CA711CAE95A4,1798544048383,NULL,0x7B226964223A202261222C202276223A20327D,0x5B5D,19);
+INSERT INTO `keylane_held` VALUES (11,'calls',-1001783562016884045,'claimed','waiting','',1798544165804,-9223372036854775808,1798544206629,7136928967960372054,NULL,0x181E75F47542DEAD8A71737B5108FFD4,0x37FF706179,0x37FF706179,0x7431373732333330343030303030303030303030,0x58F4F70A25318316CA699FD47BB77738,-4602191374350759705,'calls.jsonl',0,1,0,0x81105FCB100CFA231371B216E9353EE7,1798544048383,NULL,0x7B226964223A20372C20226B696E64223A2022706179222C20226174223A2022323032362D30332D30315431303A30303A30302B30383A3030227D,0x5B5D,59);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_offsets` (
+  `pipeline` varchar(100) COLLATE utf8mb4_bin NOT NULL,
+  `consumer_group` varbinary(1024) NOT NULL,
+  `topic` varchar(255) COLLATE utf8mb4_bin NOT NULL,
+  `partition_number` int NOT NULL,
+  `topic_id` binary(16) NOT NULL,
+  `next_offset` bigint NOT NULL,
+  `leader_epoch` int DEFAULT NULL,
+  `epoch_id` bigint NOT NULL,
+  PRIMARY KEY (`pipeline`,`consumer_group`,`topic`,`partition_number`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
+/*!40101 SET character_set_client = @saved_cs_client */;
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_pipelines` (
+  `name` varchar(100) COLLATE utf8mb4_bin NOT NULL,
+  `epoch` binary(16) NOT NULL,
+  `terms` mediumtext COLLATE utf8mb4_bin NOT NULL,
+  `real_epoch` binary(16) DEFAULT NULL,
+  `min_writer` int NOT NULL DEFAULT '2',
+  `created_in_format` int NOT NULL DEFAULT '1',
+  PRIMARY KEY (`name`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_pipelines` VALUES ('calls',0xF218F32874287AB3666F726D61742032,'{\"key\":[\"value.id\",\"value.kind\"],\"version\":[\"value.at as timestamp\"],\"mode\":\"every\",\"id\":null}',0xF218F32874287AB399D41996D6360B84,2,2);
+INSERT INTO `keylane_pipelines` VALUES ('changes',0x978C2D15134B1C1B666F726D61742032,'{\"key\":[\"value.id\"],\"version\":[\"source.position\"],\"mode\":\"latest\",\"id\":null}',0x978C2D15134B1C1BFA38B9F27DBF9F90,2,2);
+INSERT INTO `keylane_pipelines` VALUES ('every',0x726790775CEDC2B2666F726D61742032,'{\"key\":[\"value.id\"],\"version\":[\"value.v\"],\"mode\":\"every\",\"id\":null}',0x726790775CEDC2B23A739192CD178A14,2,2);
+INSERT INTO `keylane_pipelines` VALUES ('latest',0x76F0007F258E3BD9666F726D61742032,'{\"key\":[\"value.id\"],\"version\":[\"value.v\"],\"mode\":\"latest\",\"id\":null}',0x76F0007F258E3BD92E71DB33FBE00580,2,2);
+INSERT INTO `keylane_pipelines` VALUES ('sequence',0xF4A8522546141B98666F726D61742032,'{\"key\":[\"value.id\"],\"version\":[\"value.v\"],\"mode\":\"sequence\",\"id\":null}',0xF4A8522546141B98920AD39D3451D1F5,2,2);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_receipts` (
+  `epoch_id` bigint NOT NULL,
+  `guard_key` varbinary(128) NOT NULL,
+  `receipt` binary(16) NOT NULL,
+  `written_at` bigint DEFAULT NULL,
+  `version` blob,
+  `details` varbinary(41) NOT NULL,
+  PRIMARY KEY (`epoch_id`,`guard_key`,`receipt`),
+  KEY `by_age` (`epoch_id`,`written_at`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_receipts` VALUES (8243716485259575986,0x61,0x15FCEB49CD5339C8E2A974647830BE2B,1798544165005,0x6933,0x0C52D60EB4EDE2EF630000000000000002000001A2C19440FFC85370176839F487EFF3270FA09A7E1E);
+INSERT INTO `keylane_receipts` VALUES (8243716485259575986,0x61,0x409EF8876757A217C33CD6B3941329BB,1798544165005,0x6931,0x0C52D60EB4EDE2EF630000000000000001000001A2C19440FFC71A716B0ED27B71585FB51F320867F9);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_resets` (
+  `name` varchar(100) COLLATE utf8mb4_bin NOT NULL,
+  `inherited` blob,
+  PRIMARY KEY (`name`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+/*!40101 SET character_set_client = @saved_cs_client */;
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_schema` (
+  `version` int NOT NULL,
+  PRIMARY KEY (`version`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `keylane_schema` VALUES (2);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `keylane_seeds` (
+  `name` varchar(100) COLLATE utf8mb4_bin NOT NULL,
+  `source` mediumtext COLLATE utf8mb4_bin NOT NULL,
+  `last_row` mediumtext COLLATE utf8mb4_bin NOT NULL,
+  PRIMARY KEY (`name`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+/*!40101 SET character_set_client = @saved_cs_client */;
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `profiles` (
+  `id` varchar(200) NOT NULL,
+  `v` bigint DEFAULT NULL,
+  `x` varchar(20) DEFAULT NULL,
+  PRIMARY KEY (`id`),
+  CONSTRAINT `short` CHECK ((length(`x`) < 9))
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `profiles` VALUES ('a',2,'é');
+INSERT INTO `profiles` VALUES ('long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-long-',1,NULL);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `replica` (
+  `id` varchar(9) NOT NULL,
+  `v` bigint DEFAULT NULL,
+  PRIMARY KEY (`id`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `replica` VALUES ('a',2);
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!50503 SET character_set_client = utf8mb4 */;
+CREATE TABLE `steps` (
+  `id` varchar(9) DEFAULT NULL,
+  `v` bigint DEFAULT NULL
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+/*!40101 SET character_set_client = @saved_cs_client */;
+INSERT INTO `steps` VALUES ('a',1);
