@@ -6,7 +6,8 @@ use native_tls::{Certificate, Identity, TlsConnector};
 use postgres_native_tls::MakeTlsConnector;
 use tokio::task::JoinHandle;
 use tokio_postgres::config::{Host, SslMode};
-use tokio_postgres::{Client, Config};
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Client, Config, NoTls, Socket};
 
 use crate::error::{DbError, DbResult, Kind};
 use crate::tls::{Mode, Tls};
@@ -24,7 +25,11 @@ pub(super) async fn connect(mut config: Config, tls: &Tls) -> DbResult<(Client, 
     };
     let at = |address| config.clone().hostaddr(address).clone();
     let configs = if addresses.is_empty() { vec![config] } else { addresses.into_iter().map(at).collect() };
-    first_to_answer(configs, MakeTlsConnector::new(connector(tls)?)).await
+    match tls.mode {
+        // Making a connector parses all the system's authorities, which costs more than the rest of a connection.
+        Mode::Disable => first_to_answer(configs, NoTls).await,
+        _ => first_to_answer(configs, MakeTlsConnector::new(connector(tls)?)).await,
+    }
 }
 
 async fn resolve(name: &str) -> DbResult<Vec<IpAddr>> {
@@ -34,7 +39,10 @@ async fn resolve(name: &str) -> DbResult<Vec<IpAddr>> {
 
 /// The driver would go on to a name's next address after a refusal, and report only its last error. A wrong
 /// password over IPv4 would then pass for an outage of IPv6.
-async fn first_to_answer(configs: Vec<Config>, tls: MakeTlsConnector) -> DbResult<(Client, JoinHandle<()>)> {
+async fn first_to_answer<T>(configs: Vec<Config>, tls: T) -> DbResult<(Client, JoinHandle<()>)>
+where
+    T: MakeTlsConnect<Socket, Stream: Send + 'static> + Clone,
+{
     let mut outage = Kind::Unavailable.error("its name has no address");
     for config in configs {
         match config.connect(tls.clone()).await.map_err(DbError::from) {
@@ -74,8 +82,7 @@ mod tests {
         let mut refused: Config = keylane_harness::service("POSTGRES_URL").parse().unwrap();
         refused.password("wrong");
         let dead = Config::new().user("nobody").host_path("/nonexistent").clone();
-        let tls = MakeTlsConnector::new(TlsConnector::new().unwrap());
-        let error = first_to_answer(vec![dead.clone(), refused, dead], tls).await.unwrap_err();
+        let error = first_to_answer(vec![dead.clone(), refused, dead], NoTls).await.unwrap_err();
         assert_eq!(error.kind, Kind::Setup);
         assert!(error.message.contains("28P01"), "{}", error.message);
     }
