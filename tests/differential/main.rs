@@ -46,7 +46,7 @@ fn debezium_as_envelopes_and_flattened(server: Server) {
         Replica::new(server, &tables, &debezium.envelopes.topics, "debezium", by_position),
         Replica::new(server, &keyed_by_id, &debezium.flattened.topics, "connect-json", by_offset),
     ];
-    replicate(&source, workload, replicas, || debezium.start());
+    replicate(&source, workload, replicas, server == Server::Mysql, || debezium.start());
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn canal() {
     let canal = canal::Canal::new(&source);
     let config = json!({ "table": "{source.table}", "key": "source.key", "version": "offset" });
     let replica = Replica::new(Server::Mysql, &tables, std::slice::from_ref(&canal.topic), "canal", config);
-    replicate(&source, Workload::new(&source, &tables), [replica], || canal.start());
+    replicate(&source, Workload::new(&source, &tables), [replica], false, || canal.start());
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn maxwell() {
     let config = json!({ "table": "{source.table}", "key": "source.key", "version": "source.position" });
     let replica =
         Replica::new(Server::Mysql, &tables, std::slice::from_ref(&maxwell.topic), "maxwell", config);
-    replicate(&source, Workload::new(&source, &tables), [replica], || maxwell.start());
+    replicate(&source, Workload::new(&source, &tables), [replica], false, || maxwell.start());
 }
 
 /// The replicas are compared after each round. In every other round the connector is killed, with changes that it
@@ -76,11 +76,15 @@ fn replicate<C, const N: usize>(
     source: &Database,
     mut workload: Workload<'_>,
     mut replicas: [Replica; N],
+    reads_compressed: bool,
     start_connector: impl Fn() -> C,
 ) {
     let mut connector = start_connector();
     replicas.iter_mut().for_each(Replica::restart);
-    for round in 0..setting("KEYLANE_DIFFERENTIAL_ROUNDS", 3) {
+    let last_round = setting("KEYLANE_DIFFERENTIAL_ROUNDS", 3);
+    for round in 1..=last_round {
+        // A compressed transaction that is sent twice may be held, so the connector is not killed after one.
+        workload.compresses = reads_compressed && round == last_round;
         let halfway = workload.next_mark();
         std::thread::scope(|scope| {
             scope.spawn(|| {
@@ -93,7 +97,7 @@ fn replicate<C, const N: usize>(
                 replica.restart();
             }
         });
-        if round % 2 == 1 {
+        if round % 2 == 0 && round < last_round {
             drop(connector);
             connector = start_connector();
         }

@@ -18,15 +18,23 @@ pub struct Workload<'a> {
     tables: &'a [Table],
     rng: Rng,
     marks: u64,
+    /// Whether MySQL compresses its transactions.
+    pub compresses: bool,
 }
 
 impl<'a> Workload<'a> {
     pub fn new(source: &'a Database, tables: &'a [Table]) -> Self {
-        Self { source, tables, rng: Rng::with_seed(setting("KEYLANE_DIFFERENTIAL_SEED", 1)), marks: 0 }
+        Self {
+            source,
+            tables,
+            rng: Rng::with_seed(setting("KEYLANE_DIFFERENTIAL_SEED", 1)),
+            marks: 0,
+            compresses: false,
+        }
     }
 
     pub fn run_round(&mut self) {
-        let (source, tables) = (self.source, self.tables);
+        let Self { source, tables, compresses, .. } = *self;
         std::thread::scope(|scope| {
             for _ in 0..SESSIONS {
                 let mut rng = self.rng.fork();
@@ -34,6 +42,9 @@ impl<'a> Workload<'a> {
                     let mut session = source.session();
                     if source.server == Server::Postgres {
                         session.run("set deadlock_timeout = '20ms'");
+                    }
+                    if compresses {
+                        session.run("set binlog_transaction_compression = on");
                     }
                     (0..TRANSACTIONS_OF_A_SESSION).for_each(|_| transact(&mut session, tables, &mut rng));
                 });

@@ -1,5 +1,6 @@
 //! Debezium, Canal and Maxwell.
 
+use keylane_core::record::Change;
 use serde_json::{Value, json};
 
 use super::*;
@@ -144,8 +145,38 @@ fn a_change_that_would_be_lost_or_misplaced_is_held() {
         assert_has(canal(kind, data), "no list of rows");
     }
     assert_eq!(canal("QUERY", Value::Null), "ignored");
+    let heartbeat = json!({ "isDdl": false, "database": "", "table": "", "type": "UPDATE", "data": null });
+    assert_eq!(
+        read(&decoder(Format::Canal, "value.id", "offset"), message("", heartbeat.to_string())),
+        "ignored"
+    );
 
     let envelope = || message("k", r#"{"op":"d","before":{"id":1},"source":{}}"#);
     assert_has(read(&decoder(Format::Json, "key", "offset"), envelope()), "`source.format: debezium`");
     assert_has(read(&decoder(Format::Json, "value.before.id", "offset"), envelope()), "1@5");
+}
+
+/// Replaying a topic compares each digest with the one that format 1 stored.
+#[test]
+fn a_placeholder_that_format_1_took_for_data_is_removed_and_still_digested() {
+    let content = |format, value: Value| {
+        let record = decoder(format, "value.id", "offset").decode(message("", value.to_string())).remove(0);
+        let Body::Valid { change: Change::Upsert { content, .. }, .. } = record.body else {
+            panic!("{record:?}")
+        };
+        (show(&record), content)
+    };
+    let marker = "__debezium_unavailable_value";
+    let row_schema = json!({ "field": "after", "type": "struct", "fields": [
+        { "field": "days", "type": "array", "items": { "type": "int32", "name": "io.debezium.time.Date" } },
+    ] });
+    let payload =
+        json!({ "op": "u", "source": {}, "after": { "id": 1, "text": marker, "days": marker.as_bytes() } });
+    let envelope = json!({ "schema": { "type": "struct", "fields": [row_schema] }, "payload": payload });
+    let flattened = json!({ "id": 1, "text": marker });
+
+    let contents = [content(Format::Debezium, envelope), content(Format::ConnectJson, flattened)];
+    assert!(contents.iter().all(|(shown, _)| shown == r#"1@5 {"id":1}"#), "{contents:?}");
+    let digests = contents.map(|(_, content)| u128::from_be_bytes(content.0));
+    assert_eq!(digests, [0x117afa0d2f7be2b533a10f1e12f07387, 0xa076d225cfc9e4eb9d7eb890a978f657]);
 }
