@@ -22,6 +22,9 @@ fn whatever_code_a_trigger_raises_only_its_record_is_held(server: Server) {
             "08S01' 1644",
             "HY000' 4999",
             "99001' 1105",
+            "23000' 9001",
+            "HY000' 2001",
+            "42000' 4001",
         ],
     };
     let raise = |(id, code): (usize, &&str)| match code.split_once(' ') {
@@ -57,4 +60,12 @@ fn a_value_that_an_index_or_a_generated_column_of_mysql_refuses_holds_its_record
     ];
     assert_eq!(pipeline.set("errors/attempts", 2).feed(&records), "1 applied, 5 held");
     assert_eq!(database.rows("SELECT id FROM t"), ["1"]);
+}
+
+#[test]
+fn a_mysql_trigger_that_can_never_run_stops_the_pipeline() {
+    let (database, pipeline) = table(Server::Mysql, "id BIGINT PRIMARY KEY, v BIGINT");
+    database.after_each("INSERT", "t", "UPDATE t SET v = 0");
+    pipeline.start_on(&[record(1, 1)]).wait().expect(1, "error 1442");
+    pipeline.expect_held(&[]);
 }

@@ -23,8 +23,15 @@ pub struct Context {
     pub weakness: Option<Weakness>,
     /// Whether the change gives its key a row: an insert, or an update that moves a row there.
     pub creates: bool,
-    /// The row is from a flattened change stream, and its `__deleted` field is true.
+    /// The filter may have dropped the change before this one.
+    pub may_follow_filtered: bool,
+    /// The row is from a flattened change stream, and has a `__deleted` field.
+    pub has_delete_flag: bool,
+    /// That field is true.
     pub flagged_deleted: bool,
+    /// The filter can't tell whether it wants that deleted row, which a target may store. So only a key that the guard
+    /// knows gets it.
+    pub needs_known_key: bool,
     /// The connector has left out values that an earlier change of the row has, such as unchanged TOASTed ones.
     pub is_partial: bool,
     /// Why the record must not be applied. The guard holds it as `invalid`, unless it is stale or a duplicate.

@@ -16,14 +16,31 @@ pub struct Condition {
     pub excludes: bool,
 }
 
+/// Whether the filter wants a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Wanted {
+    No,
+    /// It is a delete that doesn't say what it deletes. Dropping it would leave the row permanently.
+    Perhaps,
+    Yes,
+}
+
 impl Filter {
-    pub(crate) fn wants(&self, subject: &Subject<'_>) -> bool {
-        self.0.iter().all(|Condition { selector, values, excludes }| {
+    pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        self.0.iter().map(|condition| &condition.selector)
+    }
+
+    pub(crate) fn wants(&self, subject: &Subject<'_>) -> Wanted {
+        let judge = |Condition { selector, values, excludes }: &Condition| {
             let text = subject.find(selector).and_then(|found| found.canonical_text()).ok();
-            // Dropping a delete because it doesn't say what it deletes would leave the row for ever.
-            (text.is_none() && subject.may_hide(selector))
-                || subject.may_be_placeholder(selector)
-                || values.iter().any(|value| value.as_deref() == text.as_deref()) != *excludes
-        })
+            if values.iter().any(|value| value.as_deref() == text.as_deref()) != *excludes {
+                Wanted::Yes
+            } else if (text.is_none() && subject.may_hide(selector)) || subject.may_be_placeholder(selector) {
+                Wanted::Perhaps
+            } else {
+                Wanted::No
+            }
+        };
+        self.0.iter().map(judge).min().unwrap_or(Wanted::Yes)
     }
 }

@@ -9,9 +9,10 @@ use smallvec::SmallVec;
 use crate::content::{Content, Fields};
 use crate::context::Context;
 use crate::contract::{Mode, PartKind, VersionSelector};
-use crate::filter::Filter;
+use crate::filter::{Filter, Wanted};
 use crate::json::Json;
 use crate::record::{Body, Change, Operation, Payload};
+use crate::selector::Selector;
 use crate::subject::{Found, Subject, View, Why};
 use crate::text::quote;
 use crate::version::{Part, Position};
@@ -70,7 +71,8 @@ impl Record {
             Decoded::Deleted(before) => View::Gone(before),
         };
         let subject = Subject::new(message, view, context.as_ref());
-        let filtered = !filter.wants(&subject);
+        let wanted = filter.wants(&subject);
+        let filtered = wanted == Wanted::No;
         let body = match value {
             _ if filtered && contract.mode != Mode::Sequence => Body::Ignored,
             Decoded::Unreadable(error) if !filtered => {
@@ -83,6 +85,11 @@ impl Record {
         };
         if let Some(why) = objection(contract, &subject, &body) {
             context.get_or_insert_default().objection = Some(why.into());
+        }
+        if let Some(context) = &mut context {
+            context.needs_known_key = is_flagged && wanted == Wanted::Perhaps;
+            context.may_follow_filtered =
+                filter.selectors().any(|selector| matches!(selector, Selector::Value(_)));
         }
         Self { message: Arc::clone(message), index, body, context: context.map(Arc::new), filtered }
     }

@@ -74,6 +74,11 @@ impl Message {
         self.pieces().map(|piece| piece.map_or(0, <[u8]>::len)).sum()
     }
 
+    /// The last of that name.
+    pub fn header(&self, name: &str) -> Option<&Header> {
+        self.headers.iter().rfind(|header| header.name == name.as_bytes())
+    }
+
     /// Tells this message from another that has the same place in a recreated topic.
     pub(crate) fn fingerprint(&self) -> [u8; 16] {
         digest(self.pieces())

@@ -102,7 +102,7 @@ impl<'a> Subject<'a> {
                 View::Gone(before) => return self.find_of_delete(before, path),
             },
             Selector::Header(name) => {
-                let last = message.headers.iter().rfind(|header| header.name == name.as_bytes());
+                let last = message.header(name);
                 last.map(|header| header.value.as_deref().map_or(Found::Json(&Json::Null), Found::Bytes))
             }
             Selector::Topic => Some(Found::Bytes(message.log.topic.as_bytes())),
@@ -143,6 +143,7 @@ impl<'a> Subject<'a> {
     pub fn undecodable(&self, selector: &Selector) -> Option<Why> {
         match selector {
             Selector::Key(path) if path.is_empty() => self.decoded_key().err(),
+            Selector::Source(SourceField::Key) => self.decoded_key().err(),
             Selector::Key(_) if self.message.key.is_some() => self.key_json().err(),
             _ => None,
         }

@@ -42,7 +42,7 @@ pub struct Decoder {
 impl Decoder {
     /// Refuses a contract or a filter that reads what the format can never have.
     pub fn new(settings: Settings, contract: Contract) -> Result<Self, Problem> {
-        let filtered = settings.filter.0.iter().map(|condition| &condition.selector);
+        let filtered = settings.filter.selectors();
         let selectors: Vec<&Selector> =
             contract.identifying().chain(&contract.select).chain(filtered).collect();
         if let Some(message) = selectors.iter().find_map(|selector| objection(settings.format, selector)) {
@@ -176,7 +176,7 @@ impl Decoder {
         let trimmed = flattened::read(self, message, &document, &mut context)?;
         let has_context = context.key.is_some()
             || context.types != Types::Plain
-            || context.flagged_deleted
+            || context.has_delete_flag
             || context.is_partial;
         let value = match &trimmed {
             _ if !self.reads_value && sniff::advice_on(format, &document.json).is_some() => {

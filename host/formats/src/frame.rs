@@ -47,8 +47,7 @@ impl<'a> Frame<'a> {
             Side::Key => ("__key_schema_id", "-key"),
             Side::Value => ("__value_schema_id", "-value"),
         };
-        let header = message.headers.iter().rfind(|candidate| candidate.name == header.as_bytes());
-        let (id, body) = match header.and_then(|header| split_id(header.value.as_deref()?)) {
+        let (id, body) = match message.header(header).and_then(|header| split_id(header.value.as_deref()?)) {
             Some((id, [])) => (id, Cow::Borrowed(bytes)),
             // Protobuf's place among its schema's messages follows the id.
             Some((id, indexes)) => (id, Cow::Owned([indexes, bytes].concat())),

@@ -18,6 +18,7 @@ const HAS_QUEUE: u8 = 2;
 const HAS_TIME: u8 = 4;
 const HAS_CONTENT: u8 = 8;
 const BY_OFFSET: u8 = 16;
+const FLAGGED: u8 = 32;
 
 const MAX_DETAILS: usize = 41;
 
@@ -30,6 +31,7 @@ pub(crate) fn values(mark: Option<&Mark>, has_failed: bool, has_queue: bool) -> 
         (time.is_some(), HAS_TIME),
         (content.is_some(), HAS_CONTENT),
         (mark.is_some_and(|mark| mark.by_offset), BY_OFFSET),
+        (mark.is_some_and(|mark| mark.flagged), FLAGGED),
     ];
     let mut details = Vec::with_capacity(MAX_DETAILS);
     details.push(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).sum());
@@ -57,6 +59,7 @@ fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
             timestamp: if has(HAS_TIME) { Some(i64::from_be_bytes(take(&mut details)?)) } else { None },
             content: if has(HAS_CONTENT) { Some(Content(take(&mut details)?)) } else { None },
             by_offset: has(BY_OFFSET),
+            flagged: has(FLAGGED),
         }),
     };
     details.is_empty().then(|| GuardRow { applied, has_failed: has(HAS_FAILED), has_queue: has(HAS_QUEUE) })
@@ -80,15 +83,16 @@ mod tests {
             timestamp: Some(4),
             content: Some(Content([5; 16])),
             by_offset: false,
+            flagged: false,
         };
         let delete = Mark { timestamp: None, content: None, ..upsert.clone() };
         for (applied, has_failed, has_queue, expected) in [
             (None, true, false, "01".to_owned()),
             (
-                Some(Mark { by_offset: true, ..delete.clone() }),
+                Some(Mark { by_offset: true, flagged: true, ..delete.clone() }),
                 false,
                 false,
-                "10fffffffffffffffe0000000000000003".to_owned(),
+                "30fffffffffffffffe0000000000000003".to_owned(),
             ),
             (Some(delete), false, true, "02fffffffffffffffe0000000000000003".to_owned()),
             (

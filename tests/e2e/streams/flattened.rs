@@ -84,3 +84,25 @@ fn a_column_from_the_kafka_key_that_a_reload_adds_is_filled() {
     stream.expect_rows("id, y", &["1|NULL", "2|eu"]);
     stream.pipeline.expect_held(&[("invalid 3", "no value at `key.region`")]);
 }
+
+#[test]
+fn a_target_that_takes_the_flag_gets_no_row_that_the_filter_dropped_and_loses_one_to_a_tombstone() {
+    let stream = Stream::into_columns(&format!("{COLUMNS}, __deleted VARCHAR(5)"), "connect-json", "value.v")
+        .set("source/filter", json!({ "value.x": "ours" }));
+    let flagged = |id, x| keyed(json!({ "id": id, "v": 5, "x": x, "__deleted": "true" }));
+    let events = [live(1), flagged(1, ""), flagged(2, ""), live(3), flagged(3, "ours")];
+    assert_eq!(stream.apply(events), "4 applied, 1 ignored");
+    assert_eq!(stream.apply([Event::tombstone(json!({ "id": 3 }))]), "1 applied");
+    stream.expect_rows("id, __deleted", &["1|true"]);
+    stream.expect_a_replay_to_change_nothing();
+}
+
+#[test]
+fn a_row_that_follows_its_flagged_delete_at_the_same_version_is_held() {
+    let stream = Stream::new("connect-json", "value.v");
+    assert_eq!(
+        stream.apply([keyed(json!({ "id": 1, "v": 5, "__deleted": "true" })), live(1)]),
+        "1 applied, 1 held"
+    );
+    stream.pipeline.expect_held(&[("conflict 1", "`version: [offset]`")]);
+}

@@ -15,6 +15,16 @@ fn delete(id: i64, before: Value) -> Event {
     envelope(wal(100 + id, 100, 100 + id), before, NONE)
 }
 
+/// With a schema in which `x` has the default "theirs".
+fn with_schema(event: Event) -> Event {
+    let field = |name: &str| json!({ "field": name, "type": "int32" });
+    let fields = [field("id"), field("v"), json!({ "field": "x", "type": "string", "default": "theirs" })];
+    let schema =
+        json!({ "type": "struct", "fields": [{ "field": "before", "type": "struct", "fields": fields }] });
+    let payload: Value = serde_json::from_slice(event.value.as_ref().unwrap()).unwrap();
+    Event { value: Some(json!({ "schema": schema, "payload": payload }).to_string().into()), ..event }
+}
+
 #[test]
 fn the_filter_does_not_drop_a_delete_for_a_placeholder() {
     let stream = Stream::new("debezium", "source.position")
@@ -22,14 +32,7 @@ fn the_filter_does_not_drop_a_delete_for_a_placeholder() {
     let inserts = (1..=3).map(|id| insert(id, json!({ "id": id, "v": 1, "x": "ours" })));
     assert_eq!(stream.apply(inserts), "3 applied");
 
-    let field = |name: &str, kind: &str| json!({ "field": name, "type": kind });
-    let with_default = json!({ "field": "x", "type": "string", "default": "theirs" });
-    let schema = json!({ "type": "struct", "fields": [
-        { "field": "before", "type": "struct", "fields": [field("id", "int32"), field("v", "int32"), with_default] },
-    ] });
-    let mut defaulted = delete(2, json!({ "id": 2, "v": 0, "x": "theirs" }));
-    let payload: Value = serde_json::from_slice(defaulted.value.as_ref().unwrap()).unwrap();
-    defaulted.value = Some(json!({ "schema": schema, "payload": payload }).to_string().into());
+    let defaulted = with_schema(delete(2, json!({ "id": 2, "v": 0, "x": "theirs" })));
     let real = delete(3, json!({ "id": 3, "v": 1, "x": "theirs" }));
     assert_eq!(
         stream.apply([delete(1, json!({ "id": 1, "v": 0, "x": "" })), defaulted, real]),
@@ -46,7 +49,8 @@ fn a_change_whose_old_key_was_not_logged_is_held() {
         .map(|(id, x)| insert(id, json!({ "id": id, "v": 7, "x": x })));
     assert_eq!(stream.apply(inserts), "4 applied");
     let events = [
-        delete(1, json!({ "id": 1, "v": 0, "x": "" })),
+        // Without a schema, the 7 may be a default.
+        delete(1, json!({ "id": 1, "v": 7, "x": "" })),
         delete(2, json!({ "id": 2, "v": null, "x": null })),
         envelope_of("u", wal(104, 100, 104), NONE, json!({ "id": 4, "v": 7, "x": "e" })),
     ];
@@ -61,16 +65,31 @@ fn a_change_whose_old_key_was_not_logged_is_held() {
         json!({ "id": 4, "v": 7, "x": "d" }),
         json!({ "id": 4, "v": 7, "x": "f" }),
     );
-    assert_eq!(stream.apply([delete(9, json!({ "id": 3, "v": 7, "x": "" })), moves]), "3 applied");
+    assert_eq!(
+        stream.apply([with_schema(delete(9, json!({ "id": 3, "v": 7, "x": "" }))), moves]),
+        "3 applied"
+    );
     stream.expect_rows("id, x", &["1|a", "2|b", "4|f"]);
+}
+
+#[test]
+fn an_update_that_has_its_old_row_is_believed() {
+    let stream =
+        Stream::into_columns(UNIQUE_X, "debezium", "source.position").set("plugin/config/key", "value.x");
+    let [old, new] = ["", "a"].map(|x| json!({ "id": 1, "v": 0, "x": x }));
+    assert_eq!(stream.apply([insert(1, old.clone()), envelope(wal(2, 1, 2), old, new)]), "3 applied");
+    stream.expect_rows("x", &["a"]);
 }
 
 #[test]
 fn a_delete_whose_version_is_a_placeholder_is_ordered_by_its_offset() {
     let stream = Stream::new("debezium", "value.v");
-    let events =
-        [insert(1, json!({ "id": 1, "v": 7, "x": "a" })), delete(1, json!({ "id": 1, "v": 0, "x": "" }))];
-    assert_eq!(stream.apply(events), "2 applied");
+    let deleted = delete(1, json!({ "id": 1, "v": 0, "x": "" }));
+    assert_eq!(stream.apply([insert(1, json!({ "id": 1, "v": 7, "x": "a" })), deleted.clone()]), "2 applied");
     stream.expect_rows("id", &[]);
-    stream.expect_a_replay_to_change_nothing();
+
+    // A restarted connector sends the delete again, and the insert after it.
+    let created = insert(200, json!({ "id": 1, "v": 1, "x": "b" }));
+    assert_eq!(stream.apply([created.clone(), deleted, created]), "3 applied");
+    stream.expect_rows("x", &["b"]);
 }

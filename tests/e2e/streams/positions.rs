@@ -180,3 +180,57 @@ fn snapshot_rows_that_name_no_file_are_ordered_by_when_they_were_sent() {
     stream.expect_rows("x", &["updated", "again"]);
     stream.expect_a_replay_to_change_nothing();
 }
+
+#[test]
+fn a_row_whose_new_primary_key_leaves_the_filter_is_deleted() {
+    let stream = debezium().set("source/filter", json!({ "value.x": "ours" }));
+    let [old, new] = ["ours", "theirs"].map(|x| row(1, x));
+    let events = [
+        envelope(wal(1, 10, 100), NONE, old.clone()).key(&old),
+        envelope(wal(2, 150, 300), old.clone(), NONE).key(&old).header("__debezium.newkey", &new),
+        envelope(wal(2, 150, 300), NONE, new.clone()).key(&new),
+    ];
+    assert_eq!(stream.apply(events), "2 applied, 1 ignored");
+    stream.expect_rows("id", &[]);
+}
+
+#[test]
+fn a_change_that_may_follow_a_filtered_one_in_its_compressed_transaction_is_held() {
+    let stream = debezium().set("source/filter", json!({ "value.x": { "not": "hidden" } }));
+    let events = [
+        envelope(binlog(1, 500, 3, 1), NONE, row(1, "a")),
+        envelope(binlog(1, 500, 0, 1), row(1, "a"), row(1, "hidden")),
+        envelope(binlog(1, 500, 0, 1), row(1, "hidden"), row(1, "b")),
+    ];
+    assert_eq!(stream.apply(events), "1 applied, 1 ignored, 1 held");
+}
+
+#[test]
+fn a_lower_position_with_a_slightly_later_time_is_newer_only_if_it_starts_from_the_applied_row() {
+    let stream = debezium();
+    let events = [
+        envelope(binlog(9, 40, 0, 10), NONE, row(1, "a")),
+        envelope(binlog(1, 40, 0, 30), row(1, "older"), row(1, "old")),
+        envelope(binlog(1, 40, 0, 30), row(1, "a"), row(1, "b")),
+    ];
+    assert_eq!(stream.apply(events), "2 applied, 1 stale");
+    stream.expect_rows("x", &["b"]);
+}
+
+#[test]
+fn an_old_insert_with_no_byte_position_does_not_bring_its_row_back() {
+    let stream = Stream::new("maxwell", "source.position");
+    let [insert, delete] = [("insert", 5), ("delete", 4_000)]
+        .map(|(kind, seconds)| maxwell(kind, "bin.000001:-41", seconds, row(1, "a"), NONE));
+    assert_eq!(stream.apply([insert.clone(), delete, insert]), "2 applied, 1 stale");
+    stream.expect_rows("id", &[]);
+}
+
+#[test]
+fn in_every_an_insert_with_no_byte_position_is_not_applied_twice() {
+    let stream = Stream::new("maxwell", "source.position").set("plugin/config/mode", "every");
+    let [insert, delete] = [("insert", "bin.000001:-41"), ("delete", "bin.000001:-45")]
+        .map(|(kind, position)| maxwell(kind, position, 5, row(1, "a"), NONE));
+    assert_eq!(stream.apply([insert.clone(), delete, insert]), "2 applied, 1 held");
+    stream.pipeline.expect_held(&[("conflict 1", "may be a copy")]);
+}

@@ -136,7 +136,7 @@ impl<'a> KeyGuard<'a, '_> {
             }
             // Once it has been tried or referred, it keeps the version that it then counted as.
             (_, Some(mark)) if held.turn != Some(Turn::ARRIVAL) => {
-                (Mark { by_offset: true, ..mark.clone() }, None)
+                (Mark::versionless(record, mark.version.clone()), None)
             }
             _ => {
                 let (failed, queued) = (self.ledger.failed(), !self.ledger.is_first(Turn::ARRIVAL, row));

@@ -12,6 +12,8 @@ const TIE: &str = "the key's last record came from another partition, topic or s
                    so neither is known to be newer";
 const DELETED_SINCE: &str =
     "its key was deleted while it was held, and that delete may be the newer of the two";
+const SAME_VERSION_AS_DELETE: &str = "it follows a delete with the same version, so it may create the row anew or be an \
+    older copy. `version: [offset]` orders a flattened topic";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -55,7 +57,7 @@ pub(super) fn tombstone<'a>(
     failed: impl Iterator<Item = &'a Mark>,
     queued: bool,
 ) -> (Mark, Verdict) {
-    let mut mark = Mark { by_offset: true, ..Mark::new(record, Version::default(), None) };
+    let mut mark = Mark::versionless(record, Version::default());
     let failed_before = failed.filter(|failed| failed.compare_arrival(&mark) == Some(Less));
     let highest = applied
         .filter(|applied| !applied.is_seed())
@@ -89,6 +91,19 @@ pub(super) fn before_tombstone(mark: &Mark, applied: &Mark, was_unread: bool) ->
         Some(Less) | None if was_unread => Some(conflict(DELETED_SINCE)),
         _ => None,
     }
+}
+
+/// For an upsert whose version is not above that of the delete that its key has `applied`. In a change stream the
+/// partition's order is the row's own, so one that is read after the delete may create the row anew.
+pub(super) fn after_delete(record: &Record, mark: &Mark, applied: &Mark) -> Option<Verdict> {
+    let context = record.context.as_ref()?;
+    if applied.content.is_some() || mark.content.is_none() || !applied.is_earlier_in_partition(mark) {
+        return None;
+    }
+    if context.creates && applied.by_offset {
+        return Some(Verdict::Apply);
+    }
+    (context.has_delete_flag && mark.version == applied.version).then(|| conflict(SAME_VERSION_AS_DELETE))
 }
 
 /// `pruned` is the last of the key's receipts that was pruned.

@@ -32,12 +32,28 @@ pub struct Mark {
     pub timestamp: Option<i64>,
     /// It is a delete that had no version, and so deletes whatever was read before it.
     pub by_offset: bool,
+    /// It is a delete that came as a flagged row, which the target may have kept.
+    pub flagged: bool,
 }
 
 impl Mark {
     pub(super) fn new(record: &Record, version: Version, content: Option<Content>) -> Self {
         let Message { log, offset, .. } = &*record.message;
-        Self { version, content, log: log.id, offset: *offset, timestamp: record.clock(), by_offset: false }
+        let flagged = content.is_none() && record.payload().is_some();
+        Self {
+            version,
+            content,
+            log: log.id,
+            offset: *offset,
+            timestamp: record.clock(),
+            by_offset: false,
+            flagged,
+        }
+    }
+
+    /// Of a delete that has no version of its own, and counts as one at `version`.
+    pub(super) fn versionless(record: &Record, version: Version) -> Self {
+        Self { by_offset: true, ..Self::new(record, version, None) }
     }
 
     /// From a table, which has neither the record's content nor where it was read.
@@ -49,6 +65,7 @@ impl Mark {
             offset: Offset(-1),
             timestamp: None,
             by_offset: false,
+            flagged: false,
         }
     }
 
@@ -68,7 +85,8 @@ impl Mark {
         let by_operation = self.operation().cmp(&other.operation());
         match self.version.compare(&other.version) {
             Some(Ordering::Equal) if self.version.source_position().is_some() => Some(by_operation.reverse()),
-            Some(order) => Some(order.then(by_operation)),
+            // A tombstone removes the row that a flag has only marked.
+            Some(order) => Some(order.then(by_operation).then(other.flagged.cmp(&self.flagged))),
             None => self.compare_clocks(other),
         }
     }

@@ -3,12 +3,12 @@
 //! A connector sends a key's changes in order, but sends some again after a restart. So a later place in Kafka doesn't
 //! prove that a change is newer. Its before-image does: the next change starts from the row that the key has applied.
 
-use std::cmp::Ordering::{Equal, Greater, Less};
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use super::Mark;
 use super::order::{Verdict, conflict};
 use crate::content::Content;
-use crate::context::Weakness;
+use crate::context::{Context, Weakness};
 use crate::json::Json;
 use crate::position::SourcePosition;
 use crate::{Outcome, Record, Version};
@@ -26,6 +26,8 @@ const NO_POSITION: &str = "its position in the source's log has no byte, and it 
 const NEW_LOG: &str = "its position in the source's log is below the applied one, but its time is later, as after a \
     failover, a restore or a reset of the log. To go on from the new log, run `keylane guard reset`, start the \
     pipeline, and retry this record. Maxwell tells two servers apart with output_server_id=true";
+pub(super) const REPEATED_INSERT: &str = "an insert of this row was already applied at this position in the source's log, \
+    so this one may be a copy";
 
 /// Why two positions in one log may be in the wrong order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,38 +47,69 @@ enum Doubt {
 enum Follows {
     Yes,
     No,
+    /// It doesn't, but a change between the two may have failed, or been filtered.
+    PerhapsIndirectly,
+    /// It has no before-image.
     Unknown,
 }
+
+const STALE: Verdict = Verdict::Skip(Outcome::Stale);
 
 /// `None` leaves the verdict to the versions. Where the key `has_failed` records, the change may follow one of those.
 pub(super) fn judge(record: &Record, mark: &Mark, applied: &Mark, has_failed: bool) -> Option<Verdict> {
     let (ours, theirs) = mark.version.deciding_positions(&applied.version)?;
+    let context = record.context.as_deref()?;
     let doubt = doubt(record, ours, theirs)?;
     let order = mark.compare(applied);
     if mark.content == applied.content && (order == Some(Equal) || doubt == Doubt::Unplaced) {
         return Some(Verdict::Skip(Outcome::Duplicate));
     }
-    let stale = Some(Verdict::Skip(Outcome::Stale));
     if mark.is_earlier_in_partition(applied) {
-        return stale;
+        return Some(STALE);
     }
-    let follows = match follows(record, applied) {
-        Follows::No if has_failed => Follows::Unknown,
+    let follows = match follows(context, applied) {
+        Follows::No if has_failed || context.may_follow_filtered => Follows::PerhapsIndirectly,
         follows => follows,
     };
-    let was_sent_earlier = mark.timestamp < applied.timestamp;
-    match (doubt, order, follows) {
-        (Doubt::Incomparable, ..) => None,
-        (Doubt::SameEvent, Some(Greater), Follows::No) if was_sent_earlier => stale,
-        (Doubt::SameEvent | Doubt::ClockObjects, Some(Greater), _) => None,
-        (Doubt::SameEvent, _, Follows::Yes) if !was_sent_earlier => Some(Verdict::Apply),
-        (Doubt::SameEvent, Some(Less), _) if !has_failed || was_sent_earlier => stale,
-        (Doubt::SameEvent, ..) => Some(conflict(SAME_POSITION)),
-        (Doubt::Unplaced | Doubt::ClockObjects, _, Follows::Yes) => Some(Verdict::Apply),
-        (Doubt::Unplaced, ..) if ours.time > theirs.time => Some(Verdict::Apply),
-        (Doubt::Unplaced, _, Follows::No) if ours.time < theirs.time => stale,
-        (Doubt::Unplaced, ..) => Some(conflict(NO_POSITION)),
-        (Doubt::ClockObjects, ..) => Some(conflict(NEW_LOG)),
+    let later_by = ours.time.saturating_sub(theirs.time);
+    match doubt {
+        Doubt::SameEvent => in_one_event(order?, follows, mark.timestamp < applied.timestamp),
+        Doubt::Unplaced => Some(without_places(follows, later_by)),
+        Doubt::ClockObjects if order == Some(Less) => below_but_later(follows, later_by, context),
+        Doubt::ClockObjects | Doubt::Incomparable => None,
+    }
+}
+
+/// `order` is by row number, which is right unless the transaction is compressed.
+fn in_one_event(order: Ordering, follows: Follows, was_sent_earlier: bool) -> Option<Verdict> {
+    match (order, follows) {
+        (Greater, Follows::No) if was_sent_earlier => Some(STALE),
+        (Greater, _) => None,
+        (Less, _) if was_sent_earlier => Some(STALE),
+        (_, Follows::Yes) if !was_sent_earlier => Some(Verdict::Apply),
+        // An ordinary event that a restarted connector sends again.
+        (Less, Follows::No | Follows::Unknown) => Some(STALE),
+        _ => Some(conflict(SAME_POSITION)),
+    }
+}
+
+/// `later_by` is in milliseconds of the source's clock.
+fn without_places(follows: Follows, later_by: i64) -> Verdict {
+    match follows {
+        _ if later_by < -MAX_LOCK_WAIT => STALE,
+        Follows::Yes => Verdict::Apply,
+        _ if later_by > 0 => Verdict::Apply,
+        Follows::No if later_by < 0 => STALE,
+        _ => conflict(NO_POSITION),
+    }
+}
+
+/// For a change with a lower position and a later time: from a new log, or sent again after a wait for a lock.
+fn below_but_later(follows: Follows, later_by: i64, context: &Context) -> Option<Verdict> {
+    let may_be_new_log = later_by > MAX_LOCK_WAIT || context.weakness == Some(Weakness::ServerUnknown);
+    match follows {
+        Follows::Yes => Some(Verdict::Apply),
+        _ => may_be_new_log.then(|| conflict(NEW_LOG)),
     }
 }
 
@@ -98,23 +131,21 @@ fn doubt(record: &Record, ours: &SourcePosition, theirs: &SourcePosition) -> Opt
         return None;
     }
     let weakness = record.context.as_ref()?.weakness;
-    let tolerance = if weakness == Some(Weakness::ServerUnknown) { 0 } else { MAX_LOCK_WAIT };
-    let is_later = |a: &SourcePosition, b: &SourcePosition| a.time.saturating_sub(b.time) > tolerance;
     match ours.compare(theirs) {
         _ if ours.is_unplaced_beside(theirs) => Some(Doubt::Unplaced),
         _ if weakness == Some(Weakness::RowNumbersRestart) && ours.shares_event_with(theirs) => {
             Some(Doubt::SameEvent)
         }
-        Some(Less) if is_later(ours, theirs) => Some(Doubt::ClockObjects),
-        Some(Greater) if is_later(theirs, ours) => Some(Doubt::ClockObjects),
+        Some(Less) if ours.time > theirs.time => Some(Doubt::ClockObjects),
+        Some(Greater) if ours.time < theirs.time => Some(Doubt::ClockObjects),
         Some(_) => None,
         None => Some(Doubt::Incomparable),
     }
 }
 
-fn follows(record: &Record, applied: &Mark) -> Follows {
-    let creates = record.context.as_ref().is_some_and(|context| context.creates);
-    let before = record.context.as_ref().and_then(|context| Json::parse(context.before.as_ref()?).ok());
+fn follows(context: &Context, applied: &Mark) -> Follows {
+    let creates = context.creates;
+    let before = context.before.as_ref().and_then(|text| Json::parse(text).ok());
     match (applied.content, before) {
         (None, _) if creates => Follows::Yes,
         (None, _) => Follows::No,

@@ -30,6 +30,13 @@ impl KeyGuard<'_, '_> {
                 Some((Verdict::Refer(..), _)) if has_receipt && !self.is_at_applied_version(mark) => {
                     Verdict::Skip(Outcome::Duplicate)
                 }
+                // An insert has no before-image, so only its receipt tells that it may have been applied.
+                Some((Verdict::Apply, _))
+                    if has_receipt
+                        && case.entry.record.context.as_ref().is_some_and(|context| context.creates) =>
+                {
+                    order::conflict(source_order::REPEATED_INSERT)
+                }
                 Some((verdict, _)) => verdict,
                 None => order::every(mark, applied, has_receipt, self.pruned.as_ref()),
             },
@@ -42,15 +49,20 @@ impl KeyGuard<'_, '_> {
 
     /// The verdict where the versions alone would give the wrong one.
     fn second_look(&self, case: &Case<'_>) -> Option<Verdict> {
+        let Case { entry, change, mark, standing, .. } = case;
+        let record = &entry.record;
         let applied = self.applied.as_ref()?;
-        if case.change.is_flagged_row(applied.content) && self.is_at_applied_version(&case.mark) {
+        if change.is_flagged_row(applied.content) && self.is_at_applied_version(mark) {
             return Some(Verdict::Skip(Outcome::Duplicate));
         }
         let has_failed = self.ledger.failed().next().is_some();
-        source_order::judge(&case.entry.record, &case.mark, applied, has_failed).or_else(|| {
-            let was_unread = matches!(case.standing.reason, Reason::Invalid | Reason::Conflict);
-            self.is_above_applied(&case.mark)
-                .then(|| order::before_tombstone(&case.mark, applied, was_unread))?
+        source_order::judge(record, mark, applied, has_failed).or_else(|| match self.is_above_applied(mark) {
+            true => order::before_tombstone(
+                mark,
+                applied,
+                matches!(standing.reason, Reason::Invalid | Reason::Conflict),
+            ),
+            false => order::after_delete(record, mark, applied),
         })
     }
 
@@ -75,6 +87,9 @@ impl KeyGuard<'_, '_> {
         let context = record.context.as_ref().filter(|_| !record.filtered)?;
         if let Some(why) = &context.objection {
             return Some(Verdict::Refer(Reason::Invalid, why.to_string()));
+        }
+        if context.needs_known_key && self.applied.is_none() && self.ledger.failed().next().is_none() {
+            return Some(Verdict::Skip(Outcome::Ignored));
         }
         // Applying it would release the failed record, and with it the only copy of those values.
         let follows_failed =

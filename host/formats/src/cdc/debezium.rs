@@ -58,10 +58,10 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
     let key_columns: Vec<_> = columns.map(|(name, value)| (name.as_ref(), Some(value))).collect();
 
     let is_postgres = origin.integer("lsn").is_some();
-    let before = match operation {
-        "u" | "d" if is_postgres => distrust_old_row(before, after.is_some(), changes)?,
-        _ => before,
-    };
+    // An update has a `before` only where PostgreSQL has logged one.
+    if is_postgres && (operation == "d" || (operation == "u" && before.is_none())) {
+        note_unlogged_values(before, changes)?;
+    }
     if !is_postgres && operation != "r" {
         let lacks_byte = source.position.is_ok_and(|position| position.lacks_byte());
         changes.caution_on_positions(lacks_byte, Caution::NoBytePositions);
@@ -94,21 +94,15 @@ fn image<'a>(trimmed: &'a Option<Row<'_>>, sent: &'a Option<(&Json<'_>, Bytes)>)
     trimmed.as_ref().map(|row| (&row.json, &row.text)).or(sent.as_ref().map(|(json, text)| (*json, text)))
 }
 
-/// Notes what PostgreSQL may not have logged of the row as it was. Returns that row, unless it would mislead.
-fn distrust_old_row<'a, 'j>(
-    before: Option<&'a Json<'j>>,
-    is_update: bool,
-    changes: &mut Changes<'_>,
-) -> Result<Option<&'a Json<'j>>, Unreadable> {
+/// Notes what PostgreSQL may not have logged of the row as it was.
+fn note_unlogged_values(before: Option<&Json<'_>>, changes: &mut Changes<'_>) -> Result<(), Unreadable> {
     let old_row =
         placeholders::examine(changes.decoder, &changes.message, before).map_err(Unreadable::Wants)?;
     changes.context.placeholders = old_row.placeholders;
-    let Some(selector) = old_row.unlogged_key.filter(|_| is_update) else { return Ok(before) };
-    let why = format!(
-        "the update doesn't say what `{selector}` was, so the row may have had another key. {REPLICA_IDENTITY}"
-    );
-    changes.context.objection = Some(why.into());
-    Ok(None)
+    changes.context.objection = old_row.unlogged_key.map(|selector| {
+        format!("the change doesn't say what `{selector}` was, so the row may have had another key. {REPLICA_IDENTITY}").into()
+    });
+    Ok(())
 }
 
 /// Schema changes, heartbeats and the marks of transactions have no `op`.

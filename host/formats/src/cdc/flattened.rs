@@ -23,6 +23,7 @@ pub(crate) fn read<'a>(
     context: &mut Context,
 ) -> Result<Option<Row<'a>>, Unreadable> {
     let row = &document.json;
+    context.has_delete_flag = row.field(DELETED).is_some();
     context.flagged_deleted =
         row.field(DELETED) == Some(&Json::Bool(true)) || row.text(DELETED) == Some("true");
     if context.flagged_deleted {

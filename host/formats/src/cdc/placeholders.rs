@@ -27,7 +27,7 @@ const ZEROS: [&str; 11] = [
 #[derive(Default)]
 pub(super) struct OldRow<'d> {
     pub placeholders: Placeholders,
-    /// A part of the contract's key whose old value was not logged.
+    /// A part of the contract's key whose old value is unknown, since there is no old row.
     pub unlogged_key: Option<&'d Selector>,
 }
 
@@ -37,7 +37,7 @@ pub(super) fn examine<'d>(
     message: &Message,
     before: Option<&Json<'_>>,
 ) -> Result<OldRow<'d>, SchemaRequest> {
-    let filtered = decoder.settings.filter.0.iter().map(|condition| &condition.selector);
+    let filtered = decoder.settings.filter.selectors();
     let mut columns_read = decoder.contract.identifying().chain(filtered).filter_map(column).peekable();
     if columns_read.peek().is_none() {
         return Ok(OldRow::default());
@@ -55,16 +55,13 @@ pub(super) fn examine<'d>(
         return Ok(OldRow::default());
     }
 
-    let placeholders = before.map(|row| find(row, is_outside_key, decoder, message)).unwrap_or_default();
-    if before.is_some() && !placeholders.fill_the_row {
-        return Ok(OldRow { placeholders, unlogged_key: None });
+    if let Some(row) = before {
+        return Ok(OldRow { placeholders: find(row, is_outside_key, decoder, message), unlogged_key: None });
     }
-    if before.is_none() {
-        decoder.cautions.raise(Caution::ReplicaIdentity);
-    }
+    decoder.cautions.raise(Caution::ReplicaIdentity);
     let unlogged_key =
         decoder.contract.key.iter().find(|selector| column(selector).is_some_and(is_outside_key));
-    Ok(OldRow { placeholders, unlogged_key })
+    Ok(OldRow { unlogged_key, ..OldRow::default() })
 }
 
 /// Fields that start with two underscores are what a transform has added.
@@ -96,6 +93,10 @@ fn find(
             false => placeholders.fill_the_row = false,
         }
     }
+    // Without a schema, any value may be a default. An empty text is then too unlikely a key to be believed.
+    let is_empty = |name: &str| is_outside_key(name) && row.text(name) == Some("");
+    placeholders.fill_the_row |=
+        fields.is_empty() && decoder.contract.key.iter().filter_map(column).any(is_empty);
     placeholders
 }
 

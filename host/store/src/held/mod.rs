@@ -61,8 +61,9 @@ fn read_mark(cells: &mut Cells) -> DbResult<Option<Mark>> {
             log: LogId(cells.integer()?),
             offset: Offset(cells.integer()?),
             timestamp: cells.optional(Cells::integer)?,
-            // The guard learns that from the record itself.
+            // The guard learns these from the record itself.
             by_offset: false,
+            flagged: false,
         })
     })
 }

@@ -43,8 +43,8 @@ fn kind(code: u16, state: &str) -> Kind {
         (1290 | 1792 | 1836 | 3032 | 3100, _) => Kind::Unavailable,
         // Out of connections, prepared statements, memory or disk.
         (1021 | 1037 | 1040 | 1041 | 1114 | 1203 | 1226 | 1461, _) => Kind::Unavailable,
-        // A failing storage engine or commit; a full binary log cache or lock table; a proxy that has no server.
-        (1030 | 1180 | 1181 | 1197 | 1206 | 2_000..=2_999 | 9_000..=9_999, _) => Kind::Unavailable,
+        // A failing storage engine or commit; a full binary log cache or lock table.
+        (1030 | 1180 | 1181 | 1197 | 1206, _) => Kind::Unavailable,
         // A lock wait that timed out, or a statement or session that was ended.
         (1205 | 1317 | 1927 | 1969 | 3024 | 4031, _) | (_, Some("08")) => Kind::Unavailable,
         (1062 | 1586, _) => Kind::Duplicate,
@@ -59,9 +59,11 @@ fn kind(code: u16, state: &str) -> Kind {
         (1139 | 1172 | 1242 | 3143 | 3149, _) => Kind::Data,
         (1146, _) => Kind::NoTable,
         // A host or account that may not connect; a statement-based binary log; a computed column.
-        (1130 | 1820 | 1862 | 3118 | 4151 | 1665 | 1906 | 3105, _) | (_, Some("21" | "28" | "3D" | "42")) => {
-            Kind::Setup
-        }
+        (1130 | 1820 | 1862 | 3118 | 4151 | 1665 | 1906 | 3105, _) => Kind::Setup,
+        // A trigger that can't run: it writes its own table, commits, returns rows or recurses, or its definer is gone.
+        (1415 | 1422 | 1424 | 1442 | 1449 | 1456, _) => Kind::Setup,
+        // With a higher number, such a state is more likely a trigger's own.
+        (..2_000, Some("21" | "28" | "3D" | "42")) => Kind::Setup,
         _ => Kind::Unknown,
     }
 }
