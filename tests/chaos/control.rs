@@ -1,5 +1,5 @@
 //! The control: the consumer that people write by hand. It reads the topic of `latest`, commits on a timer,
-//! and hands what it has polled to a pool of threads that upsert it.
+//! and hands what it has polled to a pool of threads that upsert or delete.
 
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::sync::{Arc, Mutex};
@@ -20,7 +20,8 @@ const ROWS_PER_STATEMENT: usize = 50;
 
 struct Row {
     id: u64,
-    n: u64,
+    /// `None` for a tombstone.
+    n: Option<u64>,
 }
 
 pub struct Control {
@@ -47,7 +48,7 @@ impl Control {
         self.ends.send(sent.ends()).unwrap();
         until("the control has caught up", || self.threads.iter().all(JoinHandle::is_finished));
         self.threads.into_iter().for_each(|thread| thread.join().unwrap());
-        History { sent: sent.events(), ..watched_history(database, "unguarded") }
+        History { sent: sent.events(), ..watched_history(database, "unguarded", sent) }
     }
 }
 
@@ -64,8 +65,8 @@ fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
         let polled = std::iter::from_fn(|| consumer.poll(Duration::from_millis(20)));
         let row = |message: rdkafka::message::BorrowedMessage<'_>| {
             reached.insert(message.partition(), message.offset() + 1);
-            let value: Value = serde_json::from_slice(message.payload().unwrap()).unwrap();
-            Row { id: value["id"].as_u64().unwrap(), n: value["n"].as_u64().unwrap() }
+            let value: Value = serde_json::from_slice(message.payload().or(message.key()).unwrap()).unwrap();
+            Row { id: value["id"].as_u64().unwrap(), n: value["n"].as_u64() }
         };
         let rows: Vec<Row> = polled.take(ROWS_PER_STATEMENT).flatten().map(row).collect();
         if !rows.is_empty() {
@@ -83,18 +84,43 @@ fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
     }
 }
 
+/// On MySQL the deletes go in one statement, and then the upserts that came after them in another.
+///
 /// PostgreSQL refuses an upsert that has one key twice, so there each row has its own, in one transaction.
 /// They go by key, or the threads would deadlock, which takes PostgreSQL a second to notice each time.
 fn statement(mut rows: Vec<Row>) -> String {
-    let upsert = |rows: &[Row]| {
-        let values: Vec<String> = rows.iter().map(|row| format!("({}, {})", row.id, row.n)).collect();
-        format!("INSERT INTO unguarded VALUES {} {};", values.join(","), Server::usual().overwriting(&["n"]))
-    };
-    if Server::usual().speaks_mysql() {
-        return upsert(&rows);
+    if !Server::usual().speaks_mysql() {
+        rows.sort_by_key(|row| row.id);
+        return rows.chunks(1).map(writes).collect();
     }
-    rows.sort_by_key(|row| row.id);
-    rows.chunks(1).map(upsert).collect()
+    writes(&rows)
+}
+
+fn writes(rows: &[Row]) -> String {
+    let mut deleted = Vec::new();
+    let mut upserted = Vec::new();
+    for &Row { id, n } in rows {
+        match n {
+            Some(n) => upserted.push((id, n)),
+            None => {
+                upserted.retain(|(other, _)| *other != id);
+                deleted.push(id.to_string());
+            }
+        }
+    }
+    let mut sql = String::new();
+    if !deleted.is_empty() {
+        sql += &format!("DELETE FROM unguarded WHERE id IN ({});", deleted.join(","));
+    }
+    if !upserted.is_empty() {
+        let values: Vec<String> = upserted.iter().map(|(id, n)| format!("({id}, {n})")).collect();
+        sql += &format!(
+            "INSERT INTO unguarded VALUES {} {};",
+            values.join(","),
+            Server::usual().overwriting(&["n"])
+        );
+    }
+    sql
 }
 
 /// After any error it connects again and repeats the statement.

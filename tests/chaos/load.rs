@@ -7,16 +7,14 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use keylane_checker::Event;
-use keylane_harness::Event as Message;
 use rdkafka::producer::BaseProducer;
-use serde_json::json;
 
 use crate::workload::{Kind, Workload};
 
 const KEYS: usize = 500;
 
 /// A key's calls go one at a time, with two transactions each, and the other pipelines keep the machine busy.
-const CALL_RATE: u64 = 30;
+const MAX_CALL_RATE: u64 = 30;
 const TICK: Duration = Duration::from_millis(50);
 
 /// One event in so many is sent again later. Except in `every`, as many are held back until later.
@@ -69,7 +67,7 @@ pub struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    /// `rate` is the events a second of the three pipelines that write to tables.
+    /// `rate` is the events a second of the four pipelines that write to tables.
     pub fn new(workloads: &'a [Workload], rate: u64, random: Rng) -> Self {
         let stream = |workload: &'a Workload| Stream {
             workload,
@@ -77,8 +75,8 @@ impl<'a> Load<'a> {
             versions: [0; KEYS],
             rate: match workload.kind {
                 Kind::Latest => rate * 4 / 10,
-                Kind::Sequence | Kind::Every => rate * 3 / 10,
-                Kind::Webhook => CALL_RATE,
+                Kind::Changes | Kind::Sequence | Kind::Every => rate * 2 / 10,
+                Kind::Webhook => MAX_CALL_RATE.min(rate / 10),
             },
             busy_keys: if workload.kind == Kind::Webhook { 100 } else { 10 },
             delayed: Vec::new(),
@@ -136,12 +134,13 @@ impl Stream<'_> {
     }
 
     fn send(&mut self, drafts: Vec<Draft>) {
-        let message = |draft @ (key, version): Draft| {
+        let messages = |draft @ (key, version): Draft| {
             let partition = key % self.sent.partitions.len();
-            self.sent.partitions[partition].push(draft);
-            Message::new(json!({ "id": key, "n": version })).header("version", version).on(partition as i32)
+            let messages = self.workload.kind.messages(key, version);
+            self.sent.partitions[partition].extend(messages.iter().map(|_| draft));
+            messages.into_iter().map(move |message| message.on(partition as i32))
         };
-        self.workload.topic.enqueue(&self.producer, drafts.into_iter().map(message));
+        self.workload.topic.enqueue(&self.producer, drafts.into_iter().flat_map(messages));
     }
 
     fn flush(&self) {

@@ -1,7 +1,7 @@
 //! The pipelines that every instance runs, and what their targets saw.
 
 use keylane_checker::{Event, History, Promise, Reason};
-use keylane_harness::{Database, Endpoint, Pipeline, Proxy, Reply, Topic, history};
+use keylane_harness::{Database, Endpoint, Event as Message, Pipeline, Proxy, Reply, Topic, history};
 use serde_json::{Value, json};
 
 use crate::BINARY;
@@ -9,29 +9,58 @@ use crate::load::Sent;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// Its deletes are tombstones that have a version.
     Latest,
+    /// Debezium's envelopes, in mode `latest`. A tombstone follows each delete.
+    Changes,
     Sequence,
     Every,
-    /// In mode `sequence`.
+    /// In mode `sequence`, where a tombstone takes a number of its own.
     Webhook,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] = [Self::Latest, Self::Sequence, Self::Every, Self::Webhook];
+    pub const ALL: [Self; 5] = [Self::Latest, Self::Changes, Self::Sequence, Self::Every, Self::Webhook];
 
     /// Of its pipeline and its table.
     pub fn name(self) -> &'static str {
         match self {
             Self::Latest => "latest",
+            Self::Changes => "changes",
             Self::Sequence => "sequence",
             Self::Every => "every",
             Self::Webhook => "webhook",
         }
     }
 
+    /// About one event in five is, and some follow each other. A table that is appended to takes none.
+    pub fn is_delete(self, version: u64) -> bool {
+        !matches!(self, Self::Sequence | Self::Every) && (version % 7 == 3 || version.is_multiple_of(11))
+    }
+
+    /// The messages that carry one event.
+    pub fn messages(self, key: usize, version: u64) -> Vec<Message> {
+        let row = json!({ "id": key, "n": version });
+        let tombstone = Message::tombstone(json!({ "id": key }));
+        let change = |op: &str, image: &str| {
+            let source = json!({
+                "connector": "mysql", "name": "chaos", "db": "chaos", "table": "rows", "server_id": 1,
+                "file": "binlog.000001", "pos": 100 * version, "row": 0, "ts_ms": version,
+            });
+            Message::new(json!({ "op": op, image: row, "source": source, "ts_ms": version }))
+                .key(json!({ "id": key }))
+        };
+        match (self, self.is_delete(version)) {
+            (Self::Changes, true) => vec![change("d", "before"), tombstone],
+            (Self::Changes, false) => vec![change("u", "after")],
+            (_, true) => vec![tombstone.header("version", version)],
+            (_, false) => vec![Message::new(&row).header("version", version)],
+        }
+    }
+
     fn promise(self) -> Promise {
         match self {
-            Self::Latest => Promise::Latest,
+            Self::Latest | Self::Changes => Promise::Latest,
             Self::Every => Promise::Every,
             Self::Sequence | Self::Webhook => Promise::Sequence,
         }
@@ -61,6 +90,13 @@ impl Workload {
                 create_watched_table(database, name);
                 pipeline.config("table", name)
             }
+            None if kind == Kind::Changes => {
+                create_watched_table(database, name);
+                pipeline
+                    .set("source/format", "debezium")
+                    .config("table", name)
+                    .config("version", "source.position")
+            }
             None => {
                 database.create_log(name);
                 pipeline.config("table", format!("{name}_log")).config("write", "append").config("mode", name)
@@ -74,10 +110,14 @@ impl Workload {
         let name = self.kind.name();
         let seen = match &self.endpoint {
             Some(endpoint) => {
+                for call in endpoint.calls() {
+                    let is_delete = call.headers["keylane-operation"] == "delete";
+                    assert_eq!(is_delete, self.kind.is_delete(call.version.parse().unwrap()), "{call:?}");
+                }
                 let effects = endpoint.effects().into_iter().map(Event::from).collect();
                 History { effects, ..History::default() }
             }
-            None if self.kind == Kind::Latest => watched_history(database, name),
+            None if self.kind.promise() == Promise::Latest => watched_history(database, name, sent),
             None => History { effects: logged(database, name), ..History::default() },
         };
         // No other reason has a cause here.
@@ -105,13 +145,25 @@ fn logged(database: &Database, name: &str) -> Vec<Event> {
     history::parse(rows).into_iter().map(Event::from).collect()
 }
 
-/// A table with a row for each key, whose triggers log every write.
+/// A table with a row for each key, whose triggers log every write and every removal.
 pub fn create_watched_table(database: &Database, name: &str) {
     database.run(&format!("CREATE TABLE {name} (id INT PRIMARY KEY, n INT)"));
     database.watch(name);
+    database.create_log(&format!("{name}_removed"));
+    database.after_each(
+        "DELETE",
+        name,
+        &format!("INSERT INTO {name}_removed_log (id, n) VALUES (OLD.id, OLD.n)"),
+    );
 }
 
-pub fn watched_history(database: &Database, name: &str) -> History {
+pub fn watched_history(database: &Database, name: &str, sent: &Sent) -> History {
+    let rows = database.number(&format!("SELECT COUNT(*) FROM {name}_removed_log"));
+    assert!(rows > 0, "no row of `{name}` was ever deleted");
     let state = history::parse(database.rows(&format!("SELECT id, n FROM {name}"))).into_iter().collect();
+    let removed = logged(database, &format!("{name}_removed")).into_iter().collect();
+    let deletes = sent.events().into_iter().map(|(event, _)| event);
+    let deletes = deletes.filter(|event| Kind::Latest.is_delete(event.version)).collect();
     History { effects: logged(database, name), state: Some(state), ..History::default() }
+        .with_deletes(&deletes, &removed)
 }

@@ -1,6 +1,7 @@
 //! Checks keylane's promises against a [`History`]: what was produced, what the target saw, and what an
 //! operator can see and did. It depends on nothing, so it can share no mistake with what it checks.
 
+mod deletes;
 mod key;
 #[cfg(test)]
 mod tests;

@@ -153,3 +153,19 @@ fn only_a_repeat_that_is_next_and_has_the_same_token_is_excused() {
     let calls = events::<Vec<_>>("1 1 1 2 1").into_iter().zip(["x", "x", "y", "z", "y"].map(String::from));
     assert_eq!(without_repeats(calls), events::<Vec<_>>("1 1 2 1"));
 }
+
+#[test]
+fn a_row_is_removed_by_a_newer_delete_and_stays_removed() {
+    let table = |sent, deletes, writes, removed, row: Option<u64>| {
+        let state = Some(row.map(|version| ("a".to_owned(), version)).into_iter().collect());
+        History { state, ..history(Latest, sent, writes) }.with_deletes(&events(deletes), &events(removed))
+    };
+    table("1 2 3", "2", "1 3", "1", Some(3)).expect("");
+    table("1 2 3", "2", "1 3", "", Some(3)).expect("");
+    table("1 2 3", "2 3", "1", "1", None).expect("");
+    table("1 2", "2", "", "", None).expect("");
+    table("1 2", "2", "1", "", Some(1)).expect("a:2 is Lost");
+    table("1 2 3", "2", "1", "1", None).expect("a:3 is Lost");
+    table("1 2 3", "3", "1 2", "1", Some(2)).expect("a:2 is Backward { after: 3 }");
+    assert_eq!(table("1 2", "1", "2", "2", None).check()[0].fault, Fault::NeverSent);
+}
