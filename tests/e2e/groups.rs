@@ -209,3 +209,19 @@ fn a_short_poll_interval_needs_no_session_timeout() {
         assert_eq!(pipeline.catch_up(), "1 applied");
     }
 }
+
+#[test]
+fn a_standby_is_ready_and_takes_over_under_the_newer_protocol() {
+    let topic = Topic::new(1);
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
+    let pipeline = pipeline.reading(&topic).set("source/kafka", json!({ "group.protocol": "consumer" }));
+    let mut owner = pipeline.start();
+    owner.await_log(&format!("partitions assigned: {}/0", topic.name));
+
+    let standby = Operated::start(&pipeline);
+    standby.await_ready();
+    owner.terminate().expect(0, "");
+    topic.send(events(0..1));
+    topic.await_committed();
+    assert_eq!(standby.process.terminate().outcomes(), "1 applied");
+}

@@ -1,5 +1,5 @@
 //! What needs librdkafka's C interface: header names that aren't UTF-8, on which the safe one panics,
-//! and leader epochs, known ends and two settings of the embedded broker, which it lacks.
+//! and leader and member epochs, known ends and two settings of the embedded broker, which it lacks.
 
 #![allow(unsafe_code)]
 
@@ -58,6 +58,20 @@ pub fn known_end(client: &Client<impl ClientContext>, topic: &str, partition: i3
 /// Makes the client aware of a partition. Until it is, it ignores a request to pause the partition.
 pub fn introduce(client: &Client<impl ClientContext>, name: &PartitionName) {
     known_end(client, &name.topic, name.number);
+}
+
+/// Whether the group has given this consumer a generation or, in the newer protocol, a member epoch.
+pub fn has_joined(client: &Client<impl ClientContext>) -> bool {
+    // SAFETY: the metadata is null, or a copy that is read and then freed.
+    unsafe {
+        let metadata = c::rd_kafka_consumer_group_metadata(client.native_ptr());
+        if metadata.is_null() {
+            return false;
+        }
+        let generation = c::rd_kafka_consumer_group_metadata_generation_id(metadata);
+        c::rd_kafka_consumer_group_metadata_destroy(metadata);
+        generation > 0
+    }
 }
 
 /// The epoch of the leader that wrote the message, if the broker has such a thing.

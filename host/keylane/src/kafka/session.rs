@@ -98,10 +98,14 @@ impl<'a, 'b> Session<'a, 'b> {
 
     /// Commits what is finished, and leaves the group.
     pub fn close(self) {
-        // An error that this finds is the next run's to report.
-        let _ = self.pause();
-        self.skip_gaps();
-        if let Err(error) = self.member().commit(&self.consumer) {
+        // Pausing polls, which may start a rebalance, so what is finished is committed first.
+        let committed = self.member().commit(&self.consumer).and_then(|()| {
+            // An error that this finds is the next run's to report.
+            let _ = self.pause();
+            self.skip_gaps();
+            self.member().commit(&self.consumer)
+        });
+        if let Err(error) = committed {
             tracing::warn!("the last commit failed, so the next run will skip some duplicates: {error}");
         }
     }

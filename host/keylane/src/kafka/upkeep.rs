@@ -13,7 +13,7 @@ use super::describe::Layout;
 use super::lookup::{self, Found};
 use super::member::{GroupConsumer, Member};
 use super::obstacles::Step;
-use super::{REQUEST_TIMEOUT, inspection, settings, topics};
+use super::{REQUEST_TIMEOUT, ffi, inspection, settings, topics};
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 const INSPECT_INTERVAL: Duration = Duration::from_secs(2);
@@ -53,6 +53,10 @@ impl Upkeep {
     pub fn run(&mut self, consumer: &GroupConsumer) -> anyhow::Result<()> {
         let member = consumer.context();
         self.subscribe(consumer)?;
+        // In the newer protocol, a member that joins and gets no partition has no rebalance.
+        if member.assignment.lock().changes == 0 && ffi::has_joined(consumer.client()) {
+            member.shared.obstacles.set(Step::Join, None);
+        }
         self.check_assignment(consumer)?;
         self.place(member)?;
         self.inspect(member)?;
