@@ -234,3 +234,14 @@ fn in_every_an_insert_with_no_byte_position_is_not_applied_twice() {
     assert_eq!(stream.apply([insert.clone(), delete, insert]), "2 applied, 1 held");
     stream.pipeline.expect_held(&[("conflict 1", "may be a copy")]);
 }
+
+#[test]
+fn a_failover_within_a_second_that_maxwell_does_not_name_holds_the_next_change() {
+    let stream = Stream::new("maxwell", "source.position");
+    let update = |position, old, new| maxwell("update", position, 5, row(1, new), json!({ "x": old }));
+    let events = [update("bin.000900:40", "a", "b"), update("bin.000900:80", "b", "c")];
+    assert_eq!(stream.apply(events.clone()), "2 applied");
+    assert_eq!(stream.apply(events), "1 duplicate, 1 stale");
+    assert_eq!(stream.apply([update("bin.000003:40", "c", "d")]), "1 held");
+    stream.pipeline.expect_held(&[("conflict 1", "output_server_id=true")]);
+}

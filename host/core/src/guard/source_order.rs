@@ -23,7 +23,7 @@ const SAME_POSITION: &str = "another change was already applied at this position
 const NO_POSITION: &str = "its position in the source's log has no byte, and it doesn't start from the row that was \
     applied, so neither is known to be newer. On MariaDB 11.4 or later set binlog_legacy_event_pos=ON, or use \
     `version: [offset]`";
-const NEW_LOG: &str = "its position in the source's log is below the applied one, but its time is later, as after a \
+const NEW_LOG: &str = "its position in the source's log is below the applied one, but its time is not, as after a \
     failover, a restore or a reset of the log. To go on from the new log, run `keylane guard reset`, start the \
     pipeline, and retry this record. Maxwell tells two servers apart with output_server_id=true";
 pub(super) const REPEATED_INSERT: &str = "an insert of this row was already applied at this position in the source's log, \
@@ -104,10 +104,12 @@ fn without_places(follows: Follows, later_by: i64) -> Verdict {
     }
 }
 
-/// For a change with a lower position and a later time: from a new log, or sent again after a wait for a lock.
+/// For a change with a lower position and no earlier time: from a new log, or sent again after a wait for a lock.
 fn below_but_later(follows: Follows, later_by: i64, context: &Context) -> Option<Verdict> {
     let may_be_new_log = later_by > MAX_LOCK_WAIT || context.weakness == Some(Weakness::ServerUnknown);
     match follows {
+        // In one second a row may return to an earlier state, and an insert that is sent again always follows its delete.
+        _ if later_by == 0 => (follows == Follows::Yes && !context.creates).then(|| conflict(NEW_LOG)),
         Follows::Yes => Some(Verdict::Apply),
         _ => may_be_new_log.then(|| conflict(NEW_LOG)),
     }
@@ -137,6 +139,9 @@ fn doubt(record: &Record, ours: &SourcePosition, theirs: &SourcePosition) -> Opt
             Some(Doubt::SameEvent)
         }
         Some(Less) if ours.time > theirs.time => Some(Doubt::ClockObjects),
+        Some(Less) if ours.time == theirs.time && weakness == Some(Weakness::ServerUnknown) => {
+            Some(Doubt::ClockObjects)
+        }
         Some(Greater) if ours.time < theirs.time => Some(Doubt::ClockObjects),
         Some(_) => None,
         None => Some(Doubt::Incomparable),
