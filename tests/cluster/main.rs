@@ -7,7 +7,7 @@ mod stream;
 
 use std::time::{Duration, Instant};
 
-use keylane_harness::{Operated, Process, until};
+use keylane_harness::{Event, Operated, Process, Topic, until};
 
 use crate::brokers::Brokers;
 use crate::stream::{Protocol, Sink, Stream};
@@ -22,6 +22,7 @@ fn nothing_is_lost_or_stuck_through_failovers_and_recreated_topics() {
     let mut replicated = Replicated::new(&brokers);
     let mut unreplicated = Unreplicated::new(&brokers);
     let mut diverging = Diverging::new(&brokers);
+    let dead_letters = DeadLetters::new(&brokers);
 
     step("instances start while a leader is dead");
     brokers.kill(3);
@@ -36,6 +37,7 @@ fn nothing_is_lost_or_stuck_through_failovers_and_recreated_topics() {
     replicated.under_load(|| {
         brokers.kill(2);
         brokers.restart(3);
+        step("the other broker is back");
     });
     step("the partition has a leader again, and static members are killed");
     unreplicated.reads_the_rest();
@@ -45,6 +47,8 @@ fn nothing_is_lost_or_stuck_through_failovers_and_recreated_topics() {
 
     step("the topic is re-created");
     replicated.reads_a_recreated_topic();
+    step("the dead-letter topic is re-created");
+    dead_letters.follows_a_recreated_topic();
     step("the new topic's leader dies");
     replicated.under_load(|| brokers.kill(3));
     replicated.stop();
@@ -216,5 +220,31 @@ impl Diverging {
             assert_eq!(sink.pipeline.catch_up(), "8 applied, 5 duplicate");
             sink.await_all(&self.stream);
         }
+    }
+}
+
+/// A dead-letter topic whose leader changes from broker 3 to 1, and whose successor is led by 3 again.
+struct DeadLetters {
+    source: Stream,
+    letters: Topic,
+}
+
+impl DeadLetters {
+    fn new(brokers: &Brokers) -> Self {
+        let letters = Topic::replicated(&brokers.addresses, &[&[3, 1]], &[]);
+        Self { source: Stream::new(brokers, &[&[1]], &[]), letters }
+    }
+
+    fn follows_a_recreated_topic(mut self) {
+        let mut sink = self.source.sink(Protocol::Eager);
+        sink.pipeline = sink.pipeline.set("errors/dead_letter_topic", self.letters.name.as_str());
+        let _instance = sink.pipeline.start();
+        self.source.topic.send([Event::new("not JSON")]);
+        until("the old topic has its letter", || self.letters.ends() == [1]);
+
+        self.letters.recreate_on(&[&[3, 1]]);
+        self.source.topic.send([Event::new("nor this")]);
+        sink.await_committed(&self.source);
+        assert_eq!(self.letters.ends(), [1]);
     }
 }

@@ -1,11 +1,14 @@
 //! Copies records that await an operator to `errors.dead_letter_topic`, as Kafka Connect would.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use keylane_core::Failure;
 use keylane_core::guard::Notice;
 use keylane_core::held::Reason;
 use keylane_core::text::clip;
+use parking_lot::Mutex;
+use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
@@ -21,8 +24,14 @@ const DELIVERY_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_MESSAGE_BYTES: &str = "100000000";
 const MAX_ERROR_BYTES: usize = 4_000;
 
+/// A producer ignores the leaders of a re-created topic until their epochs pass the old topic's.
+/// So after so many failures in a row, a new one takes over.
+const FAILURES_OF_A_PRODUCER: u32 = 3;
+
 pub struct DeadLetters {
-    producer: FutureProducer<Diagnosis>,
+    config: ClientConfig,
+    producer: Mutex<FutureProducer<Diagnosis>>,
+    failures_in_a_row: AtomicU32,
     topic: String,
     pipeline: String,
 }
@@ -47,9 +56,15 @@ impl DeadLetters {
             // A broker refuses a whole batch for one message that is too large.
             ("batch.num.messages", "1"),
         ];
-        let producer =
-            client_config(source, &defaults).create_with_context(Diagnosis::default()).map_err(refuse)?;
-        Ok(Self { producer, topic: topic.to_owned(), pipeline: pipeline.to_owned() })
+        let config = client_config(source, &defaults);
+        let producer = Mutex::new(config.create_with_context(Diagnosis::default()).map_err(refuse)?);
+        Ok(Self {
+            config,
+            producer,
+            failures_in_a_row: AtomicU32::new(0),
+            topic: topic.to_owned(),
+            pipeline: pipeline.to_owned(),
+        })
     }
 
     /// Returns once Kafka has them all. One that is too large for the topic is sent without its
@@ -63,6 +78,7 @@ impl DeadLetters {
                 }
                 other => other,
             };
+            self.count(delivered.is_ok());
             delivered.map_err(|code| {
                 let why = format!("can't copy a record to the dead-letter topic `{}`: {code}", self.topic);
                 match code {
@@ -76,6 +92,19 @@ impl DeadLetters {
             })?;
         }
         Ok(())
+    }
+
+    fn count(&self, was_delivered: bool) {
+        if was_delivered {
+            return self.failures_in_a_row.store(0, Ordering::Relaxed);
+        }
+        let failures = self.failures_in_a_row.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
+        if failures.is_multiple_of(FAILURES_OF_A_PRODUCER)
+            && let Ok(new) = self.config.create_with_context(Diagnosis::default())
+        {
+            let old = std::mem::replace(&mut *self.producer.lock(), new);
+            tokio::task::spawn_blocking(move || drop(old));
+        }
     }
 
     fn send(&self, notice: &Notice, whole: bool) -> Result<DeliveryFuture, KafkaError> {
@@ -103,7 +132,7 @@ impl DeadLetters {
         if whole {
             (record.key, record.payload) = (message.key.as_deref(), message.value.as_deref());
         }
-        self.producer.send_result(record).map_err(|(error, _)| error)
+        self.producer.lock().send_result(record).map_err(|(error, _)| error)
     }
 }
 
