@@ -26,14 +26,14 @@ pub enum Failure {
 
 /// A failure, and which of the judged entries caused it, if that is known.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Blame {
+pub struct EntryFailure {
     pub entry: Option<usize>,
     pub failure: Failure,
 }
 
-impl From<Failure> for Vec<Blame> {
+impl From<Failure> for Vec<EntryFailure> {
     fn from(failure: Failure) -> Self {
-        vec![Blame { entry: None, failure }]
+        vec![EntryFailure { entry: None, failure }]
     }
 }
 

@@ -1,15 +1,14 @@
-//! Builders for this crate's tests.
+//! Builders for tests.
 
 use std::sync::Arc;
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::batch::{Entry, Origin};
 use crate::contract::Declaration;
-use crate::filter::Filter;
-use crate::identify::Decoded;
-use crate::json::Json;
-use crate::offsets::Generation;
+use crate::contract::filter::Filter;
+use crate::contract::identify::Decoded;
+use crate::guard::{AssignmentId, Entry, Origin};
+use crate::value::json::Json;
 use crate::{Contract, Log, Message, Offset, Record};
 
 /// The same cases on every run.
@@ -44,7 +43,7 @@ pub fn identify(contract: &Contract, message: Message) -> Record {
 }
 
 pub fn entry(record: Record) -> Entry {
-    Entry::new(record, Origin::Read { generation: Generation(0), serial: 0 })
+    Entry::new(record, Origin::Read { assignment_id: AssignmentId(0), serial: 0 })
 }
 
 /// Entries at offsets from 0, with the key in `id` and the version in `v`.

@@ -1,48 +1,32 @@
 //! keylane's rules, as pure functions and state machines: no I/O, no async and no clock.
 //!
-//! A [`Message`] is identified as a [`Record`] by the [`Contract`], waits in its key's lane in the
-//! [`Backlog`], leaves in a [`Batch`], and is judged by the [`guard`].
+//! The folders follow a record's path, and each imports only those before it:
+//!
+//! 1. [`value`]: decoded JSON, exact numbers and logical types.
+//! 2. [`record`]: a Kafka message, and the records in it.
+//! 3. [`contract`]: finds each record's key and version.
+//! 4. [`guard`]: decides whether a record is applied, skipped or held.
+//! 5. [`engine`]: queues records by key, hands out batches, retries, and tracks offsets.
 
-pub mod audit;
-pub mod backlog;
-pub mod batch;
-pub mod content;
-pub mod context;
 pub mod contract;
+pub mod engine;
 pub mod failure;
-pub mod filter;
 pub mod guard;
-pub mod held;
-pub mod identify;
-pub mod json;
-pub mod key;
-mod lanes;
-pub mod message;
-mod named;
-pub mod number;
-pub mod offsets;
-pub mod outcome;
-mod pace;
-pub mod position;
+mod names;
 pub mod record;
-pub mod selector;
 pub mod sql;
-mod streak;
-mod subject;
 pub mod text;
-mod trouble;
-pub mod types;
-pub mod version;
+pub mod value;
 
-#[cfg(test)]
-mod fixtures;
+#[cfg(any(test, feature = "testing"))]
+pub mod fixtures;
 
-pub use backlog::Backlog;
-pub use batch::Batch;
 pub use contract::Contract;
+pub use engine::backlog::Backlog;
+pub use engine::batch::Batch;
 pub use failure::Failure;
-pub use key::Key;
-pub use message::{Log, LogId, Message, Offset};
-pub use outcome::{Outcome, Tally};
+pub use guard::outcome::{Outcome, OutcomeCounts};
 pub use record::Record;
-pub use version::Version;
+pub use record::key::Key;
+pub use record::message::{Log, LogId, Message, Offset};
+pub use record::version::Version;

@@ -8,9 +8,9 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use apache_avro::{AvroResult, validator};
 use bytes::Bytes;
-use keylane_core::context::Types;
-use keylane_core::json::MAX_DEPTH;
-use keylane_core::types::{Fields, Type};
+use keylane_core::record::context::Types;
+use keylane_core::value::json::MAX_DEPTH;
+use keylane_core::value::types::{Fields, Type};
 use serde_json::Value as Node;
 
 use crate::Schema;

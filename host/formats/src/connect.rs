@@ -6,9 +6,9 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use keylane_core::context::Types;
-use keylane_core::json::Json;
-use keylane_core::types::{Fields, Type};
+use keylane_core::record::context::Types;
+use keylane_core::value::json::Json;
+use keylane_core::value::types::{Fields, Type};
 use parking_lot::Mutex;
 
 use crate::Format;

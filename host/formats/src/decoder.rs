@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use keylane_core::context::{Context, Types};
 use keylane_core::contract::Problem;
-use keylane_core::identify::{Decoded, Reading};
-use keylane_core::json::Json;
+use keylane_core::contract::identify::{Decoded, Reading};
+use keylane_core::contract::selector::{Selector, SourceField};
 use keylane_core::record::Body;
-use keylane_core::selector::{Selector, SourceField};
+use keylane_core::record::context::{Context, Types};
+use keylane_core::value::json::Json;
 use keylane_core::{Contract, Message, Record};
 
 use crate::caution::Cautions;

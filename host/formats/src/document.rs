@@ -1,8 +1,8 @@
 //! A key or a value as plain JSON, whatever its encoding.
 
 use bytes::Bytes;
-use keylane_core::context::Types;
-use keylane_core::json::Json;
+use keylane_core::record::context::Types;
+use keylane_core::value::json::Json;
 
 use crate::connect::ConnectReader;
 use crate::frame::{Frame, SchemaRequest};

@@ -1,6 +1,6 @@
 //! What a pipeline says about how its messages are read.
 
-use keylane_core::filter::Filter;
+use keylane_core::contract::filter::Filter;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {

@@ -1,6 +1,6 @@
 //! Says which format a message plainly has. It gives the reason to hold a record, and never reads one.
 
-use keylane_core::json::Json;
+use keylane_core::value::json::Json;
 
 use crate::frame::has_prefix;
 use crate::{Format, connect};

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use keylane_core::json::Json;
+use keylane_core::value::json::Json;
 
 /// A few bytes can stand for much more JSON, since a schema supplies the names.
 const MAX_BYTES: usize = 128 << 20;

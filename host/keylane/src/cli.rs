@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
 use jiff::Timestamp;
-use keylane_core::held::Reason;
+use keylane_config::time;
+use keylane_core::guard::held::Reason;
 use keylane_kit::Language;
 use tracing::Level;
 
 use crate::console::LogFormat;
-use crate::time;
 
 /// Moves records from Kafka into a database or a service so that, for each key, effects happen in version order, once.
 #[derive(Parser)]

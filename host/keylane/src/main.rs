@@ -1,36 +1,18 @@
-//! The `keylane` command: configuration, Kafka, the running pipeline and the commands.
+//! The `keylane` command: its arguments, its commands and what they print.
 
-mod action;
-mod admin;
-mod advice;
 mod cli;
 mod commands;
-mod config;
 mod console;
-mod decoding;
-mod explanation;
-mod fleet;
-mod input;
-mod kafka;
-mod metrics;
-mod migration;
-mod pipeline;
-mod registry;
-mod time;
-mod waits;
+mod signals;
 
 use std::ffi::c_int;
 use std::io::Write;
 
 use clap::Parser;
+use keylane_config::StartupError;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// An error from before anything was read or changed. It gives exit code 2, and any other gives 1.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(pub String);
 
 fn main() {
     // mysql_async keeps 128 buffers, each as large as the largest statement that it has carried, and
@@ -52,7 +34,7 @@ async fn run() {
         Ok(()) => 0,
         Err(error) => {
             console::report(&error, log_format);
-            if error.is::<Refusal>() { 2 } else { 1 }
+            if error.is::<StartupError>() { 2 } else { 1 }
         }
     };
     // Returning would wait for Kafka clients whose broker is away.

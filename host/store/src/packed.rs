@@ -3,8 +3,8 @@
 //! `details` is a byte of flags and then, if there is a version, the log, the offset, and the time and
 //! the content where the flags say so. Numbers have 8 bytes, the most significant first.
 
-use keylane_core::content::Content;
-use keylane_core::guard::{GuardRow, Mark};
+use keylane_core::guard::{AppliedVersion, GuardRow};
+use keylane_core::record::content::Content;
 use keylane_core::sql::Value;
 use keylane_core::{LogId, Offset, Version};
 
@@ -23,7 +23,7 @@ const FLAGGED: u8 = 32;
 const MAX_DETAILS: usize = 41;
 
 /// The values of [`COLUMNS`]. A receipt has a mark, and neither flag.
-pub(crate) fn values(mark: Option<&Mark>, has_failed: bool, has_queue: bool) -> [Value; 2] {
+pub(crate) fn values(mark: Option<&AppliedVersion>, has_failed: bool, has_queue: bool) -> [Value; 2] {
     let (time, content) = (mark.and_then(|mark| mark.timestamp), mark.and_then(|mark| mark.content));
     let flags = [
         (has_failed, HAS_FAILED),
@@ -52,7 +52,7 @@ fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
     let has = |flag| flags & flag != 0;
     let applied = match version {
         None => None,
-        Some(version) => Some(Mark {
+        Some(version) => Some(AppliedVersion {
             version: Version::decode(version)?,
             log: LogId(i64::from_be_bytes(take(&mut details)?)),
             offset: Offset(i64::from_be_bytes(take(&mut details)?)),
@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn the_stored_encoding_never_changes() {
         let version = Version::decode(b"i7").unwrap();
-        let upsert = Mark {
+        let upsert = AppliedVersion {
             version,
             log: LogId(-2),
             offset: Offset(3),
@@ -85,11 +85,11 @@ mod tests {
             by_offset: false,
             flagged: false,
         };
-        let delete = Mark { timestamp: None, content: None, ..upsert.clone() };
+        let delete = AppliedVersion { timestamp: None, content: None, ..upsert.clone() };
         for (applied, has_failed, has_queue, expected) in [
             (None, true, false, "01".to_owned()),
             (
-                Some(Mark { by_offset: true, flagged: true, ..delete.clone() }),
+                Some(AppliedVersion { by_offset: true, flagged: true, ..delete.clone() }),
                 false,
                 false,
                 "30fffffffffffffffe0000000000000003".to_owned(),

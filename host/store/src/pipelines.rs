@@ -1,7 +1,7 @@
 //! Each pipeline's saved contract and epoch.
 
 use keylane_core::Failure;
-use keylane_core::contract::{Mode, Terms};
+use keylane_core::contract::{Mode, StoredContract};
 use keylane_core::guard::Epoch;
 use keylane_core::sql::{Row, Value};
 
@@ -16,7 +16,7 @@ use crate::transaction::Share;
 pub struct Registration {
     pub name: String,
     pub epoch: Epoch,
-    pub terms: Terms,
+    pub terms: StoredContract,
     /// Whether its row is of format 2. Commands other than `run` also work on a row of format 1.
     pub(crate) is_migrated: bool,
 }
@@ -64,7 +64,7 @@ impl Connection {
     }
 
     /// Creates keylane's tables and starts an epoch with `terms`, unless the pipeline already has one.
-    pub async fn register(&mut self, name: &str, terms: &Terms) -> Result<Registration, Failure> {
+    pub async fn register(&mut self, name: &str, terms: &StoredContract) -> Result<Registration, Failure> {
         if let Some(registration) = self.registration(name).await? {
             return Ok(registration);
         }

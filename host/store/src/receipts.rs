@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use keylane_core::batch::Entry;
-use keylane_core::guard::{Issued, Mark, Receipt, Snapshot};
+use keylane_core::guard::{AppliedVersion, Entry, IssuedReceipt, Receipt, Snapshot};
 use keylane_core::sql::{Row, Value};
 use keylane_core::{Failure, Key};
 
@@ -52,7 +51,7 @@ async fn find(
     connection: &mut Connection,
     pipeline: &Registration,
     wanted: &BTreeSet<(&Key, Receipt)>,
-) -> DbResult<Vec<(Key, Receipt, Option<Mark>)>> {
+) -> DbResult<Vec<(Key, Receipt, Option<AppliedVersion>)>> {
     let head = format!(
         "SELECT guard_key, receipt, {MARK_COLUMNS} FROM keylane_receipts {} WHERE ",
         connection.dialect().index("PRIMARY")
@@ -69,13 +68,13 @@ async fn find(
 pub(crate) async fn write(
     connection: &mut Connection,
     pipeline: &Registration,
-    receipts: &[Issued],
+    receipts: &[IssuedReceipt],
     now: i64,
 ) -> DbResult<()> {
     let others = format!("written_at, {MARK_COLUMNS}");
     let template =
         connection.dialect().replacing("keylane_receipts", "epoch_id, guard_key, receipt", &others);
-    let row = |Issued { key, receipt, mark }: &Issued| {
+    let row = |IssuedReceipt { key, receipt, mark }: &IssuedReceipt| {
         let mut row = name(pipeline, key, *receipt);
         row.push((mark.is_some() && *receipt != PRUNED).then_some(now).into());
         row.extend(packed::values(mark.as_ref(), false, false));
@@ -88,11 +87,11 @@ pub(crate) async fn write(
 pub(crate) async fn set_horizons(
     connection: &mut Connection,
     pipeline: &Registration,
-    marks: impl Iterator<Item = (Key, Mark)>,
+    marks: impl Iterator<Item = (Key, AppliedVersion)>,
     now: i64,
 ) -> DbResult<()> {
     let markers: Vec<_> =
-        marks.map(|(key, mark)| Issued { key, receipt: PRUNED, mark: Some(mark) }).collect();
+        marks.map(|(key, mark)| IssuedReceipt { key, receipt: PRUNED, mark: Some(mark) }).collect();
     write(connection, pipeline, &markers, now).await
 }
 
@@ -112,7 +111,7 @@ impl Connection {
             self.dialect().now()
         );
         let keep = i64::try_from(keep.as_millis()).unwrap_or(i64::MAX);
-        let (mut old, mut last) = (Vec::new(), BTreeMap::<Key, Vec<Mark>>::new());
+        let (mut old, mut last) = (Vec::new(), BTreeMap::<Key, Vec<AppliedVersion>>::new());
         for mut cells in
             self.query(&sql, vec![pipeline.epoch_id(), keep.into()]).await?.into_iter().map(Cells::new)
         {
@@ -129,10 +128,10 @@ impl Connection {
         let connection = &mut *transaction.connection;
         guard_rows::lock(connection, pipeline, &last.keys().collect::<Vec<_>>()).await?;
         let before = find(connection, pipeline, &last.keys().map(|key| (key, PRUNED)).collect()).await?;
-        let mut before: HashMap<Key, Mark> =
+        let mut before: HashMap<Key, AppliedVersion> =
             before.into_iter().filter_map(|(key, _, mark)| Some((key, mark?))).collect();
-        let horizon = |(key, marks): (Key, Vec<Mark>)| {
-            let mark = before.remove(&key).into_iter().chain(marks).reduce(Mark::later)?;
+        let horizon = |(key, marks): (Key, Vec<AppliedVersion>)| {
+            let mark = before.remove(&key).into_iter().chain(marks).reduce(AppliedVersion::later)?;
             Some((key, mark))
         };
         set_horizons(connection, pipeline, last.into_iter().filter_map(horizon), now).await?;

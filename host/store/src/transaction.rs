@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use keylane_core::batch::Entry;
 use keylane_core::contract::Mode;
-use keylane_core::guard::{Snapshot, Writes};
+use keylane_core::guard::{Entry, Snapshot, Writes};
 use keylane_core::sql::Table;
 use keylane_core::{Failure, Key};
 

@@ -1,8 +1,8 @@
 //! What a record's `extensions` tell a plugin. wit/sink.wit describes each.
 
 use keylane_core::Contract;
-use keylane_core::context::{Context, Types};
-use keylane_core::selector::Selector;
+use keylane_core::contract::selector::Selector;
+use keylane_core::record::context::{Context, Types};
 
 pub(crate) fn of_record(context: &Context, contract: &Contract) -> Vec<(String, String)> {
     let typing = match &context.types {

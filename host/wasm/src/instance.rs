@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use keylane_core::contract::Grants;
-use keylane_core::failure::Blame;
+use keylane_core::failure::EntryFailure;
 use keylane_core::guard::{Admitted, Epoch};
 use keylane_core::{Contract, Failure};
 use tokio::sync::mpsc;
@@ -39,7 +39,7 @@ impl Instance {
         admitted: &[Admitted<'_>],
         epoch: Epoch,
         database: &mut impl Database,
-    ) -> Result<(), Vec<Blame>> {
+    ) -> Result<(), Vec<EntryFailure>> {
         for batch in admitted.chunks(self.contract.max_batch) {
             let records: Vec<_> =
                 batch.iter().map(|admitted| convert::record(admitted, &self.contract, epoch)).collect();
@@ -47,7 +47,8 @@ impl Instance {
             let written = self.guest.write(&records, &self.contract.needs, database).await;
             // With one record there is no need to search for the cause.
             let only = if let [only] = batch { Some(only.entry()) } else { None };
-            let failures = written.flatten().map_err(|failure| vec![Blame { entry: only, failure }])?;
+            let failures =
+                written.flatten().map_err(|failure| vec![EntryFailure { entry: only, failure }])?;
             if !failures.is_empty() {
                 return Err(failures.into_iter().map(|failed| blame(batch, failed)).collect());
             }
@@ -56,12 +57,15 @@ impl Instance {
     }
 }
 
-fn blame(batch: &[Admitted<'_>], types::RecordFailure { index, failure }: types::RecordFailure) -> Blame {
+fn blame(
+    batch: &[Admitted<'_>],
+    types::RecordFailure { index, failure }: types::RecordFailure,
+) -> EntryFailure {
     match batch.get(index as usize) {
-        Some(admitted) => Blame { entry: Some(admitted.entry()), failure: failure.into() },
+        Some(admitted) => EntryFailure { entry: Some(admitted.entry()), failure: failure.into() },
         None => {
             let why = format!("the plugin reports a failure of record {index} in a batch of {}", batch.len());
-            Blame { entry: None, failure: Failure::Fatal(why) }
+            EntryFailure { entry: None, failure: Failure::Fatal(why) }
         }
     }
 }

@@ -8,9 +8,9 @@ use std::sync::mpsc::sync_channel;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use keylane_core::backlog::{BatchLimits, Policy};
+use keylane_core::engine::backlog::{BatchLimits, Policy};
+use keylane_core::guard::held::Owner;
 use keylane_core::guard::{Epoch, OnConflict, Rules, Snapshot, judge};
-use keylane_core::held::Owner;
 use keylane_core::{Backlog, Log, Message, Offset, Record};
 use keylane_formats::{Decoder, Settings};
 use keylane_harness::{block_on, service};
@@ -96,18 +96,18 @@ async fn apply(plugin: &Plugin, chunks: impl Iterator<Item = Vec<(Offset, Vec<Re
     let rules = Rules::new(plugin.contract(), OnConflict::Hold, Owner(0), Duration::ZERO);
     let (mut backlog, mut instance) =
         (Backlog::new(Policy::default()), plugin.open(&mut NoDatabase).await.unwrap());
-    let generation = backlog.assign();
+    let assignment_id = backlog.assign();
     for chunk in chunks {
-        chunk.into_iter().for_each(|(offset, records)| backlog.push(generation, offset, records));
+        chunk.into_iter().for_each(|(offset, records)| backlog.push(assignment_id, offset, records));
         while let Some(mut batch) =
             backlog.take(Duration::ZERO, BatchLimits { lanes: BATCH, bytes: usize::MAX })
         {
             let verdicts = judge(batch.next_transaction().unwrap(), Snapshot::default(), &rules);
             instance.write(&verdicts.admitted, Epoch([0; 16]), &mut NoDatabase).await.unwrap();
-            let fates = verdicts.fates;
-            backlog.finish(&mut batch, fates);
+            let dispositions = verdicts.dispositions;
+            backlog.finish(&mut batch, dispositions);
             backlog.give_back(batch, Duration::ZERO);
         }
     }
-    backlog.tally().applied
+    backlog.counts().applied
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use keylane_core::Failure;
-use keylane_core::backlog::Answer;
+use keylane_core::engine::backlog::Answer;
 use keylane_core::guard::{CLAIM_FRESH_FOR, Claim, LEASE_MARGIN};
 
 use crate::plan::{CALL_TIMEOUT, Flaw};

@@ -1,7 +1,7 @@
 //! The consumer group: who reads what, and how far it is committed.
 
 use keylane_core::Offset;
-use keylane_core::offsets::Generation;
+use keylane_core::guard::AssignmentId;
 
 use crate::instance::Instance;
 use crate::world::World;
@@ -16,7 +16,7 @@ pub enum Tenure {
 }
 
 pub struct Assignment {
-    generation: Generation,
+    assignment_id: AssignmentId,
     position: Offset,
     pub tenure: Tenure,
 }
@@ -30,10 +30,10 @@ impl World {
     pub fn rejoin(&mut self, at: usize) {
         let ended =
             self.instances[at].assignments.iter().find(|(_, assignment)| assignment.tenure != Tenure::Owned);
-        if let Some((&partition, &Assignment { generation, .. })) = ended {
+        if let Some((&partition, &Assignment { assignment_id, .. })) = ended {
             self.commit(at, partition);
             self.instances[at].assignments.remove(&partition);
-            self.instances[at].backlog.revoke(&[generation]);
+            self.instances[at].backlog.revoke(&[assignment_id]);
             return self.trace.note("partition left", || format!("{partition} by #{at}"));
         }
         let is_free = |partition: &usize| {
@@ -44,9 +44,9 @@ impl World {
         let Some(partition) = (0..self.topic.partitions.len()).find(is_free) else { return };
         let (Instance { backlog, assignments, .. }, position) =
             (&mut self.instances[at], self.topic.partitions[partition].committed);
-        let generation = backlog.assign();
-        backlog.skip_to(generation, position);
-        assignments.insert(partition, Assignment { generation, position, tenure: Tenure::Owned });
+        let assignment_id = backlog.assign();
+        backlog.skip_to(assignment_id, position);
+        assignments.insert(partition, Assignment { assignment_id, position, tenure: Tenure::Owned });
         self.trace.note("partition assigned", || format!("{partition}@{} to #{at}", position.0));
     }
 
@@ -59,7 +59,7 @@ impl World {
         };
         assignment.tenure = tenure;
         if tenure == Tenure::Revoked {
-            backlog.drop_queued(&[assignment.generation]);
+            backlog.drop_queued(&[assignment.assignment_id]);
         }
         self.trace.note(if tenure == Tenure::Lost { "zombie" } else { "rebalance" }, || {
             format!("{partition} from #{at}")
@@ -68,7 +68,7 @@ impl World {
 
     pub fn read(&mut self, at: usize) {
         let Instance { backlog, assignments, .. } = &mut self.instances[at];
-        for (partition, Assignment { generation, position, tenure }) in assignments {
+        for (partition, Assignment { assignment_id, position, tenure }) in assignments {
             let partition = &self.topic.partitions[*partition];
             for _ in 0..self.random.u8(..4) + u8::from(self.is_calm) {
                 if *tenure == Tenure::Revoked || backlog.bytes() >= backlog.capacity() {
@@ -76,10 +76,10 @@ impl World {
                 }
                 let Some((message, _)) = partition.next_from(*position) else {
                     *position = partition.end;
-                    backlog.skip_to(*generation, partition.end);
+                    backlog.skip_to(*assignment_id, partition.end);
                     break;
                 };
-                backlog.push(*generation, message.offset, self.decoder.decode(message.clone()));
+                backlog.push(*assignment_id, message.offset, self.decoder.decode(message.clone()));
                 *position = message.offset.next();
             }
         }
@@ -93,7 +93,7 @@ impl World {
     fn commit(&mut self, at: usize, partition: usize) {
         let Instance { backlog, assignments, .. } = &self.instances[at];
         let offset =
-            assignments.get(&partition).and_then(|assignment| backlog.committable(assignment.generation));
+            assignments.get(&partition).and_then(|assignment| backlog.committable(assignment.assignment_id));
         let committed = &mut self.topic.partitions[partition].committed;
         if let Some(offset) = offset.filter(|offset| offset != committed) {
             *committed = offset;

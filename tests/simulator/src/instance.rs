@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use keylane_core::Backlog;
-use keylane_core::backlog::{Answer, Policy};
 use keylane_core::contract::{Effect, Mode};
+use keylane_core::engine::backlog::{Answer, Policy};
+use keylane_core::guard::held::{DueRow, Owner};
 use keylane_core::guard::{Claim, Rules};
-use keylane_core::held::{Owner, Swept};
 
 use crate::calls::{Call, LEASE};
 use crate::group::Assignment;
@@ -25,7 +25,7 @@ pub struct Instance {
     pub claims: Vec<(Claim, Duration)>,
     pub calls: Vec<Call>,
     /// Read from the store, and not yet in the backlog.
-    pub swept: Vec<Swept>,
+    pub swept: Vec<DueRow>,
     pub frozen_until: Duration,
 }
 

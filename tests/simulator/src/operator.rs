@@ -4,22 +4,22 @@ use std::collections::BTreeSet;
 
 use keylane_checker::Event;
 use keylane_core::contract::Mode;
+use keylane_core::guard::held::{QueuePosition, Reason, Request};
 use keylane_core::guard::memory::Row;
-use keylane_core::held::{Reason, Request, Turn};
 
 use crate::plan::{Versions, pick};
 use crate::world::World;
 
 impl World {
     pub fn event_of(&self, row: &Row) -> &Event {
-        self.topic.event_at(row.delivery.partition, row.delivery.offset)
+        self.topic.event_at(row.address.partition, row.address.offset)
     }
 
     /// Gives an order that the commands allow, for an open row or for all of its key and reason.
     pub fn operate(&mut self) {
         let open: Vec<&Row> = self.store.open().collect();
         let Some(chosen) = self.random.choice(open).cloned().filter(|_| self.is_unlocked()) else { return };
-        let reason = chosen.standing.reason;
+        let reason = chosen.status.reason;
         let (name, request) = match (reason, self.random.bool()) {
             (Reason::Failed | Reason::Invalid, true) => ("held retry", Some(Request::Retry)),
             (Reason::Late | Reason::Conflict, true) => ("held retry --force", Some(Request::Force)),
@@ -28,8 +28,8 @@ impl World {
         };
         let is_alone = pick(&mut self.random, &[false, false, true]);
         let is_meant = |row: &Row| {
-            row.standing.reason == reason
-                && if is_alone { row.delivery == chosen.delivery } else { row.key == chosen.key }
+            row.status.reason == reason
+                && if is_alone { row.address == chosen.address } else { row.key == chosen.key }
         };
         let meant: Vec<Row> = self.store.open().filter(|row| is_meant(row)).cloned().collect();
         if request.is_none() && meant.iter().any(|row| self.may_place_a_tombstone(self.event_of(row))) {
@@ -44,7 +44,7 @@ impl World {
                 Some(Request::Gap) => self.excuse_missing(&event.key, event.version),
                 None => {
                     // Its call had no definite answer, so its request may yet land, at any time.
-                    if row.standing.turn == Some(Turn::CALLED) {
+                    if row.status.turn == Some(QueuePosition::CALLED) {
                         self.forced.insert(event.clone());
                     }
                     self.skipped.insert(event);
@@ -86,7 +86,7 @@ impl World {
         let held = self
             .store
             .open()
-            .filter(|row| row.standing.reason != Reason::Waiting || self.plan.mode == Mode::Sequence);
+            .filter(|row| row.status.reason != Reason::Waiting || self.plan.mode == Mode::Sequence);
         let held: BTreeSet<u64> = held
             .map(|row| self.event_of(row))
             .filter(|event| event.key == key)

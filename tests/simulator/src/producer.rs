@@ -4,7 +4,7 @@ use fastrand::Rng;
 use keylane_checker::Event;
 use keylane_core::Message;
 use keylane_core::contract::Mode;
-use keylane_core::message::Header;
+use keylane_core::record::message::Header;
 
 use crate::plan::{Flaw, Plan, Versions};
 use crate::world::World;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use keylane_checker::Violation;
 use keylane_core::Offset;
-use keylane_core::held::{Reason, Request};
+use keylane_core::guard::held::{Reason, Request};
 
 use crate::group::Tenure;
 use crate::plan::pick;
@@ -90,7 +90,7 @@ impl World {
         self.target.down.clear();
         self.instances.iter_mut().for_each(|instance| instance.frozen_until = Duration::ZERO);
         self.settle_and_check()?;
-        if self.store.open().any(|row| row.standing.reason == Reason::Failed) {
+        if self.store.open().any(|row| row.status.reason == Reason::Failed) {
             self.step(Step::Mend, 0);
             self.target.refused.clear();
             self.store.order(Reason::Failed, Some(Request::Retry));
@@ -169,7 +169,7 @@ impl World {
         };
         self.instances.iter().all(is_idle)
             && self.topic.partitions.iter().all(|partition| partition.committed == partition.end)
-            && self.store.held.values().all(|row| row.standing.due.is_none())
+            && self.store.held.values().all(|row| row.status.due.is_none())
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use keylane_checker::Event;
 use keylane_core::Failure;
-use keylane_core::failure::Blame;
+use keylane_core::failure::EntryFailure;
 
 use crate::plan::{Flaw, pick};
 use crate::producer::KEYS;
@@ -36,8 +36,8 @@ pub struct Target {
 
 impl World {
     /// What the plugin reports of one call. Each event has its place among the entries.
-    pub fn failures<'a>(&mut self, events: impl Iterator<Item = (usize, &'a Event)>) -> Vec<Blame> {
-        let (mut blames, mut called) = (Vec::new(), Vec::new());
+    pub fn failures<'a>(&mut self, events: impl Iterator<Item = (usize, &'a Event)>) -> Vec<EntryFailure> {
+        let (mut failures, mut called) = (Vec::new(), Vec::new());
         for (place, event) in events {
             called.push(event);
             let failure = if self.target.down.contains(event.key.as_str()) {
@@ -50,10 +50,10 @@ impl World {
                 continue;
             };
             self.trace.note("target refused", || format!("{event}: {failure}"));
-            blames.push(Blame { entry: Some(place), failure });
+            failures.push(EntryFailure { entry: Some(place), failure });
         }
         if called.is_empty() || !self.strikes(Flaw::FlakyTarget, 6) {
-            return blames;
+            return failures;
         }
         self.trace.note("call failed whole", || {
             called.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use keylane_checker::Event;
-use keylane_core::backlog::BatchLimits;
-use keylane_core::batch::Next;
 use keylane_core::contract::Effect;
-use keylane_core::failure::Blame;
-use keylane_core::guard::{Epoch, Fate, Verdicts, Writes, judge};
+use keylane_core::engine::backlog::BatchLimits;
+use keylane_core::engine::batch::RetryAction;
+use keylane_core::failure::EntryFailure;
+use keylane_core::guard::{Disposition, Epoch, Verdicts, Writes, judge};
 use keylane_core::{Batch, Failure, Key};
 
 use crate::plan::{CALL_TIMEOUT, Flaw, pick};
@@ -32,7 +32,7 @@ struct Transaction {
     /// Only a guard row that exists can be locked.
     locked: Vec<Key>,
     writes: Writes,
-    fates: Vec<Fate>,
+    dispositions: Vec<Disposition>,
     /// Each with its place among the entries.
     admitted: Vec<(usize, Event)>,
 }
@@ -70,11 +70,11 @@ impl World {
         let goes_on = match work.transaction.take() {
             None => self.begin(at, &mut work),
             Some(transaction) => match self.end(at, transaction) {
-                Ok(fates) => {
-                    self.instances[at].backlog.finish(&mut work.batch, fates);
+                Ok(dispositions) => {
+                    self.instances[at].backlog.finish(&mut work.batch, dispositions);
                     true
                 }
-                Err(blames) => self.set_back(at, &mut work, blames),
+                Err(failures) => self.set_back(at, &mut work, failures),
             },
         };
         let (now, instance) = (self.now(), &mut self.instances[at]);
@@ -94,22 +94,23 @@ impl World {
             self.trace.count("lock waited for");
             return true;
         }
-        let Verdicts { fates, admitted, writes, .. } =
+        let Verdicts { dispositions, admitted, writes, .. } =
             judge(entries, self.store.snapshot(entries, self.plan.mode), &self.instances[at].rules);
         let event = |place: usize| self.topic.event_of(&entries[place].record.message);
-        for (place, fate) in fates.iter().enumerate() {
-            let source = if entries[place].swept().is_some() { "swept" } else { "read" };
-            self.trace.note(name(fate), || format!("{} as {source} by #{at}, uncommitted", event(place)));
+        for (place, disposition) in dispositions.iter().enumerate() {
+            let source = if entries[place].held_row().is_some() { "swept" } else { "read" };
+            self.trace
+                .note(name(disposition), || format!("{} as {source} by #{at}, uncommitted", event(place)));
         }
         let admitted =
             admitted.iter().map(|admitted| (admitted.entry(), event(admitted.entry()).clone())).collect();
-        work.transaction = Some(Transaction { began_at: self.now(), locked, writes, fates, admitted });
+        work.transaction = Some(Transaction { began_at: self.now(), locked, writes, dispositions, admitted });
         true
     }
 
     /// Writes, calls a transactional plugin, and commits.
-    fn end(&mut self, at: usize, transaction: Transaction) -> Result<Vec<Fate>, Vec<Blame>> {
-        let Transaction { began_at, writes, fates, admitted, .. } = transaction;
+    fn end(&mut self, at: usize, transaction: Transaction) -> Result<Vec<Disposition>, Vec<EntryFailure>> {
+        let Transaction { began_at, writes, dispositions, admitted, .. } = transaction;
         let outage = || Failure::Outage { why: "the connection is gone".into(), after: None }.into();
         if self.now() >= began_at + IDLE_TIMEOUT || self.strikes(Flaw::FlakyStore, 12) {
             self.trace.note("transaction dropped", || format!("#{at}"));
@@ -119,12 +120,12 @@ impl World {
             self.trace.note("race lost", || format!("#{at}"));
             return Err(Failure::Race("a row exists".into()).into());
         }
-        let mut blames = self.failures(admitted.iter().map(|(place, event)| (*place, event)));
-        if !blames.is_empty() {
+        let mut failures = self.failures(admitted.iter().map(|(place, event)| (*place, event)));
+        if !failures.is_empty() {
             // A database names no record, and a plugin may stop at its first.
-            blames.truncate(self.random.usize(1..=blames.len()));
-            blames.iter_mut().filter(|_| self.random.bool()).for_each(|blame| blame.entry = None);
-            return Err(blames);
+            failures.truncate(self.random.usize(1..=failures.len()));
+            failures.iter_mut().filter(|_| self.random.bool()).for_each(|blame| blame.entry = None);
+            return Err(failures);
         }
         self.trace.note("transaction committed", || format!("#{at}"));
         self.store.write(writes);
@@ -133,36 +134,36 @@ impl World {
             self.trace.note("commit unanswered", || format!("#{at}"));
             return Err(outage());
         }
-        Ok(fates)
+        Ok(dispositions)
     }
 
     /// Returns whether the worker keeps its batch.
-    fn set_back(&mut self, at: usize, work: &mut Work, blames: Vec<Blame>) -> bool {
-        match work.batch.failed(blames, ATTEMPTS) {
-            Next::Continue { .. } => true,
-            Next::Yield { .. } | Next::Wait { .. } if work.is_retired => false,
-            Next::Yield { .. } => true,
-            Next::Wait { delay, .. } => {
+    fn set_back(&mut self, at: usize, work: &mut Work, failures: Vec<EntryFailure>) -> bool {
+        match work.batch.failed(failures, ATTEMPTS) {
+            RetryAction::Continue { .. } => true,
+            RetryAction::Yield { .. } | RetryAction::Wait { .. } if work.is_retired => false,
+            RetryAction::Yield { .. } => true,
+            RetryAction::Wait { delay, .. } => {
                 let until = self.now() + delay;
                 self.instances[at].backlog.pause(until);
                 true
             }
-            Next::Stop { why } => panic!("the pipeline stopped: {why}"),
+            RetryAction::Stop { why } => panic!("the pipeline stopped: {why}"),
         }
     }
 }
 
-fn name(fate: &Fate) -> &'static str {
+fn name(disposition: &Disposition) -> &'static str {
     use keylane_core::Outcome::*;
-    match fate {
-        Fate::Done(Applied) => "applied",
-        Fate::Done(Duplicate) => "duplicate",
-        Fate::Done(Stale) => "stale",
-        Fate::Done(Superseded) => "superseded",
-        Fate::Done(Ignored) => "ignored",
-        Fate::Done(Held(reason)) => reason.name(),
-        Fate::Dropped => "left in the store",
-        Fate::Claimed(_) => "claimed",
-        Fate::Later => "deferred",
+    match disposition {
+        Disposition::Done(Applied) => "applied",
+        Disposition::Done(Duplicate) => "duplicate",
+        Disposition::Done(Stale) => "stale",
+        Disposition::Done(Superseded) => "superseded",
+        Disposition::Done(Ignored) => "ignored",
+        Disposition::Done(Held(reason)) => reason.name(),
+        Disposition::Dropped => "left in the store",
+        Disposition::Claimed(_) => "claimed",
+        Disposition::Later => "deferred",
     }
 }

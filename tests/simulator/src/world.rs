@@ -7,8 +7,8 @@ use fastrand::Rng;
 use keylane_checker::{self as checker, Event, History};
 use keylane_core::contract::Effect;
 use keylane_core::guard::OnConflict;
+use keylane_core::guard::held::Reason;
 use keylane_core::guard::memory::{Row, Store};
-use keylane_core::held::Reason;
 use keylane_formats::{Decoder, Settings};
 
 use crate::instance::Instance;
@@ -76,7 +76,7 @@ impl World {
 
     pub fn history(&self) -> History {
         let held = |row: &Row| {
-            let reason = match row.standing.reason {
+            let reason = match row.status.reason {
                 Reason::Early => checker::Reason::Early,
                 Reason::Waiting => checker::Reason::Waiting,
                 Reason::Failed => checker::Reason::Failed,

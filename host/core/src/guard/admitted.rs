@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::Epoch;
-use crate::batch::Entry;
-use crate::message::digest;
+use crate::guard::Entry;
+use crate::record::message::digest;
 use crate::record::{Body, Operation};
 use crate::{Key, Record, Version};
 
@@ -16,7 +16,7 @@ pub const CLAIM_FRESH_FOR: Duration = Duration::from_secs(5);
 
 /// The guard's leave to apply one record.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pass {
+pub struct Admission {
     pub(super) key: Key,
     pub(super) version: Version,
     pub(super) operation: Operation,
@@ -32,7 +32,7 @@ pub struct Pass {
 pub struct Admitted<'a> {
     pub(super) entry: usize,
     pub(super) record: &'a Record,
-    pub(super) pass: Pass,
+    pub(super) pass: Admission,
 }
 
 impl Admitted<'_> {
@@ -77,7 +77,7 @@ impl Admitted<'_> {
 #[derive(Debug)]
 pub struct Claim {
     pub(crate) entry: Entry,
-    pub(crate) pass: Pass,
+    pub(crate) pass: Admission,
 }
 
 impl Claim {

@@ -5,11 +5,14 @@
 //! each [`Claim`] after it, and the answer is judged in another.
 
 mod admitted;
+mod entry;
+pub mod held;
 mod key;
 mod ledger;
-#[cfg(any(test, feature = "memory-store"))]
+#[cfg(any(test, feature = "testing"))]
 pub mod memory;
 mod order;
+pub mod outcome;
 mod receipt;
 mod repair;
 mod row;
@@ -22,18 +25,21 @@ mod verdict;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-pub use admitted::{Admitted, CLAIM_FRESH_FOR, Claim, LEASE_MARGIN, Pass};
+pub use admitted::{Admission, Admitted, CLAIM_FRESH_FOR, Claim, LEASE_MARGIN};
+pub use entry::{AssignmentId, Entry};
+pub(crate) use entry::{ENTRY_OVERHEAD, LaneId, LastAttempt, Origin};
 pub use key::BEHIND;
-pub use receipt::{Issued, Receipt};
+pub use receipt::{IssuedReceipt, Receipt};
 pub use repair::{replay, seed};
-pub use row::{GuardRow, Mark};
-pub(crate) use source_order::may_be_misordered;
+pub use row::{AppliedVersion, GuardRow};
 
 use self::key::KeyGuard;
 use self::ledger::Ledger;
-use crate::batch::Entry;
 use crate::contract::{Effect, Mode};
-use crate::held::{Amendment, Delivery, Hold, Kept, Owner, Reason, Request, RowId, Standing, State, Turn};
+use crate::guard::held::{
+    HeldRowUpdate, HeldStatus, NewHeldRow, Owner, QueuePosition, Reason, RecordAddress, Request, RowId,
+    State, StoredHeldRow,
+};
 use crate::record::Body;
 use crate::{Contract, Key, Offset, Outcome, Record};
 
@@ -69,13 +75,13 @@ impl Rules {
     }
 
     /// Where a record belongs in its key's queue while no call of it is under way.
-    fn turn(&self, entry: &Entry, held: Option<&Standing>) -> Turn {
+    fn turn(&self, entry: &Entry, held: Option<&HeldStatus>) -> QueuePosition {
         match (&entry.record.body, self.mode) {
-            _ if held.is_some_and(|held| held.request == Some(Request::Force)) => Turn::FORCED,
+            _ if held.is_some_and(|held| held.request == Some(Request::Force)) => QueuePosition::FORCED,
             (Body::Valid { change, .. }, Mode::Sequence) => {
-                Turn::of_number(change.version().map_or(0, order::number))
+                QueuePosition::of_number(change.version().map_or(0, order::number))
             }
-            _ => Turn::ARRIVAL,
+            _ => QueuePosition::ARRIVAL,
         }
     }
 }
@@ -87,14 +93,14 @@ pub struct Snapshot {
     pub now: i64,
     pub rows: HashMap<Key, GuardRow>,
     /// The rows of this epoch at the places of the records, open or not.
-    pub held: Vec<Kept>,
+    pub held: Vec<StoredHeldRow>,
     /// For each key: the [`Snapshot::queue_window`] first rows of its queue, its open `failed` rows,
     /// and the rows that have a [`Receipt::of_twins`] of its records.
-    pub queued: HashMap<Key, Vec<Kept>>,
+    pub queued: HashMap<Key, Vec<StoredHeldRow>>,
     /// Those that exist of the ones that are [`Receipt::wanted`].
     pub receipts: HashSet<Receipt>,
     /// For the keys of those, the last receipt that was pruned.
-    pub pruned: HashMap<Key, Mark>,
+    pub pruned: HashMap<Key, AppliedVersion>,
 }
 
 impl Snapshot {
@@ -106,11 +112,11 @@ impl Snapshot {
 
 /// What becomes of an entry once the transaction commits.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Disposition {
     Done(Outcome),
     /// A swept row that stays in the store as it was, or that another instance has dealt with.
     Dropped,
-    Claimed(Box<Pass>),
+    Claimed(Box<Admission>),
     /// Its key has a call under way, so it goes back to its lane.
     Later,
 }
@@ -125,15 +131,15 @@ pub struct Writes {
     pub changed: Vec<(Key, GuardRow)>,
     /// Queues whose open `early` and `waiting` rows all get this reason, and the error [`BEHIND`].
     pub relabelled: Vec<(Key, Reason)>,
-    pub amended: Vec<Amendment>,
+    pub amended: Vec<HeldRowUpdate>,
     pub deleted: Vec<RowId>,
-    pub holds: Vec<Hold>,
-    pub receipts: Vec<Issued>,
+    pub holds: Vec<NewHeldRow>,
+    pub receipts: Vec<IssuedReceipt>,
 }
 
 /// A record that now awaits an operator.
 #[derive(Clone, Debug)]
-pub struct Notice {
+pub struct HeldNotice {
     pub record: Record,
     pub key: Option<Key>,
     pub reason: Reason,
@@ -143,11 +149,11 @@ pub struct Notice {
 #[derive(Debug, Default)]
 pub struct Verdicts<'a> {
     /// One for each entry.
-    pub fates: Vec<Fate>,
+    pub dispositions: Vec<Disposition>,
     /// In key order, and each key's in version order.
     pub admitted: Vec<Admitted<'a>>,
     pub writes: Writes,
-    pub notices: Vec<Notice>,
+    pub notices: Vec<HeldNotice>,
     /// Whether a held row has become due, so that a sweep now would save it a wait.
     pub woke: bool,
     /// Upserts that were stale because their key had been deleted at a higher version.
@@ -160,17 +166,19 @@ pub fn judge<'a>(entries: &'a [Entry], snapshot: Snapshot, rules: &Rules) -> Ver
     let mut cases = with_rows(entries, &held);
     // As in a queue: a sequence sorts itself, and otherwise what was held goes before what has just arrived.
     cases.sort_by_key(|(_, entry, kept)| {
-        let standing = kept.map(|kept| &kept.standing);
-        let turn = standing.and_then(|held| held.turn).unwrap_or_else(|| rules.turn(entry, standing));
+        let status = kept.map(|kept| &kept.status);
+        let turn = status.and_then(|held| held.turn).unwrap_or_else(|| rules.turn(entry, status));
         (entry.record.lane(), turn, kept.map_or(i64::MAX, |kept| kept.row.0))
     });
 
-    let mut verdicts = Verdicts { fates: vec![Fate::Later; entries.len()], ..Verdicts::default() };
+    let mut verdicts =
+        Verdicts { dispositions: vec![Disposition::Later; entries.len()], ..Verdicts::default() };
     verdicts.writes.now = now;
     for lane in cases.chunk_by(|(_, a, _), (_, b, _)| a.record.lane() == b.record.lane()) {
         let Some(key) = lane[0].1.record.lane() else {
-            lane.iter()
-                .for_each(|&(place, entry, kept)| verdicts.fates[place] = verdicts.keyless(entry, kept));
+            lane.iter().for_each(|&(place, entry, kept)| {
+                verdicts.dispositions[place] = verdicts.keyless(entry, kept)
+            });
             continue;
         };
         let (stored, mut ledger) = (rows.remove(key), Ledger::default());
@@ -180,8 +188,8 @@ pub fn judge<'a>(entries: &'a [Entry], snapshot: Snapshot, rules: &Rules) -> Ver
         let (receipts, verdicts) = (&mut receipts, &mut verdicts);
         let mut guard = KeyGuard { key, rules, now, stored, applied, ledger, receipts, pruned, verdicts };
         for &(place, entry, kept) in lane {
-            guard.verdicts.fates[place] = guard.judge(place, entry, kept.map(|kept| kept.row));
-            if let Fate::Claimed(_) = guard.verdicts.fates[place] {
+            guard.verdicts.dispositions[place] = guard.judge(place, entry, kept.map(|kept| kept.row));
+            if let Disposition::Claimed(_) = guard.verdicts.dispositions[place] {
                 break;
             }
         }
@@ -191,63 +199,67 @@ pub fn judge<'a>(entries: &'a [Entry], snapshot: Snapshot, rules: &Rules) -> Ver
 }
 
 /// Each entry with its place, and its row if it has one.
-fn with_rows<'a, 'k>(entries: &'a [Entry], held: &'k [Kept]) -> Vec<(usize, &'a Entry, Option<&'k Kept>)> {
-    let by_row: HashMap<RowId, &Kept> = held.iter().map(|kept| (kept.row, kept)).collect();
-    let by_delivery: HashMap<&Delivery, &Kept> = held.iter().map(|kept| (&kept.delivery, kept)).collect();
+fn with_rows<'a, 'k>(
+    entries: &'a [Entry],
+    held: &'k [StoredHeldRow],
+) -> Vec<(usize, &'a Entry, Option<&'k StoredHeldRow>)> {
+    let by_row: HashMap<RowId, &StoredHeldRow> = held.iter().map(|kept| (kept.row, kept)).collect();
+    let by_address: HashMap<&RecordAddress, &StoredHeldRow> =
+        held.iter().map(|kept| (&kept.address, kept)).collect();
     // Hashing a message is the slow way to learn that it isn't held, so look at its offset first.
-    let offsets: HashSet<Offset> = held.iter().map(|kept| kept.delivery.offset).collect();
-    let row_of = |entry: &Entry| match entry.swept() {
+    let offsets: HashSet<Offset> = held.iter().map(|kept| kept.address.offset).collect();
+    let row_of = |entry: &Entry| match entry.held_row() {
         Some(row) => by_row.get(&row).copied(),
         None if !offsets.contains(&entry.record.message.offset) => None,
-        None => by_delivery.get(&Delivery::of(&entry.record)).copied(),
+        None => by_address.get(&RecordAddress::of(&entry.record)).copied(),
     };
     entries.iter().enumerate().map(|(place, entry)| (place, entry, row_of(entry))).collect()
 }
 
 impl Verdicts<'_> {
     /// Judges a record that is invalid or ignored, and so has no guard row.
-    fn keyless(&mut self, entry: &Entry, kept: Option<&Kept>) -> Fate {
-        let is_asked_for = |held: &Standing| held.state == State::Open && held.request.is_some();
-        match (entry.swept(), kept) {
-            (None, Some(_)) => return Fate::Done(Outcome::Duplicate),
-            (Some(_), kept) if !kept.is_some_and(|kept| is_asked_for(&kept.standing)) => {
-                return Fate::Dropped;
+    fn keyless(&mut self, entry: &Entry, kept: Option<&StoredHeldRow>) -> Disposition {
+        let is_asked_for = |held: &HeldStatus| held.state == State::Open && held.request.is_some();
+        match (entry.held_row(), kept) {
+            (None, Some(_)) => return Disposition::Done(Outcome::Duplicate),
+            (Some(_), kept) if !kept.is_some_and(|kept| is_asked_for(&kept.status)) => {
+                return Disposition::Dropped;
             }
             _ => {}
         }
         let Body::Invalid { key, error } = &entry.record.body else {
-            let release = |kept: &Kept| Amendment {
+            let release = |kept: &StoredHeldRow| HeldRowUpdate {
                 row: kept.row,
                 key: None,
                 error: None,
-                standing: kept.standing.closed(State::Released),
+                status: kept.status.closed(State::Released),
             };
             self.writes.amended.extend(kept.map(release));
-            return Fate::Done(Outcome::Ignored);
+            return Disposition::Done(Outcome::Ignored);
         };
-        let fate = self.held(entry, key.as_ref(), Reason::Invalid, error);
-        let (key, error, standing) = (key.clone(), error.clone(), Standing::open(Reason::Invalid));
+        let disposition = self.held(entry, key.as_ref(), Reason::Invalid, error);
+        let (key, error, status) = (key.clone(), error.clone(), HeldStatus::open(Reason::Invalid));
         match kept {
             Some(kept) => {
-                self.writes.amended.push(Amendment { row: kept.row, key, error: Some(error), standing })
+                self.writes.amended.push(HeldRowUpdate { row: kept.row, key, error: Some(error), status })
             }
-            None => self.writes.holds.push(Hold { record: entry.record.clone(), key, error, standing }),
+            None => self.writes.holds.push(NewHeldRow { record: entry.record.clone(), key, error, status }),
         }
-        fate
+        disposition
     }
 
     /// A swept row that only goes on waiting has no new outcome.
-    fn held(&mut self, entry: &Entry, key: Option<&Key>, reason: Reason, error: &str) -> Fate {
+    fn held(&mut self, entry: &Entry, key: Option<&Key>, reason: Reason, error: &str) -> Disposition {
         if reason.needs_operator() {
-            self.notices.push(Notice {
+            self.notices.push(HeldNotice {
                 record: entry.record.clone(),
                 key: key.cloned(),
                 reason,
                 error: error.to_owned(),
             });
-        } else if entry.swept().is_some() {
-            return Fate::Dropped;
+        } else if entry.held_row().is_some() {
+            return Disposition::Dropped;
         }
-        Fate::Done(Outcome::Held(reason))
+        Disposition::Done(Outcome::Held(reason))
     }
 }

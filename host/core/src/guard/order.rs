@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use super::Mark;
-use crate::held::Reason;
-use crate::version::Part;
+use super::AppliedVersion;
+use crate::guard::held::Reason;
+use crate::record::version::Part;
 use crate::{Outcome, Record, Version};
 
 const OTHER_CONTENT: &str = "this version was already applied with other content";
@@ -30,7 +30,7 @@ pub(super) fn conflict(why: &str) -> Verdict {
 }
 
 /// For two marks of one version.
-fn again(mark: &Mark, applied: &Mark) -> Verdict {
+fn again(mark: &AppliedVersion, applied: &AppliedVersion) -> Verdict {
     match mark.content == applied.content {
         true => Verdict::Skip(Outcome::Duplicate),
         false if applied.is_seed() => Verdict::Skip(Outcome::Stale),
@@ -38,7 +38,7 @@ fn again(mark: &Mark, applied: &Mark) -> Verdict {
     }
 }
 
-pub(super) fn latest(mark: &Mark, applied: Option<&Mark>) -> Verdict {
+pub(super) fn latest(mark: &AppliedVersion, applied: Option<&AppliedVersion>) -> Verdict {
     let Some(applied) = applied else { return Verdict::Apply };
     match mark.compare(applied) {
         Some(Greater) => Verdict::Apply,
@@ -53,18 +53,18 @@ pub(super) fn latest(mark: &Mark, applied: Option<&Mark>) -> Verdict {
 /// `queued` before it, they may yet give it something to delete. A seed is not known to be before it.
 pub(super) fn tombstone<'a>(
     record: &Record,
-    applied: Option<&'a Mark>,
-    failed: impl Iterator<Item = &'a Mark>,
+    applied: Option<&'a AppliedVersion>,
+    failed: impl Iterator<Item = &'a AppliedVersion>,
     queued: bool,
-) -> (Mark, Verdict) {
-    let mut mark = Mark::versionless(record, Version::default());
+) -> (AppliedVersion, Verdict) {
+    let mut mark = AppliedVersion::versionless(record, Version::default());
     let failed_before = failed.filter(|failed| failed.compare_arrival(&mark) == Some(Less));
     let highest = applied
         .filter(|applied| !applied.is_seed())
         .into_iter()
         .chain(failed_before)
         .cloned()
-        .reduce(Mark::later);
+        .reduce(AppliedVersion::later);
     mark.version = highest.map(|highest| highest.version).unwrap_or_default();
 
     let Some(applied) = applied else { return (mark, Verdict::Apply) };
@@ -80,7 +80,11 @@ pub(super) fn tombstone<'a>(
 
 /// For an upsert with a higher version than the delete that its key has `applied`. A tombstone with no version
 /// deletes what was read before it, even a record that it could not count, such as one that `was_unread` then.
-pub(super) fn before_tombstone(mark: &Mark, applied: &Mark, was_unread: bool) -> Option<Verdict> {
+pub(super) fn before_tombstone(
+    mark: &AppliedVersion,
+    applied: &AppliedVersion,
+    was_unread: bool,
+) -> Option<Verdict> {
     let is_by_offset = applied.by_offset || applied.version == Version::default();
     match mark.compare_arrival(applied) {
         _ if applied.content.is_some() || mark.content.is_none() => None,
@@ -95,7 +99,11 @@ pub(super) fn before_tombstone(mark: &Mark, applied: &Mark, was_unread: bool) ->
 
 /// For an upsert whose version is not above that of the delete that its key has `applied`. In a change stream the
 /// partition's order is the row's own, so one that is read after the delete may create the row anew.
-pub(super) fn after_delete(record: &Record, mark: &Mark, applied: &Mark) -> Option<Verdict> {
+pub(super) fn after_delete(
+    record: &Record,
+    mark: &AppliedVersion,
+    applied: &AppliedVersion,
+) -> Option<Verdict> {
     let context = record.context.as_ref()?;
     if applied.content.is_some() || mark.content.is_none() || !applied.is_earlier_in_partition(mark) {
         return None;
@@ -108,10 +116,10 @@ pub(super) fn after_delete(record: &Record, mark: &Mark, applied: &Mark) -> Opti
 
 /// `pruned` is the last of the key's receipts that was pruned.
 pub(super) fn every(
-    mark: &Mark,
-    applied: Option<&Mark>,
+    mark: &AppliedVersion,
+    applied: Option<&AppliedVersion>,
     has_receipt: bool,
-    pruned: Option<&Mark>,
+    pruned: Option<&AppliedVersion>,
 ) -> Verdict {
     let Some(applied) = applied else { return Verdict::Apply };
     match mark.compare(applied) {
@@ -123,18 +131,23 @@ pub(super) fn every(
 }
 
 /// For a record in `every` that is older than what its key has applied.
-pub(super) fn late(mark: &Mark, applied: &Mark, has_receipt: bool, pruned: Option<&Mark>) -> Verdict {
+pub(super) fn late(
+    mark: &AppliedVersion,
+    applied: &AppliedVersion,
+    has_receipt: bool,
+    pruned: Option<&AppliedVersion>,
+) -> Verdict {
     seen(mark, has_receipt, pruned).unwrap_or_else(|| {
         Verdict::Refer(Reason::Late, format!("version {} was applied before it", applied.version))
     })
 }
 
-fn seen(mark: &Mark, has_receipt: bool, pruned: Option<&Mark>) -> Option<Verdict> {
+fn seen(mark: &AppliedVersion, has_receipt: bool, pruned: Option<&AppliedVersion>) -> Option<Verdict> {
     let is_pruned = pruned.is_some_and(|pruned| mark.compare(pruned) != Some(Greater));
     has_receipt.then_some(Outcome::Duplicate).or(is_pruned.then_some(Outcome::Stale)).map(Verdict::Skip)
 }
 
-pub(super) fn sequence(mark: &Mark, applied: Option<&Mark>, first: i64) -> Verdict {
+pub(super) fn sequence(mark: &AppliedVersion, applied: Option<&AppliedVersion>, first: i64) -> Verdict {
     match (number(&mark.version).cmp(&next_number(applied, first)), applied) {
         (Greater, _) => Verdict::Early,
         (Equal, _) => Verdict::Apply,
@@ -144,7 +157,7 @@ pub(super) fn sequence(mark: &Mark, applied: Option<&Mark>, first: i64) -> Verdi
 }
 
 /// The version that a sequence waits for.
-pub(super) fn next_number(applied: Option<&Mark>, first: i64) -> i128 {
+pub(super) fn next_number(applied: Option<&AppliedVersion>, first: i64) -> i128 {
     applied.map_or(first.into(), |applied| number(&applied.version) + 1)
 }
 

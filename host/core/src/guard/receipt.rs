@@ -2,11 +2,11 @@
 
 use std::cmp::Ordering::{Equal, Greater};
 
-use super::{GuardRow, Mark, may_be_misordered};
-use crate::batch::Entry;
+use super::{AppliedVersion, GuardRow, may_be_misordered};
 use crate::contract::Mode;
-use crate::message::digest;
+use crate::guard::Entry;
 use crate::record::Body;
+use crate::record::message::digest;
 use crate::{Key, Record, Version};
 
 /// A digest of an event's key and id or, where it has no id, of its key, version and operation.
@@ -60,11 +60,11 @@ fn is_surely_new(record: &Record, row: &GuardRow) -> bool {
 
 /// A receipt for the store to write.
 #[derive(Clone, Debug)]
-pub struct Issued {
+pub struct IssuedReceipt {
     pub key: Key,
     pub receipt: Receipt,
     /// What its key will remember once it is pruned. A receipt of an id is kept for good.
-    pub mark: Option<Mark>,
+    pub mark: Option<AppliedVersion>,
 }
 
 #[cfg(test)]

@@ -3,9 +3,9 @@
 use std::cmp::Ordering::{Equal, Greater};
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Admitted, Fate, GuardRow, Mark, Pass, Verdicts, Writes};
-use crate::batch::{Entry, News};
-use crate::held::Reason;
+use super::{Admission, Admitted, AppliedVersion, Disposition, GuardRow, Verdicts, Writes};
+use crate::guard::held::Reason;
+use crate::guard::{Entry, LastAttempt};
 use crate::record::{Body, Change};
 use crate::{Key, Outcome, Record, Version};
 
@@ -13,7 +13,7 @@ use crate::{Key, Outcome, Record, Version};
 pub fn seed(versions: &BTreeMap<Key, Version>, mut rows: HashMap<Key, GuardRow>) -> Writes {
     let mut writes = Writes::default();
     for (key, version) in versions {
-        let applied = Some(Mark::seed(version.clone()));
+        let applied = Some(AppliedVersion::seed(version.clone()));
         match rows.remove(key) {
             None => writes.created.push((key.clone(), GuardRow { applied, ..GuardRow::default() })),
             Some(row)
@@ -33,24 +33,24 @@ pub fn replay<'a>(entries: &'a [Entry], mut rows: HashMap<Key, GuardRow>) -> Ver
     let mut verdicts = Verdicts::default();
     for (place, entry @ Entry { record, .. }) in entries.iter().enumerate() {
         let Body::Valid { key, change, .. } = &record.body else {
-            verdicts.fates.push(Fate::Done(Outcome::Ignored));
+            verdicts.dispositions.push(Disposition::Done(Outcome::Ignored));
             continue;
         };
         // A key with a queue is about to move on, and may have a call under way.
         let applied = rows.get(key).filter(|row| !row.has_queue).and_then(|row| row.applied.as_ref());
         let current =
             applied.filter(|applied| is_current(record, change, applied)).map(|mark| mark.version.clone());
-        let fate = match (current, entry.news.as_deref()) {
-            (None, _) => Fate::Done(Outcome::Stale),
+        let disposition = match (current, entry.last_attempt.as_deref()) {
+            (None, _) => Disposition::Done(Outcome::Stale),
             (Some(_), _) if let Some(why) = record.objection() => {
                 verdicts.held(entry, Some(key), Reason::Invalid, why)
             }
-            (Some(_), Some(News::Rejected(why) | News::Parked { why, .. })) => {
+            (Some(_), Some(LastAttempt::Rejected(why) | LastAttempt::Parked { why, .. })) => {
                 verdicts.held(entry, Some(key), Reason::Failed, why)
             }
             (Some(version), _) => {
                 rows.remove(key);
-                let pass = Pass {
+                let pass = Admission {
                     key: key.clone(),
                     version,
                     operation: change.operation(),
@@ -59,16 +59,16 @@ pub fn replay<'a>(entries: &'a [Entry], mut rows: HashMap<Key, GuardRow>) -> Ver
                     repeat: false,
                 };
                 verdicts.admitted.push(Admitted { entry: place, record, pass });
-                Fate::Done(Outcome::Applied)
+                Disposition::Done(Outcome::Applied)
             }
         };
-        verdicts.fates.push(fate);
+        verdicts.dispositions.push(disposition);
     }
     verdicts.admitted.sort_by(|a, b| a.key().cmp(b.key()));
     verdicts
 }
 
-fn is_current(record: &Record, change: &Change, applied: &Mark) -> bool {
+fn is_current(record: &Record, change: &Change, applied: &AppliedVersion) -> bool {
     let is_at = |version: &Version| version.compare(&applied.version) == Some(Equal);
     match change {
         Change::Upsert { version, content, .. } => {
@@ -89,23 +89,23 @@ mod tests {
     use super::*;
     use crate::fixtures::{contract, entries, identify, message};
     use crate::guard::order::{self, Verdict};
-    use crate::version::Part;
+    use crate::record::version::Part;
 
     fn version(number: i128) -> Version {
         Version::from_iter([Part::Integer(number)])
     }
 
-    fn mark(record: &Record) -> Mark {
+    fn mark(record: &Record) -> AppliedVersion {
         let Body::Valid { change: Change::Upsert { version, content, .. }, .. } = &record.body else {
             panic!()
         };
-        Mark::new(record, version.clone(), Some(*content))
+        AppliedVersion::new(record, version.clone(), Some(*content))
     }
 
     #[test]
     fn a_seed_only_raises() {
         let row = |number| GuardRow {
-            applied: Some(Mark::seed(version(number))),
+            applied: Some(AppliedVersion::seed(version(number))),
             has_queue: true,
             has_failed: false,
         };
@@ -118,12 +118,18 @@ mod tests {
 
     #[test]
     fn a_seeds_own_version_is_stale_but_can_be_deleted() {
-        let (seed, stale) = (Mark::seed(version(5)), Verdict::Skip(Outcome::Stale));
+        let (seed, stale) = (AppliedVersion::seed(version(5)), Verdict::Skip(Outcome::Stale));
         let upsert = mark(&entries(&[r#"{"id":1,"v":5}"#.into()])[0].record);
         assert_eq!(order::latest(&upsert, Some(&seed)), stale);
         assert_eq!(order::every(&upsert, Some(&seed), false, None), stale);
-        assert_eq!(order::sequence(&Mark { version: version(2), ..upsert.clone() }, Some(&seed), 1), stale);
-        assert_eq!(order::latest(&Mark { content: None, ..upsert.clone() }, Some(&seed)), Verdict::Apply);
+        assert_eq!(
+            order::sequence(&AppliedVersion { version: version(2), ..upsert.clone() }, Some(&seed), 1),
+            stale
+        );
+        assert_eq!(
+            order::latest(&AppliedVersion { content: None, ..upsert.clone() }, Some(&seed)),
+            Verdict::Apply
+        );
 
         // The row may have been made anew since this tombstone, by the very version that is seeded.
         let tombstone = identify(&contract(&["key"], &["value.v"]), message(0, 0, 0, None));

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use crate::content::Content;
 use crate::record::Operation;
+use crate::record::content::Content;
 use crate::{LogId, Message, Offset, Record, Version};
 
 /// The content of a seed.
@@ -13,7 +13,7 @@ const UNKNOWN: Content = Content([0; 16]);
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GuardRow {
     /// How far the key has come. It has none while all of its records have failed.
-    pub applied: Option<Mark>,
+    pub applied: Option<AppliedVersion>,
     /// Whether it has open `failed` records outside a queue, so that other keys cost no look-up.
     pub has_failed: bool,
     /// Whether it has held records that wait their turn, or a claim.
@@ -22,7 +22,7 @@ pub struct GuardRow {
 
 /// What a record leaves in its guard row.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mark {
+pub struct AppliedVersion {
     pub version: Version,
     /// A delete has none.
     pub content: Option<Content>,
@@ -36,7 +36,7 @@ pub struct Mark {
     pub flagged: bool,
 }
 
-impl Mark {
+impl AppliedVersion {
     pub(super) fn new(record: &Record, version: Version, content: Option<Content>) -> Self {
         let Message { log, offset, .. } = &*record.message;
         let flagged = content.is_none() && record.payload().is_some();

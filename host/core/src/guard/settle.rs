@@ -6,7 +6,7 @@
 use super::key::{BEHIND, KeyGuard};
 use super::ledger::Ledger;
 use super::{GuardRow, order};
-use crate::held::{Reason, RowId, Standing, State, Turn};
+use crate::guard::held::{HeldStatus, QueuePosition, Reason, RowId, State};
 
 impl KeyGuard<'_, '_> {
     pub fn settle(mut self) {
@@ -32,7 +32,7 @@ impl KeyGuard<'_, '_> {
         self.ledger.finish(Some(self.key), writes);
     }
 
-    fn await_gap(&mut self, row: RowId, head: &Standing) {
+    fn await_gap(&mut self, row: RowId, head: &HeldStatus) {
         self.relabel(Reason::Waiting, Reason::Early);
         self.ledger.update(row, |head| head.due = None);
         let has_moved = self.stored.as_ref().is_none_or(|stored| stored.applied != self.applied);
@@ -44,16 +44,16 @@ impl KeyGuard<'_, '_> {
 
     /// The rows behind a head are `early` or `waiting` for what it waits for.
     fn relabel(&mut self, from: Reason, to: Reason) {
-        let is_mislabelled = |(_, standing): &(RowId, &Standing)| {
-            standing.state == State::Open && standing.reason == from && standing.turn > Some(Turn::FORCED)
+        let is_mislabelled = |(_, status): &(RowId, &HeldStatus)| {
+            status.state == State::Open && status.reason == from && status.turn > Some(QueuePosition::FORCED)
         };
         let rows: Vec<RowId> = self.ledger.queue().filter(is_mislabelled).map(|(row, _)| row).collect();
         // Skipped rows say nothing of those behind them, which the ledger may not have.
-        if !rows.is_empty() || self.ledger.queue().any(|(_, standing)| standing.state == State::Skipped) {
+        if !rows.is_empty() || self.ledger.queue().any(|(_, status)| status.state == State::Skipped) {
             self.verdicts.writes.relabelled.push((self.key.clone(), to));
         }
         for row in rows {
-            self.ledger.update(row, |standing| standing.reason = to);
+            self.ledger.update(row, |status| status.reason = to);
             self.ledger.explain(row, BEHIND.to_owned());
         }
     }

@@ -5,12 +5,12 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use super::Mark;
+use super::AppliedVersion;
 use super::order::{Verdict, conflict};
-use crate::content::Content;
-use crate::context::{Context, Weakness};
-use crate::json::Json;
-use crate::position::SourcePosition;
+use crate::record::content::Content;
+use crate::record::context::{Context, Weakness};
+use crate::record::position::SourcePosition;
+use crate::value::json::Json;
 use crate::{Outcome, Record, Version};
 
 /// In milliseconds. MySQL stamps a change with the start of its statement, which may then wait for a lock, by default
@@ -56,7 +56,12 @@ enum Follows {
 const STALE: Verdict = Verdict::Skip(Outcome::Stale);
 
 /// `None` leaves the verdict to the versions. Where the key `has_failed` records, the change may follow one of those.
-pub(super) fn judge(record: &Record, mark: &Mark, applied: &Mark, has_failed: bool) -> Option<Verdict> {
+pub(super) fn judge(
+    record: &Record,
+    mark: &AppliedVersion,
+    applied: &AppliedVersion,
+    has_failed: bool,
+) -> Option<Verdict> {
     let (ours, theirs) = mark.version.deciding_positions(&applied.version)?;
     let context = record.context.as_deref()?;
     let doubt = doubt(record, ours, theirs)?;
@@ -121,7 +126,11 @@ pub(crate) fn may_be_misordered(record: &Record, version: &Version, other: &Vers
 }
 
 /// Whether an earlier change of the record's key may have had the very same version.
-pub(super) fn may_share_version(record: &Record, version: &Version, applied: Option<&Mark>) -> bool {
+pub(super) fn may_share_version(
+    record: &Record,
+    version: &Version,
+    applied: Option<&AppliedVersion>,
+) -> bool {
     let positions = applied.and_then(|applied| version.deciding_positions(&applied.version));
     positions.is_some_and(|(ours, theirs)| {
         matches!(doubt(record, ours, theirs), Some(Doubt::SameEvent | Doubt::Unplaced))
@@ -148,7 +157,7 @@ fn doubt(record: &Record, ours: &SourcePosition, theirs: &SourcePosition) -> Opt
     }
 }
 
-fn follows(context: &Context, applied: &Mark) -> Follows {
+fn follows(context: &Context, applied: &AppliedVersion) -> Follows {
     let creates = context.creates;
     let before = context.before.as_ref().and_then(|text| Json::parse(text).ok());
     match (applied.content, before) {

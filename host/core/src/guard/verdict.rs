@@ -4,10 +4,10 @@ use std::cmp::Ordering::{Equal, Greater, Less};
 
 use super::key::{Case, KeyGuard};
 use super::order::{self, Verdict};
-use super::{Mark, source_order};
+use super::{AppliedVersion, source_order};
 use crate::Outcome;
 use crate::contract::Mode;
-use crate::held::{Reason, Standing};
+use crate::guard::held::{HeldStatus, Reason};
 
 const NEEDS_EARLIER: &str = "it leaves out unchanged TOASTed values, and an earlier change of its row, which may have \
                              them, is held. Retry the two together";
@@ -15,10 +15,10 @@ const NEEDS_EARLIER: &str = "it leaves out unchanged TOASTed values, and an earl
 impl KeyGuard<'_, '_> {
     pub fn verdict(&self, case: &Case<'_>) -> Verdict {
         let (mark, applied) = (&case.mark, self.applied.as_ref());
-        let has_receipt = case.standing.receipt.is_some_and(|receipt| self.receipts.contains(&receipt));
+        let has_receipt = case.status.receipt.is_some_and(|receipt| self.receipts.contains(&receipt));
         // A conflict shares its version, and so its receipt, with what was applied.
         let is_done =
-            has_receipt && (self.rules.has_ids || (case.is_forced() && case.standing.reason == Reason::Late));
+            has_receipt && (self.rules.has_ids || (case.is_forced() && case.status.reason == Reason::Late));
         match self.rules.mode {
             _ if is_done => Verdict::Skip(Outcome::Duplicate),
             _ if case.is_forced() => Verdict::Apply,
@@ -41,7 +41,7 @@ impl KeyGuard<'_, '_> {
                 None => order::every(mark, applied, has_receipt, self.pruned.as_ref()),
             },
             Mode::Sequence => match order::sequence(mark, applied, self.rules.first) {
-                Verdict::Early if case.standing.waives_gap() => Verdict::Apply,
+                Verdict::Early if case.status.waives_gap() => Verdict::Apply,
                 other => other,
             },
         }
@@ -49,7 +49,7 @@ impl KeyGuard<'_, '_> {
 
     /// The verdict where the versions alone would give the wrong one.
     fn second_look(&self, case: &Case<'_>) -> Option<Verdict> {
-        let Case { entry, change, mark, standing, .. } = case;
+        let Case { entry, change, mark, status, .. } = case;
         let record = &entry.record;
         let applied = self.applied.as_ref()?;
         if change.is_flagged_row(applied.content) && self.is_at_applied_version(mark) {
@@ -60,24 +60,24 @@ impl KeyGuard<'_, '_> {
             true => order::before_tombstone(
                 mark,
                 applied,
-                matches!(standing.reason, Reason::Invalid | Reason::Conflict),
+                matches!(status.reason, Reason::Invalid | Reason::Conflict),
             ),
             false => order::after_delete(record, mark, applied),
         })
     }
 
-    fn is_at_applied_version(&self, mark: &Mark) -> bool {
+    fn is_at_applied_version(&self, mark: &AppliedVersion) -> bool {
         self.applied.as_ref().is_some_and(|applied| mark.version.compare(&applied.version) == Some(Equal))
     }
 
-    pub fn is_above_applied(&self, mark: &Mark) -> bool {
+    pub fn is_above_applied(&self, mark: &AppliedVersion) -> bool {
         self.applied.as_ref().is_some_and(|applied| mark.version.compare(&applied.version) == Some(Greater))
     }
 
     /// Whether it has to wait for a missing version.
-    pub fn is_gapped(&self, mark: &Mark, standing: &Standing) -> bool {
+    pub fn is_gapped(&self, mark: &AppliedVersion, status: &HeldStatus) -> bool {
         self.rules.mode == Mode::Sequence
-            && !standing.waives_gap()
+            && !status.waives_gap()
             && order::sequence(mark, self.applied.as_ref(), self.rules.first) == Verdict::Early
     }
 

@@ -1,7 +1,7 @@
 //! Places in MySQL's binary log.
 
 use keylane_core::LogId;
-use keylane_core::position::Capture;
+use keylane_core::record::position::Capture;
 
 /// A file's base name and number. The number grows past six digits, so names don't sort as text.
 pub(super) fn file(name: &str) -> Option<(&str, i64)> {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use keylane_core::Message;
-use keylane_core::context::{Source, Types};
-use keylane_core::json::Json;
+use keylane_core::record::context::{Source, Types};
 use keylane_core::text::quote;
+use keylane_core::value::json::Json;
 
 use super::{Changes, RowChange, as_it_was, names, parse};
 use crate::document::Document;

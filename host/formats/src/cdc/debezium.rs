@@ -2,11 +2,11 @@
 
 use bytes::Bytes;
 use keylane_core::LogId;
-use keylane_core::context::{Source, Weakness};
-use keylane_core::identify::REPLICA_IDENTITY;
-use keylane_core::json::Json;
-use keylane_core::position::{Capture, SourcePosition, UNPLACED};
+use keylane_core::contract::identify::REPLICA_IDENTITY;
+use keylane_core::record::context::{Source, Weakness};
+use keylane_core::record::position::{Capture, SourcePosition, UNPLACED};
 use keylane_core::text::quote;
+use keylane_core::value::json::Json;
 
 use super::unavailable::{self, Row};
 use super::{Changes, Image, RowChange, binlog, parse, placeholders};

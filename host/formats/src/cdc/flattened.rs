@@ -3,9 +3,9 @@
 //! Nothing says that a topic is flattened, so every plain value is looked at for Debezium's two marks.
 
 use keylane_core::Message;
-use keylane_core::context::Context;
-use keylane_core::json::Json;
-use keylane_core::selector::Selector;
+use keylane_core::contract::selector::Selector;
+use keylane_core::record::context::Context;
+use keylane_core::value::json::Json;
 
 use super::unavailable::{self, Row};
 use super::{key_update, placeholders};

@@ -2,8 +2,8 @@
 
 use keylane_core::Message;
 use keylane_core::contract::Mode;
-use keylane_core::json::Json;
-use keylane_core::selector::{Selector, SourceField};
+use keylane_core::contract::selector::{Selector, SourceField};
+use keylane_core::value::json::Json;
 
 use crate::{Decoder, SchemaRequest, connect};
 

@@ -1,9 +1,9 @@
 //! Maxwell's JSON.
 
-use keylane_core::context::{Source, Types, Weakness};
-use keylane_core::json::Json;
-use keylane_core::position::{Capture, SourcePosition, UNPLACED};
+use keylane_core::record::context::{Source, Types, Weakness};
+use keylane_core::record::position::{Capture, SourcePosition, UNPLACED};
 use keylane_core::text::quote;
+use keylane_core::value::json::Json;
 
 use super::{Changes, RowChange, as_it_was, binlog, names, parse};
 use crate::Caution;

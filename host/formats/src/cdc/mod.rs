@@ -13,12 +13,12 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use keylane_core::context::{Context, Source};
-use keylane_core::identify::{Decoded, Reading};
-use keylane_core::json::Json;
+use keylane_core::contract::identify::{Decoded, Reading};
+use keylane_core::contract::selector::{Selector, SourceField};
 use keylane_core::record::Body;
-use keylane_core::selector::{Selector, SourceField};
+use keylane_core::record::context::{Context, Source};
 use keylane_core::text::quote;
+use keylane_core::value::json::Json;
 use keylane_core::{Message, Record};
 
 use crate::document::{Document, Unreadable};

@@ -1,9 +1,9 @@
 //! Values that Kafka Connect and Debezium make up, where a column is NULL or PostgreSQL has not logged it.
 
 use keylane_core::Message;
-use keylane_core::context::Placeholders;
-use keylane_core::json::Json;
-use keylane_core::selector::Selector;
+use keylane_core::contract::selector::Selector;
+use keylane_core::record::context::Placeholders;
+use keylane_core::value::json::Json;
 
 use crate::{Caution, Decoder, SchemaRequest, connect};
 

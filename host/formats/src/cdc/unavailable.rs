@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use bytes::Bytes;
-use keylane_core::json::Json;
+use keylane_core::value::json::Json;
 
 use crate::logical::{Logical, MICROSECOND, MILLISECOND, Raw};
 use crate::write::Out;

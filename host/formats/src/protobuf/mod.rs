@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use keylane_core::context::Types;
+use keylane_core::record::context::Types;
 use prost_reflect::prost::encoding::decode_varint;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 use protox::file::{File, FileResolver, GoogleFileResolver};

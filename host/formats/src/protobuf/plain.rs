@@ -1,7 +1,7 @@
 //! A Protobuf message as plain JSON. Unlike Protobuf's own mapping, it keeps the schema's field names,
 //! writes 64-bit integers as numbers, and leaves no field out, since a row's zero is a value too.
 
-use keylane_core::number::Decimal;
+use keylane_core::value::number::Decimal;
 use prost_reflect::{DynamicMessage, FieldDescriptor, MapKey, ReflectMessage, Value};
 
 use crate::logical::{decimal, time, timestamp};

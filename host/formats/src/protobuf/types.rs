@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use keylane_core::types::{Fields, Type, Types};
+use keylane_core::value::types::{Fields, Type, Types};
 use prost_reflect::{DescriptorPool, FieldDescriptor, Kind, MessageDescriptor};
 
 pub(super) struct Typer {

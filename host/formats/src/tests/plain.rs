@@ -1,7 +1,7 @@
 //! `json` and `raw`, tombstones, the filter, and formats that are mistaken for each other.
 
 use keylane_core::contract::Mode;
-use keylane_core::filter::{Condition, Filter};
+use keylane_core::contract::filter::{Condition, Filter};
 
 use super::*;
 use crate::Tombstones;

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use keylane_audit::{Audit, Finding, Limits, Report};
+use keylane_config::{Config, Part, pipeline_file};
 use keylane_core::Failure;
-use keylane_core::audit::{Audit, Finding, Limits, Report};
 use keylane_core::text::one_line;
+use keylane_runtime::kafka::Observer;
+use keylane_runtime::pipeline::Pipeline;
 use serde_json::json;
 
-use crate::config::{Config, Part, pipeline_file};
 use crate::console;
-use crate::kafka::Observer;
-use crate::pipeline::Pipeline;
 
 pub async fn run(path: &Path, json: bool) -> anyhow::Result<()> {
     let pipeline =
@@ -24,13 +24,16 @@ pub async fn run(path: &Path, json: bool) -> anyhow::Result<()> {
 
 fn read(Pipeline { config, plugin, decoding, .. }: &Pipeline) -> Result<Report, Failure> {
     let mut audit = Audit::new(plugin.contract().clone(), Limits::default());
-    let mut progress = console::Progress::new("examined", "messages");
-    let extents =
-        Observer::new(&config.source)?.scan(None, &console::progress_bar(&config.name), |message| {
+    let mut progress = keylane_runtime::progress::Progress::new("examined", "messages");
+    let extents = Observer::new(&config.source)?.scan(
+        None,
+        &keylane_runtime::progress::progress_bar(&config.name),
+        |message| {
             decoding.decode_blocking(&message)?.iter().for_each(|record| audit.add(record));
             progress.add(1);
             Ok(true)
-        })?;
+        },
+    )?;
     let mut partitions = BTreeMap::new();
     extents.iter().for_each(|extent| *partitions.entry(extent.topic.clone()).or_default() += 1);
     Ok(audit.report(&partitions, extents.iter().all(|extent| extent.first == 0)))

@@ -2,20 +2,20 @@
 
 use std::path::Path;
 
+use keylane_config::{Config, Part, StartupError, pipeline_file};
 use keylane_core::Key;
 use keylane_core::text::one_line;
+use keylane_runtime::operator::explanation::explain;
 use keylane_store::Access;
 
-use crate::config::{Config, Part, pipeline_file};
-use crate::explanation::explain;
-use crate::{Refusal, console};
+use crate::console;
 
 pub async fn run(path: &Path, words: &[String], json: bool) -> anyhow::Result<()> {
     let config = Config::read(&pipeline_file(path)?, &[Part::Store])?.checked()?;
     let mut connection = config.connection(Access::Inspect)?;
     let Some(registration) = connection.registration(&config.name).await? else {
         let (name, store) = (&config.name, config.store()?);
-        return Err(Refusal(format!(
+        return Err(StartupError(format!(
             "nothing has landed, since `{name}` has never run on {store}, or its guard was reset"
         ))
         .into());
@@ -24,7 +24,7 @@ pub async fn run(path: &Path, words: &[String], json: bool) -> anyhow::Result<()
     let keys = match words.iter().map(|word| Key::parse(word, parts)).collect() {
         Ok(keys) => keys,
         Err(_) if words.len() == parts => vec![Key::new(words)],
-        Err(why) => return Err(Refusal(format!("{why}, or give {parts} arguments")).into()),
+        Err(why) => return Err(StartupError(format!("{why}, or give {parts} arguments")).into()),
     };
     for (place, key) in keys.iter().enumerate() {
         let explanation = explain(&mut connection, &registration, path, key).await?;

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use keylane_config::{Config, Part, StartupError, pipeline_file};
 use keylane_store::Access;
 use serde_json::json;
 
-use crate::config::{Config, Part, pipeline_file};
-use crate::{Refusal, console};
+use crate::console;
 
 pub async fn reset(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
     let config = Config::read(&pipeline_file(path)?, &[Part::Store])?.checked()?;
@@ -16,7 +16,7 @@ pub async fn reset(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
          Its running instances stop, and a record that is read again will be applied again.\nGo on?"
     );
     if !yes && !console::confirm(&question)? {
-        return Err(Refusal("nothing was reset; answer yes, or pass --yes".into()).into());
+        return Err(StartupError("nothing was reset; answer yes, or pass --yes".into()).into());
     }
     let forgotten = config.connection(Access::Write)?.reset(name).await?;
     match json {

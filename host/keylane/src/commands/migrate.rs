@@ -1,19 +1,20 @@
 //! `keylane migrate`.
 
 use anyhow::anyhow;
+use keylane_config::{Config, Part, StartupError, pipeline_file};
 use keylane_core::Failure;
+use keylane_runtime::migration;
 use keylane_store::{Access, FORMAT, Migration};
 use serde_json::json;
 
 use crate::cli::Migrate;
-use crate::config::{Config, Part, pipeline_file};
-use crate::{Refusal, console, migration};
+use crate::console;
 
 pub async fn run(Migrate { pipeline, print, yes }: Migrate, json: bool) -> anyhow::Result<()> {
     let config = Config::read(&pipeline_file(&pipeline)?, &[Part::Store])?.checked()?;
     let name = &config.name;
     let store = config.store()?;
-    let refuse = |failure: Failure| Refusal(format!("{}: {failure}", config.path.display()));
+    let refuse = |failure: Failure| StartupError(format!("{}: {failure}", config.path.display()));
     let plan = config.connection(Access::Inspect)?.plan_migration().await;
     let Migration { from, statements, .. } = plan.map_err(refuse)?;
 
@@ -27,7 +28,7 @@ pub async fn run(Migrate { pipeline, print, yes }: Migrate, json: bool) -> anyho
             ),
         };
         if !yes && !console::confirm(&question)? {
-            return Err(Refusal("nothing was migrated; answer yes, or pass --yes".into()).into());
+            return Err(StartupError("nothing was migrated; answer yes, or pass --yes".into()).into());
         }
         let migrated = migration::apply(&config).await;
         migrated.map_err(|failure| anyhow!("{failure}. Run the command again to go on from here"))?;

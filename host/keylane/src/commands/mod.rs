@@ -14,8 +14,8 @@ mod seed;
 mod validate;
 
 use clap::CommandFactory;
+use keylane_runtime::operator::action::Action;
 
-use crate::action::Action;
 use crate::cli::{Cli, Command, Guard, Held, Plugin};
 
 pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
@@ -29,7 +29,7 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "keylane", &mut script);
             Ok(crate::console::print(String::from_utf8_lossy(&script))?)
         }
-        Command::Schema => Ok(crate::console::print(format!("{:#}", crate::config::schema()))?),
+        Command::Schema => Ok(crate::console::print(format!("{:#}", keylane_config::schema()))?),
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
         Command::Held(Held::List { pipeline, selection }) => held::list(&pipeline, selection, json).await,

@@ -3,27 +3,27 @@
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use keylane_config::{Part, StartupError, Topics};
 use keylane_core::Record;
 use keylane_core::record::Body;
+use keylane_runtime::input::Lines;
+use keylane_runtime::kafka::Producer;
+use keylane_runtime::pipeline::Pipeline;
 use serde_json::json;
 
-use crate::config::{Part, Topics};
-use crate::input::Lines;
-use crate::kafka::Producer;
-use crate::pipeline::Pipeline;
-use crate::{Refusal, console};
+use crate::console;
 
 pub async fn run(path: &Path, file: &Path, topic: Option<String>, json: bool) -> anyhow::Result<()> {
     let pipeline = Pipeline::load(path, &[Part::Kafka, Part::Plugin]).await?;
     let topic = match (topic, &pipeline.config.source.topics) {
         (None, Topics::Named(names)) if let [only] = &names[..] => only.clone(),
         (Some(topic), topics) if topics.include(&topic) => topic,
-        (_, topics) => bail!(Refusal(format!("with --topic, choose one of {topics}"))),
+        (_, topics) => bail!(StartupError(format!("with --topic, choose one of {topics}"))),
     };
     // A bad line is found before anything is sent, unless the input is a pipe and can be read only once.
     if file.is_file() {
         for_each_line(&pipeline, file, |_, _| Ok(()))
-            .map_err(|error| Refusal(format!("{error:#}; nothing was sent")))?;
+            .map_err(|error| StartupError(format!("{error:#}; nothing was sent")))?;
     }
     let producer = Producer::new(&pipeline.config.source)?;
     let sent = for_each_line(&pipeline, file, |key, value| producer.send(&topic, key, value));

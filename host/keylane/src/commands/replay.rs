@@ -3,40 +3,40 @@
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
-use keylane_core::Tally;
+use keylane_config::{Part, StartupError};
+use keylane_core::OutcomeCounts;
 use keylane_core::contract::Mode;
+use keylane_runtime::pipeline::{Feed, Pipeline, Window};
 use keylane_store::Access;
 use serde_json::json;
 use tracing::Instrument;
 
 use crate::cli::Replay;
-use crate::config::Part;
-use crate::fleet::shutdown_on_signal;
-use crate::pipeline::{Feed, Pipeline, Window};
-use crate::{Refusal, console};
+use crate::console;
+use crate::signals::shutdown_on_signal;
 
 pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> anyhow::Result<()> {
     let pipeline = Arc::new(Pipeline::load(&pipeline, &[Part::Kafka, Part::Store, Part::Plugin]).await?);
     let (name, mode) = (&pipeline.config.name, pipeline.plugin.contract().mode);
     if mode != Mode::Latest {
-        bail!(Refusal(format!(
+        bail!(StartupError(format!(
             "replay is for mode `latest`, in which a record is a whole state. In `{}` each record is an event, and \
              applying it again would repeat its effect",
             mode.name()
         )));
     }
     if to.is_some_and(|to| to < from) {
-        bail!(Refusal("--to is before --from".into()));
+        bail!(StartupError("--to is before --from".into()));
     }
     let feed = Feed::Replay(Window { from, to, dry_run });
     pipeline.check(&feed).instrument(pipeline.span()).await.map_err(|failure| pipeline.refusal(&failure))?;
     if pipeline.config.connection(Access::Inspect)?.registration(name).await?.is_none() {
-        bail!(Refusal(format!("`{name}` has never run on this store, so no record is current")));
+        bail!(StartupError(format!("`{name}` has never run on this store, so no record is current")));
     }
 
     let shutdown = shutdown_on_signal()?;
     let result = Arc::clone(&pipeline).run(feed, true, None, &shutdown).instrument(pipeline.span()).await;
-    let Tally { read, applied, stale, ignored, held: failed, .. } = pipeline.monitor.tally();
+    let OutcomeCounts { read, applied, stale, ignored, held: failed, .. } = pipeline.monitor.counts();
     console::print(match json {
         true => json!({ "pipeline": name, "dry_run": dry_run, "read": read, "replayed": applied, "stale": stale, "ignored": ignored,
                         "failed": failed })

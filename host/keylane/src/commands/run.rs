@@ -3,22 +3,23 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use keylane_core::Tally;
+use keylane_config::{Part, StartupError};
+use keylane_core::OutcomeCounts;
+use keylane_runtime::admin::Admin;
+use keylane_runtime::fleet::Fleet;
+use keylane_runtime::input::Lines;
+use keylane_runtime::pipeline::{Feed, Pipeline};
 use serde::Serialize;
 
-use crate::admin::Admin;
 use crate::cli::Run;
-use crate::config::Part;
-use crate::fleet::{Fleet, handle_signals};
-use crate::input::Lines;
-use crate::pipeline::{Feed, Pipeline};
-use crate::{Refusal, console};
+use crate::console;
+use crate::signals::handle_signals;
 
 #[derive(Serialize)]
 struct Summary<'a> {
     pipeline: &'a str,
     #[serde(flatten)]
-    tally: Tally,
+    counts: OutcomeCounts,
 }
 
 pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
@@ -32,7 +33,7 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
         Pipeline::load_all(&arguments.pipelines, parts).await?.into_iter().map(Arc::new).collect();
     pipelines.sort_by(|a, b| a.config.name.cmp(&b.config.name));
     if pipelines.len() > 1 && arguments.input.as_deref() == Some(Path::new("-")) {
-        return Err(Refusal("only one pipeline can read standard input".into()).into());
+        return Err(StartupError("only one pipeline can read standard input".into()).into());
     }
     let with_feed = |pipeline: &Arc<Pipeline>| {
         let feed = match &arguments.input {
@@ -41,15 +42,15 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
         };
         Ok((Arc::clone(pipeline), feed))
     };
-    let fed = pipelines.iter().map(with_feed).collect::<Result<_, Refusal>>()?;
+    let fed = pipelines.iter().map(with_feed).collect::<Result<_, StartupError>>()?;
     let results = Fleet { parts, watch: !arguments.no_watch, shutdown }.run(fed, admin).await?;
 
     for Pipeline { config, monitor, .. } in pipelines.iter().map(Arc::as_ref) {
-        let (pipeline, tally) = (&config.name, monitor.tally());
+        let (pipeline, counts) = (&config.name, monitor.counts());
         console::print(if json {
-            serde_json::to_string(&Summary { pipeline, tally })?
+            serde_json::to_string(&Summary { pipeline, counts })?
         } else {
-            format!("{pipeline}: {tally}")
+            format!("{pipeline}: {counts}")
         })?;
     }
     results.into_iter().collect()

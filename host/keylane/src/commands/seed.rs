@@ -4,20 +4,20 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use anyhow::anyhow;
+use keylane_config::{Config, Part, StartupError, pipeline_file};
 use keylane_core::contract::PartKind;
+use keylane_core::contract::identify::parse_part;
+use keylane_core::contract::selector::Selector;
 use keylane_core::failure::backoff;
-use keylane_core::identify::parse_part;
-use keylane_core::number::Decimal;
-use keylane_core::selector::Selector;
 use keylane_core::sql::{Row, Value};
+use keylane_core::value::number::Decimal;
 use keylane_core::{Contract, Failure, Key, Version};
+use keylane_runtime::pipeline::Pipeline;
 use keylane_store::{Access, SeedSource};
 use serde_json::json;
 
 use crate::cli::Seed;
-use crate::config::{Config, Part, pipeline_file};
-use crate::pipeline::Pipeline;
-use crate::{Refusal, console};
+use crate::console;
 
 /// A page that fails so often in a row ends the command, which can be run again.
 const MAX_TRIES: u32 = 8;
@@ -27,19 +27,19 @@ pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
     let pipeline = Pipeline::load_ungranted(config).await?;
     let (name, contract, refuse) =
         (&pipeline.config.name, pipeline.plugin.contract(), |failure| pipeline.refusal(&failure));
-    let source = source(&pipeline, arguments).map_err(Refusal)?;
+    let source = source(&pipeline, arguments).map_err(StartupError)?;
 
     // The table is read before the contract is saved, so that a mistake leaves nothing behind.
     let (first_page, _) =
         pipeline.config.connection(Access::Inspect)?.seed_page(&source, &Vec::new()).await.map_err(refuse)?;
-    highest(contract, first_page).map_err(Refusal)?;
+    highest(contract, first_page).map_err(StartupError)?;
     let mut connection = pipeline.config.connection(Access::Write)?;
     let registration = connection.register(name, &contract.terms()).await?;
     pipeline.check_terms(&registration).map_err(refuse)?;
 
     let mut cursor = connection.seed_cursor(&registration, &source).await?;
     let (resumed, mut progress, mut raised, mut tries) =
-        (!cursor.is_empty(), console::Progress::new("read", "rows"), 0, 0);
+        (!cursor.is_empty(), keylane_runtime::progress::Progress::new("read", "rows"), 0, 0);
     loop {
         let page = async {
             let (rows, next) = connection.seed_page(&source, &cursor).await?;

@@ -6,10 +6,12 @@ mod summary;
 mod sweep;
 pub(crate) mod write;
 
-use keylane_core::content::Content;
-use keylane_core::guard::{Mark, Receipt};
-use keylane_core::held::{Delivery, Kept, Owner, Reason, Request, RowId, Standing, State, Turn};
-use keylane_core::message::Header;
+use keylane_core::guard::held::{
+    HeldStatus, Owner, QueuePosition, Reason, RecordAddress, Request, RowId, State, StoredHeldRow,
+};
+use keylane_core::guard::{AppliedVersion, Receipt};
+use keylane_core::record::content::Content;
+use keylane_core::record::message::Header;
 use keylane_core::sql::{Row, Value};
 use keylane_core::{Key, LogId, Offset, Version};
 pub use operator::{HeldFilter, HeldRow, Order};
@@ -37,25 +39,25 @@ fn kept_columns() -> String {
     format!("id, {DELIVERY_COLUMNS}, {}, log_id, kafka_offset, kafka_time", STANDING_COLUMNS.join(", "))
 }
 
-fn read_kept(cells: &mut Cells) -> DbResult<Kept> {
-    let (row, delivery) = (RowId(cells.integer()?), read_delivery(cells)?);
-    let standing = Standing {
+fn read_kept(cells: &mut Cells) -> DbResult<StoredHeldRow> {
+    let (row, address) = (RowId(cells.integer()?), read_address(cells)?);
+    let status = HeldStatus {
         state: cells.named(State::from_name)?,
         reason: cells.named(Reason::from_name)?,
-        turn: cells.optional(Cells::integer)?.map(Turn),
+        turn: cells.optional(Cells::integer)?.map(QueuePosition),
         due: cells.optional(Cells::integer)?,
         owner: cells.optional(Cells::integer)?.map(Owner),
         request: cells.optional(|cells| cells.named(Request::from_name))?,
         receipt: cells.optional(Cells::array)?.map(Receipt),
         mark: read_mark(cells)?,
     };
-    Ok(Kept { row, delivery, standing })
+    Ok(StoredHeldRow { row, address, status })
 }
 
 /// Its columns come last in a row.
-fn read_mark(cells: &mut Cells) -> DbResult<Option<Mark>> {
+fn read_mark(cells: &mut Cells) -> DbResult<Option<AppliedVersion>> {
     cells.optional(|cells| {
-        Ok(Mark {
+        Ok(AppliedVersion {
             version: Version::decode(&cells.bytes()?).ok_or_else(|| damaged("version"))?,
             content: cells.optional(Cells::array)?.map(Content),
             log: LogId(cells.integer()?),
@@ -68,23 +70,23 @@ fn read_mark(cells: &mut Cells) -> DbResult<Option<Mark>> {
     })
 }
 
-fn standing_values(standing: &Standing) -> [Value; 9] {
-    let mark = standing.mark.as_ref();
+fn standing_values(status: &HeldStatus) -> [Value; 9] {
+    let mark = status.mark.as_ref();
     [
-        standing.state.name().into(),
-        standing.reason.name().into(),
-        standing.turn.map(|turn| turn.0).into(),
-        standing.due.into(),
-        standing.owner.map(|owner| owner.0).into(),
-        standing.request.map(Request::name).into(),
-        standing.receipt.map(|receipt| Value::Bytes(receipt.0.into())).into(),
+        status.state.name().into(),
+        status.reason.name().into(),
+        status.turn.map(|turn| turn.0).into(),
+        status.due.into(),
+        status.owner.map(|owner| owner.0).into(),
+        status.request.map(Request::name).into(),
+        status.receipt.map(|receipt| Value::Bytes(receipt.0.into())).into(),
         mark.map(|mark| Value::Bytes(mark.version.encode())).into(),
         mark.and_then(|mark| mark.content).map(|content| Value::Bytes(content.0.into())).into(),
     ]
 }
 
-fn read_delivery(cells: &mut Cells) -> DbResult<Delivery> {
-    Ok(Delivery {
+fn read_address(cells: &mut Cells) -> DbResult<RecordAddress> {
+    Ok(RecordAddress {
         topic: cells.text()?,
         partition: cells.integer()?,
         offset: Offset(cells.integer()?),

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use keylane_core::held::{Delivery, Reason, Request, RowId, Turn};
+use keylane_core::guard::held::{QueuePosition, Reason, RecordAddress, Request, RowId};
 use keylane_core::sql::Value;
 use keylane_core::{Failure, Key};
 
-use super::{DELIVERY_COLUMNS, DROP_MESSAGE, by_ids, read_delivery};
+use super::{DELIVERY_COLUMNS, DROP_MESSAGE, by_ids, read_address};
 use crate::cells::{Cells, damaged};
 use crate::error::DbResult;
 use crate::guard_rows::indexed;
@@ -22,7 +22,7 @@ const PAGE_ROWS: usize = 500;
 #[derive(Clone, Debug)]
 pub struct HeldRow {
     pub row: RowId,
-    pub delivery: Delivery,
+    pub address: RecordAddress,
     pub key: Option<Key>,
     pub reason: Reason,
     pub error: String,
@@ -33,7 +33,7 @@ pub struct HeldRow {
     pub orphaned: bool,
     /// What has been asked for, and not yet done.
     pub request: Option<Request>,
-    pub turn: Option<Turn>,
+    pub turn: Option<QueuePosition>,
 }
 
 /// Which open records an operator means. The default is all.
@@ -74,7 +74,7 @@ impl Connection {
         let read = |mut cells: Cells| -> DbResult<HeldRow> {
             Ok(HeldRow {
                 row: RowId(cells.integer()?),
-                delivery: read_delivery(&mut cells)?,
+                address: read_address(&mut cells)?,
                 key: cells.optional(Cells::bytes)?.map(|bytes| Key::from_bytes(&bytes)),
                 reason: cells.named(Reason::from_name)?,
                 error: cells.text()?,
@@ -82,7 +82,7 @@ impl Connection {
                 age: Duration::from_millis(cells.integer::<i64>()?.try_into().unwrap_or(0)),
                 orphaned: Some(cells.integer::<i64>()?.into()) != epoch,
                 request: cells.optional(|cells| cells.named(Request::from_name))?,
-                turn: cells.optional(Cells::integer)?.map(Turn),
+                turn: cells.optional(Cells::integer)?.map(QueuePosition),
             })
         };
         let reasons =
@@ -160,7 +160,7 @@ impl Connection {
     /// The rows that only wait their turn, and come before one of `rows` in a queue. The gaps before
     /// later ones are not what the operator saw.
     async fn idle_before(&mut self, pipeline: &Registration, rows: &[HeldRow]) -> DbResult<Vec<RowId>> {
-        let mut last = HashMap::<Vec<u8>, Option<Turn>>::new();
+        let mut last = HashMap::<Vec<u8>, Option<QueuePosition>>::new();
         for (key, turn) in rows.iter().filter_map(|row| Some((row.key.as_ref()?, row.turn))) {
             let last = last.entry(key.indexed().into_owned()).or_default();
             *last = turn.max(*last);
@@ -175,7 +175,7 @@ impl Connection {
         let keys = last.keys().map(|key| vec![Value::Bytes(key.clone())]).collect();
         let mut before = Vec::new();
         for mut cells in self.for_rows(&template, keys).await?.into_iter().map(Cells::new) {
-            let (row, key, turn) = (RowId(cells.integer()?), cells.bytes()?, Turn(cells.integer()?));
+            let (row, key, turn) = (RowId(cells.integer()?), cells.bytes()?, QueuePosition(cells.integer()?));
             if last.get(&key).is_some_and(|last| Some(turn) < *last) {
                 before.push(row);
             }

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use keylane_core::batch::Entry;
 use keylane_core::contract::Mode;
-use keylane_core::guard::{GuardRow, Receipt, Snapshot};
-use keylane_core::held::{Delivery, Kept};
+use keylane_core::guard::held::{RecordAddress, StoredHeldRow};
+use keylane_core::guard::{Entry, GuardRow, Receipt, Snapshot};
 use keylane_core::sql::{Row, Value};
 use keylane_core::{Key, Offset};
 
@@ -26,7 +25,7 @@ pub(crate) async fn at_places(
     connection: &mut Connection,
     pipeline: &Registration,
     entries: &[Entry],
-) -> DbResult<Vec<Kept>> {
+) -> DbResult<Vec<StoredHeldRow>> {
     let places = entries.iter().map(|entry| &entry.record.message);
     let places = places.map(|message| ((message.log.topic.as_str(), message.log.partition), message.offset));
     let mut spans = BTreeMap::new();
@@ -67,8 +66,9 @@ pub(crate) async fn at_places(
         list.push(read_kept(&mut cells)?);
     }
     if !earlier.is_empty() {
-        let ours: HashSet<Delivery> = entries.iter().map(|entry| Delivery::of(&entry.record)).collect();
-        let replaced = earlier.iter().filter(|kept| ours.contains(&kept.delivery)).map(|kept| kept.row);
+        let ours: HashSet<RecordAddress> =
+            entries.iter().map(|entry| RecordAddress::of(&entry.record)).collect();
+        let replaced = earlier.iter().filter(|kept| ours.contains(&kept.address)).map(|kept| kept.row);
         write::delete(connection, replaced.collect()).await?;
     }
     Ok(current)
@@ -81,7 +81,7 @@ pub(crate) async fn of_keys(
     entries: &[Entry],
     guard_rows: &HashMap<Key, GuardRow>,
     mode: Mode,
-) -> DbResult<HashMap<Key, Vec<Kept>>> {
+) -> DbResult<HashMap<Key, Vec<StoredHeldRow>>> {
     let (mut queues, mut receipts, mut keys) = (BTreeMap::<&Key, usize>::new(), Vec::new(), Vec::new());
     for entry @ Entry { record, .. } in entries {
         let Some((key, row)) = record.lane().and_then(|key| guard_rows.get_key_value(key)) else { continue };
@@ -116,7 +116,7 @@ pub(crate) async fn of_keys(
     rows.extend(
         connection.for_rows(&open_failed, failed.iter().map(|key| vec![indexed(key)]).collect()).await?,
     );
-    let mut held: HashMap<Key, Vec<Kept>> = HashMap::new();
+    let mut held: HashMap<Key, Vec<StoredHeldRow>> = HashMap::new();
     for (key, mut cells) in with_keys(rows, keys.into_iter())? {
         held.entry(key).or_default().push(read_kept(&mut cells)?);
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use keylane_core::guard::GuardRow;
-use keylane_core::held::{Reason, RowId, State};
+use keylane_core::guard::held::{Reason, RowId, State};
 use keylane_core::{Failure, Key};
 
 use super::by_ids;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use keylane_core::held::{Owner, RowId, State, Swept};
+use keylane_core::guard::held::{DueRow, Owner, RowId, State};
 use keylane_core::sql::Row;
 use keylane_core::{Failure, Key, Log, LogId, Message};
 
-use super::{DELIVERY_COLUMNS, by_ids, decode_headers, queue_fronts, read_delivery};
+use super::{DELIVERY_COLUMNS, by_ids, decode_headers, queue_fronts, read_address};
 use crate::cells::Cells;
 use crate::error::DbResult;
 use crate::{Connection, Registration};
@@ -25,7 +25,7 @@ impl Connection {
         pipeline: &Registration,
         in_hand: &HashSet<RowId>,
         (rows, bytes): (usize, usize),
-    ) -> Result<Vec<Swept>, Failure> {
+    ) -> Result<Vec<DueRow>, Failure> {
         self.connect().await?;
         let (rows, mut bytes) = (rows.min(MAX_ROWS), bytes.min(MAX_BYTES));
         // What has failed before is likely to again, so the rows behind it stay where they are for now.
@@ -103,22 +103,22 @@ fn read_size(cells: &mut Cells) -> DbResult<(RowId, usize)> {
     Ok((RowId(cells.integer()?), cells.integer()?))
 }
 
-fn read_swept(row: Row) -> DbResult<Swept> {
+fn read_swept(row: Row) -> DbResult<DueRow> {
     let mut cells = Cells::new(row);
     let (row, skipped) = (RowId(cells.integer()?), cells.named(State::from_name)? == State::Skipped);
     let lane = cells.optional(Cells::bytes)?.map(|bytes| Key::from_bytes(&bytes));
-    let delivery = read_delivery(&mut cells)?;
+    let address = read_address(&mut cells)?;
     let message = Message {
         log: Arc::new(Log {
-            topic: delivery.topic,
-            partition: delivery.partition,
+            topic: address.topic,
+            partition: address.partition,
             id: LogId(cells.integer()?),
         }),
-        offset: delivery.offset,
+        offset: address.offset,
         timestamp: cells.optional(Cells::integer)?,
         key: cells.optional(Cells::bytes)?.map(Into::into),
         value: cells.optional(Cells::bytes)?.map(Into::into),
         headers: cells.optional(|cells| decode_headers(&cells.bytes()?))?.unwrap_or_default(),
     };
-    Ok(Swept { row, message, index: delivery.index, lane, skipped })
+    Ok(DueRow { row, message, index: address.index, lane, skipped })
 }

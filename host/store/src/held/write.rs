@@ -1,8 +1,10 @@
 //! Writes the guard's verdicts on held rows.
 
 use keylane_core::Key;
+use keylane_core::guard::held::{
+    HeldRowUpdate, NewHeldRow, QueuePosition, Reason, RecordAddress, RowId, State,
+};
 use keylane_core::guard::{BEHIND, Writes};
-use keylane_core::held::{Amendment, Delivery, Hold, Reason, RowId, State, Turn};
 use keylane_core::sql::{Row, Value};
 use keylane_core::text::clip;
 
@@ -41,7 +43,7 @@ async fn relabel(
             to.name().into(),
             BEHIND.into(),
             pipeline.epoch_id(),
-            Turn::FORCED.0.into(),
+            QueuePosition::FORCED.0.into(),
             from.name().into(),
         ];
         let keys = queues.iter().filter(|(_, reason)| *reason == to).map(|(key, _)| vec![indexed(key)]);
@@ -51,7 +53,7 @@ async fn relabel(
 }
 
 /// An invalid record has no guard row to lock, so another instance may have released its row meanwhile.
-async fn amend(connection: &mut Connection, amendments: &[Amendment]) -> DbResult<()> {
+async fn amend(connection: &mut Connection, amendments: &[HeldRowUpdate]) -> DbResult<()> {
     if amendments.is_empty() {
         return Ok(());
     }
@@ -69,18 +71,18 @@ async fn amend(connection: &mut Connection, amendments: &[Amendment]) -> DbResul
             ",",
         )
         .tail(")");
-    let row = |Amendment { row, key, error, standing }: &Amendment| -> Row {
+    let row = |HeldRowUpdate { row, key, error, status }: &HeldRowUpdate| -> Row {
         let error = error.as_deref().map(error_value).into();
         [row.0.into()]
             .into_iter()
-            .chain(standing_values(standing))
+            .chain(standing_values(status))
             .chain(key_values(key.as_ref()))
             .chain([error])
             .collect()
     };
     connection.for_rows(&template, amendments.iter().map(row).collect()).await?;
 
-    let released = amendments.iter().filter(|change| change.standing.state == State::Released);
+    let released = amendments.iter().filter(|change| change.status.state == State::Released);
     let head = format!("UPDATE keylane_held SET {DROP_MESSAGE} WHERE id IN (");
     let (template, rows) = by_ids(head, released.map(|change| change.row));
     connection.for_rows(&template, rows).await.map(drop)
@@ -107,17 +109,17 @@ pub(super) async fn delete(connection: &mut Connection, rows: Vec<RowId>) -> DbR
 
 /// A plain INSERT, so that of two instances that hold one record, one is judged again.
 async fn hold(connection: &mut Connection, pipeline: &Registration, writes: &Writes) -> DbResult<()> {
-    let row = |Hold { record, key, error, standing }: &Hold| {
-        let (message, delivery) = (&record.message, Delivery::of(record));
-        let kept = Some(message).filter(|_| standing.state != State::Released);
+    let row = |NewHeldRow { record, key, error, status }: &NewHeldRow| {
+        let (message, address) = (&record.message, RecordAddress::of(record));
+        let kept = Some(message).filter(|_| status.state != State::Released);
         let mut row: Row = vec![
             pipeline.name.as_str().into(),
             pipeline.epoch_id(),
-            Value::Text(delivery.topic),
-            i64::from(delivery.partition).into(),
-            delivery.offset.0.into(),
-            i64::from(delivery.index).into(),
-            delivery.fingerprint.as_slice().into(),
+            Value::Text(address.topic),
+            i64::from(address.partition).into(),
+            address.offset.0.into(),
+            i64::from(address.index).into(),
+            address.fingerprint.as_slice().into(),
             error_value(error),
             writes.now.into(),
             message.log.id.0.into(),
@@ -127,7 +129,7 @@ async fn hold(connection: &mut Connection, pipeline: &Registration, writes: &Wri
             kept.map(|message| Value::Bytes(encode_headers(&message.headers))).into(),
             kept.map_or(0, |message| message.size() as i64).into(),
         ];
-        row.extend(key_values(key.as_ref()).into_iter().chain(standing_values(standing)));
+        row.extend(key_values(key.as_ref()).into_iter().chain(standing_values(status)));
         row
     };
     let rows: Vec<Row> = writes.holds.iter().map(row).collect();

@@ -1,8 +1,8 @@
 //! A plugin's own statements.
 
-use keylane_core::number::Decimal;
 use keylane_core::sql::{Row, Value};
 use keylane_core::text::quote;
+use keylane_core::value::number::Decimal;
 
 use super::fit::utc;
 use crate::Connection;

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use keylane_core::Outcome::{Applied, Duplicate, Held, Stale};
-use keylane_core::backlog::BatchLimits;
-use keylane_core::batch::Entry;
 use keylane_core::contract::Declaration;
-use keylane_core::failure::Blame;
-use keylane_core::guard::{Fate, OnConflict, Rules, judge};
-use keylane_core::held::{Owner, Reason};
-use keylane_core::identify::Decoded;
-use keylane_core::json::Json;
-use keylane_core::message::Header;
+use keylane_core::contract::identify::Decoded;
+use keylane_core::engine::backlog::BatchLimits;
+use keylane_core::failure::EntryFailure;
+use keylane_core::guard::held::{Owner, Reason};
+use keylane_core::guard::{Disposition, Entry, OnConflict, Rules, judge};
+use keylane_core::record::message::Header;
+use keylane_core::value::json::Json;
 use keylane_core::{Backlog, Batch, Contract, Failure, Key, Log, Message, Offset, Outcome, Record};
 use keylane_harness::{Database, Server, block_on, on_servers, until};
 use keylane_store::{Access, Connection, HeldFilter, Registration};
@@ -68,8 +67,12 @@ impl Store {
             let mut transaction = self.connection.begin().await?;
             let verdicts = judge(entries, transaction.lock(&self.pipeline, entries).await?, &rules());
             transaction.write(&self.pipeline, &verdicts.writes).await?;
-            let outcome = |fate| if let Fate::Done(outcome) = fate { Some(outcome) } else { None };
-            transaction.commit().await.map(|()| verdicts.fates.into_iter().filter_map(outcome).collect())
+            let outcome =
+                |disposition| if let Disposition::Done(outcome) = disposition { Some(outcome) } else { None };
+            transaction
+                .commit()
+                .await
+                .map(|()| verdicts.dispositions.into_iter().filter_map(outcome).collect())
         })
     }
 
@@ -79,13 +82,13 @@ impl Store {
 
     fn reject(&mut self, offset: i64, value: &str) -> Vec<Outcome> {
         let mut batch = batch(offset, &[value]);
-        batch.failed(vec![Blame { entry: Some(0), failure: Failure::Reject("no 💥\0".into()) }], 1);
+        batch.failed(vec![EntryFailure { entry: Some(0), failure: Failure::Reject("no 💥\0".into()) }], 1);
         self.commit(batch.next_transaction().unwrap()).unwrap()
     }
 
     fn held(&mut self, filter: HeldFilter) -> Vec<(i64, Reason)> {
         let rows = block_on(self.connection.held(&self.pipeline.name, &filter, None)).unwrap();
-        rows.into_iter().map(|row| (row.delivery.offset.0, row.reason)).collect()
+        rows.into_iter().map(|row| (row.address.offset.0, row.reason)).collect()
     }
 }
 
@@ -137,7 +140,10 @@ fn of_two_writers_of_a_first_guard_row_only_one_wins(server: Server) {
         let entries = batch.next_transaction().unwrap();
         let mut transaction = block_on(slow.connection.begin()).unwrap();
         let verdicts = judge(entries, block_on(transaction.lock(&slow.pipeline, entries)).unwrap(), &rules());
-        assert_eq!((verdicts.fates, quick.run(0, &[value])), (vec![Fate::Done(outcome)], vec![outcome]));
+        assert_eq!(
+            (verdicts.dispositions, quick.run(0, &[value])),
+            (vec![Disposition::Done(outcome)], vec![outcome])
+        );
 
         assert!(matches!(
             block_on(transaction.write(&slow.pipeline, &verdicts.writes)),

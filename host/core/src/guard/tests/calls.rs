@@ -2,8 +2,8 @@
 
 use super::world::{LEASE, World};
 use crate::Failure;
-use crate::backlog::Answer;
 use crate::contract::{Effect, Mode};
+use crate::engine::backlog::Answer;
 
 const ALL: usize = usize::MAX;
 
@@ -55,7 +55,7 @@ fn a_call_that_timed_out_is_repeated_before_a_newer_version() {
 fn the_newest_overtakes_and_the_others_are_still_there_if_it_is_rejected() {
     let mut world = world(Mode::Latest);
     world.send(0, "a1 a2 a3").expect("a3", "");
-    assert_eq!(world.tally(0).superseded, 2);
+    assert_eq!(world.counts(0).superseded, 2);
     world.send(0, "a4 a5!").expect("a3 a4", "a5!:failed");
 }
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use crate::Outcome::{Applied, Duplicate, Held, Stale, Superseded};
-use crate::batch::{Entry, News};
 use crate::contract::Mode;
 use crate::fixtures::{contract, entries, entry, identify, message};
+use crate::guard::held::{HeldStatus, Owner, Reason, RecordAddress};
 use crate::guard::memory::Store;
-use crate::guard::{Epoch, Fate, GuardRow, OnConflict, Rules, Snapshot, Verdicts, judge};
-use crate::held::{Delivery, Owner, Reason, Standing};
+use crate::guard::{
+    Disposition, Entry, Epoch, GuardRow, LastAttempt, OnConflict, Rules, Snapshot, Verdicts, judge,
+};
 use crate::record::{Operation, Payload};
 use crate::{Outcome, Version};
 
@@ -50,11 +51,15 @@ impl World {
         let contract = contract(&["key"], &[version]);
         let entries: Vec<Entry> = (events.iter())
             .map(|(partition, offset, timestamp, value)| Entry {
-                news: value.clone().filter(|value| value.contains("bad")).map(News::Rejected).map(Box::new),
+                last_attempt: value
+                    .clone()
+                    .filter(|value| value.contains("bad"))
+                    .map(LastAttempt::Rejected)
+                    .map(Box::new),
                 ..entry(identify(&contract, message(*partition, *offset, *timestamp, value.as_deref())))
             })
             .collect();
-        let Verdicts { fates, admitted, writes, .. } =
+        let Verdicts { dispositions, admitted, writes, .. } =
             judge(&entries, self.store.snapshot(&entries, Mode::Latest), &rules(self.on_conflict));
         for admitted in admitted {
             self.effects.push((admitted.version().clone(), admitted.operation()));
@@ -69,20 +74,20 @@ impl World {
             }
         }
         self.store.write(writes);
-        let outcome = |fate| match fate {
-            Fate::Done(outcome) => outcome,
+        let outcome = |disposition| match disposition {
+            Disposition::Done(outcome) => outcome,
             other => panic!("{other:?}"),
         };
-        fates.into_iter().map(outcome).collect()
+        dispositions.into_iter().map(outcome).collect()
     }
 
     fn open(&self) -> Vec<i64> {
-        self.store.open().map(|row| row.delivery.offset.0).collect()
+        self.store.open().map(|row| row.address.offset.0).collect()
     }
 
     /// All that lasts, but for the numbers of held rows.
-    fn state(self) -> (Option<GuardRow>, BTreeMap<Delivery, Standing>, Option<Fields>) {
-        let held = self.store.held.into_values().map(|row| (row.delivery, row.standing)).collect();
+    fn state(self) -> (Option<GuardRow>, BTreeMap<RecordAddress, HeldStatus>, Option<Fields>) {
+        let held = self.store.held.into_values().map(|row| (row.address, row.status)).collect();
         (self.store.rows.into_values().next(), held, self.target)
     }
 }
@@ -170,7 +175,7 @@ fn between_logs_the_clock_decides_and_a_tie_is_a_conflict() {
 fn keys_do_not_supersede_each_other_and_invalid_records_are_held() {
     let entries = entries(&[r#"{"id":1,"v":1}"#, r#"{"id":2,"v":2}"#, r#"{"id":3}"#].map(String::from));
     let verdicts = judge(&entries, Snapshot::default(), &rules(OnConflict::Hold));
-    assert_eq!(verdicts.fates, [Applied, Applied, Held(Reason::Invalid)].map(Fate::Done));
+    assert_eq!(verdicts.dispositions, [Applied, Applied, Held(Reason::Invalid)].map(Disposition::Done));
     assert_eq!(verdicts.writes.created.len(), 2);
 }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::world::World;
 use crate::contract::{Declaration, Effect, Mode};
-use crate::held::Reason::{Conflict, Early, Failed, Late, Waiting};
-use crate::held::Request;
+use crate::guard::held::Reason::{Conflict, Early, Failed, Late, Waiting};
+use crate::guard::held::Request;
 
 const EFFECTS: [Effect; 2] = [Effect::Transactional, Effect::External];
 
@@ -29,7 +29,7 @@ fn whichever_instance_fills_a_gap_releases_what_is_behind_it() {
 fn a_batch_repairs_its_own_disorder_without_holding() {
     let mut world = World::new(Mode::Sequence, Effect::Transactional);
     world.send(0, "a3 a1 a2 a1").expect("a1 a2 a3", "");
-    assert_eq!((world.tally(0).held, world.tally(0).duplicate), (0, 1));
+    assert_eq!((world.counts(0).held, world.counts(0).duplicate), (0, 1));
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn every_tells_a_repeat_from_a_late_event_until_its_receipt_is_pruned() {
         world.send(0, "a1 a5 a3 a1 a5 a5x").expect("a1 a5", "a3:late a5x:conflict").expect_idempotent();
         world.store.prune();
         world.expect_idempotent().send(0, "a9 a4 a7").expect("a1 a5 a9", "a3:late a5x:conflict a7:late");
-        assert_eq!(world.tally(0).stale, 3);
+        assert_eq!(world.counts(0).stale, 3);
     }
 }
 

@@ -7,14 +7,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use proptest::prelude::*;
 
-use crate::context::{Context, Source, Weakness};
-use crate::filter::Filter;
+use crate::contract::filter::Filter;
+use crate::contract::identify::{Decoded, Reading};
 use crate::fixtures::{contract, entry, message, seeded};
+use crate::guard::held::Owner;
 use crate::guard::{OnConflict, Rules, Snapshot, judge};
-use crate::held::Owner;
-use crate::identify::{Decoded, Reading};
-use crate::json::Json;
-use crate::position::{Capture, SourcePosition};
+use crate::record::context::{Context, Source, Weakness};
+use crate::record::position::{Capture, SourcePosition};
+use crate::value::json::Json;
 use crate::{Contract, LogId, Record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

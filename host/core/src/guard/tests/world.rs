@@ -6,22 +6,21 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use crate::backlog::{Answer, BatchLimits, Policy};
 use crate::contract::{Declaration, Effect, Mode};
-use crate::failure::Blame;
+use crate::engine::backlog::{Answer, BatchLimits, Policy};
+use crate::failure::EntryFailure;
 use crate::fixtures::{identify, message};
+use crate::guard::held::Owner;
 use crate::guard::memory::{Row, Store};
-use crate::guard::{Admitted, Claim, Epoch, OnConflict, Rules, judge};
-use crate::held::Owner;
-use crate::offsets::Generation;
-use crate::{Backlog, Contract, Failure, Offset, Tally};
+use crate::guard::{Admitted, AssignmentId, Claim, Epoch, OnConflict, Rules, judge};
+use crate::{Backlog, Contract, Failure, Offset, OutcomeCounts};
 
 pub const LEASE: Duration = Duration::from_secs(40);
 
 pub struct Instance {
     pub backlog: Backlog,
     pub claims: Vec<Claim>,
-    generation: Generation,
+    assignment_id: AssignmentId,
     rules: Rules,
 }
 
@@ -61,7 +60,7 @@ impl World {
         self.owners += 1;
         let mut backlog = Backlog::new(self.policy);
         let rules = Rules::new(&self.contract, OnConflict::Hold, Owner(self.owners), LEASE);
-        Instance { generation: backlog.assign(), backlog, claims: Vec::new(), rules }
+        Instance { assignment_id: backlog.assign(), backlog, claims: Vec::new(), rules }
     }
 
     fn now(&self) -> Duration {
@@ -85,13 +84,13 @@ impl World {
         let version: String = event[1..].chars().take_while(char::is_ascii_digit).collect();
         let value = format!(r#"{{"k":"{}","v":"{version}","e":"{event}"}}"#, &event[..1]);
         let record = identify(&self.contract, message(at as i32, offset as i64, offset as i64, Some(&value)));
-        let Instance { backlog, generation, .. } = &mut self.instances[at];
-        backlog.push(*generation, Offset(offset as i64), vec![record]);
+        let Instance { backlog, assignment_id, .. } = &mut self.instances[at];
+        backlog.push(*assignment_id, Offset(offset as i64), vec![record]);
     }
 
     pub fn committable(&self, at: usize) -> usize {
-        let Instance { backlog, generation, .. } = &self.instances[at];
-        backlog.committable(*generation).map_or(0, |offset| offset.0 as usize)
+        let Instance { backlog, assignment_id, .. } = &self.instances[at];
+        backlog.committable(*assignment_id).map_or(0, |offset| offset.0 as usize)
     }
 
     /// Kills an instance. Its successor reads from `offset`.
@@ -104,10 +103,10 @@ impl World {
     /// Takes an instance's partition away and gives it back.
     pub fn rebalance(&mut self, at: usize) {
         let offset = self.committable(at);
-        let Instance { backlog, generation, .. } = &mut self.instances[at];
-        backlog.revoke(&[*generation]);
-        *generation = backlog.assign();
-        backlog.skip_to(*generation, Offset(offset as i64));
+        let Instance { backlog, assignment_id, .. } = &mut self.instances[at];
+        backlog.revoke(&[*assignment_id]);
+        *assignment_id = backlog.assign();
+        backlog.skip_to(*assignment_id, Offset(offset as i64));
         (offset..self.partitions[at].len()).for_each(|offset| self.read(at, offset));
     }
 
@@ -141,14 +140,15 @@ impl World {
             let verdicts =
                 judge(entries, self.store.snapshot(entries, self.contract.mode), &self.instances[at].rules);
             let blame = |admitted| {
-                self.target(admitted).map_err(|failure| Blame { entry: Some(admitted.entry()), failure })
+                self.target(admitted)
+                    .map_err(|failure| EntryFailure { entry: Some(admitted.entry()), failure })
             };
             match verdicts.admitted.iter().map(blame).collect::<Result<Vec<_>, _>>() {
                 Ok(effects) => {
-                    let (writes, fates) = (verdicts.writes, verdicts.fates);
+                    let (writes, dispositions) = (verdicts.writes, verdicts.dispositions);
                     self.effects.extend(effects);
                     self.store.write(writes);
-                    self.instances[at].backlog.finish(&mut batch, fates);
+                    self.instances[at].backlog.finish(&mut batch, dispositions);
                 }
                 Err(blame) => drop(batch.failed(vec![blame], 5)),
             }
@@ -203,8 +203,8 @@ impl World {
     /// The open rows, as `a2:failed`.
     pub fn held(&self) -> String {
         let show = |row: &Row| {
-            let event = &self.partitions[row.delivery.partition as usize][row.delivery.offset.0 as usize];
-            format!("{event}:{}", row.standing.reason.name())
+            let event = &self.partitions[row.address.partition as usize][row.address.offset.0 as usize];
+            format!("{event}:{}", row.status.reason.name())
         };
         let mut held: Vec<String> = self.store.open().map(show).collect();
         held.sort();
@@ -227,7 +227,7 @@ impl World {
         self
     }
 
-    pub fn tally(&self, at: usize) -> Tally {
-        self.instances[at].backlog.tally()
+    pub fn counts(&self, at: usize) -> OutcomeCounts {
+        self.instances[at].backlog.counts()
     }
 }

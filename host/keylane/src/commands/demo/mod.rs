@@ -7,18 +7,17 @@ mod watch;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use keylane_core::Tally;
-
+use keylane_config::{Part, StartupError, Topics};
+use keylane_core::OutcomeCounts;
+use keylane_runtime::admin::Admin;
+use keylane_runtime::kafka::{EmbeddedBroker, Producer};
+use keylane_runtime::pipeline::{Feed, Pipeline};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use self::events::{ORDERS, STATUSES};
 use super::produce::for_each_line;
-use crate::admin::Admin;
-use crate::config::{Part, Topics};
-use crate::kafka::{EmbeddedBroker, Producer};
-use crate::pipeline::{Feed, Pipeline};
-use crate::{Refusal, console};
+use crate::console;
 
 const PIPELINE: &str = include_str!("pipeline.yaml");
 const TOPIC: &str = "order-events";
@@ -32,7 +31,7 @@ pub async fn run(keep: Option<PathBuf>, watch: Option<&str>, json: bool) -> anyh
     let folder = keep.as_deref().unwrap_or(temporary.path());
     if keep.is_some() {
         std::fs::create_dir(folder)
-            .map_err(|error| Refusal(format!("can't create {}: {error}", folder.display())))?;
+            .map_err(|error| StartupError(format!("can't create {}: {error}", folder.display())))?;
     }
     let (file, events) = (folder.join("pipeline.yaml"), folder.join("events.jsonl"));
     std::fs::write(&file, PIPELINE)?;
@@ -76,7 +75,7 @@ pub async fn run(keep: Option<PathBuf>, watch: Option<&str>, json: bool) -> anyh
         true => console::print(
             json!({ "orders": ORDERS, "events": sent, "unguarded_wrong": unguarded, "keylane_wrong": guarded }),
         )?,
-        false => console::print(report(unguarded, guarded, monitor.tally(), keep.as_deref()))?,
+        false => console::print(report(unguarded, guarded, monitor.counts(), keep.as_deref()))?,
     }
     Ok(())
 }
@@ -87,8 +86,8 @@ fn count_wrong(database: &rusqlite::Connection, table: &str) -> rusqlite::Result
     database.query_row(&sql, [STATUSES.last()], |row| row.get(0))
 }
 
-fn report(unguarded: i64, guarded: i64, tally: Tally, kept: Option<&Path>) -> String {
-    let Tally { applied, duplicate, stale, superseded, .. } = tally;
+fn report(unguarded: i64, guarded: i64, counts: OutcomeCounts, kept: Option<&Path>) -> String {
+    let OutcomeCounts { applied, duplicate, stale, superseded, .. } = counts;
     let yaml: String = PIPELINE.lines().map(|line| format!("  {line}\n")).collect();
     let (folder, first_step) = match kept {
         Some(folder) => (folder.display().to_string(), ""),

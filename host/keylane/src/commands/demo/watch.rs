@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use keylane_config::Part;
+use keylane_runtime::admin::Admin;
+use keylane_runtime::fleet::Fleet;
+use keylane_runtime::kafka::Producer;
+use keylane_runtime::pipeline::{Feed, Pipeline};
 use serde_json::json;
 
 use super::{TOPIC, events};
-use crate::admin::Admin;
-use crate::config::Part;
 use crate::console;
-use crate::fleet::{Fleet, handle_signals};
-use crate::kafka::Producer;
-use crate::pipeline::{Feed, Pipeline};
+use crate::signals::handle_signals;
 
 const TICK: Duration = Duration::from_millis(50);
 

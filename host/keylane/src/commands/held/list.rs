@@ -4,11 +4,12 @@ use std::path::Path;
 
 use comfy_table::{Table, presets};
 use keylane_core::text::{clip, one_line};
+use keylane_runtime::operator::advice;
 use keylane_store::HeldRow;
 
 use super::Selected;
 use crate::cli::Selection;
-use crate::{advice, console};
+use crate::console;
 
 /// A table is built in memory and meant for a person. `--json` has no limit.
 const MAX_TABLE_ROWS: usize = 1_000;
@@ -64,7 +65,7 @@ pub async fn list(path: &Path, selection: Selection, json: bool) -> anyhow::Resu
 
 fn as_cells(row: &HeldRow) -> [String; 7] {
     let key = row.key.as_ref().map_or_else(|| "-".to_owned(), |key| clip(&key.to_string(), 60));
-    let (partition, offset) = (row.delivery.partition.to_string(), row.delivery.offset.0.to_string());
+    let (partition, offset) = (row.address.partition.to_string(), row.address.offset.0.to_string());
     let (age, error) = (advice::age(row.age), clip(&row.error, 300));
-    [row.reason.name(), &key, &row.delivery.topic, &partition, &offset, &age, &error].map(one_line)
+    [row.reason.name(), &key, &row.address.topic, &partition, &offset, &age, &error].map(one_line)
 }

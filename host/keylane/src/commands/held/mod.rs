@@ -5,15 +5,14 @@ mod resolve;
 
 use std::path::Path;
 
+use keylane_config::{Config, Part, StartupError, pipeline_file};
 use keylane_core::Key;
-use keylane_core::held::RowId;
+use keylane_core::guard::held::RowId;
 use keylane_store::{Access, Connection, HeldFilter, HeldRow, Registration};
 pub use list::list;
 pub use resolve::resolve;
 
-use crate::Refusal;
 use crate::cli::Selection;
-use crate::config::{Config, Part, pipeline_file};
 
 /// The open records that a command's flags select.
 struct Selected {
@@ -31,7 +30,7 @@ impl Selected {
         let mut connection = config.connection(Access::Inspect)?;
         let registration = connection.registration(&config.name).await?;
         let parts = registration.as_ref().map_or(1, |saved| saved.terms.key.len());
-        let key = selection.key.map(|text| Key::parse(&text, parts).map_err(Refusal)).transpose()?;
+        let key = selection.key.map(|text| Key::parse(&text, parts).map_err(StartupError)).transpose()?;
         Ok(Self {
             config,
             connection,

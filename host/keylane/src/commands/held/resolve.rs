@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use keylane_config::StartupError;
+use keylane_runtime::operator::action::Action;
 use keylane_store::{Access, HeldRow, Order};
 use serde_json::json;
 
 use super::Selected;
-use crate::action::Action;
 use crate::cli::Selection;
-use crate::{Refusal, console};
+use crate::console;
 
 pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bool) -> anyhow::Result<()> {
     if selection.key.is_none() && selection.reason.is_none() && selection.row.is_none() && !selection.all {
-        return Err(Refusal("say which records, with --key, --reason or --all".into()).into());
+        return Err(StartupError("say which records, with --key, --reason or --all".into()).into());
     }
     let mut selected = Selected::open(path, selection).await?;
     // All are chosen first. Otherwise a record that one order sets free, and that then fails, could get the next.
@@ -38,7 +39,9 @@ pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bo
         (&selected.config.name, selected.config.connection(Access::Write)?, 0);
     for (order, rows) in orders {
         let refusal = || {
-            Refusal(format!("the guard of `{name}` was reset; run the pipeline once, and then this command"))
+            StartupError(format!(
+                "the guard of `{name}` was reset; run the pipeline once, and then this command"
+            ))
         };
         done +=
             connection.give_order(selected.registration.as_ref().ok_or_else(refusal)?, order, &rows).await?;

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
+use keylane_config::{self as config, Limits, StartupError};
 use keylane_core::Contract;
 use keylane_core::contract::{Effect, Grants, Mode};
 use keylane_core::text::one_line;
+use keylane_runtime::pipeline::{self, Pipeline};
 use keylane_wasm::{Compiled, LoadError, MAX_PLUGIN_BYTES, Plugin, Tls};
 use serde_json::{Value, json};
 
 use super::{read_config, refuse, stale_project};
-use crate::config::{self, Limits};
-use crate::pipeline::{self, Pipeline};
-use crate::{Refusal, console};
+use crate::console;
 
 pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow::Result<()> {
     let is_pipeline = path.is_dir() || config::is_yaml(path);
@@ -44,7 +44,10 @@ pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow:
 }
 
 /// A plugin that wants settings, and is given none, has no contract to show.
-async fn load_alone(file: &Path, config: Option<String>) -> Result<(Compiled, Option<Contract>), Refusal> {
+async fn load_alone(
+    file: &Path,
+    config: Option<String>,
+) -> Result<(Compiled, Option<Contract>), StartupError> {
     let wasm = match file.to_str().and_then(pipeline::bundled) {
         Some(wasm) => wasm.to_vec(),
         None => config::read_bytes(file, MAX_PLUGIN_BYTES).map_err(|error| refuse(file, error))?,

@@ -7,14 +7,12 @@ mod test;
 use std::path::{Path, PathBuf};
 
 pub use inspect::inspect;
+use keylane_config::{self as config, Config, Part, StartupError};
 pub use project::{build, new};
 pub use test::test;
 
-use crate::Refusal;
-use crate::config::{self, Config, Part};
-
 /// The pipeline that `path` is or holds.
-fn read_config(path: &Path) -> Result<Config, Refusal> {
+fn read_config(path: &Path) -> Result<Config, StartupError> {
     Config::read(&config::pipeline_file(path)?, &[Part::Plugin])
 }
 
@@ -25,6 +23,6 @@ fn stale_project(config: &Config) -> Option<PathBuf> {
     (uses_output && keylane_kit::is_stale(&folder)).then_some(folder)
 }
 
-fn refuse(path: &Path, why: impl std::fmt::Display) -> Refusal {
-    Refusal(format!("{}: {why:#}", path.display()))
+fn refuse(path: &Path, why: impl std::fmt::Display) -> StartupError {
+    StartupError(format!("{}: {why:#}", path.display()))
 }

@@ -7,10 +7,12 @@ use std::time::SystemTime;
 use anyhow::Context;
 use bytesize::ByteSize;
 use keylane_kit::{Language, OUTPUT};
+use keylane_runtime::operator::advice;
+use keylane_runtime::pipeline;
 use serde_json::json;
 
 use super::refuse;
-use crate::{advice, console, pipeline};
+use crate::console;
 
 const MAX_NAME_BYTES: usize = 60;
 

@@ -4,14 +4,14 @@ mod source_settings;
 
 use std::path::PathBuf;
 
+use keylane_config::{Part, StartupError};
 use keylane_core::text::one_line;
+use keylane_runtime::pipeline::Pipeline;
 use serde_json::json;
 use tracing::Instrument;
 
 use self::source_settings::source_warnings;
-use crate::config::Part;
-use crate::pipeline::Pipeline;
-use crate::{Refusal, console};
+use crate::console;
 
 pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
     let mut refusals = Vec::new();
@@ -21,7 +21,7 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
         };
         let (store, kafka, registry) = checks.instrument(pipeline.span()).await;
         if store.is_ok() {
-            crate::migration::warn_if_due(&pipeline.config).instrument(pipeline.span()).await;
+            keylane_runtime::migration::warn_if_due(&pipeline.config).instrument(pipeline.span()).await;
         }
         let kafka = match kafka {
             Ok(stamps) if store.is_ok() => pipeline.check_offsets(stamps).await,
@@ -50,5 +50,5 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
         }
         refusals.extend(errors);
     }
-    if refusals.is_empty() { Ok(()) } else { Err(Refusal(refusals.join("\n")).into()) }
+    if refusals.is_empty() { Ok(()) } else { Err(StartupError(refusals.join("\n")).into()) }
 }

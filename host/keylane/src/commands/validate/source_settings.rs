@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use keylane_core::Failure;
 use keylane_formats::Format;
-
-use crate::kafka::{self, Observer};
-use crate::pipeline::Pipeline;
+use keylane_runtime::kafka::{self, Observer};
+use keylane_runtime::pipeline::Pipeline;
 
 /// Of each partition.
 const SAMPLED_MESSAGES: usize = 100;

@@ -5,9 +5,9 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use keylane_core::json::Json;
 use keylane_core::sql::Value;
 use keylane_core::text::quote;
+use keylane_core::value::json::Json;
 
 use super::wkb::{self, Point};
 use super::{into_text, wkt};

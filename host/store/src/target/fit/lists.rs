@@ -1,8 +1,8 @@
 //! PostgreSQL's arrays, whose items are fitted as a column of their type would be.
 
-use keylane_core::number::Decimal;
 use keylane_core::sql::Value;
 use keylane_core::text::quote;
+use keylane_core::value::number::Decimal;
 use serde_json::value::RawValue;
 
 use super::numbers::Whole;

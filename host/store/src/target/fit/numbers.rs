@@ -1,7 +1,7 @@
 //! Numbers, which are never rounded, but for a float to its own precision.
 
-use keylane_core::number::Decimal;
 use keylane_core::sql::Value;
+use keylane_core::value::number::Decimal;
 
 use crate::dialect::Dialect;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use keylane_core::number::Decimal;
 use keylane_core::sql::Value;
 use keylane_core::text::quote;
+use keylane_core::value::number::Decimal;
 use serde_json::value::RawValue;
 
 use super::geometry::{self, Figure};

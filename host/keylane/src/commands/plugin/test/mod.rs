@@ -13,9 +13,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use fastrand::Rng;
+use keylane_config as config;
+use keylane_config::StartupError;
 use keylane_core::Failure;
-use keylane_core::held::Reason;
+use keylane_core::guard::held::Reason;
 use keylane_kit::OUTPUT;
+use keylane_runtime::pipeline::Pipeline;
 
 use self::report::Report;
 use self::sample::Sample;
@@ -23,8 +26,7 @@ use self::script::Script;
 use self::stage::{Played, Stage};
 use super::{project, read_config, refuse, stale_project};
 use crate::cli::Test;
-use crate::pipeline::Pipeline;
-use crate::{Refusal, config, console};
+use crate::console;
 
 /// After this long, the smallest input so far is the one that is shown.
 const SHRINKING: Duration = Duration::from_secs(60);
@@ -84,7 +86,7 @@ async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> an
     let beside = config.path.clone();
     let pipeline = Pipeline::load_ungranted(config).await?.granted()?;
     let input = input.unwrap_or_else(|| beside.with_file_name("events.jsonl"));
-    let sample = Sample::read(&input, &pipeline).map_err(|error| Refusal(format!("{error:#}")))?;
+    let sample = Sample::read(&input, &pipeline).map_err(|error| StartupError(format!("{error:#}")))?;
     let [for_sqlite, for_all] = SCHEMAS.map(|name| beside.with_file_name(name));
     let file = if for_sqlite.exists() { for_sqlite } else { for_all };
     let schema = match config::read_text(&file) {
@@ -97,8 +99,11 @@ async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> an
             Ok(error) => format!("{}: {error}", file.display()),
             Err(error) => format!("{error:#}"),
         };
-        Refusal(format!("{why}\nThe test runs on SQLite, with the tables of {}.", SCHEMAS.join(" or else ")))
-            .into()
+        StartupError(format!(
+            "{why}\nThe test runs on SQLite, with the tables of {}.",
+            SCHEMAS.join(" or else ")
+        ))
+        .into()
     })
 }
 

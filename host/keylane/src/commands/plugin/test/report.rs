@@ -46,20 +46,20 @@ impl Report<'_> {
             "passed": self.verdict().is_none(),
             "seed": self.seed,
             "runs": self.runs,
-            "clean": self.clean.map(|clean| clean.tally),
+            "clean": self.clean.map(|clean| clean.counts),
             "finding": found,
         })
     }
 
     pub fn text(&self) -> String {
         let (Self { seed, runs, .. }, sample, mut parts) = (self, &self.stage.sample, Vec::new());
-        if let Some(Played { tally, rows, calls, held, .. }) = self.clean {
+        if let Some(Played { counts, rows, calls, held, .. }) = self.clean {
             let held = held.iter().map(|row| {
                 format!("line {} is held as {}: {}", row.delivery.offset.0, row.reason.name(), row.error)
             });
             let effects = rows.iter().cloned().chain(calls.iter().flat_map(Call::shown));
             parts.push(list(
-                &format!("The clean run applied {} of {} records:", tally.applied, tally.read),
+                &format!("The clean run applied {} of {} records:", counts.applied, counts.read),
                 held.chain(effects),
             ));
         }

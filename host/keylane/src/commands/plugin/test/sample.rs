@@ -7,9 +7,8 @@ use anyhow::ensure;
 use keylane_core::contract::{Mode, PartKind};
 use keylane_core::record::Body;
 use keylane_core::{Record, Version};
-
-use crate::input::Lines;
-use crate::pipeline::Pipeline;
+use keylane_runtime::input::Lines;
+use keylane_runtime::pipeline::Pipeline;
 
 const MAX_RECORDS: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;

@@ -5,13 +5,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use keylane_core::backlog::{Answer, BatchLimits, Policy};
-use keylane_core::batch::Entry;
 use keylane_core::contract::Effect;
-use keylane_core::failure::{Blame, MAX_DELAY};
-use keylane_core::guard::{Claim, Fate, Rules};
-use keylane_core::held::Owner;
-use keylane_core::{Backlog, Failure, Tally};
+use keylane_core::engine::backlog::{Answer, BatchLimits, Policy};
+use keylane_core::failure::{EntryFailure, MAX_DELAY};
+use keylane_core::guard::held::Owner;
+use keylane_core::guard::{Claim, Disposition, Entry, Rules};
+use keylane_core::{Backlog, Failure, OutcomeCounts};
+use keylane_runtime::pipeline::{Pipeline, guarded, open_instance};
 use keylane_store::{Access, Address, Connection, HeldFilter, HeldRow, Registration};
 use keylane_wasm::{Instance, NoDatabase, Recorder};
 use tempfile::TempDir;
@@ -20,7 +20,6 @@ use super::requests::Call;
 use super::sample::Sample;
 use super::script::{Fault, Script, Step};
 use super::tables::{Appended, Tables};
-use crate::pipeline::{Pipeline, guarded, open_instance};
 
 const START: &str = "start.db";
 const EVERYTHING: BatchLimits = BatchLimits { lanes: usize::MAX, bytes: usize::MAX };
@@ -40,7 +39,7 @@ pub struct Stage {
 
 /// What a run left.
 pub struct Played {
-    pub tally: Tally,
+    pub counts: OutcomeCounts,
     pub rows: Vec<String>,
     pub appended: Vec<Appended>,
     pub calls: Vec<Call>,
@@ -99,7 +98,7 @@ impl Stage {
             }));
         }
         let (held, rows) = (run.held().await?, self.tables.rows(&database)?);
-        Ok(Ok(Played { tally: run.backlog.tally(), rows, appended, calls: run.calls, held }))
+        Ok(Ok(Played { counts: run.backlog.counts(), rows, appended, calls: run.calls, held }))
     }
 
     pub fn faults(&self) -> &'static [Fault] {
@@ -135,8 +134,8 @@ impl Run<'_> {
         let Stage { sample, pipeline, registration, .. } = self.stage;
         self.fault = step.fault;
         for record in step.records.iter().map(|place| sample.records[*place].clone()) {
-            let generation = self.backlog.assign();
-            self.backlog.push(generation, record.message.offset, vec![record]);
+            let assignment_id = self.backlog.assign();
+            self.backlog.push(assignment_id, record.message.offset, vec![record]);
         }
         while self.backlog.next_ready().is_some() {
             self.batch().await?;
@@ -159,9 +158,9 @@ impl Run<'_> {
         let Some(mut batch) = self.backlog.take(self.now, EVERYTHING) else { return Ok(()) };
         while let Some(entries) = batch.next_transaction() {
             match self.transact(entries).await {
-                Ok(Some(fates)) => drop(self.backlog.finish(&mut batch, fates)),
+                Ok(Some(dispositions)) => drop(self.backlog.finish(&mut batch, dispositions)),
                 Ok(None) => {}
-                Err(blames) => drop(batch.failed(self.bearable(blames)?, 1)),
+                Err(failures) => drop(batch.failed(self.bearable(failures)?, 1)),
             }
         }
         let (repeats, mut fresh): (Vec<_>, Vec<_>) =
@@ -177,7 +176,7 @@ impl Run<'_> {
     }
 
     /// `None` if the fault struck.
-    async fn transact(&mut self, entries: &[Entry]) -> Result<Option<Vec<Fate>>, Vec<Blame>> {
+    async fn transact(&mut self, entries: &[Entry]) -> Result<Option<Vec<Disposition>>, Vec<EntryFailure>> {
         if self.instance.is_none() {
             self.instance = Some(open_instance(&self.stage.pipeline.plugin, &mut self.connection).await?);
         }
@@ -186,7 +185,7 @@ impl Run<'_> {
         match guarded(&mut transaction, &self.stage.registration, &self.rules, entries, instance).await {
             Ok(verdicts) if verdicts.admitted.is_empty() || !strikes(&mut self.fault, &mut self.instance) => {
                 transaction.commit().await?;
-                Ok(Some(verdicts.fates))
+                Ok(Some(verdicts.dispositions))
             }
             ended => {
                 transaction.rollback().await;
@@ -205,14 +204,14 @@ impl Run<'_> {
             claims.iter().enumerate().map(|(place, claim)| claim.admitted(place)).collect();
         let refused = self.fault.take_if(|fault| *fault == Fault::Outage).is_some();
         recorder.set_down(refused);
-        let mut blames =
+        let mut failures =
             instance.write(&admitted, registration.epoch, &mut NoDatabase).await.err().unwrap_or_default();
         // Waiting is the right answer to a 503, and here no time need pass.
-        let is_wait = |blame: &mut Blame| {
+        let is_wait = |blame: &mut EntryFailure| {
             refused && matches!(blame.failure, Failure::Retry { .. } | Failure::Outage { .. })
         };
-        let waits: Vec<Blame> = blames.extract_if(.., is_wait).collect();
-        let mut answers = Answer::of_call(claims.len(), [self.bearable(blames)?, waits].concat());
+        let waits: Vec<EntryFailure> = failures.extract_if(.., is_wait).collect();
+        let mut answers = Answer::of_call(claims.len(), [self.bearable(failures)?, waits].concat());
         let done = admitted.iter().zip(&answers).filter(|(_, answer)| **answer == Answer::Done);
         let done = done
             .map(|(admitted, _)| (admitted.record().message.offset.0, admitted.token(registration.epoch)));
@@ -236,13 +235,14 @@ impl Run<'_> {
     }
 
     /// A bad record is held, and the run goes on. Anything else ends it.
-    fn bearable(&self, blames: Vec<Blame>) -> Result<Vec<Blame>, Failure> {
+    fn bearable(&self, failures: Vec<EntryFailure>) -> Result<Vec<EntryFailure>, Failure> {
         let trapped = self.instance.as_ref().is_none_or(Instance::is_broken);
-        let is_bad_record =
-            |blame: &&Blame| !trapped && matches!(blame.failure, Failure::Reject(_) | Failure::Doubtful(_));
-        match blames.iter().find(|blame| !is_bad_record(blame)) {
+        let is_bad_record = |blame: &&EntryFailure| {
+            !trapped && matches!(blame.failure, Failure::Reject(_) | Failure::Doubtful(_))
+        };
+        match failures.iter().find(|blame| !is_bad_record(blame)) {
             Some(blame) => Err(blame.failure.clone()),
-            None => Ok(blames),
+            None => Ok(failures),
         }
     }
 

@@ -1,0 +1,368 @@
+//! Finds a record's key and version, as its contract says.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use crate::contract::filter::{Filter, Wanted};
+use crate::contract::selector::Selector;
+use crate::contract::subject::{Found, Subject, View, Why};
+use crate::contract::{Mode, PartKind, VersionSelector};
+use crate::record::content::{Content, Fields};
+use crate::record::context::Context;
+use crate::record::version::{Part, Position};
+use crate::record::{Body, Change, Operation, Payload};
+use crate::text::quote;
+use crate::value::json::Json;
+use crate::{Contract, Key, Message, Record, Version};
+
+/// The longest that a `text` part of a version may be, in bytes.
+pub const MAX_VERSION_TEXT: usize = 1_024;
+
+/// The longest that a key's parts together, or an id, may be. It is Kafka's default limit on a whole message.
+pub const MAX_KEY_TEXT: usize = 1 << 20;
+
+/// The cure for a record that lacks its row's old values.
+pub const REPLICA_IDENTITY: &str = "PostgreSQL logs a row's old values only under REPLICA IDENTITY FULL. Set that on the \
+                                    source table, or use only its primary key's columns";
+
+/// A format's reading of one record of a message.
+pub struct Reading<'a> {
+    /// Its place among the records of its message.
+    pub index: u32,
+    pub value: Decoded<'a>,
+    pub context: Option<Context>,
+}
+
+pub enum Decoded<'a> {
+    /// A document and its text.
+    Json(&'a Json<'a>, Bytes),
+    /// The same, after the format has removed fields from `whole`. The content is that of `whole`, as format 1 stored it.
+    Trimmed { json: &'a Json<'a>, text: Bytes, whole: &'a Json<'a> },
+    /// The message's value as it is.
+    Raw,
+    /// A tombstone, or a captured delete with the row as it was.
+    Deleted(Option<&'a Json<'a>>),
+    /// It says why. The record still has a key if the value isn't needed for one.
+    Unreadable(String),
+}
+
+impl<'a> From<Decoded<'a>> for Reading<'a> {
+    fn from(value: Decoded<'a>) -> Self {
+        Self { index: 0, value, context: None }
+    }
+}
+
+impl Record {
+    pub fn identify(
+        contract: &Contract,
+        filter: &Filter,
+        message: &Arc<Message>,
+        reading: Reading<'_>,
+    ) -> Self {
+        let Reading { index, value, mut context } = reading;
+        let is_flagged = context.as_ref().is_some_and(|context| context.flagged_deleted);
+        let view = match value {
+            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } if is_flagged => View::Gone(Some(json)),
+            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } => View::Json(json),
+            Decoded::Raw | Decoded::Unreadable(_) => View::Bytes,
+            Decoded::Deleted(before) => View::Gone(before),
+        };
+        let subject = Subject::new(message, view, context.as_ref());
+        let wanted = filter.wants(&subject);
+        let filtered = wanted == Wanted::No;
+        let body = match value {
+            _ if filtered && contract.mode != Mode::Sequence => Body::Ignored,
+            Decoded::Unreadable(error) if !filtered => {
+                Body::Invalid { key: key_of(contract, &subject).ok(), error }
+            }
+            value => match body_of(contract, &subject, index, value, is_flagged) {
+                Body::Invalid { .. } if filtered => Body::Ignored,
+                body => body,
+            },
+        };
+        if let Some(why) = objection(contract, &subject, &body) {
+            context.get_or_insert_default().objection = Some(why.into());
+        }
+        if let Some(context) = &mut context {
+            context.needs_known_key = is_flagged && wanted == Wanted::Perhaps;
+            context.may_follow_filtered =
+                filter.selectors().any(|selector| matches!(selector, Selector::Value(_)));
+        }
+        Self { message: Arc::clone(message), index, body, context: context.map(Arc::new), filtered }
+    }
+}
+
+/// What keeps a record from being applied though it has a key and a version.
+fn objection(contract: &Contract, subject: &Subject<'_>, body: &Body) -> Option<String> {
+    let Body::Valid { change, .. } = body else { return None };
+    if let Some(selector) =
+        contract.key.iter().chain(&contract.id).find(|selector| subject.is_placeholder(selector))
+    {
+        return Some(format!("the deleted row has only a placeholder at `{selector}`. {REPLICA_IDENTITY}"));
+    }
+    let mut selected = contract.select.iter().filter(|_| change.operation() == Operation::Upsert);
+    selected
+        .find_map(|selector| Some(format!("no value at `{selector}`: {}", subject.undecodable(selector)?)))
+}
+
+fn body_of(
+    contract: &Contract,
+    subject: &Subject<'_>,
+    index: u32,
+    value: Decoded<'_>,
+    is_flagged: bool,
+) -> Body {
+    let message = subject.message;
+    let is_tombstone = matches!(value, Decoded::Deleted(None));
+    // The value that a plugin gets, its content, and its fields.
+    let row = match value {
+        Decoded::Json(json, text) => Some((Payload::Json(text), Content::of_json(json), Some(json))),
+        Decoded::Trimmed { json, text, whole } => {
+            Some((Payload::Json(text), Content::of_json(whole), Some(json)))
+        }
+        Decoded::Raw | Decoded::Unreadable(_) => {
+            let bytes = message.value.clone().unwrap_or_default();
+            Some((Payload::Raw(bytes.clone()), Content::of_bytes(&bytes), None))
+        }
+        Decoded::Deleted(_) => None,
+    };
+    let is_latest = contract.mode == Mode::Latest;
+    let is_delete = row.is_none() || (is_flagged && is_latest);
+    let delete = |version, row: Option<(Payload, Content, _)>| Change::Delete {
+        version,
+        flagged_row: row.map(|(value, content, _)| (value, content)),
+    };
+    let change = match (version_of(contract, subject, index), row) {
+        (Ok(version), Some((value, content, json))) if !is_delete => {
+            Ok(Change::Upsert { version, value, content, fields: Fields::of(json, &message.headers) })
+        }
+        (Ok(version), row) => Ok(delete(Some(version), row)),
+        // A captured delete that lacks its position is not ordered by anything else.
+        (Err(Unread::Missing(error)), _) if message.value.is_some() && contract.has_source_position() => {
+            Err(error)
+        }
+        (Err(Unread::Missing(_)), row) if is_delete && is_latest => Ok(delete(None, row)),
+        (Err(Unread::Missing(error)), _) if is_tombstone => Err(format!(
+            "it is a tombstone with {error}. To drop tombstones, set `source.tombstones: ignore`"
+        )),
+        (Err(Unread::Missing(error) | Unread::Malformed(error)), _) => Err(error),
+    };
+    match (key_of(contract, subject), change, id_of(contract, subject)) {
+        (Err(error), ..) => Body::Invalid { key: None, error },
+        (Ok(key), Err(error), _) | (Ok(key), _, Err(error)) => Body::Invalid { key: Some(key), error },
+        (Ok(key), Ok(change), Ok(id)) => Body::Valid { key, id, change },
+    }
+}
+
+fn key_of(contract: &Contract, subject: &Subject<'_>) -> Result<Key, String> {
+    let mut room = MAX_KEY_TEXT;
+    let part = |selector| {
+        let text = subject.find(selector).and_then(|found| name_within(found, &mut room));
+        text.map_err(|why| match subject.may_be_placeholder(selector) {
+            true => format!("no key at `{selector}`: {why}. {REPLICA_IDENTITY}"),
+            false => format!("no key at `{selector}`: {why}"),
+        })
+    };
+    Ok(Key::new(&contract.key.iter().map(part).collect::<Result<SmallVec<[_; 4]>, _>>()?))
+}
+
+fn id_of(contract: &Contract, subject: &Subject<'_>) -> Result<Option<Box<str>>, String> {
+    let find = |selector| {
+        let text = subject.find(selector).and_then(|found| name_within(found, &mut { MAX_KEY_TEXT }));
+        text.map(Into::into).map_err(|why| format!("no id at `{selector}`: {why}"))
+    };
+    contract.id.as_ref().map(find).transpose()
+}
+
+/// The text of an id or of a key's part, whose bytes it takes from `room`.
+fn name_within<'a>(found: Found<'a>, room: &mut usize) -> Result<Cow<'a, str>, Why> {
+    let text = found.canonical_text()?;
+    *room = (room.checked_sub(text.len()))
+        .ok_or_else(|| format!("it is longer than {} MiB", MAX_KEY_TEXT >> 20))?;
+    Ok(text)
+}
+
+enum Unread {
+    Missing(String),
+    /// There is something, but it isn't a version. Even on a tombstone that is a mistake to show.
+    Malformed(String),
+}
+
+fn version_of(contract: &Contract, subject: &Subject<'_>, index: u32) -> Result<Version, Unread> {
+    let part = |VersionSelector { selector, kind }: &VersionSelector| {
+        let explain = |why: Cow<'_, str>| format!("no version at `{selector}`: {why}");
+        if subject.is_placeholder(selector) {
+            let why = format!("the deleted row has only a placeholder there. {REPLICA_IDENTITY}");
+            return Err(Unread::Missing(explain(why.into())));
+        }
+        let text = match subject.find(selector).map_err(|why| Unread::Missing(explain(why)))? {
+            Found::Json(Json::Null) => return Err(Unread::Missing(explain("it is null".into()))),
+            Found::Instant(instant) => return Ok(Part::Timestamp(instant)),
+            Found::Integer(offset) if *kind == PartKind::Position => {
+                return Ok(Part::Position(Position {
+                    log: subject.message.log.id,
+                    place: [offset, index.into(), 0],
+                }));
+            }
+            Found::Position(position) => return Ok(Part::Source(Box::new(*position))),
+            found => found.canonical_text(),
+        };
+        text.and_then(|text| parse_part(*kind, &text)).map_err(|why| Unread::Malformed(explain(why)))
+    };
+    let version: Version = contract.version.iter().map(part).collect::<Result<_, _>>()?;
+    match version.0[..] {
+        [Part::Integer(number)] if contract.mode == Mode::Sequence && number < contract.first.into() => {
+            Err(Unread::Malformed(format!(
+                "version {number} is below the sequence's `first`, {}",
+                contract.first
+            )))
+        }
+        _ => Ok(version),
+    }
+}
+
+/// One part of a version from its canonical text. The error says why it is none.
+pub fn parse_part(kind: PartKind, text: &str) -> Result<Part, Why> {
+    let wanted = match kind {
+        PartKind::Text if text.len() <= MAX_VERSION_TEXT => return Ok(Part::Text(text.to_owned())),
+        PartKind::Text => return Err(format!("it is longer than {MAX_VERSION_TEXT} bytes").into()),
+        PartKind::Timestamp => match text.parse() {
+            Ok(instant) => return Ok(Part::Timestamp(instant)),
+            Err(_) => "an RFC 3339 timestamp with an offset, such as 2026-03-01T10:00:00Z",
+        },
+        PartKind::Integer | PartKind::Position => match text.parse::<i128>() {
+            Ok(number) if number.unsigned_abs() < 10_u128.pow(38) => return Ok(Part::Integer(number)),
+            _ => "an integer of at most 38 digits; for other versions add `as timestamp` or `as text`",
+        },
+    };
+    Err(format!("{} is not {wanted}", quote(text)).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Ordering;
+
+    use super::*;
+    use crate::fixtures::{contract, identify, message};
+    use crate::record::message::Header;
+    use crate::sql::Value;
+
+    fn body(version: &str, value: &str) -> Body {
+        identify(&contract(&["value.id"], &[version]), message(0, 0, 0, Some(value))).body
+    }
+
+    fn key(id: &str) -> Key {
+        let Body::Valid { key, .. } = body("offset", &format!(r#"{{"id":{id}}}"#)) else {
+            panic!("{id} is invalid")
+        };
+        key
+    }
+
+    fn compare(selector: &str, a: &str, b: &str) -> Option<Ordering> {
+        let version = |v| match body(selector, &format!(r#"{{"id":1,"v":{v}}}"#)) {
+            Body::Valid { change: Change::Upsert { version, .. }, .. } => version,
+            other => panic!("{other:?}"),
+        };
+        version(a).compare(&version(b))
+    }
+
+    fn error(version: &str, value: &str) -> String {
+        let Body::Invalid { error, .. } = body(version, value) else { panic!("{value} is valid") };
+        error
+    }
+
+    #[test]
+    fn keys_are_canonical_text_and_never_floats() {
+        assert_eq!(key("42"), key(r#""42""#));
+        assert_eq!(key("42"), key("4.20e1"));
+        assert_ne!(key("42"), key(r#""042""#));
+        assert_ne!(key("9007199254740992"), key("9007199254740993"));
+    }
+
+    #[test]
+    fn a_keys_parts_together_may_be_as_long_as_the_limit_and_no_longer() {
+        let body = |length: usize| {
+            let value = format!(r#"{{"a":"{}","b":"x"}}"#, "k".repeat(length - 1));
+            identify(&contract(&["value.a", "value.b"], &["offset"]), message(0, 0, 0, Some(&value))).body
+        };
+        assert!(matches!(body(MAX_KEY_TEXT), Body::Valid { .. }));
+        let Body::Invalid { key: None, error } = body(MAX_KEY_TEXT + 1) else { panic!("it has a key") };
+        assert_eq!(error, "no key at `value.b`: it is longer than 1 MiB");
+    }
+
+    #[test]
+    fn versions_compare_by_their_kind() {
+        assert_eq!(compare("value.v", r#""1040""#, r#""950""#), Some(Ordering::Greater));
+        assert_eq!(compare("value.v as text", r#""1040""#, r#""950""#), Some(Ordering::Less));
+        assert_eq!(compare("value.v", "9007199254740992", "9007199254740993"), Some(Ordering::Less));
+        assert_eq!(compare("value.v", "7.0", r#""7""#), Some(Ordering::Equal));
+        let instants = |a, b| compare("value.v as timestamp", a, b);
+        assert_eq!(
+            instants(r#""2026-03-01T10:00:00+08:00""#, r#""2026-03-01T03:00:00Z""#),
+            Some(Ordering::Less)
+        );
+        assert_eq!(
+            instants(r#""2026-03-01 10:00:00+08:00""#, r#""2026-03-01t02:00:00.0z""#),
+            Some(Ordering::Equal)
+        );
+    }
+
+    #[test]
+    fn invalid_records_say_why() {
+        assert_eq!(error("value.v", r#"{"v":1}"#), "no key at `value.id`: the message doesn't have it");
+        assert_eq!(error("value.v", r#"{"id":null,"v":1}"#), "no key at `value.id`: it is null");
+        assert_eq!(
+            error("value.v", r#"{"id":[1],"v":1}"#),
+            "no key at `value.id`: it is an array or an object"
+        );
+        assert_eq!(error("value.v", r#"{"id":1}"#), "no version at `value.v`: the message doesn't have it");
+        assert!(error("value.v", r#"{"id":1,"v":1.5}"#).contains(r#""1.5" is not an integer"#));
+        assert!(error("value.v", r#"{"id":1,"v":1e38}"#).contains("at most 38 digits"));
+        assert!(
+            error("value.v as timestamp", r#"{"id":1,"v":"2026-03-01 10:00:00"}"#).contains("with an offset")
+        );
+    }
+
+    #[test]
+    fn a_tombstone_reads_its_value_fields_from_its_key() {
+        let tombstone = |key: &'static str| {
+            identify(
+                &contract(&["value.id"], &["value.v"]),
+                Message { key: Some(key.into()), ..message(0, 0, 0, None) },
+            )
+            .body
+        };
+        assert!(matches!(
+            tombstone(r#"{"id":1,"v":5}"#),
+            Body::Valid { change: Change::Delete { version: Some(_), .. }, .. }
+        ));
+        assert!(matches!(
+            tombstone(r#"{"id":1}"#),
+            Body::Valid { change: Change::Delete { version: None, .. }, .. }
+        ));
+        assert!(matches!(tombstone(r#"{"id":1,"v":"x"}"#), Body::Invalid { key: Some(_), .. }));
+        assert!(matches!(tombstone("1"), Body::Invalid { key: None, .. }));
+    }
+
+    #[test]
+    fn selects_from_every_part_of_the_message() {
+        let header = |value: &'static [u8]| Header { name: "h".into(), value: Some(value.into()) };
+        let headers = vec![header(b"first"), header(b"\xff")];
+        let message = Message { headers, ..message(3, 9, 1_000, Some(r#"{"a":{"b":0.10}}"#)) };
+        let record = identify(&contract(&["key"], &["offset"]), message);
+        let selectors = ["value.a.b", "value.a", "value.x", "header.h", "partition", "timestamp"]
+            .map(|s| s.parse().unwrap());
+        let expected = [
+            Some(Value::Decimal("0.10".into())),
+            Some(Value::Json(r#"{"b":0.10}"#.into())),
+            None,
+            Some(Value::Bytes(vec![0xFF])),
+            Some(Value::Integer(3)),
+            Some(Value::Timestamp("1970-01-01T00:00:01Z".into())),
+        ];
+        assert_eq!(record.select(&selectors), expected);
+    }
+}

@@ -1,0 +1,191 @@
+//! Evaluates selectors on a message.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use jiff::Timestamp;
+
+use crate::Message;
+use crate::contract::selector::{Selector, SourceField};
+use crate::record::context::{Context, Source};
+use crate::record::position::SourcePosition;
+use crate::sql::Value;
+use crate::value::json::{Json, JsonError};
+
+/// Why there is nothing.
+pub(crate) type Why = Cow<'static, str>;
+
+/// What a selector found.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Found<'a> {
+    Json(&'a Json<'a>),
+    Bytes(&'a [u8]),
+    Integer(i64),
+    Instant(Timestamp),
+    PrimaryKey(&'a Source, &'a [(String, String)]),
+    Position(&'a SourcePosition),
+}
+
+impl<'a> Found<'a> {
+    /// One spelling for each scalar, so that `42`, `42.0` and `"42"` are the same.
+    pub(crate) fn canonical_text(self) -> Result<Cow<'a, str>, Why> {
+        match self {
+            Self::Json(json) => json.canonical_text(),
+            Self::Bytes(bytes) => {
+                std::str::from_utf8(bytes).map(Cow::Borrowed).map_err(|_| "it is not UTF-8 text".into())
+            }
+            Self::Integer(number) => Ok(number.to_string().into()),
+            Self::Instant(instant) => Ok(instant.to_string().into()),
+            Self::PrimaryKey(source, key) => Ok(source.name_row(key).into()),
+            Self::Position(position) => Ok(position.to_string().into()),
+        }
+    }
+
+    pub(crate) fn to_value(self) -> Value {
+        match self {
+            Self::Json(Json::Null) => Value::Null,
+            Self::Json(Json::Bool(value)) => Value::Boolean(*value),
+            Self::Json(Json::Number(text)) => {
+                text.parse().map_or_else(|_| Value::Decimal((*text).into()), Value::Integer)
+            }
+            Self::Json(Json::String(text)) => Value::Text(text.to_string()),
+            Self::Json(Json::Array { text, .. } | Json::Object { text, .. }) => Value::Json((*text).into()),
+            Self::Bytes(bytes) => String::from_utf8(bytes.into())
+                .map_or_else(|error| Value::Bytes(error.into_bytes()), Value::Text),
+            Self::Integer(number) => Value::Integer(number),
+            Self::Instant(instant) => Value::Timestamp(instant.to_string()),
+            Self::PrimaryKey(_, key) => {
+                Value::Json(key.iter().cloned().collect::<serde_json::Value>().to_string())
+            }
+            Self::Position(position) => Value::Text(position.to_string()),
+        }
+    }
+}
+
+/// What `value` reads.
+#[derive(Clone, Copy)]
+pub(crate) enum View<'a> {
+    Json(&'a Json<'a>),
+    /// The message's bytes, which have no fields.
+    Bytes,
+    /// A delete, with the row as it was if that is known.
+    Gone(Option<&'a Json<'a>>),
+}
+
+/// A message and what was decoded of it, for selectors to read.
+pub(crate) struct Subject<'a> {
+    pub message: &'a Message,
+    value: View<'a>,
+    context: Option<&'a Context>,
+    key: OnceCell<Option<Result<Json<'a>, JsonError>>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(message: &'a Message, value: View<'a>, context: Option<&'a Context>) -> Self {
+        Self { message, value, context, key: OnceCell::new() }
+    }
+
+    pub fn find(&self, selector: &Selector) -> Result<Found<'_>, Why> {
+        let message = self.message;
+        let found = match selector {
+            Selector::Key(path) if path.is_empty() => match self.decoded_key()? {
+                None => message.key.as_deref().map(Found::Bytes),
+                Some(text) => Some(match self.key_json()? {
+                    Json::Array { .. } | Json::Object { .. } => Found::Bytes(text),
+                    scalar => Found::Json(scalar),
+                }),
+            },
+            Selector::Key(path) => self.key_json()?.get(path).map(Found::Json),
+            Selector::Value(path) => match self.value {
+                View::Json(json) => json.get(path).map(Found::Json),
+                View::Bytes => message.value.as_deref().filter(|_| path.is_empty()).map(Found::Bytes),
+                View::Gone(before) => return self.find_of_delete(before, path),
+            },
+            Selector::Header(name) => {
+                let last = message.header(name);
+                last.map(|header| header.value.as_deref().map_or(Found::Json(&Json::Null), Found::Bytes))
+            }
+            Selector::Topic => Some(Found::Bytes(message.log.topic.as_bytes())),
+            Selector::Partition => Some(Found::Integer(message.log.partition.into())),
+            Selector::Offset => Some(Found::Integer(message.offset.0)),
+            Selector::Timestamp => message
+                .timestamp
+                .and_then(|millis| Timestamp::from_millisecond(millis).ok())
+                .map(Found::Instant),
+            Selector::Source(field) => self.find_in_source(*field)?,
+        };
+        found.ok_or_else(|| "the message doesn't have it".into())
+    }
+
+    /// Whether the row may well have what `selector` doesn't find here.
+    pub fn may_hide(&self, selector: &Selector) -> bool {
+        let is_of_value = matches!(selector, Selector::Value(_) | Selector::Source(_));
+        (is_of_value && !matches!(self.value, View::Json(_)))
+            || (matches!(selector, Selector::Key(_)) && self.decoded_key().is_err())
+    }
+
+    /// Whether `selector` reads a column of a deleted row whose value the connector may have made up.
+    pub fn may_be_placeholder(&self, selector: &Selector) -> bool {
+        let (Selector::Value(path), View::Gone(_), Some(context)) = (selector, self.value, self.context)
+        else {
+            return false;
+        };
+        path.first().is_some_and(|column| context.placeholders.columns.contains(column))
+    }
+
+    /// The same, where nothing else in the row suggests that its values are real.
+    pub fn is_placeholder(&self, selector: &Selector) -> bool {
+        self.may_be_placeholder(selector)
+            && self.context.is_some_and(|context| context.placeholders.fill_the_row)
+    }
+
+    /// Why `selector` finds nothing, if the cause is a Kafka key that is there and can't be decoded.
+    pub fn undecodable(&self, selector: &Selector) -> Option<Why> {
+        match selector {
+            Selector::Key(path) if path.is_empty() => self.decoded_key().err(),
+            Selector::Source(SourceField::Key) => self.decoded_key().err(),
+            Selector::Key(_) if self.message.key.is_some() => self.key_json().err(),
+            _ => None,
+        }
+    }
+
+    fn find_of_delete(&self, before: Option<&'a Json<'a>>, path: &[String]) -> Result<Found<'_>, Why> {
+        let in_row = before.and_then(|row| row.get(path)).filter(|field| **field != Json::Null);
+        if in_row.is_none() {
+            self.decoded_key()?;
+        }
+        in_row.or_else(|| self.key_json().ok()?.get(path)).map(Found::Json).ok_or(match before {
+            Some(_) => "neither the deleted row nor the Kafka key has that field".into(),
+            None => "a tombstone has no value, and its Kafka key is not a JSON object with that field".into(),
+        })
+    }
+
+    fn find_in_source(&self, field: SourceField) -> Result<Option<Found<'a>>, Why> {
+        let Some(source) = self.context.and_then(|context| context.source.as_ref()) else { return Ok(None) };
+        let name = |name: &'a String| Found::Bytes(name.as_bytes());
+        Ok(match field {
+            SourceField::Database => source.database.as_ref().map(name),
+            SourceField::Schema => source.schema.as_ref().map(name),
+            SourceField::Table => Some(name(&source.table)),
+            SourceField::Key => Some(Found::PrimaryKey(source, source.key.as_ref().map_err(Clone::clone)?)),
+            SourceField::Position => Some(Found::Position(source.position.as_ref().map_err(|why| *why)?)),
+        })
+    }
+
+    fn decoded_key(&self) -> Result<Option<&'a [u8]>, Why> {
+        match self.context.and_then(|context| context.key.as_ref()) {
+            Some(Err(why)) => Err(format!("the Kafka key is {why}").into()),
+            Some(Ok(text)) => Ok(Some(text)),
+            None => Ok(None),
+        }
+    }
+
+    fn key_json(&self) -> Result<&Json<'a>, Why> {
+        let text = self.decoded_key()?.or(self.message.key.as_deref());
+        match self.key.get_or_init(|| text.map(Json::parse)) {
+            Some(Ok(json)) => Ok(json),
+            Some(Err(error)) => Err(format!("the Kafka key is {error}").into()),
+            None => Err("the message has no Kafka key".into()),
+        }
+    }
+}

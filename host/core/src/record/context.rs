@@ -1,0 +1,114 @@
+//! What a format knows of a record beside its value.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+
+use crate::record::position::SourcePosition;
+pub use crate::value::types::Types;
+
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    /// The Kafka key as JSON, or why it can't be decoded. `None` leaves its bytes as they are.
+    pub key: Option<Result<Bytes, String>>,
+    /// The types of the Kafka key's fields.
+    pub key_types: Types,
+    pub types: Types,
+    /// The row before the change, as JSON.
+    pub before: Option<Bytes>,
+    /// The columns of `before`, or of a flagged delete's row, that the connector may have made up.
+    pub placeholders: Placeholders,
+    pub source: Option<Source>,
+    /// What the source's position leaves out.
+    pub weakness: Option<Weakness>,
+    /// Whether the change gives its key a row: an insert, or an update that moves a row there.
+    pub creates: bool,
+    /// The filter may have dropped the change before this one.
+    pub may_follow_filtered: bool,
+    /// The row is from a flattened change stream, and has a `__deleted` field.
+    pub has_delete_flag: bool,
+    /// That field is true.
+    pub flagged_deleted: bool,
+    /// The filter can't tell whether it wants that deleted row, which a target may store. So only a key that the guard
+    /// knows gets it.
+    pub needs_known_key: bool,
+    /// The connector has left out values that an earlier change of the row has, such as unchanged TOASTed ones.
+    pub is_partial: bool,
+    /// Why the record must not be applied. The guard holds it as `invalid`, unless it is stale or a duplicate.
+    pub objection: Option<Box<str>>,
+    /// The bytes that decoding has added to the message's own.
+    pub added_bytes: usize,
+}
+
+/// Under its default replica identity, PostgreSQL logs only the primary key of a row's old state. Debezium fills
+/// the other columns with null, zero or their defaults, and doesn't say that it has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Placeholders {
+    /// The columns outside the primary key that have such a value.
+    pub columns: Vec<String>,
+    /// Whether all columns outside the primary key do. Otherwise the source evidently logs more than the key.
+    pub fill_the_row: bool,
+}
+
+/// The table that a row was captured from. An error says what would make the producer send that fact.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub database: Option<String>,
+    pub schema: Option<String>,
+    pub table: String,
+    /// The primary key's columns in the order of their names, each with its canonical text.
+    pub key: Result<Vec<(String, String)>, Cow<'static, str>>,
+    pub position: Result<SourcePosition, &'static str>,
+    /// When the connector sent it, in milliseconds since 1970. Unlike Kafka's timestamp, it survives copying.
+    pub sent: Option<i64>,
+}
+
+/// What a connector's positions leave out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weakness {
+    /// Rows are numbered from zero in each event, and all events of a compressed transaction share one byte position.
+    RowNumbersRestart,
+    /// Nothing names the server, so after a failover its successor's log looks like the same log.
+    ServerUnknown,
+}
+
+impl Source {
+    /// Such as `shop.orders:7` or `shop.lines:["7","2"]`, so that two tables' rows are never one key.
+    pub(crate) fn name_row(&self, key: &[(String, String)]) -> String {
+        let mut text = String::with_capacity(64);
+        for name in [&self.database, &self.schema].into_iter().flatten().chain([&self.table]) {
+            match name.contains(['.', ':', '"']) {
+                true => text += &serde_json::Value::from(name.as_str()).to_string(),
+                false => text += name,
+            }
+            text.push('.');
+        }
+        text.pop();
+        text.push(':');
+        match key {
+            [(_, only)] => text + only,
+            parts => {
+                text + &parts.iter().map(|(_, part)| part.as_str()).collect::<serde_json::Value>().to_string()
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_names_of_rows_never_change_and_never_collide() {
+        let name = |database: &str, table: &str, key: &[&str]| {
+            let (database, table) = (Some(database.to_owned()), table.to_owned());
+            let source =
+                Source { database, schema: None, table, key: Ok(vec![]), position: Err(""), sent: None };
+            source.name_row(&key.iter().map(|part| (String::new(), part.to_string())).collect::<Vec<_>>())
+        };
+        assert_eq!(name("shop", "orders", &["7"]), "shop.orders:7");
+        assert_eq!(name("shop", "lines", &["7", "a\""]), r#"shop.lines:["7","a\""]"#);
+        assert_eq!(name("shop", "a:b", &["c"]), r#"shop."a:b":c"#);
+        assert_ne!(name("a.b", "c", &["1"]), name("a", "b.c", &["1"]));
+    }
+}

@@ -1,0 +1,5 @@
+//! Decoded values: JSON that keeps its numbers exact, and the logical types that a schema adds.
+
+pub mod json;
+pub mod number;
+pub mod types;

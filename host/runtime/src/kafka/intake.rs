@@ -1,0 +1,75 @@
+//! Decodes delivered messages into the queue, in order.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use keylane_core::failure::backoff;
+use keylane_core::guard::AssignmentId;
+use keylane_core::{Failure, Message};
+
+use crate::decoding::Decoding;
+use crate::pipeline::{Arrival, Queue};
+use crate::warnings::Warnings;
+
+pub(super) struct Intake<'a> {
+    decoding: &'a Decoding,
+    queue: &'a Queue,
+    /// Between polls there are some only while the registry is away.
+    undecoded: VecDeque<(AssignmentId, Arc<Message>)>,
+    /// How often in a row the registry has failed, and when it is next asked.
+    registry_wait: Option<(u32, Instant)>,
+    warnings: Warnings,
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(decoding: &'a Decoding, queue: &'a Queue) -> Self {
+        Self {
+            decoding,
+            queue,
+            undecoded: VecDeque::new(),
+            registry_wait: None,
+            warnings: Warnings::default(),
+        }
+    }
+
+    pub fn add(&mut self, assignment_id: AssignmentId, message: Arc<Message>) {
+        self.undecoded.push_back((assignment_id, message));
+    }
+
+    /// Whether all that was delivered is in the queue.
+    pub fn is_empty(&self) -> bool {
+        self.undecoded.is_empty()
+    }
+
+    pub fn last(&self) -> Option<&Message> {
+        self.undecoded.back().map(|(_, message)| &**message)
+    }
+
+    /// All messages wait behind one whose schema can't be had yet.
+    pub fn decode(&mut self) -> anyhow::Result<()> {
+        if self.registry_wait.is_some_and(|(_, until)| Instant::now() < until) {
+            return Ok(());
+        }
+        let mut chunk = Vec::with_capacity(self.undecoded.len());
+        while let Some((assignment_id, message)) = self.undecoded.front() {
+            match self.decoding.decode_blocking(message) {
+                Ok(records) => {
+                    chunk.push(Arrival { assignment_id: *assignment_id, offset: message.offset, records })
+                }
+                Err(Failure::Outage { why, .. }) => {
+                    let failures = self.registry_wait.map_or(1, |(failures, _)| failures.saturating_add(1));
+                    self.registry_wait = Some((failures, Instant::now() + backoff(failures)));
+                    self.warnings.say(format!("waiting: {why}"));
+                    self.queue.monitor.waits(&why);
+                    break;
+                }
+                Err(failure) => anyhow::bail!(failure),
+            }
+            self.undecoded.pop_front();
+            self.registry_wait = None;
+        }
+        self.queue.push(chunk);
+        Ok(())
+    }
+}

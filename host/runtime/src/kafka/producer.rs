@@ -1,0 +1,71 @@
+//! An idempotent producer that sends a key to the partition that Java's would.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use keylane_config::Source;
+use parking_lot::Mutex;
+use rdkafka::ClientContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
+
+use super::client_config;
+
+/// How long a message may take to be acknowledged.
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Producer(BaseProducer<FirstFailure>);
+
+#[derive(Default)]
+struct FirstFailure(Mutex<Option<KafkaError>>);
+
+impl ClientContext for FirstFailure {}
+
+impl ProducerContext for FirstFailure {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        if let Err((error, _)) = result {
+            self.0.lock().get_or_insert_with(|| error.clone());
+        }
+    }
+}
+
+impl Producer {
+    pub fn new(source: &Source) -> anyhow::Result<Self> {
+        let timeout = DELIVERY_TIMEOUT.as_millis().to_string();
+        let defaults = [
+            ("enable.idempotence", "true"),
+            ("partitioner", "murmur2_random"),
+            ("message.timeout.ms", &timeout),
+            ("queue.buffering.max.kbytes", "65536"),
+        ];
+        Ok(Self(client_config(source, &defaults).create_with_context(FirstFailure::default())?))
+    }
+
+    /// Queues a message, waiting for room if need be.
+    pub fn send(&self, topic: &str, key: &[u8], value: &[u8]) -> anyhow::Result<()> {
+        loop {
+            let sent = self.0.send(BaseRecord::to(topic).key(key).payload(value)).map_err(|(error, _)| error);
+            let full = sent == Err(KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull));
+            self.0.poll(if full { Duration::from_millis(10) } else { Duration::ZERO });
+            self.check()?;
+            if !full {
+                return Ok(sent?);
+            }
+        }
+    }
+
+    /// Waits until the brokers have everything that was sent.
+    pub fn flush(&self) -> anyhow::Result<()> {
+        self.0.flush(2 * DELIVERY_TIMEOUT).context("Kafka didn't acknowledge every message")?;
+        self.check()
+    }
+
+    fn check(&self) -> anyhow::Result<()> {
+        match self.0.context().0.lock().take() {
+            Some(error) => bail!("Kafka didn't take a message: {error}"),
+            None => Ok(()),
+        }
+    }
+}

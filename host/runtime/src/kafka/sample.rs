@@ -1,0 +1,96 @@
+//! What `validate` looks at to judge a source: the topics' latest messages, and their settings.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use keylane_config::Source;
+use keylane_core::{Failure, Log, Message};
+use rdkafka::admin::{AdminClient, AdminOptions, OwnedResourceSpecifier, ResourceSpecifier};
+use rdkafka::consumer::Consumer;
+use rdkafka::error::KafkaError;
+use rdkafka::{Message as _, Offset, TopicPartitionList};
+
+use super::{Diagnosis, Observer, REQUEST_TIMEOUT, client_config, copy, topics};
+
+const MAX_PARTITIONS: usize = 64;
+const MAX_BYTES: usize = 16 << 20;
+const MAX_TIME: Duration = Duration::from_secs(5);
+
+impl Observer {
+    /// The messages at the last `each` offsets of some partitions, spread over the topics. At a limit,
+    /// it returns what it has.
+    pub fn sample(&self, each: usize) -> Result<Vec<Arc<Message>>, Failure> {
+        let layout = self.layout()?;
+        let mut extents = self.extents(&layout.partitions_with_leaders(), &TopicPartitionList::new())?;
+        extents.retain(|extent| extent.first < extent.end);
+        extents.sort_by_key(|extent| extent.partition);
+        extents.truncate(MAX_PARTITIONS);
+
+        let unanswered = |error| self.unanswered("the latest messages", &error);
+        let mut starts = TopicPartitionList::new();
+        let mut logs = HashMap::new();
+        for extent in &extents {
+            let Some(topic) = layout.topics.get(&extent.topic) else { continue };
+            let start = extent.end.saturating_sub_unsigned(each as u64).max(extent.first);
+            starts
+                .add_partition_offset(&extent.topic, extent.partition, Offset::Offset(start))
+                .map_err(unanswered)?;
+            let log = Log::new(&extent.topic, topic.id.0, extent.partition);
+            logs.insert((extent.topic.clone(), extent.partition), (log, extent.end));
+        }
+        self.client.assign(&starts).map_err(unanswered)?;
+
+        let started = Instant::now();
+        let mut messages = Vec::new();
+        let mut bytes = 0;
+        while !logs.is_empty() && bytes < MAX_BYTES && started.elapsed() < MAX_TIME {
+            match self.client.poll(Duration::from_millis(100)) {
+                Some(Ok(message)) => {
+                    let name = (message.topic().to_owned(), message.partition());
+                    let Some((log, end)) = logs.get(&name) else { continue };
+                    let copied = copy(&message, log);
+                    bytes += copied.size();
+                    messages.push(copied);
+                    if message.offset() + 1 >= *end {
+                        logs.remove(&name);
+                    }
+                }
+                // A partition may end in transaction markers, which are never delivered.
+                Some(Err(KafkaError::PartitionEOF(_))) => {
+                    let positions = self.client.position().unwrap_or_default();
+                    logs.retain(|(topic, partition), (_, end)| {
+                        topics::offset_of(&positions, topic, *partition).is_none_or(|at| at < *end)
+                    });
+                }
+                Some(Err(_)) | None => {}
+            }
+        }
+        self.client.unassign().map_err(unanswered)?;
+        Ok(messages)
+    }
+}
+
+/// The settings of each of the pipeline's topics. A topic whose settings Kafka doesn't show is left out.
+pub async fn topic_settings(source: &Source) -> Result<Vec<(String, HashMap<String, String>)>, Failure> {
+    let observed = source.clone();
+    let layout = tokio::task::spawn_blocking(move || Observer::new(&observed)?.layout()).await;
+    let layout = layout.map_err(|error| Failure::Fatal(error.to_string()))??;
+    if layout.topics.is_empty() {
+        return Ok(Vec::new());
+    }
+    let admin: AdminClient<Diagnosis> = client_config(source, &[])
+        .create_with_context(Diagnosis::default())
+        .map_err(|error| Failure::Fatal(format!("`source.kafka`: {error}")))?;
+    let asked: Vec<_> = layout.topics.keys().map(|topic| ResourceSpecifier::Topic(topic)).collect();
+    let options = AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT));
+    let answers = admin.describe_configs(&asked, &options).await.unwrap_or_default();
+    let mut all = Vec::new();
+    for answer in answers.into_iter().flatten().filter(|answer| !answer.entries.is_empty()) {
+        if let OwnedResourceSpecifier::Topic(topic) = answer.specifier {
+            let settings = answer.entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?)));
+            all.push((topic, settings.collect()));
+        }
+    }
+    Ok(all)
+}

@@ -1,0 +1,96 @@
+//! librdkafka's settings for each kind of client.
+
+use std::time::Duration;
+
+use keylane_config::Source;
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+
+const SESSION_TIMEOUT_MS: u64 = 10_000;
+
+/// `defaults`, overlaid with the pipeline's own settings.
+pub(super) fn client_config(source: &Source, defaults: &[(&str, &str)]) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", &source.brokers).set("client.id", "keylane");
+    for (name, value) in defaults {
+        config.set(*name, *value);
+    }
+    for (name, value) in &source.kafka {
+        config.set(name, value);
+    }
+    config.set_log_level(RDKafkaLogLevel::Info);
+    config
+}
+
+/// For the member of the group, which feeds a buffer of so many bytes.
+pub(super) fn for_member(source: &Source, buffer: usize) -> ClientConfig {
+    // What librdkafka has fetched is outside the buffer, and it counts only the bytes of values.
+    let prefetch = (buffer / 16).clamp(1 << 20, 256 << 20);
+    let defaults = [
+        ("enable.auto.offset.store", "false"),
+        ("auto.offset.reset", "error"),
+        ("check.crcs", "true"),
+        ("queued.max.messages.kbytes", &(prefetch / 1_024).to_string()),
+        ("queued.min.messages", &(prefetch / 512).to_string()),
+        ("fetch.queue.backoff.ms", "10"),
+        ("topic.metadata.refresh.interval.ms", "10000"),
+    ];
+    let mut config = for_consumer(source, &defaults, prefetch);
+    // Only in this log does librdkafka say that it has moved on to a re-created topic.
+    let debug = config.get("debug").map_or_else(|| "metadata".to_owned(), |own| format!("{own},metadata"));
+    config.set("debug", debug).set_log_level(RDKafkaLogLevel::Debug);
+    config
+}
+
+pub(super) fn for_observer(source: &Source) -> ClientConfig {
+    let defaults = [
+        ("auto.offset.reset", "earliest"),
+        ("queued.max.messages.kbytes", "4096"),
+        ("queued.min.messages", "16384"),
+        ("fetch.queue.backoff.ms", "2"),
+    ];
+    let mut config = for_consumer(source, &defaults, 4 << 20);
+    config
+        .set("enable.partition.eof", "true")
+        .set("allow.auto.create.topics", "false")
+        .remove("group.instance.id");
+    config
+}
+
+fn for_consumer(source: &Source, defaults: &[(&str, &str)], fetch_bytes: usize) -> ClientConfig {
+    let common = [
+        ("group.id", source.group.as_str()),
+        ("enable.auto.commit", "false"),
+        ("isolation.level", "read_committed"),
+        ("fetch.wait.max.ms", "100"),
+    ];
+    let mut config = client_config(source, &[&common, defaults].concat());
+    // It may not be below the other. A larger message is fetched whatever it says.
+    if config.get("fetch.max.bytes").or(config.get("message.max.bytes")).is_none() {
+        config.set("fetch.max.bytes", fetch_bytes.to_string());
+    }
+    // It may not be above the poll interval. In the newer protocol the broker decides it.
+    if config.get("session.timeout.ms").is_none() && is_classic(&config) {
+        let poll_interval = number(&config, "max.poll.interval.ms").unwrap_or(u64::MAX);
+        config.set("session.timeout.ms", SESSION_TIMEOUT_MS.min(poll_interval).to_string());
+    }
+    config
+}
+
+fn is_classic(config: &ClientConfig) -> bool {
+    !config.get("group.protocol").is_some_and(|protocol| protocol.eq_ignore_ascii_case("consumer"))
+}
+
+/// Whether the group gives a member that restarts its old partitions back, whatever it subscribes to now.
+pub(super) fn keeps_old_assignment(config: &ClientConfig) -> bool {
+    is_classic(config) && config.get("group.instance.id").is_some_and(|id| !id.is_empty())
+}
+
+/// How often a pattern is matched again.
+pub(super) fn refresh_interval(config: &ClientConfig) -> Duration {
+    number(config, "topic.metadata.refresh.interval.ms").map_or(Duration::MAX, Duration::from_millis)
+}
+
+fn number(config: &ClientConfig, name: &str) -> Option<u64> {
+    config.get(name)?.trim().parse().ok()
+}

@@ -1,0 +1,56 @@
+//! Migrating a pipeline's store, as `run` and `migrate` do, and what to say when its user may not.
+
+use keylane_config::Config;
+use keylane_core::Failure;
+use keylane_store::{Access, Connection, FORMAT, Migration};
+
+use crate::operator::advice;
+
+/// The migration that is due, if any. It fails unless the store's user may take every step. This writes nothing.
+pub async fn check(config: &Config) -> Result<Option<Migration>, Failure> {
+    let mut connection = connection(config, Access::Inspect)?;
+    if !connection.needs_migration().await? {
+        return Ok(None);
+    }
+    let migration = connection.plan_migration().await?;
+    if migration.denied.is_empty() {
+        return Ok(Some(migration));
+    }
+    let lack = match migration.from {
+        None => "keylane's tables must be created".to_owned(),
+        Some(FORMAT) => format!("the migration of the store to format {FORMAT} is incomplete"),
+        Some(from) => format!("the store must be migrated from format {from} to {FORMAT}"),
+    };
+    Err(Failure::Fatal(format!(
+        "{lack}, and the store's user is denied {}. Nothing was changed. Have an administrator run the statements from: {}",
+        migration.denied.join("; "),
+        advice::command("migrate", &config.path, "--print")
+    )))
+}
+
+/// Changes nothing unless the store's user may take every step.
+pub async fn apply(config: &Config) -> Result<(), Failure> {
+    let Some(migration) = check(config).await? else { return Ok(()) };
+    if migration.from.is_some() {
+        tracing::info!(
+            "migrating the store to format {FORMAT}, which stops the instances of earlier releases"
+        );
+    }
+    connection(config, Access::Write)?.migrate().await
+}
+
+/// For a command that leaves the store as it is: says what `run` would do, or why it would refuse.
+pub async fn warn_if_due(config: &Config) {
+    match check(config).await {
+        Ok(Some(Migration { from: Some(from), .. })) if from < FORMAT => tracing::warn!(
+            "`run` will migrate the store from format {from} to {FORMAT}. That stops the instances of earlier \
+             releases, and can't be undone"
+        ),
+        Ok(_) => {}
+        Err(failure) => tracing::warn!("`run` can't start yet: {failure}"),
+    }
+}
+
+fn connection(config: &Config, access: Access) -> Result<Connection, Failure> {
+    config.connection(access).map_err(|refusal| Failure::Fatal(refusal.0))
+}
