@@ -1,4 +1,4 @@
-# Prometheus's rules for keylane. docs/operations.md says what to do for each.
+# Prometheus's rules for keylane. docs/how-to/operations.md says what to do for each.
 groups:
   - name: keylane
     rules:

@@ -1,4 +1,4 @@
-//! Audits a topic with more keys than fit in memory. docs/performance.md has the method.
+//! Audits a topic with more keys than fit in memory. docs/reference/performance.md has the method.
 
 use std::time::Instant;
 

@@ -1,5 +1,5 @@
 //! Each language's example plugin on 100,000 records: its memory must stay level, and its result be right.
-//! docs/performance.md has the method.
+//! docs/reference/performance.md has the method.
 
 use std::path::Path;
 use std::sync::Mutex;

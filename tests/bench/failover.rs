@@ -1,5 +1,5 @@
 //! How long keys wait when the instance that is working on them is killed or frozen.
-//! docs/performance.md has the method.
+//! docs/reference/performance.md has the method.
 
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};

@@ -1,4 +1,4 @@
-//! Decodes and identifies 200-byte rows in each format, on one core. docs/performance.md has the method.
+//! Decodes and identifies 200-byte rows in each format, on one core. docs/reference/performance.md has the method.
 
 use std::hint::black_box;
 use std::sync::Arc;

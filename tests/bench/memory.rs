@@ -1,5 +1,5 @@
 //! Peak memory under a backlog of distinct keys, with the target flowing and stalled.
-//! docs/performance.md has the method.
+//! docs/reference/performance.md has the method.
 
 use std::time::Duration;
 

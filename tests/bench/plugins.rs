@@ -1,5 +1,5 @@
 //! What each language's plugin costs, and how long writing pauses while one replaces another.
-//! docs/performance.md has the method.
+//! docs/reference/performance.md has the method.
 
 use std::path::Path;
 use std::process::Command;

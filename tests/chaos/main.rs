@@ -1,5 +1,5 @@
 //! Real faults on three instances under load, with an unguarded consumer beside them as the control.
-//! docs/proof.md has the method.
+//! docs/internals/proof.md has the method.
 
 mod control;
 mod faults;

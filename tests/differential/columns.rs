@@ -1,4 +1,4 @@
-//! Every column type, with its edge values as SQL. What a connector itself loses is left out, and docs/types.md lists it.
+//! Every column type, with its edge values as SQL. What a connector itself loses is left out, and docs/reference/types.md lists it.
 
 use keylane_harness::Server;
 

@@ -49,7 +49,7 @@ fn tls_certificates_and_passwords_work_and_each_mistake_is_named() {
         ("KEYLANE_KAFKA_SETTINGS", &broker_settings(&folder)),
     ];
     let cluster = Cluster::start(&folder, PLAIN_PORT, &["kafka", "postgres"], &variables);
-    // The first three are what docs/security.md lists.
+    // The first three are what docs/how-to/security.md lists.
     let acls = [
         "READ:TOPIC:events",
         "READ:GROUP:allowed",

@@ -112,7 +112,7 @@ fn tls_is_verified_and_each_mistake_is_named(server: Server) {
     }
 }
 
-/// docs/security.md lists the same.
+/// docs/how-to/security.md lists the same.
 fn the_least_privileges_are_enough_and_each_that_is_missing_is_named(server: Server) {
     let (database, owner) = table(server, COLUMNS);
     let (user, topic) = (&database.name, Topic::new(1));

@@ -1,4 +1,4 @@
-//! A pipeline's YAML file. docs/configuration.md describes each key.
+//! A pipeline's YAML file. docs/reference/configuration.md describes each key.
 
 mod expand;
 mod files;

@@ -1,7 +1,7 @@
 //! Formats: from a Kafka message's bytes to the records that it holds. Nothing here does I/O.
 //!
 //! A value is first read as a document of plain JSON, whatever its encoding. A change-data-capture
-//! format then finds rows in that document. docs/formats.md describes each.
+//! format then finds rows in that document. docs/reference/formats.md describes each.
 
 mod avro;
 mod caution;

@@ -1,4 +1,4 @@
-//! keylane beside its peers, on one broker, database and set of records. docs/performance.md has the method.
+//! keylane beside its peers, on one broker, database and set of records. docs/reference/performance.md has the method.
 //!
 //! Arguments choose works by name. `KEYLANE_BENCH_RUNS` and `KEYLANE_BENCH_RECORDS` change the sizes.
 

@@ -1,4 +1,4 @@
--- keylane's tables on PostgreSQL. docs/architecture.md explains the columns.
+-- keylane's tables on PostgreSQL. docs/internals/architecture.md explains the columns.
 
 -- Two sessions that create one table both find it missing, so instances that start together take turns.
 SELECT pg_advisory_xact_lock(hashtextextended('keylane_schema', 0));
