@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering::{Equal, Greater};
 
-use super::{AppliedVersion, GuardRow, may_be_misordered};
+use super::source_order::may_be_misordered;
+use super::{AppliedVersion, GuardRow};
 use crate::contract::Mode;
 use crate::guard::Entry;
 use crate::record::Body;
