@@ -10,7 +10,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::admin::Admin;
-use crate::pipeline::{Feed, Pipeline, Reloads, State};
+use crate::monitor::State;
+use crate::pipeline::{Feed, Pipeline, Reloads};
 
 pub struct Fleet {
     /// What a reload reads of the files.

@@ -54,7 +54,7 @@ impl Lines {
     }
 
     /// The next line that isn't blank.
-    pub fn next(&mut self) -> anyhow::Result<Option<Message>> {
+    pub fn next_message(&mut self) -> anyhow::Result<Option<Message>> {
         loop {
             self.number += 1;
             let mut line = Vec::new();

@@ -71,7 +71,7 @@ impl<'a> Ledger<'a> {
         match &status {
             Some(HeldStatus { turn: Some(turn), .. }) => drop(self.queue.insert((*turn, id))),
             Some(HeldStatus { state: State::Open, reason: Reason::Failed, .. }) => {
-                drop(self.failed.insert(id))
+                self.failed.insert(id);
             }
             _ => {}
         }

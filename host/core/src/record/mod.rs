@@ -64,7 +64,7 @@ impl Change {
     }
 
     /// What a plugin is told.
-    pub(crate) fn operation(&self) -> Operation {
+    pub fn operation(&self) -> Operation {
         match self {
             Self::Upsert { .. } | Self::Delete { flagged_row: Some(_), .. } => Operation::Upsert,
             Self::Delete { .. } => Operation::Delete,

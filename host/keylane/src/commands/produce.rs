@@ -42,7 +42,7 @@ pub(super) fn for_each_line(
     mut send: impl FnMut(&[u8], &[u8]) -> anyhow::Result<()>,
 ) -> anyhow::Result<u64> {
     let (mut lines, mut count) = (Lines::open(file, pipeline.plugin.contract())?, 0);
-    while let Some(message) = lines.next()? {
+    while let Some(message) = lines.next_message()? {
         let (number, value) = (message.offset.0, message.value.clone().unwrap_or_default());
         let records = pipeline.decoding.decoder.decode(message);
         let sent = kafka_key(&records).and_then(|key| send(key.as_bytes(), &value));

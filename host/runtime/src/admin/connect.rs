@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Problem, Shared, Site, Watched};
 use crate::kafka::Extent;
-use crate::pipeline::State;
+use crate::monitor::State;
 
 type Parameters = Query<Vec<(String, String)>>;
 

@@ -9,7 +9,7 @@ use axum::routing::get;
 
 use super::{Shared, Site};
 use crate::metrics::METRICS;
-use crate::pipeline::State;
+use crate::monitor::State;
 
 pub(super) fn routes() -> Router<Arc<Site>> {
     Router::new().route("/metrics", get(metrics)).route("/healthz", get(healthy)).route("/readyz", get(ready))

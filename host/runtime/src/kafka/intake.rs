@@ -9,7 +9,7 @@ use keylane_core::guard::AssignmentId;
 use keylane_core::{Failure, Message};
 
 use crate::decoding::Decoding;
-use crate::pipeline::{Arrival, Queue};
+use crate::queue::{Arrival, Queue};
 use crate::warnings::Warnings;
 
 pub(super) struct Intake<'a> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::pipeline::Monitor;
+use crate::monitor::Monitor;
 use crate::warnings::Warnings;
 
 /// Each has an obstacle of its own. The first one's is shown.

@@ -15,7 +15,7 @@ use super::obstacles::{Obstacles, Step};
 use super::session::{Interruption, POLL_WAIT, Session};
 use super::{KnownEpochs, SHORT_TIMEOUT, SavedOffsets, start};
 use crate::decoding::Decoding;
-use crate::pipeline::Queue;
+use crate::queue::Queue;
 
 /// Between two tries at placing the group, or at joining it.
 const RETRY_AFTER: Duration = Duration::from_secs(1);

@@ -64,7 +64,7 @@ impl Feed {
             Self::Kafka { .. } => {}
             Self::File(mut lines) => {
                 bar.set_length(lines.bytes_in_all);
-                while let Some(message) = lines.next()?
+                while let Some(message) = lines.next_message()?
                     && push(message.offset, decoding.decoder.decode(message))
                 {
                     bar.set_position(lines.bytes_read);

@@ -3,11 +3,8 @@
 mod calls;
 mod check;
 mod feed;
-mod gathering;
 mod held;
 mod load;
-mod monitor;
-mod queue;
 mod reload;
 mod running;
 mod settings;
@@ -27,20 +24,19 @@ use keylane_core::failure::backoff;
 use keylane_store::{Access, Registration};
 use keylane_wasm::Plugin;
 pub use load::{allow_lines, bundled, runtime};
-pub use monitor::{Monitor, State};
-pub use queue::{Arrival, Queue};
 pub use reload::Reloads;
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 pub use worker::guarded;
 
 use self::held::HeldWatch;
-use self::monitor::Loaded;
 use self::running::Running;
 use self::sizing::Sizing;
 use self::watch::Watched;
 use crate::decoding::Decoding;
 use crate::kafka::KnownEpochs;
+use crate::monitor::{Loaded, Monitor, State};
+use crate::queue::{Arrival, Queue};
 use crate::warnings::Warnings;
 
 pub struct Pipeline {

@@ -79,7 +79,7 @@ async fn held(site: Shared, Path(name): Path<String>) -> Result<Json<Value>, Pro
             "row": row.row.0,
             "reason": row.reason.name(),
             "key": row.key.as_ref().map(|key| clip(&key.to_string(), 500)),
-            "place": format!("{}/{} @ {}", row.delivery.topic, row.delivery.partition, row.delivery.offset.0),
+            "place": format!("{}/{} @ {}", row.address.topic, row.address.partition, row.address.offset.0),
             "age": advice::age(row.age),
             "error": row.error,
             "value": values.get(&row.row).map(|bytes| String::from_utf8_lossy(bytes)),
@@ -106,7 +106,7 @@ async fn resolve(
         .map_err(|why| Problem(StatusCode::CONFLICT, format!("such records stay: {why}")))?;
     let registration = registration(&mut store, &name).await?;
     store.give_order(&registration, order, &rows).await?;
-    let place = &held.delivery;
+    let place = &held.address;
     let _span = watched.pipeline.span().entered();
     tracing::info!(
         "an operator has asked for `{word}` of {}/{} offset {}",

@@ -115,7 +115,7 @@ async fn compare(stage: &Stage, clean: &Played, script: &Script) -> anyhow::Resu
     // What else is held depends on the order, and is the guard's doing.
     let failed = |played: &Played| -> Vec<String> {
         let failed = played.held.iter().filter(|row| row.reason == Reason::Failed);
-        failed.map(|row| format!("rejection of line {}", row.delivery.offset.0)).collect()
+        failed.map(|row| format!("rejection of line {}", row.address.offset.0)).collect()
     };
     let differences = [
         tables::differences(&clean.rows, &played.rows),

@@ -55,7 +55,7 @@ impl Report<'_> {
         let (Self { seed, runs, .. }, sample, mut parts) = (self, &self.stage.sample, Vec::new());
         if let Some(Played { counts, rows, calls, held, .. }) = self.clean {
             let held = held.iter().map(|row| {
-                format!("line {} is held as {}: {}", row.delivery.offset.0, row.reason.name(), row.error)
+                format!("line {} is held as {}: {}", row.address.offset.0, row.reason.name(), row.error)
             });
             let effects = rows.iter().cloned().chain(calls.iter().flat_map(Call::shown));
             parts.push(list(

@@ -23,7 +23,7 @@ impl Sample {
     pub fn read(file: &Path, pipeline: &Pipeline) -> anyhow::Result<Self> {
         let contract = pipeline.plugin.contract();
         let (mut lines, mut records) = (Lines::open(file, contract)?, Vec::new());
-        while let Some(message) = lines.next()? {
+        while let Some(message) = lines.next_message()? {
             records.extend(pipeline.decoding.decoder.decode(message));
             let fits = records.len() <= MAX_RECORDS && lines.bytes_read <= MAX_BYTES;
             ensure!(fits, "{}: a sample has at most {MAX_RECORDS} records and 64 MiB", file.display());

@@ -14,8 +14,8 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::Monitor;
-use super::gathering::BatchLinger;
+use crate::gathering::BatchLinger;
+use crate::monitor::Monitor;
 
 /// So many `failed` or `invalid` records in a row point at the set-up, and not at the records.
 const MAX_BAD_IN_A_ROW: u64 = 1_000;

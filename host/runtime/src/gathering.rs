@@ -13,7 +13,7 @@ const ENOUGH_RECORDS: u64 = 1_024;
 const PATIENCE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub(super) struct BatchLinger {
+pub struct BatchLinger {
     until: Duration,
     /// How many records had been read when it began.
     read: u64,
