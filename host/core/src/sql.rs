@@ -2,8 +2,45 @@
 
 use std::sync::Arc;
 
-/// keylane's own tables start with this, and no structured request reaches them.
+/// The names of keylane's own tables start with this prefix. No structured request reaches those tables.
 pub const OWN_TABLE_PREFIX: &str = "keylane_";
+
+/// A table as a pipeline or a plugin names it: `name` or `schema.name`, with its letter case kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TableName {
+    pub schema: Option<String>,
+    pub name: String,
+}
+
+impl TableName {
+    /// Splits `text` at its first dot outside quotes. A part in double quotes or backticks may contain dots.
+    pub fn parse(text: &str) -> Self {
+        let mut open_quote = None;
+        let is_separator = |&(_, character): &(usize, char)| {
+            match open_quote {
+                None if matches!(character, '"' | '`') => open_quote = Some(character),
+                Some(quote) if quote == character => open_quote = None,
+                _ => {}
+            }
+            open_quote.is_none() && character == '.'
+        };
+        match text.char_indices().find(is_separator) {
+            Some((dot, _)) => Self { schema: Some(unquoted(&text[..dot])), name: unquoted(&text[dot + 1..]) },
+            None => Self { schema: None, name: unquoted(text) },
+        }
+    }
+
+    /// Whether the name is reserved for keylane's own tables.
+    pub fn is_reserved(&self) -> bool {
+        self.name.to_lowercase().starts_with(OWN_TABLE_PREFIX)
+    }
+}
+
+fn unquoted(part: &str) -> String {
+    let inside =
+        |quote: &str| Some(part.strip_prefix(quote)?.strip_suffix(quote)?.replace(&quote.repeat(2), quote));
+    inside("\"").or_else(|| inside("`")).unwrap_or_else(|| part.to_owned())
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
@@ -21,7 +58,7 @@ pub enum Value {
 }
 
 impl Value {
-    /// Its text, if it is kept as text.
+    /// The value's text, for the variants that hold text.
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Decimal(text)
@@ -34,7 +71,7 @@ impl Value {
         }
     }
 
-    /// It written as text. NULL has none, and neither have bytes that aren't UTF-8.
+    /// The value written as text. `None` for NULL, and for bytes that are not UTF-8.
     pub fn into_text(self) -> Option<String> {
         match self {
             Self::Null => None,
@@ -82,7 +119,7 @@ pub type Row = Vec<Value>;
 pub enum ColumnKind {
     Boolean,
     Integer,
-    /// `scale` is how many digits it keeps after the point, where that is fixed.
+    /// `scale` is how many digits the column keeps after the point, if that number is fixed.
     Decimal {
         scale: Option<u32>,
     },
@@ -92,7 +129,7 @@ pub enum ColumnKind {
     Json,
     Date,
     Time,
-    /// `precision` is how many digits of a second it keeps.
+    /// `precision` is how many fractional digits of a second the column keeps.
     Timestamp {
         precision: u32,
     },
@@ -105,32 +142,32 @@ pub struct Column {
     pub name: String,
     pub kind: ColumnKind,
     pub sql_type: String,
-    /// In a database that wants values cast to their column's type.
+    /// Set if the database needs each value cast to the column's type.
     pub casts: Option<Casts>,
     pub nullable: bool,
-    /// Whether a new row needs a value for it.
+    /// Whether a new row needs a value for this column.
     pub required: bool,
     pub generated: bool,
-    /// Whether only a new row can be given a value for it.
+    /// Whether an INSERT can set this column but an UPDATE cannot.
     pub is_identity: bool,
-    /// Its collation, if that takes texts with different letters as equal.
+    /// The column's collation, if it ignores letter case or accents.
     pub folding_collation: Option<String>,
-    /// Whether it keeps trailing spaces, and yet ignores them when it compares.
+    /// Whether the column stores trailing spaces but ignores them in comparisons.
     pub ignores_padding: bool,
-    /// Its character set, if that may lack characters.
+    /// The column's character set, if it may not cover all of Unicode.
     pub narrow_charset: Option<String>,
-    /// The spatial reference system that all of its geometries must have.
+    /// The spatial reference system that every geometry in the column must have.
     pub srid: Option<u32>,
 }
 
 /// The types that a column's values are cast to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Casts {
-    /// With no limit on length, since a cast would cut a value short where assigning it fails.
+    /// The type without its length limit. A cast would truncate a long value, while an assignment fails.
     pub bare: String,
-    /// As the table has it, with its limits and its domain.
+    /// The type as the table declares it, with its limits and its domain.
     pub declared: String,
-    /// One that reads the value exactly, if the column's own would round it with no error.
+    /// A type that reads the value exactly. Set if the declared type would round a value without an error.
     pub exact: Option<String>,
 }
 
@@ -139,7 +176,8 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The unique indexes that cover whole columns of all rows.
     pub unique: Vec<Vec<String>>,
-    /// Whether an insert meets rules that an update needn't: a CHECK over several columns, a trigger, or an odd unique index.
+    /// Whether an INSERT can fail where an UPDATE of the same row would not. The causes are a CHECK over several
+    /// columns, a trigger, and a unique index that is partial, deferred or on an expression.
     pub has_other_rules: bool,
 }
 

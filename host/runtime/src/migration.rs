@@ -9,10 +9,10 @@ use crate::operator::advice;
 /// The migration that is due, if any. It fails unless the store's user may take every step. This writes nothing.
 pub async fn check(config: &Config) -> Result<Option<Migration>, Failure> {
     let mut connection = connection(config, Access::Inspect)?;
-    if !connection.needs_migration().await? {
+    if !connection.schema().needs_migration().await? {
         return Ok(None);
     }
-    let migration = connection.plan_migration().await?;
+    let migration = connection.schema().plan_migration().await?;
     if migration.denied.is_empty() {
         return Ok(Some(migration));
     }
@@ -36,7 +36,7 @@ pub async fn apply(config: &Config) -> Result<(), Failure> {
             "migrating the store to format {FORMAT}, which stops the instances of earlier releases"
         );
     }
-    connection(config, Access::Write)?.migrate().await
+    connection(config, Access::Write)?.schema().migrate().await
 }
 
 /// For a command that leaves the store as it is: says what `run` would do, or why it would refuse.

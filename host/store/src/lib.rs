@@ -24,6 +24,7 @@ mod seed;
 mod sqlite;
 mod statement;
 mod table_name;
+mod tables;
 mod target;
 mod tls;
 mod transaction;
@@ -35,6 +36,7 @@ pub use migration::{FORMAT, Migration};
 pub use offsets::SavedOffset;
 pub use pipelines::Registration;
 pub use seed::{Cursor, SeedSource};
+pub use tables::{DueRows, HeldRows, Offsets, Pipelines, Receipts, Schema, Seeds};
 pub use transaction::Transaction;
 
 /// The same cases on every run.

@@ -21,7 +21,7 @@ pub struct SavedOffset {
 
 impl Connection {
     /// Each of the group's offsets, and whether it was saved in the pipeline's present epoch.
-    pub async fn saved_offsets(
+    pub(crate) async fn saved_offsets(
         &mut self,
         pipeline: &Registration,
         group: &str,
@@ -45,7 +45,7 @@ impl Connection {
     }
 
     /// Each row stands alone, so this needs no transaction, and locks nothing that a batch does.
-    pub async fn save_offsets(
+    pub(crate) async fn save_offsets(
         &mut self,
         pipeline: &Registration,
         group: &str,
@@ -77,7 +77,7 @@ impl Connection {
     }
 
     /// Whether the pipeline was created in format 1, which kept no offsets, and has saved none since.
-    pub async fn predates_saved_offsets(&mut self, pipeline: &Registration) -> Result<bool, Failure> {
+    pub(crate) async fn predates_saved_offsets(&mut self, pipeline: &Registration) -> Result<bool, Failure> {
         self.connect().await?;
         let sql = "SELECT name FROM keylane_pipelines WHERE name = ? AND created_in_format = 1
                    AND NOT EXISTS (SELECT 1 FROM keylane_offsets WHERE pipeline = ?)";

@@ -16,14 +16,14 @@ use crate::transaction::Share;
 pub struct Registration {
     pub name: String,
     pub epoch: Epoch,
-    pub terms: StoredContract,
+    pub contract: StoredContract,
     /// Whether its row is of format 2. Commands other than `run` also work on a row of format 1.
     pub(crate) is_migrated: bool,
 }
 
 impl Registration {
     pub fn mode(&self) -> Result<Mode, Failure> {
-        Ok(Mode::from_name(&self.terms.mode).ok_or_else(|| damaged("contract"))?)
+        Ok(Mode::from_name(&self.contract.mode).ok_or_else(|| damaged("contract"))?)
     }
 
     /// The start of the epoch, which is all that each row needs to carry.
@@ -38,7 +38,7 @@ fn epoch_id(epoch: Epoch) -> Value {
 
 impl Connection {
     /// The pipeline as it was first run, if it has been. This writes nothing.
-    pub async fn registration(&mut self, name: &str) -> Result<Option<Registration>, Failure> {
+    pub(crate) async fn registration(&mut self, name: &str) -> Result<Option<Registration>, Failure> {
         if !self.has_tables().await? {
             return Ok(None);
         }
@@ -55,7 +55,7 @@ impl Connection {
             epoch = cells.array()?;
         }
         let terms = serde_json::from_slice(&cells.bytes()?).map_err(|_| damaged("contract"))?;
-        Ok(Some(Registration { name: name.to_owned(), epoch: Epoch(epoch), terms, is_migrated }))
+        Ok(Some(Registration { name: name.to_owned(), epoch: Epoch(epoch), contract: terms, is_migrated }))
     }
 
     async fn pipeline_row(&mut self, name: &str, columns: &str) -> DbResult<Option<Cells>> {
@@ -64,7 +64,11 @@ impl Connection {
     }
 
     /// Creates keylane's tables and starts an epoch with `terms`, unless the pipeline already has one.
-    pub async fn register(&mut self, name: &str, terms: &StoredContract) -> Result<Registration, Failure> {
+    pub(crate) async fn register(
+        &mut self,
+        name: &str,
+        terms: &StoredContract,
+    ) -> Result<Registration, Failure> {
         if let Some(registration) = self.registration(name).await? {
             return Ok(registration);
         }
@@ -85,7 +89,7 @@ impl Connection {
 
     /// Ends the pipeline's epoch, which stops its running instances, and returns how many guard rows
     /// went with it. Open and claimed held records stay, since they may be the only copies, but leave their queues.
-    pub async fn reset(&mut self, name: &str) -> Result<u64, Failure> {
+    pub(crate) async fn reset(&mut self, name: &str) -> Result<u64, Failure> {
         self.create_tables().await?;
         self.note_reset(name).await?;
         let mut transaction = self.begin().await?;

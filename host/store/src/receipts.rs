@@ -35,7 +35,7 @@ pub(crate) async fn read(
             && let Some(receipt) = snapshot.rows.get(key).and_then(|row| Receipt::wanted(record, row))
         {
             wanted.insert((key, receipt));
-            wanted.extend(pipeline.terms.id.is_none().then_some((key, PRUNED)));
+            wanted.extend(pipeline.contract.id.is_none().then_some((key, PRUNED)));
         }
     }
     for (key, receipt, mark) in find(connection, pipeline, &wanted).await? {
@@ -102,7 +102,7 @@ fn name(pipeline: &Registration, key: &Key, receipt: Receipt) -> Row {
 impl Connection {
     /// Removes some of the receipts that are older than `keep`, and returns whether more may be left.
     /// It locks their guard rows, so that no batch sees a receipt gone and its key not yet told.
-    pub async fn prune(&mut self, pipeline: &Registration, keep: Duration) -> Result<bool, Failure> {
+    pub(crate) async fn prune(&mut self, pipeline: &Registration, keep: Duration) -> Result<bool, Failure> {
         self.connect().await?;
         let sql = format!(
             "SELECT guard_key, receipt, {MARK_COLUMNS} FROM keylane_receipts {}

@@ -17,7 +17,7 @@ impl Connection {
     }
 
     /// The epochs that the pipeline has inherited. `None` if it was reset and has yet to [`inherit`](Self::inherit).
-    pub async fn inherited(&mut self, name: &str) -> Result<Option<Vec<Epoch>>, Failure> {
+    pub(crate) async fn inherited(&mut self, name: &str) -> Result<Option<Vec<Epoch>>, Failure> {
         if !self.has_tables().await? {
             return Ok(Some(Vec::new()));
         }
@@ -28,7 +28,7 @@ impl Connection {
     }
 
     /// Only the first call after a reset has an effect.
-    pub async fn inherit(&mut self, name: &str, epochs: &[Epoch]) -> Result<(), Failure> {
+    pub(crate) async fn inherit(&mut self, name: &str, epochs: &[Epoch]) -> Result<(), Failure> {
         let mut epochs: Vec<[u8; 16]> = epochs.iter().map(|epoch| epoch.0).collect();
         epochs.sort_unstable();
         epochs.dedup();

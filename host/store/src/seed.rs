@@ -35,7 +35,7 @@ impl SeedSource {
 
 impl Connection {
     /// Where a seed that was interrupted had come to.
-    pub async fn seed_cursor(
+    pub(crate) async fn seed_cursor(
         &mut self,
         pipeline: &Registration,
         source: &SeedSource,
@@ -67,7 +67,7 @@ impl Connection {
     }
 
     /// Saves `cursor` in the same transaction. Returns how many guard rows were raised.
-    pub async fn seed(
+    pub(crate) async fn seed(
         &mut self,
         pipeline: &Registration,
         source: &SeedSource,

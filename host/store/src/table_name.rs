@@ -12,19 +12,8 @@ pub(crate) struct TableName {
 
 impl TableName {
     pub fn new(text: &str) -> Self {
-        let mut open = None;
-        let is_boundary = |&(_, character): &(usize, char)| {
-            match open {
-                None if is_quote(character) => open = Some(character),
-                Some(mark) if mark == character => open = None,
-                _ => {}
-            }
-            open.is_none() && character == '.'
-        };
-        match text.char_indices().find(is_boundary) {
-            Some((dot, _)) => Self { schema: Some(unquoted(&text[..dot])), name: unquoted(&text[dot + 1..]) },
-            None => Self { schema: None, name: unquoted(text) },
-        }
+        let keylane_core::sql::TableName { schema, name } = keylane_core::sql::TableName::parse(text);
+        Self { schema, name }
     }
 
     /// `name` in the same schema, quoted.
@@ -42,16 +31,6 @@ impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.quoted(Dialect::Mysql))
     }
-}
-
-fn is_quote(character: char) -> bool {
-    matches!(character, '"' | '`')
-}
-
-fn unquoted(part: &str) -> String {
-    let inside =
-        |mark: &str| Some(part.strip_prefix(mark)?.strip_suffix(mark)?.replace(&mark.repeat(2), mark));
-    inside("\"").or_else(|| inside("`")).unwrap_or_else(|| part.to_owned())
 }
 
 #[cfg(test)]

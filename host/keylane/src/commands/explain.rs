@@ -13,14 +13,14 @@ use crate::console;
 pub async fn run(path: &Path, words: &[String], json: bool) -> anyhow::Result<()> {
     let config = Config::read(&pipeline_file(path)?, &[Part::Store])?.checked()?;
     let mut connection = config.connection(Access::Inspect)?;
-    let Some(registration) = connection.registration(&config.name).await? else {
+    let Some(registration) = connection.pipelines().registration(&config.name).await? else {
         let (name, store) = (&config.name, config.store()?);
         return Err(StartupError(format!(
             "nothing has landed, since `{name}` has never run on {store}, or its guard was reset"
         ))
         .into());
     };
-    let parts = registration.terms.key.len();
+    let parts = registration.contract.key.len();
     let keys = match words.iter().map(|word| Key::parse(word, parts)).collect() {
         Ok(keys) => keys,
         Err(_) if words.len() == parts => vec![Key::new(words)],

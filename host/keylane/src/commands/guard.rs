@@ -18,7 +18,7 @@ pub async fn reset(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
     if !yes && !console::confirm(&question)? {
         return Err(StartupError("nothing was reset; answer yes, or pass --yes".into()).into());
     }
-    let forgotten = config.connection(Access::Write)?.reset(name).await?;
+    let forgotten = config.connection(Access::Write)?.pipelines().reset(name).await?;
     match json {
         true => console::print(json!({ "pipeline": name, "forgotten": forgotten }))?,
         false => console::print(format!(

@@ -15,7 +15,7 @@ pub async fn run(Migrate { pipeline, print, yes }: Migrate, json: bool) -> anyho
     let name = &config.name;
     let store = config.store()?;
     let refuse = |failure: Failure| StartupError(format!("{}: {failure}", config.path.display()));
-    let plan = config.connection(Access::Inspect)?.plan_migration().await;
+    let plan = config.connection(Access::Inspect)?.schema().plan_migration().await;
     let Migration { from, statements, .. } = plan.map_err(refuse)?;
 
     let migrates = !print && migration::check(&config).await.map_err(refuse)?.is_some();

@@ -30,7 +30,7 @@ pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> 
     }
     let feed = Feed::Replay(Window { from, to, dry_run });
     pipeline.check(&feed).instrument(pipeline.span()).await.map_err(|failure| pipeline.refusal(&failure))?;
-    if pipeline.config.connection(Access::Inspect)?.registration(name).await?.is_none() {
+    if pipeline.config.connection(Access::Inspect)?.pipelines().registration(name).await?.is_none() {
         bail!(StartupError(format!("`{name}` has never run on this store, so no record is current")));
     }
 

@@ -34,17 +34,17 @@ pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
         pipeline.config.connection(Access::Inspect)?.seed_page(&source, &Vec::new()).await.map_err(refuse)?;
     highest(contract, first_page).map_err(StartupError)?;
     let mut connection = pipeline.config.connection(Access::Write)?;
-    let registration = connection.register(name, &contract.terms()).await?;
+    let registration = connection.pipelines().register(name, &contract.terms()).await?;
     pipeline.check_terms(&registration).map_err(refuse)?;
 
-    let mut cursor = connection.seed_cursor(&registration, &source).await?;
+    let mut cursor = connection.seeds().cursor(&registration, &source).await?;
     let (resumed, mut progress, mut raised, mut tries) =
         (!cursor.is_empty(), keylane_runtime::progress::Progress::new("read", "rows"), 0, 0);
     loop {
         let page = async {
             let (rows, next) = connection.seed_page(&source, &cursor).await?;
             let (count, versions) = (rows.len(), highest(contract, rows).map_err(Failure::Fatal)?);
-            Ok((count, connection.seed(&registration, &source, &versions, &next).await?, next))
+            Ok((count, connection.seeds().raise(&registration, &source, &versions, &next).await?, next))
         };
         match page.await {
             Ok((count, more, next)) => {

@@ -48,7 +48,7 @@ impl Watched {
         let name = self.pipeline.config.name.as_str();
         loop {
             let started = Instant::now();
-            if let Ok(summary) = async { self.store().await?.summarise_held(name).await }.await {
+            if let Ok(summary) = async { self.store().await?.held_rows().summary(name).await }.await {
                 for reason in Reason::ALL {
                     let count = summary.counts.get(reason).copied().unwrap_or(0);
                     METRICS.held.with_label_values(&[name, reason.name()]).set(count.cast_signed());

@@ -42,7 +42,7 @@ impl SavedOffsets {
 
     pub(super) fn load(&self) -> Result<BTreeMap<PartitionName, Saved>, Failure> {
         let rows =
-            self.runtime.block_on(self.connection.lock().saved_offsets(&self.pipeline, &self.group))?;
+            self.runtime.block_on(self.connection.lock().offsets().load(&self.pipeline, &self.group))?;
         let read = |(row, is_of_this_epoch): (SavedOffset, bool)| {
             let saved = Saved {
                 topic_id: TopicId(row.topic_id),
@@ -56,7 +56,7 @@ impl SavedOffsets {
 
     /// Whether the pipeline may have read Kafka before the store kept offsets, and has saved none since.
     pub(super) fn history_is_unknown(&self) -> Result<bool, Failure> {
-        self.runtime.block_on(self.connection.lock().predates_saved_offsets(&self.pipeline))
+        self.runtime.block_on(self.connection.lock().offsets().history_is_unknown(&self.pipeline))
     }
 
     /// For the next [`save`](Self::save). This doesn't block.
@@ -79,7 +79,7 @@ impl SavedOffsets {
             leader_epoch: position.leader_epoch,
         };
         let rows = unsaved.iter().map(row).collect();
-        self.runtime.block_on(connection.save_offsets(&self.pipeline, &self.group, rows))?;
+        self.runtime.block_on(connection.offsets().save(&self.pipeline, &self.group, rows))?;
         self.unsaved.lock().retain(|name, noted| unsaved.get(name) != Some(noted));
         Ok(())
     }

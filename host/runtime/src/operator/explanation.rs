@@ -30,12 +30,14 @@ pub async fn explain(
     file: &Path,
     key: &Key,
 ) -> Result<Explanation, Failure> {
-    let KeyState { row, held: states } = connection.key_state(pipeline, key).await?;
+    let KeyState { row, held: states } = connection.held_rows().key_state(pipeline, key).await?;
     let (applied, mode) = (row.and_then(|row| row.applied), pipeline.mode()?);
     let (filter, mut described, mut open) =
         (HeldFilter { key: Some(key.clone()), ..HeldFilter::default() }, Vec::<HeldRow>::new(), 0);
     let mut last = None;
-    while let page @ [.., end] = &connection.held(&pipeline.name, &filter, last.as_ref()).await?[..] {
+    while let page @ [.., end] =
+        &connection.held_rows().list(&pipeline.name, &filter, last.as_ref()).await?[..]
+    {
         let is_new_reason = last.is_none_or(|last: HeldRow| last.reason != end.reason);
         described.extend(page.iter().take(if is_new_reason { MAX_DESCRIBED } else { 0 }).cloned());
         (open, last) = (open + page.len(), Some(end.clone()));
@@ -46,7 +48,7 @@ pub async fn explain(
         Some(mark) => vec![status(&shown, mark), outlook(mode, mark)],
         None => vec![format!("Nothing has been applied for key {shown}.")],
     };
-    if applied.is_none() && pipeline.terms.key.iter().any(|selector| selector == "source.key") {
+    if applied.is_none() && pipeline.contract.key.iter().any(|selector| selector == "source.key") {
         sentences.push("A `source.key` starts with its table, as in shop.orders:7.".into());
     }
     if applied.as_ref().is_some_and(|mark| mark.operation() == Operation::Delete) && mode != Mode::Sequence {
@@ -87,7 +89,7 @@ pub async fn explain(
         sentences.push(format!(
             "None of its records is held. An update that you miss has yet to be read (look at the lag), is filtered out, has \
              another key (keys are [{}], compared as bytes), or is held as `invalid` with no key.",
-            pipeline.terms.key.join(", ")
+            pipeline.contract.key.join(", ")
         ));
     }
     let json = json!({

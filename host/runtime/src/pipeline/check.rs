@@ -22,10 +22,10 @@ impl Pipeline {
     pub async fn check_store(&self) -> Result<(), Failure> {
         self.decoding.decoder.inspect_contract();
         let mut connection = self.connection(Access::Inspect)?;
-        if let Some(saved) = connection.registration(&self.config.name).await? {
+        if let Some(saved) = connection.pipelines().registration(&self.config.name).await? {
             self.check_terms(&saved)?;
         }
-        connection.check_privileges().await?;
+        connection.schema().check_privileges().await?;
         open_instance(&self.plugin, &mut connection).await.map(drop)
     }
 
@@ -60,8 +60,8 @@ impl Pipeline {
     /// `stamps`, since an instance that starts meanwhile saves its epoch before it commits.
     pub async fn check_offsets(&self, stamps: Vec<CommitEpoch>) -> Result<(), Failure> {
         let (mut connection, name) = (self.connection(Access::Inspect)?, &self.config.name);
-        let Some(mut known) = connection.inherited(name).await? else { return Ok(()) };
-        known.extend(connection.registration(name).await?.map(|saved| saved.epoch));
+        let Some(mut known) = connection.pipelines().inherited_epochs(name).await? else { return Ok(()) };
+        known.extend(connection.pipelines().registration(name).await?.map(|saved| saved.epoch));
         kafka::check_stamps(stamps, &known).map_err(Failure::Fatal)
     }
 
@@ -72,7 +72,7 @@ impl Pipeline {
     }
 
     pub fn check_terms(&self, saved: &Registration) -> Result<(), Failure> {
-        let changes = saved.terms.changes(&self.plugin.contract().terms());
+        let changes = saved.contract.changes(&self.plugin.contract().terms());
         if changes.is_empty() {
             return Ok(());
         }

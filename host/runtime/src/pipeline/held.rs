@@ -53,7 +53,7 @@ impl HeldWatch {
         {
             return Ok(());
         }
-        let count = connection.count_held(&config.name).await?;
+        let count = connection.held_rows().count_needing_operator(&config.name).await?;
         *self.estimate.lock() = Some((count, Instant::now()));
         if count >= max {
             return Err(Failure::Fatal(format!(

@@ -130,17 +130,18 @@ impl Pipeline {
             crate::migration::apply(&self.config).await?;
         }
         let mut connection = self.connection(Access::Write)?;
-        let registration = connection.register(&self.config.name, &self.plugin.contract().terms()).await?;
+        let registration =
+            connection.pipelines().register(&self.config.name, &self.plugin.contract().terms()).await?;
         self.check_terms(&registration)?;
         if feed.window().is_none() {
             HeldWatch::default().check(&self.config, &mut connection).await?;
         }
         let (name, own) = (&self.config.name, registration.epoch);
-        let mut inherited = connection.inherited(name).await?;
+        let mut inherited = connection.pipelines().inherited_epochs(name).await?;
         if inherited.is_none() && matches!(feed, Feed::Kafka { .. }) {
             let epochs: Vec<_> = self.survey().await?.stamps.iter().map(|stamp| stamp.epoch).collect();
-            connection.inherit(name, &epochs).await?;
-            inherited = connection.inherited(name).await?;
+            connection.pipelines().inherit_epochs(name, &epochs).await?;
+            inherited = connection.pipelines().inherited_epochs(name).await?;
         }
         Ok((registration, KnownEpochs { own, known: inherited.into_iter().flatten().chain([own]).collect() }))
     }

@@ -92,7 +92,8 @@ impl Running {
         let working = async {
             while tasks.join_next().await.is_some() {}
             if shift.sizing.callers > 0
-                && let Err(failure) = connection.give_up_claims(&self.registration, self.owner).await
+                && let Err(failure) =
+                    connection.due_rows().release_claims(&self.registration, self.owner).await
             {
                 tracing::warn!("unfinished calls will be repeated once their leases end: {failure}");
             }

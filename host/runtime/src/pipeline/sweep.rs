@@ -64,10 +64,10 @@ impl Sweeper {
         let running = Arc::clone(&self.running);
         let Running { pipeline, registration, queue, .. } = &*running;
         if self.last.is_none() && queue.feed_has_ended() {
-            self.last = Some(self.connection.last_held().await?);
+            self.last = Some(self.connection.due_rows().last_row().await?);
         }
         let (in_hand, room) = queue.swept();
-        let swept = self.connection.sweep(registration, &in_hand, room).await?;
+        let swept = self.connection.due_rows().poll(registration, &in_hand, room).await?;
         let mut records = Vec::with_capacity(swept.len());
         for row in swept {
             let decoded = if row.skipped {
@@ -83,13 +83,13 @@ impl Sweeper {
         if self.prune_at <= now {
             self.prune_at = now + PRUNE_INTERVAL.min(keep);
             if pipeline.plugin.contract().mode == Mode::Every
-                && self.connection.prune(registration, keep).await?
+                && self.connection.receipts().prune(registration, keep).await?
             {
                 self.prune_at = now;
             }
         }
         if let Some(last) = self.last
-            && !self.connection.has_pending(registration, last).await?
+            && !self.connection.due_rows().has_pending(registration, last).await?
         {
             self.report_gaps(Duration::ZERO).await?;
             queue.stop();
@@ -107,7 +107,7 @@ impl Sweeper {
         }
         let (config, mut keys) = (&self.running.pipeline.config, HashSet::new());
         let filter = HeldFilter { reason: Some(Reason::Early), ..HeldFilter::default() };
-        let rows = self.connection.held(&config.name, &filter, None).await?;
+        let rows = self.connection.held_rows().list(&config.name, &filter, None).await?;
         for row in rows.iter().filter(|row| row.age >= at_least && !row.orphaned && row.request.is_none()) {
             let Some(key) = row.key.as_ref().filter(|key| keys.insert(*key)) else { continue };
             if keys.len() > GAPS_REPORTED {

@@ -53,7 +53,7 @@ pub enum Order {
 
 impl Connection {
     /// The page of a pipeline's open records that follows `after`: by reason, and then oldest first.
-    pub async fn held(
+    pub(crate) async fn held(
         &mut self,
         pipeline: &str,
         filter: &HeldFilter,
@@ -100,7 +100,7 @@ impl Connection {
     }
 
     /// How many of a pipeline's records await an operator.
-    pub async fn count_held(&mut self, pipeline: &str) -> Result<u64, Failure> {
+    pub(crate) async fn count_held(&mut self, pipeline: &str) -> Result<u64, Failure> {
         self.connect().await?;
         let reasons = Reason::ALL.iter().filter(|reason| reason.needs_operator());
         let reasons: Vec<String> = reasons.map(|reason| format!("'{}'", reason.name())).collect();
@@ -115,7 +115,7 @@ impl Connection {
 
     /// Gives an order for rows of one page, and returns to how many it applied: those that are still
     /// open for the reason that the operator saw. No batch of the pipeline runs meanwhile.
-    pub async fn give_order(
+    pub(crate) async fn give_order(
         &mut self,
         pipeline: &Registration,
         order: Order,

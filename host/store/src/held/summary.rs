@@ -32,7 +32,7 @@ pub struct KeyState {
 }
 
 impl Connection {
-    pub async fn summarise_held(&mut self, pipeline: &str) -> Result<HeldSummary, Failure> {
+    pub(crate) async fn summarise_held(&mut self, pipeline: &str) -> Result<HeldSummary, Failure> {
         let (mut summary, mut firsts) = (HeldSummary::default(), Vec::new());
         if !self.has_tables().await? {
             return Ok(summary);
@@ -57,7 +57,7 @@ impl Connection {
     }
 
     /// The start of each row's value.
-    pub async fn previews(&mut self, rows: Vec<RowId>) -> Result<HashMap<RowId, Vec<u8>>, Failure> {
+    pub(crate) async fn previews(&mut self, rows: Vec<RowId>) -> Result<HashMap<RowId, Vec<u8>>, Failure> {
         self.connect().await?;
         let head = format!(
             "SELECT id, SUBSTR(kafka_value, 1, {PREVIEW_BYTES}) FROM keylane_held WHERE kafka_value IS NOT NULL AND id IN ("
@@ -76,7 +76,11 @@ impl Connection {
     }
 
     /// It locks nothing.
-    pub async fn key_state(&mut self, pipeline: &Registration, key: &Key) -> Result<KeyState, Failure> {
+    pub(crate) async fn key_state(
+        &mut self,
+        pipeline: &Registration,
+        key: &Key,
+    ) -> Result<KeyState, Failure> {
         self.connect().await?;
         let row = guard_rows::read(self, pipeline, &[key], "").await?.remove(key);
         let sql = format!(

@@ -20,7 +20,7 @@ const MAX_ROWS_OF_A_QUEUE: usize = 256;
 impl Connection {
     /// The rows that are due and not `in_hand`, with those behind them in their queues, up to
     /// `rows` and about `bytes`. Each key's are in order.
-    pub async fn sweep(
+    pub(crate) async fn sweep(
         &mut self,
         pipeline: &Registration,
         in_hand: &HashSet<RowId>,
@@ -72,14 +72,18 @@ impl Connection {
     }
 
     /// The newest row of all, or one before the first.
-    pub async fn last_held(&mut self) -> Result<RowId, Failure> {
+    pub(crate) async fn last_held(&mut self) -> Result<RowId, Failure> {
         self.connect().await?;
         let row = self.query("SELECT COALESCE(MAX(id), 0) FROM keylane_held", Row::new()).await?.pop();
         Ok(RowId(Cells::new(row.unwrap_or_default()).integer()?))
     }
 
     /// Whether any row up to `last` will be tried, now or after a wait, with no help from an operator or Kafka.
-    pub async fn has_pending(&mut self, pipeline: &Registration, last: RowId) -> Result<bool, Failure> {
+    pub(crate) async fn has_pending(
+        &mut self,
+        pipeline: &Registration,
+        last: RowId,
+    ) -> Result<bool, Failure> {
         self.connect().await?;
         let sql = format!(
             "SELECT 1 FROM keylane_held {} WHERE epoch_id = ? AND due_at IS NOT NULL AND id <= ? LIMIT 1",
@@ -89,7 +93,11 @@ impl Connection {
     }
 
     /// Ends the leases of `owner`, which has no call under way, so that nobody waits for them.
-    pub async fn give_up_claims(&mut self, pipeline: &Registration, owner: Owner) -> Result<(), Failure> {
+    pub(crate) async fn give_up_claims(
+        &mut self,
+        pipeline: &Registration,
+        owner: Owner,
+    ) -> Result<(), Failure> {
         self.connect().await?;
         let (index, now) = (self.dialect().index("by_due"), self.dialect().now());
         let sql = format!(

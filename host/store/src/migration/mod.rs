@@ -34,7 +34,7 @@ pub struct Migration {
 
 impl Connection {
     /// Whether [`migrate`](Self::migrate) has anything to do. This writes nothing.
-    pub async fn needs_migration(&mut self) -> Result<bool, Failure> {
+    pub(crate) async fn needs_migration(&mut self) -> Result<bool, Failure> {
         for step in STEPS {
             if self.is_pending(step).await? {
                 return Ok(true);
@@ -44,7 +44,7 @@ impl Connection {
     }
 
     /// This writes nothing.
-    pub async fn plan_migration(&mut self) -> Result<Migration, Failure> {
+    pub(crate) async fn plan_migration(&mut self) -> Result<Migration, Failure> {
         let mut migration =
             Migration { from: self.format().await?, statements: Vec::new(), denied: Vec::new() };
         for step in STEPS {
@@ -66,7 +66,7 @@ impl Connection {
 
     /// Brings the store to the present format, which stops the instances of earlier releases.
     /// See first, with [`plan_migration`](Self::plan_migration), that nothing is denied.
-    pub async fn migrate(&mut self) -> Result<(), Failure> {
+    pub(crate) async fn migrate(&mut self) -> Result<(), Failure> {
         for step in STEPS {
             self.take(step).await?;
         }

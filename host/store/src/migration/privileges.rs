@@ -27,7 +27,7 @@ const TABLES: [(&str, i64, &[Privilege]); 8] = [
 impl Connection {
     /// Fails unless the user may use the tables of the store's format, and create them if there are none.
     /// This writes nothing.
-    pub async fn check_privileges(&mut self) -> Result<(), Failure> {
+    pub(crate) async fn check_privileges(&mut self) -> Result<(), Failure> {
         let format = self.format().await?;
         for (table, since, privileges) in TABLES {
             let privileges = match format {

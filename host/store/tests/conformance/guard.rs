@@ -59,7 +59,10 @@ struct Store {
 impl Store {
     fn new(database: &Database, name: &str) -> Self {
         let mut connection = connect(database, Access::Write);
-        Self { pipeline: block_on(connection.register(name, &contract().terms())).unwrap(), connection }
+        Self {
+            pipeline: block_on(connection.pipelines().register(name, &contract().terms())).unwrap(),
+            connection,
+        }
     }
 
     fn commit(&mut self, entries: &[Entry]) -> Result<Vec<Outcome>, Failure> {
@@ -87,7 +90,7 @@ impl Store {
     }
 
     fn held(&mut self, filter: HeldFilter) -> Vec<(i64, Reason)> {
-        let rows = block_on(self.connection.held(&self.pipeline.name, &filter, None)).unwrap();
+        let rows = block_on(self.connection.held_rows().list(&self.pipeline.name, &filter, None)).unwrap();
         rows.into_iter().map(|row| (row.address.offset.0, row.reason)).collect()
     }
 }
@@ -174,7 +177,7 @@ fn an_operator_is_not_starved_by_batches(server: Server) {
     let mut running = block_on(first.connection.begin()).unwrap();
     block_on(running.lock(&first.pipeline, &[])).unwrap();
     std::thread::scope(|scope| {
-        let reset = scope.spawn(|| block_on(connect(&database, Access::Write).reset("p")));
+        let reset = scope.spawn(|| block_on(connect(&database, Access::Write).pipelines().reset("p")));
         until("the reset waits", || database.queued() == 1);
         let next = scope.spawn(|| second.commit(&[]));
         until("the next batch waits", || database.queued() == 2);
@@ -219,7 +222,7 @@ fn held_records_are_kept_whole_listed_and_not_held_twice(server: Server) {
         (Store::new(&database, "p"), [r#"{"k":1,"v":1}"#, r#"{"k":1,"v":1,"x":1}"#, r#"{"k":2}"#]);
     assert_eq!(store.run(0, &values), [Applied, Held(Reason::Conflict), Held(Reason::Invalid)]);
     assert_eq!(store.run(0, &values), [Duplicate; 3]);
-    assert_eq!(block_on(store.connection.count_held("p")), Ok(2));
+    assert_eq!(block_on(store.connection.held_rows().count_needing_operator("p")), Ok(2));
     assert_eq!(
         store.held(HeldFilter { key: Some(Key::new(&["2"])), reason: None, row: None }),
         [(2, Reason::Invalid)]
@@ -253,7 +256,7 @@ fn a_reset_ends_the_epoch_and_keeps_open_held_records(server: Server) {
         (Store::new(&database, "p"), Store::new(&database, "q"), [r#"{"k":1,"v":1}"#, "{}"]);
     old.run(0, &values);
     other.run(0, &values);
-    assert_eq!(block_on(connect(&database, Access::Write).reset("p")), Ok(1));
+    assert_eq!(block_on(connect(&database, Access::Write).pipelines().reset("p")), Ok(1));
     assert!(matches!(old.commit(batch(0, &values).next_transaction().unwrap()), Err(Failure::Fatal(_))));
 
     let mut new = Store::new(&database, "p");
@@ -266,10 +269,10 @@ fn a_reset_ends_the_epoch_and_keeps_open_held_records(server: Server) {
 
 fn the_first_contract_is_the_one_that_is_saved(server: Server) {
     let database = Database::new(server);
-    assert_eq!(block_on(connect(&database, Access::Inspect).registration("p")), Ok(None));
+    assert_eq!(block_on(connect(&database, Access::Inspect).pipelines().registration("p")), Ok(None));
     let mut store = Store::new(&database, "p");
     let other = Contract::new(Declaration::new(&["key"], &["offset"])).unwrap().terms();
-    assert_eq!(block_on(store.connection.register("p", &other)), Ok(store.pipeline));
+    assert_eq!(block_on(store.connection.pipelines().register("p", &other)), Ok(store.pipeline));
 }
 
 fn the_tables_of_a_later_release_are_refused(server: Server) {
@@ -277,7 +280,7 @@ fn the_tables_of_a_later_release_are_refused(server: Server) {
     let mut store = Store::new(&database, "p");
     database.run("INSERT INTO keylane_schema VALUES (3)");
     assert!(
-        matches!(block_on(store.connection.registration("p")), Err(Failure::Fatal(why)) if why.contains("upgrade keylane"))
+        matches!(block_on(store.connection.pipelines().registration("p")), Err(Failure::Fatal(why)) if why.contains("upgrade keylane"))
     );
 }
 

@@ -28,8 +28,8 @@ impl Selected {
     async fn open(path: &Path, selection: Selection) -> anyhow::Result<Self> {
         let config = Config::read(&pipeline_file(path)?, &[Part::Store])?.checked()?;
         let mut connection = config.connection(Access::Inspect)?;
-        let registration = connection.registration(&config.name).await?;
-        let parts = registration.as_ref().map_or(1, |saved| saved.terms.key.len());
+        let registration = connection.pipelines().registration(&config.name).await?;
+        let parts = registration.as_ref().map_or(1, |saved| saved.contract.key.len());
         let key = selection.key.map(|text| Key::parse(&text, parts).map_err(StartupError)).transpose()?;
         Ok(Self {
             config,
@@ -42,7 +42,8 @@ impl Selected {
 
     /// Rows of one reason.
     async fn next_page(&mut self) -> anyhow::Result<Option<Vec<HeldRow>>> {
-        let page = self.connection.held(&self.config.name, &self.filter, self.last.as_ref()).await?;
+        let page =
+            self.connection.held_rows().list(&self.config.name, &self.filter, self.last.as_ref()).await?;
         self.last = page.last().cloned();
         Ok(self.last.is_some().then_some(page))
     }

@@ -43,8 +43,10 @@ pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bo
                 "the guard of `{name}` was reset; run the pipeline once, and then this command"
             ))
         };
-        done +=
-            connection.give_order(selected.registration.as_ref().ok_or_else(refusal)?, order, &rows).await?;
+        done += connection
+            .held_rows()
+            .give_order(selected.registration.as_ref().ok_or_else(refusal)?, order, &rows)
+            .await?;
     }
 
     let (count, said) = action.words();

@@ -65,9 +65,9 @@ async fn held(site: Shared, Path(name): Path<String>) -> Result<Json<Value>, Pro
     let (mut store, mut rows) = (site.find(&name)?.store().await?, Vec::new());
     for &reason in Reason::ALL {
         let filter = HeldFilter { reason: Some(reason), ..HeldFilter::default() };
-        rows.extend(store.held(&name, &filter, None).await?.into_iter().take(MAX_SHOWN));
+        rows.extend(store.held_rows().list(&name, &filter, None).await?.into_iter().take(MAX_SHOWN));
     }
-    let values = store.previews(rows.iter().map(|row| row.row).collect()).await?;
+    let values = store.held_rows().previews(rows.iter().map(|row| row.row).collect()).await?;
     let show = |row: &keylane_store::HeldRow| {
         // Skipping a record that only waits is for the command line, where it must be asked for by name.
         let suits = |(_, action): &&(&str, Action)| {
@@ -98,14 +98,16 @@ async fn resolve(
     let (watched, (_, action)) =
         (site.find(&name)?, ACTIONS.into_iter().find(|(known, _)| *known == word).ok_or_else(gone)?);
     let mut store = watched.store().await?;
-    let rows =
-        store.held(&name, &HeldFilter { row: Some(RowId(row)), ..HeldFilter::default() }, None).await?;
+    let rows = store
+        .held_rows()
+        .list(&name, &HeldFilter { row: Some(RowId(row)), ..HeldFilter::default() }, None)
+        .await?;
     let held = rows.first().ok_or_else(gone)?;
     let order = action
         .order(held, None)
         .map_err(|why| Problem(StatusCode::CONFLICT, format!("such records stay: {why}")))?;
     let registration = registration(&mut store, &name).await?;
-    store.give_order(&registration, order, &rows).await?;
+    store.held_rows().give_order(&registration, order, &rows).await?;
     let place = &held.address;
     let _span = watched.pipeline.span().entered();
     tracing::info!(
@@ -130,13 +132,14 @@ async fn explain(
     let watched = site.find(&name)?;
     let mut store = watched.store().await?;
     let registration = registration(&mut store, &name).await?;
-    let key = Key::parse(&key, registration.terms.key.len())
+    let key = Key::parse(&key, registration.contract.key.len())
         .map_err(|why| Problem(StatusCode::BAD_REQUEST, why))?;
     Ok(Json(explanation::explain(&mut store, &registration, &watched.pipeline.config.path, &key).await?.json))
 }
 
 async fn registration(store: &mut Connection, name: &str) -> Result<Registration, Problem> {
     store
+        .pipelines()
         .registration(name)
         .await?
         .ok_or_else(|| Problem(StatusCode::CONFLICT, "the pipeline has yet to start on its store".into()))

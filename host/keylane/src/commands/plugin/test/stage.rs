@@ -61,8 +61,10 @@ impl Stage {
         let tables = Tables::of(&database, &ignored)?;
         let first_rows = tables.rows(&database)?;
         let (recorder, mut connection) = (pipeline.plugin.record_requests(), connect(&pipeline, &file)?);
-        let registration =
-            connection.register(&pipeline.config.name, &pipeline.plugin.contract().terms()).await?;
+        let registration = connection
+            .pipelines()
+            .register(&pipeline.config.name, &pipeline.plugin.contract().terms())
+            .await?;
         open_instance(&pipeline.plugin, &mut connection).await?;
         Ok(Self { pipeline, sample, ignored, tables, first_rows, recorder, registration, folder })
     }
@@ -140,8 +142,11 @@ impl Run<'_> {
         while self.backlog.next_ready().is_some() {
             self.batch().await?;
             if self.backlog.next_ready().is_none() {
-                for row in
-                    self.connection.sweep(registration, &HashSet::new(), (usize::MAX, usize::MAX)).await?
+                for row in self
+                    .connection
+                    .due_rows()
+                    .poll(registration, &HashSet::new(), (usize::MAX, usize::MAX))
+                    .await?
                 {
                     self.backlog.push_swept(
                         row.row,
@@ -249,7 +254,7 @@ impl Run<'_> {
     async fn held(&mut self) -> Result<Vec<HeldRow>, Failure> {
         let (name, all, mut rows) =
             (&self.stage.registration.name, HeldFilter::default(), Vec::<HeldRow>::new());
-        while let page = self.connection.held(name, &all, rows.last()).await?
+        while let page = self.connection.held_rows().list(name, &all, rows.last()).await?
             && !page.is_empty()
         {
             rows.extend(page);
