@@ -1,5 +1,6 @@
 //! What a plugin may ask of the database, as data: the WASM host makes requests, and a store answers.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// The names of keylane's own tables start with this prefix. No structured request reaches those tables.
@@ -154,10 +155,22 @@ pub struct Column {
     pub folding_collation: Option<String>,
     /// Whether the column stores trailing spaces but ignores them in comparisons.
     pub ignores_padding: bool,
+    /// Whether the column keeps letter case apart, and yet takes some different texts as equal, such as the two
+    /// Unicode forms of `é`.
+    pub has_inexact_collation: bool,
+    /// What the database would store in place of NULL, with no error.
+    pub null_replacement: Option<NullReplacement>,
     /// The column's character set, if it may not cover all of Unicode.
     pub narrow_charset: Option<String>,
     /// The spatial reference system that every geometry in the column must have.
     pub srid: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NullReplacement {
+    /// `AUTO_INCREMENT`, or SQLite's row id.
+    NextNumber,
+    CurrentTime,
 }
 
 /// The types that a column's values are cast to.
@@ -169,6 +182,17 @@ pub struct Casts {
     pub declared: String,
     /// A type that reads the value exactly. Set if the declared type would round a value without an error.
     pub exact: Option<String>,
+    /// The composites, ranges and domains that the table's columns use, at any depth, by name.
+    pub derived: Arc<BTreeMap<String, DerivedType>>,
+}
+
+/// A type that is defined in terms of others, which are given by name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DerivedType {
+    Domain(String),
+    Composite(Vec<String>),
+    /// A range or a multirange, with the type of its bounds.
+    Range(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -201,9 +201,17 @@ impl Decoder {
         if self.settings.tombstones == Tombstones::Ignore || self.settings.format.captures_changes() {
             return Ok(ignored(message));
         }
-        let (key, types) = self.read_key(message)?;
-        let context =
-            key.is_some().then(|| Context { key, key_types: types.clone(), types, ..Context::default() });
+        let (key, key_types) = self.read_key(message)?;
+        // A plugin matches a plain JSON key to rows more loosely. So a tombstone must count as typed, as the format's
+        // other records do, even if its key is bare text.
+        let types = match (&key_types, self.settings.format) {
+            (_, Format::Json | Format::Raw) | (Types::Logical(..) | Types::Schemaless(_), _) => {
+                key_types.clone()
+            }
+            (Types::Plain, _) => Types::logical([]),
+        };
+        let has_context = key.is_some() || types != Types::Plain;
+        let context = has_context.then(|| Context { key, key_types, types, ..Context::default() });
         Ok(vec![self.identify(message, Reading { index: 0, value: Decoded::Deleted(None), context })])
     }
 

@@ -2,6 +2,7 @@
 
 use keylane_core::contract::Mode;
 use keylane_core::contract::filter::{Condition, Filter};
+use keylane_core::record::context::Types;
 
 use super::*;
 use crate::Tombstones;
@@ -60,6 +61,23 @@ fn a_tombstone_is_a_delete_unless_it_is_ignored() {
     assert_eq!(tombstone(Format::Json, Tombstones::Delete), "k@5 deleted");
     assert_eq!(tombstone(Format::Json, Tombstones::Ignore), "ignored");
     assert_eq!(tombstone(Format::Debezium, Tombstones::Delete), "ignored");
+}
+
+#[test]
+fn a_tombstone_with_a_bare_key_is_typed_unless_its_format_is_plain() {
+    for (format, is_typed) in [
+        (Format::Json, false),
+        (Format::Raw, false),
+        (Format::ConnectJson, true),
+        (Format::Avro, true),
+        (Format::Protobuf, true),
+    ] {
+        let record =
+            decoder(format, "key", "offset").decode(Message { value: None, ..message("Bob", "") }).remove(0);
+        assert_eq!(show(&record), "Bob@5 deleted");
+        let types = record.context.map(|context| context.types.clone()).unwrap_or_default();
+        assert_eq!(matches!(types, Types::Logical(..)), is_typed, "{format:?}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use keylane_core::sql::{Column, ColumnKind, Table};
+use keylane_core::sql::{Column, ColumnKind, NullReplacement, Table};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Row};
 
@@ -50,6 +50,10 @@ pub(super) async fn describe(conn: &mut Conn, table: &TableName, definition: &st
     let mut indexes: BTreeMap<Option<String>, Vec<Option<String>>> = BTreeMap::new();
     for part in parts.iter().filter(|part| cell(part, "Non_unique").as_deref() == Some("0")) {
         let whole_column = cell(part, "Column_name").filter(|_| cell(part, "Sub_part").is_none());
+        // MariaDB adds this column to each unique index. All current rows have the same value in it.
+        if whole_column.as_deref().is_some_and(|column| is_row_end(definition, column)) {
+            continue;
+        }
         indexes.entry(cell(part, "Key_name")).or_default().push(whole_column);
     }
     let unique: Vec<Vec<String>> =
@@ -82,6 +86,14 @@ fn column(row: &Row, definition: &str) -> Column {
             && !extra.contains("auto_increment"),
         ignores_padding: keeps_spaces && collation.as_deref().is_some_and(pads),
         narrow_charset: charset.filter(|charset| *charset != "utf8mb4").map(str::to_owned),
+        has_inexact_collation: collation
+            .as_deref()
+            .is_some_and(|name| !name.ends_with("_ci") && !name.ends_with("_bin")),
+        null_replacement: if extra.contains("auto_increment") {
+            Some(NullReplacement::NextNumber)
+        } else {
+            (!nullable && sql_type.starts_with("timestamp")).then_some(NullReplacement::CurrentTime)
+        },
         folding_collation: collation.filter(|collation| collation.ends_with("_ci")),
         srid: srid(definition, &quoted),
         name,
@@ -94,9 +106,20 @@ fn column(row: &Row, definition: &str) -> Column {
 
 /// From a line such as "`place` point NOT NULL /*!80003 SRID 4326 */".
 fn srid(definition: &str, quoted_name: &str) -> Option<u32> {
-    let (_, rest) = definition.split_once(&format!("\n  {quoted_name} "))?;
-    let (_, rest) = rest.lines().next()?.split_once(" /*!80003 SRID ")?;
+    let (_, rest) = column_definition(definition, quoted_name)?.split_once(" /*!80003 SRID ")?;
     rest.split(' ').next()?.parse().ok()
+}
+
+/// Whether `column` ends the validity period of a row in a system-versioned table.
+fn is_row_end(definition: &str, column: &str) -> bool {
+    let line = column_definition(definition, &Dialect::Mysql.quoted(column));
+    line.and_then(|line| line.split('\'').next())
+        .is_some_and(|line| line.contains(" GENERATED ALWAYS AS ROW END"))
+}
+
+/// What follows a column's name on its line of `CREATE TABLE`.
+fn column_definition<'a>(definition: &'a str, quoted_name: &str) -> Option<&'a str> {
+    definition.split_once(&format!("\n  {quoted_name} "))?.1.lines().next()
 }
 
 fn kind(sql_type: &str) -> ColumnKind {

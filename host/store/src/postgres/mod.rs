@@ -18,7 +18,7 @@ use tokio::task::JoinHandle;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Config, Statement};
 
-pub(crate) use self::shape::kind as column_kind;
+pub(crate) use self::shape::{exact_type, kind as column_kind};
 use self::values::{Cell, Parameter};
 use crate::connection::LOCK_WAIT;
 use crate::driver::{Answer, Driver, Privilege};

@@ -1,8 +1,9 @@
 //! Reads a table's shape, and what the user may do to it, from PostgreSQL's catalogue.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use keylane_core::sql::{Casts, Column, ColumnKind, Row, Table};
+use keylane_core::sql::{Casts, Column, ColumnKind, DerivedType, Row, Table};
 
 use super::Postgres;
 use crate::cells::Cells;
@@ -10,6 +11,20 @@ use crate::dialect::Dialect;
 use crate::driver::{Driver, Privilege};
 use crate::error::{DbResult, Kind};
 use crate::table_name::TableName;
+
+const CATALOGUE_TYPES: [&str; 11] = [
+    "regclass",
+    "regcollation",
+    "regconfig",
+    "regdictionary",
+    "regnamespace",
+    "regoper",
+    "regoperator",
+    "regproc",
+    "regprocedure",
+    "regrole",
+    "regtype",
+];
 
 /// Unlike a cast to `regclass` it never fails, which would end the transaction.
 const THE_TABLE: &str = "FROM pg_class AS class JOIN pg_namespace AS space ON space.oid = relnamespace
@@ -36,6 +51,20 @@ const COLUMNS: &str = "WITH RECURSIVE typed AS (
     FROM typed JOIN pg_type ON pg_type.oid = type
         JOIN pg_attribute USING (attnum) LEFT JOIN pg_collation ON pg_collation.oid = attcollation
     WHERE attrelid = $1::text::regclass ORDER BY attnum, step DESC";
+
+/// Each composite, range and domain that the table uses, with one row for each type that it is made of. A multirange
+/// is found through JSON, because `rngmultitypid` exists only from PostgreSQL 14.
+const DERIVED_TYPES: &str = "WITH RECURSIVE used(owner, ordinal, type, modifier) AS (
+        SELECT 0::oid, 0, atttypid, -1 FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0
+        UNION SELECT own.oid, part.* FROM used JOIN pg_type AS own ON own.oid = type, LATERAL (
+            SELECT 0, own.typbasetype, own.typtypmod WHERE own.typtype = 'd'
+            UNION ALL SELECT 0, own.typelem, -1 WHERE own.typtype = 'b' AND own.typelem <> 0
+            UNION ALL SELECT attnum::int, atttypid, atttypmod FROM pg_attribute
+                WHERE attrelid = own.typrelid AND attnum > 0 AND NOT attisdropped
+            UNION ALL SELECT 0, rngsubtype, -1 FROM pg_range WHERE own.typtype IN ('r', 'm')
+                AND own.oid IN (rngtypid, (to_jsonb(pg_range) ->> 'rngmultitypid')::oid)) AS part)
+    SELECT format_type(owner, -1), typtype::text, format_type(type, modifier)
+    FROM used JOIN pg_type ON pg_type.oid = owner WHERE typtype <> 'b' ORDER BY owner, ordinal";
 
 const UNIQUE_PARTS: &str =
     "SELECT indexrelid::bigint, indimmediate, CASE WHEN indisvalid AND indpred IS NULL THEN attname END
@@ -82,8 +111,9 @@ pub(super) async fn definition(driver: &mut Postgres, table: &TableName) -> DbRe
 
 pub(super) async fn describe(driver: &mut Postgres, table: &TableName) -> DbResult<Table> {
     let name: Row = vec![table.quoted(Dialect::Postgres).as_str().into()];
-    let columns =
-        ask(driver, COLUMNS, name.clone()).await?.into_iter().map(column).collect::<DbResult<_>>()?;
+    let derived = Arc::new(derived_types(ask(driver, DERIVED_TYPES, name.clone()).await?)?);
+    let columns = ask(driver, COLUMNS, name.clone()).await?;
+    let columns = columns.into_iter().map(|cells| column(cells, &derived)).collect::<DbResult<_>>()?;
 
     let (mut indexes, mut has_other_rules) = (BTreeMap::<i64, Vec<Option<String>>>::new(), false);
     for mut part in ask(driver, UNIQUE_PARTS, name.clone()).await? {
@@ -99,9 +129,34 @@ pub(super) async fn describe(driver: &mut Postgres, table: &TableName) -> DbResu
     Ok(Table { columns, unique, has_other_rules })
 }
 
-fn column(mut cells: Cells) -> DbResult<Column> {
+fn derived_types(rows: Vec<Cells>) -> DbResult<BTreeMap<String, DerivedType>> {
+    let mut types = BTreeMap::new();
+    for mut cells in rows {
+        let name = cells.text()?;
+        let category = cells.text()?;
+        let part = cells.text()?;
+        let derived = match (category.as_str(), types.remove(&name)) {
+            ("d", _) => DerivedType::Domain(part),
+            ("r" | "m", _) => DerivedType::Range(part),
+            (_, Some(DerivedType::Composite(mut fields))) => {
+                fields.push(part);
+                DerivedType::Composite(fields)
+            }
+            _ => DerivedType::Composite(vec![part]),
+        };
+        types.insert(name, derived);
+    }
+    Ok(types)
+}
+
+fn column(mut cells: Cells, derived: &Arc<BTreeMap<String, DerivedType>>) -> DbResult<Column> {
     let (name, sql_type) = (cells.text()?, cells.text()?);
-    let casts = Casts { bare: cells.text()?, declared: cells.text()?, exact: exact_type(&sql_type) };
+    let casts = Casts {
+        bare: cells.text()?,
+        declared: cells.text()?,
+        exact: exact_type(&sql_type),
+        derived: Arc::clone(derived),
+    };
     let (is_text, not_null, has_default) = (cells.flag()?, cells.flag()?, cells.flag()?);
     Ok(Column {
         kind: if is_text { ColumnKind::Text } else { kind(&sql_type) },
@@ -111,6 +166,7 @@ fn column(mut cells: Cells) -> DbResult<Column> {
         generated: cells.flag()?,
         is_identity: cells.flag()?,
         folding_collation: cells.optional(Cells::text)?,
+        ignores_padding: sql_type == "bpchar",
         name,
         sql_type,
         ..Column::default()
@@ -119,12 +175,16 @@ fn column(mut cells: Cells) -> DbResult<Column> {
 
 /// What `money` keeps depends on the locale, and what `interval day` keeps on how the value is spelled. So the
 /// server is asked whether these would round, and keylane doesn't work it out.
-fn exact_type(sql_type: &str) -> Option<String> {
+///
+/// A `regclass` or the like is looked up in the catalogue. A name that is missing there raises the same errors as a wrong
+/// statement does, so such values are cast in a statement of their own too.
+pub(crate) fn exact_type(sql_type: &str) -> Option<String> {
     let (item, brackets) = sql_type.strip_suffix("[]").map_or((sql_type, ""), |item| (item, "[]"));
     match item.split(['(', ' ']).next()? {
         _ if item.ends_with("[]") => None,
         "money" => Some(format!("numeric{brackets}")),
         "numeric" if item.contains(",-") => Some(format!("numeric{brackets}")),
+        name if CATALOGUE_TYPES.contains(&name) => Some(sql_type.to_owned()),
         "interval" if item != "interval" => Some(format!("interval{brackets}")),
         _ => None,
     }

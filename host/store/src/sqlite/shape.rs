@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use keylane_core::sql::{Column, ColumnKind, Row, Table, Value};
+use keylane_core::sql::{Column, ColumnKind, NullReplacement, Row, Table, Value};
 
 use super::Sqlite;
 use crate::cells::Cells;
@@ -50,16 +50,23 @@ pub(super) async fn describe(driver: &mut Sqlite, table: &TableName) -> DbResult
         let (not_null, has_default, in_primary, generated) = (flag()?, flag()?, flag()?, flag()?);
         let is_row_id = in_primary && sql_type == "integer";
         primary.extend(in_primary.then(|| name.clone()));
+        let collation = collations.remove(&name);
+        let ignores_spaces = collation.as_deref().is_some_and(|name| name.eq_ignore_ascii_case("rtrim"));
         columns.push(Column {
             kind: kind(&sql_type),
             nullable: !not_null,
             required: not_null && !has_default && !generated && !is_row_id,
-            folding_collation: collations.remove(&name),
+            folding_collation: collation.filter(|_| !ignores_spaces),
+            has_inexact_collation: ignores_spaces,
+            null_replacement: is_row_id.then_some(NullReplacement::NextNumber),
             name,
             sql_type,
             generated,
             ..Column::default()
         });
+    }
+    if primary.len() > 1 {
+        columns.iter_mut().for_each(|column| column.null_replacement = None);
     }
     // An INTEGER PRIMARY KEY is the row's id, and has no index.
     if primary.len() == 1 && !unique.contains(&primary) {

@@ -1,6 +1,8 @@
 //! What only the database can say of a value: whether it would round it, and which column it refused it for.
 
-use keylane_core::sql::{Casts, Column, Row, Value};
+use std::collections::BTreeMap;
+
+use keylane_core::sql::{Casts, Column, NullReplacement, Row, Value};
 use keylane_core::text::quote;
 
 use super::arrays::Arrays;
@@ -9,6 +11,7 @@ use super::write::Target;
 use crate::cells::Cells;
 use crate::dialect::Dialect;
 use crate::error::{DbError, DbResult, Kind};
+use crate::postgres::exact_type;
 use crate::statement::Template;
 
 /// A batch that fails is split until one record is left, so a write of more rows is not worth examining.
@@ -20,22 +23,63 @@ pub(super) fn suspects(rows: &[Row]) -> Vec<Row> {
 }
 
 impl Target<'_> {
-    /// One more statement for each column that would round a value with no error.
+    /// Runs one more statement for each type that would round a value with no error.
     pub(super) async fn refuse_rounding(&mut self, rows: &[Row]) -> DbResult<()> {
-        for (place, &column) in self.columns.iter().enumerate() {
-            let Some(Casts { declared, exact: Some(exact), .. }) = &column.casts else { continue };
-            let template = Template::arrays(format!(
-                "SELECT given FROM unnest(?) AS given
-                 WHERE CAST(given AS {exact}) <> CAST(CAST(CAST(given AS {exact}) AS {declared}) AS {exact}) LIMIT 1"
-            ));
-            let values = rows.iter().map(|row| vec![row[place].clone()]).collect();
-            let why = match self.connection.for_rows(&template, values).await.map(|mut rows| rows.pop()) {
-                Ok(None) => continue,
-                Ok(Some(row)) => format!("{} would be rounded", quote(&Cells::new(row).text()?)),
-                Err(DbError { kind: Kind::Data, message }) => message,
-                Err(error) => return Err(error),
-            };
-            return Err(Kind::Data.error(about(column, &why)));
+        for index in 0..self.columns.len() {
+            let column = self.columns[index];
+            let values = rows.iter().map(|row| &row[index]);
+            if let Some(Casts { declared, exact: Some(exact), .. }) = &column.casts {
+                let values = values.map(|value| vec![value.clone()]).collect();
+                self.check_casts(column, declared, exact, values).await?;
+                continue;
+            }
+            let mut by_type: BTreeMap<String, Vec<Row>> = BTreeMap::new();
+            for (sql_type, text) in
+                values.flat_map(|value| self.fitters[index].server_checked_elements(value))
+            {
+                by_type.entry(sql_type.to_owned()).or_default().push(vec![Value::Text(text)]);
+            }
+            for (declared, values) in by_type {
+                let Some(exact) = exact_type(&declared) else { continue };
+                self.check_casts(column, &declared, &exact, values).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The statement reads no table, so an error in it is about a value, even if its code says that a table is missing.
+    async fn check_casts(
+        &mut self,
+        column: &Column,
+        declared: &str,
+        exact: &str,
+        values: Vec<Row>,
+    ) -> DbResult<()> {
+        let template = Template::arrays(format!(
+            "SELECT given FROM unnest(?) AS given
+             WHERE CAST(given AS {exact}) <> CAST(CAST(CAST(given AS {exact}) AS {declared}) AS {exact}) LIMIT 1"
+        ));
+        let reason = match self.connection.for_rows(&template, values).await.map(|mut rows| rows.pop()) {
+            Ok(None) => return Ok(()),
+            Ok(Some(row)) => format!("{} would be rounded", quote(&Cells::new(row).text()?)),
+            Err(DbError { kind: Kind::Data | Kind::NoTable | Kind::Setup, message }) => message,
+            Err(error) => return Err(error),
+        };
+        Err(Kind::Data.error(about(column, &reason)))
+    }
+
+    /// Refuses a NULL that the database would replace with a value of its own, unless that replacement is `allowed`.
+    pub(super) fn refuse_replaced_nulls(
+        &self,
+        rows: &[Row],
+        allowed: Option<NullReplacement>,
+    ) -> DbResult<()> {
+        for (index, column) in self.columns.iter().enumerate() {
+            let is_replaced = column.null_replacement.is_some() && column.null_replacement != allowed;
+            if is_replaced && rows.iter().any(|row| row[index] == Value::Null) {
+                let reason = "the column can't store null; to get its default value, leave the field out";
+                return Err(Kind::Data.error(about(column, reason)));
+            }
         }
         Ok(())
     }

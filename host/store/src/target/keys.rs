@@ -31,6 +31,7 @@ impl Target<'_> {
                 (true, _) if rows.iter().any(is_bytes) => Spelling::Exact,
                 (true, true) => Spelling::TrailingSpaces,
                 (false, true) => Spelling::Exact,
+                (false, false) if column.has_inexact_collation => Spelling::Exact,
                 (_, false) => Spelling::Any,
             };
         }
@@ -58,6 +59,10 @@ impl Target<'_> {
     pub(super) fn same_spelling(&self, place: usize, operands: [String; 2]) -> String {
         let [new, old] = operands.map(|operand| match self.spellings[place] {
             Spelling::TrailingSpaces => format!("CONCAT({operand}, '.')"),
+            // A cast from `bpchar` to text would drop the trailing spaces.
+            Spelling::Exact if self.dialect == Dialect::Postgres && self.columns[place].ignores_padding => {
+                self.as_bytes(&format!("concat({operand})"))
+            }
             Spelling::Exact | Spelling::Any => self.as_bytes(&operand),
         });
         format!("{old} = {new}")
@@ -88,8 +93,8 @@ impl Target<'_> {
         match self.spelled(key).into_iter().find(is_named) {
             Some(place) if error.message.ends_with(NULL_REFUSED) => Kind::Duplicate.error(about(
                 self.columns[place],
-                "the table has a row whose key is a duplicate of this one but for trailing spaces, letter case or \
-                 accents. To keep both, give the column a binary collation with NO PAD",
+                "the table has a row whose key is a duplicate of this one but for trailing spaces, letter case, \
+                 accents or Unicode form. To keep both, give the column a binary collation with NO PAD",
             )),
             _ => error,
         }

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use keylane_core::sql::{Column, ColumnKind, Row, Table, Value};
+use keylane_core::sql::{Column, ColumnKind, NullReplacement, Row, Table, Value};
 
 use super::arrays::Arrays;
 use super::checks::suspects;
 use super::clauses::Clauses;
-use super::fit::Fitter;
+use super::fit::{Fitter, about};
 use super::keys::Spelling;
 use crate::Connection;
 use crate::cells::Cells;
@@ -77,6 +77,8 @@ impl<'a> Target<'a> {
 
     pub async fn insert(mut self, rows: Vec<Row>) -> DbResult<()> {
         let rows = self.prepare(rows, &[], &[Privilege::Insert, Privilege::UseSequences]).await?;
+        // In an insert, NULL is the usual way to ask for the next number.
+        self.refuse_replaced_nulls(&rows, Some(NullReplacement::NextNumber))?;
         self.run(|sql| sql.inserting(), rows).await
     }
 
@@ -85,9 +87,11 @@ impl<'a> Target<'a> {
         self.require_unique(&key)?;
         let rows =
             self.prepare(rows, &key, &[Privilege::Select, Privilege::Insert, Privilege::Update]).await?;
-        if rows.iter().any(|row| key.iter().any(|&place| row[place] == Value::Null)) {
-            return Err(Kind::Data.error(format!("a row for {} has NULL in its key", self.name)));
+        if let Some(&place) = key.iter().find(|&&place| rows.iter().any(|row| row[place] == Value::Null)) {
+            let reason = format!("a row for {} has NULL in its key", self.name);
+            return Err(Kind::Data.error(about(self.columns[place], &reason)));
         }
+        self.refuse_replaced_nulls(&rows, None)?;
         if self.any_row_could_be_inserted()
             && let Some(template) = self.written(|sql| sql.inserting_or_updating(&key, &version))
         {
@@ -253,10 +257,10 @@ impl<'a> Target<'a> {
     /// A column to read a key from: with no padding, and as text if keylane doesn't know its type.
     fn readable(&self, place: usize) -> String {
         match (self.dialect, self.columns[place].kind) {
-            (Dialect::Postgres, ColumnKind::Text) => {
+            (Dialect::Postgres, ColumnKind::Text) if !self.columns[place].ignores_padding => {
                 format!("CAST({} AS TEXT) AS keylane_{place}", self.name(place))
             }
-            (Dialect::Postgres, ColumnKind::Other) => {
+            (Dialect::Postgres, ColumnKind::Text | ColumnKind::Other) => {
                 format!("concat({}) AS keylane_{place}", self.name(place))
             }
             _ => self.name(place),

@@ -18,7 +18,9 @@ const POSTGRES_TYPES: &str =
     "CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('2', '1');
     CREATE TYPE pair AS (a INT, b TEXT); CREATE DOMAIN price AS NUMERIC(6,2) CHECK (VALUE >= 0);
     CREATE DOMAIN fee AS price; CREATE DOMAIN code AS VARCHAR(3); CREATE DOMAIN instant AS TIMESTAMP(0);
-    CREATE DOMAIN prices AS price[]";
+    CREATE DOMAIN prices AS price[]; CREATE TYPE line_item AS (amount NUMERIC(5,2), note VARCHAR(9));
+    CREATE TYPE invoice AS (items line_item[], tax fee, total MONEY, paid BOOLEAN, due DATERANGE, source REGCLASS);
+    CREATE TYPE price_range AS RANGE (subtype = price)";
 
 pub fn serve(database: &Database, request: Request) -> Result<Reply, Failure> {
     serve_on(&mut connect(database, Access::Write), request)
@@ -72,9 +74,13 @@ impl Sandbox {
     }
 
     fn delete(&mut self, key: Value) {
+        self.try_delete(key).unwrap();
+    }
+
+    fn try_delete(&mut self, key: Value) -> Result<Reply, Failure> {
         let request =
             Request::Delete { table: "t".into(), key: names("id"), version: vec![], rows: vec![vec![key]] };
-        serve_on(&mut self.connection, request).unwrap();
+        serve_on(&mut self.connection, request)
     }
 }
 
@@ -207,6 +213,24 @@ fn a_table_is_known_by_its_engine_whatever_options_it_has(server: Server) {
     sandbox.session.run("RENAME TABLE t TO behind; CREATE VIEW t AS SELECT * FROM behind");
     let refused = sandbox.upsert("id", texts(&["2"]));
     assert!(matches!(&refused, Err(Failure::Fatal(why)) if why.contains("behind the view")), "{refused:?}");
+}
+
+#[test]
+fn a_system_versioned_table_is_matched_without_its_row_end() {
+    let mut sandbox = Sandbox::new(Server::Mariadb);
+    for route in ROUTES {
+        sandbox.session.run(&format!(
+            "DROP TABLE IF EXISTS t; CREATE TABLE t (id INT PRIMARY KEY, x INT{route},
+                 since TIMESTAMP(6) GENERATED ALWAYS AS ROW START, until TIMESTAMP(6) GENERATED ALWAYS AS ROW END,
+                 PERIOD FOR SYSTEM_TIME (since, until)) WITH SYSTEM VERSIONING"
+        ));
+        sandbox.upsert("id x", texts(&["1|1", "2|1"])).expect(route);
+        sandbox.upsert("id x", texts(&["1|2"])).expect(route);
+        sandbox.delete(2.into());
+        sandbox.upsert("id x", texts(&["2|3"])).expect(route);
+        assert_eq!(sandbox.session.rows("SELECT id, x FROM t ORDER BY id"), ["1|2", "2|3"]);
+        assert_eq!(sandbox.session.rows("SELECT COUNT(*) FROM t FOR SYSTEM_TIME ALL"), ["4"]);
+    }
 }
 
 on_servers!(mysql: a_table_is_known_by_its_engine_whatever_options_it_has);

@@ -27,6 +27,13 @@ pub(super) fn time(text: &str, precision: u32, has_zone: bool) -> Result<String,
     Ok([sign, whole, if fraction.is_empty() { "" } else { "." }, fraction, zone].concat())
 }
 
+/// How many digits the fraction of a second in a time or a timestamp has, without its trailing zeros.
+pub(super) fn fraction_digits(text: &str) -> usize {
+    let fraction = text.split_once(['.', ',']).map_or("", |(_, fraction)| fraction);
+    let digits = fraction.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default();
+    digits.trim_end_matches('0').len()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,6 +12,11 @@ use keylane_core::value::json::Json;
 use super::wkb::{self, Point};
 use super::{into_text, wkt};
 
+/// The fields that any of Debezium's geometry structs may have.
+const COMMON_FIELDS: [&str; 3] = ["wkb", "srid", "extensions"];
+
+const COORDINATES: [&str; 2] = ["x", "y"];
+
 /// MySQL's own format: the SRID in four bytes, and then WKB. Text has no SRID, and so gets the column's.
 pub(super) fn for_mysql(value: Value, column_srid: Option<u32>) -> Result<Vec<u8>, String> {
     let (srid, wkb) = match value {
@@ -62,17 +67,24 @@ impl Figure {
         })
     }
 
+    fn own_fields(self) -> &'static [&'static str] {
+        match self {
+            Self::Point => &COORDINATES,
+            Self::Line => &["a", "b", "c"],
+            Self::Circle => &["center", "radius"],
+            Self::Segment | Self::Box | Self::Path | Self::Polygon => &[],
+        }
+    }
+
     /// From Debezium's struct. An SRID would be lost, so one that has an SRID is refused.
     pub fn spell(self, json: &str) -> Result<String, String> {
         with_struct(json, |json| match self {
-            _ if json.integer("srid").is_some_and(|srid| srid != 0) => None,
-            Self::Point => Some(format!("({})", numbers(json, &["x", "y"])?)),
+            _ if has_srid(json) || !has_only(json, self.own_fields()) => None,
+            Self::Point => Some(format!("({})", point(json)?)),
             Self::Line => Some(format!("{{{}}}", numbers(json, &["a", "b", "c"])?)),
-            Self::Circle => Some(format!(
-                "<({}),{}>",
-                numbers(json.field("center")?, &["x", "y"])?,
-                numbers(json, &["radius"])?
-            )),
+            Self::Circle => {
+                Some(format!("<({}),{}>", point(json.field("center")?)?, numbers(json, &["radius"])?))
+            }
             Self::Segment => Some(format!("[{}]", spell_points(&wkb::line_string(&binary(json)?.1)?))),
             Self::Path => {
                 let points = spell_points(&wkb::line_string(&binary(json)?.1)?);
@@ -95,7 +107,26 @@ fn with_struct<T>(text: &str, read: impl FnOnce(&Json<'_>) -> Option<T>) -> Resu
 
 fn binary(json: &Json<'_>) -> Option<(Option<u32>, Vec<u8>)> {
     let srid = json.integer("srid").map(|srid| srid as u32);
-    Some((srid, BASE64_STANDARD.decode(json.text("wkb")?).ok()?))
+    let wkb = BASE64_STANDARD.decode(json.text("wkb")?).ok()?;
+    has_only(json, &COORDINATES).then_some((srid, wkb))
+}
+
+/// Any other field, such as a point's `z`, would be lost.
+fn has_only(json: &Json<'_>, own_fields: &[&str]) -> bool {
+    let is_known = |name: &str| own_fields.contains(&name) || COMMON_FIELDS.contains(&name);
+    json.fields().iter().all(|(name, value)| is_known(name) || *value == Json::Null)
+}
+
+fn has_srid(json: &Json<'_>) -> bool {
+    json.integer("srid").is_some_and(|srid| srid != 0)
+}
+
+/// The coordinates of a point that has two dimensions and no SRID.
+fn point(json: &Json<'_>) -> Option<String> {
+    let has_more_dimensions =
+        binary(json).is_some_and(|(_, wkb)| wkb::without_srid(wkb).len() > wkb::POINT_BYTES);
+    numbers(json, &COORDINATES)
+        .filter(|_| has_only(json, &COORDINATES) && !has_srid(json) && !has_more_dimensions)
 }
 
 /// The fields, with commas between them. NaN and the infinities are strings.

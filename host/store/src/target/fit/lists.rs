@@ -5,22 +5,21 @@ use keylane_core::text::quote;
 use keylane_core::value::number::Decimal;
 use serde_json::value::RawValue;
 
-use super::numbers::Whole;
+use super::nested::{Element, MapElement};
 use super::rule::Rule;
-use crate::dialect::Dialect;
 
 /// PostgreSQL's own limit.
 const MAX_DIMENSIONS: usize = 6;
 
 pub(super) struct List {
-    items: Rule,
+    pub items: Element,
     /// What stands between two items.
     delimiter: char,
 }
 
 impl List {
-    pub fn new(items: Rule, item_type: &str) -> Self {
-        Self { items, delimiter: if item_type == "box" { ';' } else { ',' } }
+    pub fn new(items: Element) -> Self {
+        Self { delimiter: if items.sql_type == "box" { ';' } else { ',' }, items }
     }
 
     pub fn fit_json(&self, json: &str) -> Result<String, String> {
@@ -31,10 +30,11 @@ impl List {
     fn fit_dimension(&self, json: &str, dimension: usize) -> Result<String, String> {
         let items: Vec<&RawValue> =
             serde_json::from_str(json).map_err(|_| format!("{} is not a list", quote(json)))?;
-        let takes_lists = matches!(self.items, Rule::Json | Rule::Text(_) | Rule::List(_) | Rule::Unknown);
+        let takes_lists =
+            matches!(self.items.rule, Rule::Json { .. } | Rule::Text(_) | Rule::Nested(_) | Rule::Unknown);
         let spelled = |item: &str| match serde_json::from_str::<Option<String>>(item) {
             Ok(None) => Ok("NULL".to_owned()),
-            _ if matches!(self.items, Rule::Bytes { .. }) => {
+            _ if matches!(self.items.rule, Rule::Bytes { .. }) => {
                 Err("bytes in a list have no known encoding".to_owned())
             }
             Ok(Some(text)) => self.fit_item(Value::Text(text)),
@@ -51,7 +51,7 @@ impl List {
     }
 
     /// For an array as PostgreSQL spells it, such as `[0:1]={1.5,"a b"}`. Its structure is the server's to check.
-    pub fn fit_literal(&self, literal: &str) -> Result<String, String> {
+    pub fn map_items<'a>(&'a self, literal: &str, map: MapElement<'a, '_>) -> Result<String, String> {
         let malformed = || format!("{} is neither a list nor an array such as {{1,2}}", quote(literal));
         let (bounds, mut rest) = literal.split_at(literal.find('{').ok_or_else(malformed)?);
         let mut fitted = bounds.to_owned();
@@ -62,11 +62,9 @@ impl List {
                 continue;
             }
             let (item, after) = self.split_item(rest).ok_or_else(malformed)?;
-            fitted += &match (item, &self.items) {
-                (None, _) => "NULL".to_owned(),
-                // These are as PostgreSQL reads them, which is not how a field's text is read.
-                (Some(text), Rule::Json | Rule::Bytes { .. } | Rule::Whole(Whole::Boolean)) => quoted(&text),
-                (Some(text), _) => self.fit_item(Value::Text(text))?,
+            fitted += &match item {
+                Some(text) => quoted(&map(&self.items, text)?),
+                None => "NULL".to_owned(),
             };
             rest = after;
         }
@@ -100,7 +98,7 @@ impl List {
     }
 
     fn fit_item(&self, value: Value) -> Result<String, String> {
-        Ok(quoted(&self.items.fit(value, Dialect::Postgres)?.into_text().unwrap_or_default()))
+        Ok(quoted(&self.items.fit(value)?))
     }
 }
 

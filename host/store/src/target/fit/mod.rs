@@ -5,8 +5,11 @@
 
 mod calendar;
 mod clock;
+mod floats;
 mod geometry;
+mod interval;
 mod lists;
+mod nested;
 mod numbers;
 mod postgres;
 mod rule;
@@ -18,9 +21,11 @@ use keylane_core::sql::{Column, Value};
 use keylane_core::text::{clip, quote};
 
 pub(super) use self::calendar::utc;
+use self::nested::Nested;
 use self::rule::Rule;
 use self::text::Limit;
 use crate::dialect::Dialect;
+use crate::postgres::exact_type;
 
 /// An enum's type lists all of its labels.
 const MAX_SHOWN_TYPE: usize = 80;
@@ -33,11 +38,15 @@ pub(super) struct Fitter<'a> {
     column: &'a Column,
     rule: Rule,
     dialect: Dialect,
+    has_server_checked_elements: bool,
 }
 
 impl<'a> Fitter<'a> {
     pub fn new(column: &'a Column, dialect: Dialect) -> Self {
-        Self { column, rule: Rule::of(column.kind, &column.sql_type, column.srid, dialect), dialect }
+        let rule = Rule::of_column(column, dialect);
+        let has_server_checked_elements =
+            rule.has_element(&|element| exact_type(&element.sql_type).is_some());
+        Self { column, rule, dialect, has_server_checked_elements }
     }
 
     pub fn fit(&self, value: Value) -> Result<Value, String> {
@@ -46,12 +55,35 @@ impl<'a> Fitter<'a> {
 
     /// For a value that rows are matched on.
     pub fn fit_key(&self, value: Value) -> Result<Value, String> {
-        match (&self.rule, self.fit(value)?) {
+        let may_lose_digits = self.rule.may_lose_digits() && !matches!(value, Value::Json(_));
+        let given = may_lose_digits.then(|| value.clone().into_text()).flatten();
+        let fitted = self.fit(value)?;
+        if let Some(given) = given {
+            self.rule.check_key_digits(&given, self.dialect).map_err(|why| about(self.column, &why))?;
+        }
+        match (&self.rule, fitted) {
             (Rule::Padded { width }, Value::Text(key)) => {
                 text::unpadded_key(key, *width).map(Value::Text).map_err(|why| about(self.column, &why))
             }
             (_, value) => Ok(value),
         }
+    }
+
+    /// The values inside a fitted array, composite or range that only the server can check, each with its type.
+    pub fn server_checked_elements(&self, value: &Value) -> Vec<(&str, String)> {
+        let mut found = Vec::new();
+        if self.has_server_checked_elements
+            && let (Rule::Nested(nested), Value::Text(literal)) = (&self.rule, value)
+        {
+            // The value has been fitted, so it can be parsed.
+            let _ = nested.visit_scalars(literal, &mut |element, text| {
+                if exact_type(&element.sql_type).is_some() {
+                    found.push((element.sql_type.as_str(), text.to_owned()));
+                }
+                Ok(())
+            });
+        }
+        found
     }
 
     /// Whether it keeps text as it is given, and not as one of a list of labels.
@@ -78,12 +110,12 @@ impl Rule {
         match (self, value) {
             (_, Value::Null) => Ok(Value::Null),
             (Self::Unknown, value) if dialect != Dialect::Postgres => Ok(value),
-            (Self::Decimal { .. }, value @ Value::Integer(_)) => Ok(value),
+            (Self::Decimal { .. } | Self::Money, value @ Value::Integer(_)) => Ok(value),
             (Self::Whole(whole), Value::Integer(number)) => whole.check(number),
             (Self::Whole(whole), Value::Boolean(value)) => whole.check(value.into()),
             (Self::Bytes { width }, Value::Bytes(bytes)) => Ok(text::padded_bytes(bytes, *width)),
             (
-                Self::Json,
+                Self::Json { .. },
                 Value::Text(text) | Value::Date(text) | Value::Time(text) | Value::Timestamp(text),
             ) => Ok(Value::Json(serde_json::Value::String(text).to_string())),
             (
@@ -91,7 +123,9 @@ impl Rule {
                 Value::Integer(_) | Value::Decimal(_) | Value::Float(_),
             ) => Err(BARE_TIME.to_owned()),
             (Self::Spatial { srid }, value) => geometry::for_mysql(value, *srid).map(Value::Bytes),
-            (Self::List(list), Value::Json(json)) => list.fit_json(&json).map(Value::Text),
+            (Self::Nested(nested), Value::Json(json)) if let Nested::List(list) = &**nested => {
+                list.fit_json(&json).map(Value::Text)
+            }
             (Self::Postgres(own), value) => own.fit(value).map(Value::Text),
             (_, value) => self.fit_text(into_text(value)?, dialect),
         }
@@ -106,9 +140,12 @@ impl Rule {
                     .map(|()| Value::Text(text));
             }
             Self::Bytes { width } => return Ok(text::padded_bytes(text.into_bytes(), *width)),
-            Self::List(list) => return list.fit_literal(&text).map(Value::Text),
+            Self::Nested(nested) => return nested.fit_literal(&text).map(Value::Text),
+            Self::Json { rounds_numbers: true } => {
+                return floats::check_mysql_json(&text).map(|()| Value::Text(text));
+            }
             Self::Labels(labels) => return text::label(text, labels).map(Value::Text),
-            Self::Json | Self::Spatial { .. } | Self::Postgres(_) | Self::Unknown => {
+            Self::Json { .. } | Self::Spatial { .. } | Self::Postgres(_) | Self::Unknown => {
                 return Ok(Value::Text(text));
             }
             Self::Time { .. } if dialect == Dialect::Sqlite => return Ok(Value::Text(text)),
@@ -117,7 +154,8 @@ impl Rule {
                 other => other,
             },
             Self::Decimal { scale } => numbers::decimal(&text, *scale, dialect),
-            Self::Float { is_single } => numbers::float(&text, *is_single, dialect),
+            Self::Money => numbers::exact(&text, None, dialect),
+            Self::Float(float) => float.fit(&text, dialect),
             Self::Date => calendar::date(&text, dialect).map(Value::Date),
             Self::Time { precision, has_zone } => clock::time(&text, *precision, *has_zone).map(Value::Text),
             Self::Timestamp { precision } => {
@@ -125,6 +163,33 @@ impl Rule {
             }
         };
         fitted.map_err(|why| format!("{} {why}", quote(&text)))
+    }
+
+    fn may_lose_digits(&self) -> bool {
+        matches!(self, Self::Time { .. } | Self::Timestamp { .. } | Self::Float(_) | Self::Nested(_))
+    }
+
+    /// Other values may lose digits of a float or of a second. A key must not, or two keys would share one row.
+    fn check_key_digits(&self, key: &str, dialect: Dialect) -> Result<(), String> {
+        let loses_digits = match self {
+            Self::Nested(nested) => {
+                return nested
+                    .visit_scalars(key, &mut |element, text| element.rule.check_key_digits(text, dialect));
+            }
+            Self::Time { precision, .. } | Self::Timestamp { precision } => {
+                dialect != Dialect::Sqlite && clock::fraction_digits(key) > *precision as usize
+            }
+            Self::Float(float) => float.loses_digits(key),
+            _ => false,
+        };
+        if loses_digits {
+            return Err(format!(
+                "the key {} has more digits than the column keeps, so it could share a row with another key; give the \
+                 column a higher precision",
+                quote(key)
+            ));
+        }
+        Ok(())
     }
 }
 

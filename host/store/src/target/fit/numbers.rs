@@ -1,4 +1,4 @@
-//! Numbers, which are never rounded, but for a float to its own precision.
+//! Integers and decimals, which are never rounded.
 
 use keylane_core::sql::Value;
 use keylane_core::value::number::Decimal;
@@ -8,8 +8,9 @@ use crate::dialect::Dialect;
 /// SQLite keeps a number that isn't a 64-bit integer as a float, which is exact to this many digits.
 const SQLITE_DIGITS: usize = 15;
 
-const OUT_OF_RANGE: &str = "is out of range";
-const NOT_A_NUMBER: &str = "is not a number. If it is base64 from Kafka Connect or Debezium, set \
+pub(super) const OUT_OF_RANGE: &str = "is out of range";
+pub(super) const TOO_MANY_DECIMALS: &str = "has more digits after the point than the column keeps";
+pub(super) const NOT_A_NUMBER: &str = "is not a number. If it is base64 from Kafka Connect or Debezium, set \
                             value.converter.schemas.enable=true, or for a decimal decimal.handling.mode=string";
 
 /// A type of whole numbers.
@@ -50,13 +51,13 @@ impl Whole {
 }
 
 pub(super) fn decimal(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
-    exact(text, scale, dialect).or_else(|why| match special(text, dialect) {
+    exact(text, scale, dialect).or_else(|why| match non_finite(text, dialect) {
         Some(special) => special.map(|name| Value::Text(name.into())),
         None => Err(why),
     })
 }
 
-fn exact(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
+pub(super) fn exact(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
     let number = Decimal::parse(text).ok_or(NOT_A_NUMBER)?;
     // PostgreSQL keeps the trailing zeros of a `numeric` that has no scale of its own.
     let keeps_zeros = scale.is_none() && dialect == Dialect::Postgres;
@@ -64,9 +65,7 @@ fn exact(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'st
         _ if keeps_zeros && !text.contains(['e', 'E']) => Ok(Value::Decimal(text.into())),
         (Some(whole), _) => Ok(Value::Integer(whole)),
         (_, Some(0)) if number.scale() > 0 => Err("is not a whole number"),
-        (_, Some(scale)) if number.scale() > scale.into() => {
-            Err("has more digits after the point than the column keeps")
-        }
+        (_, Some(scale)) if number.scale() > scale.into() => Err(TOO_MANY_DECIMALS),
         _ if dialect == Dialect::Sqlite && (number.precision() > SQLITE_DIGITS || scale == Some(0)) => {
             Err("has more digits than SQLite keeps in a number; use a TEXT column")
         }
@@ -77,22 +76,8 @@ fn exact(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'st
     }
 }
 
-/// MySQL would refuse the largest `FLOAT` as it is usually spelled, and store 0 for a number that is too small.
-pub(super) fn float(text: &str, is_single: bool, dialect: Dialect) -> Result<Value, &'static str> {
-    let number = if is_single { text.parse::<f32>().map(f64::from) } else { text.parse() };
-    match number {
-        Ok(number) if number.is_finite() && number != 0.0 => Ok(Value::Float(number)),
-        _ if let Some(special) = special(text, dialect) => special.map(|name| Value::Text(name.into())),
-        Ok(zero) if Decimal::parse(text).is_some_and(|number| number.precision() == 0) => {
-            Ok(Value::Float(zero))
-        }
-        Ok(_) => Err(OUT_OF_RANGE),
-        Err(_) => Err(NOT_A_NUMBER),
-    }
-}
-
 /// PostgreSQL's name for NaN or an infinity, from JSON's, Java's, Rust's or Debezium's.
-fn special(text: &str, dialect: Dialect) -> Option<Result<&'static str, &'static str>> {
+pub(super) fn non_finite(text: &str, dialect: Dialect) -> Option<Result<&'static str, &'static str>> {
     let is_one_of = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(text));
     let name = match () {
         () if is_one_of(&["NaN"]) => "NaN",

@@ -8,9 +8,9 @@ use keylane_core::value::number::Decimal;
 use serde_json::value::RawValue;
 
 use super::geometry::{self, Figure};
-use super::into_text;
 use super::lists::quoted;
 use super::text::too_long;
+use super::{interval, into_text};
 
 /// A longer `name` would be cut.
 const MAX_NAME_BYTES: usize = 63;
@@ -60,17 +60,31 @@ impl Own {
             || text.len() == 4 && text.starts_with('\\') && u8::from_str_radix(&text[1..], 8).is_ok();
         match self {
             Self::Interval if Decimal::parse(text.trim()).is_some() => Err(AMBIGUOUS.into()),
-            Self::Bits(least, most)
-                if text.starts_with(['0', '1']) && !(least..=most).contains(&text.len()) =>
-            {
-                Err(format!("{} has {} bits, which is not the column's length", quote(&text), text.len()))
+            Self::Interval if interval::would_round(&text) => {
+                Err(format!("{} would be rounded", quote(&text)))
             }
+            Self::Bits(least, most) => match bit_count(&text) {
+                Some(count) if (least..=most).contains(&count) => Ok(text),
+                Some(count) => {
+                    Err(format!("{} has {count} bits, which is not the column's length", quote(&text)))
+                }
+                None => Err(format!("{} is not a bit string such as 0101", quote(&text))),
+            },
             Self::Hstore if let Some(pairs) = hstore(&text) => Ok(pairs),
             Self::Name if text.len() > MAX_NAME_BYTES => Err(too_long(&text)),
             Self::Byte if text.len() > 1 && !is_octal() => Err(too_long(&text)),
             _ => Ok(text),
         }
     }
+}
+
+/// The length of a bit string such as `0101`, `b0101` or `x1F`.
+fn bit_count(text: &str) -> Option<usize> {
+    if let Some(digits) = text.strip_prefix(['x', 'X']) {
+        return digits.bytes().all(|digit| digit.is_ascii_hexdigit()).then_some(4 * digits.len());
+    }
+    let digits = text.strip_prefix(['b', 'B']).unwrap_or(text);
+    digits.bytes().all(|digit| matches!(digit, b'0' | b'1')).then_some(digits.len())
 }
 
 /// From a JSON object. A value that is no string is kept as its JSON text.

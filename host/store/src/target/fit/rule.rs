@@ -1,8 +1,12 @@
 //! What a column's type asks of its values.
 
-use keylane_core::sql::ColumnKind;
+use std::collections::BTreeMap;
 
+use keylane_core::sql::{Column, ColumnKind, DerivedType};
+
+use super::floats::Float;
 use super::lists::List;
+use super::nested::{Element, Nested};
 use super::numbers::Whole;
 use super::postgres::Own;
 use super::text::{Limit, labels};
@@ -27,9 +31,9 @@ pub(super) enum Rule {
     Decimal {
         scale: Option<u32>,
     },
-    Float {
-        is_single: bool,
-    },
+    /// The server checks its decimals. Unlike `numeric`, it has no NaN and no infinity.
+    Money,
+    Float(Float),
     Text(Limit),
     /// `CHAR(n)`, in which trailing spaces mean nothing.
     Padded {
@@ -41,7 +45,9 @@ pub(super) enum Rule {
     Bytes {
         width: usize,
     },
-    Json,
+    Json {
+        rounds_numbers: bool,
+    },
     Date,
     Time {
         precision: u32,
@@ -54,14 +60,66 @@ pub(super) enum Rule {
     Spatial {
         srid: Option<u32>,
     },
-    List(Box<List>),
+    Nested(Box<Nested>),
     Postgres(Own),
     /// The database reads it.
     Unknown,
 }
 
 impl Rule {
-    pub fn of(kind: ColumnKind, sql_type: &str, srid: Option<u32>, dialect: Dialect) -> Self {
+    pub fn of_column(column: &Column, dialect: Dialect) -> Self {
+        match &column.casts {
+            Some(casts) if column.kind == ColumnKind::Other => {
+                Self::of_postgres_type(&column.sql_type, &casts.derived)
+            }
+            _ => Self::of_scalar(column.kind, &column.sql_type, column.srid, dialect),
+        }
+    }
+
+    /// Whether `matches` holds for any type inside this one, at any depth.
+    pub fn has_element(&self, matches: &dyn Fn(&Element) -> bool) -> bool {
+        let Self::Nested(nested) = self else { return false };
+        let elements = match &**nested {
+            Nested::List(List { items: element, .. }) | Nested::Range(element) => {
+                std::slice::from_ref(element)
+            }
+            Nested::Composite(fields) => fields,
+        };
+        elements.iter().any(|element| matches(element) || element.rule.has_element(matches))
+    }
+
+    pub fn ignores_outer_spaces(&self) -> bool {
+        matches!(
+            self,
+            Self::Whole(_)
+                | Self::Decimal { .. }
+                | Self::Money
+                | Self::Float(_)
+                | Self::Date
+                | Self::Timestamp { .. }
+        )
+    }
+
+    fn of_postgres_type(sql_type: &str, derived: &BTreeMap<String, DerivedType>) -> Self {
+        let element = |name: &str| {
+            let mut sql_type = name.to_owned();
+            while let Some(DerivedType::Domain(base)) = derived.get(&sql_type) {
+                sql_type.clone_from(base);
+            }
+            Element { rule: Self::of_postgres_type(&sql_type, derived), sql_type }
+        };
+        let nested = match (sql_type.strip_suffix("[]"), derived.get(sql_type)) {
+            (Some(item), _) => Nested::List(List::new(element(item))),
+            (_, Some(DerivedType::Composite(fields))) => {
+                Nested::Composite(fields.iter().map(|field| element(field)).collect())
+            }
+            (_, Some(DerivedType::Range(bound))) => Nested::Range(element(bound)),
+            _ => return Self::of_scalar(postgres::column_kind(sql_type), sql_type, None, Dialect::Postgres),
+        };
+        Self::Nested(nested.into())
+    }
+
+    fn of_scalar(kind: ColumnKind, sql_type: &str, srid: Option<u32>, dialect: Dialect) -> Self {
         // An extension's type has its schema before it, if that is not on the search path.
         let name = sql_type.split(['(', ' ']).next().and_then(|name| name.rsplit('.').next());
         let name = name.filter(|_| dialect != Dialect::Sqlite).unwrap_or_default();
@@ -78,10 +136,14 @@ impl Rule {
             }
             (ColumnKind::Integer, _) => Self::Whole(Whole::Integer),
             (ColumnKind::Decimal { scale }, _) => Self::Decimal { scale },
-            // `FLOAT(7,2)` rounds to its own digits.
-            (ColumnKind::Float, _) => {
-                Self::Float { is_single: is_mysql && name == "float" && !sql_type.contains('(') }
-            }
+            (ColumnKind::Float, _) => Self::Float(Float {
+                is_single: matches!(name, "float" | "real"),
+                scale: sql_type
+                    .split([',', ')'])
+                    .nth(1)
+                    .and_then(|digits| digits.parse().ok())
+                    .filter(|_| is_mysql),
+            }),
             (ColumnKind::Text, "enum" | "set") if is_mysql => Self::Labels(labels(sql_type)),
             (ColumnKind::Text, "char" | "character") if !sql_type.contains("varying") => {
                 Self::Padded { width: length.unwrap_or(1) }
@@ -94,7 +156,7 @@ impl Rule {
             (ColumnKind::Text, "mediumtext") if is_mysql => Self::Text(Limit::Bytes(0xFF_FFFF)),
             (ColumnKind::Text, _) => Self::Text(Limit::None),
             (ColumnKind::Bytes, _) => Self::Bytes { width: length.filter(|_| name == "binary").unwrap_or(0) },
-            (ColumnKind::Json, _) => Self::Json,
+            (ColumnKind::Json, _) => Self::Json { rounds_numbers: is_mysql && name == "json" },
             (ColumnKind::Date, _) => Self::Date,
             (ColumnKind::Time, _) => Self::Time { precision, has_zone: false },
             (ColumnKind::Timestamp { precision }, _) => Self::Timestamp { precision },
@@ -102,11 +164,8 @@ impl Rule {
                 Self::Spatial { srid }
             }
             (ColumnKind::Other, _) if dialect != Dialect::Postgres => Self::Unknown,
-            (ColumnKind::Other, _) if let Some(item) = sql_type.strip_suffix("[]") => {
-                let rule = Self::of(postgres::column_kind(item), item, None, dialect);
-                Self::List(List::new(rule, item).into())
-            }
-            (ColumnKind::Other, "money" | "numeric") => Self::Decimal { scale: None },
+            (ColumnKind::Other, "money") => Self::Money,
+            (ColumnKind::Other, "numeric") => Self::Decimal { scale: None },
             (ColumnKind::Other, "oid") => Self::Whole(Whole::Unsigned),
             (ColumnKind::Other, "time") => Self::Time { precision, has_zone: true },
             (ColumnKind::Other, _) => {

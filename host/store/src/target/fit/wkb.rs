@@ -4,6 +4,9 @@ pub(super) const POINT: u32 = 1;
 pub(super) const LINE_STRING: u32 = 2;
 pub(super) const POLYGON: u32 = 3;
 
+/// The size of a point of two dimensions.
+pub(super) const POINT_BYTES: usize = 21;
+
 pub(super) const LITTLE_ENDIAN: u8 = 1;
 
 /// In PostGIS's extended WKB, the flag in a type that says that an SRID follows.

@@ -49,9 +49,16 @@ fn neighbouring_keys_stay_apart(server: Server) {
 /// The column takes each pair as equal.
 fn a_row_belongs_to_the_key_that_it_spells(server: Server) {
     let bytes = |text: &str| Value::from(text.as_bytes());
-    let pairs = match server {
-        Server::Sqlite => vec![("TEXT COLLATE NOCASE", bytes("bob"), bytes("BOB"))],
-        Server::Postgres => vec![("citext", bytes("bob"), bytes("BOB"))],
+    let mut pairs = match server {
+        Server::Sqlite => vec![
+            ("TEXT COLLATE NOCASE", bytes("bob"), bytes("BOB")),
+            ("TEXT COLLATE RTRIM", "a".into(), "a ".into()),
+        ],
+        Server::Postgres => vec![
+            ("citext", bytes("bob"), bytes("BOB")),
+            ("bpchar", "a".into(), "a ".into()),
+            ("bpchar", "a ".into(), "a".into()),
+        ],
         Server::Mysql | Server::Mariadb => vec![
             ("VARCHAR(9) COLLATE utf8mb4_bin NOT NULL", "a".into(), "a ".into()),
             ("VARCHAR(9) COLLATE utf8mb4_bin", "a ".into(), "a".into()),
@@ -60,6 +67,12 @@ fn a_row_belongs_to_the_key_that_it_spells(server: Server) {
             ("CHAR(3) NOT NULL", bytes("b  "), bytes("B")),
         ],
     };
+    let case_sensitive = match server {
+        Server::Mysql => Some("VARCHAR(9) COLLATE utf8mb4_0900_as_cs NOT NULL"),
+        Server::Mariadb => Some("VARCHAR(9) COLLATE utf8mb4_uca1400_nopad_as_cs NOT NULL"),
+        Server::Postgres | Server::Sqlite => None,
+    };
+    pairs.extend(case_sensitive.map(|kind| (kind, "\u{e9}".into(), "e\u{301}".into())));
     let mut sandbox = Sandbox::new(server);
     for ((kind, own, other), route) in pairs.iter().flat_map(|pair| ROUTES.map(|route| (pair, route))) {
         sandbox.create(&format!("x INT, id {kind} UNIQUE{route}"));
@@ -99,6 +112,31 @@ fn a_key_of_fixed_width_finds_its_row_with_or_without_its_padding(server: Server
     assert!(matches!(partly_padded, Err(Failure::Reject(why)) if why.contains("ends in a space")));
 }
 
+fn a_key_that_would_lose_digits_reaches_no_row(server: Server) {
+    let mut keys = vec![
+        ("DATETIME(0)", "2026-03-01 10:00:00.000", "2026-03-01 10:00:00.5"),
+        ("DATETIME(6)", "2026-03-01T10:00:00.123456Z", "2026-03-01T10:00:00.1234567Z"),
+        ("TIME(1)", "10:00:00.10", "10:00:00.11"),
+        ("FLOAT(9)", "16777216", "16777217"),
+        ("DOUBLE", "0.1", "0.10000000000000000001"),
+    ];
+    if server == Server::Postgres {
+        keys.push(("TIMETZ(0)", "10:00:00+02", "10:00:00.5+02"));
+        keys.push(("instant[]", "{2026-03-01T10:00:00}", "{2026-03-01T10:00:00.5}"));
+    }
+    let mut sandbox = Sandbox::new(server);
+    for (kind, exact, longer) in keys {
+        sandbox.create(&format!("id {kind} PRIMARY KEY, x INT"));
+        sandbox.upsert("id x", vec![vec![exact.into(), 1.into()]]).expect(kind);
+        let upserted = sandbox.upsert("id x", vec![vec![longer.into(), 2.into()]]);
+        for result in [upserted, sandbox.try_delete(longer.into())] {
+            let is_clear = |error: &str| error.contains("column `id`") && error.contains("more digits");
+            assert!(matches!(&result, Err(Failure::Reject(error)) if is_clear(error)), "{kind}: {result:?}");
+        }
+        assert_eq!(sandbox.session.rows("SELECT x FROM t"), ["1"], "{kind}");
+    }
+}
+
 fn rows_are_matched_on_a_generated_key(server: Server) {
     let mut sandbox = Sandbox::new(server);
     sandbox.create("a INT, id INT GENERATED ALWAYS AS (a + 1) STORED UNIQUE, x INT");
@@ -109,4 +147,4 @@ fn rows_are_matched_on_a_generated_key(server: Server) {
 }
 
 on_servers!(all: neighbouring_keys_stay_apart, a_row_belongs_to_the_key_that_it_spells, rows_are_matched_on_a_generated_key);
-on_servers!(remote: a_key_of_fixed_width_finds_its_row_with_or_without_its_padding);
+on_servers!(remote: a_key_that_would_lose_digits_reaches_no_row, a_key_of_fixed_width_finds_its_row_with_or_without_its_padding);

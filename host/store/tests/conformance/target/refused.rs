@@ -1,10 +1,10 @@
 //! Values that a column can't keep, many of which the database would change with no error.
 
 use keylane_core::Failure;
-use keylane_core::sql::Value;
+use keylane_core::sql::{Request, Value};
 use keylane_harness::{Server, on_servers};
 
-use super::{ROUTES, Sandbox, json, number};
+use super::{ROUTES, Sandbox, json, names, number, serve_on, texts};
 
 /// A column's type, a value, and a part of the error.
 type Case = (&'static str, Value, &'static str);
@@ -56,6 +56,11 @@ fn in_mysql() -> Vec<Case> {
         ("YEAR", 26.into(), "not a year"),
         ("YEAR", "69".into(), "not a year"),
         ("YEAR", Value::Boolean(true), "not a year"),
+        ("DOUBLE(7,2)", number("0.001"), "after the point"),
+        ("DOUBLE(7,2)", number("1e-20"), "after the point"),
+        ("FLOAT(7,2)", number("1.235"), "after the point"),
+        ("TIMESTAMP NOT NULL DEFAULT '2026-01-01'", Value::Null, "null"),
+        ("POINT", json(r#"{"wkb":"AQEAAAAAAAAAAADwPwAAAAAAAABA","z":3}"#), "whole"),
         ("DOUBLE", "NaN".into(), "this database"),
         ("DECIMAL(4,2)", "Infinity".into(), "this database"),
         ("DATE", "infinity".into(), "this database"),
@@ -66,6 +71,16 @@ fn in_mysql() -> Vec<Case> {
         ("POINT", "(1, 2)".into(), "not a geometry"),
         ("GEOMETRY", json(r#"{"wkb":"AQID"}"#), ""),
         ("GEOMETRY", json(r#"{"x":1}"#), "not a geometry"),
+    ]
+}
+
+/// MariaDB keeps JSON as text.
+fn in_mysql_json() -> Vec<Case> {
+    vec![
+        ("JSON", json(r#"{"a\"1": [1, 18446744073709551616]}"#), "rounded"),
+        ("JSON", json("[0.1234567890123456789]"), "rounded"),
+        ("JSON", json("[9007199254740993.0]"), "rounded"),
+        ("JSON", number("1e-400"), "rounded"),
     ]
 }
 
@@ -81,6 +96,36 @@ fn in_postgres() -> Vec<Case> {
         ("hstore", "a=>".into(), ""),
         ("MONEY", "1.239".into(), "rounded"),
         ("MONEY", "1e30".into(), "range"),
+        ("MONEY", "NaN".into(), "not a number"),
+        ("MONEY", Value::Float(f64::INFINITY), "not a number"),
+        ("MONEY[]", json(r#"["-Infinity"]"#), "not a number"),
+        ("REGCLASS", "nope".into(), "does not exist"),
+        ("REGCLASS[]", json(r#"["no.such"]"#), "does not exist"),
+        ("REGTYPE", "nope".into(), "does not exist"),
+        ("REGPROC", "sum".into(), "more than one"),
+        ("BIT(3)", "x1F".into(), "length"),
+        ("BIT(3)", "".into(), "length"),
+        ("VARBIT(3)", "b1010".into(), "length"),
+        ("VARBIT", "2".into(), "not a bit string"),
+        ("INTERVAL", "PT0.1234567S".into(), "rounded"),
+        ("INTERVAL[]", json(r#"["1.01 years"]"#), "rounded"),
+        ("POINT", json(r#"{"x":1,"y":2,"z":3}"#), "whole"),
+        ("POINT", json(r#"{"x":1,"y":2,"wkb":"AQEAAIAAAAAAAADwPwAAAAAAAABAAAAAAAAACEA="}"#), "whole"),
+        ("CIRCLE", json(r#"{"center":{"x":1,"y":2,"z":3},"radius":1}"#), "whole"),
+        ("DATERANGE", "[2026-01-01 10:00,)".into(), "would be lost"),
+        ("DATERANGE", "[today,)".into(), "not a date"),
+        ("DATEMULTIRANGE", "{[2026-01-01,2026-01-02), [today,)}".into(), "not a date"),
+        ("TSRANGE[]", json(r#"["[now,)"]"#), "not a date"),
+        ("INT4RANGE", "[1,5".into(), "not a range"),
+        ("price_range", "[1.239,2)".into(), "after the point"),
+        ("line_item", "(1.239,a)".into(), "after the point"),
+        ("line_item", "(1,123456789 )".into(), "too long"),
+        ("line_item", "(1,a,b)".into(), "malformed"),
+        ("line_item", json(r#"{"amount":1}"#), "not a composite"),
+        ("invoice", r#"("{""(1.239,a)""}",,,,,)"#.into(), "after the point"),
+        ("invoice", "(,1.239,,,,)".into(), "after the point"),
+        ("invoice", "(,,$1.239,,,)".into(), "rounded"),
+        ("invoice", "(,,,,,nope)".into(), "does not exist"),
         ("NUMERIC(6,-2)", "1234".into(), "rounded"),
         ("NUMERIC(6,2)", "Infinity".into(), "overflow"),
         ("price", (-1).into(), "check"),
@@ -114,7 +159,11 @@ fn in_postgres() -> Vec<Case> {
 }
 
 fn a_value_that_does_not_fit_is_rejected_with_its_column_and_never_bent(server: Server) {
-    let cases = [everywhere(), if server == Server::Postgres { in_postgres() } else { in_mysql() }].concat();
+    let cases = match server {
+        Server::Postgres => [everywhere(), in_postgres()].concat(),
+        Server::Mysql => [everywhere(), in_mysql(), in_mysql_json()].concat(),
+        Server::Mariadb | Server::Sqlite => [everywhere(), in_mysql()].concat(),
+    };
     let mut sandbox = Sandbox::new(server);
     let mut mistakes = Vec::new();
     for route in ROUTES {
@@ -147,6 +196,28 @@ fn a_value_that_a_check_refuses_is_rejected(server: Server) {
     }
 }
 
+fn null_asks_for_the_next_number_only_in_an_insert(server: Server) {
+    let serial = match server {
+        Server::Sqlite => "INTEGER PRIMARY KEY",
+        _ => "INT AUTO_INCREMENT PRIMARY KEY",
+    };
+    let mut sandbox = Sandbox::new(server);
+    sandbox.create(&format!("n {serial}, id INT UNIQUE"));
+    let insert = Request::Insert { table: "t".into(), columns: names("n id"), rows: texts(&["NULL|1"]) };
+    serve_on(&mut sandbox.connection, insert).unwrap();
+    for row in ["NULL|1", "NULL|2"] {
+        let result = sandbox.upsert("n id", texts(&[row]));
+        assert!(matches!(&result, Err(Failure::Reject(error)) if error.contains("column `n`")), "{result:?}");
+    }
+    assert_eq!(sandbox.session.rows("SELECT n, id FROM t"), ["1|1"]);
+}
+
+#[test]
+fn null_asks_for_the_next_row_id_only_in_an_insert() {
+    null_asks_for_the_next_number_only_in_an_insert(Server::Sqlite);
+}
+
+on_servers!(mysql: null_asks_for_the_next_number_only_in_an_insert);
 on_servers!(remote:
     a_value_that_does_not_fit_is_rejected_with_its_column_and_never_bent,
     a_value_that_a_check_refuses_is_rejected,
