@@ -56,12 +56,12 @@ impl Sandbox {
         Self { connection: connect(&database, Access::Write), session, _database: database }
     }
 
-    /// Makes the table `t` anew.
+    /// Drops and re-creates the table `t`.
     fn create(&mut self, columns: &str) {
         self.session.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t ({columns})"));
     }
 
-    /// With the columns `c0`, `c1` and so on of these types, and a row whose `id` is 1.
+    /// Creates `t` with the columns `c0`, `c1` and so on of these types, and a row whose `id` is 1.
     fn create_numbered<'a>(&mut self, types: impl Iterator<Item = &'a str>, route: &str) {
         let columns: Vec<_> =
             types.zip(0..).map(|(sql_type, number)| format!("c{number} {sql_type}")).collect();
@@ -102,7 +102,7 @@ pub fn texts(rows: &[&str]) -> Vec<Row> {
         .collect()
 }
 
-/// Into the table `t`, whose key is `id`.
+/// Upserts into the table `t`, whose key is `id`.
 pub fn upsert(database: &Database, columns: &str, version: &str, rows: Vec<Row>) -> Result<Reply, Failure> {
     serve(database, upserting(columns, version, rows))
 }
@@ -212,7 +212,10 @@ fn a_table_is_known_by_its_engine_whatever_options_it_has(server: Server) {
     }
     sandbox.session.run("RENAME TABLE t TO behind; CREATE VIEW t AS SELECT * FROM behind");
     let refused = sandbox.upsert("id", texts(&["2"]));
-    assert!(matches!(&refused, Err(Failure::Fatal(why)) if why.contains("behind the view")), "{refused:?}");
+    assert!(
+        matches!(&refused, Err(Failure::Fatal(error)) if error.contains("behind the view")),
+        "{refused:?}"
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Dates and instants.
+//! Dates and timestamps.
 
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, Time};
@@ -9,7 +9,7 @@ use crate::dialect::Dialect;
 const UNREADABLE: &str = "is not a date with the year first, such as 2026-03-01 or 2026-03-01T10:00:00Z";
 const OUT_OF_RANGE: &str = "is out of range";
 
-/// How the spellings of PostgreSQL's infinities start. Where Debezium sends text, it may be Java's last and first date.
+/// Prefixes of the texts that Debezium sends for PostgreSQL's infinities. They are Java's last and first dates.
 const INFINITIES: [(&str, &str); 8] = [
     ("+5877611-06-21", "infinity"),
     ("-5877611-06-21", "infinity"),
@@ -21,19 +21,19 @@ const INFINITIES: [(&str, &str); 8] = [
     ("-290308-12-21T19:59:27.6", "-infinity"),
 ];
 
-/// A date and time of any year. `civil` is in a year with the same calendar, which is `shift` years earlier.
-struct Moment {
+/// A date and time in any year. The real year is `civil`'s year plus `extra_years`. Both years have the same calendar.
+struct AnyDateTime {
     civil: DateTime,
-    shift: i64,
+    extra_years: i64,
     /// In seconds east of UTC.
     offset: i32,
 }
 
-impl Moment {
-    /// Only spellings that start with the year: 01/03/2026 is one day in London and another in New York.
+impl AnyDateTime {
+    /// Accepts only dates that start with the year: 01/03/2026 is one day in London and another in New York.
     fn parse(text: &str) -> Result<Self, &'static str> {
         let mut text = text.trim().replacen('/', "-", 2);
-        let shift = move_to_usual_year(&mut text).unwrap_or(0);
+        let extra_years = normalize_year(&mut text).unwrap_or(0);
         let pieces = Pieces::parse(&text).map_err(|_| UNREADABLE)?;
         let offset = pieces.to_numeric_offset();
         if offset.is_none() && pieces.time_zone_annotation().is_some() {
@@ -44,14 +44,14 @@ impl Moment {
         }
         Ok(Self {
             civil: pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight())),
-            shift,
+            extra_years,
             offset: offset.map_or(0, |offset| offset.seconds()),
         })
     }
 
-    /// Its date, and then `time`. PostgreSQL has no year 0, and calls that 1 BC.
-    fn spell(&self, time: &str, dialect: Dialect) -> Result<String, &'static str> {
-        let year = i64::from(self.civil.year()) + self.shift;
+    /// Formats the date, followed by `time`. PostgreSQL has no year 0, and calls that year 1 BC.
+    fn format(&self, time: &str, dialect: Dialect) -> Result<String, &'static str> {
+        let year = i64::from(self.civil.year()) + self.extra_years;
         if dialect != Dialect::Postgres && !(0..=9_999).contains(&year) {
             return Err(OUT_OF_RANGE);
         }
@@ -61,10 +61,11 @@ impl Moment {
     }
 }
 
-/// For a year that has a sign, more than four digits or `BC`. The calendar repeats every 400 years. Returns by how
-/// many years `text` was moved back.
-fn move_to_usual_year(text: &mut String) -> Option<i64> {
-    let (digits, is_bc) = (text.get(1..)?.find('-')? + 1, text.ends_with(" BC"));
+/// Replaces a year that has a sign, more than four digits or `BC` with one that jiff can parse. The calendar repeats
+/// every 400 years. Returns the number of years that were subtracted.
+fn normalize_year(text: &mut String) -> Option<i64> {
+    let digits = text.get(1..)?.find('-')? + 1;
+    let is_bc = text.ends_with(" BC");
     if !is_bc && (digits <= 4 || text.len() < digits + "-01-01".len()) {
         return None;
     }
@@ -77,11 +78,11 @@ fn move_to_usual_year(text: &mut String) -> Option<i64> {
 
 pub(super) fn date(text: &str, dialect: Dialect) -> Result<String, &'static str> {
     with_special_values(text, dialect, |text| {
-        let moment = Moment::parse(text)?;
-        if moment.civil.time() != Time::midnight() {
+        let parsed = AnyDateTime::parse(text)?;
+        if parsed.civil.time() != Time::midnight() {
             return Err("has a time of day, which would be lost");
         }
-        moment.spell("", dialect)
+        parsed.format("", dialect)
     })
 }
 
@@ -89,20 +90,20 @@ pub(super) fn timestamp(text: &str, precision: u32, dialect: Dialect) -> Result<
     with_special_values(text, dialect, |text| utc(text, precision, dialect))
 }
 
-/// In UTC, and cut to `precision` digits, because MySQL would round 23:59:59.9 into the next day.
+/// The timestamp in UTC, truncated to `precision` digits, because MySQL would round 23:59:59.9 into the next day.
 pub(crate) fn utc(text: &str, precision: u32, dialect: Dialect) -> Result<String, &'static str> {
-    let moment = Moment::parse(text)?;
-    let utc = moment
+    let parsed = AnyDateTime::parse(text)?;
+    let utc = parsed
         .civil
-        .checked_sub(SignedDuration::from_secs(moment.offset.into()))
+        .checked_sub(SignedDuration::from_secs(parsed.offset.into()))
         .map_err(|_| OUT_OF_RANGE)?;
     let digits = format!(".{:09}", utc.subsec_nanosecond());
     let fraction = digits[..=precision.min(9) as usize].trim_end_matches('0').trim_end_matches('.');
     let time = format!(" {:02}:{:02}:{:02}{fraction}", utc.hour(), utc.minute(), utc.second());
-    Moment { civil: utc, ..moment }.spell(&time, dialect)
+    AnyDateTime { civil: utc, ..parsed }.format(&time, dialect)
 }
 
-/// PostgreSQL has infinite dates, and MySQL has dates whose month or day is zero. `fit` takes the others.
+/// PostgreSQL has infinite dates, and MySQL has dates whose month or day is zero. All other dates go to `fit`.
 fn with_special_values(
     text: &str,
     dialect: Dialect,
@@ -115,10 +116,10 @@ fn with_special_values(
             Err("is not a date that this database has")
         };
     }
-    fit(text).or_else(|why| {
-        let (date, time) = text.split_at_checked("0000-00-00".len()).ok_or(why)?;
+    fit(text).or_else(|reason| {
+        let (date, time) = text.split_at_checked("0000-00-00".len()).ok_or(reason)?;
         if dialect != Dialect::Mysql || !date.contains("-00") || time.contains(['+', '-']) {
-            return Err(why);
+            return Err(reason);
         }
         let fitted = fit(&[&date.replace("-00", "-01"), time].concat())?;
         Ok([date, fitted.get(date.len()..).unwrap_or_default()].concat())

@@ -1,9 +1,9 @@
-//! Times of day, and MySQL's lengths of time.
+//! Times of day, and MySQL's durations.
 
 const NOT_A_TIME: &str = "is not a time with no zone, such as 10:00:00";
 const NOT_A_ZONED_TIME: &str = "is not a time such as 10:00:00+02:00";
 
-/// Cut to `precision` digits, because 23:59:59.9 would be rounded to 24:00:00. MySQL would also take `1030` for ten
+/// Truncates to `precision` digits, because 23:59:59.9 would be rounded to 24:00:00. MySQL would also take `1030` for ten
 /// and a half minutes. PostgreSQL would drop an offset, carry a leap second over, and take `now` for a time.
 pub(super) fn time(text: &str, precision: u32, has_zone: bool) -> Result<String, &'static str> {
     let text = text.trim();
@@ -14,12 +14,12 @@ pub(super) fn time(text: &str, precision: u32, has_zone: bool) -> Result<String,
     // MySQL's `2 10:00:00` has days.
     let parts: Vec<&str> = whole.split_once(' ').map_or(whole, |(_, hours)| hours).split(':').collect();
     let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    let is_sixtieth = |text: &&str| text.parse().is_ok_and(|number: u8| number < 60);
+    let is_below_sixty = |text: &&str| text.parse().is_ok_and(|number: u8| number < 60);
     let is_time = matches!((parts.len(), fraction), (3, _) | (2, ""))
         && !parts[0].is_empty()
         && is_number(parts[0])
         && is_number(fraction)
-        && parts[1..].iter().all(is_sixtieth);
+        && parts[1..].iter().all(is_below_sixty);
     if !is_time || !(has_zone || zone.is_empty()) {
         return Err(if has_zone { NOT_A_ZONED_TIME } else { NOT_A_TIME });
     }
@@ -39,7 +39,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_time_is_cut_and_not_rounded() {
+    fn a_time_is_truncated_and_not_rounded() {
         assert_eq!(time("23:59:59.9", 0, false).unwrap(), "23:59:59");
         assert_eq!(time("-838:59:58.9999", 3, false).unwrap(), "-838:59:58.999");
         assert_eq!(time("10:00:00.5", 6, false).unwrap(), "10:00:00.5");

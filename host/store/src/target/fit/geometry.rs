@@ -1,4 +1,4 @@
-//! Geometries, from how change streams send them to how each database takes them.
+//! Converts the geometries in change streams to the form that each database accepts.
 //!
 //! Debezium sends a struct with well-known binary (WKB) and an SRID, Maxwell well-known text (WKT), and Canal
 //! MySQL's own bytes. All have x, the longitude, first, as MySQL stores it whatever the SRID's axis order.
@@ -76,8 +76,8 @@ impl Figure {
         }
     }
 
-    /// From Debezium's struct. An SRID would be lost, so one that has an SRID is refused.
-    pub fn spell(self, json: &str) -> Result<String, String> {
+    /// Converts Debezium's struct to a literal. These types have no SRID, so a struct with an SRID is refused.
+    pub fn format(self, json: &str) -> Result<String, String> {
         with_struct(json, |json| match self {
             _ if has_srid(json) || !has_only(json, self.own_fields()) => None,
             Self::Point => Some(format!("({})", point(json)?)),
@@ -85,17 +85,17 @@ impl Figure {
             Self::Circle => {
                 Some(format!("<({}),{}>", point(json.field("center")?)?, numbers(json, &["radius"])?))
             }
-            Self::Segment => Some(format!("[{}]", spell_points(&wkb::line_string(&binary(json)?.1)?))),
+            Self::Segment => Some(format!("[{}]", format_points(&wkb::line_string(&binary(json)?.1)?))),
             Self::Path => {
-                let points = spell_points(&wkb::line_string(&binary(json)?.1)?);
+                let points = format_points(&wkb::line_string(&binary(json)?.1)?);
                 let is_closed = json.field("extensions").and_then(|more| more.text("closed")) == Some("true");
                 Some(if is_closed { format!("({points})") } else { format!("[{points}]") })
             }
             Self::Box => match wkb::ring(&binary(json)?.1)?[..] {
-                [a, b, c, d] if [b, d] == [[a[0], c[1]], [c[0], a[1]]] => Some(spell_points(&[a, c])),
+                [a, b, c, d] if [b, d] == [[a[0], c[1]], [c[0], a[1]]] => Some(format_points(&[a, c])),
                 _ => None,
             },
-            Self::Polygon => Some(format!("({})", spell_points(&wkb::ring(&binary(json)?.1)?))),
+            Self::Polygon => Some(format!("({})", format_points(&wkb::ring(&binary(json)?.1)?))),
         })
     }
 }
@@ -129,7 +129,7 @@ fn point(json: &Json<'_>) -> Option<String> {
         .filter(|_| has_only(json, &COORDINATES) && !has_srid(json) && !has_more_dimensions)
 }
 
-/// The fields, with commas between them. NaN and the infinities are strings.
+/// Joins the named fields with commas. NaN and the infinities are strings.
 fn numbers(json: &Json<'_>, names: &[&str]) -> Option<String> {
     let number = |name: &&str| match json.field(name)? {
         Json::Number(text) => Some(*text),
@@ -138,6 +138,6 @@ fn numbers(json: &Json<'_>, names: &[&str]) -> Option<String> {
     Some(names.iter().map(number).collect::<Option<Vec<_>>>()?.join(","))
 }
 
-fn spell_points(points: &[Point]) -> String {
+fn format_points(points: &[Point]) -> String {
     points.iter().map(|[x, y]| format!("({x:e},{y:e})")).collect::<Vec<_>>().join(",")
 }

@@ -13,7 +13,7 @@ const MAX_DIMENSIONS: usize = 6;
 
 pub(super) struct List {
     pub items: Element,
-    /// What stands between two items.
+    /// The character between two items.
     delimiter: char,
 }
 
@@ -32,7 +32,7 @@ impl List {
             serde_json::from_str(json).map_err(|_| format!("{} is not a list", quote(json)))?;
         let takes_lists =
             matches!(self.items.rule, Rule::Json { .. } | Rule::Text(_) | Rule::Nested(_) | Rule::Unknown);
-        let spelled = |item: &str| match serde_json::from_str::<Option<String>>(item) {
+        let format_item = |item: &str| match serde_json::from_str::<Option<String>>(item) {
             Ok(None) => Ok("NULL".to_owned()),
             _ if matches!(self.items.rule, Rule::Bytes { .. }) => {
                 Err("bytes in a list have no known encoding".to_owned())
@@ -46,11 +46,11 @@ impl List {
                 self.fit_item(item.parse().map_or_else(|_| Value::Json(item.to_owned()), Value::Boolean))
             }
         };
-        let items = items.into_iter().map(|item| spelled(item.get())).collect::<Result<Vec<_>, _>>()?;
+        let items = items.into_iter().map(|item| format_item(item.get())).collect::<Result<Vec<_>, _>>()?;
         Ok(format!("{{{}}}", items.join(&self.delimiter.to_string())))
     }
 
-    /// For an array as PostgreSQL spells it, such as `[0:1]={1.5,"a b"}`. Its structure is the server's to check.
+    /// Rewrites each item of an array literal such as `[0:1]={1.5,"a b"}`. The server checks the literal's structure.
     pub fn map_items<'a>(&'a self, literal: &str, map: MapElement<'a, '_>) -> Result<String, String> {
         let malformed = || format!("{} is neither a list nor an array such as {{1,2}}", quote(literal));
         let (bounds, mut rest) = literal.split_at(literal.find('{').ok_or_else(malformed)?);
@@ -71,13 +71,13 @@ impl List {
         Ok(fitted)
     }
 
-    /// The first item's text unless it is NULL, and what follows it.
+    /// Returns the first item's text, or `None` for NULL, and the text after that item.
     fn split_item<'a>(&self, text: &'a str) -> Option<(Option<String>, &'a str)> {
         let mut characters = text.char_indices();
         let mut item = String::new();
         let mut in_quotes = false;
-        // Spaces at its end are no part of it, unless they are quoted or escaped.
-        let mut kept = 0;
+        // Trailing spaces are not part of the item, unless they are quoted or escaped.
+        let mut length = 0;
         let end = loop {
             match characters.next()? {
                 (_, '"') => in_quotes = !in_quotes,
@@ -91,9 +91,9 @@ impl List {
                     }
                 }
             }
-            kept = item.len();
+            length = item.len();
         };
-        item.truncate(kept);
+        item.truncate(length);
         Some((Some(item).filter(|_| !text[..end].trim_end().eq_ignore_ascii_case("null")), &text[end..]))
     }
 
@@ -102,7 +102,7 @@ impl List {
     }
 }
 
-/// As an item of an array, or a part of an `hstore`.
+/// Quotes `text` for a literal of an array, a composite, a range or an `hstore`.
 pub(super) fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
 }

@@ -1,7 +1,7 @@
-//! Fits a value to a column exactly, or says why not.
+//! Fits a value to a column exactly, or returns the reason that it does not fit.
 //!
 //! Databases guess: MySQL rounds 1.5 into an integer and reads the number 20412 as a date in 2002,
-//! and SQLite takes anything. What they refuse by themselves, such as a number out of range, is left to them.
+//! and SQLite takes anything. Errors that a database raises by itself, such as a number out of range, are not checked here.
 
 mod calendar;
 mod clock;
@@ -27,13 +27,13 @@ use self::text::Limit;
 use crate::dialect::Dialect;
 use crate::postgres::exact_type;
 
-/// An enum's type lists all of its labels.
+/// Type names are shortened in errors, because an enum's type lists all of its labels.
 const MAX_SHOWN_TYPE: usize = 80;
 
 const BARE_TIME: &str = "a number could count days, seconds or milliseconds; send text such as 2026-03-01 or 10:00:00. \
                          From Kafka Connect or Debezium, set value.converter.schemas.enable=true";
 
-/// A column, with its type read once for all of a statement's rows.
+/// Fits values to one column. The column's type is parsed once, for all rows of a statement.
 pub(super) struct Fitter<'a> {
     column: &'a Column,
     rule: Rule,
@@ -50,20 +50,20 @@ impl<'a> Fitter<'a> {
     }
 
     pub fn fit(&self, value: Value) -> Result<Value, String> {
-        self.rule.fit(value, self.dialect).map_err(|why| about(self.column, &why))
+        self.rule.fit(value, self.dialect).map_err(|reason| about(self.column, &reason))
     }
 
-    /// For a value that rows are matched on.
+    /// Fits a value that rows are matched on. Two different keys must stay different.
     pub fn fit_key(&self, value: Value) -> Result<Value, String> {
         let may_lose_digits = self.rule.may_lose_digits() && !matches!(value, Value::Json(_));
         let given = may_lose_digits.then(|| value.clone().into_text()).flatten();
         let fitted = self.fit(value)?;
         if let Some(given) = given {
-            self.rule.check_key_digits(&given, self.dialect).map_err(|why| about(self.column, &why))?;
+            self.rule.check_key_digits(&given, self.dialect).map_err(|reason| about(self.column, &reason))?;
         }
         match (&self.rule, fitted) {
             (Rule::Padded { width }, Value::Text(key)) => {
-                text::unpadded_key(key, *width).map(Value::Text).map_err(|why| about(self.column, &why))
+                text::unpadded_key(key, *width).map(Value::Text).map_err(|reason| about(self.column, &reason))
             }
             (_, value) => Ok(value),
         }
@@ -86,7 +86,7 @@ impl<'a> Fitter<'a> {
         found
     }
 
-    /// Whether it keeps text as it is given, and not as one of a list of labels.
+    /// Whether the column stores text as given, unlike an `ENUM`, which stores a label's number.
     pub fn keeps_spelling(&self) -> bool {
         matches!(self.rule, Rule::Text(_) | Rule::Padded { .. })
     }
@@ -100,9 +100,9 @@ impl<'a> Fitter<'a> {
     }
 }
 
-/// An error about a value of `column`.
-pub(super) fn about(column: &Column, why: &str) -> String {
-    format!("column `{}` ({}): {why}", column.name, clip(&column.sql_type, MAX_SHOWN_TYPE))
+/// The message for an error about a value of `column`.
+pub(super) fn about(column: &Column, reason: &str) -> String {
+    format!("column `{}` ({}): {reason}", column.name, clip(&column.sql_type, MAX_SHOWN_TYPE))
 }
 
 impl Rule {
@@ -126,7 +126,7 @@ impl Rule {
             (Self::Nested(nested), Value::Json(json)) if let Nested::List(list) = &**nested => {
                 list.fit_json(&json).map(Value::Text)
             }
-            (Self::Postgres(own), value) => own.fit(value).map(Value::Text),
+            (Self::Postgres(special_type), value) => special_type.fit(value).map(Value::Text),
             (_, value) => self.fit_text(into_text(value)?, dialect),
         }
     }
@@ -162,7 +162,7 @@ impl Rule {
                 calendar::timestamp(&text, *precision, dialect).map(Value::Timestamp)
             }
         };
-        fitted.map_err(|why| format!("{} {why}", quote(&text)))
+        fitted.map_err(|reason| format!("{} {reason}", quote(&text)))
     }
 
     fn may_lose_digits(&self) -> bool {

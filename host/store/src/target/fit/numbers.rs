@@ -5,7 +5,7 @@ use keylane_core::value::number::Decimal;
 
 use crate::dialect::Dialect;
 
-/// SQLite keeps a number that isn't a 64-bit integer as a float, which is exact to this many digits.
+/// SQLite stores a number that isn't a 64-bit integer as a float, which is exact to this many digits.
 const SQLITE_DIGITS: usize = 15;
 
 pub(super) const OUT_OF_RANGE: &str = "is out of range";
@@ -13,14 +13,14 @@ pub(super) const TOO_MANY_DECIMALS: &str = "has more digits after the point than
 pub(super) const NOT_A_NUMBER: &str = "is not a number. If it is base64 from Kafka Connect or Debezium, set \
                             value.converter.schemas.enable=true, or for a decimal decimal.handling.mode=string";
 
-/// A type of whole numbers.
+/// The column types that store whole numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Whole {
     Integer,
     Boolean,
     /// MySQL would take 26 for 2026.
     Year,
-    /// `BIT` and `oid`, which would take a negative number for its bits.
+    /// `BIT` and `oid`, which would store a negative number's two's complement.
     Unsigned,
     /// `BIGINT UNSIGNED`.
     Unsigned64,
@@ -36,7 +36,7 @@ impl Whole {
     }
 
     pub fn check(self, number: i64) -> Result<Value, String> {
-        let why = match self {
+        let reason = match self {
             Self::Year if number != 0 && !(1_901..=2_155).contains(&number) => {
                 "is not a year from 1901 to 2155, or 0"
             }
@@ -46,14 +46,14 @@ impl Whole {
             }
             _ => return Ok(Value::Integer(number)),
         };
-        Err(format!("{number} {why}"))
+        Err(format!("{number} {reason}"))
     }
 }
 
 pub(super) fn decimal(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
-    exact(text, scale, dialect).or_else(|why| match non_finite(text, dialect) {
+    exact(text, scale, dialect).or_else(|reason| match non_finite(text, dialect) {
         Some(special) => special.map(|name| Value::Text(name.into())),
-        None => Err(why),
+        None => Err(reason),
     })
 }
 
@@ -76,7 +76,7 @@ pub(super) fn exact(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<
     }
 }
 
-/// PostgreSQL's name for NaN or an infinity, from JSON's, Java's, Rust's or Debezium's.
+/// Translates the name of NaN or an infinity from JSON, Java, Rust or Debezium to PostgreSQL's name.
 pub(super) fn non_finite(text: &str, dialect: Dialect) -> Option<Result<&'static str, &'static str>> {
     let is_one_of = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(text));
     let name = match () {

@@ -1,4 +1,4 @@
-//! The types that only PostgreSQL has, and that need more than their text passed on.
+//! The types that only PostgreSQL has, and whose values must be checked or converted.
 
 use std::collections::BTreeMap;
 
@@ -12,16 +12,16 @@ use super::lists::quoted;
 use super::text::too_long;
 use super::{interval, into_text};
 
-/// A longer `name` would be cut.
+/// A longer `name` would be truncated.
 const MAX_NAME_BYTES: usize = 63;
 
 const AMBIGUOUS: &str = "a number is ambiguous there; send text such as PT90S or 0101. From Debezium, set \
                          value.converter.schemas.enable=true";
 
 #[derive(Clone, Copy)]
-pub(super) enum Own {
+pub(super) enum PostgresType {
     Interval,
-    /// From so many to so many of them.
+    /// The minimum and the maximum number of bits.
     Bits(usize, usize),
     Hstore,
     Name,
@@ -31,7 +31,7 @@ pub(super) enum Own {
     Postgis,
 }
 
-impl Own {
+impl PostgresType {
     pub fn named(name: &str, length: Option<usize>, is_varying: bool) -> Option<Self> {
         Some(match name {
             "interval" => Self::Interval,
@@ -52,7 +52,7 @@ impl Own {
                 return Err(AMBIGUOUS.into());
             }
             (Self::Bits(..), Value::Boolean(bit)) => u8::from(bit).to_string(),
-            (Self::Figure(figure), Value::Json(json)) => return figure.spell(&json),
+            (Self::Figure(figure), Value::Json(json)) => return figure.format(&json),
             (Self::Postgis, Value::Json(json)) => return Ok(geometry::for_postgis(&json)),
             (_, value) => into_text(value)?,
         };
@@ -63,8 +63,8 @@ impl Own {
             Self::Interval if interval::would_round(&text) => {
                 Err(format!("{} would be rounded", quote(&text)))
             }
-            Self::Bits(least, most) => match bit_count(&text) {
-                Some(count) if (least..=most).contains(&count) => Ok(text),
+            Self::Bits(min, max) => match bit_count(&text) {
+                Some(count) if (min..=max).contains(&count) => Ok(text),
                 Some(count) => {
                     Err(format!("{} has {count} bits, which is not the column's length", quote(&text)))
                 }
@@ -87,7 +87,7 @@ fn bit_count(text: &str) -> Option<usize> {
     digits.bytes().all(|digit| matches!(digit, b'0' | b'1')).then_some(digits.len())
 }
 
-/// From a JSON object. A value that is no string is kept as its JSON text.
+/// Converts a JSON object. A value that is not a string is stored as its JSON text.
 fn hstore(json: &str) -> Option<String> {
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
     let pair = |(name, value): (&String, &&RawValue)| {

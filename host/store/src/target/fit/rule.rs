@@ -1,4 +1,4 @@
-//! What a column's type asks of its values.
+//! Chooses the rule for a column's values from the column's type.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use super::floats::Float;
 use super::lists::List;
 use super::nested::{Element, Nested};
 use super::numbers::Whole;
-use super::postgres::Own;
+use super::postgres::PostgresType;
 use super::text::{Limit, labels};
 use crate::dialect::Dialect;
 use crate::postgres;
@@ -27,7 +27,7 @@ const MYSQL_SPATIAL_TYPES: [&str; 9] = [
 
 pub(super) enum Rule {
     Whole(Whole),
-    /// `scale` is how many digits it keeps after the point, where keylane checks that.
+    /// `scale` is the number of decimals, if keylane checks them itself.
     Decimal {
         scale: Option<u32>,
     },
@@ -41,7 +41,7 @@ pub(super) enum Rule {
     },
     /// MySQL's `ENUM` and `SET`.
     Labels(Vec<String>),
-    /// Shorter values are filled to `width`.
+    /// Shorter values are padded to `width`.
     Bytes {
         width: usize,
     },
@@ -61,8 +61,8 @@ pub(super) enum Rule {
         srid: Option<u32>,
     },
     Nested(Box<Nested>),
-    Postgres(Own),
-    /// The database reads it.
+    Postgres(PostgresType),
+    /// The value is passed on for the database to parse.
     Unknown,
 }
 
@@ -120,7 +120,7 @@ impl Rule {
     }
 
     fn of_scalar(kind: ColumnKind, sql_type: &str, srid: Option<u32>, dialect: Dialect) -> Self {
-        // An extension's type has its schema before it, if that is not on the search path.
+        // An extension's type is qualified with its schema, if that schema is not on the search path.
         let name = sql_type.split(['(', ' ']).next().and_then(|name| name.rsplit('.').next());
         let name = name.filter(|_| dialect != Dialect::Sqlite).unwrap_or_default();
         let size = sql_type.split(['(', ')']).nth(1).and_then(|digits| digits.parse::<u32>().ok());
@@ -168,9 +168,8 @@ impl Rule {
             (ColumnKind::Other, "numeric") => Self::Decimal { scale: None },
             (ColumnKind::Other, "oid") => Self::Whole(Whole::Unsigned),
             (ColumnKind::Other, "time") => Self::Time { precision, has_zone: true },
-            (ColumnKind::Other, _) => {
-                Own::named(name, length, sql_type.contains("varying")).map_or(Self::Unknown, Self::Postgres)
-            }
+            (ColumnKind::Other, _) => PostgresType::named(name, length, sql_type.contains("varying"))
+                .map_or(Self::Unknown, Self::Postgres),
         }
     }
 }

@@ -11,12 +11,12 @@ pub(super) enum Limit {
 }
 
 impl Limit {
-    /// A database would cut the text with no error if only spaces were past the limit.
+    /// A database would truncate the text with no error if only spaces were past the limit.
     pub fn check(&self, text: &str) -> Result<(), String> {
         let is_too_long = match *self {
             Self::None => false,
             Self::Characters(limit) => text.len() > limit && text.chars().count() > limit,
-            // In another character set it may take fewer bytes, so any other text is left to the database.
+            // The text may take fewer bytes in the column's character set, so the database checks all other cases.
             Self::Bytes(limit) => text.len() > limit && text.ends_with(' '),
         };
         if is_too_long { Err(too_long(text)) } else { Ok(()) }
@@ -27,7 +27,7 @@ pub(super) fn too_long(text: &str) -> String {
     format!("{} is too long for the column", quote(text))
 }
 
-/// `CHAR(n)` can't tell `a` from `a `. A key comes with no spaces or, from PostgreSQL, with all of them.
+/// `CHAR(n)` can't tell `a` from `a `. A key must have no padding or, as PostgreSQL sends it, full padding.
 pub(super) fn unpadded_key(mut key: String, width: usize) -> Result<String, String> {
     if key.ends_with(' ') && key.chars().count() != width {
         return Err(format!(
@@ -39,19 +39,19 @@ pub(super) fn unpadded_key(mut key: String, width: usize) -> Result<String, Stri
     Ok(key)
 }
 
-/// `BINARY(n)` fills what it stores with zeros, but not what it compares. MySQL's log leaves them out.
+/// `BINARY(n)` pads stored values with zeros, but not the values that it compares them to. The binary log omits the zeros.
 pub(super) fn padded_bytes(mut bytes: Vec<u8>, width: usize) -> Value {
     bytes.resize(bytes.len().max(width), 0);
     Value::Bytes(bytes)
 }
 
-/// From `enum('a','b')`. Escapes are left as they are, since only the labels that are numbers matter.
+/// The labels in a type such as `enum('a','b')`. Escapes are left as they are, since only the labels that are numbers matter.
 pub(super) fn labels(sql_type: &str) -> Vec<String> {
     let list = sql_type.split_once("('").and_then(|(_, list)| list.rsplit_once("')"));
     list.map_or("", |(list, _)| list).split("','").map(str::to_owned).collect()
 }
 
-/// MySQL refuses what is none of the labels, unless it is a number. That it takes for a label's position.
+/// MySQL refuses an unknown label, unless the label is a number. MySQL reads such a number as a label's position.
 pub(super) fn label(text: String, labels: &[String]) -> Result<String, String> {
     let digits = text.trim().trim_start_matches(['+', '-']);
     if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) && !labels.contains(&text) {

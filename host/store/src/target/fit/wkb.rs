@@ -28,7 +28,7 @@ impl<'a> Reader<'a> {
         Some((reader, kind))
     }
 
-    /// Between little-endian order and the geometry's, either way.
+    /// Converts between little-endian order and the geometry's byte order, in either direction.
     fn ordered<const N: usize>(&self, mut bytes: [u8; N]) -> [u8; N] {
         if !self.is_little_endian {
             bytes.reverse();
@@ -45,15 +45,15 @@ impl<'a> Reader<'a> {
         self.take().map(u32::from_le_bytes)
     }
 
-    /// A list of points that ends the geometry.
+    /// Reads a list of points, which must be the end of the geometry.
     fn last_points(mut self) -> Option<Vec<Point>> {
         let count = self.integer()?;
         let points = (0..count).map(|_| Some([self.take()?, self.take()?].map(f64::from_le_bytes)));
         points.collect::<Option<_>>().filter(|_| self.rest.is_empty())
     }
 
-    /// The geometry with these `numbers` between its byte order and what is left to read.
-    fn after(&self, numbers: &[u32]) -> Vec<u8> {
+    /// Rebuilds the geometry from its byte order, these header `numbers`, and the unread bytes.
+    fn with_header(&self, numbers: &[u32]) -> Vec<u8> {
         let numbers = numbers.iter().flat_map(|number| self.ordered(number.to_le_bytes()));
         [self.is_little_endian.into()].into_iter().chain(numbers).chain(self.rest.iter().copied()).collect()
     }
@@ -64,7 +64,7 @@ pub(super) fn line_string(wkb: &[u8]) -> Option<Vec<Point>> {
     reader.last_points()
 }
 
-/// The corners of a polygon that has no holes. WKB repeats the first at the end.
+/// The corners of a polygon that has no holes. WKB repeats the first corner at the end.
 pub(super) fn ring(wkb: &[u8]) -> Option<Vec<Point>> {
     let (mut reader, POLYGON) = Reader::new(wkb)? else { return None };
     reader.integer().filter(|rings| *rings == 1)?;
@@ -77,14 +77,18 @@ pub(super) fn ring(wkb: &[u8]) -> Option<Vec<Point>> {
 
 pub(super) fn with_srid(wkb: Vec<u8>, srid: Option<u32>) -> Vec<u8> {
     match Reader::new(&wkb).zip(srid) {
-        Some(((reader, kind), srid)) if kind & HAS_SRID == 0 => reader.after(&[kind | HAS_SRID, srid]),
+        Some(((reader, kind), srid)) if kind & HAS_SRID == 0 => reader.with_header(&[kind | HAS_SRID, srid]),
         _ => wkb,
     }
 }
 
 pub(super) fn without_srid(wkb: Vec<u8>) -> Vec<u8> {
     let Some((mut reader, kind)) = Reader::new(&wkb) else { return wkb };
-    if kind & HAS_SRID != 0 && reader.integer().is_some() { reader.after(&[kind & !HAS_SRID]) } else { wkb }
+    if kind & HAS_SRID != 0 && reader.integer().is_some() {
+        reader.with_header(&[kind & !HAS_SRID])
+    } else {
+        wkb
+    }
 }
 
 #[cfg(test)]
@@ -104,7 +108,7 @@ mod tests {
     }
 
     #[test]
-    fn a_count_that_the_bytes_do_not_bear_out_costs_nothing() {
+    fn a_count_larger_than_the_data_allocates_nothing() {
         assert_eq!(line_string(&hex::decode("0102000000ffffffff00").unwrap()), None);
     }
 }

@@ -1,8 +1,8 @@
-//! From well-known text (WKT) of two dimensions, such as `POINT (1 2)`, to well-known binary.
+//! Converts two-dimensional well-known text (WKT), such as `POINT (1 2)`, to well-known binary.
 
 use super::wkb::{LINE_STRING, LITTLE_ENDIAN, POINT, POLYGON};
 
-/// In the order of their numbers in WKB, from 1.
+/// The geometry types in the order of their WKB codes, which start at 1.
 const TYPES: [&str; 7] =
     ["POINT", "LINESTRING", "POLYGON", "MULTIPOINT", "MULTILINESTRING", "MULTIPOLYGON", "GEOMETRYCOLLECTION"];
 const MULTI_POINT: u32 = 4;
@@ -39,7 +39,7 @@ impl<'a> Parser<'a> {
             }
             LINE_STRING => self.list(Self::point),
             POLYGON => self.list(|parser| parser.list(Self::point)),
-            // Its points may have no brackets of their own.
+            // The brackets around each point are optional.
             MULTI_POINT => self.list(|parser| {
                 if parser.rest.trim_start().starts_with('(') {
                     return parser.body(POINT, depth);
@@ -58,7 +58,7 @@ impl<'a> Parser<'a> {
         self.wkb.extend(kind.to_le_bytes());
     }
 
-    /// `EMPTY`, or items in brackets. In WKB their count comes first.
+    /// Parses `EMPTY`, or items in brackets. In WKB, the count comes before the items.
     fn list(&mut self, mut item: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
         let start = self.wkb.len();
         self.wkb.extend([0; 4]);
@@ -82,7 +82,7 @@ impl<'a> Parser<'a> {
         Some(())
     }
 
-    /// A name or a number.
+    /// Reads a name or a number.
     fn word(&mut self) -> &'a str {
         let text = self.rest.trim_start();
         let end = text.find(|c: char| c.is_whitespace() || "(),".contains(c)).unwrap_or(text.len());
@@ -90,8 +90,8 @@ impl<'a> Parser<'a> {
         &text[..end]
     }
 
-    fn skip(&mut self, mark: &str) -> Option<()> {
-        self.rest = self.rest.trim_start().strip_prefix(mark)?;
+    fn skip(&mut self, token: &str) -> Option<()> {
+        self.rest = self.rest.trim_start().strip_prefix(token)?;
         Some(())
     }
 }
@@ -101,7 +101,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_is_no_geometry_of_two_dimensions_is_refused() {
+    fn text_that_is_not_a_two_dimensional_geometry_is_refused() {
         let deep = "GEOMETRYCOLLECTION(".repeat(100_000);
         for text in [
             "",

@@ -46,8 +46,8 @@ fn neighbouring_keys_stay_apart(server: Server) {
     }
 }
 
-/// The column takes each pair as equal.
-fn a_row_belongs_to_the_key_that_it_spells(server: Server) {
+/// The column treats the two keys of each pair as equal.
+fn a_row_belongs_to_the_key_whose_spelling_it_stores(server: Server) {
     let bytes = |text: &str| Value::from(text.as_bytes());
     let mut pairs = match server {
         Server::Sqlite => vec![
@@ -109,7 +109,7 @@ fn a_key_of_fixed_width_finds_its_row_with_or_without_its_padding(server: Server
     }
     sandbox.create("id CHAR(3) PRIMARY KEY");
     let partly_padded = sandbox.upsert("id", texts(&["a "]));
-    assert!(matches!(partly_padded, Err(Failure::Reject(why)) if why.contains("ends in a space")));
+    assert!(matches!(partly_padded, Err(Failure::Reject(error)) if error.contains("ends in a space")));
 }
 
 fn a_key_that_would_lose_digits_reaches_no_row(server: Server) {
@@ -146,5 +146,5 @@ fn rows_are_matched_on_a_generated_key(server: Server) {
     assert_eq!(sandbox.session.rows("SELECT * FROM t ORDER BY a"), ["1|2|2", "3|4|2"]);
 }
 
-on_servers!(all: neighbouring_keys_stay_apart, a_row_belongs_to_the_key_that_it_spells, rows_are_matched_on_a_generated_key);
+on_servers!(all: neighbouring_keys_stay_apart, a_row_belongs_to_the_key_whose_spelling_it_stores, rows_are_matched_on_a_generated_key);
 on_servers!(remote: a_key_that_would_lose_digits_reaches_no_row, a_key_of_fixed_width_finds_its_row_with_or_without_its_padding);

@@ -158,31 +158,31 @@ fn in_postgres() -> Vec<Case> {
     ]
 }
 
-fn a_value_that_does_not_fit_is_rejected_with_its_column_and_never_bent(server: Server) {
+fn a_value_that_does_not_fit_is_rejected_with_its_column_and_never_changed(server: Server) {
     let cases = match server {
         Server::Postgres => [everywhere(), in_postgres()].concat(),
         Server::Mysql => [everywhere(), in_mysql(), in_mysql_json()].concat(),
         Server::Mariadb | Server::Sqlite => [everywhere(), in_mysql()].concat(),
     };
     let mut sandbox = Sandbox::new(server);
-    let mut mistakes = Vec::new();
+    let mut failures = Vec::new();
     for route in ROUTES {
         sandbox.create_numbered(cases.iter().map(|case| case.0), route);
         for ((number, (sql_type, value, part)), id) in
             cases.iter().enumerate().flat_map(|case| [(case, 1), (case, 2)])
         {
             let column = format!("c{number}");
-            let is_clear = |why: &str| {
-                why.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == column)
-                    && why.to_lowercase().contains(part)
+            let is_clear = |error: &str| {
+                error.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == column)
+                    && error.to_lowercase().contains(part)
             };
             match sandbox.upsert(&format!("id {column}"), vec![vec![id.into(), value.clone()]]) {
-                Err(Failure::Reject(why)) if is_clear(&why) => {}
-                other => mistakes.push(format!("{column} {sql_type}{route}, row {id}: {other:?}")),
+                Err(Failure::Reject(error)) if is_clear(&error) => {}
+                other => failures.push(format!("{column} {sql_type}{route}, row {id}: {other:?}")),
             }
         }
     }
-    assert!(mistakes.is_empty(), "{mistakes:#?}");
+    assert!(failures.is_empty(), "{failures:#?}");
 }
 
 fn a_value_that_a_check_refuses_is_rejected(server: Server) {
@@ -219,6 +219,6 @@ fn null_asks_for_the_next_row_id_only_in_an_insert() {
 
 on_servers!(mysql: null_asks_for_the_next_number_only_in_an_insert);
 on_servers!(remote:
-    a_value_that_does_not_fit_is_rejected_with_its_column_and_never_bent,
+    a_value_that_does_not_fit_is_rejected_with_its_column_and_never_changed,
     a_value_that_a_check_refuses_is_rejected,
 );

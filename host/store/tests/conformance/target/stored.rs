@@ -234,9 +234,9 @@ fn values_of_every_kind_are_stored_exactly(server: Server) {
             vec![everywhere(), in_mysql(), vec![same("INET6", "::1"), same("INET4", "1.2.3.0")]]
         }
         Server::Mysql => {
-            let place =
+            let with_srid =
                 read("POINT SRID 4326", "POINT (170 80)", "ST_Longitude(#), ST_Latitude(#)", "170|80");
-            vec![everywhere(), in_mysql(), vec![place]]
+            vec![everywhere(), in_mysql(), vec![with_srid]]
         }
     };
     let cases = groups.concat();
@@ -248,7 +248,7 @@ fn values_of_every_kind_are_stored_exactly(server: Server) {
         let row = |id: i64| [id.into()].into_iter().chain(cases.iter().map(|case| case.1.clone())).collect();
         sandbox.upsert(&format!("id{columns}"), vec![row(2), row(3)]).expect(route);
         for ((sql_type, value, expression, expected), number) in cases.iter().zip(0..) {
-            // Each goes alone too, since how MySQL reads one parameter depends on the statement's others.
+            // Each value is also written alone, since how MySQL reads one parameter depends on the statement's others.
             let new = 100 + number;
             for id in [1, new] {
                 sandbox
