@@ -24,7 +24,7 @@ pub mod fixtures;
 pub use contract::Contract;
 pub use engine::backlog::Backlog;
 pub use engine::batch::Batch;
-pub use failure::Failure;
+pub use failure::{Cause, Failure};
 pub use guard::outcome::{Outcome, OutcomeCounts};
 pub use record::Record;
 pub use record::key::Key;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use keylane_config::{Part, StartupError};
-use keylane_core::Failure;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -107,8 +106,8 @@ async fn check(
 ) -> Result<(Arc<Pipeline>, Feed, bool), StartupError> {
     let passed = match shutdown.run_until_cancelled(pipeline.check(&feed).instrument(pipeline.span())).await {
         Some(Ok(())) => true,
-        Some(Err(Failure::Outage { why, .. } | Failure::Race(why))) => {
-            pipeline.span().in_scope(|| tracing::warn!("waiting: {why}"));
+        Some(Err(failure)) if failure.is_transient() => {
+            pipeline.span().in_scope(|| tracing::warn!("waiting: {failure}"));
             false
         }
         Some(Err(failure)) => return Err(pipeline.refusal(&failure)),

@@ -1,7 +1,7 @@
 //! Migrating a pipeline's store, as `run` and `migrate` do, and what to say when its user may not.
 
 use keylane_config::Config;
-use keylane_core::Failure;
+use keylane_core::{Cause, Failure};
 use keylane_store::{Access, Connection, FORMAT, Migration};
 
 use crate::operator::advice;
@@ -21,11 +21,12 @@ pub async fn check(config: &Config) -> Result<Option<Migration>, Failure> {
         Some(FORMAT) => format!("the migration of the store to format {FORMAT} is incomplete"),
         Some(from) => format!("the store must be migrated from format {from} to {FORMAT}"),
     };
-    Err(Failure::Fatal(format!(
-        "{lack}, and the store's user is denied {}. Nothing was changed. Have an administrator run the statements from: {}",
-        migration.denied.join("; "),
-        advice::command("migrate", &config.path, "--print")
-    )))
+    let print_command = advice::command("migrate", &config.path, "--print");
+    let message = format!(
+        "{lack}, and the store's user is denied {}. Nothing was changed",
+        migration.denied.join("; ")
+    );
+    Err(Failure::new(Cause::MigrationDenied { print_command }, message))
 }
 
 /// Changes nothing unless the store's user may take every step.
@@ -52,5 +53,5 @@ pub async fn warn_if_due(config: &Config) {
 }
 
 fn connection(config: &Config, access: Access) -> Result<Connection, Failure> {
-    config.connection(access).map_err(|refusal| Failure::Fatal(refusal.0))
+    config.connection(access).map_err(|refusal| Failure::new(Cause::InvalidConfig, refusal.0))
 }

@@ -12,7 +12,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use keylane_config::RegistryAddress;
-use keylane_core::Failure;
+use keylane_core::{Cause, Failure};
 use keylane_formats::{Schema, SchemaId, SchemaRequest, SchemaText};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -64,8 +64,8 @@ impl Registry {
     pub async fn check(&self) -> Result<(), Failure> {
         // Older registries lack the first route, and a user may have no right to the second.
         match self.get("schemas/types").await {
-            Err(Failure::Fatal(why)) => {
-                self.get("schemas/ids/1").await.map(drop).map_err(|_| Failure::Fatal(why))
+            Err(failure) if !failure.is_transient() => {
+                self.get("schemas/ids/1").await.map(drop).map_err(|_| failure)
             }
             answer => answer.map(drop),
         }
@@ -131,7 +131,10 @@ impl Registry {
                 Err(format!("the registry doesn't have {subject} ({status})"))
             }
             (_, body) => Ok(serde_json::from_slice(&body).map_err(|_| {
-                Failure::Fatal(format!("what answers at {} is not a schema registry", self.address.urls[0]))
+                Failure::new(
+                    Cause::RegistryMisconfigured,
+                    format!("what answers at {} is not a schema registry", self.address.urls[0]),
+                )
             })?),
         })
     }
@@ -142,10 +145,10 @@ impl Registry {
         for url in &self.address.urls {
             let why = match tokio::time::timeout(TIMEOUT, self.send(url, path)).await {
                 Ok(Ok((status, body))) if points_at_the_setup(status, &body) => {
-                    let advice = "check the URL and the credentials in `source.schema_registry`";
-                    return Err(Failure::Fatal(format!(
-                        "the schema registry at {url} answers {status}; {advice}"
-                    )));
+                    return Err(Failure::new(
+                        Cause::RegistryRefused,
+                        format!("the schema registry at {url} answers {status}"),
+                    ));
                 }
                 Ok(Ok((status, _))) if status.is_server_error() || matches!(status.as_u16(), 408 | 429) => {
                     status.to_string()
@@ -156,9 +159,10 @@ impl Registry {
                         std::iter::successors(Some::<&dyn Error>(&*error), |error| (*error).source()).last();
                     let cause = cause.map(ToString::to_string).unwrap_or_default();
                     if cause.contains("certificate") || cause.contains("wrong version number") {
-                        return Err(Failure::Fatal(format!(
-                            "TLS to the schema registry at {url} failed: {cause}"
-                        )));
+                        return Err(Failure::new(
+                            Cause::RegistryMisconfigured,
+                            format!("TLS to the schema registry at {url} failed: {cause}"),
+                        ));
                     }
                     cause
                 }
@@ -166,7 +170,7 @@ impl Registry {
             };
             last = format!("the schema registry at {url} is unavailable: {why}");
         }
-        Err(Failure::Outage { why: last, after: None })
+        Err(Failure::new(Cause::RegistryUnavailable, last))
     }
 
     async fn send(&self, url: &Url, path: &str) -> Result<(StatusCode, Bytes), Box<dyn Error + Send + Sync>> {

@@ -1,12 +1,13 @@
-//! A database's errors, and what each means for the pipeline.
+//! A database's errors. Each driver translates its codes into a [`Kind`]. The [`Cause`] then depends on
+//! whether the statement was the plugin's or keylane's.
 
-use keylane_core::Failure;
+use keylane_core::{Cause, Failure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
-    /// The database is away, read-only, full or too busy.
+    /// The database is unreachable, read-only, full or too busy.
     Unavailable,
-    /// A deadlock, or the like.
+    /// A deadlock, or another conflict with a concurrent transaction.
     Race,
     /// A unique index refused a row.
     Duplicate,
@@ -15,7 +16,9 @@ pub(crate) enum Kind {
     /// A value doesn't fit.
     Data,
     NoTable,
-    /// A wrong statement, password or privilege.
+    /// A wrong user or password, or a missing privilege.
+    AccessDenied,
+    /// A wrong statement, table definition or setting.
     Setup,
     Unknown,
 }
@@ -35,25 +38,30 @@ impl Kind {
 }
 
 impl DbError {
-    /// What it means when the plugin's statement raised it.
+    /// The failure, if a statement of the plugin raised this error.
     pub fn on_target(self) -> Failure {
-        match self.kind {
-            // Holding a record takes a commit, so an error that keylane doesn't know holds one only while the database
-            // takes other writes. The record is then the likely cause.
-            Kind::Duplicate | Kind::Reference | Kind::Unknown => Failure::Doubtful(self.message),
-            Kind::Data => Failure::Reject(self.message),
-            Kind::Unavailable | Kind::Race | Kind::NoTable | Kind::Setup => self.into(),
-        }
+        let cause = match self.kind {
+            Kind::Duplicate | Kind::Reference => Cause::ConstraintViolated,
+            Kind::Data => Cause::ValueDoesNotFit,
+            Kind::NoTable => Cause::TableMissing,
+            Kind::Unknown => Cause::UnknownTargetError,
+            Kind::Unavailable | Kind::Race | Kind::AccessDenied | Kind::Setup => return self.into(),
+        };
+        Failure::new(cause, self.message)
     }
 }
 
-/// What it means on keylane's own tables, where no record is to blame.
+/// The failure, if a statement on keylane's own tables raised the error. No record can be its cause.
 impl From<DbError> for Failure {
     fn from(DbError { kind, message }: DbError) -> Self {
-        match kind {
-            Kind::Unavailable | Kind::Unknown => Self::Outage { why: message, after: None },
-            Kind::Race | Kind::Duplicate => Self::Race(message),
-            Kind::Reference | Kind::Data | Kind::NoTable | Kind::Setup => Self::Fatal(message),
-        }
+        let cause = match kind {
+            Kind::Unavailable => Cause::StoreUnavailable,
+            Kind::Race => Cause::Deadlock,
+            Kind::Duplicate => Cause::DuplicateGuardRow,
+            Kind::AccessDenied => Cause::StoreAccessDenied,
+            Kind::Reference | Kind::Data | Kind::NoTable | Kind::Setup => Cause::StoreMisconfigured,
+            Kind::Unknown => Cause::UnknownStoreError,
+        };
+        Self::new(cause, message)
     }
 }

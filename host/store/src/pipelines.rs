@@ -1,9 +1,9 @@
 //! Each pipeline's saved contract and epoch.
 
-use keylane_core::Failure;
 use keylane_core::contract::{Mode, StoredContract};
 use keylane_core::guard::Epoch;
 use keylane_core::sql::{Row, Value};
+use keylane_core::{Cause, Failure};
 
 use crate::Connection;
 use crate::cells::{Cells, damaged};
@@ -74,8 +74,10 @@ impl Connection {
         }
         let format = self.create_tables().await?;
         let mut epoch = [0; 16];
-        getrandom::fill(&mut epoch).map_err(|error| Failure::Fatal(format!("no random numbers: {error}")))?;
-        let terms = serde_json::to_string(terms).map_err(|error| Failure::Fatal(error.to_string()))?;
+        getrandom::fill(&mut epoch)
+            .map_err(|error| Failure::new(Cause::Internal, format!("no random numbers: {error}")))?;
+        let terms =
+            serde_json::to_string(terms).map_err(|error| Failure::new(Cause::Internal, error.to_string()))?;
         let mut row = vec![name.into(), Value::Text(terms), epoch.as_slice().into()];
         let sql = if format == 1 {
             "INSERT INTO keylane_pipelines (name, terms, epoch) VALUES (?, ?, ?)"
@@ -84,7 +86,9 @@ impl Connection {
             "INSERT INTO keylane_pipelines (name, terms, real_epoch, epoch, created_in_format) VALUES (?, ?, ?, ?, ?)"
         };
         self.insert_once(sql, row).await?;
-        self.registration(name).await?.ok_or_else(|| Failure::Race("the guard was reset meanwhile".into()))
+        self.registration(name)
+            .await?
+            .ok_or_else(|| Failure::new(Cause::ConcurrentReset, "the guard was reset meanwhile"))
     }
 
     /// Ends the pipeline's epoch, which stops its running instances, and returns how many guard rows

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use keylane_core::contract::Mode;
 use keylane_core::guard::{Entry, Snapshot, Writes};
 use keylane_core::sql::Table;
-use keylane_core::{Failure, Key};
+use keylane_core::{Cause, Failure, Key};
 
 use crate::cells::Cells;
 use crate::dialect::Dialect;
@@ -107,11 +107,10 @@ impl Transaction<'_> {
         );
         let parameters = vec![pipeline.name.as_str().into(), pipeline.epoch.0.as_slice().into()];
         let Some(mut cells) = self.connection.query(&sql, parameters).await?.pop().map(Cells::new) else {
-            let why = match pipeline.is_migrated {
-                true => "the guard was reset, or the store replaced; start the pipeline again",
-                false => "the store was migrated, or the guard was reset; run the command again",
-            };
-            return Err(Failure::Fatal(why.into()));
+            return Err(match pipeline.is_migrated {
+                true => Failure::new(Cause::EpochChanged, "the guard was reset, or the store replaced"),
+                false => Failure::new(Cause::StoreMigrated, "the store was migrated, or the guard was reset"),
+            });
         };
         check_format(cells.integer()?)?;
         Ok(cells.integer()?)

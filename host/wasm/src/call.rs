@@ -3,10 +3,11 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use keylane_core::Failure;
 use keylane_core::contract::Grants;
+use keylane_core::failure::Action;
 use keylane_core::sql::{Reply, Request};
 use keylane_core::text::quote;
+use keylane_core::{Cause, Failure};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -23,7 +24,7 @@ pub struct NoDatabase;
 
 impl Database for NoDatabase {
     async fn serve(&mut self, _: Request) -> Result<Reply, Failure> {
-        Err(Failure::Fatal("the plugin uses `sql` where it has no transaction".into()))
+        Err(Failure::new(Cause::PluginBrokeContract, "the plugin uses `sql` where it has no transaction"))
     }
 }
 
@@ -40,6 +41,7 @@ pub(crate) struct Ended<T> {
     pub returned: wasmtime::Result<T>,
     /// What the host knows to have gone wrong. It overrules whatever the plugin says.
     pub doom: Option<Failure>,
+    pub timed_out: bool,
     pub in_database: Duration,
 }
 
@@ -54,7 +56,7 @@ pub(crate) async fn drive<T>(
     loop {
         let (request, reply) = tokio::select! {
             biased;
-            returned = &mut call => return Ended { returned, doom, in_database },
+            returned = &mut call => return Ended { returned, doom, timed_out: false, in_database },
             () = &mut deadline => break,
             Some(asked) = requests.recv() => asked,
         };
@@ -68,16 +70,16 @@ pub(crate) async fn drive<T>(
         };
         in_database += started.elapsed();
         let _ = reply.send(served.map_err(|failure| match failure {
-            Failure::Fatal(why) if is_harmless => why,
+            failure if is_harmless && failure.action() == Action::Stop => failure.to_string(),
             failure => doom.insert(failure).to_string(),
         }));
     }
     let why = format!("it ran for longer than limits.call_timeout, {:?}", rules.timeout);
     if in_database > rules.timeout / 2 {
         // A slow database says nothing against the record.
-        doom.get_or_insert(Failure::Retry { why: format!("the plugin's SQL is slow: {why}"), after: None });
+        doom.get_or_insert(Failure::new(Cause::SlowTarget, format!("the plugin's SQL is slow: {why}")));
     }
-    Ended { returned: Err(wasmtime::Error::msg(why)), doom, in_database }
+    Ended { returned: Err(wasmtime::Error::msg(why)), doom, timed_out: true, in_database }
 }
 
 impl Rules<'_> {
@@ -99,6 +101,6 @@ impl Rules<'_> {
             _ if !reads && !self.may_write => "the plugin writes in `open`; only `write` may".into(),
             _ => return None,
         };
-        Some(Failure::Fatal(why))
+        Some(Failure::new(Cause::PluginBrokeContract, why))
     }
 }

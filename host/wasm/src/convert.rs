@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use keylane_core::contract::{Declaration, Effect, Grants, Mode, Problem};
+use keylane_core::failure::Action;
 use keylane_core::guard::{Admitted, Epoch};
 use keylane_core::record::{Operation, Payload};
 use keylane_core::sql::{Column, ColumnKind, Rows, Table, Value};
 use keylane_core::text::clip;
-use keylane_core::{Contract, Failure};
+use keylane_core::{Cause, Contract, Failure};
 
 use crate::bindings::{sql, types};
 use crate::extensions;
@@ -84,13 +85,34 @@ impl From<types::Problem> for Problem {
 
 impl From<types::Failure> for Failure {
     fn from(failure: types::Failure) -> Self {
-        match failure {
+        let (cause, message) = match failure {
             types::Failure::Retry(types::Retry { message, after_ms, all }) => {
-                let (why, after) = (clip(&message, MAX_LINE_BYTES), after_ms.map(Duration::from_millis));
-                if all { Self::Outage { why, after } } else { Self::Retry { why, after } }
+                let after = after_ms.map(Duration::from_millis);
+                match all {
+                    true => (Cause::PluginAskedToWait { after }, message),
+                    false => (Cause::PluginAskedToRetry { after }, message),
+                }
             }
-            types::Failure::Reject(why) => Self::Reject(clip(&why, MAX_LINE_BYTES)),
-            types::Failure::Fatal(why) => Self::Fatal(clip(&why, MAX_LINE_BYTES)),
+            types::Failure::Reject(message) => (Cause::PluginRejectedRecord, message),
+            types::Failure::Fatal(message) => (Cause::PluginAskedToStop, message),
+        };
+        Self::new(cause, clip(&message, MAX_LINE_BYTES))
+    }
+}
+
+/// A failure of the host, as the plugin sees it. A plugin that passes it on asks for the same action.
+impl From<Failure> for types::Failure {
+    fn from(failure: Failure) -> Self {
+        let retry = |after: Option<Duration>, all| {
+            let after_ms = after.map(|after| after.as_millis().try_into().unwrap_or(u64::MAX));
+            Self::Retry(types::Retry { message: failure.to_string(), after_ms, all })
+        };
+        match failure.action() {
+            Action::Wait { after } => retry(after, true),
+            Action::RetryKey { after } => retry(after, false),
+            Action::RunAgain => retry(None, false),
+            Action::RetryThenHold | Action::Hold => Self::Reject(failure.to_string()),
+            Action::Stop => Self::Fatal(failure.to_string()),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use keylane_core::contract::Grants;
 use keylane_core::failure::EntryFailure;
 use keylane_core::guard::{Admitted, Epoch};
-use keylane_core::{Contract, Failure};
+use keylane_core::{Cause, Contract, Failure};
 use tokio::sync::mpsc;
 use wasmtime::Store;
 
@@ -65,7 +65,7 @@ fn blame(
         Some(admitted) => EntryFailure { entry: Some(admitted.entry()), failure: failure.into() },
         None => {
             let why = format!("the plugin reports a failure of record {index} in a batch of {}", batch.len());
-            EntryFailure { entry: None, failure: Failure::Fatal(why) }
+            EntryFailure { entry: None, failure: Failure::new(Cause::PluginBrokeContract, why) }
         }
     }
 }
@@ -156,5 +156,6 @@ fn verdict<T>(call: &str, ended: Ended<T>, store: &mut Store<Sandbox>) -> Result
     if let Some(failure) = ended.doom.or(store.data_mut().outbound.refusal.take()) {
         return Err(failure);
     }
-    ended.returned.map_err(|error| Failure::Doubtful(trap::explain(call, &error, &last_words)))
+    let cause = if ended.timed_out { Cause::PluginTimedOut } else { Cause::PluginTrapped };
+    ended.returned.map_err(|error| Failure::new(cause, trap::explain(call, &error, &last_words)))
 }

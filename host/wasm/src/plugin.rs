@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keylane_core::contract::{Effect, Grants, Problem};
+use keylane_core::failure::Action;
 use keylane_core::sql::Request;
-use keylane_core::{Contract, Failure};
+use keylane_core::{Cause, Contract, Failure};
 use sha2::{Digest, Sha256};
 
 use crate::bindings::SinkPre;
@@ -134,10 +135,14 @@ impl Plugin {
             guest.open(&self.config, &self.contract.needs, database).await??;
             Ok(Instance::new(guest, Arc::clone(&self.contract), self.client.clone()))
         };
-        opening.await.map_err(|failure| match failure {
-            Failure::Retry { why, after } => Failure::Outage { why, after },
-            Failure::Doubtful(why) | Failure::Reject(why) => Failure::Fatal(why),
-            other => other,
+        opening.await.map_err(|failure: Failure| match failure.action() {
+            Action::RetryKey { after } => {
+                Failure::new(Cause::PluginAskedToWait { after }, failure.to_string())
+            }
+            Action::RetryThenHold | Action::Hold => {
+                Failure::new(Cause::PluginFailedToOpen, failure.to_string())
+            }
+            Action::RunAgain | Action::Wait { .. } | Action::Stop => failure,
         })
     }
 }

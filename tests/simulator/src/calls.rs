@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use keylane_core::Failure;
 use keylane_core::engine::backlog::Answer;
 use keylane_core::guard::{CLAIM_FRESH_FOR, Claim, LEASE_MARGIN};
+use keylane_core::{Cause, Failure};
 
 use crate::plan::{CALL_TIMEOUT, Flaw};
 use crate::target::Request;
@@ -68,7 +68,7 @@ impl World {
         let has_timed_out = self.strikes(Flaw::Timeouts, 4);
         if has_timed_out {
             self.trace.note("call timed out", || format!("#{at}"));
-            answers.fill(Answer::Failed(Failure::Doubtful("timed out".into())));
+            answers.fill(Answer::Failed(Failure::new(Cause::PluginTimedOut, "timed out")));
         }
         for request in requests {
             match self.random.u8(..3) {

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use keylane_checker::Event;
-use keylane_core::Failure;
 use keylane_core::failure::EntryFailure;
+use keylane_core::{Cause, Failure};
 
 use crate::plan::{Flaw, pick};
 use crate::producer::KEYS;
@@ -42,10 +42,10 @@ impl World {
             called.push(event);
             let failure = if self.target.down.contains(event.key.as_str()) {
                 let after = pick(&mut self.random, &[None, None, None, Some(2), Some(40)]);
-                Failure::Retry { why: "down".into(), after: after.map(Duration::from_secs) }
+                Failure::new(Cause::PluginAskedToRetry { after: after.map(Duration::from_secs) }, "down")
             } else if self.target.poison.contains(event) && !self.target.is_mended {
                 self.target.refused.insert(event.clone());
-                Failure::Reject("poison".into())
+                Failure::new(Cause::PluginRejectedRecord, "poison")
             } else {
                 continue;
             };
@@ -59,10 +59,10 @@ impl World {
             called.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
         });
         if self.random.bool() {
-            return Failure::Outage { why: "away".into(), after: None }.into();
+            return Failure::new(Cause::PluginAskedToWait { after: None }, "away").into();
         }
         self.target.refused.extend(called.into_iter().cloned());
-        Failure::Doubtful("trap".into()).into()
+        Failure::new(Cause::PluginTrapped, "trap").into()
     }
 
     /// A request arrives. The target honours tokens.

@@ -8,7 +8,7 @@ use keylane_core::engine::backlog::BatchLimits;
 use keylane_core::engine::batch::RetryAction;
 use keylane_core::failure::EntryFailure;
 use keylane_core::guard::{Disposition, Epoch, Verdicts, Writes, judge};
-use keylane_core::{Batch, Failure, Key};
+use keylane_core::{Batch, Cause, Failure, Key};
 
 use crate::plan::{CALL_TIMEOUT, Flaw, pick};
 use crate::world::World;
@@ -111,14 +111,14 @@ impl World {
     /// Writes, calls a transactional plugin, and commits.
     fn end(&mut self, at: usize, transaction: Transaction) -> Result<Vec<Disposition>, Vec<EntryFailure>> {
         let Transaction { began_at, writes, dispositions, admitted, .. } = transaction;
-        let outage = || Failure::Outage { why: "the connection is gone".into(), after: None }.into();
+        let outage = || Failure::new(Cause::StoreUnavailable, "the connection is gone").into();
         if self.now() >= began_at + IDLE_TIMEOUT || self.strikes(Flaw::FlakyStore, 12) {
             self.trace.note("transaction dropped", || format!("#{at}"));
             return Err(outage());
         }
         if self.store.is_raced(&writes) {
             self.trace.note("race lost", || format!("#{at}"));
-            return Err(Failure::Race("a row exists".into()).into());
+            return Err(Failure::new(Cause::DuplicateGuardRow, "a row exists").into());
         }
         let mut failures = self.failures(admitted.iter().map(|(place, event)| (*place, event)));
         if !failures.is_empty() {

@@ -6,10 +6,10 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use crate::Key;
 use crate::engine::retry_state::RetryState;
-use crate::failure::{EntryFailure, backoff, delay};
+use crate::failure::{Action, EntryFailure, backoff, delay};
 use crate::guard::{Claim, Entry, LaneId, LastAttempt};
-use crate::{Failure, Key};
 
 /// What the driver of a batch does after a failure.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,25 +92,26 @@ impl Batch {
         let only = (part.len() == 1).then_some(0);
         let (mut resting, mut waiting, mut stopping) = (Vec::new(), None, None);
         for EntryFailure { entry, failure } in failures {
-            match (failure, entry.or(only).and_then(|index| part.get_mut(index))) {
-                (Failure::Fatal(why), _) => stopping = Some(RetryAction::Stop { why }),
-                (Failure::Race(why), _) => {
+            let why = failure.to_string();
+            match (failure.action(), entry.or(only).and_then(|index| part.get_mut(index))) {
+                (Action::Stop, _) => stopping = Some(RetryAction::Stop { why }),
+                (Action::RunAgain, _) => {
                     self.setbacks = self.setbacks.saturating_add(1);
                     waiting = Some(RetryAction::Yield { delay: backoff(self.setbacks) / 25, why });
                 }
-                (Failure::Outage { why, after }, _) => {
+                (Action::Wait { after }, _) => {
                     self.setbacks = self.setbacks.saturating_add(1);
                     waiting = Some(RetryAction::Wait { delay: delay(after, self.setbacks), why });
                 }
                 (_, None) => {}
-                (Failure::Reject(why), Some(entry)) => {
+                (Action::Hold, Some(entry)) => {
                     entry.last_attempt = Some(Box::new(LastAttempt::Rejected(why)))
                 }
-                (Failure::Retry { why, after }, Some(entry)) => {
+                (Action::RetryKey { after }, Some(entry)) => {
                     let rest = self.trouble.entry(entry.lane()).or_default().retry(entry, why.clone(), after);
                     resting.extend(self.rest(entry, Some(rest), why));
                 }
-                (Failure::Doubtful(why), Some(entry)) => {
+                (Action::RetryThenHold, Some(entry)) => {
                     let rest =
                         self.trouble.entry(entry.lane()).or_default().doubt(entry, why.clone(), max_attempts);
                     resting.extend(self.rest(entry, rest, why));
@@ -137,6 +138,7 @@ impl Batch {
 mod tests {
     use super::*;
     use crate::fixtures::entries;
+    use crate::{Cause, Failure};
 
     fn batch(keys: impl IntoIterator<Item = u32>) -> Batch {
         let values: Vec<String> =
@@ -168,7 +170,8 @@ mod tests {
 
     #[test]
     fn bisecting_finds_exactly_the_bad_records_in_few_transactions() {
-        let (done, transactions) = drive(&mut batch(0..1024), &[7, 900], &Failure::Reject("bad".into()), 5);
+        let (done, transactions) =
+            drive(&mut batch(0..1024), &[7, 900], &Failure::new(Cause::PluginRejectedRecord, "bad"), 5);
         assert_eq!(offsets(&done), (0..1024).collect::<Vec<_>>());
         let rejected: Vec<_> = done.into_iter().filter(is_rejected).collect();
         assert_eq!(offsets(&rejected), [7, 900]);
@@ -178,7 +181,8 @@ mod tests {
     #[test]
     fn a_retry_holds_back_the_rest_of_its_key_and_nothing_else() {
         let mut batch = batch([1, 2, 2, 2, 3]);
-        let (done, _) = drive(&mut batch, &[2], &Failure::Retry { why: "later".into(), after: None }, 1);
+        let (done, _) =
+            drive(&mut batch, &[2], &Failure::new(Cause::PluginAskedToRetry { after: None }, "later"), 1);
         assert_eq!(offsets(&done), [0, 1, 4]);
         assert_eq!(offsets(&batch.take_unfinished()), [2, 3]);
     }
@@ -187,7 +191,7 @@ mod tests {
     fn a_doubtful_record_is_rejected_only_on_its_last_attempt() {
         let mut batch = batch([1]);
         for attempt in 1..=3 {
-            let (done, _) = drive(&mut batch, &[0], &Failure::Doubtful("trap".into()), 3);
+            let (done, _) = drive(&mut batch, &[0], &Failure::new(Cause::PluginTrapped, "trap"), 3);
             assert_eq!(done.iter().filter(|entry| is_rejected(entry)).count(), usize::from(attempt == 3));
             batch = Batch::new(Vec::new(), batch.take_unfinished(), batch.trouble);
         }
@@ -200,7 +204,7 @@ mod tests {
         for _ in 0..100 {
             assert!(!is_rejected(&batch.next_transaction().unwrap()[0]));
             let RetryAction::Wait { delay, .. } =
-                batch.failed(Failure::Outage { why: "away".into(), after: None }.into(), 1)
+                batch.failed(Failure::new(Cause::PluginAskedToWait { after: None }, "away").into(), 1)
             else {
                 panic!("an outage means waiting")
             };

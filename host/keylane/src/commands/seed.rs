@@ -11,7 +11,7 @@ use keylane_core::contract::selector::Selector;
 use keylane_core::failure::backoff;
 use keylane_core::sql::{Row, Value};
 use keylane_core::value::number::Decimal;
-use keylane_core::{Contract, Failure, Key, Version};
+use keylane_core::{Cause, Contract, Failure, Key, Version};
 use keylane_runtime::pipeline::Pipeline;
 use keylane_store::{Access, SeedSource};
 use serde_json::json;
@@ -43,8 +43,15 @@ pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
     loop {
         let page = async {
             let (rows, next) = connection.seed_page(&source, &cursor).await?;
-            let (count, versions) = (rows.len(), highest(contract, rows).map_err(Failure::Fatal)?);
-            Ok((count, connection.seeds().raise(&registration, &source, &versions, &next).await?, next))
+            let (count, versions) = (
+                rows.len(),
+                highest(contract, rows).map_err(|message| Failure::new(Cause::InvalidConfig, message))?,
+            );
+            Ok::<_, Failure>((
+                count,
+                connection.seeds().raise(&registration, &source, &versions, &next).await?,
+                next,
+            ))
         };
         match page.await {
             Ok((count, more, next)) => {
@@ -54,7 +61,7 @@ pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
                     break;
                 }
             }
-            Err(Failure::Race(_) | Failure::Outage { .. }) if tries < MAX_TRIES => {
+            Err(failure) if failure.is_transient() && tries < MAX_TRIES => {
                 tries += 1;
                 tokio::time::sleep(backoff(tries)).await;
             }

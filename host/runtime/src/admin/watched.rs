@@ -4,8 +4,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use keylane_core::Failure;
 use keylane_core::guard::held::Reason;
+use keylane_core::{Cause, Failure};
 use keylane_store::{Access, Connection, HeldSummary};
 use parking_lot::Mutex;
 
@@ -41,7 +41,7 @@ impl Watched {
 
     pub async fn store(&self) -> Result<tokio::sync::MappedMutexGuard<'_, Connection>, Failure> {
         tokio::sync::MutexGuard::try_map(self.store.lock().await, Option::as_mut)
-            .map_err(|_| Failure::Fatal("it has no store".into()))
+            .map_err(|_| Failure::new(Cause::InvalidConfig, "it has no store"))
     }
 
     async fn watch_store(self: Arc<Self>) {

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use keylane_config::Source;
-use keylane_core::Failure;
 use keylane_core::guard::HeldNotice;
 use keylane_core::guard::held::Reason;
 use keylane_core::text::clip;
+use keylane_core::{Cause, Failure};
 use parking_lot::Mutex;
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
@@ -39,7 +39,8 @@ pub struct DeadLetters {
 impl DeadLetters {
     /// Creates the topic if it is missing and that is allowed. Otherwise the first copy waits for it.
     pub async fn open(source: &Source, topic: &str, pipeline: &str) -> Result<Self, Failure> {
-        let refuse = |error: KafkaError| Failure::Fatal(format!("`source.kafka`: {error}"));
+        let refuse =
+            |error: KafkaError| Failure::new(Cause::InvalidConfig, format!("`source.kafka`: {error}"));
         let admin: AdminClient<Diagnosis> =
             client_config(source, &[]).create_with_context(Diagnosis::default()).map_err(refuse)?;
         let (new, options) = (NewTopic::new(topic, 1, TopicReplication::Fixed(-1)), AdminOptions::new());
@@ -86,8 +87,8 @@ impl DeadLetters {
                     | RDKafkaErrorCode::ClusterAuthorizationFailed
                     | RDKafkaErrorCode::InvalidRecord
                     | RDKafkaErrorCode::MessageSizeTooLarge
-                    | RDKafkaErrorCode::Fatal => Failure::Fatal(why),
-                    _ => Failure::Outage { why, after: None },
+                    | RDKafkaErrorCode::Fatal => Failure::new(Cause::DeadLetterRefused, why),
+                    _ => Failure::new(Cause::KafkaUnavailable, why),
                 }
             })?;
         }

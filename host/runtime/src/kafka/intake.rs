@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
+use keylane_core::Message;
 use keylane_core::failure::backoff;
 use keylane_core::guard::AssignmentId;
-use keylane_core::{Failure, Message};
 
 use crate::decoding::Decoding;
 use crate::queue::{Arrival, Queue};
@@ -57,11 +57,11 @@ impl<'a> Intake<'a> {
                 Ok(records) => {
                     chunk.push(Arrival { assignment_id: *assignment_id, offset: message.offset, records })
                 }
-                Err(Failure::Outage { why, .. }) => {
+                Err(failure) if failure.is_transient() => {
                     let failures = self.registry_wait.map_or(1, |(failures, _)| failures.saturating_add(1));
                     self.registry_wait = Some((failures, Instant::now() + backoff(failures)));
-                    self.warnings.say(format!("waiting: {why}"));
-                    self.queue.monitor.waits(&why);
+                    self.warnings.say(format!("waiting: {failure}"));
+                    self.queue.monitor.waits(&failure.to_string());
                     break;
                 }
                 Err(failure) => anyhow::bail!(failure),

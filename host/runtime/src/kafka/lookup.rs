@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use keylane_config::Start;
-use keylane_core::{Failure, Offset};
+use keylane_core::{Cause, Failure, Offset};
 use rdkafka::TopicPartitionList;
 use rdkafka::error::{KafkaError, KafkaResult};
 
@@ -74,14 +74,13 @@ pub(super) fn look_up(
 ) -> Result<Found, Failure> {
     let unanswered = |error| {
         let why = observer.unanswered("the offsets to start at", &error).to_string();
-        Failure::Outage { why, after: None }
+        Failure::new(Cause::KafkaUnavailable, why)
     };
     let layout = describe::topics(&observer.client, wanted.iter().map(|name| &name.topic), SHORT_TIMEOUT)
         .map_err(unanswered)?;
     let existing = layout.leaders().map(|(name, _)| name).filter(|name| wanted.contains(name));
     let commits = topics::committed(&observer.client, &PartitionName::list(existing)).map_err(unanswered)?;
-    check_stamps(commits.elements().iter().filter_map(CommitEpoch::on), &shared.known_epochs.known)
-        .map_err(Failure::Fatal)?;
+    check_stamps(commits.elements().iter().filter_map(CommitEpoch::on), &shared.known_epochs.known)?;
     let all_saved = shared.saved.load()?;
     let (ranges, error) = ranges(observer, &layout, wanted);
 
@@ -132,7 +131,7 @@ fn position_in(name: &PartitionName, range: &Range<Offset>, resume: &Resume) -> 
     };
     if position.offset < range.start {
         let why = out_of_range::deleted(name, position.offset..range.start);
-        return Err(Failure::Fatal(format!("records were missed: {why}")));
+        return Err(Failure::new(Cause::RecordsMissed, format!("records were missed: {why}")));
     }
     Ok(position)
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 use keylane_config::Source;
-use keylane_core::{Failure, Log, Message};
+use keylane_core::{Cause, Failure, Log, Message};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Message as _, Offset, TopicPartitionList};
@@ -54,7 +54,8 @@ impl Observer {
     pub fn new(source: &Source) -> Result<Self, Failure> {
         let client = settings::for_observer(source).create_with_context(Diagnosis::default());
         Ok(Self {
-            client: client.map_err(|error| Failure::Fatal(format!("`source.kafka`: {error}")))?,
+            client: client
+                .map_err(|error| Failure::new(Cause::InvalidConfig, format!("`source.kafka`: {error}")))?,
             source: source.clone(),
         })
     }
@@ -77,7 +78,7 @@ impl Observer {
     pub fn existing(&self) -> Result<Layout, Failure> {
         let layout = self.layout()?;
         let missing = topics::missing(&self.source.topics, &layout);
-        missing.into_iter().next().map_or(Ok(layout), |topic| Err(Failure::Fatal(topic)))
+        missing.into_iter().next().map_or(Ok(layout), |topic| Err(Failure::new(Cause::TopicMissing, topic)))
     }
 
     /// With the group's commits. A partition that has no leader is left out, since nobody knows its end.
@@ -232,7 +233,11 @@ impl Observer {
             self.source.brokers,
             diagnosis.explain(error)
         );
-        if refused { Failure::Fatal(why) } else { Failure::Outage { why, after: None } }
+        if refused {
+            Failure::new(Cause::KafkaAccessDenied, why)
+        } else {
+            Failure::new(Cause::KafkaUnavailable, why)
+        }
     }
 }
 

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use keylane_config::Source;
-use keylane_core::Failure;
 use parking_lot::Mutex;
 
 use super::assignment::Partition;
@@ -80,8 +79,8 @@ fn place_patiently(source: &Source, shared: &Shared) -> anyhow::Result<()> {
     while !shared.queue.is_stopping() {
         match start::place_new_group(source, &shared.saved) {
             Ok(()) => break,
-            Err(Failure::Outage { why, .. } | Failure::Race(why)) => {
-                shared.obstacles.set(Step::Place, Some(why))
+            Err(failure) if failure.is_transient() => {
+                shared.obstacles.set(Step::Place, Some(failure.to_string()))
             }
             Err(failure) => anyhow::bail!(failure),
         }

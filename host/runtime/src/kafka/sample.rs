@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use keylane_config::Source;
-use keylane_core::{Failure, Log, Message};
+use keylane_core::{Cause, Failure, Log, Message};
 use rdkafka::admin::{AdminClient, AdminOptions, OwnedResourceSpecifier, ResourceSpecifier};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
@@ -75,13 +75,13 @@ impl Observer {
 pub async fn topic_settings(source: &Source) -> Result<Vec<(String, HashMap<String, String>)>, Failure> {
     let observed = source.clone();
     let layout = tokio::task::spawn_blocking(move || Observer::new(&observed)?.layout()).await;
-    let layout = layout.map_err(|error| Failure::Fatal(error.to_string()))??;
+    let layout = layout.map_err(|error| Failure::new(Cause::Internal, error.to_string()))??;
     if layout.topics.is_empty() {
         return Ok(Vec::new());
     }
     let admin: AdminClient<Diagnosis> = client_config(source, &[])
         .create_with_context(Diagnosis::default())
-        .map_err(|error| Failure::Fatal(format!("`source.kafka`: {error}")))?;
+        .map_err(|error| Failure::new(Cause::InvalidConfig, format!("`source.kafka`: {error}")))?;
     let asked: Vec<_> = layout.topics.keys().map(|topic| ResourceSpecifier::Topic(topic)).collect();
     let options = AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT));
     let answers = admin.describe_configs(&asked, &options).await.unwrap_or_default();

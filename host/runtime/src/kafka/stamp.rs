@@ -5,6 +5,7 @@
 //! arrives just after the topic was re-created would pass over records of the new topic.
 
 use keylane_core::guard::Epoch;
+use keylane_core::{Cause, Failure};
 use rdkafka::Offset;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 
@@ -43,17 +44,17 @@ pub struct KnownEpochs {
 }
 
 /// Refuses commits that pass over records and were made under none of the `known` epochs.
-pub fn check_stamps(stamps: impl IntoIterator<Item = CommitEpoch>, known: &[Epoch]) -> Result<(), String> {
+pub fn check_stamps(stamps: impl IntoIterator<Item = CommitEpoch>, known: &[Epoch]) -> Result<(), Failure> {
     if stamps.into_iter().all(|stamp| !stamp.passes_records || known.contains(&stamp.epoch)) {
         return Ok(());
     }
-    Err("the consumer group's offsets were committed under an epoch that this store doesn't have: the store was \
+    let message = "the consumer group's offsets were committed under an epoch that this store doesn't have: the store was \
          lost or replaced, or the pipeline renamed. Going on would pass over records that it has never seen.\n  \
          To use the old store, put `store.url` and `name` back.\n  \
          To fill this one from the start, reset the group's offsets to the earliest, or set a new \
          `source.group` with `source.start: earliest`.\n  \
-         To go on from the offsets with an empty guard, run `keylane guard reset` on this pipeline"
-            .to_owned())
+         To go on from the offsets with an empty guard, run `keylane guard reset` on this pipeline";
+    Err(Failure::new(Cause::OffsetsFromOtherEpoch, message))
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! `source.start`: where a group that has never read anything begins.
 
 use keylane_config::{Source, Start};
-use keylane_core::Failure;
+use keylane_core::{Cause, Failure};
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
@@ -23,16 +23,19 @@ pub(super) fn place_new_group(source: &Source, saved: &SavedOffsets) -> Result<(
         return Ok(());
     }
     if saved.history_is_unknown()? {
-        return Err(Failure::Fatal(format!(
-            "the group `{}` has no offsets, and this pipeline has not saved any since its store was migrated. \
+        return Err(Failure::new(
+            Cause::OffsetsUnknown,
+            format!(
+                "the group `{}` has no offsets, and this pipeline has not saved any since its store was migrated. \
              If the offsets have expired or were deleted, `source.start` could skip records.\n  \
              To read all that Kafka has, set `source.start: earliest`.\n  \
              To start elsewhere, reset the group's offsets to that place with Kafka's tools",
-            source.group
-        )));
+                source.group
+            ),
+        ));
     }
     if let Some(why) = leaderless(&layout, |_| true) {
-        return Err(Failure::Outage { why: format!("can't place the new group: {why}"), after: None });
+        return Err(Failure::new(Cause::KafkaUnavailable, format!("can't place the new group: {why}")));
     }
     let starts = starts(&observer, &partitions)?;
     match observer.client.commit(&starts, CommitMode::Sync) {
@@ -53,10 +56,13 @@ fn starts(observer: &Observer, partitions: &TopicPartitionList) -> Result<TopicP
             let theirs =
                 Observer::new(&Source { group: group.clone(), ..source.clone() })?.commits(partitions)?;
             if !has_offsets(&theirs) {
-                return Err(Failure::Fatal(format!(
-                    "`source.start`: the group `{group}` has committed no offsets of {}",
-                    source.topics
-                )));
+                return Err(Failure::new(
+                    Cause::InvalidConfig,
+                    format!(
+                        "`source.start`: the group `{group}` has committed no offsets of {}",
+                        source.topics
+                    ),
+                ));
             }
             (edges(Offset::Beginning)?, theirs)
         }
@@ -73,8 +79,8 @@ fn starts(observer: &Observer, partitions: &TopicPartitionList) -> Result<TopicP
 fn failure(error: KafkaError) -> Failure {
     let why = format!("can't place the new group: {error}");
     match error.rdkafka_error_code().is_some_and(is_denial) {
-        true => Failure::Fatal(why),
-        false => Failure::Outage { why, after: None },
+        true => Failure::new(Cause::KafkaAccessDenied, why),
+        false => Failure::new(Cause::KafkaUnavailable, why),
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keylane_core::Failure;
+use keylane_core::failure::Action;
 use rdkafka::ClientConfig;
 use rdkafka::consumer::Consumer;
 
@@ -134,8 +135,8 @@ impl Upkeep {
                 }
                 shared.obstacles.set(Step::LookUp, obstacle);
             }
-            Some(Err(Failure::Outage { why, .. } | Failure::Race(why))) => {
-                shared.obstacles.set(Step::LookUp, Some(why));
+            Some(Err(failure)) if failure.is_transient() => {
+                shared.obstacles.set(Step::LookUp, Some(failure.to_string()));
             }
             Some(Err(failure)) => anyhow::bail!(failure),
             None if self.lookup.is_due() && !assignment.unplaced.is_empty() => {
@@ -172,7 +173,9 @@ impl Upkeep {
     /// A store that is away is reported by the workers and the sweep.
     fn save(&mut self, member: &Member) -> anyhow::Result<()> {
         match self.saving.finished(SAVE_INTERVAL)? {
-            Some(Err(Failure::Fatal(why))) => anyhow::bail!("can't save the offsets in the store: {why}"),
+            Some(Err(failure)) if failure.action() == Action::Stop => {
+                anyhow::bail!("can't save the offsets in the store: {failure}")
+            }
             Some(Err(failure)) => tracing::debug!("the offsets were not saved in the store: {failure}"),
             None if self.saving.is_due() && member.shared.saved.has_unsaved() => {
                 let shared = Arc::clone(&member.shared);

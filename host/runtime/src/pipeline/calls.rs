@@ -8,6 +8,7 @@ use std::time::Instant;
 use keylane_core::Failure;
 use keylane_core::engine::backlog::Answer;
 use keylane_core::engine::batch::RetryAction;
+use keylane_core::failure::Action;
 use keylane_core::guard::{CLAIM_FRESH_FOR, Claim};
 use keylane_wasm::{Instance, NoDatabase};
 use parking_lot::Mutex;
@@ -71,7 +72,8 @@ impl PluginGeneration {
             };
             // A plugin that has been replaced can't make the others wait.
             for answer in answers.iter_mut().filter(|_| self.retired.is_cancelled()) {
-                if let Answer::Failed(Failure::Outage { .. }) = answer {
+                if matches!(answer, Answer::Failed(failure) if matches!(failure.action(), Action::Wait { .. }))
+                {
                     *answer = Answer::Unsent;
                 }
             }

@@ -1,7 +1,7 @@
 //! Checks a pipeline against its store, target and broker, writing nothing.
 
-use keylane_core::Failure;
 use keylane_core::sql::{Reply, Request};
+use keylane_core::{Cause, Failure};
 use keylane_store::{Access, Connection, Registration, Transaction};
 use keylane_wasm::{Database, Instance, Plugin};
 
@@ -35,7 +35,7 @@ impl Pipeline {
         let Survey { missing, stamps } = self.survey().await?;
         for topic in missing {
             if must_exist {
-                return Err(Failure::Fatal(format!("{topic}; create it, or send it records")));
+                return Err(Failure::new(Cause::TopicMissing, topic));
             }
             tracing::warn!("waiting for a topic: {topic} yet");
         }
@@ -46,7 +46,7 @@ impl Pipeline {
     pub async fn check_topics(&self) -> Result<(), Failure> {
         let source = self.config.source.clone();
         let checked = tokio::task::spawn_blocking(move || Observer::new(&source)?.existing().map(drop)).await;
-        checked.map_err(|error| Failure::Fatal(error.to_string()))?
+        checked.map_err(|error| Failure::new(Cause::Internal, error.to_string()))?
     }
 
     pub async fn check_registry(&self) -> Result<(), Failure> {
@@ -62,13 +62,13 @@ impl Pipeline {
         let (mut connection, name) = (self.connection(Access::Inspect)?, &self.config.name);
         let Some(mut known) = connection.pipelines().inherited_epochs(name).await? else { return Ok(()) };
         known.extend(connection.pipelines().registration(name).await?.map(|saved| saved.epoch));
-        kafka::check_stamps(stamps, &known).map_err(Failure::Fatal)
+        kafka::check_stamps(stamps, &known)
     }
 
     pub(super) async fn survey(&self) -> Result<Survey, Failure> {
         let source = self.config.source.clone();
         let surveyed = tokio::task::spawn_blocking(move || Observer::new(&source)?.survey()).await;
-        surveyed.map_err(|error| Failure::Fatal(error.to_string()))?
+        surveyed.map_err(|error| Failure::new(Cause::Internal, error.to_string()))?
     }
 
     pub fn check_terms(&self, saved: &Registration) -> Result<(), Failure> {
@@ -76,16 +76,17 @@ impl Pipeline {
         if changes.is_empty() {
             return Ok(());
         }
-        Err(Failure::Fatal(format!(
-            "the contract differs from the one that the guard rows were written under:\n  {}\n\
-             Change it back, or forget every key's version with `keylane guard reset {}`",
-            changes.join("\n  "),
-            self.config.path.display()
-        )))
+        Err(Failure::new(
+            Cause::ContractChanged { pipeline_file: self.config.path.clone() },
+            format!(
+                "the contract differs from the one that the guard rows were written under:\n  {}",
+                changes.join("\n  ")
+            ),
+        ))
     }
 
     pub(super) fn connection(&self, access: Access) -> Result<Connection, Failure> {
-        self.config.connection(access).map_err(|refusal| Failure::Fatal(refusal.0))
+        self.config.connection(access).map_err(|refusal| Failure::new(Cause::InvalidConfig, refusal.0))
     }
 }
 

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use keylane_config::Config;
-use keylane_core::Failure;
 use keylane_core::guard::HeldNotice;
 use keylane_core::guard::held::Reason;
 use keylane_core::text::quote;
+use keylane_core::{Cause, Failure};
 use keylane_store::Connection;
 use parking_lot::Mutex;
 
@@ -56,10 +56,10 @@ impl HeldWatch {
         let count = connection.held_rows().count_needing_operator(&config.name).await?;
         *self.estimate.lock() = Some((count, Instant::now()));
         if count >= max {
-            return Err(Failure::Fatal(format!(
-                "{count} records are held, and errors.max_held is {max}; see `keylane held list {}`, or raise the limit",
-                config.path.display()
-            )));
+            return Err(Failure::new(
+                Cause::TooManyHeld { pipeline_file: config.path.clone() },
+                format!("{count} records are held, and errors.max_held is {max}"),
+            ));
         }
         Ok(())
     }

@@ -110,9 +110,9 @@ impl Pipeline {
         let (warnings, mut failures) = (Warnings::default(), 0_u32);
         loop {
             match self.register(feed, checked).await {
-                Err(Failure::Outage { why, .. } | Failure::Race(why)) => {
-                    self.monitor.waits(&why);
-                    warnings.say(format!("waiting: {why}"));
+                Err(failure) if failure.is_transient() => {
+                    self.monitor.waits(&failure.to_string());
+                    warnings.say(format!("waiting: {failure}"));
                 }
                 settled => return settled,
             }

@@ -8,7 +8,7 @@ use keylane_core::failure::MAX_BACKOFF;
 use keylane_core::guard::Epoch;
 use keylane_core::guard::held::Owner;
 use keylane_core::text::quote;
-use keylane_core::{Failure, Key};
+use keylane_core::{Cause, Failure, Key};
 use keylane_store::{Access, Registration};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -137,7 +137,7 @@ impl Running {
                 Ok((next, _)) if !self.pipeline.decoding.decoder.serves(&next.pipeline.decoding.decoder) => {
                     if !self.is_endless {
                         let why = "the new plugin reads more of a message than the running one, which needs a restart";
-                        reloads.refuse(&self.pipeline.refusal(&Failure::Fatal(why.into())));
+                        reloads.refuse(&self.pipeline.refusal(&Failure::new(Cause::NeedsRestart, why)));
                         continue;
                     }
                     reloads.accept(&next.pipeline);
@@ -152,8 +152,8 @@ impl Running {
                     reloads.accept(&shift.pipeline);
                     while tasks.try_join_next().is_some() {}
                 }
-                Err(Failure::Outage { why, .. } | Failure::Race(why)) => {
-                    self.retries.say(format!("the reload is waiting: {why}"));
+                Err(failure) if failure.is_transient() => {
+                    self.retries.say(format!("the reload is waiting: {failure}"));
                     tokio::time::sleep(MAX_BACKOFF).await;
                 }
                 Err(failure) => reloads.refuse(&self.pipeline.refusal(&failure)),

@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use keylane_core::Failure;
 use keylane_core::contract::Effect;
 use keylane_core::guard::{LEASE_MARGIN, Rules};
+use keylane_core::{Cause, Failure};
 use keylane_store::Access;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -69,9 +69,10 @@ impl PluginGeneration {
         let (old, new) = (running.pipeline.plugin.contract(), pipeline.plugin.contract());
         for (differs, term) in [(old.effect != new.effect, "effect"), (old.first != new.first, "first")] {
             if differs {
-                return Err(Failure::Fatal(format!(
-                    "the contract's `{term}` has changed, which takes a restart"
-                )));
+                return Err(Failure::new(
+                    Cause::NeedsRestart,
+                    format!("the contract's `{term}` has changed, which takes a restart"),
+                ));
             }
         }
         if new.effect == Effect::External {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use keylane_core::Failure;
 use keylane_core::contract::Mode;
+use keylane_core::failure::Action;
 use keylane_core::guard::held::{Reason, RowId};
 use keylane_core::text::quote;
 use keylane_store::{Connection, HeldFilter};
@@ -47,10 +48,11 @@ impl Sweeper {
         let running = Arc::clone(&self.running);
         while let Some(swept) = running.queue.unless_stopped(self.round()).await {
             match swept {
-                Ok(()) | Err(Failure::Race(_)) => {}
-                Err(Failure::Outage { why, .. }) => {
-                    running.queue.monitor.waits(&why);
-                    running.outage.say(format!("waiting: {why}"));
+                Ok(()) => {}
+                Err(failure) if failure.action() == Action::RunAgain => {}
+                Err(failure) if failure.is_transient() => {
+                    running.queue.monitor.waits(&failure.to_string());
+                    running.outage.say(format!("waiting: {failure}"));
                 }
                 Err(failure) => running.queue.fail(failure.to_string()),
             }

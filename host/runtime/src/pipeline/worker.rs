@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use keylane_core::engine::batch::RetryAction;
-use keylane_core::failure::EntryFailure;
+use keylane_core::failure::{Action, EntryFailure};
 use keylane_core::guard::{Disposition, Entry, Rules, Verdicts, judge, replay};
 use keylane_core::{Batch, Failure};
 use keylane_store::{Connection, Registration, Transaction};
@@ -68,10 +68,10 @@ impl Worker {
                         tracing::info!("the wait is over");
                     }
                     if has_notices
-                        && let Err(Failure::Fatal(why)) =
-                            held.check(&pipeline.config, &mut self.connection).await
+                        && let Err(failure) = held.check(&pipeline.config, &mut self.connection).await
+                        && failure.action() == Action::Stop
                     {
-                        shift.fail(why);
+                        shift.fail(failure.to_string());
                     }
                     continue;
                 }

@@ -58,9 +58,7 @@ impl Connection {
             // MySQL checks this privilege only when it runs the statement. There is no such column, so nothing changes.
             Dialect::Mysql => match self.script(&format!("ALTER TABLE {table} DROP keylane_no_column")).await
             {
-                Err(error) if error.message.ends_with("(error 1142)") => {
-                    Ok(Some(format!("ALTER for {table}")))
-                }
+                Err(error) if error.kind == Kind::AccessDenied => Ok(Some(format!("ALTER for {table}"))),
                 Err(error) if error.kind == Kind::Unavailable => Err(error),
                 _ => Ok(None),
             },

@@ -58,8 +58,12 @@ fn kind(code: u16, state: &str) -> Kind {
         // a regular expression, a query that finds several rows, or a JSON path.
         (1139 | 1172 | 1242 | 3143 | 3149, _) => Kind::Data,
         (1146, _) => Kind::NoTable,
-        // A host or account that may not connect; a statement-based binary log; a computed column.
-        (1130 | 1820 | 1862 | 3118 | 4151 | 1665 | 1906 | 3105, _) => Kind::Setup,
+        // A wrong password, a missing privilege, or a host or account that may not connect.
+        (1044 | 1045 | TABLE_ACCESS_DENIED | 1143 | 1130 | 1820 | 1862 | 3118 | 4151, _) => {
+            Kind::AccessDenied
+        }
+        // A statement-based binary log; a write to a computed column.
+        (1665 | 1906 | 3105, _) => Kind::Setup,
         // A trigger that can't run: it writes its own table, commits, returns rows or recurses, or its definer is gone.
         (1415 | 1422 | 1424 | 1442 | 1449 | 1456, _) => Kind::Setup,
         // With a higher number, such a state is more likely a trigger's own.

@@ -83,7 +83,7 @@ mod tests {
         refused.password("wrong");
         let dead = Config::new().user("nobody").host_path("/nonexistent").clone();
         let error = first_to_answer(vec![dead.clone(), refused, dead], NoTls).await.unwrap_err();
-        assert_eq!(error.kind, Kind::Setup);
+        assert_eq!(error.kind, Kind::AccessDenied);
         assert!(error.message.contains("28P01"), "{}", error.message);
     }
 }

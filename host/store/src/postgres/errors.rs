@@ -17,7 +17,11 @@ impl From<Error> for DbError {
                 (_, Some("RevalidateCachedQuery"), _) => Kind::Race,
                 // A trigger may RAISE any code. One that says "try again" gets a few tries.
                 (Kind::Race | Kind::Unavailable, Some("exec_stmt_raise"), _) => Kind::Unknown,
-                (Kind::Unknown | Kind::Setup | Kind::NoTable, Some("exec_stmt_raise"), _) => Kind::Data,
+                (
+                    Kind::Unknown | Kind::Setup | Kind::AccessDenied | Kind::NoTable,
+                    Some("exec_stmt_raise"),
+                    _,
+                ) => Kind::Data,
                 // What older versions say of a bad hstore.
                 (Kind::Unknown, _, Some("hstore_io.c")) => Kind::Data,
                 _ if is_poolers_refusal(code, server.message()) => Kind::Setup,
@@ -68,8 +72,9 @@ fn kind(code: &str) -> Kind {
         // A value that is missing, too long or of the wrong kind; a CHECK; a trigger's RAISE; a generated column's.
         ("54000" | "428C9", _) | (_, "22" | "23" | "P0") => Kind::Data,
         ("42P01", _) => Kind::NoTable,
+        ("42501", _) | (_, "28") => Kind::AccessDenied,
         // Among them a published table that has no replica identity.
-        ("55000", _) | (_, "0A" | "28" | "3D" | "3F" | "42") => Kind::Setup,
+        ("55000", _) | (_, "0A" | "3D" | "3F" | "42") => Kind::Setup,
         _ => Kind::Unknown,
     }
 }

@@ -10,12 +10,12 @@ mod write;
 
 use std::sync::Arc;
 
-use keylane_core::Failure;
 use keylane_core::sql::{OWN_TABLE_PREFIX, Reply, Request, Table};
+use keylane_core::{Cause, Failure};
 
 pub(crate) use self::write::Target;
 use crate::Transaction;
-use crate::error::{DbError, DbResult, Kind};
+use crate::error::{DbResult, Kind};
 use crate::table_name::TableName;
 
 impl Transaction<'_> {
@@ -30,7 +30,7 @@ impl Transaction<'_> {
         if let Some((table, known)) = table.and_then(|table| self.shapes.remove_entry(&table))
             && self.connection.shape(&table).await.is_ok_and(|now| now != known)
         {
-            return Err(Failure::Race(format!("the table `{table}` has changed")));
+            return Err(Failure::new(Cause::TableChanged, format!("the table `{table}` has changed")));
         }
         Err(error.on_target())
     }
@@ -69,12 +69,7 @@ impl Transaction<'_> {
             return Err(Kind::Setup
                 .error(format!("tables whose names start with `{OWN_TABLE_PREFIX}` are keylane's own")));
         }
-        let shape = self.connection.shape(table).await.map_err(|error| match error {
-            DbError { kind: Kind::NoTable, message } => {
-                Kind::NoTable.error(format!("{message}; create it first"))
-            }
-            other => other,
-        })?;
+        let shape = self.connection.shape(table).await?;
         self.shapes.insert(table.to_owned(), Arc::clone(&shape));
         Ok(shape)
     }

@@ -6,12 +6,12 @@ use keylane_core::Outcome::{Applied, Duplicate, Held, Stale};
 use keylane_core::contract::Declaration;
 use keylane_core::contract::identify::Decoded;
 use keylane_core::engine::backlog::BatchLimits;
-use keylane_core::failure::EntryFailure;
+use keylane_core::failure::{Action, EntryFailure};
 use keylane_core::guard::held::{Owner, Reason};
 use keylane_core::guard::{Disposition, Entry, OnConflict, Rules, judge};
 use keylane_core::record::message::Header;
 use keylane_core::value::json::Json;
-use keylane_core::{Backlog, Batch, Contract, Failure, Key, Log, Message, Offset, Outcome, Record};
+use keylane_core::{Backlog, Batch, Cause, Contract, Failure, Key, Log, Message, Offset, Outcome, Record};
 use keylane_harness::{Database, Server, block_on, on_servers, until};
 use keylane_store::{Access, Connection, HeldFilter, Registration};
 
@@ -85,7 +85,13 @@ impl Store {
 
     fn reject(&mut self, offset: i64, value: &str) -> Vec<Outcome> {
         let mut batch = batch(offset, &[value]);
-        batch.failed(vec![EntryFailure { entry: Some(0), failure: Failure::Reject("no 💥\0".into()) }], 1);
+        batch.failed(
+            vec![EntryFailure {
+                entry: Some(0),
+                failure: Failure::new(Cause::PluginRejectedRecord, "no 💥\0"),
+            }],
+            1,
+        );
         self.commit(batch.next_transaction().unwrap()).unwrap()
     }
 
@@ -150,7 +156,7 @@ fn of_two_writers_of_a_first_guard_row_only_one_wins(server: Server) {
 
         assert!(matches!(
             block_on(transaction.write(&slow.pipeline, &verdicts.writes)),
-            Err(Failure::Race(_))
+            Err(ref failure) if failure.action() == Action::RunAgain
         ));
         block_on(transaction.rollback());
         assert_eq!(slow.run(0, &[value]), [Duplicate]);
@@ -166,7 +172,9 @@ fn a_wrong_guess_that_keys_are_new_applies_nothing_twice(server: Server) {
     assert_eq!(store.run(0, &values[..5_000]), [Applied; 5_000]);
 
     let mut mixed = batch(5_000, &[r#"{"k":7,"v":1}"#, values[8], values[5_000]]);
-    assert!(matches!(store.commit(mixed.next_transaction().unwrap()), Err(Failure::Race(_))));
+    assert!(
+        matches!(store.commit(mixed.next_transaction().unwrap()), Err(ref failure) if failure.action() == Action::RunAgain)
+    );
     assert_eq!(store.commit(mixed.next_transaction().unwrap()), Ok(vec![Stale, Duplicate, Applied]));
 }
 
@@ -183,7 +191,7 @@ fn an_operator_is_not_starved_by_batches(server: Server) {
         until("the next batch waits", || database.queued() == 2);
         block_on(running.commit()).unwrap();
         assert_eq!(reset.join().unwrap(), Ok(0));
-        assert!(matches!(next.join().unwrap(), Err(Failure::Fatal(_))));
+        assert!(matches!(next.join().unwrap(), Err(ref failure) if failure.action() == Action::Stop));
     });
 }
 
@@ -196,7 +204,7 @@ fn racing_writers_apply_each_version_once(server: Server) {
             let mut batch = batch(version * 50, &values.iter().map(String::as_str).collect::<Vec<_>>());
             let outcomes = loop {
                 match store.commit(batch.next_transaction().unwrap()) {
-                    Err(Failure::Race(_) | Failure::Outage { .. }) => {}
+                    Err(failure) if failure.is_transient() => {}
                     settled => break settled.unwrap(),
                 }
             };
@@ -257,7 +265,9 @@ fn a_reset_ends_the_epoch_and_keeps_open_held_records(server: Server) {
     old.run(0, &values);
     other.run(0, &values);
     assert_eq!(block_on(connect(&database, Access::Write).pipelines().reset("p")), Ok(1));
-    assert!(matches!(old.commit(batch(0, &values).next_transaction().unwrap()), Err(Failure::Fatal(_))));
+    assert!(
+        matches!(old.commit(batch(0, &values).next_transaction().unwrap()), Err(ref failure) if failure.action() == Action::Stop)
+    );
 
     let mut new = Store::new(&database, "p");
     assert_ne!(new.pipeline.epoch, old.pipeline.epoch);
@@ -280,7 +290,7 @@ fn the_tables_of_a_later_release_are_refused(server: Server) {
     let mut store = Store::new(&database, "p");
     database.run("INSERT INTO keylane_schema VALUES (3)");
     assert!(
-        matches!(block_on(store.connection.pipelines().registration("p")), Err(Failure::Fatal(why)) if why.contains("upgrade keylane"))
+        matches!(block_on(store.connection.pipelines().registration("p")), Err(failure) if failure.action() == Action::Stop && failure.message.contains("upgrade keylane"))
     );
 }
 

@@ -1,6 +1,6 @@
 //! What only PostgreSQL has.
 
-use keylane_core::Failure;
+use keylane_core::failure::Action;
 use keylane_core::sql::{Reply, Request, Value};
 use keylane_harness::{Database, Server, block_on};
 use keylane_store::{Access, SeedSource};
@@ -26,7 +26,7 @@ fn schemas_and_quoted_names_keep_their_case_and_marks() {
     write(r#""Shop"."a.b ?""#, "1|b|glad").unwrap();
     assert_eq!(database.rows(r#"SELECT * FROM "Shop"."a.b ?""#), ["1|b|glad"]);
     assert!(
-        matches!(write(r#"shop."a.b ?""#, "1|c|NULL"), Err(Failure::Fatal(why)) if why.contains("letter case"))
+        matches!(write(r#"shop."a.b ?""#, "1|c|NULL"), Err(failure) if failure.action() == Action::Stop && failure.message.contains("letter case"))
     );
 }
 
@@ -74,7 +74,9 @@ fn raw_sql_takes_and_returns_every_kind_of_value() {
     }
     let unreadable =
         serve(&database, Request::Query { statement: "SELECT point(1, 2)".into(), parameters: vec![] });
-    assert!(matches!(unreadable, Err(Failure::Fatal(why)) if why.contains("cast it to text")));
+    assert!(
+        matches!(unreadable, Err(failure) if failure.action() == Action::Stop && failure.message.contains("cast it to text"))
+    );
 }
 
 #[test]
@@ -104,7 +106,7 @@ fn an_identity_outside_the_key_is_inserted_and_never_changed() {
     upsert(&database, "n id", "", texts(&["7|a"])).unwrap();
     let changed = upsert(&database, "n id v", "v", texts(&["8|a|3"]));
     assert!(
-        matches!(changed, Err(Failure::Reject(why)) if why.contains("column `n`") && why.contains("identity"))
+        matches!(changed, Err(failure) if failure.action() == Action::Hold && failure.message.contains("column `n`") && failure.message.contains("identity"))
     );
     assert_eq!(database.rows("SELECT * FROM t ORDER BY n"), ["7|a|2", "9|b|1"]);
 
@@ -129,7 +131,9 @@ fn an_update_meets_no_rule_of_an_insert_and_uses_no_serial() {
          CREATE TRIGGER refuse BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION refuse()",
     );
     upsert(&database, "id a", "", texts(&["1|new"])).unwrap();
-    assert!(matches!(upsert(&database, "id a", "", texts(&["2|new"])), Err(Failure::Reject(_))));
+    assert!(
+        matches!(upsert(&database, "id a", "", texts(&["2|new"])), Err(ref failure) if failure.action() == Action::Hold)
+    );
 }
 
 #[test]

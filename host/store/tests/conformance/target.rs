@@ -5,6 +5,7 @@ mod refused;
 mod stored;
 
 use keylane_core::Failure;
+use keylane_core::failure::Action;
 use keylane_core::sql::{Reply, Request, Row, Value};
 use keylane_harness::{Database, Server, Session, block_on, on_servers};
 use keylane_store::{Access, Connection};
@@ -193,7 +194,10 @@ fn a_plugin_can_neither_end_the_transaction_nor_reach_the_guard(server: Server) 
         statements.map(|statement| Request::Execute { statement: statement.into(), parameters: vec![] });
     let own = ["keylane_guard".into(), "KEYLANE_GUARD".into(), format!("{}.keylane_guard", database.name)];
     for request in raw.into_iter().chain(own.map(|table| Request::Describe { table })) {
-        assert!(matches!(serve(&database, request.clone()), Err(Failure::Fatal(_))), "{request:?}");
+        assert!(
+            matches!(serve(&database, request.clone()), Err(ref failure) if failure.action() == Action::Stop),
+            "{request:?}"
+        );
     }
 }
 
@@ -213,7 +217,7 @@ fn a_table_is_known_by_its_engine_whatever_options_it_has(server: Server) {
     sandbox.session.run("RENAME TABLE t TO behind; CREATE VIEW t AS SELECT * FROM behind");
     let refused = sandbox.upsert("id", texts(&["2"]));
     assert!(
-        matches!(&refused, Err(Failure::Fatal(error)) if error.contains("behind the view")),
+        matches!(&refused, Err(failure) if failure.action() == Action::Stop && failure.message.contains("behind the view")),
         "{refused:?}"
     );
 }

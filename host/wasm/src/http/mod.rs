@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HOST};
 use http_body_util::{BodyExt, Full};
+use keylane_core::{Cause, Failure};
 use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error as HttpError, WasiBody};
 
 pub(crate) use self::client::Client;
@@ -18,36 +19,39 @@ pub(crate) use self::outbound::Outbound;
 pub use self::recorder::{Recorder, Sent};
 pub use self::tls::Tls;
 use crate::bindings::http::{Body, Host, Request, Response};
-use crate::bindings::types::{Failure, Retry};
+use crate::bindings::types;
 use crate::sandbox::Sandbox;
 
 /// A longer body is cut here.
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
 
 impl Host for Sandbox {
-    async fn send(&mut self, request: Request) -> Result<Response, Failure> {
+    async fn send(&mut self, request: Request) -> Result<Response, types::Failure> {
         let timeout = request.timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
-        let request =
-            outgoing(request).map_err(|why| Failure::Reject(format!("the request is malformed: {why}")))?;
+        let request = outgoing(request).map_err(|why| {
+            Failure::new(Cause::HttpRequestMalformed, format!("the request is malformed: {why}"))
+        })?;
         let host = request.uri().host().unwrap_or_default().to_owned();
         let sending = self.outbound.send(request, Duration::MAX);
         let answered = tokio::time::timeout(timeout, async { incoming(sending.await?).await }).await;
         answered.unwrap_or(Err(HttpError::HttpResponseTimeout)).map_err(|error| {
-            let (why, all) = match error {
-                HttpError::DestinationUnavailable => ("can't be reached".to_owned(), true),
-                HttpError::TlsProtocolError => ("fails the TLS handshake".to_owned(), true),
-                HttpError::HttpResponseTimeout => (format!("gave no answer in {timeout:?}"), false),
-                HttpError::ConnectionTerminated => {
-                    ("closed the connection without an answer".to_owned(), false)
+            let (why, cause) = match error {
+                HttpError::DestinationUnavailable => ("can't be reached".to_owned(), Cause::HttpUnreachable),
+                HttpError::TlsProtocolError => ("fails the TLS handshake".to_owned(), Cause::HttpUnreachable),
+                HttpError::HttpResponseTimeout => {
+                    (format!("gave no answer in {timeout:?}"), Cause::HttpNoResponse)
                 }
-                other => (format!("gave no whole answer: {other}"), false),
+                HttpError::ConnectionTerminated => {
+                    ("closed the connection without an answer".to_owned(), Cause::HttpNoResponse)
+                }
+                other => (format!("gave no whole answer: {other}"), Cause::HttpNoResponse),
             };
-            Failure::Retry(Retry { message: format!("{host} {why}"), after_ms: None, all })
+            Failure::new(cause, format!("{host} {why}")).into()
         })
     }
 
-    fn check(&mut self, response: Response) -> Result<(), Failure> {
-        status::check(&response, SystemTime::now())
+    fn check(&mut self, response: Response) -> Result<(), types::Failure> {
+        Ok(status::check(&response, SystemTime::now())?)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::uri::Scheme;
 use keylane_core::text::quote;
-use keylane_core::{Contract, Failure};
+use keylane_core::{Cause, Contract, Failure};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpHooks};
@@ -72,7 +72,10 @@ impl Outbound {
             Some(_) => "which is not among its contract's needs",
             None => "but only an external plugin's `write` may use HTTP",
         };
-        self.refusal.get_or_insert(Failure::Fatal(format!("the plugin calls {}, {why}", quote(server))));
+        self.refusal.get_or_insert(Failure::new(
+            Cause::PluginBrokeContract,
+            format!("the plugin calls {}, {why}", quote(server)),
+        ));
         None
     }
 }

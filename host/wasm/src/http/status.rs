@@ -1,12 +1,12 @@
-//! What a response's status usually means for its record.
+//! Translates a response's status into the cause of a failure.
 
 use std::time::{Duration, SystemTime};
 
 use http::StatusCode;
 use keylane_core::text::clip;
+use keylane_core::{Cause, Failure};
 
 use crate::bindings::http::{Body, Response};
-use crate::bindings::types::{Failure, Retry};
 
 /// How much of a response's body goes into the message of a rejection.
 const QUOTED_BYTES: usize = 300;
@@ -18,25 +18,26 @@ pub(super) fn check(
     let reason = StatusCode::from_u16(*status).ok().and_then(|code| code.canonical_reason());
     let message =
         format!("the server answered {status} {}", reason.unwrap_or_default()).trim_end().to_owned();
-    let set_up = |hint: &str| Err(Failure::Fatal(format!("{message}; {hint}")));
-    match status {
-        200..=299 => Ok(()),
-        300..=399 => set_up("redirects are not followed, so use the URL that it leads to"),
-        401 | 403 | 407 => set_up("check the credentials"),
-        404 | 405 => set_up("check the URL and the method"),
-        ..200 | 408 | 429 | 500.. => {
-            let asked = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("retry-after"));
-            let wait = asked.and_then(|(_, text)| retry_after(text, now));
-            let after_ms = wait.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX));
-            Err(Failure::Retry(Retry { message, after_ms, all: *status == 429 }))
+    let after = || {
+        let (_, text) = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("retry-after"))?;
+        retry_after(text, now)
+    };
+    let cause = match status {
+        200..=299 => return Ok(()),
+        300..=399 => Cause::HttpRedirect,
+        401 | 403 | 407 => Cause::HttpAccessDenied,
+        404 | 405 => Cause::HttpNotFound,
+        429 => Cause::HttpRateLimited { after: after() },
+        ..200 | 408 | 500.. => Cause::HttpServerError { after: after() },
+        _ => Cause::HttpClientError,
+    };
+    let message = match body {
+        Body::Text(text) if cause == Cause::HttpClientError && !text.trim().is_empty() => {
+            format!("{message}: {}", clip(text.trim(), QUOTED_BYTES))
         }
-        _ => Err(Failure::Reject(match body {
-            Body::Text(text) if !text.trim().is_empty() => {
-                format!("{message}: {}", clip(text.trim(), QUOTED_BYTES))
-            }
-            _ => message,
-        })),
-    }
+        _ => message,
+    };
+    Err(Failure::new(cause, message))
 }
 
 /// Seconds, or a date. A wait of nothing is left to the host's backoff.

@@ -4,10 +4,10 @@
 use std::time::Duration;
 
 use super::Backlog;
-use crate::Failure;
 use crate::engine::batch::RetryAction;
-use crate::failure::{EntryFailure, delay};
-use crate::guard::{Claim, LastAttempt};
+use crate::failure::{Action, EntryFailure, delay};
+use crate::guard::{Claim, Entry, LastAttempt};
+use crate::{Cause, Failure};
 
 /// What came of one claim.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,11 +26,20 @@ impl Answer {
             match (entry.and_then(|place| answers.get_mut(place)), failure) {
                 (Some(answer), failure) => *answer = Self::Failed(failure),
                 // Each is now repeated alone, which shows the bad one.
-                (None, Failure::Reject(why)) => answers.fill(Self::Failed(Failure::Doubtful(why))),
+                (None, failure) if failure.action() == Action::Hold => {
+                    answers.fill(Self::Failed(Failure::new(Cause::PluginRejectedCall, failure.to_string())))
+                }
                 (None, failure) => answers.fill(Self::Failed(failure)),
             }
         }
         answers
+    }
+
+    fn failure(&self) -> Option<(Action, String)> {
+        match self {
+            Self::Failed(failure) => Some((failure.action(), failure.to_string())),
+            Self::Done | Self::Unsent => None,
+        }
     }
 }
 
@@ -44,8 +53,9 @@ impl Backlog {
     ) -> Option<RetryAction> {
         self.calls -= 1;
         let mut trouble = self.lanes.take_trouble(&entry.lane());
-        let (why, after) = match answer {
-            Answer::Done | Answer::Failed(Failure::Reject(_)) => {
+        let (why, after) = match answer.failure() {
+            None if answer == Answer::Unsent => return self.release(entry, answer, now),
+            None | Some((Action::Hold, _)) => {
                 entry.last_attempt = Some(Box::new(match answer {
                     Answer::Failed(rejection) => LastAttempt::Rejected(rejection.to_string()),
                     _ => LastAttempt::Done,
@@ -55,13 +65,9 @@ impl Backlog {
                 self.lanes.confirm(lane);
                 return None;
             }
-            Answer::Failed(Failure::Retry { why, after }) => (why, after),
-            Answer::Failed(Failure::Doubtful(why) | Failure::Race(why)) => (why, None),
-            Answer::Unsent | Answer::Failed(Failure::Outage { .. } | Failure::Fatal(_)) => {
-                let lane = self.lanes.take_back(entry);
-                self.lanes.free(lane);
-                return self.set_back(answer, now);
-            }
+            Some((Action::RetryKey { after }, why)) => (why, after),
+            Some((Action::RetryThenHold | Action::RunAgain, why)) => (why, None),
+            Some((Action::Wait { .. } | Action::Stop, _)) => return self.release(entry, answer, now),
         };
         let rest = trouble.retry(&mut entry, why.clone(), after);
         let lane = self.lanes.take_back(entry);
@@ -70,17 +76,19 @@ impl Backlog {
     }
 
     /// For an answer that says nothing about its record.
-    fn set_back(&mut self, answer: Answer, now: Duration) -> Option<RetryAction> {
-        match answer {
-            Answer::Failed(Failure::Outage { why, after }) => {
+    fn release(&mut self, entry: Entry, answer: Answer, now: Duration) -> Option<RetryAction> {
+        let lane = self.lanes.take_back(entry);
+        self.lanes.free(lane);
+        match answer.failure() {
+            Some((Action::Wait { after }, why)) => {
                 // The calls that were under way together count as one.
                 self.outages = self.outages.saturating_add((!self.is_paused(now)).into());
                 let delay = delay(after, self.outages);
                 self.pause(now + delay);
                 Some(RetryAction::Wait { delay, why })
             }
-            Answer::Failed(failure) => Some(RetryAction::Stop { why: failure.to_string() }),
-            Answer::Unsent | Answer::Done => {
+            Some((_, why)) => Some(RetryAction::Stop { why }),
+            None => {
                 self.pace.refund(1);
                 None
             }

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::fixtures::{contract, identify, message};
-use crate::{Failure, Key};
+use crate::{Cause, Failure, Key};
 
 const ANY: BatchLimits = BatchLimits { lanes: 100, bytes: usize::MAX };
 const START: Duration = Duration::ZERO;
@@ -28,7 +28,10 @@ fn a_resting_key_delays_no_other_and_stops_the_commit() {
     let assignment_id = backlog.assign();
     push(&mut backlog, assignment_id, 0, 1);
     let mut slow = backlog.take(START, ANY).unwrap();
-    slow.failed(Failure::Retry { why: "later".into(), after: Some(Duration::from_secs(20)) }.into(), 5);
+    slow.failed(
+        Failure::new(Cause::PluginAskedToRetry { after: Some(Duration::from_secs(20)) }, "later").into(),
+        5,
+    );
     backlog.give_back(slow, START);
 
     push(&mut backlog, assignment_id, 1, 1);
@@ -125,9 +128,9 @@ impl World {
                     Step::Commit(_) => {
                         commit(&mut self.backlog, &mut batch).iter().for_each(|entry| self.finished(entry))
                     }
-                    Step::Fail(_) => {
-                        drop(batch.failed(Failure::Retry { why: String::new(), after: None }.into(), 5))
-                    }
+                    Step::Fail(_) => drop(
+                        batch.failed(Failure::new(Cause::PluginAskedToRetry { after: None }, "").into(), 5),
+                    ),
                     _ => return drop(self.backlog.give_back(batch, self.now)),
                 }
                 match batch.next_transaction() {

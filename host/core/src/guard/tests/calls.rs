@@ -1,9 +1,9 @@
 //! Claims: what holds for external calls alone.
 
 use super::world::{LEASE, World};
-use crate::Failure;
 use crate::contract::{Effect, Mode};
 use crate::engine::backlog::Answer;
+use crate::{Cause, Failure};
 
 const ALL: usize = usize::MAX;
 
@@ -70,8 +70,8 @@ fn a_claim_outlives_a_rebalance_and_is_called_once() {
 
 #[test]
 fn a_rejection_of_a_whole_batch_is_no_answer_for_any_one_record() {
-    let answers = Answer::of_call(2, Failure::Reject("bad".into()).into());
-    assert_eq!(answers, vec![Answer::Failed(Failure::Doubtful("bad".into())); 2]);
+    let answers = Answer::of_call(2, Failure::new(Cause::PluginRejectedRecord, "bad").into());
+    assert_eq!(answers, vec![Answer::Failed(Failure::new(Cause::PluginRejectedCall, "bad")); 2]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::fixtures::{identify, message};
 use crate::guard::held::Owner;
 use crate::guard::memory::{Row, Store};
 use crate::guard::{Admitted, AssignmentId, Claim, Epoch, OnConflict, Rules, judge};
-use crate::{Backlog, Contract, Failure, Offset, OutcomeCounts};
+use crate::{Backlog, Cause, Contract, Failure, Offset, OutcomeCounts};
 
 pub const LEASE: Duration = Duration::from_secs(40);
 
@@ -123,9 +123,11 @@ impl World {
             serde_json::from_slice(admitted.record().message.value.as_ref().unwrap()).unwrap();
         match value["e"].as_str().unwrap() {
             event if event.contains(|key| self.down.contains(&key)) => {
-                Err(Failure::Retry { why: "down".into(), after: None })
+                Err(Failure::new(Cause::PluginAskedToRetry { after: None }, "down"))
             }
-            event if event.contains('!') && !self.mended => Err(Failure::Reject("bad".into())),
+            event if event.contains('!') && !self.mended => {
+                Err(Failure::new(Cause::PluginRejectedRecord, "bad"))
+            }
             event => Ok((event.to_owned(), admitted.token(Epoch([0; 16])))),
         }
     }
@@ -163,7 +165,7 @@ impl World {
         for claim in std::mem::take(&mut self.instances[at].claims) {
             let taken = self.target(&claim.admitted(0)).map(|effect| self.effects.push(effect));
             let answer = match taken {
-                _ if timing_out => Answer::Failed(Failure::Doubtful("timed out".into())),
+                _ if timing_out => Answer::Failed(Failure::new(Cause::PluginTimedOut, "timed out")),
                 Ok(()) => Answer::Done,
                 Err(failure) => Answer::Failed(failure),
             };

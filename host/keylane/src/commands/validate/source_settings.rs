@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use keylane_core::Failure;
+use keylane_core::{Cause, Failure};
 use keylane_formats::Format;
 use keylane_runtime::kafka::{self, Observer};
 use keylane_runtime::pipeline::Pipeline;
@@ -31,7 +31,7 @@ pub async fn source_warnings(pipeline: &Pipeline) -> Vec<String> {
 async fn inspect_messages(pipeline: &Pipeline) -> Result<(), Failure> {
     let source = pipeline.config.source.clone();
     let sampled = tokio::task::spawn_blocking(move || Observer::new(&source)?.sample(SAMPLED_MESSAGES)).await;
-    for message in sampled.map_err(|error| Failure::Fatal(error.to_string()))?? {
+    for message in sampled.map_err(|error| Failure::new(Cause::Internal, error.to_string()))?? {
         pipeline.decoding.decode(&message).await?;
         pipeline.decoding.decoder.inspect_message(&message);
     }

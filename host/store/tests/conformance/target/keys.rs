@@ -1,6 +1,6 @@
 //! Each key reaches its own row, and no other.
 
-use keylane_core::Failure;
+use keylane_core::failure::Action;
 use keylane_core::sql::Value;
 use keylane_harness::{Server, on_servers};
 
@@ -80,13 +80,19 @@ fn a_row_belongs_to_the_key_whose_spelling_it_stores(server: Server) {
             sandbox.upsert("x id", vec![vec![x.into(), own.clone()]]).expect(kind);
         }
         let refused = sandbox.upsert("x id", vec![vec![3.into(), other.clone()]]);
-        assert!(matches!(refused, Err(Failure::Doubtful(_))), "{kind}{route}: {refused:?}");
+        assert!(
+            matches!(refused, Err(ref failure) if failure.action() == Action::RetryThenHold),
+            "{kind}{route}: {refused:?}"
+        );
         sandbox.delete(other.clone());
         assert_eq!(sandbox.session.rows("SELECT x FROM t"), ["2"], "{kind}{route}");
 
         sandbox.delete(own.clone());
         let both = sandbox.upsert("x id", vec![vec![4.into(), own.clone()], vec![5.into(), other.clone()]]);
-        assert!(matches!(both, Err(Failure::Doubtful(_))), "{kind}{route}: {both:?}");
+        assert!(
+            matches!(both, Err(ref failure) if failure.action() == Action::RetryThenHold),
+            "{kind}{route}: {both:?}"
+        );
         sandbox.upsert("x id", vec![vec![6.into(), other.clone()]]).expect(kind);
         assert_eq!(sandbox.session.rows("SELECT x FROM t"), ["6"], "{kind}{route}");
     }
@@ -109,7 +115,9 @@ fn a_key_of_fixed_width_finds_its_row_with_or_without_its_padding(server: Server
     }
     sandbox.create("id CHAR(3) PRIMARY KEY");
     let partly_padded = sandbox.upsert("id", texts(&["a "]));
-    assert!(matches!(partly_padded, Err(Failure::Reject(error)) if error.contains("ends in a space")));
+    assert!(
+        matches!(partly_padded, Err(failure) if failure.action() == Action::Hold && failure.message.contains("ends in a space"))
+    );
 }
 
 fn a_key_that_would_lose_digits_reaches_no_row(server: Server) {
@@ -131,7 +139,10 @@ fn a_key_that_would_lose_digits_reaches_no_row(server: Server) {
         let upserted = sandbox.upsert("id x", vec![vec![longer.into(), 2.into()]]);
         for result in [upserted, sandbox.try_delete(longer.into())] {
             let is_clear = |error: &str| error.contains("column `id`") && error.contains("more digits");
-            assert!(matches!(&result, Err(Failure::Reject(error)) if is_clear(error)), "{kind}: {result:?}");
+            assert!(
+                matches!(&result, Err(failure) if failure.action() == Action::Hold && is_clear(&failure.message)),
+                "{kind}: {result:?}"
+            );
         }
         assert_eq!(sandbox.session.rows("SELECT x FROM t"), ["1"], "{kind}");
     }

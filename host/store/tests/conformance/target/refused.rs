@@ -1,6 +1,6 @@
 //! Values that a column can't keep, many of which the database would change with no error.
 
-use keylane_core::Failure;
+use keylane_core::failure::Action;
 use keylane_core::sql::{Request, Value};
 use keylane_harness::{Server, on_servers};
 
@@ -177,7 +177,7 @@ fn a_value_that_does_not_fit_is_rejected_with_its_column_and_never_changed(serve
                     && error.to_lowercase().contains(part)
             };
             match sandbox.upsert(&format!("id {column}"), vec![vec![id.into(), value.clone()]]) {
-                Err(Failure::Reject(error)) if is_clear(&error) => {}
+                Err(failure) if failure.action() == Action::Hold && is_clear(&failure.message) => {}
                 other => failures.push(format!("{column} {sql_type}{route}, row {id}: {other:?}")),
             }
         }
@@ -191,7 +191,10 @@ fn a_value_that_a_check_refuses_is_rejected(server: Server) {
         sandbox.create_numbered(["INT CHECK (c0 < 5)"].into_iter(), route);
         for id in [1, 2] {
             let result = sandbox.upsert("id c0", vec![vec![id.into(), 5.into()]]);
-            assert!(matches!(result, Err(Failure::Reject(_))), "{route}, row {id}: {result:?}");
+            assert!(
+                matches!(result, Err(ref failure) if failure.action() == Action::Hold),
+                "{route}, row {id}: {result:?}"
+            );
         }
     }
 }
@@ -207,7 +210,10 @@ fn null_asks_for_the_next_number_only_in_an_insert(server: Server) {
     serve_on(&mut sandbox.connection, insert).unwrap();
     for row in ["NULL|1", "NULL|2"] {
         let result = sandbox.upsert("n id", texts(&[row]));
-        assert!(matches!(&result, Err(Failure::Reject(error)) if error.contains("column `n`")), "{result:?}");
+        assert!(
+            matches!(&result, Err(failure) if failure.action() == Action::Hold && failure.message.contains("column `n`")),
+            "{result:?}"
+        );
     }
     assert_eq!(sandbox.session.rows("SELECT n, id FROM t"), ["1|1"]);
 }

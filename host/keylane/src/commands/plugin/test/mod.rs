@@ -16,6 +16,7 @@ use fastrand::Rng;
 use keylane_config as config;
 use keylane_config::StartupError;
 use keylane_core::Failure;
+use keylane_core::failure::Action;
 use keylane_core::guard::held::Reason;
 use keylane_kit::OUTPUT;
 use keylane_runtime::pipeline::Pipeline;
@@ -152,9 +153,9 @@ async fn shrink(
 }
 
 impl Finding {
-    fn kind(&self) -> Option<(bool, std::mem::Discriminant<Failure>)> {
+    fn kind(&self) -> Option<(bool, std::mem::Discriminant<Action>)> {
         match self {
-            Self::Stopped { when_clean, why } => Some((*when_clean, std::mem::discriminant(why))),
+            Self::Stopped { when_clean, why } => Some((*when_clean, std::mem::discriminant(&why.action()))),
             Self::Differs(_) => None,
         }
     }

@@ -1,7 +1,7 @@
 //! Tells what `plugin test` found.
 
-use keylane_core::Failure;
 use keylane_core::contract::Mode;
+use keylane_core::failure::Action;
 use keylane_core::text::{clip, one_line};
 use serde_json::{Value, json};
 
@@ -130,9 +130,9 @@ fn details(finding: &Finding) -> Vec<String> {
     match finding {
         Finding::Differs(differences) => differences.clone(),
         Finding::Stopped { why, .. } => {
-            let what = match why {
-                Failure::Retry { .. } | Failure::Outage { .. } => "the plugin asks to wait: ",
-                Failure::Fatal(_) => "the pipeline stops: ",
+            let what = match why.action() {
+                Action::RetryKey { .. } | Action::Wait { .. } => "the plugin asks to wait: ",
+                Action::Stop => "the pipeline stops: ",
                 _ => "",
             };
             format!("{what}{why}").lines().map(str::to_owned).collect()

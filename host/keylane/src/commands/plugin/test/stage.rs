@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use keylane_core::contract::Effect;
 use keylane_core::engine::backlog::{Answer, BatchLimits, Policy};
-use keylane_core::failure::{EntryFailure, MAX_DELAY};
+use keylane_core::failure::{Action, EntryFailure, MAX_DELAY};
 use keylane_core::guard::held::Owner;
 use keylane_core::guard::{Claim, Disposition, Entry, Rules};
 use keylane_core::{Backlog, Failure, OutcomeCounts};
@@ -212,9 +212,7 @@ impl Run<'_> {
         let mut failures =
             instance.write(&admitted, registration.epoch, &mut NoDatabase).await.err().unwrap_or_default();
         // Waiting is the right answer to a 503, and here no time need pass.
-        let is_wait = |blame: &mut EntryFailure| {
-            refused && matches!(blame.failure, Failure::Retry { .. } | Failure::Outage { .. })
-        };
+        let is_wait = |blame: &mut EntryFailure| refused && asks_to_wait(&blame.failure);
         let waits: Vec<EntryFailure> = failures.extract_if(.., is_wait).collect();
         let mut answers = Answer::of_call(claims.len(), [self.bearable(failures)?, waits].concat());
         let done = admitted.iter().zip(&answers).filter(|(_, answer)| **answer == Answer::Done);
@@ -228,7 +226,7 @@ impl Run<'_> {
         });
         let is_lost = strikes(&mut self.fault, &mut self.instance);
         for answer in &mut answers {
-            if is_lost || matches!(answer, Answer::Failed(Failure::Retry { .. } | Failure::Outage { .. })) {
+            if is_lost || matches!(answer, Answer::Failed(failure) if asks_to_wait(failure)) {
                 *answer = Answer::Unsent;
             }
         }
@@ -243,7 +241,7 @@ impl Run<'_> {
     fn bearable(&self, failures: Vec<EntryFailure>) -> Result<Vec<EntryFailure>, Failure> {
         let trapped = self.instance.as_ref().is_none_or(Instance::is_broken);
         let is_bad_record = |blame: &&EntryFailure| {
-            !trapped && matches!(blame.failure, Failure::Reject(_) | Failure::Doubtful(_))
+            !trapped && matches!(blame.failure.action(), Action::Hold | Action::RetryThenHold)
         };
         match failures.iter().find(|blame| !is_bad_record(blame)) {
             Some(blame) => Err(blame.failure.clone()),
@@ -266,4 +264,8 @@ impl Run<'_> {
 fn strikes(fault: &mut Option<Fault>, instance: &mut Option<Instance>) -> bool {
     instance.take_if(|_| *fault == Some(Fault::Crash));
     fault.take().is_some()
+}
+
+fn asks_to_wait(failure: &Failure) -> bool {
+    matches!(failure.action(), Action::RetryKey { .. } | Action::Wait { .. })
 }
