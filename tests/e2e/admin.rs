@@ -42,7 +42,7 @@ fn metrics_show_held_orders_while_lag_is_zero_and_promtool_accepts_them_and_the_
     promtool("check metrics", &metrics);
     promtool("check rules alerts.yml", "");
     promtool("test rules alerts.test.yml", "");
-    for file in ["ops/alerts.yml", "ops/dashboard.json", "docs/how-to/operations.md"] {
+    for file in ["ops/alerts.yml", "ops/dashboard.json", "docs/reference/metrics.md"] {
         let text = std::fs::read_to_string(repository(file)).unwrap();
         for name in text
             .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')

@@ -1,4 +1,4 @@
-//! Every metric, declared once. docs/how-to/operations.md lists them.
+//! Every metric, declared once. docs/reference/metrics.md lists them.
 
 use std::sync::LazyLock;
 
