@@ -1,4 +1,4 @@
-# Prometheus's rules for keylane. docs/how-to/operations.md says what to do for each.
+# Prometheus alert rules for keylane. docs/how-to/operations.md says what to do for each alert.
 groups:
   - name: keylane
     rules:
@@ -15,20 +15,20 @@ groups:
         expr: keylane_pipeline_state{state=~"waiting|starting"} == 1
         for: 10m
         labels: { severity: page }
-        annotations: { summary: "{{ $labels.pipeline }} has long been waiting for a service." }
+        annotations: { summary: "{{ $labels.pipeline }} has been waiting for a service for over 10 minutes." }
       - alert: KeylaneStalled
         expr: >-
           sum by (pipeline) (max by (pipeline, topic, partition) (keylane_lag_records)) > 0
           and sum by (pipeline) (rate(keylane_records_total[5m])) == 0
         for: 5m
         labels: { severity: page }
-        annotations: { summary: "{{ $labels.pipeline }} has lag, and finishes nothing." }
+        annotations: { summary: "{{ $labels.pipeline }} has lag, but is not finishing any records." }
       - alert: KeylaneBehind
         expr: histogram_quantile(0.5, sum by (pipeline, le) (rate(keylane_record_latency_seconds_bucket[5m]))) > 60
         for: 15m
         labels: { severity: ticket }
         annotations: { summary: "{{ $labels.pipeline }} is more than a minute behind." }
-      # A held record's offset is committed, so lag reads zero while an order is stuck.
+      # A held record's offset is committed, so lag can be zero while a key is blocked.
       - alert: KeylaneHeldTooLong
         expr: max by (pipeline) (keylane_oldest_held_seconds) > 900
         labels: { severity: page }
@@ -37,7 +37,7 @@ groups:
         expr: max by (pipeline, reason) (keylane_held_records{reason=~"failed|invalid|late|conflict"}) > 0
         for: 5m
         labels: { severity: ticket }
-        annotations: { summary: "{{ $labels.pipeline }} holds {{ $labels.reason }} records, which won't go by themselves." }
+        annotations: { summary: "{{ $labels.pipeline }} holds {{ $labels.reason }} records, which need an operator." }
       - alert: KeylaneStaleAfterDelete
         expr: sum by (pipeline) (increase(keylane_stale_after_delete_total[1h])) > 0
         labels: { severity: ticket }

@@ -1,4 +1,4 @@
-<!-- Confluent's Parallel Consumer, a peer in the benchmark. -->
+<!-- Confluent's Parallel Consumer, which the benchmark compares with keylane. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>keylane</groupId>

@@ -9,7 +9,7 @@ say() { echo "$*" >&2; }
 die() { say "error: $*"; exit 1; }
 have() { command -v "$1" >/dev/null; }
 
-# install_once NAME COMMAND…: runs COMMAND with a folder to fill, unless it has already succeeded.
+# install_once NAME COMMAND…: runs COMMAND with the install folder as its last argument, unless NAME is installed.
 install_once() {
   local dir=$tools/$1 name=$1
   shift
@@ -26,12 +26,12 @@ conda_install() {
   local name=$1
   shift
   [[ -e $tools/$name/.installed ]] || have micromamba ||
-    die "$name is needed. Put it on PATH, or install micromamba, with which this script fetches it."
+    die "$name is missing. Put it on PATH, or install micromamba so that this script can download it."
   install_once "$name" micromamba create --yes --override-channels -c conda-forge "$@" --prefix
   PATH=$tools/$name/bin:$PATH
 }
 
-# fetch_debian 'PACKAGE…' FOLDER: unpacks Debian's packages, which needs no root and starts no system service.
+# fetch_debian 'PACKAGE…' FOLDER: unpacks Debian packages. This needs no root and starts no system service.
 fetch_debian() {
   local apt=(apt-get -o "Dir::State::Lists=$2/lists" -o "Dir::Cache=$2/archives" -o Debug::NoLocking=1) package packages
   read -ra packages <<<"$1"
@@ -48,7 +48,7 @@ fetch_jars() {
   mvn --batch-mode --file "$2/pom.xml" dependency:copy-dependencies -DoutputDirectory="$2/libs"
 }
 
-# use_jars NAME: puts Java on PATH, and the jars that NAME.pom.xml lists in $tools/NAME/libs.
+# use_jars NAME: puts Java on PATH, and downloads the jars in NAME.pom.xml to $tools/NAME/libs.
 use_jars() {
   have javac || conda_install java 'openjdk>=17'
   cmp -s "$lib/$1.pom.xml" "$tools/$1/pom.xml" || rm -f "$tools/$1/.installed"
@@ -56,7 +56,7 @@ use_jars() {
   install_once "$1" fetch_jars "$1"
 }
 
-# Debezium with Kafka Connect, Canal and Maxwell.
+# Installs Kafka Connect with Debezium, Canal and Maxwell.
 use_connectors() {
   use_jars connect-source
   use_jars canal
@@ -70,7 +70,7 @@ fetch_serializers() {
   python3 -m venv "$1" && cp "$serializers" "$1" && "$1/bin/pip" install --requirement "$serializers"
 }
 
-# Makes sure of the other programs that the tests hold keylane against. It needs the Python of `use_compilers`.
+# Installs the third-party programs that keylane is tested against. Call `use_compilers` first, for Python.
 use_references() {
   use_connectors
   cmp -s "$serializers" "$tools/serializers/requirements.txt" || rm -f "$tools/serializers/.installed"
@@ -85,8 +85,13 @@ use_nextest() {
   cargo nextest --version >/dev/null 2>&1 || conda_install nextest cargo-nextest
 }
 
-# use_services [NAME…]: starts these or all, and exports their addresses. Run it from the repository's root.
-# shellcheck disable=SC2120 # most callers want all
+use_mysql_client() {
+  have mysql || conda_install mysql-client 'mysql-client=8.4'
+}
+
+# use_services [NAME…]: starts the named services, or all services, and exports their addresses.
+# Call this function from the repository's root.
+# shellcheck disable=SC2120 # most callers pass no names
 use_services() {
   local addresses address
   addresses=$(scripts/services up "$@")
@@ -95,22 +100,22 @@ use_services() {
 
 wasm_target=wasm32-unknown-unknown
 
-# Makes sure that `cargo` can build for WebAssembly. Without rustup, that puts another Rust on PATH.
+# Makes sure that `cargo` can build for WebAssembly. Without rustup, this puts a second Rust toolchain on PATH.
 use_wasm_rust() {
   [[ -d $(rustc --print target-libdir --target "$wasm_target") ]] || rustup target add "$wasm_target" 2>/dev/null ||
     conda_install rust-wasm rust=1.96.0 "rust-std-$wasm_target=1.96.0"
 }
 
-# debian_install PACKAGE…: installs them for the whole machine, if that needs no password.
+# debian_install PACKAGE…: installs the packages system-wide, if that needs no password.
 debian_install() {
   local root=()
   [[ $(id -u) == 0 ]] || root=(sudo -n)
   say "installing $*"
   { "${root[@]}" apt-get update && "${root[@]}" apt-get install --yes --no-install-recommends "$@"; } >/dev/null ||
-    die "install these, or their like: sudo apt-get install $*"
+    die "install these packages or their equivalents: sudo apt-get install $*"
 }
 
-# Makes sure of what `keylane plugin build` needs for each language.
+# Installs the tools that `keylane plugin build` needs for each language.
 use_compilers() {
   use_wasm_rust
   have go || conda_install go 'go-nocgo>=1.26'
