@@ -9,7 +9,7 @@ fn a_late_event_is_held_until_it_is_forced(server: Server) {
     assert_eq!(pipeline.feed(&records("a1 a5 a3 a1 a3 a5other")), "2 applied, 2 duplicate, 2 held");
     assert_eq!(pipeline.feed(&records("a1 a3 a5other")), "3 duplicate");
     pipeline.expect_held(&[("conflict a", "other content"), ("late a", "version 5 was applied before it")]);
-    assert!(pipeline.command("held retry {} --all").expect(0, "").stdout.contains("takes --force"));
+    assert!(pipeline.command("held retry {} --all").expect(0, "").stdout.contains("add --force"));
     assert_eq!(pipeline.command("held retry {} --reason late --force --json").json()[0]["retried"], 1);
     assert_eq!(pipeline.command("held skip {} --reason conflict --json").json()[0]["skipped"], 1);
 

@@ -3,7 +3,7 @@
 //! `details` is a byte of flags and then, if there is a version, the log, the offset, and the time and
 //! the content where the flags say so. Numbers have 8 bytes, the most significant first.
 
-use keylane_core::guard::{AppliedVersion, GuardRow};
+use keylane_core::guard::{AppliedChange, AppliedVersion, GuardRow};
 use keylane_core::record::content::Content;
 use keylane_core::sql::Value;
 use keylane_core::{LogId, Offset, Version};
@@ -24,14 +24,15 @@ const MAX_DETAILS: usize = 41;
 
 /// The values of [`COLUMNS`]. A receipt has a mark, and neither flag.
 pub(crate) fn values(mark: Option<&AppliedVersion>, has_failed: bool, has_queue: bool) -> [Value; 2] {
-    let (time, content) = (mark.and_then(|mark| mark.timestamp), mark.and_then(|mark| mark.content));
+    let (time, content) =
+        (mark.and_then(|mark| mark.timestamp), mark.and_then(|mark| mark.change.content_column()));
     let flags = [
         (has_failed, HAS_FAILED),
         (has_queue, HAS_QUEUE),
         (time.is_some(), HAS_TIME),
         (content.is_some(), HAS_CONTENT),
-        (mark.is_some_and(|mark| mark.by_offset), BY_OFFSET),
-        (mark.is_some_and(|mark| mark.flagged), FLAGGED),
+        (mark.is_some_and(|mark| mark.change.is_by_offset()), BY_OFFSET),
+        (mark.is_some_and(|mark| mark.change.is_flagged()), FLAGGED),
     ];
     let mut details = Vec::with_capacity(MAX_DETAILS);
     details.push(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).sum());
@@ -57,9 +58,11 @@ fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
             log: LogId(i64::from_be_bytes(take(&mut details)?)),
             offset: Offset(i64::from_be_bytes(take(&mut details)?)),
             timestamp: if has(HAS_TIME) { Some(i64::from_be_bytes(take(&mut details)?)) } else { None },
-            content: if has(HAS_CONTENT) { Some(Content(take(&mut details)?)) } else { None },
-            by_offset: has(BY_OFFSET),
-            flagged: has(FLAGGED),
+            change: AppliedChange::from_columns(
+                if has(HAS_CONTENT) { Some(Content(take(&mut details)?)) } else { None },
+                has(BY_OFFSET),
+                has(FLAGGED),
+            ),
         }),
     };
     details.is_empty().then(|| GuardRow { applied, has_failed: has(HAS_FAILED), has_queue: has(HAS_QUEUE) })
@@ -81,15 +84,20 @@ mod tests {
             log: LogId(-2),
             offset: Offset(3),
             timestamp: Some(4),
-            content: Some(Content([5; 16])),
-            by_offset: false,
-            flagged: false,
+            change: AppliedChange::Upsert(Content([5; 16])),
         };
-        let delete = AppliedVersion { timestamp: None, content: None, ..upsert.clone() };
+        let delete = AppliedVersion {
+            timestamp: None,
+            change: AppliedChange::Delete { by_offset: false, flagged: false },
+            ..upsert.clone()
+        };
         for (applied, has_failed, has_queue, expected) in [
             (None, true, false, "01".to_owned()),
             (
-                Some(AppliedVersion { by_offset: true, flagged: true, ..delete.clone() }),
+                Some(AppliedVersion {
+                    change: AppliedChange::Delete { by_offset: true, flagged: true },
+                    ..delete.clone()
+                }),
                 false,
                 false,
                 "30fffffffffffffffe0000000000000003".to_owned(),

@@ -74,7 +74,7 @@ pub(crate) async fn write(
     let others = format!("written_at, {MARK_COLUMNS}");
     let template =
         connection.dialect().replacing("keylane_receipts", "epoch_id, guard_key, receipt", &others);
-    let row = |IssuedReceipt { key, receipt, mark }: &IssuedReceipt| {
+    let row = |IssuedReceipt { key, receipt, applied: mark }: &IssuedReceipt| {
         let mut row = name(pipeline, key, *receipt);
         row.push((mark.is_some() && *receipt != PRUNED).then_some(now).into());
         row.extend(packed::values(mark.as_ref(), false, false));
@@ -91,7 +91,7 @@ pub(crate) async fn set_horizons(
     now: i64,
 ) -> DbResult<()> {
     let markers: Vec<_> =
-        marks.map(|(key, mark)| IssuedReceipt { key, receipt: PRUNED, mark: Some(mark) }).collect();
+        marks.map(|(key, mark)| IssuedReceipt { key, receipt: PRUNED, applied: Some(mark) }).collect();
     write(connection, pipeline, &markers, now).await
 }
 

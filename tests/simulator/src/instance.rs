@@ -85,7 +85,7 @@ impl World {
     pub fn sweep(&mut self, at: usize) {
         let Instance { backlog, swept, .. } = &mut self.instances[at];
         if swept.is_empty() {
-            *swept = self.store.sweep(!self.is_calm && self.random.u8(..3) == 0);
+            *swept = self.store.due_rows(!self.is_calm && self.random.u8(..3) == 0);
             return swept.retain(|swept| !backlog.swept().contains(&swept.row));
         }
         for row in swept.drain(..) {

@@ -6,6 +6,7 @@ use keylane_checker::Event;
 use keylane_core::contract::Mode;
 use keylane_core::guard::held::{QueuePosition, Reason, Request};
 use keylane_core::guard::memory::Row;
+use keylane_core::guard::operator::Order;
 
 use crate::plan::{Versions, pick};
 use crate::world::World;
@@ -19,7 +20,7 @@ impl World {
     pub fn operate(&mut self) {
         let open: Vec<&Row> = self.store.open().collect();
         let Some(chosen) = self.random.choice(open).cloned().filter(|_| self.is_unlocked()) else { return };
-        let reason = chosen.status.reason;
+        let reason = chosen.columns.reason;
         let (name, request) = match (reason, self.random.bool()) {
             (Reason::Failed | Reason::Invalid, true) => ("held retry", Some(Request::Retry)),
             (Reason::Late | Reason::Conflict, true) => ("held retry --force", Some(Request::Force)),
@@ -28,7 +29,7 @@ impl World {
         };
         let is_alone = pick(&mut self.random, &[false, false, true]);
         let is_meant = |row: &Row| {
-            row.status.reason == reason
+            row.columns.reason == reason
                 && if is_alone { row.address == chosen.address } else { row.key == chosen.key }
         };
         let meant: Vec<Row> = self.store.open().filter(|row| is_meant(row)).cloned().collect();
@@ -44,14 +45,14 @@ impl World {
                 Some(Request::Gap) => self.excuse_missing(&event.key, event.version),
                 None => {
                     // Its call had no definite answer, so its request may yet land, at any time.
-                    if row.status.turn == Some(QueuePosition::CALLED) {
+                    if row.columns.queue_position == Some(QueuePosition::Called) {
                         self.forced.insert(event.clone());
                     }
                     self.skipped.insert(event);
                 }
             }
         }
-        self.store.order_for(is_meant, request);
+        self.store.order_where(reason, is_meant, request.map_or(Order::Skip, Order::Ask));
     }
 
     /// A tombstone without a version doesn't count a skipped record among those before it. The checker's
@@ -86,7 +87,7 @@ impl World {
         let held = self
             .store
             .open()
-            .filter(|row| row.status.reason != Reason::Waiting || self.plan.mode == Mode::Sequence);
+            .filter(|row| row.columns.reason != Reason::Waiting || self.plan.mode == Mode::Sequence);
         let held: BTreeSet<u64> = held
             .map(|row| self.event_of(row))
             .filter(|event| event.key == key)

@@ -5,6 +5,7 @@ use std::time::Duration;
 use keylane_checker::Violation;
 use keylane_core::Offset;
 use keylane_core::guard::held::{Reason, Request};
+use keylane_core::guard::operator::Order;
 
 use crate::group::Tenure;
 use crate::plan::pick;
@@ -90,10 +91,10 @@ impl World {
         self.target.down.clear();
         self.instances.iter_mut().for_each(|instance| instance.frozen_until = Duration::ZERO);
         self.settle_and_check()?;
-        if self.store.open().any(|row| row.status.reason == Reason::Failed) {
+        if self.store.open().any(|row| row.columns.reason == Reason::Failed) {
             self.step(Step::Mend, 0);
             self.target.refused.clear();
-            self.store.order(Reason::Failed, Some(Request::Retry));
+            self.store.order(Reason::Failed, Order::Ask(Request::Retry));
             self.settle_and_check()?;
         }
         Ok(())
@@ -169,7 +170,7 @@ impl World {
         };
         self.instances.iter().all(is_idle)
             && self.topic.partitions.iter().all(|partition| partition.committed == partition.end)
-            && self.store.held.values().all(|row| row.status.due.is_none())
+            && self.store.held.values().all(|row| row.columns.due_at.is_none())
     }
 }
 

@@ -76,7 +76,7 @@ impl World {
 
     pub fn history(&self) -> History {
         let held = |row: &Row| {
-            let reason = match row.status.reason {
+            let reason = match row.columns.reason {
                 Reason::Early => checker::Reason::Early,
                 Reason::Waiting => checker::Reason::Waiting,
                 Reason::Failed => checker::Reason::Failed,

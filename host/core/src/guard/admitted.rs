@@ -1,42 +1,46 @@
-//! What the guard lets through. Only the guard makes these, and a plugin takes nothing else.
+//! Records that the guard allows a plugin to apply. Only the guard can build these types, and plugins accept no others.
 
 use std::time::Duration;
 
-use super::Epoch;
 use crate::guard::Entry;
 use crate::record::message::digest;
 use crate::record::{Body, Operation};
 use crate::{Key, Record, Version};
 
-/// A claim's lease is this much longer than a call may take.
+/// A claim's lease is this much longer than the timeout of a call.
 pub const LEASE_MARGIN: Duration = Duration::from_secs(10);
 
-/// An older claim is renewed before its call, which therefore ends well within the lease.
+/// A claim that is older than this is renewed before its call, so that the call ends well within the lease.
 pub const CLAIM_FRESH_FOR: Duration = Duration::from_secs(5);
 
-/// The guard's leave to apply one record.
+/// A random ID for one generation of a pipeline's guard rows. `keylane guard reset` starts a new epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Epoch(pub [u8; 16]);
+
+/// The guard's permission to apply one record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Admission {
     pub(super) key: Key,
     pub(super) version: Version,
     pub(super) operation: Operation,
-    /// An operator has waived its order.
+    /// An operator asked for the record to be applied out of order.
     pub(super) forced: bool,
-    /// Another effect on its key may have the same version, so its token needs its place in Kafka too.
+    /// Another effect on the key may have the same version, so the token must include the record's offset.
     pub(super) shares_version: bool,
-    /// Its external call has failed before, or may have.
+    /// An earlier external call for the record failed, or may have failed.
     pub(super) repeat: bool,
 }
 
+/// A record that a plugin may apply.
 #[derive(Clone, Debug)]
 pub struct Admitted<'a> {
     pub(super) entry: usize,
     pub(super) record: &'a Record,
-    pub(super) pass: Admission,
+    pub(super) admission: Admission,
 }
 
 impl Admitted<'_> {
-    /// Its place among the entries that were judged.
+    /// The index of the record's entry in the batch that was judged.
     pub fn entry(&self) -> usize {
         self.entry
     }
@@ -46,52 +50,53 @@ impl Admitted<'_> {
     }
 
     pub fn key(&self) -> &Key {
-        &self.pass.key
+        &self.admission.key
     }
 
-    /// Its own version or, for a tombstone without one, the one that it counts as.
+    /// The record's version. For a tombstone with no version, the version that it counts as.
     pub fn version(&self) -> &Version {
-        &self.pass.version
+        &self.admission.version
     }
 
     pub fn operation(&self) -> Operation {
-        self.pass.operation
+        self.admission.operation
     }
 
-    /// Names this effect, the same on every repeat.
+    /// The idempotency token of this effect. It is the same each time the effect is repeated.
     pub fn token(&self, epoch: Epoch) -> String {
-        let (version, message) = (self.version().identity(), &self.record.message);
+        let version = self.version().identity();
+        let message = &self.record.message;
         let event = match &self.record.body {
             Body::Valid { id: Some(id), .. } => id.as_bytes(),
             _ => &version,
         };
-        let place = [message.log.id.0, message.offset.0, self.record.index.into()].map(i64::to_be_bytes);
+        let address = [message.log.id.0, message.offset.0, self.record.index.into()].map(i64::to_be_bytes);
         let pieces = [&epoch.0, self.key().as_bytes(), event, self.operation().name().as_bytes()];
-        let pieces = pieces.into_iter().chain(self.pass.shares_version.then_some(place.as_flattened()));
+        let pieces =
+            pieces.into_iter().chain(self.admission.shares_version.then_some(address.as_flattened()));
         hex::encode(digest::<32>(pieces.map(Some)))
     }
 }
 
-/// A record whose claim is committed, on its way to an external plugin. Its lane waits until it
-/// comes back through [`Backlog::answer`](crate::Backlog::answer).
+/// A record whose claim is committed, so that its external call may be made. Its lane waits for the call's answer.
 #[derive(Debug)]
 pub struct Claim {
     pub(crate) entry: Entry,
-    pub(crate) pass: Admission,
+    pub(crate) admission: Admission,
 }
 
 impl Claim {
-    /// As the `place`th record of a call.
-    pub fn admitted(&self, place: usize) -> Admitted<'_> {
-        Admitted { entry: place, record: &self.entry.record, pass: self.pass.clone() }
+    /// The record, as the one at `index` in a call.
+    pub fn admitted(&self, index: usize) -> Admitted<'_> {
+        Admitted { entry: index, record: &self.entry.record, admission: self.admission.clone() }
     }
 
     pub fn key(&self) -> &Key {
-        &self.pass.key
+        &self.admission.key
     }
 
-    /// A repeat is called alone, so that a failure of its call is known to be its own.
+    /// Whether an earlier call may have failed. Such a record is sent alone, so that a new failure points to it.
     pub fn is_repeat(&self) -> bool {
-        self.pass.repeat
+        self.admission.repeat
     }
 }

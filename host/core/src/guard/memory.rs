@@ -1,27 +1,38 @@
-//! A store in memory, for tests and the simulator. Like a real one,
-//! it gives the guard no more than [`Snapshot`] promises.
+//! An in-memory store, for tests and the simulator.
+//!
+//! Like a SQL store, it shows the guard only the held rows that [`Snapshot`] promises.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::contract::Mode;
-use crate::guard::held::{
-    DueRow, HeldStatus, QueuePosition, Reason, RecordAddress, Request, RowId, State, StoredHeldRow,
+use super::held::{
+    DueRow, HeldColumns, Owner, QueuePosition, Reason, RecordAddress, RowId, State, StoredHeldRow,
 };
-use crate::guard::{AppliedVersion, BEHIND, Entry, GuardRow, Receipt, Snapshot, Writes};
+use super::operator::{Order, OrderUpdate, SkippedGaps};
+use super::{AppliedVersion, BEHIND, Entry, GuardRow, IssuedReceipt, Receipt, Snapshot, Writes};
+use crate::contract::Mode;
 use crate::{Key, Message};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     pub address: RecordAddress,
     pub key: Option<Key>,
-    pub status: HeldStatus,
+    pub columns: HeldColumns,
     pub error: String,
     message: Arc<Message>,
 }
 
+impl Row {
+    fn update(&mut self, update: Option<OrderUpdate>) {
+        if let Some(OrderUpdate { state, request, due_at }) = update {
+            self.columns = HeldColumns { state, request, due_at, ..self.columns.clone() };
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Store {
+    /// The store's clock, in milliseconds.
     pub now: i64,
     pub rows: HashMap<Key, GuardRow>,
     pub held: BTreeMap<RowId, Row>,
@@ -31,52 +42,58 @@ pub struct Store {
 }
 
 impl Store {
-    fn kept(&self, wanted: impl Fn(&Row) -> bool) -> Vec<StoredHeldRow> {
-        let rows = self.held.iter().filter(|(_, row)| wanted(row));
-        let mut kept: Vec<_> = rows
+    /// The held rows that match, in queue order.
+    fn select(&self, matches: impl Fn(&Row) -> bool) -> Vec<StoredHeldRow> {
+        let rows = self.held.iter().filter(|(_, row)| matches(row));
+        let mut selected: Vec<_> = rows
             .map(|(id, row)| StoredHeldRow {
                 row: *id,
                 address: row.address.clone(),
-                status: row.status.clone(),
+                columns: row.columns.clone(),
             })
             .collect();
-        kept.sort_by_key(|kept| (kept.status.turn, kept.row));
-        kept
+        selected.sort_by_key(|stored| (stored.columns.queue_position, stored.row));
+        selected
     }
 
     pub fn snapshot(&self, entries: &[Entry], mode: Mode) -> Snapshot {
         let offsets: HashSet<_> = entries.iter().map(|entry| entry.record.message.offset).collect();
-        let held = self.kept(|row| offsets.contains(&row.address.offset));
+        let held = self.select(|row| offsets.contains(&row.address.offset));
         let mut snapshot =
             Snapshot { now: self.now, held, pruned: self.pruned.clone(), ..Snapshot::default() };
-        for (key, guard) in &self.rows {
+        for (key, guard_row) in &self.rows {
             let lane = || entries.iter().filter(|entry| entry.record.lane() == Some(key));
-            let records = || lane().map(|entry| &entry.record);
-            let ours = |row: &Row| row.key.as_ref() == Some(key);
-            let mut queued = self.kept(|row| guard.has_queue && ours(row) && row.status.turn.is_some());
-            queued.truncate(Snapshot::queue_window(records().count()));
-            let twins: Vec<_> =
-                lane().filter_map(|entry| Receipt::of_twins(entry, guard, mode)).map(Some).collect();
-            queued.extend(self.kept(|row| twins.contains(&row.status.receipt)));
-            queued.extend(self.kept(|row| {
-                guard.has_failed
-                    && ours(row)
-                    && row.status.turn.is_none()
-                    && row.status.reason == Reason::Failed
+            let has_key = |row: &Row| row.key.as_ref() == Some(key);
+            let is_queued = |row: &Row| row.columns.queue_position.is_some();
+
+            let mut related = self.select(|row| guard_row.has_queue && has_key(row) && is_queued(row));
+            related.truncate(Snapshot::queue_window(lane().count()));
+            let copies: Vec<_> =
+                lane().filter_map(|entry| Receipt::of_copies(entry, guard_row, mode)).map(Some).collect();
+            related.extend(self.select(|row| copies.contains(&row.columns.receipt)));
+            related.extend(self.select(|row| {
+                guard_row.has_failed
+                    && has_key(row)
+                    && !is_queued(row)
+                    && row.columns.reason == Reason::Failed
             }));
-            let wanted = records().filter_map(|record| Receipt::wanted(record, guard));
+
+            let wanted = lane().filter_map(|entry| Receipt::wanted(&entry.record, guard_row));
             snapshot.receipts.extend(wanted.filter(|receipt| self.receipts.contains_key(receipt)));
-            snapshot.queued.insert(key.clone(), queued);
-            snapshot.rows.insert(key.clone(), guard.clone());
+            snapshot.queued.insert(key.clone(), related);
+            snapshot.rows.insert(key.clone(), guard_row.clone());
         }
         snapshot
     }
 
-    /// Whether another writer has added a row that these writes add, which makes them void.
+    /// Whether another writer has already inserted a row that `writes` inserts. The batch must then run again.
     pub fn is_raced(&self, writes: &Writes) -> bool {
-        let is_held = |address: RecordAddress| self.held.values().any(|row| row.address == address);
         writes.created.iter().any(|(key, _)| self.rows.contains_key(key))
-            || writes.holds.iter().any(|hold| is_held(RecordAddress::of(&hold.record)))
+            || writes.holds.iter().any(|hold| self.row_at(&RecordAddress::of(&hold.record)).is_some())
+    }
+
+    pub fn row_at(&self, address: &RecordAddress) -> Option<RowId> {
+        self.held.iter().find(|(_, row)| row.address == *address).map(|(id, _)| *id)
     }
 
     pub fn write(&mut self, writes: Writes) {
@@ -87,89 +104,101 @@ impl Store {
             assert!(self.rows.insert(key, row).is_some());
         }
         for (key, reason) in writes.relabelled {
-            for row in self.held.values_mut().filter(|row| row.key.as_ref() == Some(&key)) {
-                let HeldStatus { state, turn, reason: old, .. } = row.status;
-                if state == State::Open
-                    && turn > Some(QueuePosition::FORCED)
-                    && !old.needs_operator()
-                    && old != reason
-                {
-                    (row.status.reason, row.error) = (reason, BEHIND.to_owned());
-                }
-            }
+            self.relabel(&key, reason);
         }
-        for change in writes.amended {
-            let row = self.held.get_mut(&change.row).unwrap();
-            (row.key, row.status) = (change.key, change.status);
-            row.error = change.error.unwrap_or(row.error.clone());
+        for update in writes.amended {
+            let row = self.held.get_mut(&update.row).unwrap();
+            row.key = update.key;
+            row.columns = update.columns;
+            if let Some(error) = update.error {
+                row.error = error;
+            }
         }
         self.held.retain(|id, _| !writes.deleted.contains(id));
         for hold in writes.holds {
-            let (address, message) = (RecordAddress::of(&hold.record), hold.record.message);
-            assert!(self.held.values().all(|row| row.address != address), "{address:?} is held twice");
+            let address = RecordAddress::of(&hold.record);
+            assert!(self.row_at(&address).is_none(), "{address:?} is held twice");
+            let message = hold.record.message;
             self.last_row += 1;
             self.held.insert(
                 RowId(self.last_row),
-                Row { address, key: hold.key, status: hold.status, error: hold.error, message },
+                Row { address, key: hold.key, columns: hold.columns, error: hold.error, message },
             );
         }
-        self.receipts
-            .extend(writes.receipts.into_iter().map(|issued| (issued.receipt, (issued.key, issued.mark))));
+        for IssuedReceipt { key, receipt, applied } in writes.receipts {
+            self.receipts.insert(receipt, (key, applied));
+        }
     }
 
-    /// The rows that are due and, if `eagerly`, all that are in a queue.
-    pub fn sweep(&self, eagerly: bool) -> Vec<DueRow> {
-        let is_wanted = |row: &Row| {
-            row.status.due.is_some_and(|due| due <= self.now) || (eagerly && row.status.turn.is_some())
-        };
-        let swept = |StoredHeldRow { row, status, .. }| {
-            let Row { message, key, .. } = &self.held[&row];
-            let (lane, skipped) =
-                (key.clone().filter(|_| status.mark.is_some()), status.state == State::Skipped);
-            DueRow { row, message: Message::clone(message), index: 0, lane, skipped }
-        };
-        self.kept(is_wanted).into_iter().map(swept).collect()
-    }
-
-    /// `held retry` and `held skip --gap`, or with no request `held skip`, for all open rows of a reason.
-    pub fn order(&mut self, reason: Reason, request: Option<Request>) {
-        self.order_for(|row| row.status.reason == reason, request);
-    }
-
-    pub fn order_for(&mut self, is_meant: impl Fn(&Row) -> bool, request: Option<Request>) {
-        let passes_gaps = |row: &&Row| {
-            request == Some(Request::Gap)
-                || (request == Some(Request::Retry) && row.status.reason == Reason::Failed)
-        };
-        let meant = self.open().filter(|row| is_meant(row)).filter(passes_gaps);
-        let passing: Vec<_> = meant.map(|row| (row.key.clone(), row.status.turn)).collect();
-        for row in self.held.values_mut() {
-            let (is_meant, Row { key, status, .. }) = (is_meant(row), row);
-            let is_open = status.state == State::Open;
-            let is_idle = status.state == State::Skipped
-                || (is_open && !status.reason.needs_operator() && status.request.is_none());
-            let is_before = |(theirs, turn): &(Option<Key>, Option<QueuePosition>)| {
-                theirs == key && status.turn.is_some() && *turn > status.turn
-            };
-            if is_open && is_meant {
-                status.state = if request.is_none() { State::Skipped } else { status.state };
-                status.due = (request.is_some() || status.turn.is_some()).then_some(self.now);
-                status.request = request.or(status.request);
-            } else if is_idle && passing.iter().any(is_before) {
-                (status.request, status.due) = (Some(Request::Gap), Some(self.now));
+    fn relabel(&mut self, key: &Key, reason: Reason) {
+        for row in self.held.values_mut().filter(|row| row.key.as_ref() == Some(key)) {
+            let columns = &mut row.columns;
+            if columns.state == State::Open
+                && matches!(columns.queue_position, Some(QueuePosition::InOrder(_)))
+                && !columns.reason.needs_operator()
+                && columns.reason != reason
+            {
+                columns.reason = reason;
+                row.error = BEHIND.to_owned();
             }
         }
     }
 
-    /// Prunes every receipt that may be.
+    /// The rows that are due. `with_queued` adds every row that is in a queue, as a poller that reads ahead may.
+    pub fn due_rows(&self, with_queued: bool) -> Vec<DueRow> {
+        let is_wanted = |Row { columns, .. }: &Row| {
+            columns.due_at.is_some_and(|due_at| due_at <= self.now)
+                || (with_queued && columns.queue_position.is_some())
+        };
+        let due_row = |StoredHeldRow { row, address, columns }| {
+            let Row { message, key, .. } = &self.held[&row];
+            DueRow {
+                row,
+                message: Message::clone(message),
+                index: address.index,
+                lane: key.clone().filter(|_| columns.version.is_some()),
+                skipped: columns.state == State::Skipped,
+            }
+        };
+        self.select(is_wanted).into_iter().map(due_row).collect()
+    }
+
+    /// Ends the leases of an instance that is stopping, so that other instances need not wait for them.
+    pub fn release_claims(&mut self, owner: Owner) {
+        for Row { columns, .. } in self.held.values_mut().filter(|row| row.columns.owner == Some(owner)) {
+            columns.due_at = columns.due_at.min(Some(self.now));
+        }
+    }
+
+    /// Gives an order for all open rows that have this reason.
+    pub fn order(&mut self, reason: Reason, order: Order) {
+        self.order_where(reason, |_| true, order);
+    }
+
+    /// Gives an order for the open rows that have this reason and are selected.
+    pub fn order_where(&mut self, reason: Reason, is_selected: impl Fn(&Row) -> bool, order: Order) {
+        let mut ordered = Vec::new();
+        for row in self.held.values_mut().filter(|row| is_selected(row)) {
+            let update = order.update(reason, &row.columns, self.now);
+            ordered.extend(update.map(|_| (row.key.clone(), row.columns.queue_position)));
+            row.update(update);
+        }
+        let gaps =
+            SkippedGaps::new(order, reason, ordered.iter().map(|(key, position)| (key.as_ref(), *position)));
+        for row in self.held.values_mut() {
+            row.update(row.key.as_ref().and_then(|key| gaps.update(key, &row.columns, self.now)));
+        }
+    }
+
+    /// Prunes all receipts, however young, except receipts of event IDs.
     pub fn prune(&mut self) {
-        for (_, (key, mark)) in self.receipts.extract_if(|_, (_, mark)| mark.is_some()) {
-            let last = self.pruned.remove(&key).into_iter().chain(mark).reduce(AppliedVersion::later);
-            self.pruned.extend(last.map(|last| (key, last)));
+        for (_, (key, applied)) in self.receipts.extract_if(|_, (_, applied)| applied.is_some()) {
+            let newest = self.pruned.remove(&key).into_iter().chain(applied).reduce(AppliedVersion::later);
+            self.pruned.extend(newest.map(|newest| (key, newest)));
         }
     }
 
     pub fn open(&self) -> impl Iterator<Item = &Row> {
-        self.held.values().filter(|row| row.status.state == State::Open)
+        self.held.values().filter(|row| row.columns.state == State::Open)
     }
 }

@@ -1,4 +1,4 @@
-//! What became of a record, and counts of that.
+//! The final outcome of a record, and counts of outcomes.
 
 use serde::Serialize;
 
@@ -8,19 +8,19 @@ use crate::guard::held::Reason;
 pub enum Outcome {
     /// The plugin's effect is committed.
     Applied,
-    /// This was applied, or held, before.
+    /// The same record was already applied or held.
     Duplicate,
-    /// Something newer was applied before.
+    /// A newer version of the key was already applied.
     Stale,
-    /// Something newer in the same batch was applied.
+    /// A newer version of the key in the same batch was applied instead.
     Superseded,
-    /// The format, the configuration or an operator says to drop it.
+    /// The format, the configuration or an operator says to drop the record.
     Ignored,
     /// The whole message is saved in the store.
     Held(Reason),
 }
 
-/// Records read, and how many of them have reached each outcome.
+/// How many records were read, and how many of them have each outcome.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct OutcomeCounts {
     pub read: u64,

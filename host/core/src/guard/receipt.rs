@@ -1,71 +1,79 @@
-//! Receipts: in mode `every`, what tells an event that was applied from one that is late.
+//! Receipts identify events, so that the guard can recognise an event that it has seen before.
+//!
+//! In mode `every`, the store saves the receipt of each applied event. An event below its key's applied version is
+//! a duplicate if its receipt exists, and late if not. In all modes a held row may have a receipt, so that a copy
+//! of its record at another offset is not held again.
+//!
+//! Each look-up costs the store time. [`Receipt::wanted`] and [`Receipt::of_copies`] say which are needed.
 
 use std::cmp::Ordering::{Equal, Greater};
 
 use super::source_order::may_be_misordered;
-use super::{AppliedVersion, GuardRow};
+use super::{AppliedVersion, Entry, GuardRow};
 use crate::contract::Mode;
-use crate::guard::Entry;
 use crate::record::Body;
 use crate::record::message::digest;
-use crate::{Key, Record, Version};
+use crate::{Key, Record};
 
-/// A digest of an event's key and id or, where it has no id, of its key, version and operation.
+/// A digest of an event's key and ID. Without an ID, a digest of its key, version and operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Receipt(pub [u8; 16]);
 
 impl Receipt {
-    /// Every valid record has one, but for a tombstone without a version.
+    /// `None` for a record that is not valid, and for a tombstone with no version.
     pub fn of(record: &Record) -> Option<Self> {
         let Body::Valid { key, id, change } = &record.body else { return None };
-        let (key, version) = (Some(key.as_bytes()), change.version()?.identity());
+        let key = Some(key.as_bytes());
+        let version = change.version()?.identity();
         Some(Self(match id {
             Some(id) => digest([key, Some(id.as_bytes())]),
             None => digest([key, Some(&version), Some(change.operation().name().as_bytes())]),
         }))
     }
 
-    /// The receipt that the guard may ask for, given the key's guard row. A record that is newer
-    /// than its row and has no id costs no look-up.
+    /// The receipt that the store must look for among the saved receipts, if the record may be a repeat.
     pub fn wanted(record: &Record, row: &GuardRow) -> Option<Self> {
-        (!is_surely_new(record, row)).then(|| Self::of(record))?
+        if is_certainly_new(record, row) { None } else { Self::of(record) }
     }
 
-    /// The receipt by which the guard may look for a twin among the held rows.
-    pub fn of_twins(entry: &Entry, row: &GuardRow, mode: Mode) -> Option<Self> {
+    /// The receipt that the store must look for among the held rows, if the record may be a copy of one.
+    pub fn of_copies(entry: &Entry, row: &GuardRow, mode: Mode) -> Option<Self> {
         let record = &entry.record;
-        let may_have_one = match (mode, &record.body, &row.applied) {
-            (Mode::Latest, Body::Valid { change, .. }, Some(applied)) => {
-                change.version().is_some_and(|version| may_conflict(record, version, &applied.version))
+        let may_be_copy = match mode {
+            Mode::Latest => may_conflict(record, row),
+            Mode::Every | Mode::Sequence => {
+                !entry.has_row() && (row.has_queue || !is_certainly_new(record, row))
             }
-            (Mode::Latest, ..) => false,
-            _ => !entry.has_row() && (row.has_queue || !is_surely_new(record, row)),
         };
-        may_have_one.then(|| Self::of(record))?
+        if may_be_copy { Self::of(record) } else { None }
     }
 }
 
-fn may_conflict(record: &Record, version: &Version, applied: &Version) -> bool {
-    version.compare(applied) == Some(Equal) || may_be_misordered(record, version, applied)
+fn may_conflict(record: &Record, row: &GuardRow) -> bool {
+    let Body::Valid { change, .. } = &record.body else { return false };
+    change.version().zip(row.applied.as_ref()).is_some_and(|(version, applied)| {
+        version.compare(&applied.version) == Some(Equal)
+            || may_be_misordered(record, version, &applied.version)
+    })
 }
 
-/// A higher version shows that, unless there is an id: a copy that is sent again may have a version of its own.
-fn is_surely_new(record: &Record, row: &GuardRow) -> bool {
+/// A higher version proves that a record is new, unless it has an ID: a copy of such an event may have any version.
+fn is_certainly_new(record: &Record, row: &GuardRow) -> bool {
     let Body::Valid { change, id: None, .. } = &record.body else { return false };
-    let versions = change.version().zip(row.applied.as_ref());
-    versions.is_none_or(|(version, applied)| {
+    change.version().zip(row.applied.as_ref()).is_none_or(|(version, applied)| {
         version.compare(&applied.version) == Some(Greater)
             && !may_be_misordered(record, version, &applied.version)
     })
 }
 
-/// A receipt for the store to write.
+/// A receipt for the store to save.
 #[derive(Clone, Debug)]
 pub struct IssuedReceipt {
     pub key: Key,
     pub receipt: Receipt,
-    /// What its key will remember once it is pruned. A receipt of an id is kept for good.
-    pub mark: Option<AppliedVersion>,
+    /// The key's applied version. When the receipt is pruned, events up to this version become stale instead of
+    /// late. `None` for the receipt of an event ID, which is never pruned.
+    pub applied: Option<AppliedVersion>,
 }
 
 #[cfg(test)]

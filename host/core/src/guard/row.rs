@@ -1,111 +1,167 @@
-//! Guard rows, and how a record compares with one.
+//! The guard row: what the store remembers about each key.
 
 use std::cmp::Ordering;
 
-use crate::record::Operation;
 use crate::record::content::Content;
+use crate::record::{Change, Operation};
 use crate::{LogId, Message, Offset, Record, Version};
-
-/// The content of a seed.
-const UNKNOWN: Content = Content([0; 16]);
 
 /// What the store keeps for one key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GuardRow {
-    /// How far the key has come. It has none while all of its records have failed.
+    /// `None` until a record of the key has been applied.
     pub applied: Option<AppliedVersion>,
-    /// Whether it has open `failed` records outside a queue, so that other keys cost no look-up.
+    /// Whether the key has open `failed` records outside its queue. If not, the store need not look for any.
     pub has_failed: bool,
-    /// Whether it has held records that wait their turn, or a claim.
+    /// Whether the key has a queue of held records. If not, the store need not look for one.
     pub has_queue: bool,
 }
 
-/// What a record leaves in its guard row.
+/// The last record that a key has applied, as its guard row describes it.
+///
+/// The guard also builds one for each record that it judges, and compares the two.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AppliedVersion {
     pub version: Version,
-    /// A delete has none.
-    pub content: Option<Content>,
+    pub change: AppliedChange,
     pub log: LogId,
     pub offset: Offset,
-    /// In a guard row, the highest of all that the key has applied.
+    /// In a guard row, this is the highest timestamp of all records that the key has applied.
     pub timestamp: Option<i64>,
-    /// It is a delete that had no version, and so deletes whatever was read before it.
-    pub by_offset: bool,
-    /// It is a delete that came as a flagged row, which the target may have kept.
-    pub flagged: bool,
+}
+
+/// What was done to a key at its applied version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AppliedChange {
+    Upsert(Content),
+    /// `keylane guard seed` took the version from a table, so the record's content and offset are unknown.
+    Seed,
+    Delete {
+        /// The delete had no version of its own, so it deletes whatever was read before it.
+        by_offset: bool,
+        /// The delete came as a row with a flag, and the target may have kept that row.
+        flagged: bool,
+    },
+}
+
+/// Stored as the content of a seed.
+const SEED_CONTENT: Content = Content([0; 16]);
+
+/// The stored encoding, which must not change.
+impl AppliedChange {
+    pub fn from_columns(content: Option<Content>, by_offset: bool, flagged: bool) -> Self {
+        match content {
+            Some(SEED_CONTENT) => Self::Seed,
+            Some(content) => Self::Upsert(content),
+            None => Self::Delete { by_offset, flagged },
+        }
+    }
+
+    pub fn content_column(self) -> Option<Content> {
+        match self {
+            Self::Upsert(content) => Some(content),
+            Self::Seed => Some(SEED_CONTENT),
+            Self::Delete { .. } => None,
+        }
+    }
+
+    pub fn is_by_offset(self) -> bool {
+        matches!(self, Self::Delete { by_offset: true, .. })
+    }
+
+    pub fn is_flagged(self) -> bool {
+        matches!(self, Self::Delete { flagged: true, .. })
+    }
 }
 
 impl AppliedVersion {
-    pub(super) fn new(record: &Record, version: Version, content: Option<Content>) -> Self {
+    pub(super) fn upsert(record: &Record, version: Version, content: Content) -> Self {
+        Self::new(record, version, AppliedChange::Upsert(content))
+    }
+
+    pub(super) fn delete(record: &Record, version: Version) -> Self {
+        let flagged = record.payload().is_some();
+        Self::new(record, version, AppliedChange::Delete { by_offset: false, flagged })
+    }
+
+    /// For a delete that has no version of its own, and counts as a delete at `version`.
+    pub(super) fn versionless_delete(record: &Record, version: Version) -> Self {
+        let flagged = record.payload().is_some();
+        Self::new(record, version, AppliedChange::Delete { by_offset: true, flagged })
+    }
+
+    fn new(record: &Record, version: Version, change: AppliedChange) -> Self {
         let Message { log, offset, .. } = &*record.message;
-        let flagged = content.is_none() && record.payload().is_some();
-        Self {
-            version,
-            content,
-            log: log.id,
-            offset: *offset,
-            timestamp: record.clock(),
-            by_offset: false,
-            flagged,
-        }
+        Self { version, change, log: log.id, offset: *offset, timestamp: record.clock() }
     }
 
-    /// Of a delete that has no version of its own, and counts as one at `version`.
-    pub(super) fn versionless(record: &Record, version: Version) -> Self {
-        Self { by_offset: true, ..Self::new(record, version, None) }
-    }
-
-    /// From a table, which has neither the record's content nor where it was read.
+    /// A seed was not read from Kafka, so it gets a log and an offset that no record has.
     pub(super) fn seed(version: Version) -> Self {
-        Self {
-            version,
-            content: Some(UNKNOWN),
-            log: LogId(0),
-            offset: Offset(-1),
-            timestamp: None,
-            by_offset: false,
-            flagged: false,
-        }
+        Self { version, change: AppliedChange::Seed, log: LogId(0), offset: Offset(-1), timestamp: None }
     }
 
     pub fn is_seed(&self) -> bool {
-        self.content == Some(UNKNOWN)
+        self.change == AppliedChange::Seed
+    }
+
+    pub fn is_delete(&self) -> bool {
+        matches!(self.change, AppliedChange::Delete { .. })
     }
 
     pub fn operation(&self) -> Operation {
-        if self.content.is_some() { Operation::Upsert } else { Operation::Delete }
+        if self.is_delete() { Operation::Delete } else { Operation::Upsert }
     }
 
-    /// Compares by version. `None` is a tie between logs.
+    /// Whether both are deletes, or both are upserts of the same content.
+    pub(super) fn has_same_content(&self, other: &Self) -> bool {
+        self.change.content_column() == other.change.content_column()
+    }
+
+    pub(super) fn is_at_version_of(&self, other: &Self) -> bool {
+        self.version.compare(&other.version) == Some(Ordering::Equal)
+    }
+
+    /// Whether `change` is a flagged delete, and this is an upsert of its row. Store format 1 saved such deletes so.
+    pub(super) fn is_upsert_of_flagged_row(&self, change: &Change) -> bool {
+        matches!(change, Change::Delete { flagged_row: Some((_, content)), .. }
+            if self.change == AppliedChange::Upsert(*content))
+    }
+
+    /// Compares by version. `None` means that the two come from different logs and have the same timestamp.
     ///
-    /// A delete sorts just after the upsert at its version, since it deletes that version. At one position in a source's
-    /// log it sorts just before: Debezium sends an update of the primary key as a delete and then a create.
+    /// A delete sorts just after the upsert with the same version, because it deletes that version. If the
+    /// version is a position in a source database's log, the delete sorts just before the upsert: Debezium
+    /// sends an update of a primary key as a delete and then a create.
     pub(super) fn compare(&self, other: &Self) -> Option<Ordering> {
         let by_operation = self.operation().cmp(&other.operation());
+        // A tombstone sorts after a flagged delete, because it removes the row that the flag left in the target.
+        let by_flag = other.change.is_flagged().cmp(&self.change.is_flagged());
         match self.version.compare(&other.version) {
             Some(Ordering::Equal) if self.version.source_position().is_some() => Some(by_operation.reverse()),
-            // A tombstone removes the row that a flag has only marked.
-            Some(order) => Some(order.then(by_operation).then(other.flagged.cmp(&self.flagged))),
-            None => self.compare_clocks(other),
+            Some(by_version) => Some(by_version.then(by_operation).then(by_flag)),
+            None => self.compare_timestamps(other),
         }
     }
 
-    /// Of two marks of one key, the one that is applied later.
+    /// The newer of two versions of one key.
     pub fn later(self, other: Self) -> Self {
         if other.compare(&self) == Some(Ordering::Greater) { other } else { self }
     }
 
-    /// Compares by where the two were read. `None` is a tie between logs.
+    /// Compares by offset within one partition, and otherwise by timestamp. `None` means equal timestamps.
     pub(super) fn compare_arrival(&self, other: &Self) -> Option<Ordering> {
-        if self.log == other.log { Some(self.offset.cmp(&other.offset)) } else { self.compare_clocks(other) }
+        if self.log == other.log {
+            Some(self.offset.cmp(&other.offset))
+        } else {
+            self.compare_timestamps(other)
+        }
     }
 
     pub(super) fn is_earlier_in_partition(&self, other: &Self) -> bool {
         self.log == other.log && self.offset < other.offset
     }
 
-    fn compare_clocks(&self, other: &Self) -> Option<Ordering> {
+    fn compare_timestamps(&self, other: &Self) -> Option<Ordering> {
         Some(self.timestamp.cmp(&other.timestamp)).filter(|order| order.is_ne())
     }
 }

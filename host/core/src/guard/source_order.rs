@@ -1,171 +1,177 @@
-//! The order of two changes whose positions in a source's log can't be taken at their word.
+//! Orders two changes from a source database when their positions in its log may give the wrong order.
 //!
-//! A connector sends a key's changes in order, but sends some again after a restart. So a later place in Kafka doesn't
-//! prove that a change is newer. Its before-image does: the next change starts from the row that the key has applied.
+//! A connector sends a key's changes in order, but sends some of them again after a restart. So a higher Kafka
+//! offset does not prove that a change is newer. A before-image does prove it: the next change of a row starts
+//! from the content that the key has applied.
+//!
+//! [`doubt`] says whether the positions can be trusted. If they can't, [`verdict`] uses the before-image and
+//! the timestamps.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use super::AppliedVersion;
-use super::order::{Verdict, conflict};
+use super::verdict::Verdict;
+use super::{AppliedChange, AppliedVersion};
 use crate::record::content::Content;
 use crate::record::context::{Context, Weakness};
 use crate::record::position::SourcePosition;
 use crate::value::json::Json;
-use crate::{Outcome, Record, Version};
+use crate::{Record, Version};
 
-/// In milliseconds. MySQL stamps a change with the start of its statement, which may then wait for a lock, by default
-/// for up to 50 s. So on one server, a change can have a somewhat earlier time than the change before it.
-const MAX_LOCK_WAIT: i64 = 60_000;
+/// MySQL gives a change the time at which its statement started, and the statement may then wait for a lock, by
+/// default for up to 50 s. So even on one server, a change can have an earlier time than the change before it.
+const MAX_LOCK_WAIT_MILLIS: i64 = 60_000;
 
-const SAME_POSITION: &str = "another change was already applied at this position in the source's log, and this one \
-    doesn't start from that row. With binlog_transaction_compression, a transaction's changes share one position: turn \
-    that off, or use `version: [offset]`";
-const NO_POSITION: &str = "its position in the source's log has no byte, and it doesn't start from the row that was \
-    applied, so neither is known to be newer. On MariaDB 11.4 or later set binlog_legacy_event_pos=ON, or use \
+const SAME_POSITION: &str = "another change was already applied at this position in the source's log, and this change \
+    doesn't start from the row that it left. With binlog_transaction_compression, all changes of a transaction share \
+    one position. Turn that setting off, or use `version: [offset]`";
+const NO_POSITION: &str = "its position in the source's log has no byte offset, and it doesn't start from the row that \
+    was applied, so keylane can't tell which is newer. On MariaDB 11.4 or later, set binlog_legacy_event_pos=ON, or use \
     `version: [offset]`";
-const NEW_LOG: &str = "its position in the source's log is below the applied one, but its time is not, as after a \
-    failover, a restore or a reset of the log. To go on from the new log, run `keylane guard reset`, start the \
-    pipeline, and retry this record. Maxwell tells two servers apart with output_server_id=true";
-pub(super) const REPEATED_INSERT: &str = "an insert of this row was already applied at this position in the source's log, \
-    so this one may be a copy";
+const NEW_LOG: &str = "its position in the source's log is lower than the applied position, but its time is not earlier. \
+    This happens after a failover, a restore or a reset of the log. To continue from the new log, run `keylane guard \
+    reset`, start the pipeline, and retry this record. With Maxwell, set output_server_id=true so that keylane can tell \
+    two servers apart";
 
-/// Why two positions in one log may be in the wrong order.
+/// Why two positions in one log may give the wrong order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Doubt {
-    /// The two have one byte position, so they may be in one compressed transaction.
+    /// Both have the same byte offset, so they may be in one compressed transaction.
     SameEvent,
-    /// Their places say nothing.
-    Unplaced,
-    /// The source's clock gives the other order, so they may be from two logs with one name.
-    ClockObjects,
-    /// One is in format 1, which has too little to tell.
+    /// A position has no byte offset.
+    NoByteOffset,
+    /// The source's clock gives the opposite order, so the positions may be from two logs with the same name.
+    ClockDisagrees,
+    /// One position was saved in store format 1, which has too little detail to compare them.
     Incomparable,
 }
 
-/// Whether a change starts from the row that its key has applied.
+/// Whether a change's before-image is the row that its key has applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Follows {
     Yes,
     No,
-    /// It doesn't, but a change between the two may have failed, or been filtered.
+    /// It is not, but a change between the two may have failed or been filtered out.
     PerhapsIndirectly,
-    /// It has no before-image.
+    /// The change has no before-image.
     Unknown,
 }
 
-const STALE: Verdict = Verdict::Skip(Outcome::Stale);
-
-/// `None` leaves the verdict to the versions. Where the key `has_failed` records, the change may follow one of those.
-pub(super) fn judge(
+/// `None` means that the versions decide. `has_failed` says that the key has failed records.
+pub(super) fn verdict(
     record: &Record,
-    mark: &AppliedVersion,
+    version: &AppliedVersion,
     applied: &AppliedVersion,
     has_failed: bool,
 ) -> Option<Verdict> {
-    let (ours, theirs) = mark.version.deciding_positions(&applied.version)?;
+    let (position, applied_position) = version.version.deciding_positions(&applied.version)?;
     let context = record.context.as_deref()?;
-    let doubt = doubt(record, ours, theirs)?;
-    let order = mark.compare(applied);
-    if mark.content == applied.content && (order == Some(Equal) || doubt == Doubt::Unplaced) {
-        return Some(Verdict::Skip(Outcome::Duplicate));
+    let doubt = doubt(record, position, applied_position)?;
+    let order = version.compare(applied);
+    if version.has_same_content(applied) && (order == Some(Equal) || doubt == Doubt::NoByteOffset) {
+        return Some(Verdict::DUPLICATE);
     }
-    if mark.is_earlier_in_partition(applied) {
-        return Some(STALE);
+    if version.is_earlier_in_partition(applied) {
+        return Some(Verdict::STALE);
     }
     let follows = match follows(context, applied) {
         Follows::No if has_failed || context.may_follow_filtered => Follows::PerhapsIndirectly,
         follows => follows,
     };
-    let later_by = ours.time.saturating_sub(theirs.time);
+    let millis_later = position.time.saturating_sub(applied_position.time);
     match doubt {
-        Doubt::SameEvent => in_one_event(order?, follows, mark.timestamp < applied.timestamp),
-        Doubt::Unplaced => Some(without_places(follows, later_by)),
-        Doubt::ClockObjects if order == Some(Less) => below_but_later(follows, later_by, context),
-        Doubt::ClockObjects | Doubt::Incomparable => None,
+        Doubt::SameEvent => in_same_event(order?, follows, version.timestamp < applied.timestamp),
+        Doubt::NoByteOffset => Some(without_byte_offset(follows, millis_later)),
+        Doubt::ClockDisagrees if order == Some(Less) => lower_but_not_earlier(follows, millis_later, context),
+        Doubt::ClockDisagrees | Doubt::Incomparable => None,
     }
 }
 
-/// `order` is by row number, which is right unless the transaction is compressed.
-fn in_one_event(order: Ordering, follows: Follows, was_sent_earlier: bool) -> Option<Verdict> {
+/// `order` compares the row numbers in the event. It is correct unless the transaction is compressed.
+fn in_same_event(order: Ordering, follows: Follows, was_sent_earlier: bool) -> Option<Verdict> {
     match (order, follows) {
-        (Greater, Follows::No) if was_sent_earlier => Some(STALE),
+        (Greater, Follows::No) if was_sent_earlier => Some(Verdict::STALE),
         (Greater, _) => None,
-        (Less, _) if was_sent_earlier => Some(STALE),
+        (Less, _) if was_sent_earlier => Some(Verdict::STALE),
         (_, Follows::Yes) if !was_sent_earlier => Some(Verdict::Apply),
-        // An ordinary event that a restarted connector sends again.
-        (Less, Follows::No | Follows::Unknown) => Some(STALE),
-        _ => Some(conflict(SAME_POSITION)),
+        // A restarted connector has sent an uncompressed event again.
+        (Less, Follows::No | Follows::Unknown) => Some(Verdict::STALE),
+        _ => Some(Verdict::conflict(SAME_POSITION)),
     }
 }
 
-/// `later_by` is in milliseconds of the source's clock.
-fn without_places(follows: Follows, later_by: i64) -> Verdict {
+/// `millis_later` is the change's time minus the applied change's time, on the source's clock.
+fn without_byte_offset(follows: Follows, millis_later: i64) -> Verdict {
     match follows {
-        _ if later_by < -MAX_LOCK_WAIT => STALE,
+        _ if millis_later < -MAX_LOCK_WAIT_MILLIS => Verdict::STALE,
         Follows::Yes => Verdict::Apply,
-        _ if later_by > 0 => Verdict::Apply,
-        Follows::No if later_by < 0 => STALE,
-        _ => conflict(NO_POSITION),
+        _ if millis_later > 0 => Verdict::Apply,
+        Follows::No if millis_later < 0 => Verdict::STALE,
+        _ => Verdict::conflict(NO_POSITION),
     }
 }
 
-/// For a change with a lower position and no earlier time: from a new log, or sent again after a wait for a lock.
-fn below_but_later(follows: Follows, later_by: i64, context: &Context) -> Option<Verdict> {
-    let may_be_new_log = later_by > MAX_LOCK_WAIT || context.weakness == Some(Weakness::ServerUnknown);
-    match follows {
-        // In one second a row may return to an earlier state, and an insert that is sent again always follows its delete.
-        _ if later_by == 0 => (follows == Follows::Yes && !context.creates).then(|| conflict(NEW_LOG)),
-        Follows::Yes => Some(Verdict::Apply),
-        _ => may_be_new_log.then(|| conflict(NEW_LOG)),
+/// For a change with a lower position but no earlier time. Either the source has a new log, or the change is a
+/// repeat and the applied change waited for a lock.
+fn lower_but_not_earlier(follows: Follows, millis_later: i64, context: &Context) -> Option<Verdict> {
+    if millis_later == 0 {
+        // A matching before-image proves little here. Within one second a row may return to an earlier state,
+        // and a repeated insert always seems to follow the row's delete.
+        return (follows == Follows::Yes && !context.creates).then(|| Verdict::conflict(NEW_LOG));
     }
+    if follows == Follows::Yes {
+        return Some(Verdict::Apply);
+    }
+    let may_be_new_log =
+        millis_later > MAX_LOCK_WAIT_MILLIS || context.weakness == Some(Weakness::ServerUnknown);
+    may_be_new_log.then(|| Verdict::conflict(NEW_LOG))
 }
 
-/// Whether [`judge`] may have another verdict on `record`, which has `version`, than the two versions do.
-pub(crate) fn may_be_misordered(record: &Record, version: &Version, other: &Version) -> bool {
-    version.deciding_positions(other).is_some_and(|(ours, theirs)| doubt(record, ours, theirs).is_some())
+/// Whether [`verdict`] may disagree with the order of `version`, which is the record's, and `other`.
+pub(super) fn may_be_misordered(record: &Record, version: &Version, other: &Version) -> bool {
+    version
+        .deciding_positions(other)
+        .is_some_and(|(position, other)| doubt(record, position, other).is_some())
 }
 
-/// Whether an earlier change of the record's key may have had the very same version.
+/// Whether an earlier change of the record's key may have had exactly the same version.
 pub(super) fn may_share_version(
     record: &Record,
     version: &Version,
     applied: Option<&AppliedVersion>,
 ) -> bool {
     let positions = applied.and_then(|applied| version.deciding_positions(&applied.version));
-    positions.is_some_and(|(ours, theirs)| {
-        matches!(doubt(record, ours, theirs), Some(Doubt::SameEvent | Doubt::Unplaced))
+    positions.is_some_and(|(position, other)| {
+        matches!(doubt(record, position, other), Some(Doubt::SameEvent | Doubt::NoByteOffset))
     })
 }
 
-fn doubt(record: &Record, ours: &SourcePosition, theirs: &SourcePosition) -> Option<Doubt> {
-    if ours.log()? != theirs.log()? {
+/// `position` is the record's.
+fn doubt(record: &Record, position: &SourcePosition, other: &SourcePosition) -> Option<Doubt> {
+    if position.log()? != other.log()? {
         return None;
     }
     let weakness = record.context.as_ref()?.weakness;
-    match ours.compare(theirs) {
-        _ if ours.is_unplaced_beside(theirs) => Some(Doubt::Unplaced),
-        _ if weakness == Some(Weakness::RowNumbersRestart) && ours.shares_event_with(theirs) => {
-            Some(Doubt::SameEvent)
-        }
-        Some(Less) if ours.time > theirs.time => Some(Doubt::ClockObjects),
-        Some(Less) if ours.time == theirs.time && weakness == Some(Weakness::ServerUnknown) => {
-            Some(Doubt::ClockObjects)
-        }
-        Some(Greater) if ours.time < theirs.time => Some(Doubt::ClockObjects),
-        Some(_) => None,
-        None => Some(Doubt::Incomparable),
+    if position.is_unplaced_beside(other) {
+        return Some(Doubt::NoByteOffset);
+    }
+    if weakness == Some(Weakness::RowNumbersRestart) && position.shares_event_with(other) {
+        return Some(Doubt::SameEvent);
+    }
+    match (position.compare(other), position.time.cmp(&other.time)) {
+        (Some(Less), Greater) | (Some(Greater), Less) => Some(Doubt::ClockDisagrees),
+        (Some(Less), Equal) if weakness == Some(Weakness::ServerUnknown) => Some(Doubt::ClockDisagrees),
+        (Some(_), _) => None,
+        (None, _) => Some(Doubt::Incomparable),
     }
 }
 
 fn follows(context: &Context, applied: &AppliedVersion) -> Follows {
-    let creates = context.creates;
-    let before = context.before.as_ref().and_then(|text| Json::parse(text).ok());
-    match (applied.content, before) {
-        (None, _) if creates => Follows::Yes,
-        (None, _) => Follows::No,
-        (Some(_), _) if creates => Follows::No,
-        (Some(content), Some(before)) if Content::of_json(&before) == content => Follows::Yes,
-        (Some(_), Some(_)) => Follows::No,
-        (Some(_), None) => Follows::Unknown,
+    if applied.is_delete() || context.creates {
+        return if applied.is_delete() && context.creates { Follows::Yes } else { Follows::No };
+    }
+    match context.before.as_ref().and_then(|text| Json::parse(text).ok()) {
+        Some(before) if applied.change == AppliedChange::Upsert(Content::of_json(&before)) => Follows::Yes,
+        Some(_) => Follows::No,
+        None => Follows::Unknown,
     }
 }

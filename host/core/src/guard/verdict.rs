@@ -1,100 +1,52 @@
-//! The verdict on one record, from its key's guard row, receipts and held rows. It changes nothing.
+//! What a record's version says about it, and the comparisons that all modes share.
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use super::key::{Case, KeyGuard};
-use super::order::{self, Verdict};
-use super::{AppliedVersion, source_order};
+use super::AppliedVersion;
+use super::held::Reason;
 use crate::Outcome;
-use crate::contract::Mode;
-use crate::guard::held::{HeldStatus, Reason};
 
-const NEEDS_EARLIER: &str = "it leaves out unchanged TOASTed values, and an earlier change of its row, which may have \
-                             them, is held. Retry the two together";
+const OTHER_CONTENT: &str = "this version was already applied with other content";
+pub(super) const TIE: &str = "the key's last applied record has the same timestamp and came from another partition, \
+    topic or source server, so keylane can't tell which is newer";
 
-impl KeyGuard<'_, '_> {
-    pub fn verdict(&self, case: &Case<'_>) -> Verdict {
-        let (mark, applied) = (&case.mark, self.applied.as_ref());
-        let has_receipt = case.status.receipt.is_some_and(|receipt| self.receipts.contains(&receipt));
-        // A conflict shares its version, and so its receipt, with what was applied.
-        let is_done =
-            has_receipt && (self.rules.has_ids || (case.is_forced() && case.status.reason == Reason::Late));
-        match self.rules.mode {
-            _ if is_done => Verdict::Skip(Outcome::Duplicate),
-            _ if case.is_forced() => Verdict::Apply,
-            Mode::Latest => self.second_look(case).unwrap_or_else(|| order::latest(mark, applied)),
-            Mode::Every => match self.second_look(case).zip(applied) {
-                Some((Verdict::Skip(Outcome::Stale), applied)) => {
-                    order::late(mark, applied, has_receipt, self.pruned.as_ref())
-                }
-                Some((Verdict::Refer(..), _)) if has_receipt && !self.is_at_applied_version(mark) => {
-                    Verdict::Skip(Outcome::Duplicate)
-                }
-                // An insert has no before-image, so only its receipt tells that it may have been applied.
-                Some((Verdict::Apply, _))
-                    if has_receipt
-                        && case.entry.record.context.as_ref().is_some_and(|context| context.creates) =>
-                {
-                    order::conflict(source_order::REPEATED_INSERT)
-                }
-                Some((verdict, _)) => verdict,
-                None => order::every(mark, applied, has_receipt, self.pruned.as_ref()),
-            },
-            Mode::Sequence => match order::sequence(mark, applied, self.rules.first) {
-                Verdict::Early if case.status.waives_gap() => Verdict::Apply,
-                other => other,
-            },
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    /// Apply the record, as soon as nothing is before it in its key's queue.
+    Apply,
+    /// Queue the record, because an earlier version in its sequence is missing.
+    Early,
+    Skip(Outcome),
+    /// Hold the record for an operator, with this error.
+    Hold(Reason, String),
+}
+
+impl Verdict {
+    pub const STALE: Self = Self::Skip(Outcome::Stale);
+    pub const DUPLICATE: Self = Self::Skip(Outcome::Duplicate);
+
+    pub fn conflict(error: &str) -> Self {
+        Self::Hold(Reason::Conflict, error.to_owned())
+    }
+
+    /// A newer version is applied, and an older version is stale.
+    pub fn by_version(version: &AppliedVersion, applied: Option<&AppliedVersion>) -> Self {
+        let Some(applied) = applied else { return Self::Apply };
+        match version.compare(applied) {
+            Some(Greater) => Self::Apply,
+            Some(Equal) => Self::of_same_version(version, applied),
+            Some(Less) => Self::STALE,
+            None => Self::conflict(TIE),
         }
     }
 
-    /// The verdict where the versions alone would give the wrong one.
-    fn second_look(&self, case: &Case<'_>) -> Option<Verdict> {
-        let Case { entry, change, mark, status, .. } = case;
-        let record = &entry.record;
-        let applied = self.applied.as_ref()?;
-        if change.is_flagged_row(applied.content) && self.is_at_applied_version(mark) {
-            return Some(Verdict::Skip(Outcome::Duplicate));
+    pub fn of_same_version(version: &AppliedVersion, applied: &AppliedVersion) -> Self {
+        if applied.is_seed() {
+            Self::STALE
+        } else if version.has_same_content(applied) {
+            Self::DUPLICATE
+        } else {
+            Self::conflict(OTHER_CONTENT)
         }
-        let has_failed = self.ledger.failed().next().is_some();
-        source_order::judge(record, mark, applied, has_failed).or_else(|| match self.is_above_applied(mark) {
-            true => order::before_tombstone(
-                mark,
-                applied,
-                matches!(status.reason, Reason::Invalid | Reason::Conflict),
-            ),
-            false => order::after_delete(record, mark, applied),
-        })
-    }
-
-    fn is_at_applied_version(&self, mark: &AppliedVersion) -> bool {
-        self.applied.as_ref().is_some_and(|applied| mark.version.compare(&applied.version) == Some(Equal))
-    }
-
-    pub fn is_above_applied(&self, mark: &AppliedVersion) -> bool {
-        self.applied.as_ref().is_some_and(|applied| mark.version.compare(&applied.version) == Some(Greater))
-    }
-
-    /// Whether it has to wait for a missing version.
-    pub fn is_gapped(&self, mark: &AppliedVersion, status: &HeldStatus) -> bool {
-        self.rules.mode == Mode::Sequence
-            && !status.waives_gap()
-            && order::sequence(mark, self.applied.as_ref(), self.rules.first) == Verdict::Early
-    }
-
-    /// What keeps a record from being applied, though its version allows that.
-    pub fn objection(&self, case: &Case<'_>) -> Option<Verdict> {
-        let record = &case.entry.record;
-        let context = record.context.as_ref().filter(|_| !record.filtered)?;
-        if let Some(why) = &context.objection {
-            return Some(Verdict::Refer(Reason::Invalid, why.to_string()));
-        }
-        if context.needs_known_key && self.applied.is_none() && self.ledger.failed().next().is_none() {
-            return Some(Verdict::Skip(Outcome::Ignored));
-        }
-        // Applying it would release the failed record, and with it the only copy of those values.
-        let follows_failed =
-            || self.ledger.failed().any(|(_, failed)| failed.compare(&case.mark) == Some(Less));
-        (context.is_partial && !case.is_forced() && follows_failed())
-            .then(|| Verdict::Refer(Reason::Failed, NEEDS_EARLIER.to_owned()))
     }
 }

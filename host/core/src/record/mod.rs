@@ -71,11 +71,6 @@ impl Change {
         }
     }
 
-    /// Whether this is a flagged delete that format 1 applied as an upsert with this `content`.
-    pub(crate) fn is_flagged_row(&self, content: Option<Content>) -> bool {
-        matches!(self, Self::Delete { flagged_row: Some((_, own)), .. } if Some(*own) == content)
-    }
-
     /// A delete supersedes anything. An upsert supersedes only an upsert whose fields it all has.
     pub(crate) fn supersedes(&self, older: &Record) -> bool {
         match (self, &older.body) {

@@ -1,42 +1,20 @@
-//! What an operator may do with a held record, from the command line or the page.
+//! Applies an operator's [`Action`] to a listed row, and names the result. The rules are in the guard.
 
-use keylane_core::guard::held::{Reason, Request};
-use keylane_store::{HeldRow, Order};
+use keylane_core::guard::held::Reason;
+pub use keylane_core::guard::operator::Action;
+use keylane_core::guard::operator::{NotApplicable, Order, SelectedRow};
+use keylane_store::HeldRow;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Action {
-    Retry { force: bool },
-    Skip { gap: bool },
+/// The order that `action` gives for `row`. `reason_flag` is the value of `--reason`.
+pub fn order_for(action: Action, row: &HeldRow, reason_flag: Option<Reason>) -> Result<Order, NotApplicable> {
+    action.order(SelectedRow { reason: row.reason, orphaned: row.orphaned, by_reason: reason_flag.is_some() })
 }
 
-impl Action {
-    /// What it means for a row, or why it leaves that row as it is. `named` is `--reason`.
-    pub fn order(self, row: &HeldRow, named: Option<Reason>) -> Result<Order, &'static str> {
-        use Reason::{Conflict, Early, Failed, Invalid, Late, Waiting};
-        match (self, row.reason) {
-            (Self::Retry { force: true }, Late | Conflict) => Ok(Order::Ask(Request::Force)),
-            (Self::Retry { .. }, reason) if row.orphaned || matches!(reason, Failed | Invalid) => {
-                Ok(Order::Ask(Request::Retry))
-            }
-            (Self::Retry { .. }, Late | Conflict) => Err("applying them out of order takes --force"),
-            (Self::Retry { .. }, Early) => Err("they go when their gap fills, or with `held skip --gap`"),
-            (Self::Retry { .. }, _) => Err("they go by themselves"),
-            (Self::Skip { gap: true }, Early) if !row.orphaned => Ok(Order::Ask(Request::Gap)),
-            (Self::Skip { gap: true }, _) => Err("--gap is only for records that wait at a gap"),
-            // Whoever skips a key's bad record doesn't mean to lose the good ones behind it.
-            (Self::Skip { .. }, Waiting) if named.is_none() && !row.orphaned => {
-                Err("they go by themselves; to drop them, add --reason waiting")
-            }
-            (Self::Skip { .. }, _) => Ok(Order::Skip),
-        }
-    }
-
-    /// The name of its count in JSON, and what is said of that many records.
-    pub fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Retry { .. } => ("retried", "to be tried again"),
-            Self::Skip { gap: true } => ("released", "to be applied without the missing versions"),
-            Self::Skip { gap: false } => ("skipped", "skipped"),
-        }
+/// The JSON field that counts the records an action changed, and the words that follow that count in text.
+pub fn result_words(action: Action) -> (&'static str, &'static str) {
+    match action {
+        Action::Retry { .. } => ("retried", "to be tried again"),
+        Action::Skip { gap: true } => ("released", "to be applied without the missing versions"),
+        Action::Skip { gap: false } => ("skipped", "skipped"),
     }
 }

@@ -128,7 +128,7 @@ impl Worker {
             Ok(verdicts)
         };
         match applied.await {
-            Ok(Verdicts { dispositions, notices, woke, stale_after_delete, .. }) => {
+            Ok(Verdicts { dispositions, notices, made_rows_due: woke, stale_after_delete, .. }) => {
                 transaction.commit().await?;
                 queue.monitor.stale_after_delete.inc_by(stale_after_delete);
                 held.note(&notices, if window.is_some() { "not replayed, having" } else { "held as" });

@@ -7,14 +7,15 @@ mod sweep;
 pub(crate) mod write;
 
 use keylane_core::guard::held::{
-    HeldStatus, Owner, QueuePosition, Reason, RecordAddress, Request, RowId, State, StoredHeldRow,
+    HeldColumns, Owner, QueuePosition, Reason, RecordAddress, Request, RowId, State, StoredHeldRow,
 };
-use keylane_core::guard::{AppliedVersion, Receipt};
+pub use keylane_core::guard::operator::Order;
+use keylane_core::guard::{AppliedChange, AppliedVersion, Receipt};
 use keylane_core::record::content::Content;
 use keylane_core::record::message::Header;
 use keylane_core::sql::{Row, Value};
 use keylane_core::{Key, LogId, Offset, Version};
-pub use operator::{HeldFilter, HeldRow, Order};
+pub use operator::{HeldFilter, HeldRow};
 pub use summary::{HeldSummary, KeyState};
 
 use crate::cells::{Cells, damaged};
@@ -41,17 +42,17 @@ fn kept_columns() -> String {
 
 fn read_kept(cells: &mut Cells) -> DbResult<StoredHeldRow> {
     let (row, address) = (RowId(cells.integer()?), read_address(cells)?);
-    let status = HeldStatus {
+    let status = HeldColumns {
         state: cells.named(State::from_name)?,
         reason: cells.named(Reason::from_name)?,
-        turn: cells.optional(Cells::integer)?.map(QueuePosition),
-        due: cells.optional(Cells::integer)?,
+        queue_position: cells.optional(Cells::integer)?.map(QueuePosition::from_column),
+        due_at: cells.optional(Cells::integer)?,
         owner: cells.optional(Cells::integer)?.map(Owner),
         request: cells.optional(|cells| cells.named(Request::from_name))?,
         receipt: cells.optional(Cells::array)?.map(Receipt),
-        mark: read_mark(cells)?,
+        version: read_mark(cells)?,
     };
-    Ok(StoredHeldRow { row, address, status })
+    Ok(StoredHeldRow { row, address, columns: status })
 }
 
 /// Its columns come last in a row.
@@ -59,29 +60,29 @@ fn read_mark(cells: &mut Cells) -> DbResult<Option<AppliedVersion>> {
     cells.optional(|cells| {
         Ok(AppliedVersion {
             version: Version::decode(&cells.bytes()?).ok_or_else(|| damaged("version"))?,
-            content: cells.optional(Cells::array)?.map(Content),
+            // The guard learns the two flags from the record itself.
+            change: AppliedChange::from_columns(cells.optional(Cells::array)?.map(Content), false, false),
             log: LogId(cells.integer()?),
             offset: Offset(cells.integer()?),
             timestamp: cells.optional(Cells::integer)?,
-            // The guard learns these from the record itself.
-            by_offset: false,
-            flagged: false,
         })
     })
 }
 
-fn standing_values(status: &HeldStatus) -> [Value; 9] {
-    let mark = status.mark.as_ref();
+fn standing_values(status: &HeldColumns) -> [Value; 9] {
+    let mark = status.version.as_ref();
     [
         status.state.name().into(),
         status.reason.name().into(),
-        status.turn.map(|turn| turn.0).into(),
-        status.due.into(),
+        status.queue_position.map(QueuePosition::to_column).into(),
+        status.due_at.into(),
         status.owner.map(|owner| owner.0).into(),
         status.request.map(Request::name).into(),
         status.receipt.map(|receipt| Value::Bytes(receipt.0.into())).into(),
         mark.map(|mark| Value::Bytes(mark.version.encode())).into(),
-        mark.and_then(|mark| mark.content).map(|content| Value::Bytes(content.0.into())).into(),
+        mark.and_then(|mark| mark.change.content_column())
+            .map(|content| Value::Bytes(content.0.into()))
+            .into(),
     ]
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use keylane_core::guard::held::{QueuePosition, Reason, RecordAddress, Request, RowId};
+use keylane_core::guard::operator::Order;
 use keylane_core::sql::Value;
 use keylane_core::{Failure, Key};
 
@@ -44,13 +45,6 @@ pub struct HeldFilter {
     pub row: Option<RowId>,
 }
 
-/// What an operator wants done with a row. Running instances find it by sweeping.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    Ask(Request),
-    Skip,
-}
-
 impl Connection {
     /// The page of a pipeline's open records that follows `after`: by reason, and then oldest first.
     pub(crate) async fn held(
@@ -82,7 +76,7 @@ impl Connection {
                 age: Duration::from_millis(cells.integer::<i64>()?.try_into().unwrap_or(0)),
                 orphaned: Some(cells.integer::<i64>()?.into()) != epoch,
                 request: cells.optional(|cells| cells.named(Request::from_name))?,
-                turn: cells.optional(Cells::integer)?.map(QueuePosition),
+                turn: cells.optional(Cells::integer)?.map(QueuePosition::from_column),
             })
         };
         let reasons =
@@ -175,7 +169,8 @@ impl Connection {
         let keys = last.keys().map(|key| vec![Value::Bytes(key.clone())]).collect();
         let mut before = Vec::new();
         for mut cells in self.for_rows(&template, keys).await?.into_iter().map(Cells::new) {
-            let (row, key, turn) = (RowId(cells.integer()?), cells.bytes()?, QueuePosition(cells.integer()?));
+            let (row, key, turn) =
+                (RowId(cells.integer()?), cells.bytes()?, QueuePosition::from_column(cells.integer()?));
             if last.get(&key).is_some_and(|last| Some(turn) < *last) {
                 before.push(row);
             }

@@ -90,7 +90,7 @@ pub(crate) async fn of_keys(
             *queues.entry(key).or_default() += 1;
         }
         receipts
-            .extend(Receipt::of_twins(entry, row, mode).map(|receipt| vec![Value::Bytes(receipt.0.into())]));
+            .extend(Receipt::of_copies(entry, row, mode).map(|receipt| vec![Value::Bytes(receipt.0.into())]));
     }
     let failed: Vec<&Key> = guard_rows.iter().filter(|(_, row)| row.has_failed).map(|(key, _)| key).collect();
 

@@ -43,7 +43,7 @@ async fn relabel(
             to.name().into(),
             BEHIND.into(),
             pipeline.epoch_id(),
-            QueuePosition::FORCED.0.into(),
+            QueuePosition::Forced.to_column().into(),
             from.name().into(),
         ];
         let keys = queues.iter().filter(|(_, reason)| *reason == to).map(|(key, _)| vec![indexed(key)]);
@@ -71,7 +71,7 @@ async fn amend(connection: &mut Connection, amendments: &[HeldRowUpdate]) -> DbR
             ",",
         )
         .tail(")");
-    let row = |HeldRowUpdate { row, key, error, status }: &HeldRowUpdate| -> Row {
+    let row = |HeldRowUpdate { row, key, error, columns: status }: &HeldRowUpdate| -> Row {
         let error = error.as_deref().map(error_value).into();
         [row.0.into()]
             .into_iter()
@@ -82,7 +82,7 @@ async fn amend(connection: &mut Connection, amendments: &[HeldRowUpdate]) -> DbR
     };
     connection.for_rows(&template, amendments.iter().map(row).collect()).await?;
 
-    let released = amendments.iter().filter(|change| change.status.state == State::Released);
+    let released = amendments.iter().filter(|change| change.columns.state == State::Released);
     let head = format!("UPDATE keylane_held SET {DROP_MESSAGE} WHERE id IN (");
     let (template, rows) = by_ids(head, released.map(|change| change.row));
     connection.for_rows(&template, rows).await.map(drop)
@@ -109,7 +109,7 @@ pub(super) async fn delete(connection: &mut Connection, rows: Vec<RowId>) -> DbR
 
 /// A plain INSERT, so that of two instances that hold one record, one is judged again.
 async fn hold(connection: &mut Connection, pipeline: &Registration, writes: &Writes) -> DbResult<()> {
-    let row = |NewHeldRow { record, key, error, status }: &NewHeldRow| {
+    let row = |NewHeldRow { record, key, error, columns: status }: &NewHeldRow| {
         let (message, address) = (&record.message, RecordAddress::of(record));
         let kept = Some(message).filter(|_| status.state != State::Released);
         let mut row: Row = vec![

@@ -208,7 +208,7 @@ impl Backlog {
                 Disposition::Claimed(pass) => {
                     (entry.claimed, entry.last_attempt) = (true, None);
                     batch.calling.insert(entry.lane());
-                    batch.claims.push(Claim { entry, pass: *pass });
+                    batch.claims.push(Claim { entry, admission: *pass });
                 }
                 Disposition::Done(_) | Disposition::Dropped => {
                     spared += usize::from(

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use crate::Outcome::{Applied, Duplicate, Held, Stale, Superseded};
 use crate::contract::Mode;
 use crate::fixtures::{contract, entries, entry, identify, message};
-use crate::guard::held::{HeldStatus, Owner, Reason, RecordAddress};
+use crate::guard::held::{HeldColumns, Owner, Reason, RecordAddress};
 use crate::guard::memory::Store;
 use crate::guard::{
     Disposition, Entry, Epoch, GuardRow, LastAttempt, OnConflict, Rules, Snapshot, Verdicts, judge,
@@ -86,8 +86,8 @@ impl World {
     }
 
     /// All that lasts, but for the numbers of held rows.
-    fn state(self) -> (Option<GuardRow>, BTreeMap<RecordAddress, HeldStatus>, Option<Fields>) {
-        let held = self.store.held.into_values().map(|row| (row.address, row.status)).collect();
+    fn state(self) -> (Option<GuardRow>, BTreeMap<RecordAddress, HeldColumns>, Option<Fields>) {
+        let held = self.store.held.into_values().map(|row| (row.address, row.columns)).collect();
         (self.store.rows.into_values().next(), held, self.target)
     }
 }

@@ -111,7 +111,7 @@ impl World {
     }
 
     pub fn sweep(&mut self, at: usize, eagerly: bool) {
-        for swept in self.store.sweep(eagerly) {
+        for swept in self.store.due_rows(eagerly) {
             let (row, record) =
                 (swept.row, swept.into_record(|message| vec![identify(&self.contract, message)]));
             self.instances[at].backlog.push_swept(row, record);
@@ -206,7 +206,7 @@ impl World {
     pub fn held(&self) -> String {
         let show = |row: &Row| {
             let event = &self.partitions[row.address.partition as usize][row.address.offset.0 as usize];
-            format!("{event}:{}", row.status.reason.name())
+            format!("{event}:{}", row.columns.reason.name())
         };
         let mut held: Vec<String> = self.store.open().map(show).collect();
         held.sort();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use keylane_config::StartupError;
-use keylane_runtime::operator::action::Action;
+use keylane_runtime::operator::action::{Action, order_for, result_words};
 use keylane_store::{Access, HeldRow, Order};
 use serde_json::json;
 
@@ -22,7 +22,7 @@ pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bo
     while let Some(page) = selected.next_page().await? {
         let start = orders.len();
         for row in page {
-            match action.order(&row, selected.filter.reason) {
+            match order_for(action, &row, selected.filter.reason) {
                 Ok(order) => {
                     let row = HeldRow { error: String::new(), ..row };
                     match orders[start..].iter_mut().find(|(same, _)| *same == order) {
@@ -49,7 +49,7 @@ pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bo
             .await?;
     }
 
-    let (count, said) = action.words();
+    let (count, said) = result_words(action);
     if json {
         return Ok(console::print(
             json!({ "pipeline": name, count: done, "left": left.values().sum::<u64>() }),

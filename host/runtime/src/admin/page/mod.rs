@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{Problem, Shared, Site, Watched};
 use crate::kafka::Extent;
-use crate::operator::action::Action;
+use crate::operator::action::{Action, order_for};
 use crate::operator::{advice, explanation};
 
 /// Of each reason, the oldest so many.
@@ -72,8 +72,8 @@ async fn held(site: Shared, Path(name): Path<String>) -> Result<Json<Value>, Pro
         // Skipping a record that only waits is for the command line, where it must be asked for by name.
         let suits = |(_, action): &&(&str, Action)| {
             row.request.is_none()
-                && action.order(row, None).is_ok()
-                && (*action != ACTIONS[1].1 || ACTIONS[0].1.order(row, None).is_err())
+                && order_for(*action, row, None).is_ok()
+                && (*action != ACTIONS[1].1 || order_for(ACTIONS[0].1, row, None).is_err())
         };
         json!({
             "row": row.row.0,
@@ -103,8 +103,7 @@ async fn resolve(
         .list(&name, &HeldFilter { row: Some(RowId(row)), ..HeldFilter::default() }, None)
         .await?;
     let held = rows.first().ok_or_else(gone)?;
-    let order = action
-        .order(held, None)
+    let order = order_for(action, held, None)
         .map_err(|why| Problem(StatusCode::CONFLICT, format!("such records stay: {why}")))?;
     let registration = registration(&mut store, &name).await?;
     store.held_rows().give_order(&registration, order, &rows).await?;

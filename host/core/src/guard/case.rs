@@ -1,0 +1,67 @@
+//! A valid record that is being judged.
+
+use super::held::{HeldRecord, HeldStatus, QueuePosition, Reason, Request, RowId};
+use super::{AppliedVersion, Entry, Receipt};
+use crate::Record;
+use crate::record::Change;
+
+pub(super) struct Case<'a> {
+    /// The entry's index in its batch.
+    pub index: usize,
+    pub entry: &'a Entry,
+    pub change: &'a Change,
+    /// `None` if the record is not held.
+    pub held: Option<HeldAs>,
+    /// What the guard row will say if the record is applied.
+    pub version: AppliedVersion,
+    /// The record is a tombstone with no version, and its offset decides whether it is applied.
+    pub is_ordered_by_offset: bool,
+    /// The mode says when the record gets one.
+    pub receipt: Option<Receipt>,
+    /// Where the record belongs in its key's queue, unless it has an unanswered call.
+    pub position: QueuePosition,
+}
+
+/// How a record was held before this transaction judged it.
+#[derive(Clone, Copy)]
+pub(super) struct HeldAs {
+    pub row: RowId,
+    pub status: HeldStatus,
+    pub reason: Reason,
+}
+
+impl<'a> Case<'a> {
+    pub fn record(&self) -> &'a Record {
+        &self.entry.record
+    }
+
+    pub fn row(&self) -> Option<RowId> {
+        self.held.map(|held| held.row)
+    }
+
+    pub fn reason(&self) -> Option<Reason> {
+        self.held.map(|held| held.reason)
+    }
+
+    pub fn request(&self) -> Option<Request> {
+        self.held?.status.request()
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.request() == Some(Request::Force)
+    }
+
+    pub fn has_unanswered_call(&self) -> bool {
+        self.held.is_some_and(|held| held.status.has_unanswered_call())
+    }
+
+    pub fn to_held(&self, status: HeldStatus, reason: Reason) -> HeldRecord {
+        HeldRecord { status, reason, version: Some(self.version.clone()), receipt: self.receipt }
+    }
+
+    /// `reason`, unless the record is forced. A forced record stays `late` or `conflict`, so that its row is
+    /// not deleted when it is applied.
+    pub fn reason_unless_forced(&self, reason: Reason) -> Reason {
+        self.reason().filter(|_| self.is_forced()).unwrap_or(reason)
+    }
+}

@@ -1,0 +1,55 @@
+//! Held records: records that cannot be applied now, and are saved in the store with a reason.
+//!
+//! The rows that have a [`QueuePosition`] form their key's queue. Only the head of a queue may be
+//! applied, and a record from Kafka may be applied only if it would be the head.
+//!
+//! The guard works with a [`HeldStatus`], which can only be a valid state. Stores work with the flat
+//! [`HeldColumns`]. `columns.rs` converts between the two.
+
+mod columns;
+mod rows;
+mod status;
+
+pub use columns::{HeldColumns, State};
+pub use rows::{DueRow, HeldRowUpdate, NewHeldRow, RecordAddress, RowId, StoredHeldRow};
+pub(super) use status::{HeldRecord, HeldStatus, PendingRequest, QueueSlot};
+pub use status::{Owner, QueuePosition, Request};
+use strum::{EnumString, IntoStaticStr, VariantArray};
+
+/// Why a record is held. The names are stored, and appear in JSON output and metric labels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Reason {
+    /// The plugin or the database rejected the record.
+    Failed,
+    /// The record can't be decoded, or has no key or no version.
+    Invalid,
+    /// A newer version of the key was applied before the record arrived.
+    Late,
+    /// The same version was applied with different content, or the order of two records is unknown.
+    Conflict,
+    /// An earlier version in the key's sequence has not arrived.
+    Early,
+    /// The record is behind another record of its key, or has been retried for a long time.
+    Waiting,
+}
+
+impl Reason {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        name.parse().ok()
+    }
+
+    /// Whether the record stays held until an operator acts. keylane releases the other records itself.
+    pub fn needs_operator(self) -> bool {
+        match self {
+            Self::Failed | Self::Invalid | Self::Late | Self::Conflict => true,
+            Self::Early | Self::Waiting => false,
+        }
+    }
+}

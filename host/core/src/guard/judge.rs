@@ -1,0 +1,118 @@
+//! Judges a batch: finds each entry's held row, groups the entries by key, and runs a [`KeyGuard`] for each key.
+
+use std::collections::{HashMap, HashSet};
+
+use super::held::{
+    HeldRecord, HeldRowUpdate, HeldStatus, NewHeldRow, QueuePosition, Reason, RecordAddress, RowId,
+    StoredHeldRow,
+};
+use super::key::KeyGuard;
+use super::mode::ModeRules;
+use super::{Disposition, Entry, Rules, Snapshot, Verdicts};
+use crate::record::Body;
+use crate::{Offset, Outcome};
+
+/// An entry of the batch, and its held row if it has one.
+struct Item<'a, 's> {
+    index: usize,
+    entry: &'a Entry,
+    stored: Option<&'s StoredHeldRow>,
+}
+
+/// Judges `entries`, in which each key's records must be in the order in which they arrived.
+pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) -> Verdicts<'a> {
+    let held = std::mem::take(&mut snapshot.held);
+    let mut items = with_held_rows(entries, &held);
+    let mode = ModeRules::of(rules.mode);
+    items.sort_by_key(|item| (item.entry.record.lane(), item.queue_order(mode)));
+
+    let mut verdicts =
+        Verdicts { dispositions: vec![Disposition::Later; entries.len()], ..Verdicts::default() };
+    verdicts.writes.now = snapshot.now;
+    for lane in items.chunk_by(|a, b| a.entry.record.lane() == b.entry.record.lane()) {
+        let Some(key) = lane[0].entry.record.lane() else {
+            for item in lane {
+                verdicts.dispositions[item.index] = judge_keyless(item, &mut verdicts);
+            }
+            continue;
+        };
+        let own_rows = lane.iter().filter_map(|item| item.stored);
+        let mut guard = KeyGuard::new(key, rules, own_rows, &mut snapshot, &mut verdicts);
+        for item in lane {
+            let disposition = guard.judge(item.index, item.entry, item.stored.map(|stored| stored.row));
+            // A key has one call at a time, so the rest of its entries stay `Later`.
+            if matches!(disposition, Disposition::Claimed(_)) {
+                break;
+            }
+        }
+        guard.finish();
+    }
+    verdicts
+}
+
+impl Item<'_, '_> {
+    /// Orders a key's entries as its queue would: by position, and then held rows before new records.
+    fn queue_order(&self, mode: &ModeRules) -> (QueuePosition, RowId) {
+        let record = &self.entry.record;
+        match self.stored {
+            Some(StoredHeldRow { row, columns, .. }) => {
+                (columns.queue_position.unwrap_or_else(|| mode.position_of(record, columns.request)), *row)
+            }
+            None => (mode.position_of(record, None), RowId(i64::MAX)),
+        }
+    }
+}
+
+fn with_held_rows<'a, 's>(entries: &'a [Entry], held: &'s [StoredHeldRow]) -> Vec<Item<'a, 's>> {
+    let by_id: HashMap<RowId, &StoredHeldRow> = held.iter().map(|stored| (stored.row, stored)).collect();
+    let by_address: HashMap<&RecordAddress, &StoredHeldRow> =
+        held.iter().map(|stored| (&stored.address, stored)).collect();
+    // An address needs a digest of the message. Checking the offset first saves that for most records.
+    let offsets: HashSet<Offset> = held.iter().map(|stored| stored.address.offset).collect();
+    let row_of = |entry: &Entry| match entry.held_row() {
+        Some(row) => by_id.get(&row).copied(),
+        None if !offsets.contains(&entry.record.message.offset) => None,
+        None => by_address.get(&RecordAddress::of(&entry.record)).copied(),
+    };
+    entries.iter().enumerate().map(|(index, entry)| Item { index, entry, stored: row_of(entry) }).collect()
+}
+
+/// Judges an invalid or ignored record. Such a record has no guard row and no queue.
+fn judge_keyless(item: &Item<'_, '_>, verdicts: &mut Verdicts<'_>) -> Disposition {
+    let Item { entry, stored, .. } = *item;
+    let is_requested = stored.is_some_and(|stored| {
+        let status = stored.columns.status();
+        status.is_open() && status.request().is_some()
+    });
+    match entry.held_row() {
+        None if stored.is_some() => return Disposition::Done(Outcome::Duplicate),
+        Some(_) if !is_requested => return Disposition::Dropped,
+        _ => {}
+    }
+
+    let Body::Invalid { key, error } = &entry.record.body else {
+        // If the ignored record has a row, it was held under settings that did not ignore it.
+        if let Some(stored) = stored {
+            let columns =
+                HeldRecord::from_columns(&stored.columns).with_status(HeldStatus::Released).into_columns();
+            verdicts.writes.amended.push(HeldRowUpdate { row: stored.row, key: None, error: None, columns });
+        }
+        return Disposition::Done(Outcome::Ignored);
+    };
+    let columns = HeldRecord::invalid().into_columns();
+    match stored {
+        Some(stored) => verdicts.writes.amended.push(HeldRowUpdate {
+            row: stored.row,
+            key: key.clone(),
+            error: Some(error.clone()),
+            columns,
+        }),
+        None => verdicts.writes.holds.push(NewHeldRow {
+            record: entry.record.clone(),
+            key: key.clone(),
+            error: error.clone(),
+            columns,
+        }),
+    }
+    verdicts.report_held(entry, key.as_ref(), Reason::Invalid, error)
+}

@@ -1,0 +1,121 @@
+//! Handles a record that may be applied now: starts an attempt at it, or saves the result of the last attempt.
+
+use std::time::Duration;
+
+use super::KeyGuard;
+use crate::Outcome;
+use crate::contract::Effect;
+use crate::guard::case::Case;
+use crate::guard::held::{HeldStatus, QueuePosition, QueueSlot, Reason, Request};
+use crate::guard::{Admission, Admitted, Disposition, LastAttempt, Verdicts, source_order};
+
+impl<'a> KeyGuard<'a, '_> {
+    pub(super) fn attempt(&mut self, case: Case<'a>) -> Disposition {
+        let is_external = self.rules.effect == Effect::External;
+        // The answer to a call counts only while this instance still has the claim.
+        let last_attempt =
+            case.entry.last_attempt.as_deref().filter(|_| !is_external || self.has_claim(&case));
+        match last_attempt {
+            Some(LastAttempt::Done) => self.apply(&case),
+            Some(LastAttempt::Rejected(error)) => self.hold_failed(case, error),
+            Some(LastAttempt::Parked { why: error, delay }) => self.hold_for_retry(case, error, *delay),
+            // A filtered record only moves its sequence forward. The plugin never gets it.
+            _ if case.record().filtered && !case.has_unanswered_call() => self.apply(&case),
+            _ if is_external => self.claim(case),
+            _ => {
+                self.admit(&case);
+                self.apply(&case)
+            }
+        }
+    }
+
+    fn has_claim(&self, case: &Case<'_>) -> bool {
+        let status = case.held.map(|held| held.status);
+        matches!(status, Some(HeldStatus::Claimed { owner, .. }) if owner == self.rules.owner)
+    }
+
+    /// Records that the effect has happened, or will commit with this transaction.
+    fn apply(&mut self, case: &Case<'_>) -> Disposition {
+        if !case.is_forced() {
+            self.advance(case.version.clone());
+        }
+        self.save_receipt(case.receipt);
+        self.complete(case, Outcome::Applied)
+    }
+
+    /// Holds a rejected record until an operator retries it.
+    fn hold_failed(&mut self, mut case: Case<'a>, error: &str) -> Disposition {
+        self.prepare_to_hold(&mut case);
+        let status = if self.mode.failure_blocks_key && !case.is_forced() {
+            HeldStatus::Queued(QueueSlot { position: case.position, due_at: None, request: None })
+        } else {
+            HeldStatus::Unqueued(None)
+        };
+        let held = case.to_held(status, case.reason_unless_forced(Reason::Failed));
+        self.hold(case.entry, case.row(), held, error.to_owned())
+    }
+
+    /// Moves a record that is being retried to the store, so that its offset can be committed.
+    fn hold_for_retry(&mut self, mut case: Case<'a>, error: &str, delay: Duration) -> Disposition {
+        self.prepare_to_hold(&mut case);
+        let slot = QueueSlot {
+            position: if case.has_unanswered_call() { QueuePosition::Called } else { case.position },
+            due_at: Some(self.time_after(delay)),
+            request: case.request().or(Some(Request::Retry)),
+        };
+        let held = case.to_held(HeldStatus::Queued(slot), case.reason_unless_forced(Reason::Waiting));
+        self.hold(case.entry, case.row(), held, error.to_owned())
+    }
+
+    /// Saves a claim, or renews one. If this instance dies, another instance repeats the call when the lease ends.
+    fn claim(&mut self, mut case: Case<'a>) -> Disposition {
+        self.prepare_to_hold(&mut case);
+        let status = HeldStatus::Claimed {
+            owner: self.rules.owner,
+            lease_end: Some(self.time_after(self.rules.lease)),
+            request: case.request(),
+        };
+        let held = case.to_held(status, case.reason().unwrap_or(Reason::Waiting));
+        self.held.save(case.row(), case.record(), held);
+        Disposition::Claimed(Box::new(self.admission(&case)))
+    }
+
+    /// Adds a record to those that the transactional plugin gets, and removes the records that it supersedes.
+    ///
+    /// Records are removed only from the end of the list. An earlier record may create the row that a partial
+    /// update after it needs.
+    fn admit(&mut self, case: &Case<'a>) {
+        let admission = self.admission(case);
+        let Verdicts { admitted, dispositions, .. } = self.verdicts;
+        let is_superseded = |older: &mut Admitted<'_>| {
+            self.mode.supersedes
+                && !admission.forced
+                && !older.admission.forced
+                && older.key() == self.key
+                && case.change.supersedes(older.record)
+        };
+        while let Some(older) = admitted.pop_if(is_superseded) {
+            dispositions[older.entry] = Disposition::Done(Outcome::Superseded);
+        }
+        admitted.push(Admitted { entry: case.index, record: case.record(), admission });
+    }
+
+    fn admission(&self, case: &Case<'_>) -> Admission {
+        let version = &case.version.version;
+        // A claim that is renewed before its first call looks like an unanswered call, but nothing has failed.
+        let is_renewal = case.entry.claimed && case.entry.last_attempt.is_none();
+        Admission {
+            key: self.key.clone(),
+            version: version.clone(),
+            operation: case.change.operation(),
+            forced: case.is_forced(),
+            shares_version: case.is_forced()
+                || source_order::may_share_version(case.record(), version, self.applied.as_ref()),
+            repeat: case.has_unanswered_call() && !is_renewal,
+        }
+    }
+
+    fn time_after(&self, delay: Duration) -> i64 {
+        self.now.saturating_add(delay.as_millis().try_into().unwrap_or(i64::MAX))
+    }
+}

@@ -1,0 +1,70 @@
+//! Finds the verdict on one record. Nothing here changes the key's state.
+
+use std::cmp::Ordering::Less;
+
+use super::KeyGuard;
+use crate::Outcome;
+use crate::guard::case::Case;
+use crate::guard::held::{QueuePosition, Reason};
+use crate::guard::mode::KeyHistory;
+use crate::guard::verdict::Verdict;
+use crate::guard::{Receipt, deletes};
+
+const NEEDS_EARLIER: &str = "it leaves out unchanged TOASTed values, and an earlier change of its row that may have \
+    those values is held. Retry the two together";
+
+impl KeyGuard<'_, '_> {
+    pub(super) fn decide(&self, case: &Case<'_>) -> Verdict {
+        match self.by_order(case) {
+            Verdict::Apply => self.by_content(case).unwrap_or(Verdict::Apply),
+            verdict => verdict,
+        }
+    }
+
+    /// The key's history, for a record that has this `receipt`.
+    pub(super) fn history(&self, receipt: Option<Receipt>) -> KeyHistory<'_> {
+        KeyHistory {
+            applied: self.applied.as_ref(),
+            has_receipt: receipt.is_some_and(|receipt| self.receipts.contains(&receipt)),
+            pruned: self.pruned.as_ref(),
+            has_failed: self.held.has_failed(),
+            first: self.rules.first,
+        }
+    }
+
+    fn by_order(&self, case: &Case<'_>) -> Verdict {
+        if case.is_ordered_by_offset {
+            let is_behind_queue = !self.held.is_first(QueuePosition::BY_ARRIVAL, case.row());
+            return deletes::tombstone_verdict(&case.version, self.applied.as_ref(), is_behind_queue);
+        }
+        let history = self.history(case.receipt);
+        // Without IDs, a conflict has the same receipt as the record that was applied. So the receipt shows that
+        // a forced record was applied only if that record is late.
+        let is_forced_late = case.is_forced() && case.reason() == Some(Reason::Late);
+        if history.has_receipt && (self.rules.has_ids || is_forced_late) {
+            return Verdict::DUPLICATE;
+        }
+        if case.is_forced() {
+            return Verdict::Apply;
+        }
+        (self.mode.verdict)(case, &history)
+    }
+
+    /// The verdict if the record's format has found a reason not to apply it, although its version allows that.
+    fn by_content(&self, case: &Case<'_>) -> Option<Verdict> {
+        let record = case.record();
+        let context = record.context.as_ref().filter(|_| !record.filtered)?;
+        if let Some(error) = &context.objection {
+            return Some(Verdict::Hold(Reason::Invalid, error.to_string()));
+        }
+        if context.needs_known_key && self.applied.is_none() && !self.held.has_failed() {
+            return Some(Verdict::Skip(Outcome::Ignored));
+        }
+        // Applying a partial change would release the failed record before it, which has the only copy of the
+        // values that the change leaves out.
+        let follows_failed =
+            || self.held.failed().any(|(_, failed)| failed.compare(&case.version) == Some(Less));
+        (context.is_partial && !case.is_forced() && follows_failed())
+            .then(|| Verdict::Hold(Reason::Failed, NEEDS_EARLIER.to_owned()))
+    }
+}

@@ -1,0 +1,103 @@
+//! `keylane replay`: gives the plugin each key's current record again, to repair a target in mode `latest`.
+
+use std::cmp::Ordering::Equal;
+use std::collections::HashMap;
+
+use super::held::Reason;
+use super::{
+    Admission, Admitted, AppliedChange, AppliedVersion, Disposition, Entry, GuardRow, LastAttempt, Verdicts,
+};
+use crate::record::{Body, Change};
+use crate::{Key, Outcome, Record, Version};
+
+/// Admits each record that is its key's applied version, and counts the other records as stale.
+///
+/// Nothing is written to the store. A record that the plugin rejects is counted as held, but gets no held row.
+pub fn replay<'a>(entries: &'a [Entry], mut rows: HashMap<Key, GuardRow>) -> Verdicts<'a> {
+    let mut verdicts = Verdicts::default();
+    for (index, entry) in entries.iter().enumerate() {
+        let disposition = replay_entry(index, entry, &mut rows, &mut verdicts);
+        verdicts.dispositions.push(disposition);
+    }
+    verdicts.admitted.sort_by(|a, b| a.key().cmp(b.key()));
+    verdicts
+}
+
+fn replay_entry<'a>(
+    index: usize,
+    entry: &'a Entry,
+    rows: &mut HashMap<Key, GuardRow>,
+    verdicts: &mut Verdicts<'a>,
+) -> Disposition {
+    let record = &entry.record;
+    let Body::Valid { key, change, .. } = &record.body else { return Disposition::Done(Outcome::Ignored) };
+    // A key that has a queue is about to get a newer version, and may have a call in progress.
+    let applied = rows.get(key).filter(|row| !row.has_queue).and_then(|row| row.applied.as_ref());
+    let Some(applied) = applied.filter(|applied| is_applied_record(record, change, applied)) else {
+        return Disposition::Done(Outcome::Stale);
+    };
+    if let Some(error) = record.objection() {
+        return verdicts.report_held(entry, Some(key), Reason::Invalid, error);
+    }
+    if let Some(LastAttempt::Rejected(error) | LastAttempt::Parked { why: error, .. }) =
+        entry.last_attempt.as_deref()
+    {
+        return verdicts.report_held(entry, Some(key), Reason::Failed, error);
+    }
+    let admission = Admission {
+        key: key.clone(),
+        version: applied.version.clone(),
+        operation: change.operation(),
+        forced: false,
+        shares_version: false,
+        repeat: false,
+    };
+    verdicts.admitted.push(Admitted { entry: index, record, admission });
+    // Without the row, later copies of the record in this batch are stale.
+    rows.remove(key);
+    Disposition::Done(Outcome::Applied)
+}
+
+fn is_applied_record(record: &Record, change: &Change, applied: &AppliedVersion) -> bool {
+    let is_applied = |version: &Version| version.compare(&applied.version) == Some(Equal);
+    match change {
+        Change::Upsert { version, content, .. } => {
+            is_applied(version) && (applied.change == AppliedChange::Upsert(*content) || applied.is_seed())
+        }
+        Change::Delete { version: Some(version), .. } => {
+            is_applied(version) && (applied.is_delete() || applied.is_upsert_of_flagged_row(change))
+        }
+        Change::Delete { version: None, .. } => {
+            applied.is_delete()
+                && applied.log == record.message.log.id
+                && applied.offset == record.message.offset
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::entries;
+
+    fn applied_version(record: &Record) -> AppliedVersion {
+        let Body::Valid { change: Change::Upsert { version, content, .. }, .. } = &record.body else {
+            panic!("not an upsert: {record:?}")
+        };
+        AppliedVersion::upsert(record, version.clone(), *content)
+    }
+
+    #[test]
+    fn a_replay_admits_each_keys_current_record_once() {
+        let values = [(1, 1, 0), (1, 2, 9), (1, 2, 0), (1, 2, 0), (1, 3, 0), (2, 1, 0), (3, 1, 0)];
+        let entries = entries(&values.map(|(id, v, x)| format!(r#"{{"id":{id},"v":{v},"x":{x}}}"#)));
+        let row = |index: usize, has_queue| GuardRow {
+            applied: Some(applied_version(&entries[index].record)),
+            has_queue,
+            has_failed: false,
+        };
+        let verdicts =
+            replay(&entries, [(Key::new(&["1"]), row(2, false)), (Key::new(&["2"]), row(5, true))].into());
+        assert_eq!(verdicts.admitted.iter().map(Admitted::entry).collect::<Vec<_>>(), [2]);
+    }
+}

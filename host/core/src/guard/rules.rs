@@ -1,0 +1,38 @@
+//! The settings of a running pipeline that the guard needs.
+
+use std::time::Duration;
+
+use super::held::Owner;
+use crate::Contract;
+use crate::contract::{Effect, Mode};
+
+/// What to do with a record whose order against the applied version is unknown, or whose content differs from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnConflict {
+    #[default]
+    Hold,
+    /// Count the record as a duplicate.
+    Skip,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    pub mode: Mode,
+    /// The version at which a sequence starts.
+    pub first: i64,
+    /// Whether the contract gives each event an ID.
+    pub has_ids: bool,
+    pub effect: Effect,
+    pub on_conflict: OnConflict,
+    /// This instance, as the owner of claims.
+    pub owner: Owner,
+    /// How long other instances must wait before they take over a claim.
+    pub lease: Duration,
+}
+
+impl Rules {
+    pub fn new(contract: &Contract, on_conflict: OnConflict, owner: Owner, lease: Duration) -> Self {
+        let Contract { mode, first, effect, .. } = *contract;
+        Self { mode, first, has_ids: contract.id.is_some(), effect, on_conflict, owner, lease }
+    }
+}

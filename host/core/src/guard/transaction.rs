@@ -1,0 +1,112 @@
+//! The guard's input and output in one transaction.
+
+use std::collections::{HashMap, HashSet};
+
+use super::held::{HeldRowUpdate, NewHeldRow, Reason, RowId, StoredHeldRow};
+use super::{Admission, Admitted, AppliedVersion, Entry, GuardRow, IssuedReceipt, Receipt};
+use crate::{Key, Outcome, Record};
+
+/// The error of a row that is held only because other rows are before it in its queue.
+pub const BEHIND: &str = "it is behind an earlier record of its key";
+
+/// What the store knows about a batch's records. It is read while their guard rows are locked.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// The store's clock, in milliseconds.
+    pub now: i64,
+    pub rows: HashMap<Key, GuardRow>,
+    /// This epoch's held rows, in any state, at the offsets of the records.
+    pub held: Vec<StoredHeldRow>,
+    /// Other held rows of each key: the first [`Snapshot::queue_window`] rows of its queue, its open `failed`
+    /// rows, and the rows that have the [`Receipt::of_copies`] of one of its records.
+    pub queued: HashMap<Key, Vec<StoredHeldRow>>,
+    /// The records' [`Receipt::wanted`] receipts that exist.
+    pub receipts: HashSet<Receipt>,
+    /// For each key that wants a receipt, the version of its newest pruned receipt.
+    pub pruned: HashMap<Key, AppliedVersion>,
+}
+
+impl Snapshot {
+    /// How many rows of a key's queue the guard needs, if the batch has this many `records` of the key. Each
+    /// record may remove one row, and the guard then looks at the new head and the row behind it.
+    pub fn queue_window(records: usize) -> usize {
+        records + 2
+    }
+}
+
+/// What happens to an entry when the transaction commits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Disposition {
+    Done(Outcome),
+    /// The entry came from a held row, and has no new outcome: the row stays held, or another instance handled it.
+    Dropped,
+    /// The entry's external call may now be made.
+    Claimed(Box<Admission>),
+    /// An earlier entry of the key was claimed, so this entry was not judged and returns to its lane.
+    Later,
+}
+
+/// What the store must write, in the order of these fields. Guard rows are sorted by key.
+#[derive(Clone, Debug, Default)]
+pub struct Writes {
+    /// The snapshot's time.
+    pub now: i64,
+    /// Guard rows to insert. If another writer has inserted one since the snapshot, the batch must run again.
+    pub created: Vec<(Key, GuardRow)>,
+    pub changed: Vec<(Key, GuardRow)>,
+    /// For each of these keys, every open `early` or `waiting` row that is in order in the queue gets this reason.
+    /// A row whose reason changes also gets the error [`BEHIND`].
+    pub relabelled: Vec<(Key, Reason)>,
+    pub amended: Vec<HeldRowUpdate>,
+    pub deleted: Vec<RowId>,
+    pub holds: Vec<NewHeldRow>,
+    pub receipts: Vec<IssuedReceipt>,
+}
+
+/// Reports a record that now needs an operator.
+#[derive(Clone, Debug)]
+pub struct HeldNotice {
+    pub record: Record,
+    pub key: Option<Key>,
+    pub reason: Reason,
+    pub error: String,
+}
+
+/// The guard's decisions on a batch.
+#[derive(Debug, Default)]
+pub struct Verdicts<'a> {
+    /// One for each entry, in the same order.
+    pub dispositions: Vec<Disposition>,
+    /// The records for a transactional plugin, sorted by key and then by version.
+    pub admitted: Vec<Admitted<'a>>,
+    pub writes: Writes,
+    pub notices: Vec<HeldNotice>,
+    /// Whether a held row has become due. If so, the held-row poller should run now.
+    pub made_rows_due: bool,
+    /// How many upserts were stale because their key had been deleted at a higher version.
+    pub stale_after_delete: u64,
+}
+
+impl Verdicts<'_> {
+    /// Adds a notice if the record needs an operator, and returns the disposition of an entry that is held.
+    pub(super) fn report_held(
+        &mut self,
+        entry: &Entry,
+        key: Option<&Key>,
+        reason: Reason,
+        error: &str,
+    ) -> Disposition {
+        if reason.needs_operator() {
+            self.notices.push(HeldNotice {
+                record: entry.record.clone(),
+                key: key.cloned(),
+                reason,
+                error: error.to_owned(),
+            });
+        } else if entry.held_row().is_some() {
+            // The record was already held, and only continues to wait.
+            return Disposition::Dropped;
+        }
+        Disposition::Done(Outcome::Held(reason))
+    }
+}
