@@ -14,8 +14,14 @@ pub struct TableName {
 }
 
 impl TableName {
-    /// Splits `text` at its first dot outside quotes. A part in double quotes or backticks may contain dots.
     pub fn parse(text: &str) -> Self {
+        let (schema, name) = Self::split(text);
+        Self { schema: schema.map(unquoted), name: unquoted(name) }
+    }
+
+    /// Splits `text` at its first dot outside quotes, and keeps the quotes. A part in double quotes or backticks may
+    /// contain dots.
+    pub fn split(text: &str) -> (Option<&str>, &str) {
         let mut open_quote = None;
         let is_separator = |&(_, character): &(usize, char)| {
             match open_quote {
@@ -26,8 +32,8 @@ impl TableName {
             open_quote.is_none() && character == '.'
         };
         match text.char_indices().find(is_separator) {
-            Some((dot, _)) => Self { schema: Some(unquoted(&text[..dot])), name: unquoted(&text[dot + 1..]) },
-            None => Self { schema: None, name: unquoted(text) },
+            Some((dot, _)) => (Some(&text[..dot]), &text[dot + 1..]),
+            None => (None, text),
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use keylane_core::contract::Problem;
-use keylane_core::contract::identify::{Decoded, Reading};
+use keylane_core::contract::identify::{Decoded, DecodedRecord};
 use keylane_core::contract::selector::{Selector, SourceField};
 use keylane_core::record::Body;
 use keylane_core::record::context::{Context, Types};
@@ -154,7 +154,9 @@ impl Decoder {
         };
         if format == Format::Raw {
             let context = key.is_some().then(|| Context { key, key_types, ..Context::default() });
-            return Ok(vec![self.identify(message, Reading { index: 0, value: Decoded::Raw, context })]);
+            return Ok(vec![
+                self.identify(message, DecodedRecord { index: 0, value: Decoded::Raw, context }),
+            ]);
         }
         let mut rewritten = Bytes::new();
         let frame = self.frame(format, message, Side::Value, bytes);
@@ -185,8 +187,8 @@ impl Decoder {
             Some(row) => Decoded::Trimmed { json: &row.json, text: row.text.clone(), whole: &document.json },
             None => Decoded::Json(&document.json, document.text.clone()),
         };
-        let mut record =
-            self.identify(message, Reading { index: 0, value, context: has_context.then_some(context) });
+        let mut record = self
+            .identify(message, DecodedRecord { index: 0, value, context: has_context.then_some(context) });
         if let Body::Invalid { error, .. } = &mut record.body
             && let Some(advice) = sniff::advice_on(format, &document.json)
         {
@@ -212,7 +214,7 @@ impl Decoder {
         };
         let has_context = key.is_some() || types != Types::Plain;
         let context = has_context.then(|| Context { key, key_types, types, ..Context::default() });
-        Ok(vec![self.identify(message, Reading { index: 0, value: Decoded::Deleted(None), context })])
+        Ok(vec![self.identify(message, DecodedRecord { index: 0, value: Decoded::Deleted(None), context })])
     }
 
     pub(crate) fn read_key(&self, message: &Message) -> Result<DecodedKey, SchemaRequest> {
@@ -262,7 +264,7 @@ impl Decoder {
         self.reads_frames(format).then(|| Frame::of(message, side, bytes))?
     }
 
-    pub(crate) fn identify(&self, message: &Arc<Message>, reading: Reading<'_>) -> Record {
+    pub(crate) fn identify(&self, message: &Arc<Message>, reading: DecodedRecord<'_>) -> Record {
         Record::identify(&self.contract, &self.settings.filter, message, reading)
     }
 }

@@ -63,7 +63,7 @@ pub(crate) async fn drive<T>(
         let started = Instant::now();
         // A table that only a pattern grants was named by a record, so it is no fault of the set-up if it won't do.
         let is_harmless = matches!(&request, Request::Describe { table }
-            if doom.is_none() && rules.grants.open(table) && (table.contains('*') || !rules.grants.tables.contains(table)));
+            if doom.is_none() && rules.grants.allows_table(table) && (table.contains('*') || !rules.grants.tables.contains(table)));
         let served = match doom.take().or_else(|| rules.refusal(&request)) {
             Some(failure) => Err(failure),
             None => database.serve(request).await,
@@ -92,7 +92,7 @@ impl Rules<'_> {
             Request::Execute { .. } => false,
         };
         let why = match request.table() {
-            Some(table) if !self.grants.open(table) => {
+            Some(table) if !self.grants.allows_table(table) => {
                 format!("the plugin uses the table {}, which is not among its contract's needs", quote(table))
             }
             None if !self.grants.raw_sql => {

@@ -1,7 +1,7 @@
 //! `source.filter`: which records a pipeline wants.
 
 use crate::contract::selector::Selector;
-use crate::contract::subject::Subject;
+use crate::contract::view::MessageView;
 
 /// A record must meet every condition.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -10,18 +10,18 @@ pub struct Filter(pub Vec<Condition>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Condition {
     pub selector: Selector,
-    /// As canonical text. `None` stands for null, and for nothing there.
+    /// The values as canonical text. `None` matches null, and also a missing field.
     pub values: Vec<Option<String>>,
-    /// Whether the selector must find none of the values, and not one of them.
+    /// If true, the selector must find none of the values. Otherwise it must find one of them.
     pub excludes: bool,
 }
 
 /// Whether the filter wants a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Wanted {
+pub(crate) enum FilterMatch {
     No,
-    /// It is a delete that doesn't say what it deletes. Dropping it would leave the row permanently.
-    Perhaps,
+    /// The record is a delete that lacks the filtered fields. Dropping it could leave its row in the target permanently.
+    Unknown,
     Yes,
 }
 
@@ -30,17 +30,17 @@ impl Filter {
         self.0.iter().map(|condition| &condition.selector)
     }
 
-    pub(crate) fn wants(&self, subject: &Subject<'_>) -> Wanted {
-        let judge = |Condition { selector, values, excludes }: &Condition| {
-            let text = subject.find(selector).and_then(|found| found.canonical_text()).ok();
+    pub(crate) fn evaluate(&self, view: &MessageView<'_>) -> FilterMatch {
+        let evaluate = |Condition { selector, values, excludes }: &Condition| {
+            let text = view.find(selector).and_then(|found| found.canonical_text()).ok();
             if values.iter().any(|value| value.as_deref() == text.as_deref()) != *excludes {
-                Wanted::Yes
-            } else if (text.is_none() && subject.may_hide(selector)) || subject.may_be_placeholder(selector) {
-                Wanted::Perhaps
+                FilterMatch::Yes
+            } else if (text.is_none() && view.may_be_unknown(selector)) || view.may_be_placeholder(selector) {
+                FilterMatch::Unknown
             } else {
-                Wanted::No
+                FilterMatch::No
             }
         };
-        self.0.iter().map(judge).min().unwrap_or(Wanted::Yes)
+        self.0.iter().map(evaluate).min().unwrap_or(FilterMatch::Yes)
     }
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use crate::contract::filter::{Filter, Wanted};
+use crate::contract::filter::{Filter, FilterMatch};
 use crate::contract::selector::Selector;
-use crate::contract::subject::{Found, Subject, View, Why};
+use crate::contract::view::{Explanation, Found, MessageView, ValueView};
 use crate::contract::{Mode, PartKind, VersionSelector};
 use crate::record::content::{Content, Fields};
 use crate::record::context::Context;
@@ -18,19 +18,19 @@ use crate::text::quote;
 use crate::value::json::Json;
 use crate::{Contract, Key, Message, Record, Version};
 
-/// The longest that a `text` part of a version may be, in bytes.
+/// The maximum length of a `text` part of a version, in bytes.
 pub const MAX_VERSION_TEXT: usize = 1_024;
 
-/// The longest that a key's parts together, or an id, may be. It is Kafka's default limit on a whole message.
+/// The maximum length of an id, or of all parts of a key together. This is Kafka's default limit on a whole message.
 pub const MAX_KEY_TEXT: usize = 1 << 20;
 
-/// The cure for a record that lacks its row's old values.
+/// The advice for a record that lacks its row's old values.
 pub const REPLICA_IDENTITY: &str = "PostgreSQL logs a row's old values only under REPLICA IDENTITY FULL. Set that on the \
                                     source table, or use only its primary key's columns";
 
-/// A format's reading of one record of a message.
-pub struct Reading<'a> {
-    /// Its place among the records of its message.
+/// One record of a message, as its format decoded it.
+pub struct DecodedRecord<'a> {
+    /// The record's index among the records of its message.
     pub index: u32,
     pub value: Decoded<'a>,
     pub context: Option<Context>,
@@ -39,17 +39,17 @@ pub struct Reading<'a> {
 pub enum Decoded<'a> {
     /// A document and its text.
     Json(&'a Json<'a>, Bytes),
-    /// The same, after the format has removed fields from `whole`. The content is that of `whole`, as format 1 stored it.
+    /// A document from which the format has removed fields. The digest is taken over `whole`, as in store format 1.
     Trimmed { json: &'a Json<'a>, text: Bytes, whole: &'a Json<'a> },
-    /// The message's value as it is.
+    /// The message's value, not decoded.
     Raw,
-    /// A tombstone, or a captured delete with the row as it was.
+    /// A tombstone, or a captured delete with the old row.
     Deleted(Option<&'a Json<'a>>),
-    /// It says why. The record still has a key if the value isn't needed for one.
+    /// The reason that the value can't be decoded. The record still has a key, unless the key is read from the value.
     Unreadable(String),
 }
 
-impl<'a> From<Decoded<'a>> for Reading<'a> {
+impl<'a> From<Decoded<'a>> for DecodedRecord<'a> {
     fn from(value: Decoded<'a>) -> Self {
         Self { index: 0, value, context: None }
     }
@@ -60,34 +60,36 @@ impl Record {
         contract: &Contract,
         filter: &Filter,
         message: &Arc<Message>,
-        reading: Reading<'_>,
+        decoded: DecodedRecord<'_>,
     ) -> Self {
-        let Reading { index, value, mut context } = reading;
+        let DecodedRecord { index, value, mut context } = decoded;
         let is_flagged = context.as_ref().is_some_and(|context| context.flagged_deleted);
-        let view = match value {
-            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } if is_flagged => View::Gone(Some(json)),
-            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } => View::Json(json),
-            Decoded::Raw | Decoded::Unreadable(_) => View::Bytes,
-            Decoded::Deleted(before) => View::Gone(before),
+        let value_view = match value {
+            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } if is_flagged => {
+                ValueView::Deleted(Some(json))
+            }
+            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } => ValueView::Json(json),
+            Decoded::Raw | Decoded::Unreadable(_) => ValueView::Bytes,
+            Decoded::Deleted(before) => ValueView::Deleted(before),
         };
-        let subject = Subject::new(message, view, context.as_ref());
-        let wanted = filter.wants(&subject);
-        let filtered = wanted == Wanted::No;
+        let view = MessageView::new(message, value_view, context.as_ref());
+        let filter_match = filter.evaluate(&view);
+        let filtered = filter_match == FilterMatch::No;
         let body = match value {
             _ if filtered && contract.mode != Mode::Sequence => Body::Ignored,
             Decoded::Unreadable(error) if !filtered => {
-                Body::Invalid { key: key_of(contract, &subject).ok(), error }
+                Body::Invalid { key: key_of(contract, &view).ok(), error }
             }
-            value => match body_of(contract, &subject, index, value, is_flagged) {
+            value => match body_of(contract, &view, index, value, is_flagged) {
                 Body::Invalid { .. } if filtered => Body::Ignored,
                 body => body,
             },
         };
-        if let Some(why) = objection(contract, &subject, &body) {
-            context.get_or_insert_default().objection = Some(why.into());
+        if let Some(reason) = reason_to_hold(contract, &view, &body) {
+            context.get_or_insert_default().objection = Some(reason.into());
         }
         if let Some(context) = &mut context {
-            context.needs_known_key = is_flagged && wanted == Wanted::Perhaps;
+            context.needs_known_key = is_flagged && filter_match == FilterMatch::Unknown;
             context.may_follow_filtered =
                 filter.selectors().any(|selector| matches!(selector, Selector::Value(_)));
         }
@@ -95,29 +97,30 @@ impl Record {
     }
 }
 
-/// What keeps a record from being applied though it has a key and a version.
-fn objection(contract: &Contract, subject: &Subject<'_>, body: &Body) -> Option<String> {
+/// The reason not to apply a record that has a valid key and version.
+fn reason_to_hold(contract: &Contract, view: &MessageView<'_>, body: &Body) -> Option<String> {
     let Body::Valid { change, .. } = body else { return None };
     if let Some(selector) =
-        contract.key.iter().chain(&contract.id).find(|selector| subject.is_placeholder(selector))
+        contract.key.iter().chain(&contract.id).find(|selector| view.is_placeholder(selector))
     {
         return Some(format!("the deleted row has only a placeholder at `{selector}`. {REPLICA_IDENTITY}"));
     }
     let mut selected = contract.select.iter().filter(|_| change.operation() == Operation::Upsert);
-    selected
-        .find_map(|selector| Some(format!("no value at `{selector}`: {}", subject.undecodable(selector)?)))
+    selected.find_map(|selector| {
+        Some(format!("no value at `{selector}`: {}", view.key_decoding_error(selector)?))
+    })
 }
 
 fn body_of(
     contract: &Contract,
-    subject: &Subject<'_>,
+    view: &MessageView<'_>,
     index: u32,
     value: Decoded<'_>,
     is_flagged: bool,
 ) -> Body {
-    let message = subject.message;
+    let message = view.message;
     let is_tombstone = matches!(value, Decoded::Deleted(None));
-    // The value that a plugin gets, its content, and its fields.
+    // The payload for the plugin, its digest, and its parsed JSON.
     let row = match value {
         Decoded::Json(json, text) => Some((Payload::Json(text), Content::of_json(json), Some(json))),
         Decoded::Trimmed { json, text, whole } => {
@@ -135,87 +138,90 @@ fn body_of(
         version,
         flagged_row: row.map(|(value, content, _)| (value, content)),
     };
-    let change = match (version_of(contract, subject, index), row) {
+    let change = match (version_of(contract, view, index), row) {
         (Ok(version), Some((value, content, json))) if !is_delete => {
             Ok(Change::Upsert { version, value, content, fields: Fields::of(json, &message.headers) })
         }
         (Ok(version), row) => Ok(delete(Some(version), row)),
-        // A captured delete that lacks its position is not ordered by anything else.
-        (Err(Unread::Missing(error)), _) if message.value.is_some() && contract.has_source_position() => {
+        // A captured delete without a position has nothing else to order it by.
+        (Err(VersionError::Missing(error)), _)
+            if message.value.is_some() && contract.has_source_position() =>
+        {
             Err(error)
         }
-        (Err(Unread::Missing(_)), row) if is_delete && is_latest => Ok(delete(None, row)),
-        (Err(Unread::Missing(error)), _) if is_tombstone => Err(format!(
-            "it is a tombstone with {error}. To drop tombstones, set `source.tombstones: ignore`"
+        (Err(VersionError::Missing(_)), row) if is_delete && is_latest => Ok(delete(None, row)),
+        (Err(VersionError::Missing(error)), _) if is_tombstone => Err(format!(
+            "the record is a tombstone with {error}. To drop tombstones, set `source.tombstones: ignore`"
         )),
-        (Err(Unread::Missing(error) | Unread::Malformed(error)), _) => Err(error),
+        (Err(VersionError::Missing(error) | VersionError::Malformed(error)), _) => Err(error),
     };
-    match (key_of(contract, subject), change, id_of(contract, subject)) {
+    match (key_of(contract, view), change, id_of(contract, view)) {
         (Err(error), ..) => Body::Invalid { key: None, error },
         (Ok(key), Err(error), _) | (Ok(key), _, Err(error)) => Body::Invalid { key: Some(key), error },
         (Ok(key), Ok(change), Ok(id)) => Body::Valid { key, id, change },
     }
 }
 
-fn key_of(contract: &Contract, subject: &Subject<'_>) -> Result<Key, String> {
-    let mut room = MAX_KEY_TEXT;
+fn key_of(contract: &Contract, view: &MessageView<'_>) -> Result<Key, String> {
+    let mut remaining = MAX_KEY_TEXT;
     let part = |selector| {
-        let text = subject.find(selector).and_then(|found| name_within(found, &mut room));
-        text.map_err(|why| match subject.may_be_placeholder(selector) {
-            true => format!("no key at `{selector}`: {why}. {REPLICA_IDENTITY}"),
-            false => format!("no key at `{selector}`: {why}"),
+        let text = view.find(selector).and_then(|found| bounded_text(found, &mut remaining));
+        text.map_err(|reason| match view.may_be_placeholder(selector) {
+            true => format!("no key at `{selector}`: {reason}. {REPLICA_IDENTITY}"),
+            false => format!("no key at `{selector}`: {reason}"),
         })
     };
     Ok(Key::new(&contract.key.iter().map(part).collect::<Result<SmallVec<[_; 4]>, _>>()?))
 }
 
-fn id_of(contract: &Contract, subject: &Subject<'_>) -> Result<Option<Box<str>>, String> {
+fn id_of(contract: &Contract, view: &MessageView<'_>) -> Result<Option<Box<str>>, String> {
     let find = |selector| {
-        let text = subject.find(selector).and_then(|found| name_within(found, &mut { MAX_KEY_TEXT }));
-        text.map(Into::into).map_err(|why| format!("no id at `{selector}`: {why}"))
+        let text = view.find(selector).and_then(|found| bounded_text(found, &mut { MAX_KEY_TEXT }));
+        text.map(Into::into).map_err(|reason| format!("no id at `{selector}`: {reason}"))
     };
     contract.id.as_ref().map(find).transpose()
 }
 
-/// The text of an id or of a key's part, whose bytes it takes from `room`.
-fn name_within<'a>(found: Found<'a>, room: &mut usize) -> Result<Cow<'a, str>, Why> {
+/// The text of an id or of one part of a key. Subtracts the text's length from `remaining`.
+fn bounded_text<'a>(found: Found<'a>, remaining: &mut usize) -> Result<Cow<'a, str>, Explanation> {
     let text = found.canonical_text()?;
-    *room = (room.checked_sub(text.len()))
+    *remaining = (remaining.checked_sub(text.len()))
         .ok_or_else(|| format!("it is longer than {} MiB", MAX_KEY_TEXT >> 20))?;
     Ok(text)
 }
 
-enum Unread {
+enum VersionError {
     Missing(String),
-    /// There is something, but it isn't a version. Even on a tombstone that is a mistake to show.
+    /// The selector found a value that isn't a version. This is an error even for a tombstone.
     Malformed(String),
 }
 
-fn version_of(contract: &Contract, subject: &Subject<'_>, index: u32) -> Result<Version, Unread> {
+fn version_of(contract: &Contract, view: &MessageView<'_>, index: u32) -> Result<Version, VersionError> {
     let part = |VersionSelector { selector, kind }: &VersionSelector| {
-        let explain = |why: Cow<'_, str>| format!("no version at `{selector}`: {why}");
-        if subject.is_placeholder(selector) {
-            let why = format!("the deleted row has only a placeholder there. {REPLICA_IDENTITY}");
-            return Err(Unread::Missing(explain(why.into())));
+        let explain = |reason: Cow<'_, str>| format!("no version at `{selector}`: {reason}");
+        if view.is_placeholder(selector) {
+            let reason = format!("the deleted row has only a placeholder there. {REPLICA_IDENTITY}");
+            return Err(VersionError::Missing(explain(reason.into())));
         }
-        let text = match subject.find(selector).map_err(|why| Unread::Missing(explain(why)))? {
-            Found::Json(Json::Null) => return Err(Unread::Missing(explain("it is null".into()))),
+        let text = match view.find(selector).map_err(|reason| VersionError::Missing(explain(reason)))? {
+            Found::Json(Json::Null) => return Err(VersionError::Missing(explain("it is null".into()))),
             Found::Instant(instant) => return Ok(Part::Timestamp(instant)),
             Found::Integer(offset) if *kind == PartKind::Position => {
                 return Ok(Part::Position(Position {
-                    log: subject.message.log.id,
+                    log: view.message.log.id,
                     place: [offset, index.into(), 0],
                 }));
             }
             Found::Position(position) => return Ok(Part::Source(Box::new(*position))),
             found => found.canonical_text(),
         };
-        text.and_then(|text| parse_part(*kind, &text)).map_err(|why| Unread::Malformed(explain(why)))
+        text.and_then(|text| parse_part(*kind, &text))
+            .map_err(|reason| VersionError::Malformed(explain(reason)))
     };
     let version: Version = contract.version.iter().map(part).collect::<Result<_, _>>()?;
     match version.0[..] {
         [Part::Integer(number)] if contract.mode == Mode::Sequence && number < contract.first.into() => {
-            Err(Unread::Malformed(format!(
+            Err(VersionError::Malformed(format!(
                 "version {number} is below the sequence's `first`, {}",
                 contract.first
             )))
@@ -224,9 +230,9 @@ fn version_of(contract: &Contract, subject: &Subject<'_>, index: u32) -> Result<
     }
 }
 
-/// One part of a version from its canonical text. The error says why it is none.
-pub fn parse_part(kind: PartKind, text: &str) -> Result<Part, Why> {
-    let wanted = match kind {
+/// Parses one part of a version from its canonical text.
+pub fn parse_part(kind: PartKind, text: &str) -> Result<Part, Explanation> {
+    let expected = match kind {
         PartKind::Text if text.len() <= MAX_VERSION_TEXT => return Ok(Part::Text(text.to_owned())),
         PartKind::Text => return Err(format!("it is longer than {MAX_VERSION_TEXT} bytes").into()),
         PartKind::Timestamp => match text.parse() {
@@ -238,7 +244,7 @@ pub fn parse_part(kind: PartKind, text: &str) -> Result<Part, Why> {
             _ => "an integer of at most 38 digits; for other versions add `as timestamp` or `as text`",
         },
     };
-    Err(format!("{} is not {wanted}", quote(text)).into())
+    Err(format!("{} is not {expected}", quote(text)).into())
 }
 
 #[cfg(test)]
@@ -311,7 +317,7 @@ mod tests {
     }
 
     #[test]
-    fn invalid_records_say_why() {
+    fn invalid_records_give_the_reason() {
         assert_eq!(error("value.v", r#"{"v":1}"#), "no key at `value.id`: the message doesn't have it");
         assert_eq!(error("value.v", r#"{"id":null,"v":1}"#), "no key at `value.id`: it is null");
         assert_eq!(

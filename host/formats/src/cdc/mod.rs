@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use keylane_core::contract::identify::{Decoded, Reading};
+use keylane_core::contract::identify::{Decoded, DecodedRecord};
 use keylane_core::contract::selector::{Selector, SourceField};
 use keylane_core::record::Body;
 use keylane_core::record::context::{Context, Source};
@@ -120,7 +120,7 @@ impl Changes<'_> {
             source: Some(source),
             ..self.context.clone()
         };
-        self.decoder.identify(&self.message, Reading { index, value, context: Some(context) })
+        self.decoder.identify(&self.message, DecodedRecord { index, value, context: Some(context) })
     }
 
     /// Warns of a weakness in the source's positions, if they are the version.
@@ -133,7 +133,7 @@ impl Changes<'_> {
     /// Holds a record that the format can't make sense of, unless the filter drops its table.
     fn refuse(&mut self, number: u32, source: Source, why: String) {
         let context = Some(Context { source: Some(source), ..self.context.clone() });
-        let reading = Reading { index: 2 * number, value: Decoded::Unreadable(why), context };
+        let reading = DecodedRecord { index: 2 * number, value: Decoded::Unreadable(why), context };
         self.records.push(self.decoder.identify(&self.message, reading));
     }
 

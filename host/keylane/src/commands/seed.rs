@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::anyhow;
 use keylane_config::{Config, Part, StartupError, pipeline_file};
 use keylane_core::contract::PartKind;
+use keylane_core::contract::columns::ColumnMap;
 use keylane_core::contract::identify::parse_part;
 use keylane_core::contract::selector::Selector;
 use keylane_core::failure::backoff;
@@ -34,7 +35,7 @@ pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
         pipeline.config.connection(Access::Inspect)?.seed_page(&source, &Vec::new()).await.map_err(refuse)?;
     highest(contract, first_page).map_err(StartupError)?;
     let mut connection = pipeline.config.connection(Access::Write)?;
-    let registration = connection.pipelines().register(name, &contract.terms()).await?;
+    let registration = connection.pipelines().register(name, &contract.to_stored()).await?;
     pipeline.check_terms(&registration).map_err(refuse)?;
 
     let mut cursor = connection.seeds().cursor(&registration, &source).await?;
@@ -101,20 +102,11 @@ fn source(pipeline: &Pipeline, Seed { table, key, version, .. }: Seed) -> Result
     };
     let settings = pipeline.config.plugin.as_ref().and_then(|plugin| serde_json::from_str(&plugin.json).ok());
     let settings: BTreeMap<String, serde_json::Value> = settings.unwrap_or_default();
-    let mapped = settings
-        .iter()
-        .filter(|(name, _)| name.eq_ignore_ascii_case("columns"))
-        .filter_map(|(_, map)| map.as_object());
-    let column = |selector: &Selector| {
-        let is_it = |(_, text): &(_, &serde_json::Value)| {
-            text.as_str().and_then(|text| text.parse().ok()).as_ref() == Some(selector)
-        };
-        match (mapped.clone().flatten().find(is_it), selector) {
-            (Some((column, _)), _) => column.clone(),
-            (None, Selector::Key(path) | Selector::Value(path)) if let [name] = &path[..] => name.clone(),
-            (None, other) => other.to_string(),
-        }
-    };
+    let setting = settings.iter().filter(|(name, _)| name.eq_ignore_ascii_case(ColumnMap::SETTING));
+    let entries = setting.filter_map(|(_, map)| map.as_object()).flatten();
+    let mapped = ColumnMap::new(entries.filter_map(|(column, text)| Some((column.as_str(), text.as_str()?))));
+    let column =
+        |selector: &Selector| mapped.column_for(selector).map_or_else(|| selector.to_string(), str::to_owned);
     let columns = |flag: &str, given: Vec<String>, selectors: Vec<&Selector>| match given.len() {
         0 => Ok(selectors.into_iter().map(column).collect()),
         count if count == selectors.len() => Ok(given),

@@ -72,7 +72,7 @@ impl Pipeline {
     }
 
     pub fn check_terms(&self, saved: &Registration) -> Result<(), Failure> {
-        let changes = saved.contract.changes(&self.plugin.contract().terms());
+        let changes = saved.contract.changes(&self.plugin.contract().to_stored());
         if changes.is_empty() {
             return Ok(());
         }

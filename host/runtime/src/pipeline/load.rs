@@ -87,7 +87,7 @@ impl Pipeline {
         // A bundled plugin needs only what its configuration names.
         if let Some(settings) = &self.config.plugin
             && bundled(&settings.name).is_none()
-            && !self.config.allow.cover(needs)
+            && !self.config.allow.allows_all(needs)
         {
             let why = format!("it needs more than is granted. If you trust it, add:\n{}", allow_lines(needs));
             self.config.mistakes.push(settings.blame(&why));

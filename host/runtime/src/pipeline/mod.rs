@@ -131,7 +131,7 @@ impl Pipeline {
         }
         let mut connection = self.connection(Access::Write)?;
         let registration =
-            connection.pipelines().register(&self.config.name, &self.plugin.contract().terms()).await?;
+            connection.pipelines().register(&self.config.name, &self.plugin.contract().to_stored()).await?;
         self.check_terms(&registration)?;
         if feed.window().is_none() {
             HeldWatch::default().check(&self.config, &mut connection).await?;

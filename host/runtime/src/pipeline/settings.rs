@@ -41,7 +41,7 @@ const OPEN_PLUGIN_SETTINGS: &[&str] = &[
 impl Pipeline {
     pub(super) fn shown_settings(&self) -> BTreeMap<String, String> {
         let (config, contract, source) = (&self.config, self.plugin.contract(), &self.config.source);
-        let (terms, plugin) = (contract.terms(), config.plugin.as_ref());
+        let (terms, plugin) = (contract.to_stored(), config.plugin.as_ref());
         let own = [
             ("name", config.name.clone()),
             ("connector.class", plugin.map(|plugin| plugin.name.clone()).unwrap_or_default()),

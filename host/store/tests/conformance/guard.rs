@@ -60,7 +60,7 @@ impl Store {
     fn new(database: &Database, name: &str) -> Self {
         let mut connection = connect(database, Access::Write);
         Self {
-            pipeline: block_on(connection.pipelines().register(name, &contract().terms())).unwrap(),
+            pipeline: block_on(connection.pipelines().register(name, &contract().to_stored())).unwrap(),
             connection,
         }
     }
@@ -281,7 +281,7 @@ fn the_first_contract_is_the_one_that_is_saved(server: Server) {
     let database = Database::new(server);
     assert_eq!(block_on(connect(&database, Access::Inspect).pipelines().registration("p")), Ok(None));
     let mut store = Store::new(&database, "p");
-    let other = Contract::new(Declaration::new(&["key"], &["offset"])).unwrap().terms();
+    let other = Contract::new(Declaration::new(&["key"], &["offset"])).unwrap().to_stored();
     assert_eq!(block_on(store.connection.pipelines().register("p", &other)), Ok(store.pipeline));
 }
 

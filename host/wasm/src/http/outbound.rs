@@ -68,7 +68,7 @@ impl Outbound {
 
     fn leave_for(&mut self, server: &str) -> Option<Leave> {
         let why = match &self.leave {
-            Some(leave) if leave.contract.needs.reach(server) => return Some(leave.clone()),
+            Some(leave) if leave.contract.needs.allows_host(server) => return Some(leave.clone()),
             Some(_) => "which is not among its contract's needs",
             None => "but only an external plugin's `write` may use HTTP",
         };

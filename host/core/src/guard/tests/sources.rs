@@ -8,7 +8,7 @@ use bytes::Bytes;
 use proptest::prelude::*;
 
 use crate::contract::filter::Filter;
-use crate::contract::identify::{Decoded, Reading};
+use crate::contract::identify::{Decoded, DecodedRecord};
 use crate::fixtures::{contract, entry, message, seeded};
 use crate::guard::held::Owner;
 use crate::guard::{OnConflict, Rules, Snapshot, judge};
@@ -93,7 +93,7 @@ fn record(contract: &Contract, kind: LogKind, step: Step, offset: i64) -> Record
         contract,
         &Filter::default(),
         &message,
-        Reading { index: 0, value, context: Some(context) },
+        DecodedRecord { index: 0, value, context: Some(context) },
     )
 }
 

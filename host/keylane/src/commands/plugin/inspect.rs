@@ -71,7 +71,7 @@ async fn load_alone(
 }
 
 fn describe(contract: &Contract) -> Value {
-    let terms = contract.terms();
+    let terms = contract.to_stored();
     json!({
         "key": terms.key,
         "version": terms.version,

@@ -36,7 +36,7 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
             true => source_warnings(&pipeline).instrument(pipeline.span()).await,
             false => Vec::new(),
         };
-        let (name, terms) = (&pipeline.config.name, pipeline.plugin.contract().terms());
+        let (name, terms) = (&pipeline.config.name, pipeline.plugin.contract().to_stored());
         if json {
             console::print(
                 json!({ "pipeline": name, "valid": errors.is_empty(), "errors": errors, "warnings": warnings, "contract": terms }),

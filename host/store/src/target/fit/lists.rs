@@ -3,6 +3,7 @@
 use keylane_core::sql::Value;
 use keylane_core::text::quote;
 use keylane_core::value::number::Decimal;
+use keylane_syntax::postgres::quote_element;
 use serde_json::value::RawValue;
 
 use super::nested::{Element, MapElement};
@@ -63,7 +64,7 @@ impl List {
             }
             let (item, after) = self.split_item(rest).ok_or_else(malformed)?;
             fitted += &match item {
-                Some(text) => quoted(&map(&self.items, text)?),
+                Some(text) => quote_element(&map(&self.items, text)?),
                 None => "NULL".to_owned(),
             };
             rest = after;
@@ -98,11 +99,6 @@ impl List {
     }
 
     fn fit_item(&self, value: Value) -> Result<String, String> {
-        Ok(quoted(&self.items.fit(value)?))
+        Ok(quote_element(&self.items.fit(value)?))
     }
-}
-
-/// Quotes `text` for a literal of an array, a composite, a range or an `hstore`.
-pub(super) fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
 }

@@ -3,8 +3,9 @@
 use keylane_core::sql::Value;
 use keylane_core::text::quote;
 use keylane_core::value::number::Decimal;
+use keylane_syntax::postgres::quote_element;
 
-use super::lists::{List, quoted};
+use super::lists::List;
 use super::numbers::Whole;
 use super::rule::Rule;
 use crate::dialect::Dialect;
@@ -138,7 +139,7 @@ fn join_elements<'a>(
         let Some(text) = text else { return Ok(String::new()) };
         // Spaces around an element are part of it, but only text types keep them. Others are written as `[1, 5)`.
         let text = if element.rule.ignores_outer_spaces() { text.trim().to_owned() } else { text };
-        Ok(quoted(&map(element, text)?))
+        Ok(quote_element(&map(element, text)?))
     });
     Ok(written.collect::<Result<Vec<_>, String>>()?.join(","))
 }

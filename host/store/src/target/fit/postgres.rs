@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use keylane_core::sql::Value;
 use keylane_core::text::quote;
 use keylane_core::value::number::Decimal;
+use keylane_syntax::postgres::quote_element;
 use serde_json::value::RawValue;
 
 use super::geometry::{self, Figure};
-use super::lists::quoted;
 use super::text::too_long;
 use super::{interval, into_text};
 
@@ -92,7 +92,7 @@ fn hstore(json: &str) -> Option<String> {
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
     let pair = |(name, value): (&String, &&RawValue)| {
         let text = serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
-        format!("{}=>{}", quoted(name), text.as_deref().map_or("NULL".to_owned(), quoted))
+        format!("{}=>{}", quote_element(name), text.as_deref().map_or("NULL".to_owned(), quote_element))
     };
     Some(fields.iter().map(pair).collect::<Vec<_>>().join(","))
 }

@@ -63,7 +63,7 @@ impl Stage {
         let (recorder, mut connection) = (pipeline.plugin.record_requests(), connect(&pipeline, &file)?);
         let registration = connection
             .pipelines()
-            .register(&pipeline.config.name, &pipeline.plugin.contract().terms())
+            .register(&pipeline.config.name, &pipeline.plugin.contract().to_stored())
             .await?;
         open_instance(&pipeline.plugin, &mut connection).await?;
         Ok(Self { pipeline, sample, ignored, tables, first_rows, recorder, registration, folder })

@@ -12,8 +12,8 @@ use crate::record::position::SourcePosition;
 use crate::sql::Value;
 use crate::value::json::{Json, JsonError};
 
-/// Why there is nothing.
-pub(crate) type Why = Cow<'static, str>;
+/// The reason that a selector found nothing usable.
+pub(crate) type Explanation = Cow<'static, str>;
 
 /// What a selector found.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +28,7 @@ pub(crate) enum Found<'a> {
 
 impl<'a> Found<'a> {
     /// One spelling for each scalar, so that `42`, `42.0` and `"42"` are the same.
-    pub(crate) fn canonical_text(self) -> Result<Cow<'a, str>, Why> {
+    pub(crate) fn canonical_text(self) -> Result<Cow<'a, str>, Explanation> {
         match self {
             Self::Json(json) => json.canonical_text(),
             Self::Bytes(bytes) => {
@@ -62,30 +62,30 @@ impl<'a> Found<'a> {
     }
 }
 
-/// What `value` reads.
+/// What the selector `value` reads.
 #[derive(Clone, Copy)]
-pub(crate) enum View<'a> {
+pub(crate) enum ValueView<'a> {
     Json(&'a Json<'a>),
     /// The message's bytes, which have no fields.
     Bytes,
-    /// A delete, with the row as it was if that is known.
-    Gone(Option<&'a Json<'a>>),
+    /// A delete, with the old row if that is known.
+    Deleted(Option<&'a Json<'a>>),
 }
 
-/// A message and what was decoded of it, for selectors to read.
-pub(crate) struct Subject<'a> {
+/// A message and its decoded parts, for selectors to read.
+pub(crate) struct MessageView<'a> {
     pub message: &'a Message,
-    value: View<'a>,
+    value: ValueView<'a>,
     context: Option<&'a Context>,
     key: OnceCell<Option<Result<Json<'a>, JsonError>>>,
 }
 
-impl<'a> Subject<'a> {
-    pub fn new(message: &'a Message, value: View<'a>, context: Option<&'a Context>) -> Self {
+impl<'a> MessageView<'a> {
+    pub fn new(message: &'a Message, value: ValueView<'a>, context: Option<&'a Context>) -> Self {
         Self { message, value, context, key: OnceCell::new() }
     }
 
-    pub fn find(&self, selector: &Selector) -> Result<Found<'_>, Why> {
+    pub fn find(&self, selector: &Selector) -> Result<Found<'_>, Explanation> {
         let message = self.message;
         let found = match selector {
             Selector::Key(path) if path.is_empty() => match self.decoded_key()? {
@@ -97,9 +97,9 @@ impl<'a> Subject<'a> {
             },
             Selector::Key(path) => self.key_json()?.get(path).map(Found::Json),
             Selector::Value(path) => match self.value {
-                View::Json(json) => json.get(path).map(Found::Json),
-                View::Bytes => message.value.as_deref().filter(|_| path.is_empty()).map(Found::Bytes),
-                View::Gone(before) => return self.find_of_delete(before, path),
+                ValueView::Json(json) => json.get(path).map(Found::Json),
+                ValueView::Bytes => message.value.as_deref().filter(|_| path.is_empty()).map(Found::Bytes),
+                ValueView::Deleted(before) => return self.find_in_delete(before, path),
             },
             Selector::Header(name) => {
                 let last = message.header(name);
@@ -117,30 +117,31 @@ impl<'a> Subject<'a> {
         found.ok_or_else(|| "the message doesn't have it".into())
     }
 
-    /// Whether the row may well have what `selector` doesn't find here.
-    pub fn may_hide(&self, selector: &Selector) -> bool {
-        let is_of_value = matches!(selector, Selector::Value(_) | Selector::Source(_));
-        (is_of_value && !matches!(self.value, View::Json(_)))
+    /// Whether `selector` may find nothing only because the message is a delete or can't be decoded.
+    pub fn may_be_unknown(&self, selector: &Selector) -> bool {
+        let reads_value = matches!(selector, Selector::Value(_) | Selector::Source(_));
+        (reads_value && !matches!(self.value, ValueView::Json(_)))
             || (matches!(selector, Selector::Key(_)) && self.decoded_key().is_err())
     }
 
     /// Whether `selector` reads a column of a deleted row whose value the connector may have made up.
     pub fn may_be_placeholder(&self, selector: &Selector) -> bool {
-        let (Selector::Value(path), View::Gone(_), Some(context)) = (selector, self.value, self.context)
+        let (Selector::Value(path), ValueView::Deleted(_), Some(context)) =
+            (selector, self.value, self.context)
         else {
             return false;
         };
         path.first().is_some_and(|column| context.placeholders.columns.contains(column))
     }
 
-    /// The same, where nothing else in the row suggests that its values are real.
+    /// Like [`Self::may_be_placeholder`], but only if no other column of the row has a real value.
     pub fn is_placeholder(&self, selector: &Selector) -> bool {
         self.may_be_placeholder(selector)
             && self.context.is_some_and(|context| context.placeholders.fill_the_row)
     }
 
-    /// Why `selector` finds nothing, if the cause is a Kafka key that is there and can't be decoded.
-    pub fn undecodable(&self, selector: &Selector) -> Option<Why> {
+    /// The decoding error, if `selector` reads a Kafka key that is present but can't be decoded.
+    pub fn key_decoding_error(&self, selector: &Selector) -> Option<Explanation> {
         match selector {
             Selector::Key(path) if path.is_empty() => self.decoded_key().err(),
             Selector::Source(SourceField::Key) => self.decoded_key().err(),
@@ -149,7 +150,11 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn find_of_delete(&self, before: Option<&'a Json<'a>>, path: &[String]) -> Result<Found<'_>, Why> {
+    fn find_in_delete(
+        &self,
+        before: Option<&'a Json<'a>>,
+        path: &[String],
+    ) -> Result<Found<'_>, Explanation> {
         let in_row = before.and_then(|row| row.get(path)).filter(|field| **field != Json::Null);
         if in_row.is_none() {
             self.decoded_key()?;
@@ -160,7 +165,7 @@ impl<'a> Subject<'a> {
         })
     }
 
-    fn find_in_source(&self, field: SourceField) -> Result<Option<Found<'a>>, Why> {
+    fn find_in_source(&self, field: SourceField) -> Result<Option<Found<'a>>, Explanation> {
         let Some(source) = self.context.and_then(|context| context.source.as_ref()) else { return Ok(None) };
         let name = |name: &'a String| Found::Bytes(name.as_bytes());
         Ok(match field {
@@ -168,19 +173,21 @@ impl<'a> Subject<'a> {
             SourceField::Schema => source.schema.as_ref().map(name),
             SourceField::Table => Some(name(&source.table)),
             SourceField::Key => Some(Found::PrimaryKey(source, source.key.as_ref().map_err(Clone::clone)?)),
-            SourceField::Position => Some(Found::Position(source.position.as_ref().map_err(|why| *why)?)),
+            SourceField::Position => {
+                Some(Found::Position(source.position.as_ref().map_err(|reason| *reason)?))
+            }
         })
     }
 
-    fn decoded_key(&self) -> Result<Option<&'a [u8]>, Why> {
+    fn decoded_key(&self) -> Result<Option<&'a [u8]>, Explanation> {
         match self.context.and_then(|context| context.key.as_ref()) {
-            Some(Err(why)) => Err(format!("the Kafka key is {why}").into()),
+            Some(Err(reason)) => Err(format!("the Kafka key is {reason}").into()),
             Some(Ok(text)) => Ok(Some(text)),
             None => Ok(None),
         }
     }
 
-    fn key_json(&self) -> Result<&Json<'a>, Why> {
+    fn key_json(&self) -> Result<&Json<'a>, Explanation> {
         let text = self.decoded_key()?.or(self.message.key.as_deref());
         match self.key.get_or_init(|| text.map(Json::parse)) {
             Some(Ok(json)) => Ok(json),

@@ -3,16 +3,30 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::named;
+/// What a change-data-capture format says about the origin of a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SourceField {
+    Database,
+    Schema,
+    Table,
+    Key,
+    Position,
+}
 
-named! {
-    /// What a change-data-capture format tells of where a row is from.
-    SourceField {
-        Database = "database",
-        Schema = "schema",
-        Table = "table",
-        Key = "key",
-        Position = "position",
+impl SourceField {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Database => "database",
+            Self::Schema => "schema",
+            Self::Table => "table",
+            Self::Key => "key",
+            Self::Position => "position",
+        }
+    }
+
+    fn from_name(name: &str) -> Option<Self> {
+        let all = [Self::Database, Self::Schema, Self::Table, Self::Key, Self::Position];
+        all.into_iter().find(|field| field.name().eq_ignore_ascii_case(name))
     }
 }
 
@@ -27,6 +41,37 @@ pub enum Selector {
     Offset,
     Timestamp,
     Source(SourceField),
+}
+
+impl Selector {
+    /// The selector's first word.
+    pub fn root(&self) -> &'static str {
+        match self {
+            Self::Key(_) => "key",
+            Self::Value(_) => "value",
+            Self::Header(_) => "header",
+            Self::Topic => "topic",
+            Self::Partition => "partition",
+            Self::Offset => "offset",
+            Self::Timestamp => "timestamp",
+            Self::Source(_) => "source",
+        }
+    }
+
+    /// The field names after `key` or `value`, or the name of a header.
+    pub fn path(&self) -> &[String] {
+        match self {
+            Self::Key(path) | Self::Value(path) => path,
+            Self::Header(name) => std::slice::from_ref(name),
+            Self::Topic | Self::Partition | Self::Offset | Self::Timestamp | Self::Source(_) => &[],
+        }
+    }
+
+    /// The top-level field of the message's value that this selector reads, in whole or in part.
+    pub fn value_field(&self) -> Option<&str> {
+        let Self::Value(path) = self else { return None };
+        path.first().map(String::as_str)
+    }
 }
 
 impl FromStr for Selector {
@@ -81,21 +126,14 @@ fn is_bare(name: &str) -> bool {
     !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || ".[]\",".contains(c))
 }
 
-/// The canonical spelling, which stores keep.
+/// The canonical spelling. It is saved in stores, so it must never change.
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (root, path) = match self {
-            Self::Key(path) => ("key", path.as_slice()),
-            Self::Value(path) => ("value", path.as_slice()),
-            Self::Header(name) => ("header", std::slice::from_ref(name)),
-            Self::Topic => return f.write_str("topic"),
-            Self::Partition => return f.write_str("partition"),
-            Self::Offset => return f.write_str("offset"),
-            Self::Timestamp => return f.write_str("timestamp"),
-            Self::Source(field) => return write!(f, "source.{}", field.name()),
-        };
-        f.write_str(root)?;
-        path.iter().try_for_each(|name| match is_bare(name) {
+        f.write_str(self.root())?;
+        if let Self::Source(field) = self {
+            return write!(f, ".{}", field.name());
+        }
+        self.path().iter().try_for_each(|name| match is_bare(name) {
             true => write!(f, ".{name}"),
             false => write!(f, "[{}]", serde_json::Value::from(name.as_str())),
         })
@@ -105,6 +143,7 @@ impl fmt::Display for Selector {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -124,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn mistakes_are_explained() {
+    fn errors_are_explained() {
         assert!("user_id".parse::<Selector>().unwrap_err().contains("did you mean `value.user_id`?"));
         for text in [
             "",
@@ -142,7 +181,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::fixtures::seeded())]
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
         fn any_path_can_be_written(path in prop::collection::vec(r#"[a-b.\[\]" \\é]{0,4}"#, 0..4)) {
