@@ -1,20 +1,17 @@
-//! TLS to the store, as its URL asks for it.
+//! The TLS parameters of a store's URL.
 
 use std::error::Error;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use openssl::error::ErrorStack;
-use openssl::pkcs12::Pkcs12;
-use openssl::pkey::PKey;
-use openssl::stack::Stack;
-use openssl::x509::X509;
+use keylane_tls::{Certificates, Identity, PemError, PrivateKey, Trust, Verification};
 
 use crate::error::{DbError, DbResult, Kind};
 
-/// Far above a bundle of all public authorities.
+/// A bundle of all public certificate authorities is far smaller than this.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// Each checks more than the one before.
+/// Each mode is stricter than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Mode {
     Disable,
@@ -24,26 +21,38 @@ pub(crate) enum Mode {
     VerifyFull,
 }
 
-/// The files are read for each connection, so renewed ones are used with no restart.
+/// The files are read for each connection, so a renewed certificate needs no restart.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Tls {
     pub mode: Mode,
-    /// If it is given, no other authority is trusted.
+    /// If the URL names this file, no other certificate authority is trusted.
     ca: Option<PathBuf>,
-    /// The client's certificate and key.
-    identity: Option<[PathBuf; 2]>,
+    identity: Option<IdentityFiles>,
+}
+
+/// The client's certificate and private key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct IdentityFiles {
+    certificate: PathBuf,
+    key: PathBuf,
 }
 
 pub(crate) type Parameters = Vec<(String, String)>;
 
 impl Tls {
-    /// Takes its own out of `parameters`, as either database's clients spell them. Paths start at `folder`.
+    /// Removes the TLS parameters from `parameters`, as MySQL's or PostgreSQL's clients spell them.
+    /// Relative paths start at `folder`.
     pub fn take(parameters: &mut Parameters, folder: &Path, is_loopback: bool) -> Result<Self, String> {
-        let (mut mode, mut ca, mut certificate, mut key) = (None, None, None, None);
-        let (mut others, mut ceiling) = (Vec::new(), Mode::VerifyFull);
+        let mut mode = None;
+        let mut ca = None;
+        let mut certificate = None;
+        let mut key = None;
+        let mut others = Vec::new();
+        let mut ceiling = Mode::VerifyFull;
         for (name, value) in parameters.drain(..) {
-            let (word, path) = (plain(&value), Some(folder.join(&value)));
-            match (plain(&name).as_str(), word.as_str()) {
+            let word = normalise(&value);
+ let path = Some(folder.join(&value));
+            match (normalise(&name).as_str(), word.as_str()) {
                 ("requiressl", "false") => mode = mode.max(Some(Mode::Prefer)),
                 ("sslmode" | "ssl" | "tls" | "requiressl", _) => {
                     let wrong =
@@ -63,9 +72,9 @@ impl Tls {
         }
         *parameters = others;
         if certificate.is_some() != key.is_some() {
-            return Err("`sslcert` and `sslkey` go together".into());
+            return Err("set both `sslcert` and `sslkey`, or neither".into());
         }
-        // Whoever names an authority means it to be checked.
+        // A user who names a certificate authority expects the server's certificate to be verified.
         let mode = match (mode, &ca) {
             (None, None) if is_loopback && certificate.is_none() => Mode::Disable,
             (None, None) => Mode::Prefer,
@@ -77,31 +86,26 @@ impl Tls {
         if mode == Mode::VerifyCa && ca.is_none() {
             return Err("`verify-ca` needs `sslrootcert`, or any public site's certificate would pass; otherwise use `verify-full`".into());
         }
-        Ok(Self { mode, ca, identity: certificate.zip(key).map(Into::into) })
+        let identity = certificate.zip(key).map(|(certificate, key)| IdentityFiles { certificate, key });
+Ok(Self { mode, ca, identity })
     }
 
-    /// Each in DER. With none, the system's are trusted.
-    pub fn roots(&self) -> DbResult<Vec<Vec<u8>>> {
-        let roots = self.ca.as_deref().map(certificates).transpose()?.unwrap_or_default();
-        roots
-            .iter()
-            .map(|root| root.to_der())
-            .collect::<Result<_, _>>()
-            .map_err(|error| Kind::Setup.error(error.to_string()))
-    }
-
-    /// In PKCS #12 with an empty password, which is what both drivers take.
-    pub fn identity(&self) -> DbResult<Option<Vec<u8>>> {
-        let Some([certificate, key_file]) = &self.identity else { return Ok(None) };
-        let mut chain = certificates(certificate)?;
-        let key = PKey::private_key_from_pem_passphrase(&read(key_file)?, b"")
-            .map_err(|_| unusable(key_file, "it is not an unencrypted key in PEM"))?;
-        let pack = || {
-            let (own, mut rest) = (chain.remove(0), Stack::new()?);
-            chain.into_iter().try_for_each(|link| rest.push(link))?;
-            Pkcs12::builder().pkey(&key).cert(&own).ca(rest).build2("")?.to_der()
-        };
-        pack().map(Some).map_err(|_: ErrorStack| unusable(key_file, "it doesn't belong to the certificate"))
+    /// Reads the files that the URL names.
+    pub fn load(&self) -> DbResult<keylane_tls::Tls> {
+        let authorities = self.ca.as_deref().map(|ca| read_pem(ca, Certificates::from_pem)).transpose()?;
+        let identity = self.identity.as_ref().map(|files| {
+            let chain = read_pem(&files.certificate, Certificates::from_pem)?;
+            read_pem(&files.key, |pem| Identity::new(&chain, &PrivateKey::from_pem(pem)?))
+        });
+        Ok(keylane_tls::Tls {
+            trust: authorities.map_or(Trust::System, Trust::Only),
+            verification: match self.mode {
+                Mode::Disable | Mode::Prefer | Mode::Require => Verification::Nothing,
+                Mode::VerifyCa => Verification::Authority,
+                Mode::VerifyFull => Verification::AuthorityAndHostName,
+            },
+            identity: identity.transpose()?,
+        })
     }
 }
 
@@ -118,42 +122,38 @@ impl Mode {
     }
 }
 
-fn plain(word: &str) -> String {
+/// Lower case, with no dashes or underscores.
+fn normalise(word: &str) -> String {
     word.to_ascii_lowercase().replace(['-', '_'], "")
 }
 
-fn read(path: &Path) -> DbResult<Vec<u8>> {
-    match path.metadata() {
-        Ok(file) if !file.is_file() || file.len() > MAX_FILE_BYTES => {
-            Err(unusable(path, "it is not a file of up to 4 MiB"))
-        }
-        _ => std::fs::read(path).map_err(|error| unusable(path, &error.to_string())),
+fn read_pem<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, PemError>) -> DbResult<T> {
+    let unusable =
+        |reason: &dyn Display| Kind::Setup.error(format!("can't use {} for TLS: {reason}", path.display()));
+    if path.metadata().is_ok_and(|file| !file.is_file() || file.len() > MAX_FILE_BYTES) {
+        return Err(unusable(&format!("expected a file of up to {} MiB", MAX_FILE_BYTES >> 20)));
     }
+    let pem = std::fs::read(path).map_err(|error| unusable(&error))?;
+    parse(&pem).map_err(|error| unusable(&error))
 }
 
-/// At least one.
-fn certificates(path: &Path) -> DbResult<Vec<X509>> {
-    let all = X509::stack_from_pem(&read(path)?).ok().filter(|all| !all.is_empty());
-    all.ok_or_else(|| unusable(path, "it has no certificate in PEM"))
-}
-
-fn unusable(path: &Path, why: &str) -> DbError {
-    Kind::Setup.error(format!("can't use {} for TLS: {why}", path.display()))
+pub(crate) fn setup_error(error: impl Display) -> DbError {
+    Kind::Setup.error(format!("can't set up TLS: {error}"))
 }
 
 pub(crate) fn not_offered() -> DbError {
     Kind::Setup.error("the URL requires TLS, and the server doesn't offer it")
 }
 
-/// Tells a handshake that was refused, which no wait will cure, from a connection that broke.
+/// A refused handshake is a setup error, since a retry can't fix it. A broken connection is retried.
 pub(crate) fn transport_error(error: &dyn Error) -> DbError {
     let text = error.to_string();
     if let Some((_, detail)) = text.split_once("certificate verify failed") {
-        let why = detail
+        let reason = detail
             .split_once('(')
-            .and_then(|(_, why)| why.strip_suffix(')'))
+            .and_then(|(_, reason)| reason.strip_suffix(')'))
             .unwrap_or("it failed verification");
-        return Kind::Setup.error(format!("the server's TLS certificate is not trusted: {why}"));
+        return Kind::Setup.error(format!("the server's TLS certificate is not trusted: {reason}"));
     }
     match [" alert ", "unsupported protocol", "wrong version number"].iter().any(|sign| text.contains(sign)) {
         true => Kind::Setup.error(format!("the TLS handshake was refused: {text}")),
@@ -173,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn each_clients_spelling_checks_at_least_what_it_does_there() {
+    fn each_spelling_is_at_least_as_strict_as_in_its_own_client() {
         for (expected, queries) in [
             (Mode::Disable, &["sslmode=disable", "ssl-mode=DISABLED", "tls=false"][..]),
             (Mode::Prefer, &["", "sslMode=PREFERRED", "requireSSL=false"]),

@@ -16,7 +16,8 @@ mod runtime;
 mod sandbox;
 mod trap;
 
-pub use self::http::{Recorder, Sent, Tls};
+pub use keylane_tls::Tls;
+pub use self::http::{Recorder, Sent};
 pub use call::{Database, NoDatabase};
 pub use instance::Instance;
 pub use plugin::{Compiled, Limits, LoadError, Plugin};

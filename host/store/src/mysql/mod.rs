@@ -18,7 +18,7 @@ use crate::driver::{Answer, Driver, Privilege};
 use crate::error::{DbResult, Kind};
 use crate::statement::{PieceLimits, Template, size};
 use crate::table_name::TableName;
-use crate::tls::{Mode, Tls};
+use crate::tls::{self, Mode, Tls};
 
 /// Enough for the statements of a batch, and few enough that large ones don't fill memory.
 const CACHED_STATEMENTS: usize = 16;
@@ -68,13 +68,14 @@ fn ssl_options(tls: &Tls) -> DbResult<Option<SslOpts>> {
     if tls.mode == Mode::Disable {
         return Ok(None);
     }
-    let (roots, identity) = (tls.roots()?, tls.identity()?);
+    let keylane_tls::Tls { trust, verification, identity } = tls.load()?;
+    let archive = identity.map(|identity| identity.to_pkcs12()).transpose().map_err(tls::setup_error)?;
     let options = SslOpts::default()
-        .with_disable_built_in_roots(!roots.is_empty())
-        .with_root_certs(roots.into_iter().map(Into::into).collect())
-        .with_client_identity(identity.map(|archive| ClientIdentity::new(archive.into())))
-        .with_danger_accept_invalid_certs(tls.mode < Mode::VerifyCa)
-        .with_danger_skip_domain_validation(tls.mode < Mode::VerifyFull);
+        .with_disable_built_in_roots(!trust.includes_system())
+        .with_root_certs(trust.added_authorities().iter().cloned().map(Into::into).collect())
+        .with_client_identity(archive.map(|archive| ClientIdentity::new(archive.into())))
+        .with_danger_accept_invalid_certs(!verification.checks_authority())
+        .with_danger_skip_domain_validation(!verification.checks_host_name());
     Ok(Some(options))
 }
 

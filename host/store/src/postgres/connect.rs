@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use native_tls::{Certificate, Identity, TlsConnector};
+use native_tls::TlsConnector;
 use postgres_native_tls::MakeTlsConnector;
 use tokio::task::JoinHandle;
 use tokio_postgres::config::{Host, SslMode};
@@ -10,7 +10,7 @@ use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::{Client, Config, NoTls, Socket};
 
 use crate::error::{DbError, DbResult, Kind};
-use crate::tls::{Mode, Tls};
+use crate::tls::{self, Mode, Tls};
 
 /// The task owns the socket.
 pub(super) async fn connect(mut config: Config, tls: &Tls) -> DbResult<(Client, JoinHandle<()>)> {
@@ -55,22 +55,9 @@ where
 }
 
 fn connector(tls: &Tls) -> DbResult<TlsConnector> {
-    let (roots, identity, mut builder) = (tls.roots()?, tls.identity()?, TlsConnector::builder());
-    let build = || {
-        for root in &roots {
-            builder.add_root_certificate(Certificate::from_der(root)?);
-        }
-        if let Some(archive) = identity {
-            builder.identity(Identity::from_pkcs12(&archive, "")?);
-        }
-        postgres_native_tls::set_postgresql_alpn(&mut builder);
-        builder
-            .disable_built_in_roots(!roots.is_empty())
-            .danger_accept_invalid_certs(tls.mode < Mode::VerifyCa)
-            .danger_accept_invalid_hostnames(tls.mode < Mode::VerifyFull)
-            .build()
-    };
-    build().map_err(|error| Kind::Setup.error(format!("can't set TLS up: {error}")))
+    let mut builder = tls.load()?.builder().map_err(tls::setup_error)?;
+    postgres_native_tls::set_postgresql_alpn(&mut builder);
+    builder.build().map_err(tls::setup_error)
 }
 
 #[cfg(test)]

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use http_body_util::BodyExt;
 use hyper_tls::HttpsConnector;
+use keylane_tls::Tls;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{self as pooled};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
-use super::{Recorder, Tls};
+use super::Recorder;
 use crate::bindings::log::Level;
 use crate::log::PluginLog;
 

@@ -4,7 +4,6 @@ mod client;
 mod outbound;
 mod recorder;
 mod status;
-mod tls;
 
 use std::time::{Duration, SystemTime};
 
@@ -17,7 +16,6 @@ use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error as HttpError, WasiBody
 pub(crate) use self::client::Client;
 pub(crate) use self::outbound::Outbound;
 pub use self::recorder::{Recorder, Sent};
-pub use self::tls::Tls;
 use crate::bindings::http::{Body, Host, Request, Response};
 use crate::bindings::types;
 use crate::sandbox::Sandbox;
