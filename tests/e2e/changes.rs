@@ -188,7 +188,7 @@ fn a_pattern_picks_up_new_topics_and_each_goes_to_its_own_table() {
     pipeline
         .set("errors/dead_letter_topic", topics[1].name.as_str())
         .command("validate {}")
-        .expect(2, "its own copies");
+        .expect(2, "its own dead letters");
 }
 
 #[test]

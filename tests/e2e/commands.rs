@@ -69,7 +69,7 @@ fn validate_writes_nothing_and_reports_every_mistake() {
         if database.server == Server::Postgres { "password authentication failed" } else { "Access denied" };
     assert!(!pipeline.command("run {}").expect(2, denied).stderr.contains("-wrong"));
     let refused =
-        pipeline.config("tabel", "t").set("limit/buffer", 1).command("validate {}").expect(2, "2 mistakes");
+        pipeline.config("tabel", "t").set("limit/buffer", 1).command("validate {}").expect(2, "has 2 errors");
     assert!(
         refused.stderr.contains("did you mean `table`?") && refused.stderr.contains("did you mean `limits`?")
     );
@@ -80,7 +80,8 @@ fn a_mistyped_format_is_one_mistake() {
     let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
     let pipeline = pipeline.config("key", "source.key");
     pipeline.command("validate {}").expect(2, "needs the format");
-    let refused = pipeline.set("source/format", "debezum").command("validate {}").expect(2, "must be one of");
+    let refused =
+        pipeline.set("source/format", "debezum").command("validate {}").expect(2, "expected one of");
     assert!(!refused.stderr.contains("needs the format"), "{}", refused.stderr);
 }
 

@@ -55,8 +55,8 @@ fn files_past_a_limit_are_refused() {
         (format!("[&a0 x{chained}]"), "nested deeper than 32 levels"),
         (format!("[&a0 x{tripled}]"), "expands to more than 8 MiB"),
         (format!("{anchors}{}{}", repeated(&"x".repeat(300)), "]".repeat(25)), "expands to more than 8 MiB"),
-        (repeated("'${file:large}'"), "references bring in more than 8 MiB"),
-        (repeated("'${file:too-large}'"), "100 mistakes, and there may be more"),
+        (repeated("'${file:large}'"), "references expand to more than 8 MiB"),
+        (repeated("'${file:too-large}'"), "100 errors, and there may be more"),
     ] {
         std::fs::write(&pipeline.file, clean.replace(r#""@""#, &note)).unwrap();
         pipeline.capped(150, 10, "validate {}").expect(2, cause);

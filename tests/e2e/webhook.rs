@@ -134,7 +134,7 @@ fn https_takes_a_private_authority_and_a_client_certificate() {
     assert!(endpoint.calls().is_empty() && pipeline.held().is_empty());
 
     let pipeline = pipeline.set("http/certificate", "${file:client.pem}").set("http/key", "client.key");
-    pipeline.command("validate {}").expect(2, "`http.key`: it must be PEM text");
+    pipeline.command("validate {}").expect(2, "`http.key`: expected a private key in PEM format");
     pipeline.set("http/key", "${file:client.key}").feed(&[record(1, 1)]);
     assert_eq!(endpoint.accepted(), [("1".to_owned(), 1)]);
 }
@@ -198,7 +198,7 @@ fn every_mistake_in_its_configuration_is_named_and_no_secret_is_shown() {
         .config("timeout", 10))
     .config("headers", json!({ "X-Token": "hunter2\nhunter2", "Idempotency-Key": "1" }))
     .set("limits/rate", "fast");
-    let refusal = pipeline.command("validate {}").expect(2, "6 mistakes").stderr;
+    let refusal = pipeline.command("validate {}").expect(2, "has 6 errors").stderr;
     for words in [
         "user and password",
         "must be POST",

@@ -1,13 +1,13 @@
-//! Moments as people type them.
+//! Parses times and durations as people type them.
 
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 const ABSOLUTE: &str =
-    "write a time with its zone, such as 2026-03-01T10:00:00Z, or a date, which starts at midnight UTC";
+    "write a time with its zone, such as 2026-03-01T10:00:00Z, or a date, which means midnight UTC";
 
-/// A time of day with no zone is refused, since a wrong guess would pass over hours of records.
+/// A time of day with no zone is an error, since a wrong guess would skip hours of records.
 pub fn absolute(text: &str) -> Result<Timestamp, &'static str> {
     let text = text.trim().to_uppercase().replace('/', "-").replace(" UTC", "Z").replace(" +", "+");
     let day =
@@ -15,12 +15,15 @@ pub fn absolute(text: &str) -> Result<Timestamp, &'static str> {
     text.parse().ok().or_else(day).ok_or(ABSOLUTE)
 }
 
-/// The same, or a length of time before now.
+/// A duration with its unit, such as `90m`. A day is 24 hours.
+pub(crate) fn duration(text: &str) -> Option<SignedDuration> {
+    let span: Span = text.trim().to_lowercase().parse().ok()?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
+}
+
+/// A time as in [`absolute`], or a duration before now.
 pub fn absolute_or_ago(text: &str) -> Result<Timestamp, String> {
-    let ago = || {
-        let span: Span = text.trim().to_lowercase().parse().ok()?;
-        Timestamp::now().checked_sub(span.abs().to_duration(SpanRelativeTo::days_are_24_hours()).ok()?).ok()
-    };
+    let ago = || Timestamp::now().checked_sub(duration(text)?.abs()).ok();
     absolute(text).ok().or_else(ago).ok_or_else(|| format!("{ABSOLUTE}, or how long ago, such as 90m"))
 }
 
@@ -29,7 +32,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spellings_give_one_moment_or_a_refusal() {
+    fn each_spelling_gives_the_same_time_or_an_error() {
         for text in [
             "2026-03-01",
             "2026/03/01",

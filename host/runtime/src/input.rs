@@ -27,7 +27,7 @@ pub struct Lines {
 
 impl Lines {
     pub fn open(path: &Path, contract: &Contract) -> Result<Self, StartupError> {
-        let refuse = |why: &dyn std::fmt::Display| StartupError(format!("{}: {why}", path.display()));
+        let refuse = |why: &dyn std::fmt::Display| StartupError::file(path, why);
         if let Some(selector) =
             contract.identifying().find(|selector| matches!(selector, Selector::Key(_) | Selector::Header(_)))
         {

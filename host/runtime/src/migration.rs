@@ -53,5 +53,5 @@ pub async fn warn_if_due(config: &Config) {
 }
 
 fn connection(config: &Config, access: Access) -> Result<Connection, Failure> {
-    config.connection(access).map_err(|refusal| Failure::new(Cause::InvalidConfig, refusal.0))
+    config.connection(access).map_err(|refusal| Failure::new(Cause::InvalidConfig, refusal.to_string()))
 }

@@ -51,7 +51,7 @@ impl Tls {
         let mut ceiling = Mode::VerifyFull;
         for (name, value) in parameters.drain(..) {
             let word = normalise(&value);
- let path = Some(folder.join(&value));
+            let path = Some(folder.join(&value));
             match (normalise(&name).as_str(), word.as_str()) {
                 ("requiressl", "false") => mode = mode.max(Some(Mode::Prefer)),
                 ("sslmode" | "ssl" | "tls" | "requiressl", _) => {
@@ -87,7 +87,7 @@ impl Tls {
             return Err("`verify-ca` needs `sslrootcert`, or any public site's certificate would pass; otherwise use `verify-full`".into());
         }
         let identity = certificate.zip(key).map(|(certificate, key)| IdentityFiles { certificate, key });
-Ok(Self { mode, ca, identity })
+        Ok(Self { mode, ca, identity })
     }
 
     /// Reads the files that the URL names.

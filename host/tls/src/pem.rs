@@ -101,7 +101,9 @@ mod tests {
         let expected = identity(&chain, key.as_bytes()).unwrap();
         let parsed = PKey::private_key_from_pem(key.as_bytes()).unwrap();
         let traditional = parsed.ec_key().unwrap().private_key_to_pem().unwrap();
-        for form in [key.replace('\n', "\r\n").into_bytes(), format!("{chain}{key}").into_bytes(), traditional] {
+        for form in
+            [key.replace('\n', "\r\n").into_bytes(), format!("{chain}{key}").into_bytes(), traditional]
+        {
             assert!(identity(&chain, &form).unwrap() == expected);
         }
 

@@ -16,9 +16,10 @@ mod runtime;
 mod sandbox;
 mod trap;
 
-pub use keylane_tls::Tls;
-pub use self::http::{Recorder, Sent};
 pub use call::{Database, NoDatabase};
 pub use instance::Instance;
+pub use keylane_tls::Tls;
 pub use plugin::{Compiled, Limits, LoadError, Plugin};
 pub use runtime::{MAX_PLUGIN_BYTES, Runtime};
+
+pub use self::http::{Recorder, Sent};

@@ -1,265 +1,225 @@
-//! Reads one mapping of a pipeline's file, noting each mistake and going on.
+//! Fills serde structs from a YAML tree, and collects every error with its line.
 //!
-//! No message quotes a value, since any value may be a secret.
+//! serde stops at the first error. So the reader records the error, marks the node that caused it as invalid, and
+//! starts again. An invalid node is read as if it were absent, so its field gets the default. Each pass marks one more
+//! node, and [`MAX_ERRORS`] bounds the passes.
+
+mod deserializer;
+mod expand;
+#[cfg(test)]
+mod tests;
+mod values;
+pub mod yaml;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
-use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::marker::PhantomData;
+use std::path::Path;
+use std::ptr;
+use std::rc::Rc;
 
-use bytesize::ByteSize;
-use jiff::{Span, SpanRelativeTo};
+use serde::de::DeserializeOwned;
 
-use super::expand::Expander;
-use super::schema::Shape;
-use super::yaml::{Kind, Node};
-use super::{ConfigError, MAX_MISTAKES};
+pub use self::expand::Variables;
+use self::expand::{ExpandError, Expander};
+pub use self::values::{Entries, JsonText};
+use self::yaml::{Kind, Node};
+use crate::error::{ConfigError, ConfigErrorKind, MAX_ERRORS};
+
+/// An unknown key within this many edits of a known key is taken to be a typo of that key.
+const MAX_TYPO_EDITS: usize = 2;
+
+static ABSENT: Node = Node { line: 0, kind: Kind::Null };
+
+/// A node's address identifies it, since the tree doesn't change while it is read.
+type NodeId = *const Node;
 
 pub struct Reader<'a> {
-    pub expander: Expander<'a>,
-    pub mistakes: RefCell<Vec<ConfigError>>,
-    /// What each key that was asked for takes, by its whole name. The JSON Schema is made from this.
-    pub shapes: RefCell<BTreeMap<String, Shape>>,
+    document: &'a Node,
+    expander: Expander<'a>,
+    /// Each value is expanded once, so that a later pass reads no file again.
+    expanded: RefCell<HashMap<NodeId, Rc<str>>>,
+    invalid: RefCell<HashSet<NodeId>>,
+    errors: RefCell<Vec<ConfigError>>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(expander: Expander<'a>) -> Self {
-        Self { expander, mistakes: RefCell::default(), shapes: RefCell::default() }
+    /// The path in a `${file:…}` starts at `folder`.
+    pub fn new(document: &'a Node, folder: &'a Path, variables: Variables<'a>) -> Self {
+        Self {
+            document,
+            expander: Expander::new(folder, variables),
+            expanded: RefCell::default(),
+            invalid: RefCell::default(),
+            errors: RefCell::default(),
+        }
     }
 
-    fn has_given_up(&self) -> bool {
-        self.mistakes.borrow().len() >= MAX_MISTAKES
+    pub fn deserialize<T: DeserializeOwned + Default>(&self) -> T {
+        let root = self.root();
+        if !root.is_mapping() {
+            root.report(ConfigErrorKind::NotAPipeline);
+            return T::default();
+        }
+        while !self.has_too_many_errors() && !root.is_invalid() {
+            if let Ok(value) = root.read(PhantomData::<T>) {
+                return value;
+            }
+        }
+        T::default()
     }
 
-    fn expand(&self, text: &str) -> Result<String, String> {
-        if self.has_given_up() { Err(String::new()) } else { self.expander.expand(text) }
+    pub fn root(&self) -> Cursor<'_> {
+        let node = self.document;
+        Cursor { reader: self, key: "".into(), node, line: node.line, parent_is_mapping: true }
+    }
+
+    pub fn take_errors(&self) -> Vec<ConfigError> {
+        self.errors.take()
+    }
+
+    fn has_too_many_errors(&self) -> bool {
+        self.errors.borrow().len() >= MAX_ERRORS
     }
 }
 
-/// Keys match in any letter case. Those that were never asked for are reported when it is dropped.
-pub struct Section<'a> {
+/// Points at one key of the file, which may be absent. Rules that involve several keys report their errors through it.
+#[derive(Clone)]
+pub struct Cursor<'a> {
     reader: &'a Reader<'a>,
-    /// Such as `source.`, or empty at the top.
-    prefix: String,
-    pub line: usize,
-    unread: Vec<(String, Node)>,
-    known: Vec<&'static str>,
+    /// The whole path, such as `source.format`. A list's items have the list's path.
+    key: Rc<str>,
+    node: &'a Node,
+    /// For an absent key, the line of the nearest section that is present.
+    line: usize,
+    /// False below a section that was written as a single value or a list.
+    parent_is_mapping: bool,
 }
 
-impl<'a> Section<'a> {
-    pub fn new(reader: &'a Reader<'a>, name: &str, node: Node) -> Self {
-        let prefix = if name.is_empty() { String::new() } else { format!("{name}.") };
-        let mut section = Self { reader, prefix, line: node.line, unread: Vec::new(), known: Vec::new() };
-        match node.kind {
-            Kind::Map(entries) => section.unread = entries,
-            Kind::Null => {}
-            _ if name.is_empty() => section
-                .note(node.line, "a pipeline is a mapping, with `name`, `source`, `store` and `plugin`"),
-            _ => section.note(node.line, format!("`{name}` must be a mapping of keys to values")),
-        }
-        section
-    }
-
-    pub fn section(&mut self, key: &'static str) -> Self {
-        self.expect(key, Shape::Section);
-        let node = self.take(key).unwrap_or(Node { line: self.line, kind: Kind::Null });
-        Self::new(self.reader, &format!("{}{key}", self.prefix), node)
-    }
-
-    /// The same, where one value or a list stands for a mapping with only its `main` key.
-    pub fn section_or(&mut self, key: &'static str, main: &str) -> Self {
-        self.expect(key, Shape::SectionOrList);
-        let is_short = |(name, node): &&mut (String, Node)| {
-            name.eq_ignore_ascii_case(key) && matches!(node.kind, Kind::Scalar { .. } | Kind::List(_))
-        };
-        if let Some((_, node)) = self.unread.iter_mut().find(is_short) {
-            node.kind = Kind::Map(vec![(main.to_owned(), node.clone())]);
-        }
-        self.section(key)
-    }
-
-    /// Notes the key's absence, with an `example` of its value.
-    pub fn require(&mut self, key: &'static str, example: &str) -> &mut Self {
-        if self.line_of(key).is_none() {
-            self.note(
-                self.line,
-                format!("`{}{key}` is missing; add a line such as `{key}: {example}`", self.prefix),
-            );
-        }
-        self
-    }
-
-    pub fn line_of(&self, key: &str) -> Option<usize> {
-        let is_set = |(name, node): &&(String, Node)| name.eq_ignore_ascii_case(key) && !node.is_empty();
-        self.unread.iter().find(is_set).map(|(_, node)| node.line)
-    }
-
-    /// Accepts these keys without reading them.
-    pub fn skip(&mut self, keys: &[&'static str]) {
-        keys.iter().for_each(|key| drop(self.take(key)));
-    }
-
-    pub fn parse<T, E: Display>(
-        &mut self,
-        key: &'static str,
-        parse: impl FnOnce(&str) -> Result<T, E>,
-    ) -> Option<T> {
-        self.expect(key, Shape::Text);
-        let node = self.take(key)?;
-        self.scalar(key, &node, parse)
-    }
-
-    /// One value alone counts as a list.
-    pub fn list<T, E: Display>(&mut self, key: &'static str, parse: impl Fn(&str) -> Result<T, E>) -> Vec<T> {
-        self.expect(key, Shape::List);
-        match self.take(key) {
-            Some(Node { kind: Kind::List(items), .. }) => {
-                items.iter().filter_map(|item| self.scalar(key, item, &parse)).collect()
-            }
-            other => other.and_then(|node| self.scalar(key, &node, parse)).into_iter().collect(),
+impl<'a> Cursor<'a> {
+    /// `name` matches in any letter case.
+    pub fn child(&self, name: &str) -> Self {
+        match self.node.get(name) {
+            Some(node) => self.entry(name, node),
+            None => Self { line: self.line, ..self.entry(name, &ABSENT) },
         }
     }
 
-    /// All of its entries, for a mapping whose keys are not keylane's.
-    pub fn entries<T, E: Display>(mut self, parse: impl Fn(&str, &str) -> Result<T, E>) -> Vec<T> {
-        let entries = std::mem::take(&mut self.unread);
-        entries.iter().filter_map(|(key, node)| self.scalar(key, node, |value| parse(key, value))).collect()
+    pub fn line(&self) -> usize {
+        self.line
     }
 
-    pub fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&str, T)]) -> Option<T> {
-        let words: Vec<String> = choices.iter().map(|(word, _)| (*word).to_owned()).collect();
-        self.expect(key, Shape::Choice(words.clone()));
-        self.parse(key, |given| {
-            let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(given.trim()));
-            chosen.map(|(_, choice)| *choice).ok_or_else(|| format!("it must be one of {}", words.join(", ")))
-        })
+    /// The keys of this mapping as they were written, each with its line.
+    pub fn key_lines(&self) -> Vec<(String, usize)> {
+        self.node.entries().iter().map(|(name, node)| (name.clone(), node.line)).collect()
     }
 
-    pub fn flag(&mut self, key: &'static str) -> Option<bool> {
-        self.expect(key, Shape::Flag);
-        self.choice(key, &[("true", true), ("false", false), ("yes", true), ("no", false)])
+    /// Whether the file gives this key a value, valid or not.
+    pub fn is_set(&self) -> bool {
+        !self.node.is_empty()
     }
 
-    pub fn number(&mut self, key: &'static str, range: RangeInclusive<u32>) -> Option<u32> {
-        self.expect(key, Shape::Number(range.clone()));
-        let wanted = format!("a whole number from {} to {}", range.start(), range.end());
-        self.within(key, range, &wanted, |text| text.replace('_', "").parse().ok())
+    /// Reports an error if this section doesn't set `name`.
+    pub fn require(&self, name: &str, example: &str) {
+        self.require_key(name, Some(format!("{name}: {example}")));
     }
 
-    /// In bytes, though the range is in MiB.
-    pub fn size(&mut self, key: &'static str, mebibytes: RangeInclusive<usize>) -> Option<usize> {
-        let (low, high) = mebibytes.into_inner();
-        let wanted = format!("a size from {low}MiB to {high}MiB");
-        self.within(key, low << 20..=high << 20, &wanted, |text| {
-            text.parse::<ByteSize>().ok()?.as_u64().try_into().ok()
-        })
+    /// Reports an error in this key's value. `reason` must not quote the value.
+    pub fn reject(&self, reason: impl Display) {
+        self.report(ConfigErrorKind::InvalidValue { key: self.key.to_string(), reason: reason.to_string() });
     }
 
-    /// `wanted` says the range in words.
-    pub fn duration(
-        &mut self,
-        key: &'static str,
-        range: RangeInclusive<Duration>,
-        wanted: &str,
-    ) -> Option<Duration> {
-        self.within(key, range, &format!("a time {wanted}, with its unit"), |text| {
-            let span: Span = text.to_lowercase().parse().ok()?;
-            span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
-        })
+    /// Returns the value of `result`, or reports its error as an error in this key's value.
+    pub fn check<T>(&self, result: Result<T, impl Display>) -> Option<T> {
+        result.map_err(|reason| self.reject(reason)).ok()
     }
 
-    /// The whole mapping as JSON, and the line of each of its keys.
-    pub fn into_json(mut self) -> (String, Vec<(String, usize)>) {
-        let entries = std::mem::take(&mut self.unread);
-        let lines = entries.iter().map(|(key, node)| (key.clone(), node.line)).collect();
-        (self.json(&Node { line: self.line, kind: Kind::Map(entries) }), lines)
-    }
-
-    pub fn note(&self, line: usize, message: impl Into<String>) {
-        if !self.reader.has_given_up() {
-            self.reader.mistakes.borrow_mut().push(ConfigError::new(line, message));
-        }
-    }
-
-    fn json(&self, node: &Node) -> String {
-        let string = |text: &str| serde_json::Value::from(text).to_string();
-        match &node.kind {
-            Kind::Null => "null".to_owned(),
-            Kind::Scalar { text, plain } => {
-                let text =
-                    self.reader.expand(text).map_err(|why| self.note(node.line, why)).unwrap_or_default();
-                match serde_json::from_str::<serde_json::Value>(&text) {
-                    // Passed on as written, so that no digit is lost.
-                    Ok(json) if *plain && (json.is_number() || json.is_boolean()) => text,
-                    _ => string(&text),
-                }
-            }
-            Kind::List(items) => {
-                format!("[{}]", items.iter().map(|item| self.json(item)).collect::<Vec<_>>().join(","))
-            }
-            Kind::Map(entries) => {
-                let entries =
-                    entries.iter().map(|(key, value)| format!("{}:{}", string(key), self.json(value)));
-                format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
-            }
-        }
-    }
-
-    fn within<T: PartialOrd>(
-        &mut self,
-        key: &'static str,
-        range: RangeInclusive<T>,
-        wanted: &str,
-        parse: fn(&str) -> Option<T>,
-    ) -> Option<T> {
-        self.parse(key, |text| {
-            parse(text.trim())
-                .filter(|value| range.contains(value))
-                .ok_or_else(|| format!("it must be {wanted}"))
-        })
-    }
-
-    fn scalar<T, E: Display>(
+    /// Converts each of this mapping's entries, and reports each error on its entry's line.
+    pub fn check_entries<T, U>(
         &self,
-        key: &str,
-        node: &Node,
-        parse: impl FnOnce(&str) -> Result<T, E>,
-    ) -> Option<T> {
-        let parsed = match &node.kind {
-            Kind::Scalar { text, .. } => {
-                self.reader.expand(text).and_then(|text| parse(&text).map_err(|why| why.to_string()))
+        Entries(entries): Entries<T>,
+        convert: impl Fn(&str, T) -> Result<U, String>,
+    ) -> Vec<U> {
+        let entries = entries.into_iter().take_while(|_| !self.reader.has_too_many_errors());
+        entries
+            .filter_map(|(name, value)| {
+                convert(&name, value).map_err(|reason| self.child(&name).reject(reason)).ok()
+            })
+            .collect()
+    }
+
+    /// Whether the key `name` of this section was not read as the user meant it: its value has an error, or its name
+    /// has a typo.
+    pub fn has_error(&self, name: &str) -> bool {
+        let child = self.child(name);
+        let is_about_child = |error: &ConfigError| match &error.kind {
+            ConfigErrorKind::InvalidValue { key, .. } => {
+                key.strip_prefix(&*child.key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             }
-            Kind::Null => Err("it has no value".to_owned()),
-            Kind::List(_) | Kind::Map(_) => Err("it must be one value, not a list or a mapping".to_owned()),
+            ConfigErrorKind::UnknownKey { key, .. } => {
+                !child.is_set() && edit_distance(key, &child.key) <= MAX_TYPO_EDITS
+            }
+            _ => false,
         };
-        parsed.map_err(|why| self.note(node.line, format!("`{}{key}`: {why}", self.prefix))).ok()
+        !child.parent_is_mapping || self.reader.errors.borrow().iter().any(is_about_child)
     }
 
-    /// The first that is said of a key is the most exact.
-    fn expect(&self, key: &str, shape: Shape) {
-        self.reader.shapes.borrow_mut().entry(format!("{}{key}", self.prefix)).or_insert(shape);
-    }
-
-    fn take(&mut self, key: &'static str) -> Option<Node> {
-        self.known.push(key);
-        let place = self.unread.iter().position(|(name, _)| name.eq_ignore_ascii_case(key))?;
-        Some(self.unread.remove(place).1).filter(|node| !node.is_empty())
-    }
-}
-
-impl Drop for Section<'_> {
-    fn drop(&mut self) {
-        for (key, node) in self.unread.iter().take(MAX_MISTAKES) {
-            let hint = nearest(key, &self.known)
-                .map(|known| format!("; did you mean `{known}`?"))
-                .unwrap_or_default();
-            self.note(node.line, format!("unknown key `{}{key}`{hint}", self.prefix));
+    fn require_key(&self, name: &str, example: Option<String>) {
+        let child = self.child(name);
+        // A section that is not a mapping already has an error.
+        if !child.is_set() && child.parent_is_mapping {
+            self.report(ConfigErrorKind::MissingKey { key: child.key.to_string(), example });
         }
     }
+
+    fn report(&self, kind: ConfigErrorKind) {
+        if !self.reader.has_too_many_errors() {
+            self.reader.errors.borrow_mut().push(ConfigError { line: self.line, kind });
+        }
+    }
+
+    fn entry(&self, name: &str, node: &'a Node) -> Self {
+        let key = if self.key.is_empty() { name.into() } else { format!("{}.{name}", self.key).into() };
+        Self { key, parent_is_mapping: self.parent_is_mapping && self.is_mapping(), ..self.item(node) }
+    }
+
+    fn item(&self, node: &'a Node) -> Self {
+        Self { node, line: node.line, ..self.clone() }
+    }
+
+    /// An absent section counts as an empty mapping.
+    fn is_mapping(&self) -> bool {
+        matches!(self.node.kind, Kind::Map(_)) || !self.is_set()
+    }
+
+    fn is_invalid(&self) -> bool {
+        self.reader.invalid.borrow().contains(&ptr::from_ref(self.node))
+    }
+
+    fn mark_invalid(&self) {
+        self.reader.invalid.borrow_mut().insert(self.node);
+    }
+
+    /// Expands `text`, which is this node's.
+    fn expand(&self, text: &str) -> Result<Rc<str>, ExpandError> {
+        let mut expanded = self.reader.expanded.borrow_mut();
+        if let Some(text) = expanded.get(&ptr::from_ref(self.node)) {
+            return Ok(Rc::clone(text));
+        }
+        let text: Rc<str> = self.reader.expander.expand(text)?.into();
+        expanded.insert(self.node, Rc::clone(&text));
+        Ok(text)
+    }
 }
 
+/// The name in `known` that is most like `word`.
 pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
-    let word: String = word.to_lowercase().chars().take(100).collect();
-    known.iter().copied().min_by_key(|known| strsim::damerau_levenshtein(known, &word))
+    known.iter().copied().min_by_key(|known| edit_distance(word, known))
+}
+
+fn edit_distance(word: &str, known: &str) -> usize {
+    // The time grows with the length, and a key can be as long as the file.
+    let word: String = word.chars().take(100).collect();
+    strsim::damerau_levenshtein(known, &word.to_lowercase())
 }

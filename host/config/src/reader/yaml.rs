@@ -1,18 +1,18 @@
-//! YAML as a tree in which every node knows its line.
+//! Parses YAML into a tree in which every node has its line number.
 
 use std::collections::HashMap;
 
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
-use super::ConfigError;
+use crate::error::{ConfigError, YamlError};
 
 const MAX_DEPTH: usize = 32;
 
-/// Counted with aliases expanded, since a few of them can stand for gigabytes.
+/// The limit on the tree's size. It counts each alias in full, since a few nested aliases can expand to gigabytes.
 pub const MAX_EXPANDED_BYTES: usize = 8 << 20;
 
-/// Inside `[…]` and `{…}` YAML would take the punctuation of `${A:-b,c}` for its own, so the parser
-/// gets these noncharacters in its place.
+/// Inside `[…]` and `{…}`, the parser would read the punctuation of `${A:-b,c}` as YAML syntax. So that punctuation
+/// is replaced with these Unicode noncharacters before parsing, and restored afterwards.
 const MASKS: [(char, &str); 3] = [('{', "\u{fdd0}"), ('}', "\u{fdd1}"), (',', "\u{fdd2}")];
 
 #[derive(Clone, Debug)]
@@ -24,23 +24,56 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub enum Kind {
     Null,
-    /// Only a `plain` one, with no quotes, can be a number or a boolean.
+    /// A scalar is `plain` if it has no quotes. Only a plain scalar becomes a number or a boolean in JSON.
     Scalar {
         text: String,
         plain: bool,
     },
     List(Vec<Node>),
-    /// Each value has its key's line.
+    /// Each value has the line of its key.
     Map(Vec<(String, Node)>),
 }
 
 impl Node {
-    /// Whether it is as good as absent.
+    /// A null or an empty list means the same as an absent key.
     pub fn is_empty(&self) -> bool {
         matches!(&self.kind, Kind::Null) || matches!(&self.kind, Kind::List(items) if items.is_empty())
     }
 
-    /// How many levels there are below it.
+    /// A node that is not a mapping has no entries.
+    pub fn entries(&self) -> &[(String, Self)] {
+        if let Kind::Map(entries) = &self.kind { entries } else { &[] }
+    }
+
+    /// The value of the key `name`, in any letter case.
+    pub fn get(&self, name: &str) -> Option<&Self> {
+        self.entries().iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    /// Removes the value at `path`, such as `store.url`.
+    pub fn clear(&mut self, path: &str) {
+        if let Some(node) = self.at_path(path) {
+            node.kind = Kind::Null;
+        }
+    }
+
+    /// If `path` has a scalar or a list, replaces that value with the mapping `{ key: value }`.
+    pub fn wrap_in_mapping(&mut self, path: &str, key: &str) {
+        if let Some(node) =
+            self.at_path(path).filter(|node| !node.is_empty() && !matches!(node.kind, Kind::Map(_)))
+        {
+            node.kind = Kind::Map(vec![(key.to_owned(), node.clone())]);
+        }
+    }
+
+    fn at_path(&mut self, path: &str) -> Option<&mut Self> {
+        path.split('.').try_fold(self, |node, name| {
+            let Kind::Map(entries) = &mut node.kind else { return None };
+            entries.iter_mut().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        })
+    }
+
+    /// The number of levels below this node.
     fn height(&self) -> usize {
         let below = match &self.kind {
             Kind::List(items) => items.iter().map(Self::height).max(),
@@ -54,7 +87,7 @@ impl Node {
 pub fn parse(text: &str) -> Result<Node, ConfigError> {
     let masked = mask(text.strip_prefix('\u{feff}').unwrap_or(text));
     let mut builder =
-        Builder { events: Parser::new_from_str(&masked), anchors: HashMap::new(), bytes: 0, anchored: 0 };
+        Builder { events: Parser::new_from_str(&masked), anchors: HashMap::new(), bytes: 0, anchor_bytes: 0 };
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
@@ -65,11 +98,9 @@ pub fn parse(text: &str) -> Result<Node, ConfigError> {
     }
     documents.retain(|document| !document.is_empty());
     match documents.as_slice() {
-        [] => Err(ConfigError::new(1, "the file is empty")),
+        [] => Err(YamlError::Empty.at(1)),
         [_] => Ok(documents.remove(0)),
-        [_, second, ..] => {
-            Err(ConfigError::new(second.line, "a file holds one pipeline; put this one in a file of its own"))
-        }
+        [_, second, ..] => Err(YamlError::SecondDocument.at(second.line)),
     }
 }
 
@@ -77,28 +108,25 @@ struct Builder<'a> {
     events: Parser<'a, saphyr_parser::StrInput<'a>>,
     /// Each anchored node, and its size.
     anchors: HashMap<usize, (Node, usize)>,
+    /// The size of the tree so far.
     bytes: usize,
     /// The size of the copies in `anchors`.
-    anchored: usize,
+    anchor_bytes: usize,
 }
 
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, usize), ConfigError> {
         match self.events.next_event() {
             Some(Ok((event, span))) => Ok((event, span.start.line())),
-            Some(Err(error)) => {
-                let hint =
-                    "YAML is indented with spaces, and a value with [, {, # or `: ` in it needs quotes";
-                Err(ConfigError::new(error.marker().line(), format!("not YAML: {}. {hint}", error.info())))
-            }
+            Some(Err(error)) => Err(YamlError::Syntax(error.info().to_owned()).at(error.marker().line())),
             None => Ok((Event::StreamEnd, 0)),
         }
     }
 
     fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Node, ConfigError> {
         let before = self.bytes;
-        self.spend(size_of::<Node>(), line)?;
-        let too_deep = || Err(ConfigError::new(line, format!("nested deeper than {MAX_DEPTH} levels")));
+        self.count_bytes(size_of::<Node>(), line)?;
+        let too_deep = || Err(YamlError::TooDeep { levels: MAX_DEPTH }.at(line));
         let (kind, anchor) = match event {
             _ if depth > MAX_DEPTH => return too_deep(),
             Event::Scalar(text, ScalarStyle::Plain, anchor, _)
@@ -107,24 +135,24 @@ impl<'a> Builder<'a> {
                 (Kind::Null, anchor)
             }
             Event::Scalar(text, style, anchor, _) => {
-                self.spend(text.len(), line)?;
+                self.count_bytes(text.len(), line)?;
                 (Kind::Scalar { text: unmask(&text), plain: style == ScalarStyle::Plain }, anchor)
             }
             Event::SequenceStart(anchor, _) => (Kind::List(self.children(depth)?), anchor),
             Event::MappingStart(anchor, _) => (Kind::Map(entries(self.children(depth)?)?), anchor),
             Event::Alias(anchor) if let Some((node, bytes)) = self.anchors.get(&anchor).cloned() => {
-                self.spend(bytes, line)?;
+                self.count_bytes(bytes, line)?;
                 if depth + node.height() > MAX_DEPTH {
                     return too_deep();
                 }
                 (node.kind, 0)
             }
-            _ => return Err(ConfigError::new(line, "an alias can't be inside its own anchor")),
+            _ => return Err(YamlError::RecursiveAlias.at(line)),
         };
         let node = Node { line, kind };
         if anchor != 0 {
-            self.anchored += self.bytes - before;
-            self.spend(0, line)?;
+            self.anchor_bytes += self.bytes - before;
+            self.count_bytes(0, line)?;
             self.anchors.insert(anchor, (node.clone(), self.bytes - before));
         }
         Ok(node)
@@ -140,28 +168,27 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn spend(&mut self, bytes: usize, line: usize) -> Result<(), ConfigError> {
+    fn count_bytes(&mut self, bytes: usize, line: usize) -> Result<(), ConfigError> {
         self.bytes += bytes;
-        if self.bytes + self.anchored > MAX_EXPANDED_BYTES {
-            return Err(ConfigError::new(
-                line,
-                format!("the file expands to more than {} MiB", MAX_EXPANDED_BYTES >> 20),
-            ));
+        if self.bytes + self.anchor_bytes > MAX_EXPANDED_BYTES {
+            return Err(YamlError::TooLarge { mebibytes: MAX_EXPANDED_BYTES >> 20 }.at(line));
         }
         Ok(())
     }
 }
 
-/// Pairs a mapping's keys and values. `<<` merges in another mapping, whose entries give way.
+/// Pairs a mapping's keys and values. `<<` merges in the entries of another mapping, unless this one has their keys.
 fn entries(children: Vec<Node>) -> Result<Vec<(String, Node)>, ConfigError> {
-    let (mut entries, mut merged, mut lines) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut entries = Vec::new();
+    let mut merged = Vec::new();
+    let mut lines = HashMap::new();
     let mut children = children.into_iter();
     while let (Some(Node { line, kind: key }), Some(value)) = (children.next(), children.next()) {
         let Kind::Scalar { text: name, .. } = key else {
-            return Err(ConfigError::new(line, "a key must be text"));
+            return Err(YamlError::KeyIsNotText.at(line));
         };
-        if let Some(first) = lines.insert(name.to_lowercase(), line) {
-            return Err(ConfigError::new(line, format!("`{name}` is already set on line {first}")));
+        if let Some(first_line) = lines.insert(name.to_lowercase(), line) {
+            return Err(YamlError::DuplicateKey { key: name, first_line }.at(line));
         }
         match value.kind {
             Kind::Map(more) if name == "<<" => merged = more,
@@ -173,25 +200,28 @@ fn entries(children: Vec<Node>) -> Result<Vec<(String, Node)>, ConfigError> {
 }
 
 fn mask(text: &str) -> String {
-    let (mut masked, mut rest) = (String::with_capacity(text.len()), text);
-    while let Some(start) = rest.find("${") {
-        // Except in a default, a quote ends it: the punctuation after a string such as "$${" is YAML's.
+    let mut masked = String::with_capacity(text.len());
+    let mut remaining = text;
+    while let Some(start) = remaining.find("${") {
+        // Outside a default, a quote ends the reference: the punctuation after a string such as "$${" is YAML syntax.
         let mut in_default = false;
-        let is_last = |&(at, mark): &(usize, char)| {
-            in_default |= rest[start + at..].starts_with(":-");
-            matches!(mark, '}' | '\n') || (matches!(mark, '"' | '\'') && !in_default)
+        let is_last = |&(at, character): &(usize, char)| {
+            in_default |= remaining[start + at..].starts_with(":-");
+            matches!(character, '}' | '\n') || (matches!(character, '"' | '\'') && !in_default)
         };
-        let end = rest[start..].char_indices().find(is_last).map_or(rest.len(), |(at, _)| start + at + 1);
-        masked += &rest[..start];
-        masked +=
-            &MASKS.iter().fold(rest[start..end].to_owned(), |text, (mark, mask)| text.replace(*mark, mask));
-        rest = &rest[end..];
+        let end =
+            remaining[start..].char_indices().find(is_last).map_or(remaining.len(), |(at, _)| start + at + 1);
+        masked += &remaining[..start];
+        masked += &MASKS
+            .iter()
+            .fold(remaining[start..end].to_owned(), |text, (character, mask)| text.replace(*character, mask));
+        remaining = &remaining[end..];
     }
-    masked + rest
+    masked + remaining
 }
 
 fn unmask(text: &str) -> String {
-    MASKS.iter().fold(text.to_owned(), |text, (mark, mask)| text.replace(mask, &mark.to_string()))
+    MASKS.iter().fold(text.to_owned(), |text, (character, mask)| text.replace(mask, &character.to_string()))
 }
 
 #[cfg(test)]
@@ -232,7 +262,7 @@ mod tests {
         }
 
         #[test]
-        fn any_text_gives_a_tree_or_a_mistake_on_one_of_its_lines(
+        fn any_text_gives_a_tree_or_an_error_on_one_of_its_lines(
             text in r#"([\[\]{},"'#|>?!é\t\n]|: |- |  |a|&a |\*a|<<|---|\$\{){0,24}"#
         ) {
             if let Err(ConfigError { line, .. }) = parse(&text) {

@@ -1,24 +1,21 @@
-//! `source.filter`: selectors, each with the values that it must find, or with `not` those that it mustn't.
+//! `source.filter`: each key is a selector, and its value lists what the selector must find, or must not find.
 
 use keylane_core::contract::filter::{Condition, Filter};
 use keylane_core::value::json::Json;
 
-use super::section::Section;
+use crate::reader::{Cursor, Entries, JsonText};
 
-pub(super) fn read(source: &mut Section<'_>) -> Filter {
-    let (text, lines) = source.section("filter").into_json();
-    let json = Json::parse(text.as_bytes()).unwrap_or(Json::Null);
-    let read = |(selector, line): (String, usize)| {
-        let condition = condition(&selector, json.field(&selector)?);
-        condition.map_err(|why| source.note(line, format!("`source.filter`: {why}"))).ok()
-    };
-    Filter(lines.into_iter().filter_map(read).collect())
+const EXPECTED: &str = "expected a value, a list of values, or `{ not: … }` around a value or a list";
+
+pub fn build(section: &Cursor<'_>, entries: Entries<JsonText>) -> Filter {
+    Filter(section.check_entries(entries, condition))
 }
 
-fn condition(selector: &str, wanted: &Json<'_>) -> Result<Condition, String> {
-    let (wanted, excludes) = match wanted.fields() {
+fn condition(selector: &str, JsonText(json): JsonText) -> Result<Condition, String> {
+    let written = Json::parse(json.as_bytes()).map_err(|_| EXPECTED)?;
+    let (wanted, excludes) = match written.fields() {
         [(word, values)] if word.eq_ignore_ascii_case("not") => (values, true),
-        _ => (wanted, false),
+        _ => (&written, false),
     };
     let values = if let Json::Array { items, .. } = wanted { items } else { std::slice::from_ref(wanted) };
     let value = |value: &Json<'_>| match value {
@@ -26,8 +23,6 @@ fn condition(selector: &str, wanted: &Json<'_>) -> Result<Condition, String> {
         scalar => Some(Some(scalar.canonical_text().ok()?.into_owned())),
     };
     let values: Option<Vec<_>> = values.iter().map(value).collect();
-    let values = values.filter(|values| excludes || !values.is_empty()).ok_or_else(|| {
-        format!("`{selector}` takes a value, a list of values, or `{{ not: … }}` around those")
-    })?;
+    let values = values.filter(|values| excludes || !values.is_empty()).ok_or(EXPECTED)?;
     Ok(Condition { selector: selector.parse()?, values, excludes })
 }

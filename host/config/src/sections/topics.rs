@@ -4,13 +4,13 @@ use std::fmt;
 
 use regex_lite::Regex;
 
-use super::section::Section;
+use crate::syntax::Syntax;
 
 #[derive(Clone, Debug)]
 pub enum Topics {
-    /// In order, and each once.
+    /// Sorted, with no duplicates.
     Named(Vec<String>),
-    /// As it was written, and so that it matches whole names, as Kafka Connect's `topics.regex` does.
+    /// The pattern as it was written, and compiled to match whole names, as Kafka Connect's `topics.regex` does.
     Matching(String, Regex),
 }
 
@@ -21,28 +21,13 @@ impl Default for Topics {
 }
 
 impl Topics {
-    pub(super) fn read(section: &mut Section<'_>) -> Self {
-        let Some(line) = section.line_of("topic_pattern") else {
-            section.skip(&["topic_pattern"]);
-            let mut names =
-                section.require("topics", "[user-events]").list("topics", |text| super::name(text, 249));
-            names.sort();
-            names.dedup();
-            return Self::Named(names);
-        };
-        if section.line_of("topics").is_some() {
-            section.note(line, "set `source.topics` or `source.topic_pattern`, and not both");
-        }
-        section.skip(&["topics"]);
-        let pattern = |text: &str| {
-            let whole = Regex::new(text.trim()).and_then(|pattern| Regex::new(&format!("^(?:{pattern})$")));
-            (whole.map(|whole| Self::Matching(text.trim().to_owned(), whole)))
-                .map_err(|error| format!(r"it must be a regular expression, such as 'shop\..*': {error}"))
-        };
-        section.parse("topic_pattern", pattern).unwrap_or_default()
+    pub(super) fn named(mut names: Vec<String>) -> Self {
+        names.sort();
+        names.dedup();
+        Self::Named(names)
     }
 
-    /// No pattern takes in the topics that Kafka and Debezium keep for themselves, whose names start with `__`.
+    /// The internal topics of Kafka and Debezium start with `__`. They match only a pattern that has `__` too.
     pub fn include(&self, topic: &str) -> bool {
         match self {
             Self::Named(names) => names.iter().any(|name| name == topic),
@@ -69,3 +54,18 @@ impl PartialEq for Topics {
 }
 
 impl Eq for Topics {}
+
+pub(super) struct TopicPattern;
+
+impl Syntax for TopicPattern {
+    type Value = Topics;
+
+    fn parse(text: &str) -> Result<Topics, String> {
+        let text = text.trim();
+        // The pattern is compiled alone first, so that an unbalanced `)` can't close the group around it.
+        let whole_name = Regex::new(text).and_then(|pattern| Regex::new(&format!("^(?:{pattern})$")));
+        whole_name
+            .map(|whole_name| Topics::Matching(text.to_owned(), whole_name))
+            .map_err(|error| format!(r"expected a regular expression, such as 'shop\..*': {error}"))
+    }
+}

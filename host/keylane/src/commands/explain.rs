@@ -15,7 +15,7 @@ pub async fn run(path: &Path, words: &[String], json: bool) -> anyhow::Result<()
     let mut connection = config.connection(Access::Inspect)?;
     let Some(registration) = connection.pipelines().registration(&config.name).await? else {
         let (name, store) = (&config.name, config.store()?);
-        return Err(StartupError(format!(
+        return Err(StartupError::Precondition(format!(
             "nothing has landed, since `{name}` has never run on {store}, or its guard was reset"
         ))
         .into());
@@ -24,7 +24,7 @@ pub async fn run(path: &Path, words: &[String], json: bool) -> anyhow::Result<()
     let keys = match words.iter().map(|word| Key::parse(word, parts)).collect() {
         Ok(keys) => keys,
         Err(_) if words.len() == parts => vec![Key::new(words)],
-        Err(why) => return Err(StartupError(format!("{why}, or give {parts} arguments")).into()),
+        Err(why) => return Err(StartupError::Usage(format!("{why}, or give {parts} arguments")).into()),
     };
     for (place, key) in keys.iter().enumerate() {
         let explanation = explain(&mut connection, &registration, path, key).await?;

@@ -16,7 +16,7 @@ pub async fn reset(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
          Its running instances stop, and a record that is read again will be applied again.\nGo on?"
     );
     if !yes && !console::confirm(&question)? {
-        return Err(StartupError("nothing was reset; answer yes, or pass --yes".into()).into());
+        return Err(StartupError::Usage("nothing was reset; answer yes, or pass --yes".into()).into());
     }
     let forgotten = config.connection(Access::Write)?.pipelines().reset(name).await?;
     match json {

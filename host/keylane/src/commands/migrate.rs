@@ -14,7 +14,7 @@ pub async fn run(Migrate { pipeline, print, yes }: Migrate, json: bool) -> anyho
     let config = Config::read(&pipeline_file(&pipeline)?, &[Part::Store])?.checked()?;
     let name = &config.name;
     let store = config.store()?;
-    let refuse = |failure: Failure| StartupError(format!("{}: {failure}", config.path.display()));
+    let refuse = |failure: Failure| StartupError::check(&config.path, failure);
     let plan = config.connection(Access::Inspect)?.schema().plan_migration().await;
     let Migration { from, statements, .. } = plan.map_err(refuse)?;
 
@@ -28,7 +28,7 @@ pub async fn run(Migrate { pipeline, print, yes }: Migrate, json: bool) -> anyho
             ),
         };
         if !yes && !console::confirm(&question)? {
-            return Err(StartupError("nothing was migrated; answer yes, or pass --yes".into()).into());
+            return Err(StartupError::Usage("nothing was migrated; answer yes, or pass --yes".into()).into());
         }
         let migrated = migration::apply(&config).await;
         migrated.map_err(|failure| anyhow!("{failure}. Run the command again to go on from here"))?;

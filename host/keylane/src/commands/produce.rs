@@ -18,12 +18,12 @@ pub async fn run(path: &Path, file: &Path, topic: Option<String>, json: bool) ->
     let topic = match (topic, &pipeline.config.source.topics) {
         (None, Topics::Named(names)) if let [only] = &names[..] => only.clone(),
         (Some(topic), topics) if topics.include(&topic) => topic,
-        (_, topics) => bail!(StartupError(format!("with --topic, choose one of {topics}"))),
+        (_, topics) => bail!(StartupError::Usage(format!("with --topic, choose one of {topics}"))),
     };
     // A bad line is found before anything is sent, unless the input is a pipe and can be read only once.
     if file.is_file() {
         for_each_line(&pipeline, file, |_, _| Ok(()))
-            .map_err(|error| StartupError(format!("{error:#}; nothing was sent")))?;
+            .map_err(|error| StartupError::Usage(format!("{error:#}; nothing was sent")))?;
     }
     let producer = Producer::new(&pipeline.config.source)?;
     let sent = for_each_line(&pipeline, file, |key, value| producer.send(&topic, key, value));

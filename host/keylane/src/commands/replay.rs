@@ -19,19 +19,21 @@ pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> 
     let pipeline = Arc::new(Pipeline::load(&pipeline, &[Part::Kafka, Part::Store, Part::Plugin]).await?);
     let (name, mode) = (&pipeline.config.name, pipeline.plugin.contract().mode);
     if mode != Mode::Latest {
-        bail!(StartupError(format!(
+        bail!(StartupError::Precondition(format!(
             "replay is for mode `latest`, in which a record is a whole state. In `{}` each record is an event, and \
              applying it again would repeat its effect",
             mode.name()
         )));
     }
     if to.is_some_and(|to| to < from) {
-        bail!(StartupError("--to is before --from".into()));
+        bail!(StartupError::Usage("--to is before --from".into()));
     }
     let feed = Feed::Replay(Window { from, to, dry_run });
     pipeline.check(&feed).instrument(pipeline.span()).await.map_err(|failure| pipeline.refusal(&failure))?;
     if pipeline.config.connection(Access::Inspect)?.pipelines().registration(name).await?.is_none() {
-        bail!(StartupError(format!("`{name}` has never run on this store, so no record is current")));
+        bail!(StartupError::Precondition(format!(
+            "`{name}` has never run on this store, so no record is current"
+        )));
     }
 
     let shutdown = shutdown_on_signal()?;

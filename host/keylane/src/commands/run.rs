@@ -33,7 +33,7 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
         Pipeline::load_all(&arguments.pipelines, parts).await?.into_iter().map(Arc::new).collect();
     pipelines.sort_by(|a, b| a.config.name.cmp(&b.config.name));
     if pipelines.len() > 1 && arguments.input.as_deref() == Some(Path::new("-")) {
-        return Err(StartupError("only one pipeline can read standard input".into()).into());
+        return Err(StartupError::Usage("only one pipeline can read standard input".into()).into());
     }
     let with_feed = |pipeline: &Arc<Pipeline>| {
         let feed = match &arguments.input {

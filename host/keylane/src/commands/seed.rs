@@ -28,12 +28,12 @@ pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
     let pipeline = Pipeline::load_ungranted(config).await?;
     let (name, contract, refuse) =
         (&pipeline.config.name, pipeline.plugin.contract(), |failure| pipeline.refusal(&failure));
-    let source = source(&pipeline, arguments).map_err(StartupError)?;
+    let source = source(&pipeline, arguments).map_err(StartupError::Precondition)?;
 
     // The table is read before the contract is saved, so that a mistake leaves nothing behind.
     let (first_page, _) =
         pipeline.config.connection(Access::Inspect)?.seed_page(&source, &Vec::new()).await.map_err(refuse)?;
-    highest(contract, first_page).map_err(StartupError)?;
+    highest(contract, first_page).map_err(StartupError::Precondition)?;
     let mut connection = pipeline.config.connection(Access::Write)?;
     let registration = connection.pipelines().register(name, &contract.to_stored()).await?;
     pipeline.check_terms(&registration).map_err(refuse)?;

@@ -55,7 +55,7 @@ type Shared = axum::extract::State<Arc<Site>>;
 impl Admin {
     /// A port alone is on loopback.
     pub fn bind(text: &str) -> Result<Self, StartupError> {
-        let refuse = |why: &dyn std::fmt::Display| StartupError(format!("--admin {text}: {why}"));
+        let refuse = |why: &dyn std::fmt::Display| StartupError::Setup(format!("--admin {text}: {why}"));
         let whole = text
             .trim_start_matches(':')
             .parse::<u16>()

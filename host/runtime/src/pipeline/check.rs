@@ -86,7 +86,9 @@ impl Pipeline {
     }
 
     pub(super) fn connection(&self, access: Access) -> Result<Connection, Failure> {
-        self.config.connection(access).map_err(|refusal| Failure::new(Cause::InvalidConfig, refusal.0))
+        self.config
+            .connection(access)
+            .map_err(|refusal| Failure::new(Cause::InvalidConfig, refusal.to_string()))
     }
 }
 

@@ -29,17 +29,17 @@ impl Pipeline {
                 Ok(new)
                     if let Some(old) = pipelines.iter().find(|old| old.config.name == new.config.name) =>
                 {
-                    let (first, name) = (old.config.path.display(), &new.config.name);
-                    refusals.push(format!(
-                        "{first} and {} are both named `{name}`, and would share guard rows",
-                        file.display()
-                    ));
+                    refusals.push(StartupError::DuplicateName {
+                        name: new.config.name.clone(),
+                        first: old.config.path.clone(),
+                        second: file,
+                    });
                 }
                 Ok(pipeline) => pipelines.push(pipeline),
-                Err(StartupError(why)) => refusals.push(why),
+                Err(error) => refusals.push(error),
             }
         }
-        if refusals.is_empty() { Ok(pipelines) } else { Err(StartupError(refusals.join("\n"))) }
+        StartupError::all(refusals).map(|()| pipelines)
     }
 
     pub async fn load(path: &Path, parts: &[Part]) -> Result<Self, StartupError> {
@@ -64,19 +64,19 @@ impl Pipeline {
     }
 
     async fn with_plugin(mut config: Config, files: &mut Watched) -> Result<Self, StartupError> {
-        let Some(settings) = &config.plugin else { return Err(config.refusal()) };
+        let Some(settings) = &config.plugin else { return Err(config.startup_error()) };
         match load_plugin(runtime()?, &config, settings, files).await {
             Ok((plugin, decoder)) => {
                 let registry = config.source.registry.clone().map(Registry::new).transpose();
                 let registry =
-                    registry.map_err(|error| StartupError(format!("can't set up TLS: {error}")))?;
+                    registry.map_err(|error| StartupError::Setup(format!("can't set up TLS: {error}")))?;
                 let (decoding, monitor) =
                     (Decoding::new(decoder, registry), Arc::new(Monitor::new(&config.name)));
                 Ok(Self { config, plugin, decoding, monitor, files: files.clone() })
             }
             Err(mistakes) => {
-                config.mistakes.extend(mistakes);
-                Err(config.refusal())
+                config.file_errors.extend(mistakes);
+                Err(config.startup_error())
             }
         }
     }
@@ -90,7 +90,7 @@ impl Pipeline {
             && !self.config.allow.allows_all(needs)
         {
             let why = format!("it needs more than is granted. If you trust it, add:\n{}", allow_lines(needs));
-            self.config.mistakes.push(settings.blame(&why));
+            self.config.file_errors.push(settings.error(&why));
         }
         Ok(Self { config: self.config.checked()?, ..self })
     }
@@ -106,7 +106,7 @@ async fn load_plugin(
     settings: &PluginConfig,
     files: &mut Watched,
 ) -> Result<(Plugin, Decoder), Vec<ConfigError>> {
-    let refuse = |why: String| vec![settings.blame(&why)];
+    let refuse = |why: String| vec![settings.error(&why)];
     let wasm = match bundled(&settings.name) {
         Some(wasm) => wasm.to_vec(),
         None => {
@@ -121,7 +121,7 @@ async fn load_plugin(
         }
     };
     let compiled = Compiled::new(runtime, wasm).await.map_err(|error| refuse(error.to_string()))?;
-    let plugin = Plugin::load(compiled, settings.json.clone(), config.limits.plugin, &config.tls)
+    let plugin = Plugin::load(compiled, settings.json.clone(), config.limits.plugin(), &config.tls)
         .await
         .map_err(|error| match error {
             LoadError::Unusable(why) => refuse(why),
@@ -129,17 +129,15 @@ async fn load_plugin(
                 refuse("it refuses its configuration".into())
             }
             LoadError::Misconfigured(problems) => {
-                problems.into_iter().map(|problem| settings.locate(problem)).collect()
+                problems.into_iter().map(|problem| settings.setting_error(problem)).collect()
             }
         })?;
     let decoder = Decoder::new(config.source.decoding.clone(), plugin.contract().clone());
     match decoder {
         Ok(decoder) => Ok((plugin, decoder)),
         // It would blame the default that stands in for a mistyped format.
-        Err(_) if ["source.format", "source.key_format"].iter().any(|key| config.is_mistaken(key)) => {
-            Err(Vec::new())
-        }
-        Err(problem) => Err(vec![settings.locate(problem)]),
+        Err(_) if config.has_invalid_format() => Err(Vec::new()),
+        Err(problem) => Err(vec![settings.setting_error(problem)]),
     }
 }
 
@@ -161,7 +159,7 @@ pub fn runtime() -> Result<&'static Arc<Runtime>, StartupError> {
         let cached = cache_folder().and_then(|folder| Runtime::new(Some(&folder)).ok());
         cached.map_or_else(|| Runtime::new(None), Ok).map(Arc::new)
     });
-    RUNTIME.as_ref().map_err(|error| StartupError(error.to_string()))
+    RUNTIME.as_ref().map_err(|error| StartupError::Setup(error.to_string()))
 }
 
 /// The cache holds native code, so it is used only if nobody else can get into it.

@@ -77,7 +77,7 @@ impl Pipeline {
     }
 
     pub fn refusal(&self, failure: &Failure) -> StartupError {
-        StartupError(format!("{}: {failure}", self.config.path.display()))
+        StartupError::check(&self.config.path, failure.clone())
     }
 
     /// Runs until the feed ends, `shutdown` comes, or something needs an operator. Unless it has

@@ -98,7 +98,7 @@ impl Running {
                 tracing::warn!("unfinished calls will be repeated once their leases end: {failure}");
             }
         };
-        let patience = shift.pipeline.config.limits.plugin.call_timeout + STOP_GRACE;
+        let patience = shift.pipeline.config.limits.call_timeout + STOP_GRACE;
         if tokio::time::timeout(patience, async { tokio::join!(reading, working) }).await.is_err() {
             tracing::warn!("stopping without waiting longer; unfinished records will be read again");
         }

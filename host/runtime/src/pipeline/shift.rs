@@ -47,7 +47,7 @@ impl PluginGeneration {
         };
         let (sizing, lease) = (
             Sizing::of(config, contract, running.replay.is_some()),
-            config.limits.plugin.call_timeout + LEASE_MARGIN,
+            config.limits.call_timeout + LEASE_MARGIN,
         );
         Ok(Arc::new(Self {
             running: Arc::clone(running),

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use http_body_util::BodyExt;
 use hyper_tls::HttpsConnector;
-use keylane_tls::Tls;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{self as pooled};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use keylane_tls::Tls;
 use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 use super::Recorder;

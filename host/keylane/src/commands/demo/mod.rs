@@ -31,7 +31,7 @@ pub async fn run(keep: Option<PathBuf>, watch: Option<&str>, json: bool) -> anyh
     let folder = keep.as_deref().unwrap_or(temporary.path());
     if keep.is_some() {
         std::fs::create_dir(folder)
-            .map_err(|error| StartupError(format!("can't create {}: {error}", folder.display())))?;
+            .map_err(|error| StartupError::Setup(format!("can't create {}: {error}", folder.display())))?;
     }
     let (file, events) = (folder.join("pipeline.yaml"), folder.join("events.jsonl"));
     std::fs::write(&file, PIPELINE)?;

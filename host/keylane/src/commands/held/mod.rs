@@ -30,7 +30,8 @@ impl Selected {
         let mut connection = config.connection(Access::Inspect)?;
         let registration = connection.pipelines().registration(&config.name).await?;
         let parts = registration.as_ref().map_or(1, |saved| saved.contract.key.len());
-        let key = selection.key.map(|text| Key::parse(&text, parts).map_err(StartupError)).transpose()?;
+        let key =
+            selection.key.map(|text| Key::parse(&text, parts).map_err(StartupError::Usage)).transpose()?;
         Ok(Self {
             config,
             connection,

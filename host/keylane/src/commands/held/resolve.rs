@@ -14,7 +14,7 @@ use crate::console;
 
 pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bool) -> anyhow::Result<()> {
     if selection.key.is_none() && selection.reason.is_none() && selection.row.is_none() && !selection.all {
-        return Err(StartupError("say which records, with --key, --reason or --all".into()).into());
+        return Err(StartupError::Usage("say which records, with --key, --reason or --all".into()).into());
     }
     let mut selected = Selected::open(path, selection).await?;
     // All are chosen first. Otherwise a record that one order sets free, and that then fails, could get the next.
@@ -39,7 +39,7 @@ pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bo
         (&selected.config.name, selected.config.connection(Access::Write)?, 0);
     for (order, rows) in orders {
         let refusal = || {
-            StartupError(format!(
+            StartupError::Precondition(format!(
                 "the guard of `{name}` was reset; run the pipeline once, and then this command"
             ))
         };

@@ -54,7 +54,7 @@ async fn load_alone(
     };
     let compiled = Compiled::new(pipeline::runtime()?, wasm).await.map_err(|error| refuse(file, error))?;
     let settings = config.clone().unwrap_or_else(|| "{}".into());
-    match Plugin::load(compiled.clone(), settings, Limits::DEFAULT_PLUGIN, &Tls::default()).await {
+    match Plugin::load(compiled.clone(), settings, Limits::default().plugin(), &Tls::default()).await {
         Ok(plugin) => Ok((compiled, Some(plugin.contract().clone()))),
         Err(LoadError::Unusable(why)) => Err(refuse(file, why)),
         Err(LoadError::Misconfigured(problems)) => {

@@ -24,5 +24,5 @@ fn stale_project(config: &Config) -> Option<PathBuf> {
 }
 
 fn refuse(path: &Path, why: impl std::fmt::Display) -> StartupError {
-    StartupError(format!("{}: {why:#}", path.display()))
+    StartupError::file(path, why)
 }

@@ -27,10 +27,10 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
             Ok(stamps) if store.is_ok() => pipeline.check_offsets(stamps).await,
             other => other.map(drop),
         };
-        let errors: Vec<String> = [store, kafka, registry]
+        let errors: Vec<StartupError> = [store, kafka, registry]
             .into_iter()
             .filter_map(Result::err)
-            .map(|failure| pipeline.refusal(&failure).0)
+            .map(|failure| pipeline.refusal(&failure))
             .collect();
         let warnings = match errors.is_empty() {
             true => source_warnings(&pipeline).instrument(pipeline.span()).await,
@@ -39,7 +39,7 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
         let (name, terms) = (&pipeline.config.name, pipeline.plugin.contract().to_stored());
         if json {
             console::print(
-                json!({ "pipeline": name, "valid": errors.is_empty(), "errors": errors, "warnings": warnings, "contract": terms }),
+                json!({ "pipeline": name, "valid": errors.is_empty(), "errors": errors.iter().map(ToString::to_string).collect::<Vec<_>>(), "warnings": warnings, "contract": terms }),
             )?;
         } else if errors.is_empty() {
             let (key, version) = (terms.key.join(", "), terms.version.join(", "));
@@ -50,5 +50,5 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
         }
         refusals.extend(errors);
     }
-    if refusals.is_empty() { Ok(()) } else { Err(StartupError(refusals.join("\n")).into()) }
+    Ok(StartupError::all(refusals)?)
 }

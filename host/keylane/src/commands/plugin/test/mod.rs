@@ -87,7 +87,8 @@ async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> an
     let beside = config.path.clone();
     let pipeline = Pipeline::load_ungranted(config).await?.granted()?;
     let input = input.unwrap_or_else(|| beside.with_file_name("events.jsonl"));
-    let sample = Sample::read(&input, &pipeline).map_err(|error| StartupError(format!("{error:#}")))?;
+    let sample =
+        Sample::read(&input, &pipeline).map_err(|error| StartupError::Usage(format!("{error:#}")))?;
     let [for_sqlite, for_all] = SCHEMAS.map(|name| beside.with_file_name(name));
     let file = if for_sqlite.exists() { for_sqlite } else { for_all };
     let schema = match config::read_text(&file) {
@@ -100,7 +101,7 @@ async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> an
             Ok(error) => format!("{}: {error}", file.display()),
             Err(error) => format!("{error:#}"),
         };
-        StartupError(format!(
+        StartupError::Usage(format!(
             "{why}\nThe test runs on SQLite, with the tables of {}.",
             SCHEMAS.join(" or else ")
         ))

@@ -114,7 +114,7 @@ impl Stage {
 fn connect(pipeline: &Pipeline, file: &Path) -> anyhow::Result<Connection> {
     let address =
         Address::parse(&format!("sqlite://{}", file.display()), Path::new("")).map_err(|why| anyhow!(why))?;
-    Ok(Connection::new(address, Access::Scratch, pipeline.config.limits.plugin.call_timeout))
+    Ok(Connection::new(address, Access::Scratch, pipeline.config.limits.call_timeout))
 }
 
 struct Run<'a> {

@@ -1,0 +1,26 @@
+//! The section `allow`.
+
+use keylane_core::contract::Grants;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::syntax::{List, Text};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AllowSection {
+    /// Tables, as `name` or `schema.name`. A `*` matches any text.
+    #[serde(with = "List::<Text>")]
+    tables: Vec<String>,
+    /// HTTP servers, as `host:port` or `host`.
+    #[serde(with = "List::<Text>")]
+    hosts: Vec<String>,
+    /// Whether the plugin may run its own SQL statements.
+    raw_sql: bool,
+}
+
+impl From<AllowSection> for Grants {
+    fn from(AllowSection { tables, hosts, raw_sql }: AllowSection) -> Self {
+        Self { tables, hosts, raw_sql }
+    }
+}

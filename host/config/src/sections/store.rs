@@ -1,0 +1,34 @@
+//! The section `store`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use keylane_store::Address;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::reader::Cursor;
+use crate::syntax::{DAY, One, Period, SECOND};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StoreSection {
+    /// The database: `mysql://user:password@host:3306/database`, `postgres://…` or `sqlite://state.db`.
+    url: Option<String>,
+    /// How long mode `every` keeps receipts. The default is 14d.
+    #[serde(with = "One::<Period<SECOND, { 3_650 * DAY }>>")]
+    pub keep_receipts: Duration,
+}
+
+impl Default for StoreSection {
+    fn default() -> Self {
+        Self { url: None, keep_receipts: Duration::from_millis(14 * DAY) }
+    }
+}
+
+impl StoreSection {
+    /// Relative paths in the URL start at `folder`.
+    pub fn address(&self, section: &Cursor<'_>, folder: &Path) -> Option<Address> {
+        section.child("url").check(Address::parse(self.url.as_ref()?, folder))
+    }
+}
