@@ -27,7 +27,7 @@ fn a_group_that_lost_its_offsets_goes_on_from_the_store(server: Server) {
         topic.send(events(first..first + 2));
         pipeline = pipeline.set("source/start", start);
         let run = pipeline.command("run {} --until-caught-up --json");
-        assert_eq!(run.expect(0, &format!("going on from {first}")).outcomes(), "2 applied");
+        assert_eq!(run.expect(0, &format!("continuing from {first}")).outcomes(), "2 applied");
     }
     assert_eq!(topic.committed(), [10]);
 }

@@ -93,7 +93,7 @@ fn records_in_the_buffer_outlive_their_topic_and_their_offsets_are_not_committed
     });
 
     topic.recreate(1);
-    instance.process.await_log("is of a re-created topic");
+    instance.process.await_log("belongs to a re-created topic");
     blocker.run("COMMIT");
     until("they are applied", || count(&database) == 50);
     assert_eq!(instance.process.terminate().outcomes(), "45 applied");

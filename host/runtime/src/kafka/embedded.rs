@@ -4,7 +4,7 @@ use anyhow::Context;
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseProducer, Producer};
 
-use super::ffi;
+use super::client::ffi;
 
 pub struct EmbeddedBroker {
     pub address: String,

@@ -6,7 +6,7 @@ use keylane_store::{Access, Connection, Registration, Transaction};
 use keylane_wasm::{Database, Instance, Plugin};
 
 use super::Pipeline;
-use crate::kafka::{self, CommitEpoch, Observer, Survey};
+use crate::kafka::{CommitEpoch, KnownEpochs, Observer, Survey};
 
 /// A transaction, as a plugin sees it.
 pub(super) struct Sql<'a, 'b>(pub &'a mut Transaction<'b>);
@@ -32,7 +32,7 @@ impl Pipeline {
     /// A topic that is missing is a mistake if `must_exist`, and otherwise something to wait for.
     /// Returns the stamps of the group's commits.
     pub async fn check_kafka(&self, must_exist: bool) -> Result<Vec<CommitEpoch>, Failure> {
-        let Survey { missing, stamps } = self.survey().await?;
+        let Survey { missing, commit_epochs: stamps } = self.survey().await?;
         for topic in missing {
             if must_exist {
                 return Err(Failure::new(Cause::TopicMissing, topic));
@@ -62,7 +62,7 @@ impl Pipeline {
         let (mut connection, name) = (self.connection(Access::Inspect)?, &self.config.name);
         let Some(mut known) = connection.pipelines().inherited_epochs(name).await? else { return Ok(()) };
         known.extend(connection.pipelines().registration(name).await?.map(|saved| saved.epoch));
-        kafka::check_stamps(stamps, &known)
+        KnownEpochs(known).check(stamps)
     }
 
     pub(super) async fn survey(&self) -> Result<Survey, Failure> {

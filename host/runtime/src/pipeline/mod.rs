@@ -139,10 +139,10 @@ impl Pipeline {
         let (name, own) = (&self.config.name, registration.epoch);
         let mut inherited = connection.pipelines().inherited_epochs(name).await?;
         if inherited.is_none() && matches!(feed, Feed::Kafka { .. }) {
-            let epochs: Vec<_> = self.survey().await?.stamps.iter().map(|stamp| stamp.epoch).collect();
+            let epochs: Vec<_> = self.survey().await?.commit_epochs.iter().map(|stamp| stamp.epoch).collect();
             connection.pipelines().inherit_epochs(name, &epochs).await?;
             inherited = connection.pipelines().inherited_epochs(name).await?;
         }
-        Ok((registration, KnownEpochs { own, known: inherited.into_iter().flatten().chain([own]).collect() }))
+        Ok((registration, KnownEpochs(inherited.into_iter().flatten().chain([own]).collect())))
     }
 }

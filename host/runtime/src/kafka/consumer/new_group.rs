@@ -6,19 +6,21 @@ use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::diagnosis::is_denial;
 use super::inspection::leaderless;
-use super::{Observer, REQUEST_TIMEOUT, SavedOffsets, topics};
+use super::saved_offsets::SavedOffsets;
+use crate::kafka::client::diagnosis::is_denial;
+use crate::kafka::client::{REQUEST_TIMEOUT, topics};
+use crate::kafka::observer::Observer;
 
-/// Commits that place for all partitions at once. Those that appear later then start at their
-/// beginnings, as they must for no record to be lost.
-pub(super) fn place_new_group(source: &Source, saved: &SavedOffsets) -> Result<(), Failure> {
+/// Commits the start of all partitions at once. A partition that appears later then starts at its beginning,
+/// so that none of its records is lost.
+pub(super) fn commit_start(source: &Source, saved: &SavedOffsets) -> Result<(), Failure> {
     if source.start == Start::Earliest {
         return Ok(());
     }
     let observer = Observer::new(source)?;
-    let layout = observer.layout()?;
-    let partitions = layout.partitions();
+    let metadata = observer.metadata()?;
+    let partitions = metadata.partitions();
     if partitions.count() == 0 || has_offsets(&observer.commits(&partitions)?) || !saved.load()?.is_empty() {
         return Ok(());
     }
@@ -29,17 +31,20 @@ pub(super) fn place_new_group(source: &Source, saved: &SavedOffsets) -> Result<(
                 "the group `{}` has no offsets, and this pipeline has not saved any since its store was migrated. \
              If the offsets have expired or were deleted, `source.start` could skip records.\n  \
              To read all that Kafka has, set `source.start: earliest`.\n  \
-             To start elsewhere, reset the group's offsets to that place with Kafka's tools",
+             To start elsewhere, reset the group's offsets to that position with Kafka's tools",
                 source.group
             ),
         ));
     }
-    if let Some(why) = leaderless(&layout, |_| true) {
-        return Err(Failure::new(Cause::KafkaUnavailable, format!("can't place the new group: {why}")));
+    if let Some(reason) = leaderless(&metadata, |_| true) {
+        return Err(Failure::new(
+            Cause::KafkaUnavailable,
+            format!("can't commit the start of the new group: {reason}"),
+        ));
     }
     let starts = starts(&observer, &partitions)?;
     match observer.client.commit(&starts, CommitMode::Sync) {
-        // Another instance has joined, having been here first.
+        // Another instance has already committed the start and joined the group.
         Err(KafkaError::ConsumerCommit(RDKafkaErrorCode::UnknownMemberId)) => Ok(()),
         other => other.map_err(failure),
     }
@@ -47,15 +52,19 @@ pub(super) fn place_new_group(source: &Source, saved: &SavedOffsets) -> Result<(
 
 fn starts(observer: &Observer, partitions: &TopicPartitionList) -> Result<TopicPartitionList, Failure> {
     let source = &observer.source;
-    let edges = |edge| topics::edges(&observer.client, partitions, edge, REQUEST_TIMEOUT).map_err(failure);
-    // The ends are read first, so that a message which arrives meanwhile is not passed over.
-    let (otherwise, wanted) = match &source.start {
-        Start::Earliest | Start::Latest => (edges(Offset::End)?, TopicPartitionList::new()),
-        Start::Time(time) => (edges(Offset::End)?, edges(Offset::Offset(time.as_millisecond().max(0)))?),
+    let list_offsets = |position| {
+        topics::list_offsets(&observer.client, partitions, position, REQUEST_TIMEOUT).map_err(failure)
+    };
+    // The end offsets are read first, so that a message that arrives between the two requests is not skipped.
+    let (defaults, wanted) = match &source.start {
+        Start::Earliest | Start::Latest => (list_offsets(Offset::End)?, TopicPartitionList::new()),
+        Start::Time(time) => {
+            (list_offsets(Offset::End)?, list_offsets(Offset::Offset(time.as_millisecond().max(0)))?)
+        }
         Start::Group(group) => {
-            let theirs =
+            let other_commits =
                 Observer::new(&Source { group: group.clone(), ..source.clone() })?.commits(partitions)?;
-            if !has_offsets(&theirs) {
+            if !has_offsets(&other_commits) {
                 return Err(Failure::new(
                     Cause::InvalidConfig,
                     format!(
@@ -64,11 +73,11 @@ fn starts(observer: &Observer, partitions: &TopicPartitionList) -> Result<TopicP
                     ),
                 ));
             }
-            (edges(Offset::Beginning)?, theirs)
+            (list_offsets(Offset::Beginning)?, other_commits)
         }
     };
     let mut starts = TopicPartitionList::new();
-    for element in otherwise.elements() {
+    for element in defaults.elements() {
         let start = topics::offset_of(&wanted, element.topic(), element.partition())
             .map_or(element.offset(), Offset::Offset);
         starts.add_partition_offset(element.topic(), element.partition(), start).map_err(failure)?;
@@ -77,10 +86,10 @@ fn starts(observer: &Observer, partitions: &TopicPartitionList) -> Result<TopicP
 }
 
 fn failure(error: KafkaError) -> Failure {
-    let why = format!("can't place the new group: {error}");
+    let reason = format!("can't commit the start of the new group: {error}");
     match error.rdkafka_error_code().is_some_and(is_denial) {
-        true => Failure::new(Cause::KafkaAccessDenied, why),
-        false => Failure::new(Cause::KafkaUnavailable, why),
+        true => Failure::new(Cause::KafkaAccessDenied, reason),
+        false => Failure::new(Cause::KafkaUnavailable, reason),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Questions about topics and offsets.
+//! Requests for topic names and offsets.
 
 use std::time::{Duration, Instant};
 
@@ -8,62 +8,62 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::REQUEST_TIMEOUT;
-use super::describe::Layout;
+use super::metadata::TopicMetadata;
 
-/// In order. For a pattern, those that exist now.
-pub(super) fn names<C: ConsumerContext>(
+/// The configured topic names or, for a pattern, the sorted names of the topics that match now.
+pub fn names<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     topics: &Topics,
-    patience: Duration,
+    timeout: Duration,
 ) -> KafkaResult<Vec<String>> {
     if let Topics::Named(names) = topics {
         return Ok(names.clone());
     }
-    let all = consumer.fetch_metadata(None, patience)?;
+    let all = consumer.fetch_metadata(None, timeout)?;
     let mut names: Vec<String> = all.topics().iter().map(|topic| topic.name().to_owned()).collect();
     names.retain(|name| topics.include(name));
     names.sort();
     Ok(names)
 }
 
-/// A sentence for each of `topics` that doesn't exist.
-pub(super) fn missing(topics: &Topics, layout: &Layout) -> Vec<String> {
+/// An error message for each of `topics` that doesn't exist.
+pub fn missing(topics: &Topics, metadata: &TopicMetadata) -> Vec<String> {
     match topics {
-        Topics::Named(_) => layout.missing.iter().map(|topic| no_such_topic(topic)).collect(),
-        Topics::Matching(pattern, _) if layout.topics.is_empty() => {
+        Topics::Named(_) => metadata.missing.iter().map(|topic| no_such_topic(topic)).collect(),
+        Topics::Matching(pattern, _) if metadata.topics.is_empty() => {
             vec![format!("a topic whose whole name matches `{pattern}` doesn't exist")]
         }
         Topics::Matching(..) => Vec::new(),
     }
 }
 
-pub(super) fn no_such_topic(topic: &str) -> String {
+pub fn no_such_topic(topic: &str) -> String {
     format!("the topic `{topic}` doesn't exist")
 }
 
-/// Where each of `partitions` begins, ends for a reader of committed transactions, or reaches a time.
-pub(super) fn edges<C: ConsumerContext>(
+/// Each partition's offset at `position`: its beginning, its last stable offset, or a timestamp.
+pub fn list_offsets<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     partitions: &TopicPartitionList,
-    edge: Offset,
-    patience: Duration,
+    position: Offset,
+    timeout: Duration,
 ) -> KafkaResult<TopicPartitionList> {
     if partitions.count() == 0 {
         return Ok(TopicPartitionList::new());
     }
     let mut asked = partitions.clone();
-    asked.set_all_offsets(edge)?;
-    complete(consumer.offsets_for_times(asked, patience)?)
+    asked.set_all_offsets(position)?;
+    complete(consumer.offsets_for_times(asked, timeout)?)
 }
 
-pub(super) fn committed<C: ConsumerContext>(
+pub fn committed<C: ConsumerContext>(
     consumer: &BaseConsumer<C>,
     partitions: &TopicPartitionList,
 ) -> KafkaResult<TopicPartitionList> {
     if partitions.count() == 0 {
         return Ok(TopicPartitionList::new());
     }
-    // A cluster's first group waits for its coordinator to be set up.
+    // The first group of a cluster has to wait until its coordinator is set up.
     let deadline = Instant::now() + REQUEST_TIMEOUT;
     loop {
         use RDKafkaErrorCode::{CoordinatorLoadInProgress, CoordinatorNotAvailable, NotCoordinator};
@@ -85,7 +85,7 @@ fn complete(answer: TopicPartitionList) -> KafkaResult<TopicPartitionList> {
     Ok(answer)
 }
 
-pub(super) fn offset_of(list: &TopicPartitionList, topic: &str, partition: i32) -> Option<i64> {
+pub fn offset_of(list: &TopicPartitionList, topic: &str, partition: i32) -> Option<i64> {
     if let Offset::Offset(offset) = list.find_partition(topic, partition)?.offset() {
         Some(offset)
     } else {

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_char};
 use std::time::Duration;
 
@@ -10,98 +10,67 @@ use rdkafka::client::Client;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::types::{RDKafkaAdminOp, RDKafkaRespErr};
-use rdkafka::{ClientContext, TopicPartitionList, bindings as c};
+use rdkafka::{ClientContext, bindings as c};
 
-use super::position::PartitionName;
-use super::topic_ids::TopicId;
+use super::metadata::{Topic, TopicMetadata};
+use super::partition::{PartitionName, TopicId};
 
-const FIRST_TRY: Duration = Duration::from_secs(1);
+const FIRST_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Some topics, as a broker has described them.
-#[derive(Default)]
-pub struct Layout {
-    pub(super) topics: BTreeMap<String, Topic>,
-    pub(super) missing: Vec<String>,
-}
-
-pub(super) struct Topic {
-    pub id: TopicId,
-    /// Each partition, and the broker that leads it if any does.
-    pub leaders: BTreeMap<i32, Option<i32>>,
-    /// False only if the broker was asked, and says that the ACLs deny it.
-    may_read: bool,
-}
-
-impl Layout {
-    pub(super) fn leaders(&self) -> impl Iterator<Item = (PartitionName, Option<i32>)> {
-        self.topics.iter().flat_map(|(name, topic)| {
-            topic.leaders.iter().map(|(number, leader)| (PartitionName::new(name, *number), *leader))
-        })
-    }
-
-    pub(super) fn partitions(&self) -> TopicPartitionList {
-        PartitionName::list(self.leaders().map(|(name, _)| name))
-    }
-
-    pub(super) fn partitions_with_leaders(&self) -> TopicPartitionList {
-        PartitionName::list(self.leaders().filter_map(|(name, leader)| leader.map(|_| name)))
-    }
-}
-
-/// This never creates a topic.
+/// Describes topics. The request never creates a topic.
 ///
-/// librdkafka asks only the broker that it last heard to be the controller, and doesn't look for another
-/// when that one dies. So a slow answer is given up on, and any broker is asked who the controller is.
-pub(super) fn topics(
+/// librdkafka sends the request only to the last known controller, and doesn't look for a new controller when
+/// that broker dies. So after a short timeout, this asks any broker for the controller and tries again.
+pub fn topics(
     consumer: &BaseConsumer<impl ConsumerContext>,
     names: impl IntoIterator<Item = impl AsRef<str>>,
-    patience: Duration,
-) -> KafkaResult<Layout> {
+    timeout: Duration,
+) -> KafkaResult<TopicMetadata> {
     let names: Vec<_> = names.into_iter().collect();
-    let ask = |patience| describe_topics(consumer.client(), &names, patience, false);
-    let first_try = patience.min(FIRST_TRY);
-    match (ask(first_try), names.first()) {
+    let ask = |timeout| describe_topics(consumer.client(), &names, timeout, false);
+    let first_timeout = timeout.min(FIRST_TIMEOUT);
+    match (ask(first_timeout), names.first()) {
         (
             Err(RDKafkaErrorCode::OperationTimedOut | RDKafkaErrorCode::BrokerTransportFailure),
             Some(topic),
         ) => {
-            consumer.fetch_metadata(Some(topic.as_ref()), patience - first_try)?;
-            ask(patience)
+            consumer.fetch_metadata(Some(topic.as_ref()), timeout - first_timeout)?;
+            ask(timeout)
         }
         (answer, _) => answer,
     }
     .map_err(KafkaError::MetadataFetch)
 }
 
-/// The topics among `names` whose records the ACLs deny to this client.
-pub(super) fn unreadable(
+/// The topics among `names` that the ACLs don't allow this client to read.
+pub fn unreadable(
     client: &Client<impl ClientContext>,
     names: impl IntoIterator<Item = impl AsRef<str>>,
-    patience: Duration,
+    timeout: Duration,
 ) -> KafkaResult<Vec<String>> {
-    let layout = describe_topics(client, names, patience, true).map_err(KafkaError::MetadataFetch)?;
-    Ok(layout.topics.into_iter().filter(|(_, topic)| !topic.may_read).map(|(name, _)| name).collect())
+    let metadata = describe_topics(client, names, timeout, true).map_err(KafkaError::MetadataFetch)?;
+    Ok(metadata.topics.into_iter().filter(|(_, topic)| !topic.may_read).map(|(name, _)| name).collect())
 }
 
 fn describe_topics(
     client: &Client<impl ClientContext>,
     names: impl IntoIterator<Item = impl AsRef<str>>,
-    patience: Duration,
+    timeout: Duration,
     with_acls: bool,
-) -> Result<Layout, RDKafkaErrorCode> {
+) -> Result<TopicMetadata, RDKafkaErrorCode> {
     let names: Result<BTreeSet<CString>, _> =
         names.into_iter().map(|name| CString::new(name.as_ref())).collect();
     let names = names.map_err(|_| RDKafkaErrorCode::InvalidTopic)?;
     let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
-    let mut layout = Layout::default();
+    let mut metadata = TopicMetadata::default();
     if names.is_empty() {
-        return Ok(layout);
+        return Ok(metadata);
     }
     // SAFETY: librdkafka copies the request's arguments, and descriptions are read only while their event lives.
     unsafe {
         let asked = c::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
         let asked = Owned(asked, c::rd_kafka_TopicCollection_destroy);
-        let event = request(client, patience, |options, queue| {
+        let event = request(client, timeout, |options, queue| {
             c::rd_kafka_AdminOptions_set_include_authorized_operations(options, with_acls.into());
             c::rd_kafka_DescribeTopics(client.native_ptr(), asked.0, options, queue);
         })?;
@@ -110,13 +79,13 @@ fn describe_topics(
         for &described in array(|count| c::rd_kafka_DescribeTopics_result_topics(result, count)) {
             let name = text(c::rd_kafka_TopicDescription_name(described));
             match failure(c::rd_kafka_TopicDescription_error(described)) {
-                Ok(()) => drop(layout.topics.insert(name, read_topic(described))),
-                Err(RDKafkaErrorCode::UnknownTopicOrPartition) => layout.missing.push(name),
+                Ok(()) => drop(metadata.topics.insert(name, read_topic(described))),
+                Err(RDKafkaErrorCode::UnknownTopicOrPartition) => metadata.missing.push(name),
                 Err(code) => return Err(code),
             }
         }
     }
-    Ok(layout)
+    Ok(metadata)
 }
 
 /// # Safety
@@ -144,17 +113,17 @@ unsafe fn read_topic(described: *const c::rd_kafka_TopicDescription_t) -> Topic 
     }
 }
 
-/// The partitions that the group's members have between them, or `None` while it is rebalancing.
-pub(super) fn assigned_in_group(
+/// The partitions that are assigned to any member of the group, or `None` during a rebalance.
+pub fn assigned_in_group(
     client: &Client<impl ClientContext>,
     group: &str,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Option<BTreeSet<PartitionName>>, RDKafkaErrorCode> {
     let group = CString::new(group).map_err(|_| RDKafkaErrorCode::InvalidGroupId)?;
     let mut assigned = BTreeSet::new();
     // SAFETY: librdkafka copies the request's arguments, and the description is read only while its event lives.
     unsafe {
-        let event = request(client, patience, |options, queue| {
+        let event = request(client, timeout, |options, queue| {
             let mut groups = [group.as_ptr()];
             c::rd_kafka_DescribeConsumerGroups(client.native_ptr(), groups.as_mut_ptr(), 1, options, queue);
         })?;
@@ -181,15 +150,15 @@ pub(super) fn assigned_in_group(
     Ok(Some(assigned))
 }
 
-/// Has `send` make an admin request with these options and this queue, and waits for the result.
+/// Calls `send` with the options and the queue for an admin request, and waits for the result.
 fn request(
     client: &Client<impl ClientContext>,
-    patience: Duration,
+    timeout: Duration,
     send: impl FnOnce(*mut c::rd_kafka_AdminOptions_t, *mut c::rd_kafka_queue_t),
 ) -> Result<Owned<c::rd_kafka_event_t>, RDKafkaErrorCode> {
     let handle = client.native_ptr();
-    let timeout = patience.as_millis() as i32;
-    let mut complaint = [0; 256];
+    let timeout = timeout.as_millis() as i32;
+    let mut error_text = [0; 256];
     // SAFETY: `client` outlives everything made here.
     unsafe {
         let queue = Owned(c::rd_kafka_queue_new(handle), c::rd_kafka_queue_destroy);
@@ -198,8 +167,8 @@ fn request(
         c::rd_kafka_AdminOptions_set_request_timeout(
             options.0,
             timeout,
-            complaint.as_mut_ptr(),
-            complaint.len(),
+            error_text.as_mut_ptr(),
+            error_text.len(),
         );
         send(options.0, queue.0);
 
@@ -216,11 +185,11 @@ fn request(
 
 /// # Safety
 ///
-/// `get` must return null, or as many elements as it says, which live as long as the slice is used.
+/// `get` must return null, or as many elements as it reports. They must live as long as the slice is used.
 unsafe fn array<'a, T>(get: impl FnOnce(*mut usize) -> *const T) -> &'a [T] {
     let mut count = 0;
     let first = get(&raw mut count);
-    // SAFETY: the caller's.
+    // SAFETY: the caller guarantees it.
     if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first, count) } }
 }
 
@@ -231,7 +200,7 @@ unsafe fn text(pointer: *const c_char) -> String {
     if pointer.is_null() {
         return String::new();
     }
-    // SAFETY: the caller's.
+    // SAFETY: the caller guarantees it.
     unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned()
 }
 
@@ -239,7 +208,7 @@ unsafe fn text(pointer: *const c_char) -> String {
 ///
 /// `error` must be null, or alive.
 unsafe fn failure(error: *const c::rd_kafka_error_t) -> Result<(), RDKafkaErrorCode> {
-    // SAFETY: the caller's.
+    // SAFETY: the caller guarantees it.
     if error.is_null() { Ok(()) } else { Err(unsafe { c::rd_kafka_error_code(error) }.into()) }
 }
 
@@ -249,7 +218,8 @@ struct Owned<T>(*mut T, unsafe extern "C" fn(*mut T));
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
         if !self.0.is_null() {
-            // SAFETY: it came from the constructor that goes with this function, and has no other owner.
+            // SAFETY: the pointer came from the constructor that matches this function, and has no other
+            // owner.
             unsafe { self.1(self.0) }
         }
     }

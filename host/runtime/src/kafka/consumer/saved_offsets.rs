@@ -1,26 +1,28 @@
-//! The store's copy of the group's offsets, for when Kafka has expired its own or somebody has deleted them.
+//! The store's copy of the group's offsets. It is used when Kafka's offsets have expired or were deleted.
 //!
-//! It is written beside the batches and may lag behind them, which only makes some records come twice.
+//! The copy is written outside the batches' transactions and may lag behind them. Some records are then read
+//! twice.
 
 use std::collections::BTreeMap;
 
+use keylane_core::guard::Epoch;
 use keylane_core::{Failure, Offset};
 use keylane_store::{Connection, Registration, SavedOffset};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::position::{PartitionName, Position};
-use super::topic_ids::TopicId;
+use crate::kafka::client::partition::{PartitionName, TopicId};
+use crate::kafka::client::position::Position;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Saved {
     pub topic_id: TopicId,
     pub position: Position,
-    /// Whether the guard has been reset since.
+    /// Whether the guard was reset after this offset was saved.
     pub before_reset: bool,
 }
 
-/// Its methods block.
+/// The methods that use the store block the thread.
 pub struct SavedOffsets {
     runtime: Handle,
     connection: Mutex<Connection>,
@@ -38,6 +40,11 @@ impl SavedOffsets {
             group,
             unsaved: Mutex::default(),
         }
+    }
+
+    /// The epoch that the pipeline runs under, and puts into its commits.
+    pub(super) fn epoch(&self) -> Epoch {
+        self.pipeline.epoch
     }
 
     pub(super) fn load(&self) -> Result<BTreeMap<PartitionName, Saved>, Failure> {
@@ -59,8 +66,8 @@ impl SavedOffsets {
         self.runtime.block_on(self.connection.lock().offsets().history_is_unknown(&self.pipeline))
     }
 
-    /// For the next [`save`](Self::save). This doesn't block.
-    pub(super) fn note(&self, name: PartitionName, topic_id: TopicId, position: Position) {
+    /// Remembers an offset for the next [`save`](Self::save). This doesn't block.
+    pub(super) fn stage(&self, name: PartitionName, topic_id: TopicId, position: Position) {
         self.unsaved.lock().insert(name, (topic_id, position));
     }
 
@@ -80,7 +87,7 @@ impl SavedOffsets {
         };
         let rows = unsaved.iter().map(row).collect();
         self.runtime.block_on(connection.offsets().save(&self.pipeline, &self.group, rows))?;
-        self.unsaved.lock().retain(|name, noted| unsaved.get(name) != Some(noted));
+        self.unsaved.lock().retain(|name, staged| unsaved.get(name) != Some(staged));
         Ok(())
     }
 }

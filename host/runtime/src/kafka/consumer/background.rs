@@ -1,4 +1,4 @@
-//! A job that waits on Kafka or the store, run beside the thread that polls so that reading goes on.
+//! Runs a job that waits for Kafka or the store on its own thread, so that polling continues.
 
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::{Duration, Instant};
@@ -7,22 +7,22 @@ use anyhow::Context;
 use tracing::Span;
 
 pub(super) enum Background<T> {
-    Idle { since: Instant, rest: Duration },
+    Idle { since: Instant, delay: Duration },
     Running(Receiver<T>),
 }
 
 impl<T: Send + 'static> Background<T> {
-    /// One that is due at once. If it replaces a running one, that one's result is dropped.
+    /// A job that is due at once. If it replaces a running job, that job's result is dropped.
     pub fn due() -> Self {
         Self::due_after(Duration::ZERO)
     }
 
-    pub fn due_after(rest: Duration) -> Self {
-        Self::Idle { since: Instant::now(), rest }
+    pub fn due_after(delay: Duration) -> Self {
+        Self::Idle { since: Instant::now(), delay }
     }
 
     pub fn is_due(&self) -> bool {
-        matches!(self, Self::Idle { since, rest } if since.elapsed() >= *rest)
+        matches!(self, Self::Idle { since, delay } if since.elapsed() >= *delay)
     }
 
     pub fn start(&mut self, job: impl FnOnce() -> T + Send + 'static) -> anyhow::Result<()> {
@@ -34,22 +34,24 @@ impl<T: Send + 'static> Background<T> {
         Ok(())
     }
 
-    /// The result, if the job has ended. The next job is then due after `rest`.
-    pub fn finished(&mut self, rest: Duration) -> anyhow::Result<Option<T>> {
+    /// The result, if the job has ended. The next job is then due after `delay`.
+    pub fn finished(&mut self, delay: Duration) -> anyhow::Result<Option<T>> {
         let Self::Running(result) = self else { return Ok(None) };
         match result.try_recv() {
             Ok(result) => {
-                *self = Self::due_after(rest);
+                *self = Self::due_after(delay);
                 Ok(Some(result))
             }
             Err(TryRecvError::Empty) => Ok(None),
-            Err(TryRecvError::Disconnected) => anyhow::bail!("a look-up crashed"),
+            Err(TryRecvError::Disconnected) => {
+                anyhow::bail!("a background job of the Kafka consumer crashed")
+            }
         }
     }
 
-    /// The result, if the job ends within `patience`.
-    pub fn wait(self, patience: Duration) -> Option<T> {
+    /// The result, if the job ends within `timeout`.
+    pub fn wait(self, timeout: Duration) -> Option<T> {
         let Self::Running(result) = self else { return None };
-        result.recv_timeout(patience).ok()
+        result.recv_timeout(timeout).ok()
     }
 }

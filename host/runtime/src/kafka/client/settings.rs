@@ -9,7 +9,7 @@ use rdkafka::config::RDKafkaLogLevel;
 const SESSION_TIMEOUT_MS: u64 = 10_000;
 
 /// `defaults`, overlaid with the pipeline's own settings.
-pub(super) fn client_config(source: &Source, defaults: &[(&str, &str)]) -> ClientConfig {
+pub fn client_config(source: &Source, defaults: &[(&str, &str)]) -> ClientConfig {
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", &source.brokers).set("client.id", "keylane");
     for (name, value) in defaults {
@@ -22,9 +22,10 @@ pub(super) fn client_config(source: &Source, defaults: &[(&str, &str)]) -> Clien
     config
 }
 
-/// For the member of the group, which feeds a buffer of so many bytes.
-pub(super) fn for_member(source: &Source, buffer: usize) -> ClientConfig {
-    // What librdkafka has fetched is outside the buffer, and it counts only the bytes of values.
+/// The settings of the group's member. `buffer` is the size in bytes of the queue that it feeds.
+pub fn for_member(source: &Source, buffer: usize) -> ClientConfig {
+    // Prefetched messages are in addition to the buffer, and librdkafka counts only the bytes of their
+    // values.
     let prefetch = (buffer / 16).clamp(1 << 20, 256 << 20);
     let defaults = [
         ("enable.auto.offset.store", "false"),
@@ -36,13 +37,13 @@ pub(super) fn for_member(source: &Source, buffer: usize) -> ClientConfig {
         ("topic.metadata.refresh.interval.ms", "10000"),
     ];
     let mut config = for_consumer(source, &defaults, prefetch);
-    // Only in this log does librdkafka say that it has moved on to a re-created topic.
+    // librdkafka reports a re-created topic only in this debug log.
     let debug = config.get("debug").map_or_else(|| "metadata".to_owned(), |own| format!("{own},metadata"));
     config.set("debug", debug).set_log_level(RDKafkaLogLevel::Debug);
     config
 }
 
-pub(super) fn for_observer(source: &Source) -> ClientConfig {
+pub fn for_observer(source: &Source) -> ClientConfig {
     let defaults = [
         ("auto.offset.reset", "earliest"),
         ("queued.max.messages.kbytes", "4096"),
@@ -65,11 +66,12 @@ fn for_consumer(source: &Source, defaults: &[(&str, &str)], fetch_bytes: usize) 
         ("fetch.wait.max.ms", "100"),
     ];
     let mut config = client_config(source, &[&common, defaults].concat());
-    // It may not be below the other. A larger message is fetched whatever it says.
+    // `fetch.max.bytes` must not be below `message.max.bytes`. A larger message is still fetched.
     if config.get("fetch.max.bytes").or(config.get("message.max.bytes")).is_none() {
         config.set("fetch.max.bytes", fetch_bytes.to_string());
     }
-    // It may not be above the poll interval. In the newer protocol the broker decides it.
+    // The session timeout must not exceed the poll interval. With `group.protocol: consumer` the broker sets
+    // it.
     if config.get("session.timeout.ms").is_none() && is_classic(&config) {
         let poll_interval = number(&config, "max.poll.interval.ms").unwrap_or(u64::MAX);
         config.set("session.timeout.ms", SESSION_TIMEOUT_MS.min(poll_interval).to_string());
@@ -81,13 +83,13 @@ fn is_classic(config: &ClientConfig) -> bool {
     !config.get("group.protocol").is_some_and(|protocol| protocol.eq_ignore_ascii_case("consumer"))
 }
 
-/// Whether the group gives a member that restarts its old partitions back, whatever it subscribes to now.
-pub(super) fn keeps_old_assignment(config: &ClientConfig) -> bool {
+/// Whether a member that restarts gets its old partitions back, even if its subscription has changed.
+pub fn keeps_old_assignment(config: &ClientConfig) -> bool {
     is_classic(config) && config.get("group.instance.id").is_some_and(|id| !id.is_empty())
 }
 
-/// How often a pattern is matched again.
-pub(super) fn refresh_interval(config: &ClientConfig) -> Duration {
+/// How often a topic pattern is matched against the cluster's topics.
+pub fn refresh_interval(config: &ClientConfig) -> Duration {
     number(config, "topic.metadata.refresh.interval.ms").map_or(Duration::MAX, Duration::from_millis)
 }
 

@@ -1,5 +1,5 @@
-//! What needs librdkafka's C interface: header names that aren't UTF-8, on which the safe one panics,
-//! and leader and member epochs, known ends and two settings of the embedded broker, which it lacks.
+//! Calls to librdkafka's C interface. The safe interface panics on header names that aren't UTF-8. It also
+//! lacks leader epochs, member epochs, cached end offsets and two settings of the embedded broker.
 
 #![allow(unsafe_code)]
 
@@ -13,13 +13,16 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList, bindings as c};
 
-use super::position::PartitionName;
+use super::partition::PartitionName;
 
 const NO_ERROR: RDKafkaRespErr = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR;
 
 pub fn headers(message: &BorrowedMessage<'_>) -> Vec<Header> {
-    let (mut list, mut headers) = (ptr::null_mut(), Vec::new());
-    let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
+    let mut list = ptr::null_mut();
+    let mut headers = Vec::new();
+    let mut name = ptr::null();
+    let mut value = ptr::null();
+    let mut size = 0;
     // SAFETY: the message owns the list, each name ends in NUL, and each value is null or has `size`
     // bytes. All are copied while the message is borrowed.
     unsafe {
@@ -39,9 +42,11 @@ pub fn headers(message: &BorrowedMessage<'_>) -> Vec<Header> {
     headers
 }
 
-/// Where the partition ended at the last fetch. It asks no broker.
+/// The partition's end offset at the last fetch. No request is sent.
 pub fn known_end(client: &Client<impl ClientContext>, topic: &str, partition: i32) -> Option<i64> {
-    let (topic, mut low, mut high) = (CString::new(topic).ok()?, 0, 0);
+    let topic = CString::new(topic).ok()?;
+    let mut low = 0;
+    let mut high = 0;
     // SAFETY: all four pointers are valid for the length of the call.
     let error = unsafe {
         c::rd_kafka_get_watermark_offsets(
@@ -55,8 +60,8 @@ pub fn known_end(client: &Client<impl ClientContext>, topic: &str, partition: i3
     (error == NO_ERROR).then_some(high)
 }
 
-/// Makes the client aware of a partition. Until it is, it ignores a request to pause the partition.
-pub fn introduce(client: &Client<impl ClientContext>, name: &PartitionName) {
+/// Makes the client aware of a partition. The client ignores a request to pause an unknown partition.
+pub fn register_partition(client: &Client<impl ClientContext>, name: &PartitionName) {
     known_end(client, &name.topic, name.number);
 }
 
@@ -68,13 +73,13 @@ pub fn has_joined(client: &Client<impl ClientContext>) -> bool {
         if metadata.is_null() {
             return false;
         }
-        let assignment_id = c::rd_kafka_consumer_group_metadata_generation_id(metadata);
+        let generation = c::rd_kafka_consumer_group_metadata_generation_id(metadata);
         c::rd_kafka_consumer_group_metadata_destroy(metadata);
-        assignment_id > 0
+        generation > 0
     }
 }
 
-/// The epoch of the leader that wrote the message, if the broker has such a thing.
+/// The epoch of the leader that wrote the message, if the broker supports leader epochs.
 pub fn message_epoch(message: &BorrowedMessage<'_>) -> Option<i32> {
     // SAFETY: the message is alive while it is borrowed.
     let epoch = unsafe { c::rd_kafka_message_leader_epoch(message.ptr()) };
@@ -99,7 +104,7 @@ pub fn set_last_leader_epoch(list: &mut TopicPartitionList, epoch: i32) {
     unsafe { c::rd_kafka_topic_partition_set_leader_epoch((*list.ptr()).elems.add(last), epoch) }
 }
 
-/// Gives the client's embedded broker a controller, which answers for topic ids, and quick joins.
+/// Gives the embedded broker a controller, which reports topic ids, and removes its initial rebalance delay.
 pub fn tune_embedded_broker(client: &Client<impl ClientContext>) {
     // SAFETY: the cluster, if there is one, lives as long as the client.
     unsafe {

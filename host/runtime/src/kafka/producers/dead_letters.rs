@@ -1,4 +1,4 @@
-//! Copies records that await an operator to `errors.dead_letter_topic`, as Kafka Connect would.
+//! Copies held records that need an operator to `errors.dead_letter_topic`, with Kafka Connect's headers.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -15,35 +15,39 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord};
 
-use super::{Diagnosis, REQUEST_TIMEOUT, client_config};
+use crate::kafka::client::REQUEST_TIMEOUT;
+use crate::kafka::client::diagnosis::Diagnosis;
+use crate::kafka::client::settings::client_config;
 
-/// The copy is made inside the store's transaction, which must not go quiet for long.
+/// The copy is sent inside the store's transaction, which must not be idle for long.
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// Above the brokers' usual limit, so that theirs decides.
+/// Higher than the brokers' usual limit, so that the brokers' limit applies.
 const MAX_MESSAGE_BYTES: &str = "100000000";
 const MAX_ERROR_BYTES: usize = 4_000;
 
-/// A producer ignores the leaders of a re-created topic until their epochs pass the old topic's.
-/// So after so many failures in a row, a new one takes over.
-const FAILURES_OF_A_PRODUCER: u32 = 3;
+/// A producer ignores the leaders of a re-created topic until their epochs exceed the old topic's epochs. So
+/// the producer is replaced after this many consecutive failures.
+const MAX_FAILURES_PER_PRODUCER: u32 = 3;
 
 pub struct DeadLetters {
     config: ClientConfig,
     producer: Mutex<FutureProducer<Diagnosis>>,
-    failures_in_a_row: AtomicU32,
+    consecutive_failures: AtomicU32,
     topic: String,
     pipeline: String,
 }
 
 impl DeadLetters {
-    /// Creates the topic if it is missing and that is allowed. Otherwise the first copy waits for it.
+    /// Creates the topic if it is missing and the ACLs allow that. Otherwise the first copy waits for the
+    /// topic.
     pub async fn open(source: &Source, topic: &str, pipeline: &str) -> Result<Self, Failure> {
-        let refuse =
+        let invalid_config =
             |error: KafkaError| Failure::new(Cause::InvalidConfig, format!("`source.kafka`: {error}"));
         let admin: AdminClient<Diagnosis> =
-            client_config(source, &[]).create_with_context(Diagnosis::default()).map_err(refuse)?;
-        let (new, options) = (NewTopic::new(topic, 1, TopicReplication::Fixed(-1)), AdminOptions::new());
+            client_config(source, &[]).create_with_context(Diagnosis::default()).map_err(invalid_config)?;
+        let new = NewTopic::new(topic, 1, TopicReplication::Fixed(-1));
+        let options = AdminOptions::new();
         match admin.create_topics([&new], &options.request_timeout(Some(REQUEST_TIMEOUT))).await.as_deref() {
             Ok([Ok(_)]) => tracing::info!("created the dead-letter topic `{topic}`"),
             other => tracing::debug!("the dead-letter topic was not created: {other:?}"),
@@ -58,18 +62,18 @@ impl DeadLetters {
             ("batch.num.messages", "1"),
         ];
         let config = client_config(source, &defaults);
-        let producer = Mutex::new(config.create_with_context(Diagnosis::default()).map_err(refuse)?);
+        let producer = Mutex::new(config.create_with_context(Diagnosis::default()).map_err(invalid_config)?);
         Ok(Self {
             config,
             producer,
-            failures_in_a_row: AtomicU32::new(0),
+            consecutive_failures: AtomicU32::new(0),
             topic: topic.to_owned(),
             pipeline: pipeline.to_owned(),
         })
     }
 
-    /// Returns once Kafka has them all. One that is too large for the topic is sent without its
-    /// message, which the store has whole.
+    /// Returns once Kafka has acknowledged every copy. If a copy is too large for the topic, only its error
+    /// headers are sent. The store has the whole message.
     pub async fn copy(&self, notices: &[HeldNotice]) -> Result<(), Failure> {
         let sent: Vec<_> = notices.iter().map(|notice| self.send(notice, true)).collect();
         for (notice, sent) in notices.iter().zip(sent) {
@@ -81,14 +85,14 @@ impl DeadLetters {
             };
             self.count(delivered.is_ok());
             delivered.map_err(|code| {
-                let why = format!("can't copy a record to the dead-letter topic `{}`: {code}", self.topic);
+                let reason = format!("can't copy a record to the dead-letter topic `{}`: {code}", self.topic);
                 match code {
                     RDKafkaErrorCode::TopicAuthorizationFailed
                     | RDKafkaErrorCode::ClusterAuthorizationFailed
                     | RDKafkaErrorCode::InvalidRecord
                     | RDKafkaErrorCode::MessageSizeTooLarge
-                    | RDKafkaErrorCode::Fatal => Failure::new(Cause::DeadLetterRefused, why),
-                    _ => Failure::new(Cause::KafkaUnavailable, why),
+                    | RDKafkaErrorCode::Fatal => Failure::new(Cause::DeadLetterRefused, reason),
+                    _ => Failure::new(Cause::KafkaUnavailable, reason),
                 }
             })?;
         }
@@ -97,10 +101,10 @@ impl DeadLetters {
 
     fn count(&self, was_delivered: bool) {
         if was_delivered {
-            return self.failures_in_a_row.store(0, Ordering::Relaxed);
+            return self.consecutive_failures.store(0, Ordering::Relaxed);
         }
-        let failures = self.failures_in_a_row.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
-        if failures.is_multiple_of(FAILURES_OF_A_PRODUCER)
+        let failures = self.consecutive_failures.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
+        if failures.is_multiple_of(MAX_FAILURES_PER_PRODUCER)
             && let Ok(new) = self.config.create_with_context(Diagnosis::default())
         {
             let old = std::mem::replace(&mut *self.producer.lock(), new);
@@ -109,7 +113,8 @@ impl DeadLetters {
     }
 
     fn send(&self, notice: &HeldNotice, whole: bool) -> Result<DeliveryFuture, KafkaError> {
-        let (message, mut headers) = (&notice.record.message, OwnedHeaders::new());
+        let message = &notice.record.message;
+        let mut headers = OwnedHeaders::new();
         for header in message.headers.iter().filter(|_| whole) {
             headers = headers.insert(Header {
                 key: &String::from_utf8_lossy(&header.name),
@@ -131,7 +136,8 @@ impl DeadLetters {
         }
         let mut record = FutureRecord::<[u8], [u8]>::to(&self.topic).headers(headers);
         if whole {
-            (record.key, record.payload) = (message.key.as_deref(), message.value.as_deref());
+            record.key = message.key.as_deref();
+            record.payload = message.value.as_deref();
         }
         self.producer.lock().send_result(record).map_err(|(error, _)| error)
     }

@@ -1,7 +1,7 @@
-//! The partitions that this instance has, and which of them are being fetched.
+//! The partitions that are assigned to this instance, and which of them are being fetched.
 //!
-//! A partition is first `unplaced`, until its start is known. Then it is a [`Partition`], which goes
-//! back and forth between paused and fetching.
+//! A partition is in `awaiting_start` until its start is known. Then it is a [`Partition`], which is either
+//! paused or fetching.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -13,21 +13,32 @@ use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaResult;
 
-use super::lookup::PartitionStart;
-use super::position::{Cursor, PartitionName, Position};
-use super::topic_ids::TopicId;
-use super::{REQUEST_TIMEOUT, topics};
+use super::cursor::Cursor;
+use crate::kafka::client::partition::{PartitionName, TopicId};
+use crate::kafka::client::position::Position;
+use crate::kafka::client::{REQUEST_TIMEOUT, topics};
 
+/// Where an assigned partition starts.
+pub(super) struct PartitionStart {
+    pub name: PartitionName,
+    pub topic_id: TopicId,
+    pub position: Position,
+    pub end: Offset,
+    /// Whether Kafka already has this position, with this instance's commit epoch.
+    pub is_committed: bool,
+}
+
+/// An assigned partition whose start is known.
 pub(super) struct Partition {
     pub name: PartitionName,
     pub topic_id: TopicId,
     pub log: Arc<Log>,
     pub assignment_id: AssignmentId,
     pub start: Offset,
-    /// For a run that ends once it has caught up, where the partition ended when it was placed.
+    /// With `--until-caught-up`, the partition's end offset at the time when its start was looked up.
     pub limit: Option<Offset>,
     pub cursor: Cursor,
-    /// The last commit, if it has this instance's stamp.
+    /// The last committed offset, if that commit has this instance's epoch.
     pub committed: Option<Offset>,
     pub is_fetching: bool,
 }
@@ -48,8 +59,8 @@ impl Partition {
         }
     }
 
-    /// Every message below this has been taken.
-    pub fn taken_to(&self) -> Offset {
+    /// Every message below this offset has been read.
+    pub fn read_up_to(&self) -> Offset {
         let next = self.cursor.next.offset;
         self.limit.map_or(next, |limit| next.min(limit))
     }
@@ -57,43 +68,46 @@ impl Partition {
 
 #[derive(Default)]
 pub(super) struct Assignment {
-    pub unplaced: BTreeSet<PartitionName>,
-    placed: HashMap<String, HashMap<i32, Partition>>,
-    /// When the last rebalance ended, unless one is under way.
+    pub awaiting_start: BTreeSet<PartitionName>,
+    started: HashMap<String, HashMap<i32, Partition>>,
+    /// When the last rebalance ended. `None` during a rebalance.
     pub since: Option<Instant>,
-    /// How often partitions have been given or taken.
+    /// How many times partitions have been assigned or revoked.
     pub changes: u64,
 }
 
 impl Assignment {
     pub fn contains(&self, name: &PartitionName) -> bool {
-        self.unplaced.contains(name)
-            || self.placed.get(&name.topic).is_some_and(|topic| topic.contains_key(&name.number))
+        self.awaiting_start.contains(name)
+            || self.started.get(&name.topic).is_some_and(|topic| topic.contains_key(&name.number))
     }
 
     pub fn get_mut(&mut self, topic: &str, number: i32) -> Option<&mut Partition> {
-        self.placed.get_mut(topic)?.get_mut(&number)
+        self.started.get_mut(topic)?.get_mut(&number)
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = &Partition> {
-        self.placed.values().flat_map(HashMap::values)
+        self.started.values().flat_map(HashMap::values)
     }
 
     pub fn partitions_mut(&mut self) -> impl Iterator<Item = &mut Partition> {
-        self.placed.values_mut().flat_map(HashMap::values_mut)
+        self.started.values_mut().flat_map(HashMap::values_mut)
     }
 
-    pub fn place(&mut self, partition: Partition) {
-        self.unplaced.remove(&partition.name);
-        self.placed.entry(partition.name.topic.clone()).or_default().insert(partition.name.number, partition);
+    pub fn insert(&mut self, partition: Partition) {
+        self.awaiting_start.remove(&partition.name);
+        self.started
+            .entry(partition.name.topic.clone())
+            .or_default()
+            .insert(partition.name.number, partition);
     }
 
     pub fn remove(&mut self, name: &PartitionName) -> Option<Partition> {
-        self.unplaced.remove(name);
-        self.placed.get_mut(&name.topic)?.remove(&name.number)
+        self.awaiting_start.remove(name);
+        self.started.get_mut(&name.topic)?.remove(&name.number)
     }
 
-    /// Moves the cursors to librdkafka's `positions`, which also pass transaction markers.
+    /// Moves the cursors to librdkafka's `positions`, which also advance past transaction markers.
     pub fn advance(&mut self, positions: &TopicPartitionList) {
         for partition in self.partitions_mut().filter(|partition| partition.is_fetching) {
             if let Some(position) = Position::in_list(positions, &partition.name) {
@@ -102,7 +116,7 @@ impl Assignment {
         }
     }
 
-    /// This discards what was prefetched.
+    /// Pauses all partitions. librdkafka then discards the messages that it has prefetched.
     pub fn pause(&mut self, consumer: &BaseConsumer<impl ConsumerContext>) -> KafkaResult<()> {
         let mut fetching = Vec::new();
         for partition in self.partitions_mut().filter(|partition| partition.is_fetching) {
@@ -112,8 +126,9 @@ impl Assignment {
         consumer.pause(&PartitionName::list(fetching))
     }
 
-    /// Fetches each paused partition from its cursor. librdkafka by itself rewinds only the partitions
-    /// from which it has delivered something. One that it is still setting up stays paused for now.
+    /// Resumes each paused partition at its cursor. The seek is needed because librdkafka rewinds only the
+    /// partitions from which it has delivered a message. A partition that librdkafka is still setting up
+    /// stays paused until the next call.
     pub fn resume(&mut self, consumer: &BaseConsumer<impl ConsumerContext>) -> KafkaResult<()> {
         let mut cursors = TopicPartitionList::new();
         for partition in self.partitions().filter(|partition| !partition.is_fetching) {
@@ -133,8 +148,9 @@ impl Assignment {
                 partition.is_fetching = true;
             }
         }
-        // A broker's thread would notice only after a second's sleep. A request wakes it, and needs no answer.
-        let _ = topics::edges(consumer, &ready, rdkafka::Offset::End, Duration::ZERO);
+        // librdkafka's broker thread would notice the resume only after a second's sleep. Any request wakes
+        // that thread, so the answer is ignored.
+        let _ = topics::list_offsets(consumer, &ready, rdkafka::Offset::End, Duration::ZERO);
         Ok(())
     }
 }

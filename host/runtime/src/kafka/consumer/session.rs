@@ -13,14 +13,18 @@ use rdkafka::consumer::{Consumer, RebalanceProtocol};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 
-use super::diagnosis::is_denial;
-use super::intake::Intake;
+use super::decode_buffer::DecodeBuffer;
+use super::housekeeping::Housekeeping;
 use super::member::{GroupConsumer, Member};
-use super::obstacles::Step;
-use super::position::{PartitionName, Position};
-use super::reader::Shared;
-use super::upkeep::Upkeep;
-use super::{Observer, copy, ffi, out_of_range, settings};
+use super::out_of_range;
+use super::shared::Shared;
+use super::wait_reasons::Step;
+use crate::kafka::client::diagnosis::is_denial;
+use crate::kafka::client::message::copy;
+use crate::kafka::client::partition::PartitionName;
+use crate::kafka::client::position::Position;
+use crate::kafka::client::{ffi, settings};
+use crate::kafka::observer::Observer;
 
 pub(super) const POLL_WAIT: Duration = Duration::from_millis(50);
 const COMMIT_INTERVAL: Duration = Duration::from_millis(200);
@@ -31,17 +35,17 @@ const MAX_CHUNK: usize = 512;
 /// Above this lag, workers wait for fuller batches.
 const FAR_BEHIND: i64 = 10_000;
 
-/// Pausing throws away what was prefetched, so a full buffer gets this long to drain first.
+/// Pausing discards prefetched messages, so a full buffer gets this long to drain first.
 const PAUSE_AFTER: Duration = Duration::from_secs(1);
 
-/// The cooperative protocol hands partitions over in rounds, so its first assignment may not be the last.
-const COOPERATIVE_SETTLING: Duration = Duration::from_secs(5);
+/// The cooperative protocol moves partitions in rounds, so the first assignment may not be the final one.
+const COOPERATIVE_SETTLE_TIME: Duration = Duration::from_secs(5);
 
 /// Why a session ends before its work does.
 pub(super) enum Interruption {
-    /// Only a new consumer forgets what this one knows of a topic.
+    /// A topic was deleted, and only a new consumer has no cached state of that topic.
     Reconnect,
-    /// The group won't have this instance now, and a consumer that was refused doesn't try again.
+    /// The group refuses this instance for now, and a refused consumer doesn't try again by itself.
     Wait(String),
     Failed(anyhow::Error),
 }
@@ -55,10 +59,10 @@ impl<E: Into<anyhow::Error>> From<E> for Interruption {
 pub(super) struct Session<'a, 'b> {
     consumer: GroupConsumer,
     shared: &'a Shared,
-    intake: &'a mut Intake<'b>,
-    /// With a bar, reading ends where the partitions did when they were assigned.
+    decode_buffer: &'a mut DecodeBuffer<'b>,
+    /// The progress bar of `--until-caught-up`. Reading then stops at the end offsets seen at assignment.
     catching_up: Option<&'a ProgressBar>,
-    upkeep: Upkeep,
+    housekeeping: Housekeeping,
     is_paused: bool,
 }
 
@@ -66,20 +70,20 @@ impl<'a, 'b> Session<'a, 'b> {
     pub fn new(
         source: &Source,
         shared: &'a Arc<Shared>,
-        intake: &'a mut Intake<'b>,
+        decode_buffer: &'a mut DecodeBuffer<'b>,
         catching_up: Option<&'a ProgressBar>,
     ) -> anyhow::Result<Self> {
         let config = settings::for_member(source, shared.queue.capacity());
         let consumer = config.create_with_context(Member::new(Arc::clone(shared), Observer::new(source)?))?;
-        let upkeep = Upkeep::new(&config, catching_up.is_some());
-        Ok(Self { consumer, shared, intake, catching_up, upkeep, is_paused: false })
+        let housekeeping = Housekeeping::new(&config, catching_up.is_some());
+        Ok(Self { consumer, shared, decode_buffer, catching_up, housekeeping, is_paused: false })
     }
 
     /// Returns once the queue stops, or the session has caught up.
     pub fn run(&mut self) -> Result<(), Interruption> {
         let mut committed_at = Instant::now();
         while !self.shared.queue.is_stopping() {
-            self.upkeep.run(&self.consumer)?;
+            self.housekeeping.run(&self.consumer)?;
             self.check_member()?;
             self.apply_backpressure()?;
             self.read_chunk()?;
@@ -100,7 +104,7 @@ impl<'a, 'b> Session<'a, 'b> {
     pub fn close(self) {
         // Pausing polls, which may start a rebalance, so what is finished is committed first.
         let committed = self.member().commit(&self.consumer).and_then(|()| {
-            // An error that this finds is the next run's to report.
+            // The next run reports any error that this poll finds.
             let _ = self.pause();
             self.skip_gaps();
             self.member().commit(&self.consumer)
@@ -110,7 +114,7 @@ impl<'a, 'b> Session<'a, 'b> {
         }
     }
 
-    /// Leaves the group while the pipeline goes on.
+    /// Leaves the group while the pipeline keeps running.
     pub fn abandon(self) {
         let assignment = self.member().assignment.lock();
         let names: Vec<PartitionName> =
@@ -129,20 +133,20 @@ impl<'a, 'b> Session<'a, 'b> {
             return Err(Interruption::Wait(format!("a rebalance failed: {error}")));
         }
         let topic_ids = self.member().topic_ids.lock();
-        for topic in topic_ids.gone() {
+        for topic in topic_ids.deleted() {
             tracing::warn!(
                 "the topic `{topic}` was deleted, with any records that were not yet read; \
                  a new topic of that name is read from its beginning"
             );
         }
-        if topic_ids.gone().is_empty() { Ok(()) } else { Err(Interruption::Reconnect) }
+        if topic_ids.deleted().is_empty() { Ok(()) } else { Err(Interruption::Reconnect) }
     }
 
-    /// Polling goes on while partitions are paused, which keeps the group membership alive.
+    /// Polling continues while partitions are paused, which keeps the group membership alive.
     fn apply_backpressure(&mut self) -> Result<(), Interruption> {
         let queue = &self.shared.queue;
         let is_full = queue.monitor.is_paused()
-            || !self.intake.is_empty()
+            || !self.decode_buffer.is_empty()
             || !queue.await_room(if self.is_paused { POLL_WAIT } else { PAUSE_AFTER });
         if is_full && !self.is_paused {
             tracing::debug!("reading is paused");
@@ -154,9 +158,9 @@ impl<'a, 'b> Session<'a, 'b> {
         Ok(())
     }
 
-    /// First it passes the transaction markers that follow the last message. If retention deleted those
-    /// during the pause, they would look like missed records. Only a poll passes them, and a message that
-    /// the poll brings is left to be read again.
+    /// Pauses all partitions. It first polls once, to move past the transaction markers that follow the last
+    /// message: if retention deleted those markers during the pause, they would look like missed records. A
+    /// message that this poll returns is read again after the pause.
     fn pause(&self) -> Result<(), Interruption> {
         let polled = self.consumer.poll(Duration::ZERO);
         let mut positions = self.consumer.position()?;
@@ -167,7 +171,7 @@ impl<'a, 'b> Session<'a, 'b> {
         self.member().advance(&positions);
         self.member().assignment.lock().pause(&self.consumer)?;
         match polled {
-            Some(Err(error)) => self.trouble(&error),
+            Some(Err(error)) => self.handle_poll_error(&error),
             _ => Ok(()),
         }
     }
@@ -179,49 +183,52 @@ impl<'a, 'b> Session<'a, 'b> {
             match self.consumer.poll(if polls == 0 { POLL_WAIT } else { Duration::ZERO }) {
                 Some(Ok(message)) => {
                     bytes += message.payload_len() + message.key_len();
-                    take(self.consumer.context(), &message, self.intake);
+                    accept_message(self.consumer.context(), &message, self.decode_buffer);
                 }
-                Some(Err(error)) => self.trouble(&error)?,
+                Some(Err(error)) => self.handle_poll_error(&error)?,
                 None => break,
             }
             if bytes >= room {
                 break;
             }
         }
-        if let Some(last) = self.intake.last()
+        if let Some(last) = self.decode_buffer.last()
             && ffi::known_end(self.consumer.client(), &last.log.topic, last.log.partition)
                 .is_some_and(|end| end - last.offset.0 > FAR_BEHIND)
         {
             self.shared.queue.note_far_behind();
         }
-        Ok(self.intake.decode()?)
+        Ok(self.decode_buffer.decode()?)
     }
 
-    /// A partition may end in transaction markers, which move the cursor without being delivered.
-    /// That is a gap only if everything that was delivered is in the queue.
+    /// A partition may end in transaction markers, which move the cursor without being delivered. Their
+    /// offsets can be skipped only if every delivered message is in the queue.
     fn skip_gaps(&self) {
-        if !self.intake.is_empty() {
+        if !self.decode_buffer.is_empty() {
             return;
         }
-        let Shared { queue, orphans, .. } = self.shared;
-        let mut orphans = orphans.lock();
-        for partition in self.member().assignment.lock().partitions().chain(&*orphans) {
-            queue.skip_to(partition.assignment_id, partition.taken_to());
+        let Shared { queue, deleted_partitions, .. } = self.shared;
+        let mut deleted_partitions = deleted_partitions.lock();
+        for partition in self.member().assignment.lock().partitions().chain(&*deleted_partitions) {
+            queue.skip_to(partition.assignment_id, partition.read_up_to());
         }
-        let finished = orphans
-            .extract_if(.., |orphan| queue.committable(orphan.assignment_id) >= Some(orphan.taken_to()));
-        let finished: Vec<_> = finished.map(|orphan| orphan.assignment_id).collect();
+        let finished = deleted_partitions.extract_if(.., |partition| {
+            queue.committable(partition.assignment_id) >= Some(partition.read_up_to())
+        });
+        let finished: Vec<_> = finished.map(|partition| partition.assignment_id).collect();
         if !finished.is_empty() {
             queue.revoke(&finished);
         }
     }
 
     fn commit(&self) -> Result<(), Interruption> {
-        let obstacle = match self.member().commit(&self.consumer) {
+        let wait_reason = match self.member().commit(&self.consumer) {
             Ok(()) => None,
-            Err(error) => self.passing(&error)?.map(|why| format!("can't commit offsets: {why}")),
+            Err(error) => {
+                self.explain_if_recoverable(&error)?.map(|reason| format!("can't commit offsets: {reason}"))
+            }
         };
-        self.shared.obstacles.set(Step::Commit, obstacle);
+        self.shared.wait_reasons.set(Step::Commit, wait_reason);
         Ok(())
     }
 
@@ -237,43 +244,46 @@ impl<'a, 'b> Session<'a, 'b> {
         }
         bar.set_length(total);
         bar.set_position(total.saturating_sub(left));
-        let settling = match self.consumer.rebalance_protocol() {
-            RebalanceProtocol::Cooperative => COOPERATIVE_SETTLING,
+        let settle_time = match self.consumer.rebalance_protocol() {
+            RebalanceProtocol::Cooperative => COOPERATIVE_SETTLE_TIME,
             _ => Duration::ZERO,
         };
         left == 0
-            && assignment.unplaced.is_empty()
-            && assignment.since.is_some_and(|since| since.elapsed() >= settling)
-            && self.upkeep.trusts_assignment()
-            && self.shared.orphans.lock().is_empty()
+            && assignment.awaiting_start.is_empty()
+            && assignment.since.is_some_and(|since| since.elapsed() >= settle_time)
+            && self.housekeeping.trusts_assignment()
+            && self.shared.deleted_partitions.lock().is_empty()
             && !self.member().is_outdated()
     }
 
-    fn trouble(&self, error: &KafkaError) -> Result<(), Interruption> {
-        match self.passing(error)? {
-            Some(why) if self.member().assignment.lock().since.is_none() => {
-                self.shared.obstacles.set(Step::Join, Some(format!("can't join the consumer group: {why}")));
+    fn handle_poll_error(&self, error: &KafkaError) -> Result<(), Interruption> {
+        match self.explain_if_recoverable(error)? {
+            Some(reason) if self.member().assignment.lock().since.is_none() => {
+                self.shared
+                    .wait_reasons
+                    .set(Step::Join, Some(format!("can't join the consumer group: {reason}")));
             }
-            Some(why) => self.shared.obstacles.mention(&why),
+            Some(reason) => self.shared.wait_reasons.log_recoverable(&reason),
             None => {}
         }
         Ok(())
     }
 
-    /// Most errors pass, and librdkafka recovers by itself: this explains them, unless they are routine.
-    /// After the others it would stand still, or could skip messages.
-    fn passing(&self, error: &KafkaError) -> Result<Option<String>, Interruption> {
+    /// librdkafka recovers from most errors by itself. For those this returns an explanation, or `None` if
+    /// the error is routine. Any other error ends the session, because librdkafka would stall or could skip
+    /// messages.
+    fn explain_if_recoverable(&self, error: &KafkaError) -> Result<Option<String>, Interruption> {
         use RDKafkaErrorCode::{
             AutoOffsetReset, BadCompression, BadMessage, FencedInstanceId, IllegalGeneration, NotImplemented,
             RebalanceInProgress, StaleMemberEpoch, UnknownMemberId, UnreleasedInstanceId,
         };
-        let unreadable = |why: String| Err(anyhow!("can't read from Kafka: {why}").into());
+        let unreadable = |reason: String| Err(anyhow!("can't read from Kafka: {reason}").into());
         let explanation = || self.member().diagnosis.explain(error);
         let fatal = self.consumer.client().fatal_error().map(|(code, _)| code);
         match (error, fatal.or(error.rdkafka_error_code())) {
             (_, Some(AutoOffsetReset)) => Err(self.out_of_range()),
             (_, Some(UnreleasedInstanceId)) => Err(Interruption::Wait(
-                "the group still has a member with this `group.instance.id`; one that was killed is dropped \
+                "the group still has a member with this `group.instance.id`; a killed member is removed \
                  after the broker's `group.consumer.session.timeout.ms`"
                     .to_owned(),
             )),
@@ -300,16 +310,16 @@ impl<'a, 'b> Session<'a, 'b> {
         let next: BTreeMap<PartitionName, Offset> = (member.assignment.lock().partitions())
             .map(|partition| (partition.name.clone(), partition.cursor.next.offset))
             .collect();
-        let layout = member.check_topics(next.keys());
+        let metadata = member.check_topics(next.keys());
         if let Err(interruption) = self.check_member() {
             return interruption;
         }
-        let why = out_of_range::explain(&member.observer, &layout, &next, &member.out_of_range.lock());
-        anyhow!("records may have been missed: {why}").into()
+        let reason = out_of_range::explain(&member.observer, &metadata, &next, &member.out_of_range.lock());
+        anyhow!("records may have been missed: {reason}").into()
     }
 }
 
-fn take(member: &Member, message: &BorrowedMessage<'_>, intake: &mut Intake<'_>) {
+fn accept_message(member: &Member, message: &BorrowedMessage<'_>, decode_buffer: &mut DecodeBuffer<'_>) {
     let mut assignment = member.assignment.lock();
     let partition = assignment.get_mut(message.topic(), message.partition());
     let Some(partition) = partition.filter(|partition| partition.is_fetching && !member.is_outdated()) else {
@@ -318,6 +328,6 @@ fn take(member: &Member, message: &BorrowedMessage<'_>, intake: &mut Intake<'_>)
     let offset = Offset(message.offset());
     partition.cursor.advance(Position { offset: offset.next(), leader_epoch: ffi::message_epoch(message) });
     if partition.limit.is_none_or(|limit| offset < limit) {
-        intake.add(partition.assignment_id, copy(message, &partition.log));
+        decode_buffer.add(partition.assignment_id, copy(message, &partition.log));
     }
 }

@@ -1,4 +1,4 @@
-//! What a session does between polls. Each job that waits on Kafka or the store runs in the background.
+//! The jobs of a session between polls. Each job that waits for Kafka or the store runs in the background.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,32 +10,33 @@ use rdkafka::consumer::Consumer;
 
 use super::assignment::Partition;
 use super::background::Background;
-use super::describe::Layout;
+use super::inspection;
 use super::lookup::{self, Found};
 use super::member::{GroupConsumer, Member};
-use super::obstacles::Step;
-use super::{REQUEST_TIMEOUT, ffi, inspection, settings, topics};
+use super::wait_reasons::Step;
+use crate::kafka::client::metadata::TopicMetadata;
+use crate::kafka::client::{REQUEST_TIMEOUT, ffi, settings, topics};
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 const INSPECT_INTERVAL: Duration = Duration::from_secs(2);
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) struct Upkeep {
+pub(super) struct Housekeeping {
     is_catching_up: bool,
     /// `None` until the topics have been listed.
     subscribed: Option<Vec<String>>,
     refresh_interval: Duration,
-    listing: Background<Result<Vec<String>, String>>,
+    listing: Background<Result<Vec<String>, Failure>>,
     lookup: Background<Result<Found, Failure>>,
-    /// The [`changes`](super::assignment::Assignment::changes) that the look-up is for.
-    lookup_is_for: u64,
-    inspection: Background<Result<Layout, String>>,
-    /// Until it is known whether a static member's first assignment is out of date.
+    /// The assignment's [`changes`](super::assignment::Assignment::changes) when the look-up started.
+    lookup_changes: u64,
+    inspection: Background<Result<TopicMetadata, Failure>>,
+    /// `None` once it is known whether a static member's first assignment is out of date.
     assignment_check: Option<Background<bool>>,
     saving: Background<Result<(), Failure>>,
 }
 
-impl Upkeep {
+impl Housekeeping {
     pub fn new(config: &ClientConfig, is_catching_up: bool) -> Self {
         Self {
             is_catching_up,
@@ -43,7 +44,7 @@ impl Upkeep {
             refresh_interval: settings::refresh_interval(config),
             listing: Background::due(),
             lookup: Background::due(),
-            lookup_is_for: 0,
+            lookup_changes: 0,
             inspection: Background::due(),
             assignment_check: settings::keeps_old_assignment(config).then(Background::due),
             saving: Background::due(),
@@ -54,12 +55,12 @@ impl Upkeep {
     pub fn run(&mut self, consumer: &GroupConsumer) -> anyhow::Result<()> {
         let member = consumer.context();
         self.subscribe(consumer)?;
-        // In the newer protocol, a member that joins and gets no partition has no rebalance.
+        // With `group.protocol: consumer`, a member that joins and gets no partition sees no rebalance.
         if member.assignment.lock().changes == 0 && ffi::has_joined(consumer.client()) {
-            member.shared.obstacles.set(Step::Join, None);
+            member.shared.wait_reasons.set(Step::Join, None);
         }
         self.check_assignment(consumer)?;
-        self.place(member)?;
+        self.look_up_starts(member)?;
         self.inspect(member)?;
         self.save(member)
     }
@@ -68,19 +69,20 @@ impl Upkeep {
         self.assignment_check.is_none()
     }
 
-    /// By name, since librdkafka's own patterns are another dialect, and match a part of a name.
+    /// Subscribes by topic names, because librdkafka's patterns have another syntax and also match part of a
+    /// name.
     fn subscribe(&mut self, consumer: &GroupConsumer) -> anyhow::Result<()> {
         let member = consumer.context();
         match self.listing.finished(self.refresh_interval)? {
             Some(Ok(names)) => {
-                member.shared.obstacles.set(Step::List, None);
+                member.shared.wait_reasons.set(Step::List, None);
                 if self.subscribed.as_ref() != Some(&names) {
                     join(consumer, &names)?;
                     self.subscribed = Some(names);
                 }
             }
-            Some(Err(why)) => {
-                member.shared.obstacles.set(Step::List, Some(why));
+            Some(Err(failure)) => {
+                member.shared.wait_reasons.set(Step::List, Some(failure.to_string()));
                 self.listing = Background::due_after(RETRY_AFTER);
             }
             None if self.listing.is_due() && !(self.is_catching_up && self.subscribed.is_some()) => {
@@ -88,7 +90,7 @@ impl Upkeep {
                 self.listing.start(move || {
                     let wanted = &observer.source.topics;
                     topics::names(&observer.client, wanted, REQUEST_TIMEOUT)
-                        .map_err(|error| observer.unanswered(&wanted.to_string(), &error).to_string())
+                        .map_err(|error| observer.request_failure(&wanted.to_string(), &error))
                 })?;
             }
             None => {}
@@ -103,7 +105,9 @@ impl Upkeep {
         };
         if let Some(needs_rebalance) = check.finished(Duration::ZERO)? {
             if needs_rebalance {
-                tracing::info!("joining the group again, since its assignment is not of the present topics");
+                tracing::info!(
+                    "joining the group again, because its assignment doesn't match the current topics"
+                );
                 member.assignment.lock().since = None;
                 consumer.unsubscribe();
                 join(consumer, subscribed)?;
@@ -117,32 +121,32 @@ impl Upkeep {
         Ok(())
     }
 
-    fn place(&mut self, member: &Member) -> anyhow::Result<()> {
+    fn look_up_starts(&mut self, member: &Member) -> anyhow::Result<()> {
         let shared = &member.shared;
         let mut assignment = member.assignment.lock();
-        // Another instance may have had a partition in between, and moved its offset.
-        if self.lookup_is_for != assignment.changes {
-            self.lookup_is_for = assignment.changes;
+        // Since the look-up started, another instance may have owned a partition and moved its offset.
+        if self.lookup_changes != assignment.changes {
+            self.lookup_changes = assignment.changes;
             self.lookup = Background::due();
-            shared.obstacles.set(Step::LookUp, None);
+            shared.wait_reasons.set(Step::LookUp, None);
         }
         match self.lookup.finished(RETRY_AFTER)? {
-            Some(Ok(Found { starts, obstacle })) => {
+            Some(Ok(Found { starts, wait_reason })) => {
                 for start in starts {
-                    member.topic_ids.lock().note(&start.name.topic, start.topic_id);
+                    member.topic_ids.lock().observe(&start.name.topic, start.topic_id);
                     let assignment_id = shared.queue.assign(start.position.offset);
-                    assignment.place(Partition::new(start, assignment_id, self.is_catching_up));
+                    assignment.insert(Partition::new(start, assignment_id, self.is_catching_up));
                 }
-                shared.obstacles.set(Step::LookUp, obstacle);
+                shared.wait_reasons.set(Step::LookUp, wait_reason);
             }
             Some(Err(failure)) if failure.is_transient() => {
-                shared.obstacles.set(Step::LookUp, Some(failure.to_string()));
+                shared.wait_reasons.set(Step::LookUp, Some(failure.to_string()));
             }
             Some(Err(failure)) => anyhow::bail!(failure),
-            None if self.lookup.is_due() && !assignment.unplaced.is_empty() => {
+            None if self.lookup.is_due() && !assignment.awaiting_start.is_empty() => {
                 let observer = Arc::clone(&member.observer);
                 let shared = Arc::clone(shared);
-                let mut wanted = assignment.unplaced.clone();
+                let mut wanted = assignment.awaiting_start.clone();
                 // A static member may be given partitions of a topic that it no longer reads.
                 wanted.retain(|name| observer.source.topics.include(&name.topic));
                 self.lookup.start(move || lookup::look_up(&observer, &shared, &wanted))?;
@@ -154,14 +158,17 @@ impl Upkeep {
 
     fn inspect(&mut self, member: &Member) -> anyhow::Result<()> {
         if let Some(inspected) = self.inspection.finished(INSPECT_INTERVAL)? {
-            let obstacle = inspected.map_or_else(Some, |layout| {
-                member.topic_ids.lock().note_layout(&layout);
-                let assignment = member.assignment.lock();
-                inspection::obstacle(&member.observer.source.topics, &layout, |name| {
-                    assignment.contains(name)
-                })
-            });
-            member.shared.obstacles.set(Step::Inspect, obstacle);
+            let wait_reason = inspected.map_or_else(
+                |failure| Some(failure.to_string()),
+                |metadata| {
+                    member.topic_ids.lock().observe_metadata(&metadata);
+                    let assignment = member.assignment.lock();
+                    inspection::wait_reason(&member.observer.source.topics, &metadata, |name| {
+                        assignment.contains(name)
+                    })
+                },
+            );
+            member.shared.wait_reasons.set(Step::Inspect, wait_reason);
         } else if let Some(subscribed) = self.subscribed.as_ref().filter(|_| self.inspection.is_due()) {
             let observer = Arc::clone(&member.observer);
             let subscribed = subscribed.clone();
@@ -170,7 +177,7 @@ impl Upkeep {
         Ok(())
     }
 
-    /// A store that is away is reported by the workers and the sweep.
+    /// An unavailable store is not reported here, because the workers and the held-row poller report it.
     fn save(&mut self, member: &Member) -> anyhow::Result<()> {
         match self.saving.finished(SAVE_INTERVAL)? {
             Some(Err(failure)) if failure.action() == Action::Stop => {

@@ -1,4 +1,22 @@
-//! The thread that reads Kafka: it places a new group, and then runs one session after another.
+//! The thread that reads Kafka as a member of the consumer group. [`read`] commits the start of a new group,
+//! and then runs one `session` after another. A session polls a `member` of the group. The member's
+//! `assignment` keeps each partition paused until a `lookup` has found its start.
+
+mod assignment;
+mod background;
+mod cursor;
+mod decode_buffer;
+mod housekeeping;
+mod inspection;
+mod lookup;
+mod member;
+mod new_group;
+mod out_of_range;
+mod saved_offsets;
+mod session;
+mod shared;
+mod topic_ids;
+mod wait_reasons;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,27 +25,19 @@ use indicatif::ProgressBar;
 use keylane_config::Source;
 use parking_lot::Mutex;
 
-use super::assignment::Partition;
-use super::background::Background;
-use super::intake::Intake;
-use super::obstacles::{Obstacles, Step};
-use super::session::{Interruption, POLL_WAIT, Session};
-use super::{KnownEpochs, SHORT_TIMEOUT, SavedOffsets, start};
+use self::background::Background;
+use self::decode_buffer::DecodeBuffer;
+pub use self::saved_offsets::SavedOffsets;
+use self::session::{Interruption, POLL_WAIT, Session};
+use self::shared::Shared;
+use self::wait_reasons::{Step, WaitReasons};
+use super::client::SHORT_TIMEOUT;
+use super::client::commit_epoch::KnownEpochs;
 use crate::decoding::Decoding;
 use crate::queue::Queue;
 
-/// Between two tries at placing the group, or at joining it.
+/// The delay between two attempts to commit a new group's start, or to join the group.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-
-/// What outlives a session.
-pub(super) struct Shared {
-    pub queue: Arc<Queue>,
-    pub known_epochs: KnownEpochs,
-    pub saved: SavedOffsets,
-    pub obstacles: Obstacles,
-    /// Partitions of deleted topics, until the records that were read from them are finished.
-    pub orphans: Mutex<Vec<Partition>>,
-}
 
 /// Reads until the queue stops or, with `catching_up`, until caught up. Then it commits and leaves the group.
 pub fn read(
@@ -38,18 +48,18 @@ pub fn read(
     saved: SavedOffsets,
     catching_up: Option<&ProgressBar>,
 ) -> anyhow::Result<()> {
-    let obstacles = Obstacles::new(Arc::clone(&queue.monitor));
+    let wait_reasons = WaitReasons::new(Arc::clone(&queue.monitor));
     let shared = Arc::new(Shared {
         queue: Arc::clone(queue),
         known_epochs,
         saved,
-        obstacles,
-        orphans: Mutex::default(),
+        wait_reasons,
+        deleted_partitions: Mutex::default(),
     });
-    let mut intake = Intake::new(decoding, queue);
-    place_patiently(source, &shared)?;
+    let mut decode_buffer = DecodeBuffer::new(decoding, queue);
+    commit_start_with_retries(source, &shared)?;
     while !queue.is_stopping() {
-        let mut session = Session::new(source, &shared, &mut intake, catching_up)?;
+        let mut session = Session::new(source, &shared, &mut decode_buffer, catching_up)?;
         let result = match session.run() {
             Ok(()) => Ok(()),
             Err(Interruption::Failed(error)) => Err(error),
@@ -57,10 +67,10 @@ pub fn read(
                 session.abandon();
                 continue;
             }
-            Err(Interruption::Wait(why)) => {
+            Err(Interruption::Wait(reason)) => {
                 session.abandon();
-                shared.obstacles.set(Step::Join, Some(why));
-                rest(queue);
+                shared.wait_reasons.set(Step::Join, Some(reason));
+                back_off(queue);
                 continue;
             }
         };
@@ -75,22 +85,22 @@ pub fn read(
     Ok(())
 }
 
-fn place_patiently(source: &Source, shared: &Shared) -> anyhow::Result<()> {
+fn commit_start_with_retries(source: &Source, shared: &Shared) -> anyhow::Result<()> {
     while !shared.queue.is_stopping() {
-        match start::place_new_group(source, &shared.saved) {
+        match new_group::commit_start(source, &shared.saved) {
             Ok(()) => break,
             Err(failure) if failure.is_transient() => {
-                shared.obstacles.set(Step::Place, Some(failure.to_string()))
+                shared.wait_reasons.set(Step::CommitStart, Some(failure.to_string()))
             }
             Err(failure) => anyhow::bail!(failure),
         }
-        rest(&shared.queue);
+        back_off(&shared.queue);
     }
-    shared.obstacles.set(Step::Place, None);
+    shared.wait_reasons.set(Step::CommitStart, None);
     Ok(())
 }
 
-/// A store that is away doesn't hold up the stop, since Kafka has the offsets too.
+/// An unavailable store doesn't delay the stop, because Kafka has the offsets too.
 fn save_at_end(shared: &Arc<Shared>) -> anyhow::Result<()> {
     let mut saving = Background::due();
     let shared = Arc::clone(shared);
@@ -101,7 +111,7 @@ fn save_at_end(shared: &Arc<Shared>) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn rest(queue: &Queue) {
+fn back_off(queue: &Queue) {
     let since = Instant::now();
     while since.elapsed() < RETRY_AFTER && !queue.is_stopping() {
         std::thread::sleep(POLL_WAIT);

@@ -12,17 +12,17 @@ use crate::decoding::Decoding;
 use crate::queue::{Arrival, Queue};
 use crate::warnings::Warnings;
 
-pub(super) struct Intake<'a> {
+pub(super) struct DecodeBuffer<'a> {
     decoding: &'a Decoding,
     queue: &'a Queue,
-    /// Between polls there are some only while the registry is away.
+    /// Messages stay here between polls only while the schema registry is unavailable.
     undecoded: VecDeque<(AssignmentId, Arc<Message>)>,
-    /// How often in a row the registry has failed, and when it is next asked.
+    /// The number of consecutive registry failures, and the time of the next attempt.
     registry_wait: Option<(u32, Instant)>,
     warnings: Warnings,
 }
 
-impl<'a> Intake<'a> {
+impl<'a> DecodeBuffer<'a> {
     pub fn new(decoding: &'a Decoding, queue: &'a Queue) -> Self {
         Self {
             decoding,
@@ -37,7 +37,7 @@ impl<'a> Intake<'a> {
         self.undecoded.push_back((assignment_id, message));
     }
 
-    /// Whether all that was delivered is in the queue.
+    /// Whether every delivered message is in the queue.
     pub fn is_empty(&self) -> bool {
         self.undecoded.is_empty()
     }
@@ -46,7 +46,8 @@ impl<'a> Intake<'a> {
         self.undecoded.back().map(|(_, message)| &**message)
     }
 
-    /// All messages wait behind one whose schema can't be had yet.
+    /// Decodes messages into the queue. If a message's schema can't be fetched yet, all later messages wait
+    /// too.
     pub fn decode(&mut self) -> anyhow::Result<()> {
         if self.registry_wait.is_some_and(|(_, until)| Instant::now() < until) {
             return Ok(());

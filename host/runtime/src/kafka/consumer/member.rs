@@ -1,4 +1,4 @@
-//! This instance as a member of the group: rebalances and commits. All of it runs on the thread that polls.
+//! Rebalances and commits. All of this code runs on the thread that polls.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,14 +12,17 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 
 use super::assignment::Assignment;
-use super::describe::{self, Layout};
-use super::obstacles::Step;
-use super::position::PartitionName;
-use super::reader::Shared;
+use super::shared::Shared;
 use super::topic_ids::TopicIds;
-use super::{CommitEpoch, Diagnosis, Observer, SHORT_TIMEOUT, ffi};
+use super::wait_reasons::Step;
+use crate::kafka::client::commit_epoch::CommitEpoch;
+use crate::kafka::client::diagnosis::Diagnosis;
+use crate::kafka::client::metadata::TopicMetadata;
+use crate::kafka::client::partition::PartitionName;
+use crate::kafka::client::{SHORT_TIMEOUT, describe, ffi};
+use crate::kafka::observer::Observer;
 
-/// How long running work gets to finish on a revoke. What takes longer is simply done twice.
+/// How long running work may continue after a revoke. The next owner reads unfinished records again.
 const REVOKE_GRACE: Duration = Duration::from_secs(2);
 
 pub(super) type GroupConsumer = BaseConsumer<Member>;
@@ -27,12 +30,12 @@ pub(super) type GroupConsumer = BaseConsumer<Member>;
 /// The consumer's context.
 pub(super) struct Member {
     pub shared: Arc<Shared>,
-    /// Another client, whose requests don't queue behind fetches.
+    /// A separate client, so that its requests don't wait behind fetches.
     pub observer: Arc<Observer>,
     pub assignment: Mutex<Assignment>,
     pub topic_ids: Mutex<TopicIds>,
     pub diagnosis: Diagnosis,
-    /// What librdkafka last said of an offset that is out of range.
+    /// librdkafka's last error message about an offset that is out of range.
     pub out_of_range: Mutex<String>,
     pub failed_rebalance: Mutex<Option<KafkaError>>,
 }
@@ -50,17 +53,19 @@ impl Member {
         }
     }
 
-    /// Once a topic is gone, librdkafka's messages and positions may be of its successor.
+    /// Whether a topic was deleted. librdkafka's messages and positions may then belong to a new topic of
+    /// that name.
     pub fn is_outdated(&self) -> bool {
-        !self.topic_ids.lock().gone().is_empty()
+        !self.topic_ids.lock().deleted().is_empty()
     }
 
-    /// Asks whether the topics of these partitions are still the same. With no answer, they count as such.
-    pub fn check_topics<'a>(&self, names: impl IntoIterator<Item = &'a PartitionName>) -> Layout {
+    /// Checks whether the topics of these partitions were deleted or re-created. If Kafka doesn't answer,
+    /// they count as unchanged.
+    pub fn check_topics<'a>(&self, names: impl IntoIterator<Item = &'a PartitionName>) -> TopicMetadata {
         let topics = names.into_iter().map(|name| &name.topic);
-        let layout = describe::topics(&self.observer.client, topics, SHORT_TIMEOUT).unwrap_or_default();
-        self.topic_ids.lock().note_layout(&layout);
-        layout
+        let metadata = describe::topics(&self.observer.client, topics, SHORT_TIMEOUT).unwrap_or_default();
+        self.topic_ids.lock().observe_metadata(&metadata);
+        metadata
     }
 
     pub fn advance(&self, positions: &TopicPartitionList) {
@@ -69,9 +74,9 @@ impl Member {
         }
     }
 
-    /// Commits each partition as far as it is finished, unless its topic is gone.
+    /// Commits each partition up to its first unfinished record. Partitions of deleted topics are left out.
     pub fn commit(&self, consumer: &GroupConsumer) -> KafkaResult<()> {
-        let Shared { queue, known_epochs, saved, .. } = &*self.shared;
+        let Shared { queue, saved, .. } = &*self.shared;
         let mut assignment = self.assignment.lock();
         let mut moved = Vec::new();
         for partition in assignment.partitions_mut() {
@@ -81,16 +86,16 @@ impl Member {
             }
         }
         self.check_topics(moved.iter().map(|(_, partition)| &partition.name));
-        moved.retain(|(_, partition)| !self.topic_ids.lock().gone().contains(&partition.name.topic));
+        moved.retain(|(_, partition)| !self.topic_ids.lock().deleted().contains(&partition.name.topic));
 
         let mut list = TopicPartitionList::new();
         for (position, partition) in &moved {
             position.add_to(
                 &mut list,
                 &partition.name,
-                &CommitEpoch::metadata(known_epochs.own, partition.topic_id),
+                &CommitEpoch::metadata(saved.epoch(), partition.topic_id),
             )?;
-            saved.note(partition.name.clone(), partition.topic_id, *position);
+            saved.stage(partition.name.clone(), partition.topic_id, *position);
         }
         if !moved.is_empty() {
             consumer.commit(&list, CommitMode::Sync)?;
@@ -101,22 +106,23 @@ impl Member {
         Ok(())
     }
 
-    /// Gives up partitions. Their queued records are dropped, for the next owner to read. But nobody can
-    /// read the records of a topic that is gone, so those stay.
+    /// Gives up partitions. Their queued records are dropped, and the next owner reads them again. The
+    /// records of a deleted topic stay in the queue, because nobody can read them again.
     pub fn release(&self, consumer: &GroupConsumer, names: &[PartitionName]) {
-        let Shared { queue, orphans, .. } = &*self.shared;
+        let Shared { queue, deleted_partitions, .. } = &*self.shared;
         if !queue.is_stopping() {
             self.check_topics(names);
         }
-        let gone = self.topic_ids.lock().gone().clone();
+        let deleted = self.topic_ids.lock().deleted().clone();
         let mut assignment_ids: Vec<AssignmentId> = Vec::new();
         let mut assignment = self.assignment.lock();
         for name in names {
-            if gone.contains(&name.topic) {
-                orphans.lock().extend(assignment.remove(name));
+            if deleted.contains(&name.topic) {
+                deleted_partitions.lock().extend(assignment.remove(name));
             } else {
-                assignment_ids
-                    .extend(assignment.get_mut(&name.topic, name.number).map(|ours| ours.assignment_id));
+                assignment_ids.extend(
+                    assignment.get_mut(&name.topic, name.number).map(|partition| partition.assignment_id),
+                );
             }
         }
         drop(assignment);
@@ -134,39 +140,39 @@ impl Member {
         }
     }
 
-    /// The group expects all of them to be taken, so they are, but paused. Nothing here waits for a broker.
-    fn assign(&self, consumer: &GroupConsumer, given: &[PartitionName]) -> KafkaResult<()> {
-        let mut list = PartitionName::list(given.iter().cloned());
-        // With no offset librdkafka would look one up, and move there whenever it had the answer.
+    /// Accepts all the partitions, as the group expects, but pauses them. Nothing here waits for a broker.
+    fn assign(&self, consumer: &GroupConsumer, assigned: &[PartitionName]) -> KafkaResult<()> {
+        let mut list = PartitionName::list(assigned.iter().cloned());
+        // Without an offset, librdkafka would look one up, and seek to it whenever the answer arrived.
         list.set_all_offsets(rdkafka::Offset::Offset(0))?;
-        given.iter().for_each(|name| ffi::introduce(consumer.client(), name));
+        assigned.iter().for_each(|name| ffi::register_partition(consumer.client(), name));
         consumer.pause(&list)?;
         match consumer.rebalance_protocol() {
             RebalanceProtocol::Cooperative => consumer.incremental_assign(&list)?,
             _ => consumer.assign(&list)?,
         }
         let mut assignment = self.assignment.lock();
-        assignment.unplaced.extend(given.iter().cloned());
+        assignment.awaiting_start.extend(assigned.iter().cloned());
         assignment.since = Some(Instant::now());
-        self.shared.obstacles.set(Step::Join, None);
+        self.shared.wait_reasons.set(Step::Join, None);
         self.shared.queue.monitor.rebalances.inc();
-        tracing::info!("partitions assigned: {}", PartitionName::join(given));
+        tracing::info!("partitions assigned: {}", PartitionName::join(assigned));
         Ok(())
     }
 
-    fn revoke(&self, consumer: &GroupConsumer, taken: &[PartitionName]) -> KafkaResult<()> {
-        self.release(consumer, taken);
-        let names = PartitionName::join(taken);
+    fn revoke(&self, consumer: &GroupConsumer, revoked: &[PartitionName]) -> KafkaResult<()> {
+        self.release(consumer, revoked);
+        let names = PartitionName::join(revoked);
         if consumer.assignment_lost() {
             tracing::warn!(
-                "partitions lost, since the group didn't hear from this instance in time: {names}"
+                "partitions lost, because this instance's session or poll interval timed out: {names}"
             );
         } else if !self.shared.queue.is_stopping() {
             tracing::info!("partitions revoked: {names}");
         }
         match consumer.rebalance_protocol() {
             RebalanceProtocol::Cooperative => {
-                consumer.incremental_unassign(&PartitionName::list(taken.iter().cloned()))
+                consumer.incremental_unassign(&PartitionName::list(revoked.iter().cloned()))
             }
             _ => {
                 self.assignment.lock().since = None;
@@ -179,7 +185,7 @@ impl Member {
 impl ClientContext for Member {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         match level {
-            RDKafkaLogLevel::Debug => self.topic_ids.lock().note_log_line(message),
+            RDKafkaLogLevel::Debug => self.topic_ids.lock().observe_log_line(message),
             _ => self.diagnosis.log(level, facility, message),
         }
     }
@@ -199,7 +205,7 @@ impl ConsumerContext for Member {
         event: RDKafkaRespErr,
         partitions: &mut TopicPartitionList,
     ) {
-        // librdkafka has discarded what it had prefetched, of the partitions that stay too.
+        // librdkafka has discarded its prefetched messages, also for the partitions that this instance keeps.
         self.advance(&consumer.position().unwrap_or_default());
         let paused = self.assignment.lock().pause(consumer);
         self.assignment.lock().changes += 1;

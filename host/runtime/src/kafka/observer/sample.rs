@@ -1,4 +1,4 @@
-//! What `validate` looks at to judge a source: the topics' latest messages, and their settings.
+//! The topics' latest messages and settings, which `validate` checks.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,35 +11,39 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 use rdkafka::{Message as _, Offset, TopicPartitionList};
 
-use super::{Diagnosis, Observer, REQUEST_TIMEOUT, client_config, copy, topics};
+use super::Observer;
+use crate::kafka::client::diagnosis::Diagnosis;
+use crate::kafka::client::message::copy;
+use crate::kafka::client::settings::client_config;
+use crate::kafka::client::{REQUEST_TIMEOUT, topics};
 
 const MAX_PARTITIONS: usize = 64;
 const MAX_BYTES: usize = 16 << 20;
 const MAX_TIME: Duration = Duration::from_secs(5);
 
 impl Observer {
-    /// The messages at the last `each` offsets of some partitions, spread over the topics. At a limit,
-    /// it returns what it has.
+    /// The messages at the last `each` offsets of some partitions, spread over the topics. When it reaches a
+    /// limit of size or time, it returns the messages read so far.
     pub fn sample(&self, each: usize) -> Result<Vec<Arc<Message>>, Failure> {
-        let layout = self.layout()?;
-        let mut extents = self.extents(&layout.partitions_with_leaders(), &TopicPartitionList::new())?;
+        let metadata = self.metadata()?;
+        let mut extents = self.extents(&metadata.partitions_with_leaders(), &TopicPartitionList::new())?;
         extents.retain(|extent| extent.first < extent.end);
         extents.sort_by_key(|extent| extent.partition);
         extents.truncate(MAX_PARTITIONS);
 
-        let unanswered = |error| self.unanswered("the latest messages", &error);
+        let request_failure = |error| self.request_failure("the latest messages", &error);
         let mut starts = TopicPartitionList::new();
         let mut logs = HashMap::new();
         for extent in &extents {
-            let Some(topic) = layout.topics.get(&extent.topic) else { continue };
+            let Some(topic) = metadata.topics.get(&extent.topic) else { continue };
             let start = extent.end.saturating_sub_unsigned(each as u64).max(extent.first);
             starts
                 .add_partition_offset(&extent.topic, extent.partition, Offset::Offset(start))
-                .map_err(unanswered)?;
+                .map_err(request_failure)?;
             let log = Log::new(&extent.topic, topic.id.0, extent.partition);
             logs.insert((extent.topic.clone(), extent.partition), (log, extent.end));
         }
-        self.client.assign(&starts).map_err(unanswered)?;
+        self.client.assign(&starts).map_err(request_failure)?;
 
         let started = Instant::now();
         let mut messages = Vec::new();
@@ -66,7 +70,7 @@ impl Observer {
                 Some(Err(_)) | None => {}
             }
         }
-        self.client.unassign().map_err(unanswered)?;
+        self.client.unassign().map_err(request_failure)?;
         Ok(messages)
     }
 }
@@ -74,15 +78,15 @@ impl Observer {
 /// The settings of each of the pipeline's topics. A topic whose settings Kafka doesn't show is left out.
 pub async fn topic_settings(source: &Source) -> Result<Vec<(String, HashMap<String, String>)>, Failure> {
     let observed = source.clone();
-    let layout = tokio::task::spawn_blocking(move || Observer::new(&observed)?.layout()).await;
-    let layout = layout.map_err(|error| Failure::new(Cause::Internal, error.to_string()))??;
-    if layout.topics.is_empty() {
+    let metadata = tokio::task::spawn_blocking(move || Observer::new(&observed)?.metadata()).await;
+    let metadata = metadata.map_err(|error| Failure::new(Cause::Internal, error.to_string()))??;
+    if metadata.topics.is_empty() {
         return Ok(Vec::new());
     }
     let admin: AdminClient<Diagnosis> = client_config(source, &[])
         .create_with_context(Diagnosis::default())
         .map_err(|error| Failure::new(Cause::InvalidConfig, format!("`source.kafka`: {error}")))?;
-    let asked: Vec<_> = layout.topics.keys().map(|topic| ResourceSpecifier::Topic(topic)).collect();
+    let asked: Vec<_> = metadata.topics.keys().map(|topic| ResourceSpecifier::Topic(topic)).collect();
     let options = AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT));
     let answers = admin.describe_configs(&asked, &options).await.unwrap_or_default();
     let mut all = Vec::new();

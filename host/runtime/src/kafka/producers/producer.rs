@@ -1,4 +1,4 @@
-//! An idempotent producer that sends a key to the partition that Java's would.
+//! An idempotent producer that partitions keys in the same way as the Java client.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use rdkafka::ClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 
-use super::client_config;
+use crate::kafka::client::settings::client_config;
 
 /// How long a message may take to be acknowledged.
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -43,7 +43,7 @@ impl Producer {
         Ok(Self(client_config(source, &defaults).create_with_context(FirstFailure::default())?))
     }
 
-    /// Queues a message, waiting for room if need be.
+    /// Queues a message. If the queue is full, waits for room.
     pub fn send(&self, topic: &str, key: &[u8], value: &[u8]) -> anyhow::Result<()> {
         loop {
             let sent = self.0.send(BaseRecord::to(topic).key(key).payload(value)).map_err(|(error, _)| error);
@@ -64,7 +64,7 @@ impl Producer {
 
     fn check(&self) -> anyhow::Result<()> {
         match self.0.context().0.lock().take() {
-            Some(error) => bail!("Kafka didn't take a message: {error}"),
+            Some(error) => bail!("Kafka didn't accept a message: {error}"),
             None => Ok(()),
         }
     }

@@ -1,24 +1,24 @@
-//! Why a partition no longer has the offset that is to be read. Going on would skip records.
+//! Explains why a partition doesn't have the next offset to read. Continuing would skip records.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use keylane_core::Offset;
 
-use super::describe::Layout;
-use super::position::PartitionName;
-use super::{Observer, lookup};
+use crate::kafka::client::metadata::TopicMetadata;
+use crate::kafka::client::partition::PartitionName;
+use crate::kafka::observer::Observer;
 
 const RESET: &str = "reset the group's offsets to the earliest";
 
-/// librdkafka's `reason` names no partition, so this compares each one's `next` offset with what it holds.
+/// librdkafka's `reason` names no partition, so this compares each partition's `next` offset with its range.
 pub(super) fn explain(
     observer: &Observer,
-    layout: &Layout,
+    metadata: &TopicMetadata,
     next: &BTreeMap<PartitionName, Offset>,
     reason: &str,
 ) -> String {
-    let (ranges, _) = lookup::ranges(observer, layout, &next.keys().cloned().collect());
+    let (ranges, _) = observer.ranges(metadata, &next.keys().cloned().collect());
     let mut truncated = Vec::new();
     for (name, &offset) in next {
         let range = ranges.get(name);
@@ -32,7 +32,7 @@ pub(super) fn explain(
         }
     }
     if truncated.is_empty() {
-        return format!("an offset is no longer in its partition ({reason}). To go on, {RESET}");
+        return format!("an offset is no longer in its partition ({reason}). To continue, {RESET}");
     }
     format!(
         "the log of {} was truncated, as after an unclean leader election, so other records take offsets \
@@ -44,7 +44,7 @@ pub(super) fn explain(
 
 pub(super) fn deleted(name: &PartitionName, offsets: Range<Offset>) -> String {
     format!(
-        "Kafka has deleted offsets {} to {} of {name}, which were not yet applied. To go on without them, {RESET}",
+        "Kafka has deleted offsets {} to {} of {name}, which were not yet applied. To continue without them, {RESET}",
         offsets.start.0,
         offsets.end.0 - 1
     )
