@@ -86,3 +86,50 @@ pub(super) fn policy(cause: &Cause) -> Policy {
         DeadLetterRefused | TooManyBadRecords | Internal => just(Action::Stop),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use strum::IntoEnumIterator;
+
+    use super::*;
+    use crate::Failure;
+
+    /// Every cause, with its action and its advice.
+    const TABLE: &str = include_str!("policy.txt");
+
+    #[test]
+    fn each_cause_has_its_action_and_its_advice() {
+        let row = |cause: Cause| {
+            let cause = match cause {
+                Cause::MigrationDenied { .. } => Cause::MigrationDenied { print_command: "COMMAND".into() },
+                Cause::ContractChanged { .. } => Cause::ContractChanged { pipeline_file: "FILE".into() },
+                Cause::TooManyHeld { .. } => Cause::TooManyHeld { pipeline_file: "FILE".into() },
+                other => other,
+            };
+            let Policy { action, advice } = policy(&cause);
+            let [cause, action] = [format!("{cause:?}"), format!("{action:?}")]
+                .map(|text| text.split(' ').next().unwrap().to_owned());
+            format!("{cause:<22}{action:<14}{}", advice.unwrap_or_default()).trim_end().to_owned()
+        };
+        assert_eq!(Vec::from_iter(Cause::iter().map(row)), Vec::from_iter(TABLE.lines()));
+    }
+
+    #[test]
+    fn a_requested_delay_reaches_the_action() {
+        let after = Some(Duration::from_secs(7));
+        for cause in [Cause::PluginAskedToWait { after }, Cause::HttpRateLimited { after }] {
+            assert_eq!(policy(&cause).action, Action::Wait { after });
+        }
+        for cause in [Cause::PluginAskedToRetry { after }, Cause::HttpServerError { after }] {
+            assert_eq!(policy(&cause).action, Action::RetryKey { after });
+        }
+    }
+
+    #[test]
+    fn the_advice_follows_the_message() {
+        let shown = |cause, message| Failure::new(cause, message).to_string();
+        assert_eq!(shown(Cause::TableMissing, "no table"), "no table; create it first");
+        assert_eq!(shown(Cause::TableMissing, "no\ntable"), "no\ntable\ncreate it first");
+        assert_eq!(shown(Cause::Deadlock, "deadlock"), "deadlock");
+    }
+}
