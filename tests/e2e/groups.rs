@@ -49,6 +49,80 @@ fn a_group_that_was_killed_before_its_first_record_is_not_new() {
     assert_eq!(pipeline.catch_up(), "3 applied");
 }
 
+fn latest_skips_nothing_of_a_topic_that_was_created_between_two_runs(server: Server) {
+    for setting in ["source/topics", "source/topic_pattern"] {
+        let (_database, pipeline) = table(server, COLUMNS);
+        let name = pipeline.name().to_owned();
+        let pipeline = waiting_for(pipeline, setting, &name);
+        let topic = Topic::named(name, 1, &[]);
+        topic.send(events(0..3));
+        assert_eq!(pipeline.catch_up(), "3 applied", "{setting}");
+    }
+}
+
+on_servers!(all: latest_skips_nothing_of_a_topic_that_was_created_between_two_runs);
+
+#[test]
+fn a_group_that_only_waited_for_a_misspelled_topic_is_still_new() {
+    let topic = Topic::new(1);
+    topic.send(events(0..3));
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
+    let pipeline = waiting_for(pipeline, "source/topics", &format!("{}x", topic.name));
+    assert_eq!(pipeline.set("source/topics", topic.name.as_str()).catch_up(), "");
+}
+
+/// Runs the pipeline once with `start: latest`, on a topic that doesn't exist.
+fn waiting_for(pipeline: Pipeline, setting: &str, topic: &str) -> Pipeline {
+    let pipeline =
+        pipeline.set("source/topics", Value::Null).set(setting, topic).set("source/start", "latest");
+    let mut instance = pipeline.start();
+    let subject = if setting == "source/topics" { "the topic" } else { "a topic" };
+    instance.await_log(&format!("waiting: {subject}"));
+    instance.terminate().expect(0, "");
+    pipeline
+}
+
+#[test]
+fn an_offset_past_the_end_stops_the_pipeline_and_names_each_possible_cause() {
+    let topic = Topic::new(1);
+    let (_database, pipeline) = started_at_the_end(Server::usual(), &topic);
+    topic.reset_to(9, "");
+    pipeline
+        .command("run {}")
+        .expect(1, &format!("9, is past the end of {}/0, which is 4", topic.name))
+        .expect(1, "offset was set too high")
+        .expect(1, "unclean leader election");
+    topic.reset_to(4, "");
+    topic.send(events(4..5));
+    assert_eq!(pipeline.catch_up(), "1 applied");
+}
+
+#[test]
+fn a_target_is_refilled_by_rewinding_the_group_or_by_deleting_it_before_the_next_run() {
+    let topic = Topic::new(1);
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let pipeline = pipeline.reading(&topic);
+    let empty_the_target = || {
+        database.run("DELETE FROM t");
+        pipeline.command("guard reset {} --yes").expect(0, "");
+    };
+    topic.send(events(0..3));
+    assert_eq!(pipeline.catch_up(), "3 applied");
+
+    // A run after the reset saves its offsets in the store, so deleting the group then changes nothing.
+    empty_the_target();
+    assert_eq!(pipeline.catch_up(), "");
+    topic.delete_group();
+    assert_eq!(pipeline.catch_up(), "");
+    topic.rewind();
+    assert_eq!(pipeline.catch_up(), "3 applied");
+
+    empty_the_target();
+    topic.delete_group();
+    assert_eq!(pipeline.catch_up(), "3 applied");
+    assert_eq!(database.number("SELECT COUNT(*) FROM t"), 3);
+}
+
 #[test]
 fn an_operators_reset_and_a_new_group_are_obeyed_and_added_topics_are_read_whole() {
     let topic = Topic::new(1);

@@ -21,7 +21,15 @@ pub(super) fn commit_start(source: &Source, saved: &SavedOffsets) -> Result<(), 
     let observer = Observer::new(source)?;
     let metadata = observer.metadata()?;
     let partitions = metadata.partitions();
-    if partitions.count() == 0 || has_offsets(&observer.commits(&partitions)?) || !saved.load()?.is_empty() {
+    if partitions.count() == 0 {
+        // There is nothing to commit. But a later run must not take the group for new: its `latest` would skip
+        // the records of a topic that was created in between. An unknown history must stay unknown.
+        if source.start == Start::Latest && !saved.history_is_unknown()? {
+            saved.save_start_without_topics(&source.topics)?;
+        }
+        return Ok(());
+    }
+    if has_offsets(&observer.commits(&partitions)?) || saved.has_started(&source.topics)? {
         return Ok(());
     }
     if saved.history_is_unknown()? {

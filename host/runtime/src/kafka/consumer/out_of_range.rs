@@ -20,25 +20,41 @@ pub(super) fn explain(
 ) -> String {
     let (ranges, _) = observer.ranges(metadata, &next.keys().cloned().collect());
     let mut truncated = Vec::new();
+    let mut past_end = None;
     for (name, &offset) in next {
         let range = ranges.get(name);
         if let Some(range) = range.filter(|range| offset < range.start) {
             return deleted(name, offset..range.start);
         }
-        if range.is_some_and(|range| offset > range.end)
-            || reason.contains(&format!("at offset {} (", offset.0))
-        {
+        // Only the broker's check of the leader epoch proves a truncation. librdkafka reports it as text.
+        if reason.contains(&format!("at offset {} (", offset.0)) {
             truncated.push(name.clone());
+        } else if let Some(range) = range.filter(|range| offset > range.end) {
+            past_end.get_or_insert_with(|| past_the_end(name, offset, range.end));
         }
     }
     if truncated.is_empty() {
-        return format!("an offset is no longer in its partition ({reason}). To continue, {RESET}");
+        return past_end.unwrap_or_else(|| {
+            format!("an offset is no longer in its partition ({reason}). To continue, {RESET}")
+        });
     }
     format!(
         "the log of {} was truncated, as after an unclean leader election, so other records take offsets \
          that were already read ({reason}). To read those records, {RESET}. With `offset` as the version, \
          run `keylane guard reset` too",
         PartitionName::join(&truncated)
+    )
+}
+
+fn past_the_end(name: &PartitionName, offset: Offset, end: Offset) -> String {
+    format!(
+        "the next offset to read, {}, is past the end of {name}, which is {}. There are two possible causes.\n  \
+         The group's offset was set too high, by hand or by copying it from another cluster. Reset it to the \
+         right offset.\n  \
+         Or the log of {name} was truncated or replaced: by an unclean leader election, a lost disk, a restore \
+         from a backup, or a re-created topic. To read its new records, {RESET}. With `offset` as the version, \
+         run `keylane guard reset` too",
+        offset.0, end.0
     )
 }
 

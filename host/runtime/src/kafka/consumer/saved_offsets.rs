@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use keylane_config::Topics;
 use keylane_core::guard::Epoch;
 use keylane_core::{Failure, Offset};
 use keylane_store::{Connection, Registration, SavedOffset};
@@ -13,6 +14,12 @@ use tokio::runtime::Handle;
 
 use crate::kafka::client::partition::{PartitionName, TopicId};
 use crate::kafka::client::position::Position;
+
+/// The partition number of a row which only says that the group has started before its topic existed.
+const NO_PARTITION: i32 = -1;
+
+/// The topic of such a row if `source.topic_pattern` is set. No topic has this name.
+const ANY_TOPIC: &str = "";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Saved {
@@ -59,6 +66,27 @@ impl SavedOffsets {
             (PartitionName { topic: row.topic, number: row.partition }, saved)
         };
         Ok(rows.into_iter().map(read).collect())
+    }
+
+    /// Whether an earlier run of this group has saved an offset, or has waited for one of `topics`.
+    pub(super) fn has_started(&self, topics: &Topics) -> Result<bool, Failure> {
+        let counts = |name: &PartitionName| {
+            name.number != NO_PARTITION || name.topic == ANY_TOPIC || topics.include(&name.topic)
+        };
+        Ok(self.load()?.keys().any(counts))
+    }
+
+    /// Saves that the group has started while none of `topics` exists.
+    pub(super) fn save_start_without_topics(&self, topics: &Topics) -> Result<(), Failure> {
+        let names = match topics {
+            Topics::Named(names) => names.iter().map(String::as_str).collect(),
+            Topics::Matching(..) => vec![ANY_TOPIC],
+        };
+        for topic in names {
+            let beginning = Position { offset: Offset(0), leader_epoch: None };
+            self.stage(PartitionName::new(topic, NO_PARTITION), TopicId::UNKNOWN, beginning);
+        }
+        self.save()
     }
 
     /// Whether the pipeline may have read Kafka before the store kept offsets, and has saved none since.
