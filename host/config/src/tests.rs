@@ -134,7 +134,10 @@ fn files_that_are_not_one_pipeline_are_refused_quickly() {
         (CLEAN.replace("  use:", "\tuse:"), "Indent with spaces"),
         (format!("a: {}{}", "[".repeat(100), "]".repeat(100)), "nested deeper than 32 levels"),
         (format!("a0: &a0 x\n{bomb}"), "expands to more than 8 MiB"),
-        (format!("a: &a {0}x{1}\nb: {0}*a{1}", "[".repeat(20), "]".repeat(20)), "p.yaml:2: nested deeper"),
+        (
+            format!("a: &a {0}x{1}\nb: {0}*a{1}", "[".repeat(20), "]".repeat(20)),
+            "p.yaml:2: the YAML is nested deeper",
+        ),
         ("- a".to_owned(), "a pipeline must be a mapping"),
     ] {
         let message = read(&text).err().unwrap();

@@ -32,7 +32,7 @@ fn read(text: &str) -> (File, Vec<String>) {
 #[test]
 fn ordinary_types_accept_every_spelling() {
     let (file, errors) = read(
-        "Count: ${COUNT:-1_0}\nratio: '0.5'\nenabled: YES\nsteps: [Flatten, DROP: a, route: { From: b, to: 7 }]",
+        "Count: ${COUNT:-1_0}\nratio: '0.5'\nenabled: YES\nsteps:\n- Flatten\n- DROP: a\n- route: { From: b, to: 7 }",
     );
     let steps =
         vec![Step::Flatten, Step::Drop(vec!["a".into()]), Step::Route { from: "b".into(), to: "7".into() }];
