@@ -1,5 +1,5 @@
-//! The control: the consumer that people write by hand. It reads the topic of `latest`, commits on a timer,
-//! and hands what it has polled to a pool of threads that upsert or delete.
+//! The control group: a typical consumer with no guard. It reads the topic of `latest`, commits on a timer,
+//! and passes the polled records to a pool of threads that upsert or delete.
 
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::sync::{Arc, Mutex};
@@ -13,7 +13,7 @@ use rdkafka::{ClientConfig, Message};
 use serde_json::Value;
 
 use crate::load::Sent;
-use crate::workload::{Workload, create_watched_table, watched_history};
+use crate::workload::{Workload,   watched_history};
 
 const THREADS: usize = 4;
 const ROWS_PER_STATEMENT: usize = 50;
@@ -32,18 +32,20 @@ pub struct Control {
 
 impl Control {
     pub fn start(workload: &Workload, database: &Database) -> Self {
-        create_watched_table(database, "unguarded");
-        let ((ends, told), (statements, queue)) = (mpsc::channel(), mpsc::channel());
-        let (queue, topic) = (Arc::new(Mutex::new(queue)), workload.topic.name.clone());
-        let mut threads = vec![thread::spawn(move || read(&topic, &statements, &told))];
+        database.create_watched_table( "unguarded");
+        let (ends, final_ends) = mpsc::channel(); let (statements, queue) = mpsc::channel();
+        let queue = Arc::new(Mutex::new(queue));
+let topic = workload.topic.name.clone();
+        let mut threads = vec![thread::spawn(move || read(&topic, &statements, &final_ends))];
         for _ in 0..THREADS {
-            let (queue, url) = (Arc::clone(&queue), database.url.clone());
+            let queue = Arc::clone(&queue);
+let url = database.url.clone();
             threads.push(thread::spawn(move || write(&url, &queue)));
         }
         Self { ends, threads }
     }
 
-    /// Once it has written all that was sent.
+    /// Waits until the control has written everything that was sent, and returns its history.
     pub fn history(self, database: &Database, sent: &Sent) -> History {
         self.ends.send(sent.ends()).unwrap();
         until("the control has caught up", || self.threads.iter().all(JoinHandle::is_finished));
@@ -52,7 +54,7 @@ impl Control {
     }
 }
 
-fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
+fn read(topic: &str, statements: &Sender<String>, final_ends: &Receiver<Vec<i64>>) {
     let consumer: BaseConsumer = (ClientConfig::new().set("bootstrap.servers", service("KAFKA_BROKERS")))
         .set("group.id", "control")
         .set("auto.offset.reset", "earliest")
@@ -60,7 +62,8 @@ fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
         .create()
         .unwrap();
     consumer.subscribe(&[topic]).unwrap();
-    let (mut reached, mut ends) = (std::collections::HashMap::new(), None::<Vec<i64>>);
+    let mut reached = std::collections::HashMap::new();
+let mut ends = None::<Vec<i64>>;
     loop {
         let polled = std::iter::from_fn(|| consumer.poll(Duration::from_millis(20)));
         let row = |message: rdkafka::message::BorrowedMessage<'_>| {
@@ -72,8 +75,8 @@ fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
         if !rows.is_empty() {
             statements.send(statement(rows)).unwrap();
         }
-        match told.try_recv() {
-            Ok(told) => ends = Some(told),
+        match final_ends.try_recv() {
+            Ok(final_ends) => ends = Some(final_ends),
             Err(TryRecvError::Disconnected) => return,
             Err(TryRecvError::Empty) => {}
         }
@@ -86,8 +89,9 @@ fn read(topic: &str, statements: &Sender<String>, told: &Receiver<Vec<i64>>) {
 
 /// On MySQL the deletes go in one statement, and then the upserts that came after them in another.
 ///
-/// PostgreSQL refuses an upsert that has one key twice, so there each row has its own, in one transaction.
-/// They go by key, or the threads would deadlock, which takes PostgreSQL a second to notice each time.
+/// PostgreSQL refuses an upsert that has one key twice, so there each row gets its own statement, all in one
+/// transaction. The rows are sorted by key, because the threads would otherwise deadlock, and PostgreSQL
+/// takes a second to detect each deadlock.
 fn statement(mut rows: Vec<Row>) -> String {
     if !Server::usual().speaks_mysql() {
         rows.sort_by_key(|row| row.id);
@@ -123,7 +127,7 @@ fn writes(rows: &[Row]) -> String {
     sql
 }
 
-/// After any error it connects again and repeats the statement.
+/// Runs the queued statements. After any error it reconnects and repeats the statement.
 fn write(url: &str, queue: &Mutex<Receiver<String>>) {
     let mut session = None::<Session>;
     for statement in std::iter::from_fn(|| queue.lock().unwrap().recv().ok()) {

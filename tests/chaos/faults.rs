@@ -1,4 +1,4 @@
-//! The instances, and what is done to them and to their services.
+//! The instances, and the faults that are injected into them and their services.
 
 use std::process::Command;
 use std::sync::Mutex;
@@ -12,13 +12,14 @@ use crate::workload::Workload;
 
 const INSTANCES: usize = 3;
 
-/// Enough that each pipeline is likely to lose some.
+/// Enough that each pipeline is likely to lose some commits.
 const CUT_COMMITS: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
     Kill,
-    /// Until the others have taken over its partitions and keys. It then wakes as a zombie.
+    /// Stops an instance until the others have taken over its partitions and keys. It then continues as a
+    /// zombie.
     Freeze,
     KillBroker,
     KillDatabase,
@@ -37,7 +38,7 @@ impl Fault {
         Self::AddPartition,
     ];
 
-    /// All of them, again and again.
+    /// An endless series of rounds, each with every fault in random order.
     pub fn shuffled(random: &mut Rng) -> impl Iterator<Item = Self> + use<> {
         let mut random = random.fork();
         std::iter::repeat(Self::ALL).flat_map(move |mut round| {
@@ -69,7 +70,7 @@ impl<'a, 'b> Fleet<'a, 'b> {
         Self { workloads, cluster, proxy, load, instances, random }
     }
 
-    pub fn strike(&mut self, fault: Fault) {
+    pub fn inject(&mut self, fault: Fault) {
         let victim = self.random.usize(..INSTANCES);
         match fault {
             Fault::Kill => {
@@ -89,7 +90,7 @@ impl<'a, 'b> Fleet<'a, 'b> {
         }
     }
 
-    /// Until each partition is committed past all that has been sent by now.
+    /// Waits until each partition is committed past everything that has been sent so far.
     pub fn await_recovery(&self) {
         let ends: Vec<_> = self.load.lock().unwrap().sent().map(|sent| sent.ends()).collect();
         self.workloads
@@ -98,7 +99,7 @@ impl<'a, 'b> Fleet<'a, 'b> {
             .for_each(|(workload, ends)| workload.topic.await_committed_past(&ends));
     }
 
-    /// No pipeline may have stopped by itself.
+    /// Stops the instances, and asserts that no pipeline had stopped by itself.
     pub fn stop(self) {
         for instance in self.instances {
             let log = instance.terminate().expect(0, "").stderr;

@@ -1,4 +1,5 @@
-//! The producer. It keeps to its rate, sends some events late and some twice, and notes where each went.
+//! The producer. It sends at a fixed rate, sends some events late and some twice, and records each event's
+//! partition and offset.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -13,20 +14,21 @@ use crate::workload::{Kind, Workload};
 
 const KEYS: usize = 500;
 
-/// A key's calls go one at a time, with two transactions each, and the other pipelines keep the machine busy.
+/// The webhook's rate is low, because a key's calls run one at a time with two transactions each, and the
+/// other pipelines keep the machine busy.
 const MAX_CALL_RATE: u64 = 30;
 const TICK: Duration = Duration::from_millis(50);
 
-/// One event in so many is sent again later. Except in `every`, as many are held back until later.
+/// One event in this many is sent again later. Except in `every`, the same share is only sent later.
 const DISORDER: u32 = 100;
 
 /// A key and a version.
-type Draft = (usize, u64);
+type KeyVersion = (usize, u64);
 
 pub struct Sent {
-    /// Each one's events, in the order of their offsets.
-    partitions: Vec<Vec<Draft>>,
-    /// Those that were sent late or twice.
+    /// Each partition's events, in the order of their offsets.
+    partitions: Vec<Vec<KeyVersion>>,
+    /// The events that were sent late or twice.
     pub disordered: BTreeSet<Event>,
 }
 
@@ -55,9 +57,9 @@ struct Stream<'a> {
     versions: [u64; KEYS],
     /// New events a second.
     rate: u64,
-    busy_keys: usize,
+    hot_keys: usize,
     /// Each tick sends about half of these.
-    delayed: Vec<Draft>,
+    delayed: Vec<KeyVersion>,
     sent: Sent,
 }
 
@@ -78,7 +80,7 @@ impl<'a> Load<'a> {
                 Kind::Changes | Kind::Sequence | Kind::Every => rate * 2 / 10,
                 Kind::Webhook => MAX_CALL_RATE.min(rate / 10),
             },
-            busy_keys: if workload.kind == Kind::Webhook { 100 } else { 10 },
+            hot_keys: if workload.kind == Kind::Webhook { 100 } else { 10 },
             delayed: Vec::new(),
             sent: Sent {
                 partitions: vec![Vec::new(); workload.topic.partitions() as usize],
@@ -92,12 +94,12 @@ impl<'a> Load<'a> {
         self.sent().flat_map(Sent::ends).sum::<i64>() as u64
     }
 
-    /// For each workload.
+    /// What was sent to each workload.
     pub fn sent(&self) -> impl Iterator<Item = &Sent> {
         self.streams.iter().map(|stream| &stream.sent)
     }
 
-    /// Most keys move to another partition, and their old ones may still have a backlog.
+    /// Most keys then move to another partition, while their old partition may still have a backlog.
     pub fn add_a_partition(&mut self) {
         for stream in &mut self.streams {
             stream.flush();
@@ -117,30 +119,32 @@ impl<'a> Load<'a> {
 
 impl Stream<'_> {
     fn tick(&mut self, records: u64, random: &mut Rng) {
-        let (mut now, due) = (Vec::new(), self.delayed.extract_if(.., |_| random.bool()).collect::<Vec<_>>());
+        let mut now = Vec::new();
+let due = self.delayed.extract_if(.., |_| random.bool()).collect::<Vec<_>>();
         for _ in 0..records {
-            // A few keys are busy, as real ones are, so that their events race.
-            let among = if random.bool() { self.busy_keys } else { KEYS };
+            // A few keys are hot, as in real traffic, so that their events race.
+            let among = if random.bool() { self.hot_keys } else { KEYS };
             let key = random.usize(..among);
             self.versions[key] += 1;
-            let (draft, luck) = ((key, self.versions[key]), random.u32(..DISORDER));
-            if luck <= 1 {
-                self.delayed.push(draft);
-                self.sent.disordered.insert((key.to_string(), draft.1).into());
+            let event = (key, self.versions[key]);
+let roll = random.u32(..DISORDER);
+            if roll <= 1 {
+                self.delayed.push(event);
+                self.sent.disordered.insert((key.to_string(), event.1).into());
             }
-            now.extend((luck != 0 || self.workload.kind == Kind::Every).then_some(draft));
+            now.extend((roll != 0 || self.workload.kind == Kind::Every).then_some(event));
         }
         self.send([now, due].concat());
     }
 
-    fn send(&mut self, drafts: Vec<Draft>) {
-        let messages = |draft @ (key, version): Draft| {
+    fn send(&mut self, events: Vec<KeyVersion>) {
+        let messages = |event @ (key, version): KeyVersion| {
             let partition = key % self.sent.partitions.len();
             let messages = self.workload.kind.messages(key, version);
-            self.sent.partitions[partition].extend(messages.iter().map(|_| draft));
+            self.sent.partitions[partition].extend(messages.iter().map(|_| event));
             messages.into_iter().map(move |message| message.on(partition as i32))
         };
-        self.workload.topic.enqueue(&self.producer, drafts.into_iter().flat_map(messages));
+        self.workload.topic.enqueue(&self.producer, events.into_iter().flat_map(messages));
     }
 
     fn flush(&self) {
@@ -148,7 +152,7 @@ impl Stream<'_> {
     }
 }
 
-/// Sends for as long as `work` takes, and then what was held back.
+/// Sends events while `work` runs, and then sends the delayed events.
 pub fn run_during(load: &Mutex<Load<'_>>, work: impl FnOnce()) {
     std::thread::scope(|scope| {
         let (_working, ended) = mpsc::channel::<()>();

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use keylane_checker::{Fault as Wrong, History, Violation};
+use keylane_checker::{Fault as ViolationKind, History, Violation};
 use keylane_harness::{Cluster, Database, Proxy, Server, until};
 
 use crate::control::Control;
@@ -26,8 +26,10 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn the_promises_hold_through_real_faults_and_the_control_breaks_them() {
-    let (records, faults) = (setting("RECORDS", 20_000), setting("FAULTS", Fault::ALL.len() as u64));
-    let (mut random, started) = (fastrand::Rng::with_seed(setting("SEED", 1)), Instant::now());
+    let records = setting("RECORDS", 20_000);
+let faults = setting("FAULTS", Fault::ALL.len() as u64);
+    let mut random = fastrand::Rng::with_seed(setting("SEED", 1));
+let started = Instant::now();
     let folder = Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/chaos"));
     let cluster = Cluster::start(folder, 19_200, &["kafka", &Server::usual().name()], &[]);
     cluster.replace_the_shared_services();
@@ -43,8 +45,8 @@ fn the_promises_hold_through_real_faults_and_the_control_breaks_them() {
         for (number, fault) in (1..=faults).zip(Fault::shuffled(&mut random)) {
             let sent = load.lock().unwrap().records();
             println!("{:>4} s, {sent:>7} records: fault {number}, {fault:?}", started.elapsed().as_secs());
-            fleet.strike(fault);
-            // Otherwise the next one strikes while the instances are still recovering.
+            fleet.inject(fault);
+            // One time in three, the next fault is injected while the instances are still recovering.
             if random.u8(..3) > 0 {
                 fleet.await_recovery();
             }
@@ -79,16 +81,16 @@ fn the_promises_hold_through_real_faults_and_the_control_breaks_them() {
     );
 
     assert!(violations.is_empty(), "{violations:#?}");
-    assert!(caught.iter().any(is_backward) && caught.iter().any(|found| found.fault == Wrong::Repeated));
+    assert!(caught.iter().any(is_backward) && caught.iter().any(|found| found.fault == ViolationKind::Repeated));
 }
 
 fn is_backward(violation: &Violation) -> bool {
-    matches!(violation.fault, Wrong::Backward { .. })
+    matches!(violation.fault, ViolationKind::Backward { .. })
 }
 
 fn report(name: &str, History { sent, effects, held, .. }: &History, violations: &[Violation]) {
     let backward = violations.iter().filter(|violation| is_backward(violation)).count();
-    let repeated = violations.iter().filter(|violation| violation.fault == Wrong::Repeated).count();
+    let repeated = violations.iter().filter(|violation| violation.fault == ViolationKind::Repeated).count();
     println!(
         "{name:<12}{:>7} sent, {:>7} effects, {:>5} held as late; {backward} backward, {repeated} repeated, {} otherwise wrong",
         sent.len(),

@@ -9,20 +9,20 @@ use crate::load::Sent;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Its deletes are tombstones that have a version.
+    /// Mode `latest`. Deletes are tombstones that have a version.
     Latest,
     /// Debezium's envelopes, in mode `latest`. A tombstone follows each delete.
     Changes,
     Sequence,
     Every,
-    /// In mode `sequence`, where a tombstone takes a number of its own.
+    /// A webhook in mode `sequence`, where a tombstone has its own sequence number.
     Webhook,
 }
 
 impl Kind {
     pub const ALL: [Self; 5] = [Self::Latest, Self::Changes, Self::Sequence, Self::Every, Self::Webhook];
 
-    /// Of its pipeline and its table.
+    /// The name of the workload's pipeline and table.
     pub fn name(self) -> &'static str {
         match self {
             Self::Latest => "latest",
@@ -33,7 +33,8 @@ impl Kind {
         }
     }
 
-    /// About one event in five is, and some follow each other. A table that is appended to takes none.
+    /// About one event in five is a delete, and some deletes are consecutive. Tables that are appended to get
+    /// no deletes.
     pub fn is_delete(self, version: u64) -> bool {
         !matches!(self, Self::Sequence | Self::Every) && (version % 7 == 3 || version.is_multiple_of(11))
     }
@@ -76,8 +77,10 @@ pub struct Workload {
 
 impl Workload {
     pub fn new(kind: Kind, database: &Database, proxy: &Proxy) -> Self {
-        let (name, topic) = (kind.name(), Topic::new(3));
-        // The version is in a header, so the plugin can't tell that `n` is it: only the guard protects the tables.
+        let name = kind.name();
+let topic = Topic::new(3);
+        // The version is in a header, so the plugin doesn't know that `n` is the version. Only the guard
+        // protects the tables.
         let pipeline = (Pipeline::new(BINARY, database).reading(&topic).set("name", name))
             .set("store/url", proxy.url.as_str())
             .set("source/kafka/topic.metadata.refresh.interval.ms", 1_000)
@@ -87,11 +90,11 @@ impl Workload {
         let pipeline = match &endpoint {
             Some(endpoint) => pipeline.calling(&endpoint.url).config("mode", "sequence"),
             None if kind == Kind::Latest => {
-                create_watched_table(database, name);
+                database.create_watched_table(name);
                 pipeline.config("table", name)
             }
             None if kind == Kind::Changes => {
-                create_watched_table(database, name);
+                database.create_watched_table(name);
                 pipeline
                     .set("source/format", "debezium")
                     .config("table", name)
@@ -106,7 +109,7 @@ impl Workload {
     }
 
     pub fn history(&self, database: &Database, sent: &Sent) -> History {
-        assert_eq!(self.topic.ends(), sent.ends(), "Kafka doesn't have just what was sent");
+        assert_eq!(self.topic.ends(), sent.ends(), "Kafka doesn't have exactly what was sent");
         let name = self.kind.name();
         let seen = match &self.endpoint {
             Some(endpoint) => {
@@ -120,7 +123,7 @@ impl Workload {
             None if self.kind.promise() == Promise::Latest => watched_history(database, name, sent),
             None => History { effects: logged(database, name), ..History::default() },
         };
-        // No other reason has a cause here.
+        // In this test a record can only be held as `late`.
         let late = |row: Value| {
             assert_eq!(row["reason"], "late", "{row}");
             let [partition, offset] = ["partition", "offset"].map(|field| row[field].as_u64().unwrap());
@@ -141,20 +144,7 @@ impl Workload {
 }
 
 fn logged(database: &Database, name: &str) -> Vec<Event> {
-    let rows = database.rows(&format!("SELECT id, n FROM {name}_log ORDER BY serial"));
-    history::parse(rows).into_iter().map(Event::from).collect()
-}
-
-/// A table with a row for each key, whose triggers log every write and every removal.
-pub fn create_watched_table(database: &Database, name: &str) {
-    database.run(&format!("CREATE TABLE {name} (id INT PRIMARY KEY, n INT)"));
-    database.watch(name);
-    database.create_log(&format!("{name}_removed"));
-    database.after_each(
-        "DELETE",
-        name,
-        &format!("INSERT INTO {name}_removed_log (id, n) VALUES (OLD.id, OLD.n)"),
-    );
+    database.logged(name).into_iter().map(Event::from).collect()
 }
 
 pub fn watched_history(database: &Database, name: &str, sent: &Sent) -> History {

@@ -7,7 +7,7 @@ pub struct Brokers {
 }
 
 impl Brokers {
-    /// It first stops whatever an interrupted run has left.
+    /// First stops any broker that an interrupted run has left.
     pub fn start() -> Self {
         let mut brokers = Self { addresses: String::new() };
         script(&["down"]);

@@ -1,6 +1,7 @@
 //! Failures of a cluster of three brokers, with the three group protocols side by side.
 //!
-//! It is one test, since brokers take long to start and each step needs them as the last one left them.
+//! This is one test, because brokers are slow to start and each step needs the state that the previous step
+//! left.
 
 mod brokers;
 mod stream;
@@ -41,7 +42,7 @@ fn nothing_is_lost_or_stuck_through_failovers_and_recreated_topics() {
     });
     step("the partition has a leader again, and static members are killed");
     unreplicated.reads_the_rest();
-    unreplicated.goes_on_after_sigkill();
+    unreplicated.continues_after_sigkill();
     step("the election was unclean");
     diverging.stops_until_it_is_rewound();
 
@@ -67,7 +68,8 @@ impl Replicated {
         let mut stream = Stream::new(brokers, &[&[3, 2, 1], &[2, 3, 1], &[1, 2, 3]], &[]);
         stream.send(PARTITIONS, 20);
         let sinks = Protocol::ALL.map(|protocol| stream.sink(protocol));
-        // Kafka creates its offsets topic for the first group, and only while all its replicas are there.
+        // Kafka creates its offsets topic when the first group appears, and only while enough brokers are up
+        // for its replicas.
         assert_eq!(sinks[0].committed(&stream), [0; 3]);
         Self { stream, sinks, instances: Vec::new() }
     }
@@ -84,7 +86,7 @@ impl Replicated {
         }
     }
 
-    /// Records are sent from before the `fault` until after it.
+    /// Sends records before, during and after the `fault`.
     fn under_load(&mut self, fault: impl FnOnce() + Send) {
         let stream = &mut self.stream;
         stream.send(PARTITIONS, 5);
@@ -101,8 +103,8 @@ impl Replicated {
         self.await_all();
     }
 
-    /// By now the old topic's leader epochs are above the new one's, and its leader is broker 1, not 3.
-    /// The first time the instances are paused, and the second time they run.
+    /// The old topic's leader epochs are now higher than the new topic's, and its leader is broker 1, not 3.
+    /// The topic is re-created twice: while the instances are paused, and while they run.
     fn reads_a_recreated_topic(&mut self) {
         self.stream.await_in_sync(&[1, 3]);
         let longer = self.stream.topic.ends().into_iter().max().unwrap() + 5;
@@ -161,10 +163,11 @@ impl Unreplicated {
         self.instances.iter().for_each(Operated::await_ready);
     }
 
-    fn goes_on_after_sigkill(mut self) {
+    fn continues_after_sigkill(mut self) {
         self.stream.send(&[0, 1], 1);
         self.sinks.iter().for_each(|sink| sink.await_all(&self.stream));
-        // Only a member of the newer protocol is refused, for as long as the group has its predecessor.
+        // Only with `group.protocol: consumer` is a new member refused while the group still has its
+        // predecessor.
         let mut successor = Operated::start(&self.sinks[2].pipeline);
         successor.await_waiting("the group still has a member with this `group.instance.id`");
         self.instances.clear();
@@ -205,12 +208,13 @@ impl Diverging {
         self.running.await_committed(&self.stream);
     }
 
-    /// The log grows past the committed offset again, so only the leader epoch shows that it is another.
+    /// The log grows past the committed offset again, so only the leader epoch shows that the log has
+    /// diverged.
     fn stops_until_it_is_rewound(mut self) {
         let truncated = format!("the log of {}/0 was truncated", self.stream.topic.name);
         self.stream.await_in_sync(&[3]);
         self.instance.take().unwrap().wait().expect(1, &truncated);
-        self.stream.topic.forget_producer();
+        self.stream.topic.replace_producer();
         self.stream.send(&[0], 8);
         assert_eq!(self.stream.topic.ends(), [13]);
         for sink in [&self.running, &self.stopped] {
@@ -223,7 +227,8 @@ impl Diverging {
     }
 }
 
-/// A dead-letter topic whose leader changes from broker 3 to 1, and whose successor is led by 3 again.
+/// A dead-letter topic whose leader changes from broker 3 to 1. After it is re-created, broker 3 leads it
+/// again.
 struct DeadLetters {
     source: Stream,
     letters: Topic,

@@ -32,12 +32,12 @@ impl Protocol {
 pub struct Stream {
     pub topic: Topic,
     brokers: String,
-    /// A key stays in one partition, whose number it has.
+    /// Each key is the number of its partition.
     sent: BTreeSet<Effect>,
     version: u64,
 }
 
-/// A pipeline with a group and a database of its own.
+/// A pipeline with its own group and database.
 pub struct Sink {
     pub pipeline: Pipeline,
     pub protocol: Protocol,
@@ -50,7 +50,8 @@ impl Stream {
         Self { topic, brokers: brokers.addresses.clone(), sent: BTreeSet::new(), version: 0 }
     }
 
-    /// In mode `every` a record that is read out of order is held, and so is missed by [`Sink::await_all`].
+    /// The pipeline is in mode `every`, so a record that is read out of order is held, and
+    /// [`Sink::await_all`] fails.
     pub fn sink(&self, protocol: Protocol) -> Sink {
         let database = Database::new(Server::usual());
         database.create_log("t");
@@ -77,7 +78,7 @@ impl Stream {
         self.topic.send(events);
     }
 
-    /// Until each partition has these replicas in sync, and one of them leads it.
+    /// Waits until each partition has exactly these replicas in sync, and one of them is its leader.
     #[track_caller]
     pub fn await_in_sync(&self, brokers: &[i32]) {
         until(&format!("the replicas in sync are {brokers:?}"), || {
@@ -103,16 +104,17 @@ impl Sink {
         until(&format!("{:?} has {rows} rows", self.protocol), || self.rows() >= rows);
     }
 
-    /// Until it has applied all that was sent, each once and in order.
+    /// Waits until the pipeline has applied everything that was sent, and asserts that it did so once and in
+    /// order.
     #[track_caller]
     pub fn await_all(&self, stream: &Stream) {
         self.await_rows(stream.sent.len());
-        let effects = history::parse(self.database.rows("SELECT id, n FROM t_log ORDER BY serial"));
+        let effects = self.database.logged("t");
         let violations = history::check_every(&stream.sent, &effects);
         assert!(violations.is_empty(), "{:?}: {violations:?}", self.protocol);
     }
 
-    /// The offsets of its group, which has the pipeline's name.
+    /// The offsets of the pipeline's group, which has the pipeline's name.
     pub fn committed(&self, stream: &Stream) -> Vec<i64> {
         stream.topic.committed_by(&self.database.name)
     }

@@ -3,14 +3,16 @@
 use keylane_harness::Database;
 use url::Url;
 
-/// As `file:position`. They would ask with a statement that MySQL no longer has.
+/// The end of the binary log, as `file:position`. These connectors would ask for it with a statement that
+/// MySQL has removed.
 pub fn end(source: &Database) -> String {
     let status = source.rows("show binary log status").remove(0);
     status.split('|').take(2).collect::<Vec<_>>().join(":")
 }
 
-/// The source's URL, for a new user with the one kind of password that they know. It sees no other test's tables, since
-/// Maxwell reads the schema of all that it sees, and stops at a type that is newer than it.
+/// The source's URL, for a new user with the only password plugin that these connectors support. The user
+/// can't see other tests' tables, because Maxwell reads the schema of every visible table and stops at a type
+/// that it doesn't know.
 pub fn reader_url(source: &Database, other_databases: &[&Database]) -> Url {
     let mut url = Url::parse(&source.url).unwrap();
     let user = &source.name;

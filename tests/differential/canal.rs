@@ -10,14 +10,14 @@ use crate::{JAVA_OPTIONS, binlog};
 
 pub struct Canal {
     source_url: Url,
-    /// With one partition, since Canal's version is the offset and rows change their keys.
+    /// Has one partition, because Canal's version is the offset and rows change their keys.
     pub topic: Topic,
-    /// It has a file of the binary log and a position, from which the next start reads.
+    /// Holds the binary log's file and position from which the next start reads.
     position_file: PathBuf,
 }
 
 impl Canal {
-    /// It reads from the present end of the binary log.
+    /// Canal starts at the current end of the binary log.
     pub fn new(source: &Database) -> Self {
         let position_file = source.folder().join("canal.position");
         std::fs::write(&position_file, binlog::end(source)).unwrap();

@@ -88,7 +88,7 @@ const MYSQL_AND_MARIADB: Columns = &[
 /// Canal reads all text in one character set.
 const NOT_FOR_CANAL: Columns = &[("varchar(9) character set latin1", &["'Köln'", "'a'"])];
 
-/// Maxwell 1.22 changes these, or drops a part of them.
+/// Maxwell 1.22 changes the values of these types, or drops part of them.
 const NOT_FOR_MAXWELL: Columns = &[
     ("time(1)", &["'-838:59:59'", "'838:59:58.5'", "'24:00:00'"]),
     ("bit(64)", &["18446744073709551615", "9223372036854775807", "256"]),
@@ -190,7 +190,8 @@ const POSTGRES: Columns = &[
     ("mood[]", &["'{1,\"it is\"}'"]),
 ];
 
-/// Values that don't compress, so that PostgreSQL keeps them outside their rows. Most updates leave them.
+/// Values that don't compress, so that PostgreSQL stores them outside their rows (TOAST). Most updates don't
+/// change them.
 const LARGE_IN_POSTGRES: Columns = &[
     ("int", &["1", "2", "3"]),
     ("int not null", &["4", "5"]),

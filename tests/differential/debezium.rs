@@ -32,7 +32,7 @@ impl<'a> Debezium<'a> {
         let stream = |suffix: &str, tables: &[Table]| {
             let name = format!("{}_{suffix}", source.name);
             let schema = if source.server == Server::Postgres { "public" } else { &source.name };
-            let names = tables.iter().map(|table| table.name).chain(["marks"]);
+            let names = tables.iter().map(|table| table.name).chain(["markers"]);
             let tables: Vec<_> = names.map(|table| format!("{schema}.{table}")).collect();
             let topics = tables.iter().map(|table| Topic::named(format!("{name}.{table}"), 2, &[])).collect();
             Stream { name, tables, topics }
@@ -44,7 +44,7 @@ impl<'a> Debezium<'a> {
         }
     }
 
-    /// Goes on from the offsets that it last saved. Returns once both connectors are past their snapshots.
+    /// Continues from the last saved offsets. Returns once both connectors have finished their snapshots.
     pub fn start(&self) -> Connect {
         let worker = format!(
             "offset.storage.file.filename={}/offsets
@@ -89,7 +89,7 @@ impl<'a> Debezium<'a> {
                 self.source.folder().display(),
             )
         };
-        let particular = match self.source.server {
+        let server_settings = match self.source.server {
             Server::Postgres => format!(
                 "connector.class=io.debezium.connector.postgresql.PostgresConnector
                  database.dbname={database}
@@ -109,7 +109,7 @@ impl<'a> Debezium<'a> {
              database.user={}
              database.password={}
              poll.interval.ms=50
-             {particular}
+             {server_settings}
              {more}",
             tables.join(","),
             url.host_str().unwrap(),

@@ -1,7 +1,7 @@
 //! The differential test: a replica that keylane fills from a real change stream equals its source.
 //!
-//! A seeded random workload runs on a real database, in rounds. A real connector captures it, and is killed on
-//! the way. So is keylane. `scripts/differential` makes a long run of it.
+//! A seeded random workload runs on a real database, in rounds. A real connector captures the changes. The
+//! connector and keylane are both killed during the run. `scripts/differential` runs many rounds.
 
 mod binlog;
 mod canal;
@@ -21,7 +21,7 @@ use crate::workload::Workload;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_keylane");
 
-/// For a JVM that lives for seconds.
+/// Options for a JVM that runs for only seconds.
 const JAVA_OPTIONS: [&str; 4] =
     ["-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Duser.timezone=UTC"];
 
@@ -37,7 +37,7 @@ fn debezium_as_envelopes_and_flattened(server: Server) {
     let keyed_by_id: Vec<Table> = tables.iter().filter(|table| table.key == ["id"]).cloned().collect();
     let debezium = debezium::Debezium::new(&source, &tables, &keyed_by_id);
     let mut workload = Workload::new(&source, &tables);
-    // For the snapshot.
+    // These rows are read by the connectors' snapshots.
     workload.run_round();
 
     let by_position = json!({ "table": "{source.table}", "key": "source.key", "version": "source.position" });
@@ -70,8 +70,8 @@ fn maxwell() {
     replicate(&source, Workload::new(&source, &tables), [replica], false, || maxwell.start());
 }
 
-/// The replicas are compared after each round. In every other round the connector is killed, with changes that it
-/// has sent and not yet recorded as sent. keylane is killed in each.
+/// The replicas are compared after each round. keylane is killed in every round. The connector is killed in
+/// every second round, after it has sent changes and before it has saved their position.
 fn replicate<C, const N: usize>(
     source: &Database,
     mut workload: Workload<'_>,
@@ -85,15 +85,15 @@ fn replicate<C, const N: usize>(
     for round in 1..=last_round {
         // A compressed transaction that is sent twice may be held, so the connector is not killed after one.
         workload.compresses = reads_compressed && round == last_round;
-        let halfway = workload.next_mark();
+        let halfway = workload.next_marker();
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 workload.run_round();
-                workload.mark();
+                workload.insert_marker();
                 workload.run_round();
             });
             for replica in &mut replicas {
-                replica.await_mark(halfway);
+                replica.await_marker(halfway);
                 replica.restart();
             }
         });
@@ -101,8 +101,8 @@ fn replicate<C, const N: usize>(
             drop(connector);
             connector = start_connector();
         }
-        let mark = workload.mark();
-        replicas.iter().for_each(|replica| replica.await_mark(mark));
+        let marker = workload.insert_marker();
+        replicas.iter().for_each(|replica| replica.await_marker(marker));
         replicas.iter_mut().for_each(|replica| replica.expect_equal_to(source));
     }
     drop(connector);

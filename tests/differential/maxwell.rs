@@ -14,10 +14,10 @@ const NASHORN_STAND_IN: &str = "package jdk.nashorn.api.scripting; public class 
 pub struct Maxwell<'a> {
     source: &'a Database,
     source_url: Url,
-    /// Where it keeps the source's schema, and its position.
+    /// Where Maxwell stores the source's schema and its own position.
     state: Database,
     pub topic: Topic,
-    /// Where its first start reads from.
+    /// The position from which the first start reads.
     first_position: Cell<Option<String>>,
 }
 
@@ -50,7 +50,7 @@ impl<'a> Maxwell<'a> {
             format!("password={}", url.password().unwrap()),
             format!("schema_database={state}"),
             format!("replica_server_id={}", fastrand::u32(1_000..1 << 30)),
-            // It fails on the character set of its own tables, and on newer DDL in other databases.
+            // Maxwell fails on the character set of its own tables, and on newer DDL in other databases.
             format!("filter=exclude: {state}.*, blacklist: /^(?!{database}$|{state}$)/.*"),
             format!("kafka.bootstrap.servers={}", service("KAFKA_BROKERS")),
             format!("kafka_topic={}", self.topic.name),

@@ -40,13 +40,13 @@ impl Replica {
         self.running = Some(self.pipeline.start());
     }
 
-    pub fn await_mark(&self, mark: u64) {
-        until(&format!("the replica of the format {} has the mark {mark}", self.format), || {
-            self.database.number(&format!("select count(*) from marks where id = {mark}")) == 1
+    pub fn await_marker(&self, marker: u64) {
+        until(&format!("the replica of the format {} has the marker {marker}", self.format), || {
+            self.database.number(&format!("select count(*) from markers where id = {marker}")) == 1
         });
     }
 
-    /// For when the connector has sent all of the source's changes.
+    /// Compares the replica with the source. The connector must have sent all of the source's changes.
     pub fn expect_equal_to(&mut self, source: &Database) {
         self.running.take().unwrap().terminate().expect(0, "");
         self.pipeline.catch_up();
@@ -75,13 +75,13 @@ impl Replica {
 }
 
 fn differences(table: &Table, source: &Database, replica: &Database) -> Vec<String> {
-    let [theirs, ours] = [source, replica].map(|database| read(table, database));
-    assert!(!theirs.is_empty(), "the source's table {} is empty", table.name);
-    let keys: BTreeSet<_> = theirs.keys().chain(ours.keys()).collect();
+    let [source_rows, replica_rows] = [source, replica].map(|database| read(table, database));
+    assert!(!source_rows.is_empty(), "the source's table {} is empty", table.name);
+    let keys: BTreeSet<_> = source_rows.keys().chain(replica_rows.keys()).collect();
     let mut differences = Vec::new();
     for key in keys {
-        let Some((expected, found)) = theirs.get(key).zip(ours.get(key)) else {
-            let side = if theirs.contains_key(key) { "source" } else { "replica" };
+        let Some((expected, found)) = source_rows.get(key).zip(replica_rows.get(key)) else {
+            let side = if source_rows.contains_key(key) { "source" } else { "replica" };
             differences.push(format!("{}: only the {side} has the row {key:?}", table.name));
             continue;
         };
@@ -100,10 +100,10 @@ fn differences(table: &Table, source: &Database, replica: &Database) -> Vec<Stri
     differences
 }
 
-/// Each row's cells, by its key's.
+/// Each row's cells, by the cells of its key.
 fn read(table: &Table, database: &Database) -> BTreeMap<Vec<String>, Vec<String>> {
     let shown = table.columns.iter().map(|(name, column)| column.shown(database.server, name));
-    // So that NULL differs from the text "NULL", and no cell has the bar that separates them.
+    // Quote each cell, so that NULL differs from the text "NULL" and no cell contains the separator `|`.
     let cells: Vec<_> = shown
         .map(|cell| {
             format!("case when {cell} is not null then concat('<', replace({cell}, '|', '(bar)'), '>') end")

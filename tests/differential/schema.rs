@@ -16,15 +16,15 @@ pub struct Table {
     pub name: &'static str,
     /// The first columns are the primary key's.
     pub key: Vec<&'static str>,
-    /// With their names.
+    /// Each column with its name.
     pub columns: Vec<(String, Column)>,
     /// Whether the workload updates its primary key.
-    pub moves: bool,
+    pub updates_key: bool,
     /// Whether PostgreSQL logs its rows' old values.
     pub has_full_identity: bool,
 }
 
-/// Few enough that transactions meet.
+/// Few enough that transactions collide.
 const IDS: &[&str] = &["1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12"];
 
 pub fn tables(server: Server, connector: Connector) -> Vec<Table> {
@@ -41,12 +41,12 @@ pub fn tables(server: Server, connector: Connector) -> Vec<Table> {
     ];
     if server == Server::Postgres {
         // Under the default replica identity, the connector loses a TOASTed value when its row's key changes.
-        tables.push(Table { moves: false, ..Table::new("toasted", &id, &large) });
+        tables.push(Table { updates_key: false, ..Table::new("toasted", &id, &large) });
     }
     tables
 }
 
-/// A new database with these tables, and the table of [marks](crate::workload::Workload::mark).
+/// A new database with these tables, and the table of [markers](crate::workload::Workload::insert_marker).
 pub fn create(server: Server, tables: &[Table]) -> Database {
     let database = Database::new(server);
     if server == Server::Postgres {
@@ -65,7 +65,7 @@ pub fn create(server: Server, tables: &[Table]) -> Database {
             database.run(&format!("alter table {name} replica identity full"));
         }
     }
-    database.run("create table marks (id int primary key)");
+    database.run("create table markers (id int primary key)");
     database
 }
 
@@ -77,7 +77,7 @@ impl Table {
             name,
             key: key.iter().map(|(name, _)| *name).collect(),
             columns: key_columns.chain(others).collect(),
-            moves: true,
+            updates_key: true,
             has_full_identity: false,
         }
     }

@@ -10,14 +10,14 @@ use crate::setting;
 const SESSIONS: usize = 3;
 const TRANSACTIONS_OF_A_SESSION: usize = 30;
 
-/// What a random transaction may meet. Any other error is a mistake in the test.
+/// The errors that a random transaction may cause. Any other error is a bug in the test.
 const COLLISIONS: [&str; 3] = ["duplicate", "deadlock", "already exists"];
 
 pub struct Workload<'a> {
     source: &'a Database,
     tables: &'a [Table],
     rng: Rng,
-    marks: u64,
+    markers: u64,
     /// Whether MySQL compresses its transactions.
     pub compresses: bool,
 }
@@ -28,7 +28,7 @@ impl<'a> Workload<'a> {
             source,
             tables,
             rng: Rng::with_seed(setting("KEYLANE_DIFFERENTIAL_SEED", 1)),
-            marks: 0,
+            markers: 0,
             compresses: false,
         }
     }
@@ -54,18 +54,19 @@ impl<'a> Workload<'a> {
     }
 
     /// Inserts a row that shows how far a replica has come, and returns its id.
-    pub fn mark(&mut self) -> u64 {
-        self.marks += 1;
-        self.source.run(&format!("insert into marks values ({})", self.marks));
-        self.marks
+    pub fn insert_marker(&mut self) -> u64 {
+        self.markers += 1;
+        self.source.run(&format!("insert into markers values ({})", self.markers));
+        self.markers
     }
 
-    pub fn next_mark(&self) -> u64 {
-        self.marks + 1
+    pub fn next_marker(&self) -> u64 {
+        self.markers + 1
     }
 
-    /// An insert waits for a transaction that then deletes its key. In PostgreSQL it commits last, with the lower LSN.
-    /// Random transactions seldom do this, and soon overwrite it, so each round has a key of its own for it.
+    /// An insert waits for a transaction that then deletes its key. In PostgreSQL the insert commits last,
+    /// but has the lower LSN. Random transactions seldom cause this and soon overwrite the row, so each round
+    /// does it on a new key.
     fn insert_behind_a_delete(&mut self) {
         let table = &self.tables[0];
         let id = self.rng.u32(1_000..1 << 30).to_string();
@@ -107,7 +108,7 @@ fn statement(table: &Table, rng: &mut Rng) -> String {
         0..=1 => insert(table, &key, rng),
         2..=4 => format!("delete from {name} where {row}; {}", insert(table, &key, rng)),
         5 => format!("delete from {name} where {row}"),
-        6..=7 if table.moves => {
+        6..=7 if table.updates_key => {
             format!("update {name} set {} where {row}", assign_key(table, &random_key(table, rng), ", "))
         }
         8 => format!("update {name} set {} where {} >= {}", assignments(table, rng), table.key[0], key[0]),
@@ -121,7 +122,7 @@ fn insert(table: &Table, key: &[&str], rng: &mut Rng) -> String {
     format!("insert into {} values ({})", table.name, values.join(", "))
 }
 
-/// For about a fifth of the columns outside the key, and at least one.
+/// Assignments to about a fifth of the columns outside the key, and to at least one.
 fn assignments(table: &Table, rng: &mut Rng) -> String {
     let others = &table.columns[table.key.len()..];
     let chosen = rng.choose_multiple(others, others.len().div_ceil(5));

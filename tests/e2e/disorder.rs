@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use keylane_harness::history::{self, Effect};
-use keylane_harness::{Database, Event, Server, Topic, until};
+use keylane_harness::{Database, Event, Pipeline, Server, Topic, until};
 use serde_json::json;
 
-use crate::table;
+use crate::BINARY;
 
 const KEYS: u64 = 300;
 
@@ -74,8 +74,7 @@ pub fn await_more(database: &Database, table: &str, rows: u64) {
 #[test]
 fn no_row_goes_backward_while_one_instance_is_killed_and_one_is_frozen() {
     // The plugin doesn't know that `n` is the version, so nothing but the guard protects the table.
-    let (database, pipeline) = table(Server::usual(), "id INT PRIMARY KEY, n INT");
-    database.watch("t");
+    let database = Database::new(Server::usual()); database.create_watched_table("t"); let pipeline = Pipeline::new(BINARY, &database);
     let topic = Topic::new(6);
     let pipeline =
         pipeline.reading(&topic).config("version", ["header.version"]).set("limits/call_timeout", "5s");
@@ -108,7 +107,7 @@ fn no_row_goes_backward_while_one_instance_is_killed_and_one_is_frozen() {
     });
     topic.await_committed();
 
-    let writes = history::parse(database.rows("SELECT id, n FROM t_log ORDER BY serial"));
+    let writes = database.logged("t");
     assert_eq!(history::check_latest(&sent, &writes), []);
     assert_eq!(history::check_latest(&sent, &history::parse(database.rows("SELECT id, n FROM t"))), []);
     pipeline.expect_held(&[]);

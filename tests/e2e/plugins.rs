@@ -105,7 +105,7 @@ fn a_file_that_is_not_a_plugin_is_refused() {
     let whole = std::fs::read(repository("tests/probe/probe.wasm")).unwrap();
     for (bytes, error) in [
         (b"#!/bin/sh".as_slice(), "it is not a WebAssembly binary"),
-        (&whole[..whole.len() / 2], "cut short"),
+        (&whole[..whole.len() / 2], "truncated"),
         (b"\0asm\x01\0\0\0", "it doesn't implement the world keylane:sink"),
         (b"\0asm\x0d\0\x01\0", "it doesn't implement the world keylane:sink"),
     ] {

@@ -69,11 +69,10 @@ fn source_rows(sent: &BTreeSet<Effect>) -> BTreeSet<Effect> {
 /// A pipeline for each of `TABLES`, all in the database's folder.
 fn pipelines(database: &Database, topics: &[Topic; 3]) -> [Pipeline; 3] {
     for table in ["states", "replica"] {
-        database.run(&format!("CREATE TABLE {table} (id INT PRIMARY KEY, n INT)"));
+        database.create_watched_table(table);
     }
     database.run(&format!("CREATE TABLE events (serial {}, id INT, n INT)", database.server.serial()));
-    database.watch("states");
-    database.watch("replica");
+    
     let [states, events, replica] = [0, 1, 2].map(|index| {
         let pipeline = Pipeline::new(BINARY, database).reading(&topics[index]).set("name", TABLES[index]);
         pipeline.config("table", TABLES[index]).config("version", "header.version")

@@ -1,4 +1,4 @@
-//! A pipeline's decoder, with the registry from which it learns schemas.
+//! A pipeline's decoder, with the registry from which it fetches schemas.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,7 +20,7 @@ impl Decoding {
         Self { decoder: decoder.with_registry(registry.is_some()), registry, runtime: Handle::current() }
     }
 
-    /// It fails only for the registry's sake, and then says nothing of the message.
+    /// Fails only if the registry fails. A bad message is not a failure: it becomes an invalid record.
     pub async fn decode(&self, message: &Arc<Message>) -> Result<Vec<Record>, Failure> {
         loop {
             match (self.decoder.try_decode(message), &self.registry) {
@@ -36,7 +36,7 @@ impl Decoding {
         }
     }
 
-    /// The same, on a thread of its own.
+    /// Like [`decode`](Self::decode), for a thread outside the async runtime.
     pub fn decode_blocking(&self, message: &Arc<Message>) -> Result<Vec<Record>, Failure> {
         self.decoder.try_decode(message).or_else(|_| self.runtime.block_on(self.decode(message)))
     }

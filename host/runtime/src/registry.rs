@@ -21,10 +21,10 @@ use url::Url;
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_SCHEMA_BYTES: usize = 8 << 20;
 
-/// Of one schema, at any depth.
+/// The most references of one schema, including indirect references.
 const MAX_REFERENCES: usize = 256;
 
-/// What is escaped in a subject's name.
+/// The characters that are escaped in a subject's name.
 const SUBJECT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub struct Registry {
@@ -48,7 +48,8 @@ struct Reference {
     version: i64,
 }
 
-/// The outer error is the registry's. The inner one says why one schema can't be had, and holds its records.
+/// The outer error is a failure of the registry. The inner error says why one schema is unavailable, and the
+/// records with that schema are held.
 type Answer<T> = Result<Result<T, String>, Failure>;
 
 impl Registry {
@@ -60,9 +61,9 @@ impl Registry {
         Ok(Self { address, client })
     }
 
-    /// Whether it answers, and takes the credentials.
+    /// Checks that the registry answers and accepts the credentials.
     pub async fn check(&self) -> Result<(), Failure> {
-        // Older registries lack the first route, and a user may have no right to the second.
+        // Older registries lack the first route, and a user may lack permission for the second.
         match self.get("schemas/types").await {
             Err(failure) if !failure.is_transient() => {
                 self.get("schemas/ids/1").await.map(drop).map_err(|_| failure)
@@ -74,15 +75,17 @@ impl Registry {
     pub async fn schema(&self, request: &SchemaRequest) -> Answer<Schema> {
         let root = match self.root(request).await? {
             Ok(root) => root,
-            Err(why) => return Ok(Err(why)),
+            Err(reason) => return Ok(Err(reason)),
         };
-        // Each is left until all that it refers to are done.
-        let (mut open, mut seen, mut references) = (vec![(String::new(), root)], HashSet::new(), Vec::new());
-        while let Some((name, mut entry)) = open.pop() {
+        // Depth first: a schema stays on the stack until all its references are fetched.
+        let mut stack = vec![(String::new(), root)];
+        let mut seen = HashSet::new();
+        let mut references = Vec::new();
+        while let Some((name, mut entry)) = stack.pop() {
             let Some(Reference { name: imported, subject, version }) =
                 entry.references.as_mut().and_then(Vec::pop)
             else {
-                if open.is_empty() {
+                if stack.is_empty() {
                     let kind = entry.schema_type.unwrap_or_else(|| "AVRO".into());
                     return Ok(Ok(Schema { kind, text: entry.schema, references }));
                 }
@@ -90,7 +93,7 @@ impl Registry {
                 continue;
             };
             let subject = in_context_of(entry.subject.as_deref(), subject);
-            open.push((name, entry));
+            stack.push((name, entry));
             if seen.insert(imported.clone()) && seen.len() <= MAX_REFERENCES {
                 let version = if version < 0 { "latest".to_owned() } else { version.to_string() };
                 let path = format!(
@@ -99,15 +102,15 @@ impl Registry {
                 );
                 match self.entry(&path, &format!("its reference `{subject}`")).await? {
                     Ok(entry) => {
-                        open.push((imported, Entry { subject: entry.subject.or(Some(subject)), ..entry }))
+                        stack.push((imported, Entry { subject: entry.subject.or(Some(subject)), ..entry }))
                     }
-                    Err(why) => return Ok(Err(why)),
+                    Err(reason) => return Ok(Err(reason)),
                 }
             } else if seen.len() > MAX_REFERENCES {
                 break;
             }
         }
-        Ok(Err(format!("it refers to more than {MAX_REFERENCES} others")))
+        Ok(Err(format!("it refers to more than {MAX_REFERENCES} other schemas")))
     }
 
     async fn root(&self, SchemaRequest { id, subject }: &SchemaRequest) -> Answer<Entry> {
@@ -116,35 +119,36 @@ impl Registry {
         }
         let path = format!("schemas/ids/{id}");
         match self.entry(&format!("{path}?subject={}", utf8_percent_encode(subject, SUBJECT)), "it").await? {
-            // Under another naming strategy the topic is not the subject, and some registries then find nothing.
+            // With another subject naming strategy the subject is not derived from the topic, and some
+            // registries then find nothing.
             Err(_) => self.entry(&path, "it").await,
             found => Ok(found),
         }
     }
 
-    async fn entry(&self, path: &str, subject: &str) -> Answer<Entry> {
+    async fn entry(&self, path: &str, description: &str) -> Answer<Entry> {
         Ok(match self.get(path).await? {
             (StatusCode::PAYLOAD_TOO_LARGE, _) => {
-                Err(format!("{subject} is larger than {} MiB", MAX_SCHEMA_BYTES >> 20))
+                Err(format!("{description} is larger than {} MiB", MAX_SCHEMA_BYTES >> 20))
             }
             (status, _) if !status.is_success() => {
-                Err(format!("the registry doesn't have {subject} ({status})"))
+                Err(format!("the registry doesn't have {description} ({status})"))
             }
             (_, body) => Ok(serde_json::from_slice(&body).map_err(|_| {
                 Failure::new(
                     Cause::RegistryMisconfigured,
-                    format!("what answers at {} is not a schema registry", self.address.urls[0]),
+                    format!("the server at {} is not a schema registry", self.address.urls[0]),
                 )
             })?),
         })
     }
 
-    /// From the first of its servers that answers.
+    /// Returns the response of the first server in `urls` that answers.
     async fn get(&self, path: &str) -> Result<(StatusCode, Bytes), Failure> {
-        let mut last = String::new();
+        let mut last_error = String::new();
         for url in &self.address.urls {
-            let why = match tokio::time::timeout(TIMEOUT, self.send(url, path)).await {
-                Ok(Ok((status, body))) if points_at_the_setup(status, &body) => {
+            let reason = match tokio::time::timeout(TIMEOUT, self.send(url, path)).await {
+                Ok(Ok((status, body))) if is_configuration_error(status, &body) => {
                     return Err(Failure::new(
                         Cause::RegistryRefused,
                         format!("the schema registry at {url} answers {status}"),
@@ -166,11 +170,11 @@ impl Registry {
                     }
                     cause
                 }
-                Err(_) => format!("no answer in {} s", TIMEOUT.as_secs()),
+                Err(_) => format!("no response in {} s", TIMEOUT.as_secs()),
             };
-            last = format!("the schema registry at {url} is unavailable: {why}");
+            last_error = format!("the schema registry at {url} is unavailable: {reason}");
         }
-        Err(Failure::new(Cause::RegistryUnavailable, last))
+        Err(Failure::new(Cause::RegistryUnavailable, last_error))
     }
 
     async fn send(&self, url: &Url, path: &str) -> Result<(StatusCode, Bytes), Box<dyn Error + Send + Sync>> {
@@ -187,7 +191,8 @@ impl Registry {
     }
 }
 
-/// A reference that names no context, as `:.context:subject` does, is in that of the schema that has it.
+/// A subject names its context as `:.context:subject`. A reference with no context is in the context of its
+/// parent.
 fn in_context_of(parent: Option<&str>, subject: String) -> String {
     match parent.and_then(|parent| parent.strip_prefix(":.")?.split_once(':')) {
         Some((context, _)) if !subject.starts_with(":.") => format!(":.{context}:{subject}"),
@@ -195,9 +200,10 @@ fn in_context_of(parent: Option<&str>, subject: String) -> String {
     }
 }
 
-/// For a subject, version or schema that it lacks, a registry's 404 has an `error_code` from 40401 up.
-/// For a path that it doesn't know, the code is 404, and a server that is no registry has none.
-fn points_at_the_setup(status: StatusCode, body: &[u8]) -> bool {
+/// Whether the response means a wrong URL or wrong credentials. For a missing subject, version or schema, a
+/// registry's 404 has an `error_code` from 40401 up. For an unknown path the code is 404, and a server that
+/// is not a registry sends no code.
+fn is_configuration_error(status: StatusCode, body: &[u8]) -> bool {
     let names_what_is_missing = || {
         let code = serde_json::from_slice::<serde_json::Value>(body)
             .ok()

@@ -1,4 +1,4 @@
-//! Drives one call into a plugin: serves its SQL, keeps its time, and remembers its first error.
+//! Drives one call into a plugin: serves its SQL, enforces its timeout, and remembers its first error.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -11,15 +11,15 @@ use keylane_core::{Cause, Failure};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-/// A request, and where its answer goes.
-pub(crate) type Asked = (Request, oneshot::Sender<Result<Reply, String>>);
+/// An SQL request, and the channel for its reply.
+pub(crate) type SqlRequest = (Request, oneshot::Sender<Result<Reply, String>>);
 
-/// Whatever answers a call's SQL.
+/// Runs the SQL of a call.
 pub trait Database: Send {
     fn serve(&mut self, request: Request) -> impl Future<Output = Result<Reply, Failure>> + Send;
 }
 
-/// For calls that have no transaction.
+/// The database of a call that has no transaction.
 pub struct NoDatabase;
 
 impl Database for NoDatabase {
@@ -30,60 +30,64 @@ impl Database for NoDatabase {
 
 /// What one call may do.
 #[derive(Clone, Copy)]
-pub(crate) struct Rules<'a> {
+pub(crate) struct CallRules<'a> {
     pub grants: &'a Grants,
     pub may_write: bool,
     pub timeout: Duration,
 }
 
-pub(crate) struct Ended<T> {
-    /// An error here leaves the instance unusable.
+pub(crate) struct CallResult<T> {
+    /// After an error the instance is unusable.
     pub returned: wasmtime::Result<T>,
-    /// What the host knows to have gone wrong. It overrules whatever the plugin says.
-    pub doom: Option<Failure>,
+    /// A failure that the host saw during the call. It overrides whatever the plugin returns.
+    pub host_failure: Option<Failure>,
     pub timed_out: bool,
     pub in_database: Duration,
 }
 
 pub(crate) async fn drive<T>(
     call: impl Future<Output = wasmtime::Result<T>>,
-    requests: &mut mpsc::Receiver<Asked>,
-    rules: Rules<'_>,
+    requests: &mut mpsc::Receiver<SqlRequest>,
+    rules: CallRules<'_>,
     database: &mut impl Database,
-) -> Ended<T> {
-    let (mut call, mut deadline) = (pin!(call), pin!(tokio::time::sleep(rules.timeout)));
-    let (mut doom, mut in_database) = (None, Duration::ZERO);
+) -> CallResult<T> {
+    let mut call = pin!(call);
+    let mut deadline = pin!(tokio::time::sleep(rules.timeout));
+    let mut host_failure = None;
+    let mut in_database = Duration::ZERO;
     loop {
         let (request, reply) = tokio::select! {
             biased;
-            returned = &mut call => return Ended { returned, doom, timed_out: false, in_database },
+            returned = &mut call => return CallResult { returned, host_failure, timed_out: false, in_database },
             () = &mut deadline => break,
-            Some(asked) = requests.recv() => asked,
+            Some(received) = requests.recv() => received,
         };
         let started = Instant::now();
-        // A table that only a pattern grants was named by a record, so it is no fault of the set-up if it won't do.
-        let is_harmless = matches!(&request, Request::Describe { table }
-            if doom.is_none() && rules.grants.allows_table(table) && (table.contains('*') || !rules.grants.tables.contains(table)));
-        let served = match doom.take().or_else(|| rules.refusal(&request)) {
+        // If only a pattern grants the table, a record chose its name. An unusable table is then not a
+        // configuration error, so the plugin decides what follows.
+        let is_left_to_plugin = matches!(&request, Request::Describe { table }
+            if host_failure.is_none() && rules.grants.allows_table(table) && (table.contains('*') || !rules.grants.tables.contains(table)));
+        let served = match host_failure.take().or_else(|| rules.violation(&request)) {
             Some(failure) => Err(failure),
             None => database.serve(request).await,
         };
         in_database += started.elapsed();
         let _ = reply.send(served.map_err(|failure| match failure {
-            failure if is_harmless && failure.action() == Action::Stop => failure.to_string(),
-            failure => doom.insert(failure).to_string(),
+            failure if is_left_to_plugin && failure.action() == Action::Stop => failure.to_string(),
+            failure => host_failure.insert(failure).to_string(),
         }));
     }
-    let why = format!("it ran for longer than limits.call_timeout, {:?}", rules.timeout);
+    let message = format!("it ran for longer than limits.call_timeout, {:?}", rules.timeout);
     if in_database > rules.timeout / 2 {
-        // A slow database says nothing against the record.
-        doom.get_or_insert(Failure::new(Cause::SlowTarget, format!("the plugin's SQL is slow: {why}")));
+        // A slow database is no evidence that the record is bad.
+        host_failure
+            .get_or_insert(Failure::new(Cause::SlowTarget, format!("the plugin's SQL is slow: {message}")));
     }
-    Ended { returned: Err(wasmtime::Error::msg(why)), doom, timed_out: true, in_database }
+    CallResult { returned: Err(wasmtime::Error::msg(message)), host_failure, timed_out: true, in_database }
 }
 
-impl Rules<'_> {
-    fn refusal(&self, request: &Request) -> Option<Failure> {
+impl CallRules<'_> {
+    fn violation(&self, request: &Request) -> Option<Failure> {
         let reads = match request {
             Request::Describe { .. } | Request::Query { .. } => true,
             Request::Insert { rows, .. } | Request::Upsert { rows, .. } | Request::Delete { rows, .. } => {
@@ -91,7 +95,7 @@ impl Rules<'_> {
             }
             Request::Execute { .. } => false,
         };
-        let why = match request.table() {
+        let message = match request.table() {
             Some(table) if !self.grants.allows_table(table) => {
                 format!("the plugin uses the table {}, which is not among its contract's needs", quote(table))
             }
@@ -101,6 +105,6 @@ impl Rules<'_> {
             _ if !reads && !self.may_write => "the plugin writes in `open`; only `write` may".into(),
             _ => return None,
         };
-        Some(Failure::new(Cause::PluginBrokeContract, why))
+        Some(Failure::new(Cause::PluginBrokeContract, message))
     }
 }

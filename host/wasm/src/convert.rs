@@ -1,4 +1,4 @@
-//! Between the WIT's types and core's.
+//! Converts between the WIT's types and the types of `keylane_core`.
 
 use std::time::Duration;
 
@@ -15,7 +15,8 @@ use crate::extensions;
 use crate::log::MAX_LINE_BYTES;
 
 pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch) -> types::Record {
-    let (record, message) = (admitted.record(), &admitted.record().message);
+    let record = admitted.record();
+    let message = &admitted.record().message;
     let text = |bytes: &[u8]| {
         str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), str::to_owned)
     };
@@ -117,7 +118,7 @@ impl From<Failure> for types::Failure {
     }
 }
 
-/// The two `Value`s have the same cases.
+/// Converts in both directions between the two `Value` types, which have the same variants.
 macro_rules! same_values {
     ($($case:ident)*) => {
         same_values!(@from types::Value => Value: $($case)*);

@@ -1,4 +1,4 @@
-//! What a record's `extensions` tell a plugin. wit/sink.wit describes each.
+//! Builds a record's `extensions`. wit/sink.wit describes each extension.
 
 use keylane_core::Contract;
 use keylane_core::contract::selector::Selector;
@@ -22,7 +22,7 @@ pub(crate) fn of_record(context: &Context, contract: &Contract) -> Vec<(String, 
     extensions
 }
 
-/// A Kafka key with no schema of its own is taken to have the types of the value's fields of the same names.
+/// If the Kafka key has no schema, each of its fields gets the type of the value's field of the same name.
 fn logical_type(context: &Context, selector: &Selector) -> Option<&'static str> {
     match (selector, &context.key_types) {
         (Selector::Key(path), types @ Types::Logical(..)) => types.at(path),

@@ -1,4 +1,4 @@
-//! The interfaces `sql` and `log`, as a plugin calls them.
+//! The host's side of the interfaces `sql` and `log`.
 
 use keylane_core::sql::{Reply, Request, Row};
 use keylane_core::text::clip;
@@ -12,10 +12,10 @@ use crate::sandbox::Sandbox;
 const MISMATCH: &str = "the host gave the wrong kind of reply";
 
 impl Sandbox {
-    async fn ask(&mut self, request: Request) -> Result<Reply, String> {
+    async fn run_sql(&mut self, request: Request) -> Result<Reply, String> {
         let (reply, answer) = oneshot::channel();
         let _ = self.requests.send((request, reply)).await;
-        answer.await.unwrap_or_else(|_| Err("the call is over".into()))
+        answer.await.unwrap_or_else(|_| Err("the call has ended".into()))
     }
 }
 
@@ -31,7 +31,7 @@ impl types::Host for Sandbox {}
 
 impl sql::Host for Sandbox {
     async fn describe_table(&mut self, table: String) -> Result<sql::Table, String> {
-        match self.ask(Request::Describe { table }).await? {
+        match self.run_sql(Request::Describe { table }).await? {
             Reply::Table(table) => Ok((&*table).into()),
             _ => Err(MISMATCH.into()),
         }
@@ -43,7 +43,7 @@ impl sql::Host for Sandbox {
         columns: Vec<String>,
         rows: Vec<Vec<Value>>,
     ) -> Result<(), String> {
-        self.ask(Request::Insert { table, columns, rows: table_of(rows) }).await.map(drop)
+        self.run_sql(Request::Insert { table, columns, rows: table_of(rows) }).await.map(drop)
     }
 
     async fn upsert(
@@ -54,7 +54,7 @@ impl sql::Host for Sandbox {
         version: Vec<String>,
         rows: Vec<Vec<Value>>,
     ) -> Result<(), String> {
-        self.ask(Request::Upsert { table, columns, key, version, rows: table_of(rows) }).await.map(drop)
+        self.run_sql(Request::Upsert { table, columns, key, version, rows: table_of(rows) }).await.map(drop)
     }
 
     async fn delete(
@@ -64,18 +64,18 @@ impl sql::Host for Sandbox {
         version: Vec<String>,
         rows: Vec<Vec<Value>>,
     ) -> Result<(), String> {
-        self.ask(Request::Delete { table, key, version, rows: table_of(rows) }).await.map(drop)
+        self.run_sql(Request::Delete { table, key, version, rows: table_of(rows) }).await.map(drop)
     }
 
     async fn query(&mut self, statement: String, parameters: Vec<Value>) -> Result<sql::Rows, String> {
-        match self.ask(Request::Query { statement, parameters: row(parameters) }).await? {
+        match self.run_sql(Request::Query { statement, parameters: row(parameters) }).await? {
             Reply::Rows(rows) => Ok(rows.into()),
             _ => Err(MISMATCH.into()),
         }
     }
 
     async fn execute(&mut self, statement: String, parameters: Vec<Value>) -> Result<u64, String> {
-        match self.ask(Request::Execute { statement, parameters: row(parameters) }).await? {
+        match self.run_sql(Request::Execute { statement, parameters: row(parameters) }).await? {
             Reply::Matched(rows) => Ok(rows),
             _ => Err(MISMATCH.into()),
         }

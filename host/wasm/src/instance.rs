@@ -1,4 +1,4 @@
-//! One running copy of a plugin.
+//! One running instance of a plugin.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,9 +11,9 @@ use tokio::sync::mpsc;
 use wasmtime::Store;
 
 use crate::bindings::{Sink, types};
-use crate::call::{Asked, Database, Ended, NoDatabase, Rules, drive};
+use crate::call::{CallResult, CallRules, Database, NoDatabase, SqlRequest, drive};
 use crate::http::Client;
-use crate::plugin::{Blueprint, Compiled};
+use crate::plugin::{Compiled, InstanceSpec};
 use crate::sandbox::Sandbox;
 use crate::{convert, trap};
 
@@ -28,7 +28,7 @@ impl Instance {
         Self { guest, contract, client }
     }
 
-    /// After a trap, or a call that was cut off, it must be replaced.
+    /// Whether the instance must be replaced, because a call trapped or was cancelled.
     pub fn is_broken(&self) -> bool {
         self.guest.broken
     }
@@ -45,50 +45,52 @@ impl Instance {
                 batch.iter().map(|admitted| convert::record(admitted, &self.contract, epoch)).collect();
             let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract);
             let written = self.guest.write(&records, &self.contract.needs, database).await;
-            // With one record there is no need to search for the cause.
+            // If the call has one record, that record is the cause of any failure.
             let only = if let [only] = batch { Some(only.entry()) } else { None };
             let failures =
                 written.flatten().map_err(|failure| vec![EntryFailure { entry: only, failure }])?;
             if !failures.is_empty() {
-                return Err(failures.into_iter().map(|failed| blame(batch, failed)).collect());
+                return Err(failures.into_iter().map(|failed| entry_failure(batch, failed)).collect());
             }
         }
         Ok(())
     }
 }
 
-fn blame(
+fn entry_failure(
     batch: &[Admitted<'_>],
     types::RecordFailure { index, failure }: types::RecordFailure,
 ) -> EntryFailure {
     match batch.get(index as usize) {
         Some(admitted) => EntryFailure { entry: Some(admitted.entry()), failure: failure.into() },
         None => {
-            let why = format!("the plugin reports a failure of record {index} in a batch of {}", batch.len());
-            EntryFailure { entry: None, failure: Failure::new(Cause::PluginBrokeContract, why) }
+            let message =
+                format!("the plugin reports a failure of record {index} in a batch of {}", batch.len());
+            EntryFailure { entry: None, failure: Failure::new(Cause::PluginBrokeContract, message) }
         }
     }
 }
 
-/// The three exports. Each gives the host's verdict on the call, and inside that the plugin's.
+/// The plugin's three exports. In each result, the outer error is the host's and the inner error is the
+/// plugin's.
 pub(crate) struct Guest {
     store: Store<Sandbox>,
     exports: Sink,
-    requests: mpsc::Receiver<Asked>,
+    requests: mpsc::Receiver<SqlRequest>,
     hash: Arc<str>,
     timeout: Duration,
     broken: bool,
 }
 
 impl Guest {
-    pub async fn start(blueprint: &Blueprint) -> Result<Self, Failure> {
-        let Blueprint { compiled: Compiled { component, hash }, limits, log } = blueprint;
+    pub async fn start(spec: &InstanceSpec) -> Result<Self, Failure> {
+        let InstanceSpec { compiled: Compiled { component, hash }, limits, log } = spec;
         let (sender, mut requests) = mpsc::channel(1);
         let mut store = Sandbox::store(component.engine(), limits.memory, Arc::clone(log), sender);
-        let rules = Rules { grants: &Grants::default(), may_write: false, timeout: limits.call_timeout };
-        let ended =
+        let rules = CallRules { grants: &Grants::default(), may_write: false, timeout: limits.call_timeout };
+        let result =
             drive(component.instantiate_async(&mut store), &mut requests, rules, &mut NoDatabase).await;
-        let exports = verdict("its start", ended, &mut store)?;
+        let exports = finish_call("its initialisation", result, &mut store)?;
         Ok(Self {
             store,
             exports,
@@ -106,8 +108,8 @@ impl Guest {
         database: &mut impl Database,
     ) -> Result<Result<types::Contract, Vec<types::Problem>>, Failure> {
         let call = self.exports.keylane_sink_plugin().call_describe(&mut self.store, config);
-        let rules = Rules { grants, may_write: false, timeout: self.timeout };
-        verdict("`describe`", drive(call, &mut self.requests, rules, database).await, &mut self.store)
+        let rules = CallRules { grants, may_write: false, timeout: self.timeout };
+        finish_call("`describe`", drive(call, &mut self.requests, rules, database).await, &mut self.store)
     }
 
     pub async fn open(
@@ -117,9 +119,9 @@ impl Guest {
         database: &mut impl Database,
     ) -> Result<Result<(), Failure>, Failure> {
         let call = self.exports.keylane_sink_plugin().call_open(&mut self.store, config);
-        let rules = Rules { grants, may_write: false, timeout: self.timeout };
+        let rules = CallRules { grants, may_write: false, timeout: self.timeout };
         let opened =
-            verdict("`open`", drive(call, &mut self.requests, rules, database).await, &mut self.store)?;
+            finish_call("`open`", drive(call, &mut self.requests, rules, database).await, &mut self.store)?;
         Ok(opened.map_err(Into::into))
     }
 
@@ -132,30 +134,30 @@ impl Guest {
         self.broken = true;
         let started = Instant::now();
         let call = self.exports.keylane_sink_plugin().call_write(&mut self.store, records);
-        let ended = drive(
+        let result = drive(
             call,
             &mut self.requests,
-            Rules { grants, may_write: true, timeout: self.timeout },
+            CallRules { grants, may_write: true, timeout: self.timeout },
             database,
         )
         .await;
-        self.broken = ended.returned.is_err();
+        self.broken = result.returned.is_err();
         tracing::debug!(
             "the plugin {:.12} had {} records for {} µs beside its SQL, and has {} KiB",
             self.hash,
             records.len(),
-            started.elapsed().saturating_sub(ended.in_database).as_micros(),
+            started.elapsed().saturating_sub(result.in_database).as_micros(),
             self.store.data().memory() >> 10
         );
-        Ok(verdict("`write`", ended, &mut self.store)?.map_err(Into::into))
+        Ok(finish_call("`write`", result, &mut self.store)?.map_err(Into::into))
     }
 }
 
-fn verdict<T>(call: &str, ended: Ended<T>, store: &mut Store<Sandbox>) -> Result<T, Failure> {
-    let last_words = store.data_mut().end_call(ended.returned.is_err());
-    if let Some(failure) = ended.doom.or(store.data_mut().outbound.refusal.take()) {
+fn finish_call<T>(call: &str, result: CallResult<T>, store: &mut Store<Sandbox>) -> Result<T, Failure> {
+    let error_output = store.data_mut().end_call(result.returned.is_err());
+    if let Some(failure) = result.host_failure.or(store.data_mut().outbound.violation.take()) {
         return Err(failure);
     }
-    let cause = if ended.timed_out { Cause::PluginTimedOut } else { Cause::PluginTrapped };
-    ended.returned.map_err(|error| Failure::new(cause, trap::explain(call, &error, &last_words)))
+    let cause = if result.timed_out { Cause::PluginTimedOut } else { Cause::PluginTrapped };
+    result.returned.map_err(|error| Failure::new(cause, trap::explain(call, &error, &error_output)))
 }

@@ -1,4 +1,4 @@
-//! The WASM host: loads plugins, limits them, and answers their imports.
+//! The WASM host: loads plugins, enforces their limits, and implements their imports.
 //!
 //! A [`Runtime`] compiles a [`Plugin`], which has a contract and makes an [`Instance`] for each worker.
 
@@ -10,8 +10,8 @@ mod http;
 mod imports;
 mod instance;
 mod log;
+mod output_buffer;
 mod plugin;
-mod printed;
 mod runtime;
 mod sandbox;
 mod trap;

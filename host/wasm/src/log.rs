@@ -1,4 +1,4 @@
-//! A plugin's lines in the host's log, without its repeats and floods.
+//! Writes a plugin's lines to the host's log. Repeated warnings and lines above a rate limit are dropped.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -31,7 +31,8 @@ impl PluginLog {
             return;
         }
         if recent.second.is_none_or(|start| start.elapsed() >= Duration::from_secs(1)) {
-            (recent.second, recent.lines) = (Some(Instant::now()), 0);
+            recent.second = Some(Instant::now());
+            recent.lines = 0;
         }
         recent.lines = recent.lines.saturating_add(1);
         if recent.lines > MAX_LINES_A_SECOND {

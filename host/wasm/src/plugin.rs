@@ -17,7 +17,7 @@ use crate::log::PluginLog;
 use crate::sandbox::Sandbox;
 use crate::{Instance, Recorder, Runtime, Tls};
 
-/// For each instance, and each call.
+/// The memory limit of each instance, and the time limit of each call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub memory: usize,
@@ -40,8 +40,8 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Compiles on threads of its own, so running plugins go on. They end with it: an idle thread would keep
-    /// tens of megabytes that the compiler has freed.
+    /// Compiles on separate threads, so that running plugins continue. The threads end afterwards, because an
+    /// idle thread would keep tens of megabytes that the compiler has freed.
     pub async fn new(runtime: &Arc<Runtime>, wasm: Vec<u8>) -> Result<Self, LoadError> {
         let runtime = Arc::clone(runtime);
         let compile = move || {
@@ -54,12 +54,12 @@ impl Compiled {
         tokio::task::spawn_blocking(compile).await.map_err(|error| LoadError::Unusable(error.to_string()))?
     }
 
-    /// The SHA-256 of its file, in hex.
+    /// The SHA-256 of the plugin's file, in hex.
     pub fn hash(&self) -> &str {
         &self.hash
     }
 
-    /// The interfaces that it imports, in order of their names.
+    /// The sorted names of the interfaces that the plugin imports.
     pub fn imports(&self) -> Vec<String> {
         let component = self.component.instance_pre().component().component_type();
         let mut names: Vec<String> =
@@ -70,17 +70,17 @@ impl Compiled {
 }
 
 /// What every instance of a plugin is made from.
-pub(crate) struct Blueprint {
+pub(crate) struct InstanceSpec {
     pub compiled: Compiled,
     pub limits: Limits,
     pub log: Arc<PluginLog>,
 }
 
 pub struct Plugin {
-    blueprint: Blueprint,
+    spec: InstanceSpec,
     config: String,
     contract: Arc<Contract>,
-    /// A request can't be rolled back, so a transactional plugin has none.
+    /// The HTTP client. A transactional plugin has none, because a request can't be rolled back.
     client: Option<Client>,
 }
 
@@ -92,9 +92,9 @@ impl Plugin {
         limits: Limits,
         tls: &Tls,
     ) -> Result<Self, LoadError> {
-        let blueprint = Blueprint { compiled, limits, log: Arc::default() };
+        let spec = InstanceSpec { compiled, limits, log: Arc::default() };
         let unusable = |failure: Failure| LoadError::Unusable(failure.to_string());
-        let mut guest = Guest::start(&blueprint).await.map_err(unusable)?;
+        let mut guest = Guest::start(&spec).await.map_err(unusable)?;
         let described =
             guest.describe(&config, &Grants::default(), &mut NoDatabase).await.map_err(unusable)?;
         let declaration = described.map_err(|problems| problems.into_iter().map(Into::into).collect());
@@ -102,36 +102,38 @@ impl Plugin {
             .and_then(|declared| Contract::new(declared.into()))
             .map_err(LoadError::Misconfigured)?;
         let client = (contract.effect == Effect::External)
-            .then(|| Client::new(tls, &blueprint.log))
+            .then(|| Client::new(tls, &spec.log))
             .transpose()
             .map_err(|error| LoadError::Unusable(format!("can't set up TLS: {error}")))?;
-        Ok(Self { blueprint, config, contract: Arc::new(contract), client })
+        Ok(Self { spec, config, contract: Arc::new(contract), client })
     }
 
-    /// The caller must grant its `needs` before opening an instance, which may then use exactly those.
+    /// The caller must check that the contract's `needs` are granted before it opens an instance. The
+    /// instance may use exactly those needs.
     pub fn contract(&self) -> &Contract {
         &self.contract
     }
 
     pub fn compiled(&self) -> &Compiled {
-        &self.blueprint.compiled
+        &self.spec.compiled
     }
 
-    /// From now on no request of a new instance leaves this process.
+    /// Makes new instances record their HTTP requests in place of sending them.
     pub fn record_requests(&mut self) -> Recorder {
         let recorder = Recorder::default();
         self.client = self.client.take().map(|_| Client::Recorded(recorder.clone()));
         recorder
     }
 
-    /// Makes an instance. No record is to blame if that fails, so the failure is the pipeline's.
+    /// Makes an instance. No record can be the cause of a failure here, so the whole pipeline waits or stops.
     pub async fn open(&self, database: &mut impl Database) -> Result<Instance, Failure> {
         let opening = async {
-            // Whatever the plugin checks itself, a missing table is better found now than at the first record.
+            // Report a missing table now and not at the first record, even if the plugin doesn't check for
+            // it.
             for table in self.contract.needs.tables.iter().filter(|table| !table.contains('*')).cloned() {
                 database.serve(Request::Describe { table }).await?;
             }
-            let mut guest = Guest::start(&self.blueprint).await?;
+            let mut guest = Guest::start(&self.spec).await?;
             guest.open(&self.config, &self.contract.needs, database).await??;
             Ok(Instance::new(guest, Arc::clone(&self.contract), self.client.clone()))
         };

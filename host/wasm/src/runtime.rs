@@ -1,4 +1,4 @@
-//! The engine that all of a process's plugins share, and compiling with it.
+//! The WASM engine that all plugins of a process share, and their compilation.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -18,10 +18,10 @@ use crate::sandbox::Sandbox;
 /// The largest `.wasm` file. A Python plugin, interpreter included, has about 20 MB.
 pub const MAX_PLUGIN_BYTES: u64 = 256 << 20;
 
-/// How often running plugins give way, so that time limits are checked and other work goes on.
+/// How often a running plugin yields, so that time limits are checked and other tasks can run.
 const TICK: Duration = Duration::from_millis(10);
 
-const DAMAGED: &str = "it is damaged or cut short";
+const DAMAGED: &str = "the file is damaged or truncated";
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
@@ -30,7 +30,8 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Compiled plugins are kept in `cache`. They are native code, so only this user may write there.
+    /// Compiled plugins are stored in `cache`. They are native code, so only this user may have write access
+    /// to it.
     pub fn new(cache: Option<&Path>) -> Result<Self, LoadError> {
         Self::build(cache)
             .map_err(|error| LoadError::Unusable(format!("can't start the WASM engine: {error:#}")))
@@ -62,19 +63,20 @@ impl Runtime {
 
     /// This takes seconds for a large plugin that isn't cached.
     pub(crate) fn compile(&self, wasm: &[u8]) -> Result<SinkPre<Sandbox>, LoadError> {
-        let refuse = |what: &'static str| {
+        let unusable = |what: &'static str| {
             move |error: wasmtime::Error| LoadError::Unusable(format!("{what}: {error:#}"))
         };
         let component =
-            Component::new(self.linker.engine(), self.as_component(wasm)?).map_err(refuse(DAMAGED))?;
+            Component::new(self.linker.engine(), self.as_component(wasm)?).map_err(unusable(DAMAGED))?;
         let linked = self
             .linker
             .instantiate_pre(&component)
-            .map_err(refuse("it imports what keylane doesn't provide"))?;
-        SinkPre::new(linked).map_err(refuse("it doesn't implement the world keylane:sink/sink@1.0.0"))
+            .map_err(unusable("it imports what keylane doesn't provide"))?;
+        SinkPre::new(linked).map_err(unusable("it doesn't implement the world keylane:sink/sink@1.0.0"))
     }
 
-    /// Most compilers emit a core module, which carries its world in a custom section.
+    /// Returns `wasm` as a component. Most compilers emit a core module, which has its world in a custom
+    /// section.
     pub fn as_component<'a>(&self, wasm: &'a [u8]) -> Result<Cow<'a, [u8]>, LoadError> {
         if !wasm.starts_with(MAGIC) {
             return Err(LoadError::Unusable("it is not a WebAssembly binary".into()));
@@ -82,7 +84,7 @@ impl Runtime {
         if !wasm.starts_with(CORE_MODULE) {
             return Ok(Cow::Borrowed(wasm));
         }
-        // The encoder panics on a module that is cut short.
+        // The encoder panics on a truncated module.
         Module::validate(self.linker.engine(), wasm)
             .map_err(|error| LoadError::Unusable(format!("{DAMAGED}: {error:#}")))?;
         let encoded = (ComponentEncoder::default().validate(true).module(wasm))

@@ -10,20 +10,20 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::bindings::log::Level;
-use crate::call::Asked;
+use crate::call::SqlRequest;
 use crate::http::Outbound;
 use crate::log::{MAX_LINE_BYTES, PluginLog};
-use crate::printed::Printed;
+use crate::output_buffer::OutputBuffer;
 
 pub(crate) struct Sandbox {
-    /// SQL goes to whoever drives the call, since the transaction is theirs.
-    pub requests: mpsc::Sender<Asked>,
+    /// SQL requests go to the task that drives the call, because that task owns the transaction.
+    pub requests: mpsc::Sender<SqlRequest>,
     pub log: Arc<PluginLog>,
-    /// The last error that this call logged, which explains a trap that follows it.
+    /// The last error that this call logged. If the call then traps, this error explains the trap.
     pub last_error: Option<String>,
     pub outbound: Outbound,
-    stdout: Printed,
-    stderr: Printed,
+    stdout: OutputBuffer,
+    stderr: OutputBuffer,
     memory: MemoryLimit,
     wasi: WasiCtx,
     http: WasiHttpCtx,
@@ -35,9 +35,11 @@ impl Sandbox {
         engine: &Engine,
         memory: usize,
         log: Arc<PluginLog>,
-        requests: mpsc::Sender<Asked>,
+        requests: mpsc::Sender<SqlRequest>,
     ) -> Store<Self> {
-        let (stdout, stderr, mut wasi) = (Printed::default(), Printed::default(), WasiCtx::builder());
+        let stdout = OutputBuffer::default();
+        let stderr = OutputBuffer::default();
+        let mut wasi = WasiCtx::builder();
         wasi.stdout(stdout.clone()).stderr(stderr.clone());
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         let sandbox = Self {
@@ -60,15 +62,16 @@ impl Sandbox {
         store
     }
 
-    /// The bytes of its memories and tables, which never shrink.
+    /// The total bytes of the instance's memories and tables, which never shrink.
     pub fn memory(&self) -> usize {
         self.memory.used
     }
 
-    /// Logs what a call printed. If it `trapped`, its standard error is returned instead, or else the
-    /// last error that it logged.
+    /// Logs what a call printed. If the call `trapped`, its standard error is not logged. Returns the
+    /// standard error or, if that is empty, the last error that the call logged.
     pub fn end_call(&mut self, trapped: bool) -> String {
-        let (stderr, last_error) = (self.stderr.take(), self.last_error.take());
+        let stderr = self.stderr.take();
+        let last_error = self.last_error.take();
         for (level, text) in
             [(Level::Info, self.stdout.take().as_str()), (Level::Warn, if trapped { "" } else { &stderr })]
         {

@@ -1,4 +1,4 @@
-//! Says why a call was stopped, in the plugin's own words where it left any.
+//! Explains why a call trapped or timed out, with the plugin's own error output if there is any.
 
 use keylane_core::text::clip;
 use wasmtime::{FrameInfo, WasmBacktrace};
@@ -8,20 +8,21 @@ use crate::log::MAX_LINE_BYTES;
 const MAX_FRAMES: usize = 12;
 const MAX_NAME_BYTES: usize = 120;
 
-/// The frames between a plugin's mistake and its trap, by the start of their names.
-const MACHINERY: &[&str] =
+/// Name prefixes of the runtime's frames between a plugin's bug and its trap.
+const RUNTIME_FRAMES: &[&str] =
     &["__", "abort", "core::panicking", "rust_", "std::panicking", "std::process", "std::sys"];
 
-/// `last_words` are what the call wrote to standard error, or else the last error that it logged.
-pub(crate) fn explain(call: &str, trap: &wasmtime::Error, last_words: &str) -> String {
+/// `error_output` is the call's standard error, or else the last error that it logged.
+pub(crate) fn explain(call: &str, trap: &wasmtime::Error, error_output: &str) -> String {
     let cause = clip(&trap.root_cause().to_string(), MAX_LINE_BYTES);
     let mut lines = vec![format!("the plugin was stopped in {call}: {cause}")];
-    lines.extend(Some(both_ends(last_words.trim())).filter(|words| !words.is_empty()));
-    // Python, JavaScript and Go print a stack of their own, which says more than their runtimes' frames.
-    if last_words.trim().lines().count() <= 2 {
+    lines.extend(Some(clip_middle(error_output.trim())).filter(|words| !words.is_empty()));
+    // Python, JavaScript and Go print their own stack trace, which is more useful than their runtimes' WASM
+    // frames.
+    if error_output.trim().lines().count() <= 2 {
         let frames = trap.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
         let names = frames.iter().filter_map(FrameInfo::func_name).map(demangle);
-        let own = names.skip_while(|name| MACHINERY.iter().any(|start| name.starts_with(start)));
+        let own = names.skip_while(|name| RUNTIME_FRAMES.iter().any(|start| name.starts_with(start)));
         lines.extend(own.take(MAX_FRAMES).map(|name| format!("  in {}", clip(&name, MAX_NAME_BYTES))));
     }
     lines.join("\n")
@@ -31,8 +32,9 @@ fn demangle(name: &str) -> String {
     format!("{:#}", rustc_demangle::demangle(name))
 }
 
-/// Go puts its message before the stack, and Python after it.
-fn both_ends(text: &str) -> String {
+/// Keeps the start and the end of a long text, because Go prints its message before the stack trace and
+/// Python after it.
+fn clip_middle(text: &str) -> String {
     if text.len() <= MAX_LINE_BYTES {
         return text.to_owned();
     }
@@ -45,10 +47,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn long_last_words_keep_their_start_and_their_end() {
+    fn long_error_output_keeps_its_start_and_its_end() {
         let words = format!("first\n{}last\n", "é frame\n".repeat(5_000));
-        let told = explain("`write`", &wasmtime::Error::msg("unreachable"), &words);
-        assert!(told.starts_with("the plugin was stopped in `write`: unreachable\nfirst\n"), "{told}");
-        assert!(told.ends_with("last") && told.len() < MAX_LINE_BYTES + 100, "{told}");
+        let explanation = explain("`write`", &wasmtime::Error::msg("unreachable"), &words);
+        assert!(
+            explanation.starts_with("the plugin was stopped in `write`: unreachable\nfirst\n"),
+            "{explanation}"
+        );
+        assert!(explanation.ends_with("last") && explanation.len() < MAX_LINE_BYTES + 100, "{explanation}");
     }
 }

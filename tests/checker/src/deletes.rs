@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{Event, History};
 
 impl History {
-    /// Adds the effects of `deletes`, which are among what was sent, given the effects whose rows were
-    /// `removed`. Each removal is put down to the lowest delete that could have made it, so that any
-    /// violation which [`check`](Self::check) then finds is certain.
+    /// Adds the effects of `deletes`, which are among the sent events. `removed` has the effects whose rows
+    /// were later removed. Each removal is attributed to the lowest delete that could have caused it, so any
+    /// violation that [`check`](Self::check) then finds is certain.
     pub fn with_deletes(mut self, deletes: &BTreeSet<Event>, removed: &BTreeSet<Event>) -> Self {
         let mut effects = Vec::new();
         for effect in self.effects {

@@ -15,20 +15,20 @@ pub(crate) struct KeyHistory<'a> {
 type Findings<'a> = Vec<(&'a Event, Fault)>;
 
 impl Promise {
-    /// Copies of one event have the same.
+    /// A number that is the same for all copies of one event.
     fn identity(self, event: &Event) -> u64 {
         if self == Self::EveryId { event.content } else { event.version }
     }
 }
 
 impl<'a> KeyHistory<'a> {
-    pub fn check(&self, whole: &History) -> Vec<Violation> {
+    pub fn check(&self, history: &History) -> Vec<Violation> {
         let findings = [
-            self.order_and_once(whole),
-            self.lost(whole),
-            self.lost_rivals(whole),
-            self.stuck(whole),
-            self.state(whole),
+            self.order_and_once(history),
+            self.lost(history),
+            self.lost_conflicts(history),
+            self.stuck(history),
+            self.state(history),
         ];
         findings
             .into_iter()
@@ -42,26 +42,28 @@ impl<'a> KeyHistory<'a> {
     }
 
     /// The highest version that took effect in order.
-    fn reached(&self, whole: &History) -> Option<u64> {
-        self.effects.iter().filter(|effect| !whole.forced.contains(effect)).map(|effect| effect.version).max()
+    fn reached(&self, history: &History) -> Option<u64> {
+        self.effects.iter().filter(|effect| !history.forced.contains(effect)).map(|effect| effect.version).max()
     }
 
-    fn order_and_once(&self, whole: &History) -> Findings<'a> {
-        let (sent, mut seen, mut findings) =
-            (self.sent().collect::<BTreeSet<_>>(), BTreeSet::new(), Vec::new());
+    fn order_and_once(&self, history: &History) -> Findings<'a> {
+        let sent = self.sent().collect::<BTreeSet<_>>();
+let mut seen = BTreeSet::new();
+let mut findings = Vec::new();
         let dropped: BTreeSet<u64> = self.dropped.iter().map(|event| event.version).collect();
         let mut reached = None;
         for &effect in &self.effects {
-            let (version, is_forced) = (effect.version, whole.forced.contains(effect));
+            let version = effect.version;
+let is_forced = history.forced.contains(effect);
             // A forced conflict shares its version with what was applied, but not its content.
-            let is_new = seen.insert((whole.promise.identity(effect), is_forced.then_some(effect.content)));
+            let is_new = seen.insert((history.promise.identity(effect), is_forced.then_some(effect.content)));
             let mut passed = reached.map_or(1, |reached| reached + 1)..version;
             let fault = match reached {
                 _ if !sent.contains(effect) => Some(Fault::NeverSent),
                 _ if !is_new => Some(Fault::Repeated),
                 _ if is_forced => continue,
                 Some(after) if after > version => Some(Fault::Backward { after }),
-                _ if whole.promise == Promise::Sequence => {
+                _ if history.promise == Promise::Sequence => {
                     passed.find(|lower| !dropped.contains(lower)).map(|missing| Fault::Premature { missing })
                 }
                 _ => None,
@@ -72,34 +74,36 @@ impl<'a> KeyHistory<'a> {
         findings
     }
 
-    fn lost(&self, whole: &History) -> Findings<'a> {
+    fn lost(&self, history: &History) -> Findings<'a> {
         let held = self.held.iter().map(|(event, _)| event);
         let accounted = self.effects.iter().chain(&self.dropped).copied().chain(held);
-        let mut accounted: BTreeSet<u64> = accounted.map(|event| whole.promise.identity(event)).collect();
+        let mut accounted: BTreeSet<u64> = accounted.map(|event| history.promise.identity(event)).collect();
         let highest = self.effects.iter().map(|effect| effect.version).max();
-        let overtaken = highest.filter(|_| whole.promise == Promise::Latest);
+        let overtaken = highest.filter(|_| history.promise == Promise::Latest);
         let is_lost = |event: &&Event| {
-            Some(event.version) > overtaken && accounted.insert(whole.promise.identity(event))
+            Some(event.version) > overtaken && accounted.insert(history.promise.identity(event))
         };
         self.sent().filter(is_lost).map(|event| (event, Fault::Lost)).collect()
     }
 
-    /// A rival of a lower version may have come when its key had moved on, and is then a duplicate.
-    fn lost_rivals(&self, whole: &History) -> Findings<'a> {
+    /// Finds conflicts at the key's last version that were not held. A conflict at a lower version may have
+    /// arrived after its key had advanced, and then counts as a duplicate.
+    fn lost_conflicts(&self, history: &History) -> Findings<'a> {
         let passed = self.dropped.iter().map(|event| event.version).max();
-        let last = self.reached(whole).filter(|last| whole.holds_conflicts && Some(*last) >= passed);
+        let last = self.reached(history).filter(|last| history.holds_conflicts && Some(*last) >= passed);
         let held = self.held.iter().map(|(event, _)| event);
         let mut accounted: BTreeSet<_> =
             self.effects.iter().chain(&self.dropped).copied().chain(held).collect();
-        let rivals = self.sent().filter(|event| Some(event.version) == last && accounted.insert(event));
-        rivals.map(|event| (event, Fault::Lost)).collect()
+        let conflicts = self.sent().filter(|event| Some(event.version) == last && accounted.insert(event));
+        conflicts.map(|event| (event, Fault::Lost)).collect()
     }
 
-    fn stuck(&self, whole: &History) -> Findings<'a> {
+    fn stuck(&self, history: &History) -> Findings<'a> {
         if self.held.is_empty() {
             return Vec::new();
         }
-        let (promise, reached) = (whole.promise, self.reached(whole));
+        let promise = history.promise;
+let reached = self.reached(history);
         let mut contents = BTreeMap::<u64, BTreeSet<u64>>::new();
         for event in self.sent() {
             contents.entry(event.version).or_default().insert(event.content);
@@ -107,14 +111,14 @@ impl<'a> KeyHistory<'a> {
         let first_missing = (reached.unwrap_or(0) + 1..).find(|version| !contents.contains_key(version));
         let has_failed = self.held.iter().any(|(_, reason)| *reason == Reason::Failed);
         let overtakable = self.overtakable();
-        let in_order = self.effects.iter().filter(|effect| !whole.forced.contains(effect));
+        let in_order = self.effects.iter().filter(|effect| !history.forced.contains(effect));
         let applied: BTreeSet<u64> = in_order.map(|effect| promise.identity(effect)).collect();
 
-        let is_borne_out = |event: &Event, reason| match reason {
+        let is_justified = |event: &Event, reason| match reason {
             Reason::Early => promise == Promise::Sequence && first_missing < Some(event.version),
             Reason::Waiting => promise != Promise::Latest && has_failed,
-            Reason::Failed => whole.bad.contains(event) && Some(event.version) >= reached,
-            Reason::Invalid => whole.bad.contains(event),
+            Reason::Failed => history.bad.contains(event) && Some(event.version) >= reached,
+            Reason::Invalid => history.bad.contains(event),
             Reason::Late => {
                 matches!(promise, Promise::Every | Promise::EveryId)
                     && overtakable.contains(event)
@@ -122,15 +126,17 @@ impl<'a> KeyHistory<'a> {
             }
             Reason::Conflict => contents.get(&event.version).is_some_and(|contents| contents.len() > 1),
         };
-        // A forced record that fails is still behind its key, and has said so before.
+        // A forced record that fails is still below its key's version, so the rule for `Failed` doesn't apply
+        // to it.
         let is_stuck = |(event, reason): &&&(Event, Reason)| {
-            let was_forced = *reason == Reason::Failed && whole.forced.contains(event);
-            !was_forced && !is_borne_out(event, *reason)
+            let was_forced = *reason == Reason::Failed && history.forced.contains(event);
+            !was_forced && !is_justified(event, *reason)
         };
         self.held.iter().filter(is_stuck).map(|(event, reason)| (event, Fault::Stuck(*reason))).collect()
     }
 
-    /// The events that a higher version may be read before: it is earlier in their partition, or in another.
+    /// The events that may be read after a higher version, because that version is earlier in their partition
+    /// or is in another partition.
     fn overtakable(&self) -> BTreeSet<&'a Event> {
         let (mut highest, mut so_far) = (BTreeMap::<i32, u64>::new(), BTreeMap::<i32, u64>::new());
         let raise = |highest: &mut BTreeMap<i32, u64>, (event, partition): &(Event, i32)| {
@@ -148,8 +154,8 @@ impl<'a> KeyHistory<'a> {
         self.sent.iter().filter(is_overtakable).map(|(event, _)| event).collect()
     }
 
-    fn state(&self, whole: &History) -> Findings<'a> {
-        let Some((state, last)) = whole.state.as_ref().zip(self.effects.last()) else { return Vec::new() };
+    fn state(&self, history: &History) -> Findings<'a> {
+        let Some((state, last)) = history.state.as_ref().zip(self.effects.last()) else { return Vec::new() };
         let found = state.get(&last.key).copied();
         (found != Some(last.version)).then_some((*last, Fault::WrongState { found })).into_iter().collect()
     }

@@ -1,5 +1,5 @@
 //! Checks keylane's promises against a [`History`]: what was produced, what the target saw, and what an
-//! operator can see and did. It depends on nothing, so it can share no mistake with what it checks.
+//! operator saw and did. The crate has no dependencies, so it can't share a bug with the code that it checks.
 
 mod deletes;
 mod key;
@@ -15,7 +15,7 @@ use key::KeyHistory;
 pub struct Event {
     pub key: String,
     pub version: u64,
-    /// Tells apart events that have one version. Under [`Promise::EveryId`] it is the event's id.
+    /// Distinguishes events that have the same version. Under [`Promise::EveryId`] it is the event's id.
     pub content: u64,
 }
 
@@ -32,7 +32,7 @@ impl fmt::Display for Event {
     }
 }
 
-/// What must take effect. Under each, a key's versions only rise.
+/// Which events must take effect. Under every promise, a key's versions only increase.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Promise {
     /// Each key's newest version.
@@ -42,11 +42,11 @@ pub enum Promise {
     Every,
     /// Each id, at whichever version.
     EveryId,
-    /// Each version, counting from 1, and none before the one below it.
+    /// Each version, counting from 1, and no version before its predecessor.
     Sequence,
 }
 
-/// What `keylane held list` says of a record.
+/// The reason that `keylane held list` shows for a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     Early,
@@ -57,51 +57,52 @@ pub enum Reason {
     Conflict,
 }
 
-/// Taken when the faults are over and the consumer has nothing left to do.
+/// A record of one run, taken when the faults have ended and the consumer has nothing left to do.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub promise: Promise,
-    /// Each with its partition, and each partition's in the order of their offsets.
+    /// Each event with its partition. The events of a partition are in the order of their offsets.
     pub sent: Vec<(Event, i32)>,
-    /// In the order that they happened.
+    /// The effects, in the order that they happened.
     pub effects: Vec<Event>,
-    /// Calls that started while another of their key was running.
+    /// Calls that started while another call for the same key was running.
     pub overlapping: Vec<Event>,
-    /// The version that the target has of each key, where it can be read.
+    /// Each key's version in the target, if the target can be read.
     pub state: Option<BTreeMap<String, u64>>,
     pub held: Vec<(Event, Reason)>,
     /// Whether a second content of one version must be held, as under `errors.on_conflict: hold`.
     pub holds_conflicts: bool,
-    /// What was sent in a form that can't be read, or what the target refused.
+    /// Events that were sent in an unreadable form, or that the target refused.
     pub bad: BTreeSet<Event>,
-    /// What need have no effect: an operator skipped it or its gap, or it came after its key's receipts were pruned.
+    /// Events that may have no effect: an operator skipped the event or its gap, or the event arrived after
+    /// its key's receipts were pruned.
     pub dropped: BTreeSet<Event>,
-    /// What an operator let go out of order.
+    /// Events that an operator forced to be applied out of order.
     pub forced: BTreeSet<Event>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// It took effect after this higher version.
+    /// The event took effect after this higher version.
     Backward {
         after: u64,
     },
-    /// It took effect, and this lower version of its sequence had not.
+    /// The event took effect before this lower version of its sequence.
     Premature {
         missing: u64,
     },
     Repeated,
     Overlapping,
     NeverSent,
-    /// It has had no effect, is not held, and nothing excuses that.
+    /// The event had no effect and is not held, and the promise doesn't allow that.
     Lost,
-    /// It is held, and nothing in the history bears out the reason.
+    /// The event is held, and nothing in the history justifies the reason.
     Stuck(Reason),
-    /// It was its key's last effect, and the target has this instead.
+    /// The event was its key's last effect, but the target has this version.
     WrongState {
         found: Option<u64>,
     },
-    /// A replay applied, held or released it.
+    /// A replay applied, held or released the event.
     ChangedByReplay,
 }
 
@@ -140,7 +141,8 @@ impl History {
     }
 }
 
-/// For calls in the order that they started, each with its token: drops those that repeat their key's last.
+/// Takes calls with their tokens, in the order that they started. Drops each call that repeats its key's
+/// previous call.
 pub fn without_repeats(calls: impl IntoIterator<Item = (Event, String)>) -> Vec<Event> {
     let mut last = BTreeMap::new();
     let is_new =

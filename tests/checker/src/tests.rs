@@ -1,4 +1,5 @@
-//! Bad histories, each beside the good one that is nearest to it. An event is `3`, or with content `3/1`.
+//! Bad histories, each next to the most similar good history. An event is written `3`, or `3/1` with a
+//! content.
 
 use super::Promise::{Every, EveryId, Latest, Sequence};
 use super::Reason::{Conflict, Early, Failed, Invalid, Late, Waiting};
@@ -48,12 +49,12 @@ fn versions_rise_and_happen_once() {
 }
 
 #[test]
-fn a_keys_calls_go_one_at_a_time() {
+fn calls_for_one_key_never_overlap() {
     History { overlapping: events("2"), ..history(Every, "1 2", "1 2") }.expect("a:2 is Overlapping");
 }
 
 #[test]
-fn keys_are_checked_apart() {
+fn keys_are_checked_separately() {
     let mut history = history(Every, "1 2", "1 2");
     history.sent.push((("b".to_owned(), 1).into(), 0));
     history.expect("b:1 is Lost");
@@ -86,7 +87,7 @@ fn an_id_takes_effect_once_at_whichever_version() {
 }
 
 #[test]
-fn a_sequence_passes_a_gap_only_on_an_operators_word() {
+fn a_sequence_passes_a_gap_only_if_an_operator_skips_it() {
     history(Sequence, "1 3", "1 3").expect("a:3 is Premature { missing: 2 }");
     history(Sequence, "2", "2").expect("a:2 is Premature { missing: 1 }");
     History { dropped: events("2"), ..history(Sequence, "1 3", "1 3") }.expect("");
@@ -107,7 +108,7 @@ fn a_held_record_needs_its_cause() {
 }
 
 #[test]
-fn a_consumer_may_not_make_late_what_came_in_order() {
+fn an_event_that_was_sent_in_order_may_not_be_held_as_late() {
     history(Every, "2 1", "2").holding("1", Late).expect("");
     history(Every, "1 2 1", "1 2").holding("1", Late).expect("a:1 is Stuck(Late)");
     let mut history = history(Every, "1 2", "2").holding("1", Late);

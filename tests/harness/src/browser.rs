@@ -33,9 +33,9 @@ impl Browser {
         let wanted =
             json!({ "capabilities": { "alwaysMatch": { "goog:chromeOptions": { "args": flags } } } });
         let address = format!("127.0.0.1:{port}");
-        let made = request(&address, "POST /session", &[], &wanted.to_string());
+        let created = request(&address, "POST /session", &[], &wanted.to_string());
         let session =
-            made.json()["value"]["sessionId"].as_str().unwrap_or_else(|| panic!("{made:?}")).to_owned();
+            created.json()["value"]["sessionId"].as_str().unwrap_or_else(|| panic!("{created:?}")).to_owned();
         let browser = Self { address, session, _driver: driver };
         browser.visit(url);
         browser
@@ -65,7 +65,7 @@ impl Browser {
         self.post(&format!("element/{}/value", self.find(selector)), json!({ "text": text }));
     }
 
-    /// Says yes to the page's question.
+    /// Accepts the page's confirmation dialog.
     pub fn confirm(&self) {
         self.post("alert/accept", json!({}));
     }

@@ -1,4 +1,4 @@
-//! A private authority, and what it has signed for a server on loopback and for a client.
+//! A private certificate authority, with certificates for a server on loopback and for a client.
 
 use std::path::Path;
 
@@ -49,7 +49,7 @@ impl Certificates {
         }
     }
 
-    /// A server that wants the client's certificate.
+    /// A TLS server that requires the client's certificate.
     pub fn acceptor(&self) -> SslAcceptor {
         let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls()).unwrap();
         builder.set_certificate(&self.server.0).unwrap();
@@ -63,7 +63,8 @@ impl Certificates {
 fn issue(name: &str, signer: Option<&Pair>) -> Pair {
     let build = || {
         let key = PKey::from_ec_key(EcKey::generate(&*EcGroup::from_curve_name(Nid::X9_62_PRIME256V1)?)?)?;
-        let (mut subject, mut builder) = (X509Name::builder()?, X509::builder()?);
+        let mut subject = X509Name::builder()?;
+let mut builder = X509::builder()?;
         subject.append_entry_by_text("CN", name)?;
         let subject = subject.build();
         builder.set_version(2)?;

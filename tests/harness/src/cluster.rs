@@ -1,13 +1,14 @@
-//! Services that a test may kill or secure, since no other uses them.
+//! Services that only one test uses, so that the test may kill or secure them.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-/// Each service's port, after the cluster's first. Kafka's controller and further listeners follow its own.
+/// Each service's port, relative to the cluster's first port. Kafka's controller and extra listeners use the
+/// ports after Kafka's.
 const PORTS: [(&str, u16); 4] = [("KAFKA", 0), ("MYSQL", 7), ("MARIADB", 8), ("POSTGRES", 9)];
 
-/// What `scripts/services` printed, for the cluster that stands for the shared services.
+/// The addresses that `scripts/services` printed for the cluster that replaces the shared services.
 static ADDRESSES: OnceLock<String> = OnceLock::new();
 
 pub struct Cluster {
@@ -16,11 +17,11 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// It takes ten ports, and first stops whatever an interrupted run has left in `folder`.
-    /// The `variables` are for `scripts/services`.
+    /// Uses ten ports, and first stops any service that an interrupted run has left in `folder`. The
+    /// `variables` are passed to `scripts/services`.
     pub fn start(folder: &Path, first_port: u16, names: &[&str], variables: &[(&str, &str)]) -> Self {
         let ports =
-            PORTS.map(|(name, place)| (format!("KEYLANE_{name}_PORT"), (first_port + place).to_string()));
+            PORTS.map(|(name, index)| (format!("KEYLANE_{name}_PORT"), (first_port + index).to_string()));
         let folder = [("KEYLANE_SERVICES_DIR", folder.to_str().unwrap())];
         let given = variables.iter().chain(&folder).map(|&(name, value)| (name.to_owned(), value.to_owned()));
         let mut cluster = Self { variables: given.chain(ports).collect(), addresses: String::new() };
@@ -29,7 +30,7 @@ impl Cluster {
         cluster
     }
 
-    /// From now on [`service`](crate::service) gives its addresses. A process can do this once.
+    /// Makes [`service`](crate::service) return this cluster's addresses. A process can do this once.
     pub fn replace_the_shared_services(&self) {
         ADDRESSES.set(self.addresses.clone()).unwrap();
     }
@@ -38,7 +39,7 @@ impl Cluster {
         find(&self.addresses, variable).unwrap()
     }
 
-    /// Sends a service SIGKILL, and starts it again on the data that it has left.
+    /// Kills a service with SIGKILL, and restarts it on the same data.
     pub fn kill_and_restart(&self, name: &str) {
         self.services(&["kill", name]);
         self.services(&["up", name]);

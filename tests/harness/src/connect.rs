@@ -1,4 +1,4 @@
-//! A standalone Kafka Connect worker with its connectors from the start.
+//! A standalone Kafka Connect worker that starts with its connectors.
 
 use std::process::Command;
 
@@ -6,14 +6,15 @@ use tempfile::TempDir;
 
 use crate::{Process, service};
 
-/// It is killed when dropped.
+/// The worker is killed when this is dropped.
 pub struct Connect {
     pub process: Process,
     _folder: TempDir,
 }
 
 impl Connect {
-    /// `jars` is the variable that names their folder. The settings are lines of Java properties.
+    /// `jars` is the environment variable that names the folder of JAR files. `worker` and `connector` are
+    /// lines of Java properties.
     pub fn start(jars: &str, java_options: &[&str], worker: &str, connector: Option<&str>) -> Self {
         Self::with_connectors(jars, java_options, worker, connector.as_slice())
     }

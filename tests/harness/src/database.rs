@@ -1,8 +1,9 @@
-//! A database of a test's own.
+//! A separate database for each test.
 
 use tempfile::TempDir;
 use url::Url;
 
+use crate::history::{self, Effect};
 use crate::{Session, service, unique_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +15,8 @@ pub enum Server {
 }
 
 impl Server {
-    /// The one for tests that are not about the database: MySQL, or what `KEYLANE_TEST_STORE` names.
+    /// The server for tests that are not about the database: MySQL, or the server that `KEYLANE_TEST_STORE`
+    /// names.
     pub fn usual() -> Self {
         let named = |name: String| {
             [Self::Mysql, Self::Postgres].into_iter().find(|server| server.name() == name).unwrap()
@@ -22,12 +24,12 @@ impl Server {
         std::env::var("KEYLANE_TEST_STORE").map_or(Self::Mysql, named)
     }
 
-    /// As `scripts/services` has it.
+    /// The server's name in `scripts/services`.
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 
-    /// The variable that has its URL.
+    /// The environment variable that has the server's URL.
     pub fn variable(self) -> String {
         self.name().to_uppercase() + "_URL"
     }
@@ -36,7 +38,7 @@ impl Server {
         matches!(self, Self::Mysql | Self::Mariadb)
     }
 
-    /// The type of a primary key that counts up.
+    /// The column type of an auto-incrementing primary key.
     pub fn serial(self) -> &'static str {
         match self {
             Self::Mysql | Self::Mariadb => "BIGINT AUTO_INCREMENT PRIMARY KEY",
@@ -45,7 +47,7 @@ impl Server {
         }
     }
 
-    /// What makes an INSERT into a table whose key is `id` overwrite these columns.
+    /// The clause that makes an INSERT overwrite these columns, in a table whose key is `id`.
     pub fn overwriting(self, columns: &[&str]) -> String {
         let (head, new) = match self.speaks_mysql() {
             true => ("ON DUPLICATE KEY UPDATE", "VALUES(#)"),
@@ -57,7 +59,7 @@ impl Server {
     }
 }
 
-/// Makes a test for each server out of functions that take one.
+/// For each function that takes a [`Server`], makes one test for each server.
 #[macro_export]
 macro_rules! on_servers {
     (all: $($test:ident),+ $(,)?) => {
@@ -76,7 +78,7 @@ macro_rules! on_servers {
     };
 }
 
-/// It is dropped with the test.
+/// The database is dropped when the test passes.
 pub struct Database {
     pub server: Server,
     pub name: String,
@@ -90,16 +92,15 @@ impl Database {
         Self::at(server, &if server == Server::Sqlite { String::new() } else { service(&server.variable()) })
     }
 
-    /// On the server whose administrator has `admin_url`.
+    /// A new database on the server that `admin_url` connects to as an administrator.
     pub fn at(server: Server, admin_url: &str) -> Self {
-        let (name, folder) = (unique_name(), tempfile::tempdir().unwrap());
+        let name = unique_name();
+let folder = tempfile::tempdir().unwrap();
         let url = if server == Server::Sqlite {
             format!("sqlite://{}/{name}.db", folder.path().display())
         } else {
-            let (mut url, more) = (
-                Url::parse(admin_url).unwrap(),
-                if server.speaks_mysql() { "CHARACTER SET utf8mb4" } else { "" },
-            );
+            let mut url = Url::parse(admin_url).unwrap();
+let more = if server.speaks_mysql() { "CHARACTER SET utf8mb4" } else { "" };
             Session::open(admin_url).run(&format!("CREATE DATABASE {name} {more}"));
             url.set_path(&name);
             url.into()
@@ -135,7 +136,7 @@ impl Database {
         self.rows(sql)[0].parse().unwrap()
     }
 
-    /// Whether a statement that is `like` this is under way here.
+    /// Whether a statement that matches the LIKE pattern is running in this database.
     pub fn is_running(&self, like: &str) -> bool {
         let sql = match self.server {
             Server::Postgres => {
@@ -146,13 +147,14 @@ impl Database {
         self.number(&format!("SELECT COUNT(*) FROM {sql} LIKE '{like}'")) > 0
     }
 
-    /// How many transactions here have a place in a lock's queue. MySQL lists a statement as running before it has one.
+    /// How many transactions in this database wait for a lock. MySQL lists a statement as running before it
+    /// waits.
     pub fn queued(&self) -> u64 {
         let waiting = if self.server == Server::Postgres {
             "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
         } else {
-            // InnoDB refreshes this table only when nobody has read it for 100 ms. Two tests that polled
-            // at one steady pace could keep it from ever doing so.
+            // InnoDB refreshes this table only when nobody has read it for 100 ms. Two tests that polled at a
+            // fixed interval could prevent every refresh.
             std::thread::sleep(std::time::Duration::from_millis(fastrand::u64(110..500)));
             "information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
              WHERE db = DATABASE() AND trx_state = 'LOCK WAIT'"
@@ -160,22 +162,32 @@ impl Database {
         self.number(&format!("SELECT COUNT(*) FROM {waiting}"))
     }
 
-    /// A table `NAME_log` of `id` and `n`, whose `serial` counts its rows.
+    /// Creates the table `NAME_log` with the columns `id` and `n`, and a `serial` that numbers its rows.
     pub fn create_log(&self, name: &str) {
         self.run(&format!("CREATE TABLE {name}_log (serial {}, id INT, n INT)", self.server.serial()));
     }
 
-    /// Has triggers copy each row that is written to the table `name` into such a log.
-    pub fn watch(&self, name: &str) {
+    /// Creates a table of `id` and `n`. Its triggers log each written row in `NAME_log`, and each deleted row in
+    /// `NAME_removed_log`.
+    pub fn create_watched_table(&self, name: &str) {
+        self.run(&format!("CREATE TABLE {name} (id INT PRIMARY KEY, n INT)"));
         self.create_log(name);
         for write in ["INSERT", "UPDATE"] {
             self.after_each(write, name, &format!("INSERT INTO {name}_log (id, n) VALUES (NEW.id, NEW.n)"));
         }
+        self.create_log(&format!("{name}_removed"));
+        self.after_each("DELETE", name, &format!("INSERT INTO {name}_removed_log (id, n) VALUES (OLD.id, OLD.n)"));
     }
 
-    /// Makes a trigger that runs `action` for each row of such a `write`.
+    /// The rows of `NAME_log`, in the order that they were written.
+    pub fn logged(&self, name: &str) -> Vec<Effect> {
+        history::parse(self.rows(&format!("SELECT id, n FROM {name}_log ORDER BY serial")))
+    }
+
+    /// Creates a trigger that runs `action` for each row of a `write`, such as `INSERT`.
     pub fn after_each(&self, write: &str, table: &str, action: &str) {
-        let (name, mut action) = (format!("{table}_{write}"), action.to_owned());
+        let name = format!("{table}_{write}");
+let mut action = action.to_owned();
         if self.server == Server::Postgres {
             self.run(&format!("CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {action}; RETURN NULL; END'"));
             action = format!("EXECUTE FUNCTION {name}()");

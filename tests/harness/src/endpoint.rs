@@ -1,4 +1,4 @@
-//! An HTTP server on loopback that notes every call, and answers as a test says.
+//! An HTTP server on loopback that records every call, and responds as the test's handler says.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -14,7 +14,7 @@ use crate::history::Effect;
 pub struct Call {
     /// Such as `POST /hook`.
     pub line: String,
-    /// With names in lower case.
+    /// The names are in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
     pub key: String,
@@ -23,7 +23,7 @@ pub struct Call {
     pub arrived: Instant,
     /// How many calls with this token came before it.
     pub repeats: usize,
-    /// `None` until it is answered, and if it never is.
+    /// The response's status. `None` if the call has not been answered.
     pub status: Option<u16>,
 }
 
@@ -58,7 +58,7 @@ impl Reply {
 }
 
 #[derive(Default)]
-struct Seen {
+struct Recorded {
     calls: Vec<Call>,
     tokens: BTreeMap<String, usize>,
     busy_keys: HashSet<String>,
@@ -68,7 +68,7 @@ struct Seen {
 
 pub struct Endpoint {
     pub url: String,
-    seen: Arc<Mutex<Seen>>,
+    recorded: Arc<Mutex<Recorded>>,
 }
 
 type Handler = dyn Fn(&Call) -> Reply + Send + Sync;
@@ -84,27 +84,30 @@ impl Endpoint {
     }
 
     fn start(tls: Option<SslAcceptor>, handler: Arc<Handler>) -> Self {
-        let (listener, seen) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Seen>>::default());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+let recorded = Arc::<Mutex<Recorded>>::default();
         let url =
             format!("http{}://{}/hook", if tls.is_some() { "s" } else { "" }, listener.local_addr().unwrap());
-        let endpoint = Self { url, seen: Arc::clone(&seen) };
+        let endpoint = Self { url, recorded: Arc::clone(&recorded) };
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (tls, seen, handler) = (tls.clone(), Arc::clone(&seen), Arc::clone(&handler));
-                seen.lock().unwrap().connections += 1;
+                let tls = tls.clone();
+let recorded = Arc::clone(&recorded);
+let handler = Arc::clone(&handler);
+                recorded.lock().unwrap().connections += 1;
                 stream.set_nodelay(true).unwrap();
                 std::thread::spawn(move || match tls {
-                    Some(tls) => serve(tls.accept(stream).map_err(io::Error::other)?, &seen, &*handler),
-                    None => serve(stream, &seen, &*handler),
+                    Some(tls) => serve(tls.accept(stream).map_err(io::Error::other)?, &recorded, &*handler),
+                    None => serve(stream, &recorded, &*handler),
                 });
             }
         });
         endpoint
     }
 
-    /// In the order that they arrived.
+    /// The calls, in the order that they arrived.
     pub fn calls(&self) -> Vec<Call> {
-        self.seen.lock().unwrap().calls.clone()
+        self.recorded.lock().unwrap().calls.clone()
     }
 
     /// Every JSON value in the bodies of the calls, in order.
@@ -116,23 +119,24 @@ impl Endpoint {
     }
 
     pub fn arrivals(&self) -> usize {
-        self.seen.lock().unwrap().calls.len()
+        self.recorded.lock().unwrap().calls.len()
     }
 
     pub fn count(&self, wanted: impl Fn(&Call) -> bool) -> usize {
-        self.seen.lock().unwrap().calls.iter().filter(|call| wanted(call)).count()
+        self.recorded.lock().unwrap().calls.iter().filter(|call| wanted(call)).count()
     }
 
-    /// Every call, however it was answered, but for proper repeats.
+    /// Every call, whatever its response. A call that repeats its key's previous call with the same token is
+    /// left out.
     pub fn history(&self) -> Vec<Effect> {
         let calls = self.calls().into_iter().map(|call| (call.effect().into(), call.token));
         let calls = keylane_checker::without_repeats(calls);
         calls.into_iter().map(|event| (event.key, event.version)).collect()
     }
 
-    /// What a receiver that honours tokens would act on.
+    /// The calls that a receiver would act on if it deduplicated by token.
     pub fn effects(&self) -> Vec<Effect> {
-        self.seen.lock().unwrap().calls.iter().filter(|call| call.repeats == 0).map(Call::effect).collect()
+        self.recorded.lock().unwrap().calls.iter().filter(|call| call.repeats == 0).map(Call::effect).collect()
     }
 
     /// The keys and versions that got a 2xx.
@@ -141,32 +145,32 @@ impl Endpoint {
         accepted.map(|call| call.effect()).collect()
     }
 
-    /// How many calls arrived while another of their key was unanswered.
+    /// How many calls arrived while another call for the same key was unanswered.
     pub fn overlaps(&self) -> usize {
-        self.seen.lock().unwrap().overlaps
+        self.recorded.lock().unwrap().overlaps
     }
 
     pub fn connections(&self) -> usize {
-        self.seen.lock().unwrap().connections
+        self.recorded.lock().unwrap().connections
     }
 }
 
-fn serve(stream: impl Read + Write, seen: &Mutex<Seen>, handler: &Handler) -> io::Result<()> {
+fn serve(stream: impl Read + Write, recorded: &Mutex<Recorded>, handler: &Handler) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     loop {
         let mut call = read_call(&mut stream)?;
-        let place = {
-            let mut seen = seen.lock().unwrap();
+        let index = {
+            let mut recorded = recorded.lock().unwrap();
             call.repeats =
-                *seen.tokens.entry(call.token.clone()).and_modify(|count| *count += 1).or_default();
-            seen.overlaps += usize::from(!seen.busy_keys.insert(call.key.clone()));
-            seen.calls.push(call.clone());
-            seen.calls.len() - 1
+                *recorded.tokens.entry(call.token.clone()).and_modify(|count| *count += 1).or_default();
+            recorded.overlaps += usize::from(!recorded.busy_keys.insert(call.key.clone()));
+            recorded.calls.push(call.clone());
+            recorded.calls.len() - 1
         };
         let reply = handler(&call);
-        seen.lock().unwrap().busy_keys.remove(&call.key);
+        recorded.lock().unwrap().busy_keys.remove(&call.key);
         let Reply::Answer { status, headers, body } = reply else { return Ok(()) };
-        seen.lock().unwrap().calls[place].status = Some(status);
+        recorded.lock().unwrap().calls[index].status = Some(status);
         let response =
             format!("HTTP/1.1 {status} -\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
         stream.get_mut().write_all(response.as_bytes())?;

@@ -1,4 +1,4 @@
-//! A folder of `examples/`, with a database and a topic of its own.
+//! A folder of `examples/`, with its own database and topic.
 
 use std::path::Path;
 
@@ -39,14 +39,14 @@ impl Example {
         self.project.keylane(words).expect(0, "")
     }
 
-    /// Sends its sample events, and runs until they are done.
+    /// Sends the example's sample events, and runs its pipeline until it has caught up.
     pub fn run(&self) {
         self.keylane("produce pipeline.yaml events.jsonl");
         self.keylane("validate pipeline.yaml");
         self.keylane("run pipeline.yaml --until-caught-up");
     }
 
-    /// The rows must be those of the README's table.
+    /// Asserts that the query returns the rows of the README's table.
     pub fn expect_rows(&self, query: &str) {
         self.expect_shown(self.database.rows(query));
     }

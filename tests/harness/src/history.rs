@@ -1,4 +1,4 @@
-//! The checker, for the usual history: one in which nothing is held, and each version has one content.
+//! Shortcuts to the checker, for a history in which nothing is held and each version has one content.
 
 use std::collections::BTreeSet;
 
@@ -13,17 +13,18 @@ fn check(promise: Promise, sent: &BTreeSet<Effect>, effects: &[Effect]) -> Vec<V
     History { promise, sent, effects, ..History::default() }.check()
 }
 
-/// `effects` are in the order that they happened. Each key must rise, and end at its highest sent version.
+/// `effects` are in the order that they happened. Each key's versions must increase, and end at its highest
+/// sent version.
 pub fn check_latest(sent: &BTreeSet<Effect>, effects: &[Effect]) -> Vec<Violation> {
     check(Promise::Latest, sent, effects)
 }
 
-/// As [`check_latest`], and no version may be missing either.
+/// Like [`check_latest`], but no version may be missing.
 pub fn check_every(sent: &BTreeSet<Effect>, effects: &[Effect]) -> Vec<Violation> {
     check(Promise::Every, sent, effects)
 }
 
-/// From rows of `key|version`.
+/// Parses rows of `key|version`.
 pub fn parse(rows: Vec<String>) -> Vec<Effect> {
     let effect = |row: String| {
         row.rsplit_once('|').map(|(key, version)| (key.to_owned(), version.parse().unwrap())).unwrap()

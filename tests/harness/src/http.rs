@@ -21,7 +21,8 @@ impl Response {
     }
 }
 
-/// `line` is such as `GET /metrics`. `Host` and `Content-Length` are added unless `headers` has them.
+/// `line` is a method and a path, such as `GET /metrics`. `Host` and `Content-Length` are added unless
+/// `headers` has them.
 pub fn request(address: &str, line: &str, headers: &[(&str, &str)], body: &str) -> Response {
     let length = body.len().to_string();
     let usual = [("Host", address), ("Content-Length", &length)];

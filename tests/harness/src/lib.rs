@@ -38,12 +38,13 @@ pub use proxy::{Cut, Proxy};
 pub use session::Session;
 pub use topic::{Event, Topic};
 
-/// It turns a hang into a failure, soon enough to show the logs before the runner ends the test at two minutes.
-/// Benchmarks and long runs, which are optimised, wait for millions of records.
-const PATIENCE: Duration = if cfg!(debug_assertions) { Duration::from_secs(100) } else { LONG_PATIENCE };
+/// The timeout of every wait. It turns a hang into a failure early enough to show the logs before the runner
+/// ends the test at two minutes. Optimised builds get longer, because benchmarks and long runs wait for
+/// millions of records.
+const TIMEOUT: Duration = if cfg!(debug_assertions) { Duration::from_secs(100) } else { LONG_TIMEOUT };
 
-/// For compilers, and work of that size.
-const LONG_PATIENCE: Duration = Duration::from_secs(720);
+/// The timeout for compilers and other slow work.
+const LONG_TIMEOUT: Duration = Duration::from_secs(720);
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
@@ -54,15 +55,15 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 /// Waits for a condition.
 #[track_caller]
 pub fn until(what: &str, holds: impl FnMut() -> bool) {
-    until_within(PATIENCE, what, holds);
+    until_within(TIMEOUT, what, holds);
 }
 
-/// The same, for what may rightly take longer than a hang is allowed to.
+/// Like [`until`], for a condition that may need more than the usual timeout.
 #[track_caller]
 pub fn until_within(limit: Duration, what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + limit;
     while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

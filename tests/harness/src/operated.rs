@@ -1,4 +1,4 @@
-//! An instance of one pipeline with its admin server, through which a test watches and steers it.
+//! An instance of one pipeline, which a test watches and controls through the admin server.
 
 use crate::{Pipeline, Process, Response, request, until};
 
@@ -13,14 +13,14 @@ impl Operated {
         Self::of(pipeline.spawn("run {} --json --verbose --admin 0", ""), pipeline.name())
     }
 
-    /// For a process that logs its admin server's address.
+    /// Wraps a running process that logs its admin server's address.
     pub fn of(mut process: Process, name: &str) -> Self {
         process.await_log("the admin server is at");
         let address = process.log().split("http://").nth(1).unwrap().split('/').next().unwrap().to_owned();
         Self { process, address, name: name.to_owned() }
     }
 
-    /// `{}` stands for the pipeline's name.
+    /// Sends a request to the admin server. `{}` stands for the pipeline's name.
     pub fn ask(&self, line: &str) -> Response {
         request(&self.address, &line.replace("{}", &self.name), &[], "")
     }
@@ -41,7 +41,7 @@ impl Operated {
             .reduce(|sum, more| sum + more)
     }
 
-    /// Until it is waiting, for a cause that has `text`.
+    /// Waits until the pipeline is `waiting` for a reason that contains `text`.
     #[track_caller]
     pub fn await_waiting(&self, text: &str) {
         until(&format!("it waits for {text:?}"), || {

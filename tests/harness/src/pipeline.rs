@@ -10,7 +10,7 @@ use crate::{Database, Finished, Process, Topic, service};
 pub struct Pipeline {
     binary: &'static str,
     pub file: PathBuf,
-    /// JSON is YAML too.
+    /// Written as JSON, which is valid YAML.
     settings: Value,
     speedup: u32,
 }
@@ -60,7 +60,8 @@ impl Pipeline {
         self.set("source/topics", [topic.name.as_str()]).set("source/group", topic.name.as_str())
     }
 
-    /// Makes keylane's long waits a tenth as long: for a changed file to settle, and before it reports a gap.
+    /// Shortens two of keylane's waits to a tenth: for a changed file to stop changing, and before a gap is
+    /// reported.
     pub fn hurried(self) -> Self {
         Self { speedup: 10, ..self }
     }
@@ -70,11 +71,12 @@ impl Pipeline {
         self.launch(&mut Command::new(self.binary), words, stdin)
     }
 
-    /// Runs a command that is killed if it takes more memory, or more of the processor's time.
+    /// Runs a command that is killed if it exceeds these limits of memory and CPU time.
     #[track_caller]
     pub fn capped(&self, megabytes: u64, seconds: u64, words: &str) -> Finished {
         let script = format!(r#"ulimit -d {} && ulimit -t {seconds} && exec "$0" "$@""#, megabytes * 1_000);
-        // What is reserved counts too: each thread's stack, and the allocator's arenas, of 128 MiB or more by default.
+        // Reserved memory counts too: each thread's stack, and the allocator's arenas, which default to 128
+        // MiB or more.
         let reserves =
             [("TOKIO_WORKER_THREADS", "2"), ("RAYON_NUM_THREADS", "2"), ("MIMALLOC_ARENA_RESERVE", "32MiB")];
         self.launch(Command::new("sh").args(["-c", &script, self.binary]).envs(reserves), words, "").wait()
@@ -96,13 +98,13 @@ impl Pipeline {
         self.spawn("run {} --json", "")
     }
 
-    /// Runs until it has caught up, and returns its outcomes.
+    /// Runs the pipeline until it has caught up, and returns its outcomes.
     #[track_caller]
     pub fn catch_up(&self) -> String {
         self.command("run {} --until-caught-up --json").outcomes()
     }
 
-    /// Starts it on a new file of JSON Lines.
+    /// Starts the pipeline on a new file of JSON Lines.
     pub fn start_on(&self, lines: &[impl ToString]) -> Process {
         let name = format!("{}.jsonl", crate::unique_name());
         std::fs::write(
@@ -132,7 +134,7 @@ impl Pipeline {
         held
     }
 
-    /// Asserts that the open held records are these: each a reason and key, and a part of its error.
+    /// Asserts the open held records. Each is given as its reason and key, and a part of its error.
     #[track_caller]
     pub fn expect_held(&self, expected: &[(&str, &str)]) {
         let held = self.held();

@@ -8,12 +8,12 @@ use std::time::Duration;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::{PATIENCE, until, until_within};
+use crate::{TIMEOUT, until, until_within};
 
-/// What keylane logs when it gives up on stopping in good order.
+/// What keylane logs when a graceful stop times out.
 const MISSED_DEADLINE: &str = "stopping without waiting longer";
 
-/// It is killed when dropped, and its log is shown if the test is failing.
+/// The process is killed when this is dropped. Its log is printed if the test is failing.
 pub struct Process {
     child: Child,
     stdout: NamedTempFile,
@@ -24,13 +24,13 @@ pub struct Process {
 #[derive(Debug)]
 pub struct Finished {
     pub code: Option<i32>,
-    /// The one that it died of, if it has no exit code.
+    /// The signal that killed the process, if it has no exit code.
     pub signal: Option<i32>,
     pub stdout: String,
     pub stderr: String,
-    /// The most resident memory that it was seen to have.
+    /// The highest resident memory that was sampled.
     pub peak_megabytes: u64,
-    /// The processor time that it was last seen to have used.
+    /// The last sample of the CPU time used.
     pub cpu_seconds: f64,
 }
 
@@ -39,7 +39,7 @@ impl Process {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         command.stdin(Stdio::piped()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
         let mut child = command.spawn().unwrap();
-        // It may have exited without reading.
+        // The process may have exited without reading its input.
         let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());
         Self { child, stdout, stderr, peak_kilobytes: 0 }
     }
@@ -58,7 +58,7 @@ impl Process {
         });
     }
 
-    /// The partitions that its log last said that it has.
+    /// The partitions of the last assignment in the log.
     pub fn assigned(&self) -> Vec<i32> {
         let log = self.log();
         let last = log.lines().rfind(|line| line.contains(": partitions ")).unwrap_or_default();
@@ -70,7 +70,7 @@ impl Process {
         self.assigned().len()
     }
 
-    /// The most resident memory that it has been seen to have.
+    /// The highest resident memory that has been sampled so far.
     pub fn peak_megabytes(&mut self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
         let peak = status
@@ -80,7 +80,7 @@ impl Process {
         self.peak_kilobytes * 1_024 / 1_000_000
     }
 
-    /// Linux counts it in hundredths of a second.
+    /// Linux counts CPU time in hundredths of a second.
     fn cpu_seconds(&self) -> Option<f64> {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.child.id())).ok()?;
         let ticks =
@@ -107,10 +107,11 @@ impl Process {
 
     #[track_caller]
     pub fn wait(self) -> Finished {
-        self.wait_within(PATIENCE)
+        self.wait_within(TIMEOUT)
     }
 
-    /// A stop that has run into its deadline exits as a good one does, so it is caught here.
+    /// Waits for the exit. A stop that timed out has the same exit code as a graceful stop, so this checks
+    /// the log for it.
     #[track_caller]
     pub fn wait_within(mut self, limit: Duration) -> Finished {
         let mut cpu_seconds = 0.0;
@@ -156,8 +157,8 @@ impl Finished {
         self
     }
 
-    /// The counts of a run's summary that aren't zero, such as `2 applied, 1 held`. Whether a record is
-    /// superseded depends on timing, so those count as applied.
+    /// The non-zero counts of a run's summary, such as `2 applied, 1 held`. Whether a record is superseded
+    /// depends on timing, so superseded records count as applied.
     #[track_caller]
     pub fn outcomes(self) -> String {
         let summary = self.json().remove(0);

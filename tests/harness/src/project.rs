@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Finished, LONG_PATIENCE, Process};
+use crate::{Finished, LONG_TIMEOUT, Process};
 
 pub const LANGUAGES: [&str; 5] = ["rust", "python", "js", "go", "c"];
 
@@ -28,7 +28,7 @@ impl Project {
         project
     }
 
-    /// The files of `source` that git doesn't ignore, in `folder`.
+    /// Copies the files of `source` that git doesn't ignore into `folder`.
     pub fn copy(binary: &'static str, source: &Path, folder: &Path, scratch: &Path) -> Self {
         let project = Self::at(binary, folder.to_owned(), scratch);
         let mut git = Command::new("git");
@@ -39,7 +39,7 @@ impl Project {
         project
     }
 
-    /// Rust's projects share what they have compiled.
+    /// All Rust projects share one target folder.
     fn at(binary: &'static str, folder: PathBuf, scratch: &Path) -> Self {
         Self {
             binary,
@@ -48,7 +48,7 @@ impl Project {
         }
     }
 
-    /// Sets an environment variable for its commands.
+    /// Sets an environment variable for the project's commands.
     pub fn with(mut self, name: &'static str, value: &str) -> Self {
         self.variables.push((name, value.to_owned()));
         self
@@ -61,12 +61,12 @@ impl Project {
             command.args(words.split(' ')).current_dir(&self.folder).envs(self.variables.clone()),
             "",
         )
-        .wait_within(LONG_PATIENCE)
+        .wait_within(LONG_TIMEOUT)
     }
 
-    #[track_caller]
-    pub fn build(&self) -> Vec<u8> {
-        self.keylane("plugin build").expect(0, "");
+    /// Builds the plugin, and loads it once to fill keylane's compile cache. The first load of a large plugin can take
+/// longer than the timeout of an ordinary command.
+#[track_caller] pub fn build(&self) -> Vec<u8> { self.keylane("plugin build").expect(0, ""); self.keylane("plugin inspect plugin.wasm");
         std::fs::read(self.folder.join("plugin.wasm")).unwrap()
     }
 
@@ -95,7 +95,9 @@ impl Write {
         let read = |line: &str| {
             let (hash, rest) = line.split_once("the plugin ")?.1.split_once(" had ")?;
             let mut numbers = rest.split(' ').filter_map(|word| word.parse().ok());
-            let [records, microseconds, kibibytes] = [numbers.next()?, numbers.next()?, numbers.next()?];
+            let records = numbers.next()?;
+let microseconds = numbers.next()?;
+let kibibytes = numbers.next()?;
             Some(Self { hash: hash.to_owned(), records, microseconds, kibibytes })
         };
         log.lines().filter_map(read).collect()

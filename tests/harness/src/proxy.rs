@@ -1,4 +1,4 @@
-//! A TCP proxy on loopback that can make a service seem to go away, or cut connections at a COMMIT.
+//! A TCP proxy on loopback that can make a service unavailable, or cut connections at a COMMIT.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -26,16 +26,17 @@ pub enum Cut {
 
 #[derive(Default)]
 struct State {
-    away: bool,
+    is_down: bool,
     turned_away: usize,
     streams: Vec<TcpStream>,
-    /// What the next COMMITs meet.
+    /// How the next COMMITs are cut.
     cuts: Vec<Cut>,
 }
 
 impl Proxy {
     pub fn to(url: &str) -> Self {
-        let (mut url, listener) = (Url::parse(url).unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let mut url = Url::parse(url).unwrap();
+let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let target = url.socket_addrs(|| Some(3_306)).unwrap();
         url.set_host(Some("127.0.0.1")).unwrap();
         url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
@@ -44,7 +45,7 @@ impl Proxy {
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let mut state = shared.lock().unwrap();
-                if state.away {
+                if state.is_down {
                     state.turned_away += 1;
                 } else if let Ok(server) = TcpStream::connect(target.as_slice()) {
                     join(&client, &server, Arc::clone(&shared));
@@ -56,23 +57,24 @@ impl Proxy {
         Self { url: url.into(), state }
     }
 
-    /// Cuts every connection, and hangs up on new ones.
+    /// Cuts every connection, and closes each new connection at once.
     pub fn go_away(&self) {
         let mut state = self.state.lock().unwrap();
-        (state.away, state.turned_away) = (true, 0);
+        state.is_down = true; state.turned_away = 0;
         state.streams.drain(..).for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 
     pub fn come_back(&self) {
-        self.state.lock().unwrap().away = false;
+        self.state.lock().unwrap().is_down = false;
     }
 
-    /// How many connections it has hung up on since it went away.
+    /// How many new connections were closed since the proxy went down.
     pub fn turned_away(&self) -> usize {
         self.state.lock().unwrap().turned_away
     }
 
-    /// Cuts the connections of the next `commits`, which `provoke` may cause, and returns when it has.
+    /// Cuts the connections of the next `commits` COMMITs. Calls `provoke`, which may cause them, and waits
+    /// until all are cut.
     pub fn cut(&self, cut: Cut, commits: usize, provoke: impl FnOnce()) {
         self.state.lock().unwrap().cuts = vec![cut; commits];
         provoke();
@@ -81,8 +83,8 @@ impl Proxy {
 }
 
 fn join(client: &TcpStream, server: &TcpStream, state: Arc<Mutex<State>>) {
-    let is_doomed = Arc::new(AtomicBool::new(false));
-    let doom = Arc::clone(&is_doomed);
+    let drop_replies = Arc::new(AtomicBool::new(false));
+    let set_drop_replies = Arc::clone(&drop_replies);
     pipe(client, server, move |request| {
         let cut = request
             .strip_suffix(b"\0")
@@ -90,15 +92,16 @@ fn join(client: &TcpStream, server: &TcpStream, state: Arc<Mutex<State>>) {
             .ends_with(b"COMMIT")
             .then(|| state.lock().unwrap().cuts.pop())
             .flatten();
-        doom.store(cut.is_some(), Ordering::SeqCst);
+        set_drop_replies.store(cut.is_some(), Ordering::SeqCst);
         cut != Some(Cut::BeforeCommit)
     });
-    pipe(server, client, move |_| !is_doomed.load(Ordering::SeqCst));
+    pipe(server, client, move |_| !drop_replies.load(Ordering::SeqCst));
 }
 
-/// Copies until either end closes, or something doesn't pass.
+/// Copies bytes until either end closes, or `passes` returns false.
 fn pipe(from: &TcpStream, to: &TcpStream, passes: impl Fn(&[u8]) -> bool + Send + 'static) {
-    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+    let mut from = from.try_clone().unwrap();
+let mut to = to.try_clone().unwrap();
     let _ = to.set_nodelay(true);
     thread::spawn(move || {
         let mut buffer = vec![0; 64 << 10];

@@ -7,7 +7,7 @@ use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use crate::block_on;
 
-/// Tests write MySQL's SQL. These are the words that PostgreSQL has otherwise.
+/// Tests are written in MySQL's SQL. These replacements translate it for PostgreSQL.
 const POSTGRES_WORDS: [(&str, &str); 13] = [
     ("``", "\0"),
     ("`", "\""),
@@ -31,7 +31,7 @@ pub enum Session {
 }
 
 fn for_postgres(sql: &str) -> String {
-    POSTGRES_WORDS.iter().fold(sql.to_owned(), |sql, (theirs, ours)| sql.replace(theirs, ours))
+    POSTGRES_WORDS.iter().fold(sql.to_owned(), |sql, (mysql, postgres)| sql.replace(mysql, postgres))
 }
 
 impl Session {
@@ -91,7 +91,7 @@ impl Session {
                     let SimpleQueryMessage::Row(row) = message else { return None };
                     Some(
                         (0..row.len())
-                            .map(|place| row.get(place).unwrap_or("NULL"))
+                            .map(|index| row.get(index).unwrap_or("NULL"))
                             .collect::<Vec<_>>()
                             .join("|"),
                     )

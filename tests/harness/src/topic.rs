@@ -1,4 +1,4 @@
-//! A topic of a test's own, and the consumer group of the same name.
+//! A separate topic for each test, and the consumer group of the same name.
 
 use std::collections::HashMap;
 use std::ffi::CStr;
@@ -13,7 +13,7 @@ use rdkafka::message::{BorrowedHeaders, Header, OwnedHeaders, OwnedMessage};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
-use crate::{PATIENCE, block_on, service, unique_name, until};
+use crate::{TIMEOUT, block_on, service, unique_name, until};
 
 /// A message to send.
 #[derive(Clone, Debug, Default)]
@@ -56,9 +56,9 @@ impl Event {
 pub struct Topic {
     pub name: String,
     brokers: String,
-    /// How many partitions it has, and a producer that knows of them all.
+    /// The number of partitions, and a producer that knows all of them.
     shape: RwLock<(i32, BaseProducer)>,
-    /// In the group's name, but never a member.
+    /// A client that has the group's id and never joins the group.
     observer: BaseConsumer,
     other_groups: Mutex<HashMap<String, BaseConsumer>>,
 }
@@ -91,7 +91,7 @@ fn create(brokers: &str, new: &NewTopic<'_>) {
                 results.remove(0).unwrap();
                 true
             }
-            // The broker that was asked is away.
+            // The broker that was asked is down.
             Err(_) => false,
         }
     });
@@ -114,7 +114,7 @@ impl Topic {
         Self::create(service("KAFKA_BROKERS"), &new)
     }
 
-    /// On another cluster. Each partition is on the brokers that it lists, of which the first leads it.
+    /// A topic on another cluster. `replicas` lists each partition's brokers, with its leader first.
     pub fn replicated(brokers: &str, replicas: &[&[i32]], settings: &[(&str, &str)]) -> Self {
         let name = unique_name();
         let new = NewTopic::new(&name, replicas.len() as i32, TopicReplication::Variable(replicas));
@@ -146,13 +146,13 @@ impl Topic {
     fn recreate_with(&mut self, partitions: i32, replication: TopicReplication<'_>) {
         self.delete();
         create(&self.brokers, &NewTopic::new(&self.name, partitions, replication));
-        // The old clients would go by the old topic's leader epochs.
+        // The old clients would keep the old topic's leader epochs.
         self.shape = (partitions, producer(&self.brokers, &[])).into();
         self.observer = observer(&self.brokers, &self.name);
         self.await_leaders();
     }
 
-    /// Does nothing if it is already deleted.
+    /// Does nothing if the topic is already deleted.
     pub fn delete(&self) {
         until("the topic is deleted", || {
             let deleted = block_on(admin(&self.brokers).delete_topics(&[&self.name], &AdminOptions::new()));
@@ -160,7 +160,7 @@ impl Topic {
         });
     }
 
-    /// Each partition's leader, which is -1 if it has none, and its replicas that are in sync, in order.
+    /// Each partition's leader, or -1 if it has none, and its sorted in-sync replicas.
     pub fn leaders(&self) -> Vec<(i32, Vec<i32>)> {
         let mut leaders = Vec::new();
         until("a broker describes the topic", || {
@@ -193,7 +193,7 @@ impl Topic {
         let answers =
             |partition| self.observer.fetch_watermarks(&self.name, partition, Duration::from_secs(2)).is_ok();
         until("the topic is ready", || {
-            self.observer.fetch_metadata(Some(&self.name), PATIENCE).is_ok()
+            self.observer.fetch_metadata(Some(&self.name), TIMEOUT).is_ok()
                 && (0..self.partitions()).all(answers)
         });
     }
@@ -202,8 +202,9 @@ impl Topic {
         producer(&service("KAFKA_BROKERS"), settings)
     }
 
-    /// An idempotent producer can't go on once the log has lost what it sent.
-    pub fn forget_producer(&self) {
+    /// Replaces the producer. An idempotent producer can't continue once the log has lost messages that it
+    /// sent.
+    pub fn replace_producer(&self) {
         self.shape.write().unwrap().1 = producer(&self.brokers, &[]);
     }
 
@@ -213,14 +214,14 @@ impl Topic {
 
     pub fn send_with(&self, producer: &BaseProducer, events: impl IntoIterator<Item = Event>) {
         self.enqueue(producer, events);
-        producer.flush(PATIENCE).unwrap();
+        producer.flush(TIMEOUT).unwrap();
     }
 
     pub fn send_in_transaction(&self, events: impl IntoIterator<Item = Event>) {
         let producer = Self::producer(&[("transactional.id", &self.name)]);
-        producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
+        producer.init_transactions(TIMEOUT).and_then(|()| producer.begin_transaction()).unwrap();
         self.send_with(&producer, events);
-        producer.commit_transaction(PATIENCE).unwrap();
+        producer.commit_transaction(TIMEOUT).unwrap();
         until("the transaction is stable", || self.ends().iter().all(|end| *end > 0));
     }
 
@@ -231,7 +232,8 @@ impl Topic {
                 all.insert(Header { key, value: Some(value) })
             };
             let headers = Some(headers.iter().fold(OwnedHeaders::new(), insert));
-            let (key, payload) = (key.as_deref(), value.as_deref());
+            let key = key.as_deref();
+let payload = value.as_deref();
             let mut record = BaseRecord {
                 partition: Some(partition),
                 key,
@@ -249,7 +251,8 @@ impl Topic {
         }
     }
 
-    /// Sends a value with a header whose name needn't be UTF-8, which the safe interface can't.
+    /// Sends a value with a header whose name may be invalid UTF-8. The safe interface can't send such a
+    /// name.
     #[allow(unsafe_code)]
     pub fn send_with_header_name(&self, value: &str, name: &CStr) {
         let headers = OwnedHeaders::new();
@@ -268,13 +271,13 @@ impl Topic {
         producer
             .send(BaseRecord::<str, str>::to(&self.name).partition(0).payload(value).headers(headers))
             .unwrap();
-        producer.flush(PATIENCE).unwrap();
+        producer.flush(TIMEOUT).unwrap();
     }
 
     pub fn ends(&self) -> Vec<i64> {
-        let patience = Duration::from_secs(2);
+        let timeout = Duration::from_secs(2);
         let end =
-            |partition| self.observer.fetch_watermarks(&self.name, partition, patience).map(|(_, end)| end);
+            |partition| self.observer.fetch_watermarks(&self.name, partition, timeout).map(|(_, end)| end);
         let mut ends = Vec::new();
         until("every partition's leader answers", || match (0..self.partitions()).map(end).collect() {
             Ok(all) => {
@@ -283,7 +286,7 @@ impl Topic {
             }
             Err(_) => {
                 // A leader may have changed.
-                let _ = self.observer.fetch_metadata(Some(&self.name), patience);
+                let _ = self.observer.fetch_metadata(Some(&self.name), timeout);
                 false
             }
         });
@@ -304,7 +307,7 @@ impl Topic {
         };
         let mut committed = None;
         until("the group's coordinator answers", || {
-            committed = observer.committed_offsets(self.all_at(Offset::Invalid), PATIENCE).ok();
+            committed = observer.committed_offsets(self.all_at(Offset::Invalid), TIMEOUT).ok();
             committed.is_some()
         });
         committed
@@ -321,7 +324,7 @@ impl Topic {
         until("everything is committed", || self.committed() == ends);
     }
 
-    /// For a topic that is still being written to.
+    /// Waits until the commits are past `offsets`, for a topic that is still being written to.
     #[track_caller]
     pub fn await_committed_past(&self, offsets: &[i64]) {
         until("more is committed", || self.committed().iter().zip(offsets).all(|(at, wanted)| at > wanted));
@@ -348,11 +351,11 @@ impl Topic {
 
     /// The metadata of the group's commit of the first partition.
     pub fn commit_metadata(&self) -> String {
-        let committed = self.observer.committed_offsets(self.all_at(Offset::Invalid), PATIENCE).unwrap();
+        let committed = self.observer.committed_offsets(self.all_at(Offset::Invalid), TIMEOUT).unwrap();
         committed.elements()[0].metadata().to_owned()
     }
 
-    /// As the expiry of its offsets would, once the group has no members.
+    /// Deletes the group once it has no members, as the expiry of its offsets would.
     pub fn delete_group(&self) {
         let admin = admin(&self.brokers);
         until("the group is deleted", || {
@@ -363,7 +366,7 @@ impl Topic {
         });
     }
 
-    /// As retention would.
+    /// Deletes the records below `offset`, as retention would.
     pub fn delete_before(&self, offset: i64) {
         block_on(
             admin(&self.brokers).delete_records(&self.all_at(Offset::Offset(offset)), &AdminOptions::new()),
@@ -374,7 +377,7 @@ impl Topic {
     /// The first `count` messages.
     pub fn read(&self, count: usize) -> Vec<OwnedMessage> {
         self.observer.assign(&self.all_at(Offset::Beginning)).unwrap();
-        let messages = (0..count).map(|_| self.observer.poll(PATIENCE).unwrap().unwrap().detach()).collect();
+        let messages = (0..count).map(|_| self.observer.poll(TIMEOUT).unwrap().unwrap().detach()).collect();
         self.observer.unassign().unwrap();
         messages
     }

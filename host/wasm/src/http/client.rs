@@ -20,7 +20,7 @@ use crate::log::PluginLog;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Below the minute after which load balancers commonly close a quiet connection.
+/// Shorter than the 60 s after which load balancers commonly close an idle connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
@@ -57,7 +57,7 @@ impl Client {
     }
 }
 
-/// `wasi:http`'s codes have no room for the cause of a failed connection, so it is logged.
+/// Converts the error for `wasi:http`. Its codes can't say why a connection failed, so the cause is logged.
 fn explain(server: &str, error: &pooled::Error, log: &PluginLog) -> HttpError {
     let causes = || std::iter::successors(error.source(), |cause| (*cause).source());
     let is_tls = causes().any(|cause| cause.is::<native_tls::Error>());
@@ -66,7 +66,7 @@ fn explain(server: &str, error: &pooled::Error, log: &PluginLog) -> HttpError {
     if error.is_connect() {
         log.write(Level::Warn, &format!("can't connect to {server}: {cause}"));
     } else if cause.contains("alert") {
-        // In TLS 1.3 a server turns a client's certificate down only after the handshake.
+        // In TLS 1.3 a server rejects a client's certificate only after the handshake.
         log.write(Level::Warn, &format!("{server} ended the TLS session: {cause}"));
     }
     match error.is_connect() {

@@ -1,4 +1,5 @@
-//! The interface `http`, as a plugin calls it. It and `wasi:http` both leave through [`Outbound`].
+//! The host's side of the interface `http`. Its requests and those of `wasi:http` all go through
+//! [`Outbound`].
 
 mod client;
 mod outbound;
@@ -20,31 +21,33 @@ use crate::bindings::http::{Body, Host, Request, Response};
 use crate::bindings::types;
 use crate::sandbox::Sandbox;
 
-/// A longer body is cut here.
+/// A longer response body is truncated to this size.
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
 
 impl Host for Sandbox {
     async fn send(&mut self, request: Request) -> Result<Response, types::Failure> {
         let timeout = request.timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
-        let request = outgoing(request).map_err(|why| {
-            Failure::new(Cause::HttpRequestMalformed, format!("the request is malformed: {why}"))
+        let request = outgoing(request).map_err(|message| {
+            Failure::new(Cause::HttpRequestMalformed, format!("the request is malformed: {message}"))
         })?;
         let host = request.uri().host().unwrap_or_default().to_owned();
         let sending = self.outbound.send(request, Duration::MAX);
         let answered = tokio::time::timeout(timeout, async { incoming(sending.await?).await }).await;
         answered.unwrap_or(Err(HttpError::HttpResponseTimeout)).map_err(|error| {
-            let (why, cause) = match error {
+            let (message, cause) = match error {
                 HttpError::DestinationUnavailable => ("can't be reached".to_owned(), Cause::HttpUnreachable),
-                HttpError::TlsProtocolError => ("fails the TLS handshake".to_owned(), Cause::HttpUnreachable),
+                HttpError::TlsProtocolError => {
+                    ("failed the TLS handshake".to_owned(), Cause::HttpUnreachable)
+                }
                 HttpError::HttpResponseTimeout => {
-                    (format!("gave no answer in {timeout:?}"), Cause::HttpNoResponse)
+                    (format!("sent no response in {timeout:?}"), Cause::HttpNoResponse)
                 }
                 HttpError::ConnectionTerminated => {
-                    ("closed the connection without an answer".to_owned(), Cause::HttpNoResponse)
+                    ("closed the connection without a response".to_owned(), Cause::HttpNoResponse)
                 }
-                other => (format!("gave no whole answer: {other}"), Cause::HttpNoResponse),
+                other => (format!("sent an incomplete response: {other}"), Cause::HttpNoResponse),
             };
-            Failure::new(cause, format!("{host} {why}")).into()
+            Failure::new(cause, format!("{host} {message}")).into()
         })
     }
 
@@ -53,7 +56,7 @@ impl Host for Sandbox {
     }
 }
 
-/// No error quotes the URL or a header's value, since either may be a secret.
+/// Builds the request. No error quotes the URL or a header's value, because either may be a secret.
 fn outgoing(Request { method, url, headers, body, .. }: Request) -> Result<http::Request<WasiBody>, String> {
     let request = http::Request::builder().method(method.as_str()).uri(url);
     let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
@@ -62,7 +65,7 @@ fn outgoing(Request { method, url, headers, body, .. }: Request) -> Result<http:
         Body::Bytes(bytes) => bytes,
     };
     let length = body.len();
-    let mut request = request.body(whole(body.into())).map_err(|error| error.to_string())?;
+    let mut request = request.body(full_body(body.into())).map_err(|error| error.to_string())?;
     if !matches!(request.uri().scheme_str(), Some("http" | "https")) {
         return Err("its URL doesn't start with http:// or https://".into());
     }
@@ -74,7 +77,8 @@ fn outgoing(Request { method, url, headers, body, .. }: Request) -> Result<http:
 }
 
 async fn incoming(response: http::Response<WasiBody>) -> Result<Response, HttpError> {
-    let ((head, mut frames), mut body) = (response.into_parts(), Vec::new());
+    let (head, mut frames) = response.into_parts();
+    let mut body = Vec::new();
     while body.len() < MAX_RESPONSE_BYTES
         && let Some(frame) = frames.frame().await
     {
@@ -85,7 +89,7 @@ async fn incoming(response: http::Response<WasiBody>) -> Result<Response, HttpEr
     Ok(Response { status: head.status.as_u16(), headers: pairs(&head.headers), body, extensions: Vec::new() })
 }
 
-fn whole(body: Bytes) -> WasiBody {
+fn full_body(body: Bytes) -> WasiBody {
     Full::new(body).map_err(|never| match never {}).boxed_unsync()
 }
 

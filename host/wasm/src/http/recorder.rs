@@ -1,4 +1,4 @@
-//! Stands in for every server, so that a plugin can be tried with none.
+//! Records requests in place of sending them, so that a plugin can be tested with no server.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,15 +14,15 @@ const MAX_BODY_BYTES: usize = 128 << 20;
 #[derive(Clone, Debug)]
 pub struct Sent {
     pub method: String,
-    /// Whether HTTP defines a repeat of its method to change nothing.
+    /// Whether HTTP defines the request's method as idempotent.
     pub is_idempotent: bool,
     pub url: String,
-    /// With names in lower case.
+    /// The names are in lower case.
     pub headers: Vec<(String, String)>,
     pub body: Bytes,
 }
 
-/// It answers each request with 200 and `{}`, or with 503 while it is down.
+/// Answers each request with 200 and `{}`, or with 503 while it is set to be down.
 #[derive(Clone, Default)]
 pub struct Recorder {
     sent: Arc<Mutex<Vec<Sent>>>,
@@ -34,7 +34,7 @@ impl Recorder {
         self.is_down.store(is_down, Ordering::Relaxed);
     }
 
-    /// The requests since the last time.
+    /// Returns the requests that were recorded since the last call.
     pub fn take(&self) -> Vec<Sent> {
         std::mem::take(&mut self.sent.lock())
     }
@@ -55,7 +55,7 @@ impl Recorder {
             headers: super::pairs(&head.headers),
             body: body.to_bytes(),
         });
-        let mut response = http::Response::new(super::whole("{}".into()));
+        let mut response = http::Response::new(super::full_body("{}".into()));
         if self.is_down.load(Ordering::Relaxed) {
             *response.status_mut() = http::StatusCode::SERVICE_UNAVAILABLE;
         }

@@ -40,7 +40,7 @@ pub(super) fn check(
     Err(Failure::new(cause, message))
 }
 
-/// Seconds, or a date. A wait of nothing is left to the host's backoff.
+/// Parses `Retry-After`, which is in seconds or a date. For a wait of zero, the host's backoff applies.
 fn retry_after(text: &str, now: SystemTime) -> Option<Duration> {
     let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds

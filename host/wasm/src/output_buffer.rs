@@ -1,4 +1,4 @@
-//! What a plugin writes to its standard output or error, kept until its call ends.
+//! Buffers a plugin's standard output or standard error until its call ends.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,24 +8,24 @@ use parking_lot::Mutex;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-/// The end is what is kept of more, since that is where a crash is told of.
+/// Of longer output only the end is kept, because a crash is reported at the end.
 const MAX_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Default)]
-pub(crate) struct Printed(Arc<Mutex<VecDeque<u8>>>);
+pub(crate) struct OutputBuffer(Arc<Mutex<VecDeque<u8>>>);
 
-impl Printed {
+impl OutputBuffer {
     pub fn take(&self) -> String {
         String::from_utf8_lossy(std::mem::take(&mut *self.0.lock()).make_contiguous()).into_owned()
     }
 }
 
-impl OutputStream for Printed {
+impl OutputStream for OutputBuffer {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let mut kept = self.0.lock();
-        kept.extend(&bytes[bytes.len().saturating_sub(MAX_BYTES)..]);
-        let surplus = kept.len().saturating_sub(MAX_BYTES);
-        kept.drain(..surplus);
+        let mut buffer = self.0.lock();
+        buffer.extend(&bytes[bytes.len().saturating_sub(MAX_BYTES)..]);
+        let surplus = buffer.len().saturating_sub(MAX_BYTES);
+        buffer.drain(..surplus);
         Ok(())
     }
 
@@ -39,23 +39,23 @@ impl OutputStream for Printed {
 }
 
 #[async_trait::async_trait]
-impl Pollable for Printed {
+impl Pollable for OutputBuffer {
     async fn ready(&mut self) {}
 }
 
-impl IsTerminal for Printed {
-    /// So that libc flushes at the end of each line.
+impl IsTerminal for OutputBuffer {
+    /// Claims to be a terminal, so that libc flushes at the end of each line.
     fn is_terminal(&self) -> bool {
         true
     }
 }
 
-impl StdoutStream for Printed {
+impl StdoutStream for OutputBuffer {
     fn p2_stream(&self) -> Box<dyn OutputStream> {
         Box::new(self.clone())
     }
 
-    /// Only WASI 0.3 asks for this, and it is not linked.
+    /// Only WASI 0.3 calls this, and WASI 0.3 is not linked.
     fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
         Box::new(tokio::io::sink())
     }
