@@ -13,7 +13,7 @@ use rdkafka::{ClientConfig, Message};
 use serde_json::Value;
 
 use crate::load::Sent;
-use crate::workload::{Workload,   watched_history};
+use crate::workload::{Workload, watched_history};
 
 const THREADS: usize = 4;
 const ROWS_PER_STATEMENT: usize = 50;
@@ -32,14 +32,15 @@ pub struct Control {
 
 impl Control {
     pub fn start(workload: &Workload, database: &Database) -> Self {
-        database.create_watched_table( "unguarded");
-        let (ends, final_ends) = mpsc::channel(); let (statements, queue) = mpsc::channel();
+        database.create_watched_table("unguarded");
+        let (ends, final_ends) = mpsc::channel();
+        let (statements, queue) = mpsc::channel();
         let queue = Arc::new(Mutex::new(queue));
-let topic = workload.topic.name.clone();
+        let topic = workload.topic.name.clone();
         let mut threads = vec![thread::spawn(move || read(&topic, &statements, &final_ends))];
         for _ in 0..THREADS {
             let queue = Arc::clone(&queue);
-let url = database.url.clone();
+            let url = database.url.clone();
             threads.push(thread::spawn(move || write(&url, &queue)));
         }
         Self { ends, threads }
@@ -63,7 +64,7 @@ fn read(topic: &str, statements: &Sender<String>, final_ends: &Receiver<Vec<i64>
         .unwrap();
     consumer.subscribe(&[topic]).unwrap();
     let mut reached = std::collections::HashMap::new();
-let mut ends = None::<Vec<i64>>;
+    let mut ends = None::<Vec<i64>>;
     loop {
         let polled = std::iter::from_fn(|| consumer.poll(Duration::from_millis(20)));
         let row = |message: rdkafka::message::BorrowedMessage<'_>| {

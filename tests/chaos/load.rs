@@ -120,14 +120,14 @@ impl<'a> Load<'a> {
 impl Stream<'_> {
     fn tick(&mut self, records: u64, random: &mut Rng) {
         let mut now = Vec::new();
-let due = self.delayed.extract_if(.., |_| random.bool()).collect::<Vec<_>>();
+        let due = self.delayed.extract_if(.., |_| random.bool()).collect::<Vec<_>>();
         for _ in 0..records {
             // A few keys are hot, as in real traffic, so that their events race.
             let among = if random.bool() { self.hot_keys } else { KEYS };
             let key = random.usize(..among);
             self.versions[key] += 1;
             let event = (key, self.versions[key]);
-let roll = random.u32(..DISORDER);
+            let roll = random.u32(..DISORDER);
             if roll <= 1 {
                 self.delayed.push(event);
                 self.sent.disordered.insert((key.to_string(), event.1).into());

@@ -27,9 +27,9 @@ fn setting(name: &str, default: u64) -> u64 {
 #[test]
 fn the_promises_hold_through_real_faults_and_the_control_breaks_them() {
     let records = setting("RECORDS", 20_000);
-let faults = setting("FAULTS", Fault::ALL.len() as u64);
+    let faults = setting("FAULTS", Fault::ALL.len() as u64);
     let mut random = fastrand::Rng::with_seed(setting("SEED", 1));
-let started = Instant::now();
+    let started = Instant::now();
     let folder = Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/chaos"));
     let cluster = Cluster::start(folder, 19_200, &["kafka", &Server::usual().name()], &[]);
     cluster.replace_the_shared_services();
@@ -81,7 +81,9 @@ let started = Instant::now();
     );
 
     assert!(violations.is_empty(), "{violations:#?}");
-    assert!(caught.iter().any(is_backward) && caught.iter().any(|found| found.fault == ViolationKind::Repeated));
+    assert!(
+        caught.iter().any(is_backward) && caught.iter().any(|found| found.fault == ViolationKind::Repeated)
+    );
 }
 
 fn is_backward(violation: &Violation) -> bool {

@@ -78,7 +78,7 @@ pub struct Workload {
 impl Workload {
     pub fn new(kind: Kind, database: &Database, proxy: &Proxy) -> Self {
         let name = kind.name();
-let topic = Topic::new(3);
+        let topic = Topic::new(3);
         // The version is in a header, so the plugin doesn't know that `n` is the version. Only the guard
         // protects the tables.
         let pipeline = (Pipeline::new(BINARY, database).reading(&topic).set("name", name))

@@ -174,7 +174,7 @@ fn a_stop_confirms_the_running_calls_and_leaves_no_lease_to_wait_for() {
 #[test]
 fn a_call_that_runs_out_of_time_is_repeated_and_never_held_as_failed() {
     for (setting, words) in
-        [("plugin/config/timeout", "gave no answer"), ("limits/call_timeout", "limits.call_timeout")]
+        [("plugin/config/timeout", "sent no response"), ("limits/call_timeout", "limits.call_timeout")]
     {
         let endpoint = Endpoint::new(|call| {
             if call.repeats < 2 {

@@ -74,7 +74,9 @@ pub fn await_more(database: &Database, table: &str, rows: u64) {
 #[test]
 fn no_row_goes_backward_while_one_instance_is_killed_and_one_is_frozen() {
     // The plugin doesn't know that `n` is the version, so nothing but the guard protects the table.
-    let database = Database::new(Server::usual()); database.create_watched_table("t"); let pipeline = Pipeline::new(BINARY, &database);
+    let database = Database::new(Server::usual());
+    database.create_watched_table("t");
+    let pipeline = Pipeline::new(BINARY, &database);
     let topic = Topic::new(6);
     let pipeline =
         pipeline.reading(&topic).config("version", ["header.version"]).set("limits/call_timeout", "5s");

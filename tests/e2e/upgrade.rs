@@ -72,7 +72,7 @@ fn pipelines(database: &Database, topics: &[Topic; 3]) -> [Pipeline; 3] {
         database.create_watched_table(table);
     }
     database.run(&format!("CREATE TABLE events (serial {}, id INT, n INT)", database.server.serial()));
-    
+
     let [states, events, replica] = [0, 1, 2].map(|index| {
         let pipeline = Pipeline::new(BINARY, database).reading(&topics[index]).set("name", TABLES[index]);
         pipeline.config("table", TABLES[index]).config("version", "header.version")

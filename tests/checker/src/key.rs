@@ -43,18 +43,22 @@ impl<'a> KeyHistory<'a> {
 
     /// The highest version that took effect in order.
     fn reached(&self, history: &History) -> Option<u64> {
-        self.effects.iter().filter(|effect| !history.forced.contains(effect)).map(|effect| effect.version).max()
+        self.effects
+            .iter()
+            .filter(|effect| !history.forced.contains(effect))
+            .map(|effect| effect.version)
+            .max()
     }
 
     fn order_and_once(&self, history: &History) -> Findings<'a> {
         let sent = self.sent().collect::<BTreeSet<_>>();
-let mut seen = BTreeSet::new();
-let mut findings = Vec::new();
+        let mut seen = BTreeSet::new();
+        let mut findings = Vec::new();
         let dropped: BTreeSet<u64> = self.dropped.iter().map(|event| event.version).collect();
         let mut reached = None;
         for &effect in &self.effects {
             let version = effect.version;
-let is_forced = history.forced.contains(effect);
+            let is_forced = history.forced.contains(effect);
             // A forced conflict shares its version with what was applied, but not its content.
             let is_new = seen.insert((history.promise.identity(effect), is_forced.then_some(effect.content)));
             let mut passed = reached.map_or(1, |reached| reached + 1)..version;
@@ -103,7 +107,7 @@ let is_forced = history.forced.contains(effect);
             return Vec::new();
         }
         let promise = history.promise;
-let reached = self.reached(history);
+        let reached = self.reached(history);
         let mut contents = BTreeMap::<u64, BTreeSet<u64>>::new();
         for event in self.sent() {
             contents.entry(event.version).or_default().insert(event.content);
@@ -138,7 +142,8 @@ let reached = self.reached(history);
     /// The events that may be read after a higher version, because that version is earlier in their partition
     /// or is in another partition.
     fn overtakable(&self) -> BTreeSet<&'a Event> {
-        let (mut highest, mut so_far) = (BTreeMap::<i32, u64>::new(), BTreeMap::<i32, u64>::new());
+        let mut highest = BTreeMap::<i32, u64>::new();
+        let mut so_far = BTreeMap::<i32, u64>::new();
         let raise = |highest: &mut BTreeMap<i32, u64>, (event, partition): &(Event, i32)| {
             let version = highest.entry(*partition).or_default();
             *version = event.version.max(*version);

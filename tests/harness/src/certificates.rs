@@ -64,7 +64,7 @@ fn issue(name: &str, signer: Option<&Pair>) -> Pair {
     let build = || {
         let key = PKey::from_ec_key(EcKey::generate(&*EcGroup::from_curve_name(Nid::X9_62_PRIME256V1)?)?)?;
         let mut subject = X509Name::builder()?;
-let mut builder = X509::builder()?;
+        let mut builder = X509::builder()?;
         subject.append_entry_by_text("CN", name)?;
         let subject = subject.build();
         builder.set_version(2)?;

@@ -95,12 +95,12 @@ impl Database {
     /// A new database on the server that `admin_url` connects to as an administrator.
     pub fn at(server: Server, admin_url: &str) -> Self {
         let name = unique_name();
-let folder = tempfile::tempdir().unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let url = if server == Server::Sqlite {
             format!("sqlite://{}/{name}.db", folder.path().display())
         } else {
             let mut url = Url::parse(admin_url).unwrap();
-let more = if server.speaks_mysql() { "CHARACTER SET utf8mb4" } else { "" };
+            let more = if server.speaks_mysql() { "CHARACTER SET utf8mb4" } else { "" };
             Session::open(admin_url).run(&format!("CREATE DATABASE {name} {more}"));
             url.set_path(&name);
             url.into()
@@ -176,7 +176,11 @@ let more = if server.speaks_mysql() { "CHARACTER SET utf8mb4" } else { "" };
             self.after_each(write, name, &format!("INSERT INTO {name}_log (id, n) VALUES (NEW.id, NEW.n)"));
         }
         self.create_log(&format!("{name}_removed"));
-        self.after_each("DELETE", name, &format!("INSERT INTO {name}_removed_log (id, n) VALUES (OLD.id, OLD.n)"));
+        self.after_each(
+            "DELETE",
+            name,
+            &format!("INSERT INTO {name}_removed_log (id, n) VALUES (OLD.id, OLD.n)"),
+        );
     }
 
     /// The rows of `NAME_log`, in the order that they were written.
@@ -187,7 +191,7 @@ let more = if server.speaks_mysql() { "CHARACTER SET utf8mb4" } else { "" };
     /// Creates a trigger that runs `action` for each row of a `write`, such as `INSERT`.
     pub fn after_each(&self, write: &str, table: &str, action: &str) {
         let name = format!("{table}_{write}");
-let mut action = action.to_owned();
+        let mut action = action.to_owned();
         if self.server == Server::Postgres {
             self.run(&format!("CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {action}; RETURN NULL; END'"));
             action = format!("EXECUTE FUNCTION {name}()");

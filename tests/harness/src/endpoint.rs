@@ -85,15 +85,15 @@ impl Endpoint {
 
     fn start(tls: Option<SslAcceptor>, handler: Arc<Handler>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-let recorded = Arc::<Mutex<Recorded>>::default();
+        let recorded = Arc::<Mutex<Recorded>>::default();
         let url =
             format!("http{}://{}/hook", if tls.is_some() { "s" } else { "" }, listener.local_addr().unwrap());
         let endpoint = Self { url, recorded: Arc::clone(&recorded) };
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let tls = tls.clone();
-let recorded = Arc::clone(&recorded);
-let handler = Arc::clone(&handler);
+                let recorded = Arc::clone(&recorded);
+                let handler = Arc::clone(&handler);
                 recorded.lock().unwrap().connections += 1;
                 stream.set_nodelay(true).unwrap();
                 std::thread::spawn(move || match tls {
@@ -136,7 +136,14 @@ let handler = Arc::clone(&handler);
 
     /// The calls that a receiver would act on if it deduplicated by token.
     pub fn effects(&self) -> Vec<Effect> {
-        self.recorded.lock().unwrap().calls.iter().filter(|call| call.repeats == 0).map(Call::effect).collect()
+        self.recorded
+            .lock()
+            .unwrap()
+            .calls
+            .iter()
+            .filter(|call| call.repeats == 0)
+            .map(Call::effect)
+            .collect()
     }
 
     /// The keys and versions that got a 2xx.

@@ -65,8 +65,11 @@ impl Project {
     }
 
     /// Builds the plugin, and loads it once to fill keylane's compile cache. The first load of a large plugin can take
-/// longer than the timeout of an ordinary command.
-#[track_caller] pub fn build(&self) -> Vec<u8> { self.keylane("plugin build").expect(0, ""); self.keylane("plugin inspect plugin.wasm");
+    /// longer than the timeout of an ordinary command.
+    #[track_caller]
+    pub fn build(&self) -> Vec<u8> {
+        self.keylane("plugin build").expect(0, "");
+        self.keylane("plugin inspect plugin.wasm");
         std::fs::read(self.folder.join("plugin.wasm")).unwrap()
     }
 
@@ -96,8 +99,8 @@ impl Write {
             let (hash, rest) = line.split_once("the plugin ")?.1.split_once(" had ")?;
             let mut numbers = rest.split(' ').filter_map(|word| word.parse().ok());
             let records = numbers.next()?;
-let microseconds = numbers.next()?;
-let kibibytes = numbers.next()?;
+            let microseconds = numbers.next()?;
+            let kibibytes = numbers.next()?;
             Some(Self { hash: hash.to_owned(), records, microseconds, kibibytes })
         };
         log.lines().filter_map(read).collect()

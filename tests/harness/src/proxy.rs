@@ -36,7 +36,7 @@ struct State {
 impl Proxy {
     pub fn to(url: &str) -> Self {
         let mut url = Url::parse(url).unwrap();
-let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let target = url.socket_addrs(|| Some(3_306)).unwrap();
         url.set_host(Some("127.0.0.1")).unwrap();
         url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
@@ -60,7 +60,8 @@ let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     /// Cuts every connection, and closes each new connection at once.
     pub fn go_away(&self) {
         let mut state = self.state.lock().unwrap();
-        state.is_down = true; state.turned_away = 0;
+        state.is_down = true;
+        state.turned_away = 0;
         state.streams.drain(..).for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 
@@ -101,7 +102,7 @@ fn join(client: &TcpStream, server: &TcpStream, state: Arc<Mutex<State>>) {
 /// Copies bytes until either end closes, or `passes` returns false.
 fn pipe(from: &TcpStream, to: &TcpStream, passes: impl Fn(&[u8]) -> bool + Send + 'static) {
     let mut from = from.try_clone().unwrap();
-let mut to = to.try_clone().unwrap();
+    let mut to = to.try_clone().unwrap();
     let _ = to.set_nodelay(true);
     thread::spawn(move || {
         let mut buffer = vec![0; 64 << 10];

@@ -233,7 +233,7 @@ impl Topic {
             };
             let headers = Some(headers.iter().fold(OwnedHeaders::new(), insert));
             let key = key.as_deref();
-let payload = value.as_deref();
+            let payload = value.as_deref();
             let mut record = BaseRecord {
                 partition: Some(partition),
                 key,
