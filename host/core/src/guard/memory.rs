@@ -9,7 +9,9 @@ use super::held::{
     DueRow, HeldColumns, Owner, QueuePosition, Reason, RecordAddress, RowId, State, StoredHeldRow,
 };
 use super::operator::{Order, OrderUpdate, SkippedGaps};
-use super::{AppliedVersion, BEHIND, Entry, GuardRow, IssuedReceipt, Receipt, Snapshot, Writes};
+use super::{
+    AppliedChange, AppliedVersion, BEHIND, Entry, GuardRow, IssuedReceipt, Receipt, Snapshot, Writes,
+};
 use crate::contract::Mode;
 use crate::{Key, Message};
 
@@ -28,6 +30,14 @@ impl Row {
             self.columns = HeldColumns { state, request, due_at, ..self.columns.clone() };
         }
     }
+}
+
+/// A held row has no columns for the flags of a delete. The guard gets them from the record itself.
+fn as_stored(mut columns: HeldColumns) -> HeldColumns {
+    if let Some(version) = &mut columns.version {
+        version.change = AppliedChange::from_columns(version.change.content_column(), false, false);
+    }
+    columns
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -109,7 +119,7 @@ impl Store {
         for update in writes.amended {
             let row = self.held.get_mut(&update.row).unwrap();
             row.key = update.key;
-            row.columns = update.columns;
+            row.columns = as_stored(update.columns);
             if let Some(error) = update.error {
                 row.error = error;
             }
@@ -122,7 +132,7 @@ impl Store {
             self.last_row += 1;
             self.held.insert(
                 RowId(self.last_row),
-                Row { address, key: hold.key, columns: hold.columns, error: hold.error, message },
+                Row { address, key: hold.key, columns: as_stored(hold.columns), error: hold.error, message },
             );
         }
         for IssuedReceipt { key, receipt, applied } in writes.receipts {

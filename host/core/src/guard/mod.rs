@@ -31,6 +31,7 @@
 //! - `receipt.rs` recognises an event that was applied or held before.
 //! - [`held`] has the states of a held record, and their stored columns.
 //! - [`operator`], [`seed`] and [`replay`] are the rules of `held retry`, `held skip`, `guard seed` and `replay`.
+//! - `memory.rs` is a store for tests, and `script.rs` makes random scripts that compare it with the SQL stores.
 //!
 //! # Adding a held reason
 //!
@@ -59,6 +60,8 @@ mod receipt;
 mod replay;
 mod row;
 mod rules;
+#[cfg(any(test, feature = "testing"))]
+pub mod script;
 mod seed;
 mod source_order;
 #[cfg(test)]
