@@ -69,8 +69,8 @@ fn each_planted_cause_is_named_with_its_count() {
     assert_eq!(findings, expected);
     for part in [
         r#"key "20" has no version 6"#,
-        "4 were sent before",
-        "1 were not",
+        "4 with an earlier timestamp",
+        "1 without",
         r#"key "40" has 500"#,
         "enable.idempotence",
         "mode: `latest`",

@@ -97,8 +97,8 @@ fn explain_says_why_an_update_has_not_landed() {
     pipeline.catch_up();
     let text = pipeline.command("explain {} 1 2 3 -4").expect(0, "").stdout;
     for part in [
-        r#"Key "1" is at version 5, by the record at offset 0"#,
-        "A lower one is skipped as stale",
+        r#"Key "1" is at version 5, set by the record at offset 0"#,
+        "A lower version is skipped as stale",
         r#"Key "2" was deleted at version 7"#,
         "put a timestamp first",
         "offset 3 has been held as `failed`",

@@ -1,18 +1,18 @@
-//! The keys with the most records, among all keys and in fixed memory, by the method of Misra and Gries.
+//! Finds the keys that have the most records, in fixed memory, with the Misra-Gries algorithm.
 
 use foldhash::HashMap;
 use keylane_core::Key;
 
-/// A key's count is short by at most the records divided by this.
+/// A key's count is too low by at most the number of records divided by this.
 const COUNTERS: usize = 1_024;
 
-/// Longer keys are not counted, which bounds the memory.
+/// Longer keys are not counted, which limits the memory used.
 const MAX_KEY_BYTES: usize = 4_096;
 
 #[derive(Default)]
-pub(super) struct Heaviest(HashMap<Key, u64>);
+pub(super) struct FrequentKeys(HashMap<Key, u64>);
 
-impl Heaviest {
+impl FrequentKeys {
     pub fn add(&mut self, key: &Key) {
         if let Some(count) = self.0.get_mut(key) {
             *count += 1;

@@ -1,79 +1,98 @@
-//! Finds the disorder in topics, by cause. Partitions may be read in any order, each from its start.
+//! Finds disorder in topics, and its causes. Partitions may be read in any order, each from its start.
 //!
-//! Memory is bounded by examining only the keys whose hashes end in enough zeros. So a key is examined
-//! whole or not at all, and the rates among those keys estimate the topics' own.
+//! To limit memory, an audit examines only the keys whose hashes end in enough zero bits. So it examines all
+//! records of a key or none, and the rates among the sampled keys estimate the rates in the topics.
 
+mod cause;
 mod hot;
 mod report;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Ordering::{Greater, Less};
-use std::collections::hash_map::Entry as Slot;
+use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
+pub use cause::Cause;
 use foldhash::HashMap;
 use keylane_core::record::version::Part;
 use keylane_core::record::{Body, Change, Operation};
 use keylane_core::text::quote;
 use keylane_core::{Contract, Key, Log, Record, Version};
-pub use report::{Cause, Finding, Report};
+pub use report::{Finding, Report};
 
-use self::hot::Heaviest;
+use self::hot::FrequentKeys;
 
+/// When an audit exceeds `key_bytes` or `events`, it halves its sample of keys.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// For what is kept of each key.
+    /// The memory for all key histories.
     pub key_bytes: usize,
+    /// How many distinct events are remembered.
     pub events: usize,
-    /// Past this many, one key's further events are not examined.
-    pub events_of_a_key: u64,
+    /// A key's events beyond this number are not examined.
+    pub events_per_key: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { key_bytes: 48 << 20, events: 1_750_000, events_of_a_key: 500_000 }
+        Self { key_bytes: 48 << 20, events: 1_750_000, events_per_key: 500_000 }
     }
 }
 
-/// What a key's history costs, and each of its partitions, beside their text.
+/// The bytes that a [`History`] and a [`PartitionHigh`] use, not counting their text.
 const KEY_OVERHEAD: usize = 160;
-const TRAIL_OVERHEAD: usize = 112;
+const PARTITION_OVERHEAD: usize = 112;
 
 pub struct Audit {
     contract: Contract,
     limits: Limits,
-    /// One key in two to this power is examined.
+    /// A key is examined if its hash ends in this many zero bits, so one key in `2^level` is.
     level: u32,
     keys: HashMap<Key, History>,
     key_bytes: usize,
-    /// By a hash of key, version and operation: a hash of the content, and the key's level.
-    events: HashMap<u64, (u32, u32)>,
-    heaviest: Heaviest,
+    /// By a hash of the event's key and ID, or of its key, version and operation.
+    events: HashMap<u64, SeenEvent>,
+    frequent_keys: FrequentKeys,
     records: u64,
     invalid: u64,
-    /// Among the records that were examined when they were read.
+    /// The first example of each cause. Its key may since have left the sample.
     examples: HashMap<Cause, String>,
 }
 
+struct SeenEvent {
+    content_hash: u32,
+    /// The highest level at which the event's key is in the sample.
+    key_level: u32,
+}
+
+/// What an audit has seen of one key.
 #[derive(Default)]
 struct History {
     records: u64,
     duplicates: u32,
     conflicts: u32,
-    /// Out of order, and of those the ones that were sent before what overtook them.
-    overtaken: u32,
+    out_of_order: u32,
+    /// The out-of-order records that have an earlier timestamp than the record that overtook them.
     resent: u32,
-    /// The lowest and the highest of its versions, if they are plain integers, and how many there are.
-    numbers: Option<(i64, i64, u32)>,
-    /// Java's hash of its Kafka key, if all of its messages have the same one.
+    /// `None` unless the key's versions are plain integers.
+    numbers: Option<VersionRange>,
+    /// The Java partitioner's hash of the Kafka key, if all messages of this key have the same Kafka key.
     kafka_hash: Option<u32>,
-    trails: Vec<Trail>,
+    partitions: Vec<PartitionHigh>,
 }
 
-/// A key's highest version in one partition, and that message's timestamp.
-struct Trail {
+#[derive(Clone, Copy)]
+struct VersionRange {
+    lowest: i64,
+    highest: i64,
+    /// How many distinct versions were seen.
+    count: u32,
+}
+
+/// A key's highest version in one partition, and the timestamp of that message.
+struct PartitionHigh {
     log: Arc<Log>,
     version: Version,
     timestamp: Option<i64>,
@@ -81,22 +100,34 @@ struct Trail {
 
 impl Audit {
     pub fn new(contract: Contract, limits: Limits) -> Self {
-        let (level, keys, key_bytes, events, heaviest, records, invalid, examples) = Default::default();
-        Self { contract, limits, level, keys, key_bytes, events, heaviest, records, invalid, examples }
+        Self {
+            contract,
+            limits,
+            level: 0,
+            keys: HashMap::default(),
+            key_bytes: 0,
+            events: HashMap::default(),
+            frequent_keys: FrequentKeys::default(),
+            records: 0,
+            invalid: 0,
+            examples: HashMap::default(),
+        }
     }
 
     pub fn add(&mut self, record: &Record) {
         self.records += 1;
         match &record.body {
             Body::Valid { key, id, change } => {
-                self.heaviest.add(key);
+                self.frequent_keys.add(key);
                 if level_of(key) >= self.level {
                     self.examine(record, key, id.as_deref(), change);
                 }
             }
             Body::Invalid { error, .. } => {
                 self.invalid += 1;
-                self.examples.entry(Cause::Invalid).or_insert_with(|| format!("{}: {error}", place(record)));
+                self.examples
+                    .entry(Cause::Invalid)
+                    .or_insert_with(|| format!("{}: {error}", address(record)));
             }
             Body::Ignored | Body::Unread { .. } => {}
         }
@@ -115,82 +146,88 @@ impl Audit {
         });
         history.kafka_hash = history.kafka_hash.filter(|_| history.kafka_hash == kafka_hash);
         history.records += 1;
-        let trail =
-            history.trails.iter().position(|trail| trail.log.id == message.log.id).unwrap_or_else(|| {
-                self.key_bytes += TRAIL_OVERHEAD;
-                history.trails.reserve_exact(1);
-                history.trails.push(Trail {
-                    log: Arc::clone(&message.log),
-                    version: Version::default(),
-                    timestamp: None,
-                });
-                history.trails.len() - 1
-            });
-        let Some(version) = change.version().filter(|_| history.records <= self.limits.events_of_a_key)
-        else {
+        let partitions = &mut history.partitions;
+        let index = partitions.iter().position(|high| high.log.id == message.log.id).unwrap_or_else(|| {
+            self.key_bytes += PARTITION_OVERHEAD;
+            let log = Arc::clone(&message.log);
+            partitions.reserve_exact(1);
+            partitions.push(PartitionHigh { log, version: Version::default(), timestamp: None });
+            partitions.len() - 1
+        });
+        let Some(version) = change.version().filter(|_| history.records <= self.limits.events_per_key) else {
             return;
         };
 
-        let content = if let Change::Upsert { content, .. } = change { hash(content.0) as u32 } else { 0 };
-        let event = id.map_or_else(|| event(key, version, change.operation()), |id| hash((key, id)));
-        let trail = &mut history.trails[trail];
-        let order = version.compare(&trail.version);
+        let content_hash =
+            if let Change::Upsert { content, .. } = change { hash(content.0) as u32 } else { 0 };
+        let operation = change.operation();
+        let opposite = if operation == Operation::Upsert { Operation::Delete } else { Operation::Upsert };
+        let event = id.map_or_else(|| event_hash(key, version, operation), |id| hash((key, id)));
+        let high = &mut history.partitions[index];
+        let order = version.compare(&high.version);
         let found = match self.events.entry(event) {
-            Slot::Occupied(seen) if seen.get().0 == content || id.is_some() => {
+            Entry::Occupied(seen) if seen.get().content_hash == content_hash || id.is_some() => {
                 history.duplicates += 1;
-                Some((Cause::Duplicates, "comes again".to_owned()))
+                Some((Cause::Duplicates, "is repeated".to_owned()))
             }
-            Slot::Occupied(_) => {
+            Entry::Occupied(_) => {
                 history.conflicts += 1;
-                Some((Cause::Conflicts, "comes again with other content".to_owned()))
+                Some((Cause::Conflicts, "is repeated with different content".to_owned()))
             }
-            Slot::Vacant(slot) => {
-                slot.insert((content, level_of(key)));
-                let other = if change.operation() == Operation::Upsert {
-                    Operation::Delete
-                } else {
-                    Operation::Upsert
-                };
+            Entry::Vacant(unseen) => {
+                unseen.insert(SeenEvent { content_hash, key_level: level_of(key) });
+                // An upsert and a delete with the same version count as one version.
                 if let [Part::Integer(number)] = version.0[..]
                     && let Ok(number) = i64::try_from(number)
                     && id.is_none()
-                    && !self.events.contains_key(&self::event(key, version, other))
+                    && !self.events.contains_key(&event_hash(key, version, opposite))
                 {
-                    let (low, high, count) = history.numbers.unwrap_or((number, number, 0));
-                    history.numbers = Some((low.min(number), high.max(number), count + 1));
+                    let range = history.numbers.get_or_insert(VersionRange {
+                        lowest: number,
+                        highest: number,
+                        count: 0,
+                    });
+                    range.lowest = range.lowest.min(number);
+                    range.highest = range.highest.max(number);
+                    range.count += 1;
                 }
                 (order == Some(Less)).then(|| {
-                    history.overtaken += 1;
-                    history.resent += u32::from(message.timestamp < trail.timestamp);
-                    (Cause::OutOfOrder, format!("comes after version {}", trail.version))
+                    history.out_of_order += 1;
+                    history.resent += u32::from(message.timestamp < high.timestamp);
+                    (Cause::OutOfOrder, format!("comes after version {}", high.version))
                 })
             }
         };
-        if let Some((cause, what)) = found {
+        if let Some((cause, problem)) = found {
             let example =
-                || format!("{}: version {version} of key {} {what}", place(record), quote(&key.to_string()));
+                || format!("{}: version {version} of key {} {problem}", address(record), quoted(key));
             self.examples.entry(cause).or_insert_with(example);
         }
         if order == Some(Greater) {
-            self.key_bytes = self.key_bytes + text_bytes(version) - text_bytes(&trail.version);
-            trail.version.0.clone_from(&version.0);
-            trail.timestamp = message.timestamp;
+            self.key_bytes = self.key_bytes + text_bytes(version) - text_bytes(&high.version);
+            high.version.0.clone_from(&version.0);
+            high.timestamp = message.timestamp;
         }
     }
 
     fn halve_sample(&mut self) {
         self.level += 1;
         self.keys.retain(|key, _| level_of(key) >= self.level);
-        // Removing in place leaves marks that would make the table grow.
-        let kept: Vec<_> = self.events.drain().filter(|(_, (_, level))| *level >= self.level).collect();
-        self.events.extend(kept);
-        let trails = |history: &History| {
-            history.trails.iter().map(|trail| TRAIL_OVERHEAD + text_bytes(&trail.version)).sum::<usize>()
+        // `retain` would leave deleted slots in the hash table, and those would make it grow.
+        let sampled: Vec<_> =
+            self.events.drain().filter(|(_, event)| event.key_level >= self.level).collect();
+        self.events.extend(sampled);
+        let partition_bytes = |history: &History| {
+            history
+                .partitions
+                .iter()
+                .map(|high| PARTITION_OVERHEAD + text_bytes(&high.version))
+                .sum::<usize>()
         };
         self.key_bytes = self
             .keys
             .iter()
-            .map(|(key, history)| KEY_OVERHEAD + key.as_bytes().len() + trails(history))
+            .map(|(key, history)| KEY_OVERHEAD + key.as_bytes().len() + partition_bytes(history))
             .sum();
     }
 }
@@ -207,13 +244,17 @@ fn level_of(key: &Key) -> u32 {
     hash(key).trailing_zeros()
 }
 
-fn event(key: &Key, version: &Version, operation: Operation) -> u64 {
+fn event_hash(key: &Key, version: &Version, operation: Operation) -> u64 {
     match version.0[..] {
         [Part::Integer(number)] => hash((key, number, operation.name())),
         _ => hash((key, version.encode(), operation.name())),
     }
 }
 
-fn place(record: &Record) -> String {
+fn address(record: &Record) -> String {
     format!("{} offset {}", record.message.log, record.message.offset.0)
+}
+
+fn quoted(key: &Key) -> String {
+    quote(&key.to_string())
 }

@@ -1,4 +1,4 @@
-//! tests/e2e/audit.rs plants each cause in a real topic.
+//! Edge cases of an audit. `tests/e2e/audit.rs` covers each cause with a real topic.
 
 use keylane_core::contract::Mode;
 use keylane_core::fixtures::{contract, identify, message};
@@ -39,8 +39,8 @@ fn a_repeat_of_an_old_version_is_a_duplicate_and_not_disorder() {
 }
 
 #[test]
-fn a_sample_keeps_the_rates_and_a_key_that_is_cut_is_still_found_hot() {
-    let limits = Limits { key_bytes: 100_000, events: 2_000, events_of_a_key: 100 };
+fn a_sample_keeps_the_rates_and_still_finds_a_truncated_key_hot() {
+    let limits = Limits { key_bytes: 100_000, events: 2_000, events_per_key: 100 };
     let keys = (1..=5_000).flat_map(|id| [(id, 1), (id, 2), (id, 2), (id, 3)]);
     let report = audit(limits, keys.chain((1..=5_000).map(|v| (0, v))));
     let [(Cause::Duplicates, duplicates, examined), (Cause::HotKeys, 4_975..=5_000, 25_000)] =

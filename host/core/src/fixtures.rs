@@ -11,7 +11,7 @@ use crate::guard::{AssignmentId, Entry, Origin};
 use crate::value::json::Json;
 use crate::{Contract, Log, Message, Offset, Record};
 
-/// The same cases on every run.
+/// Makes a property test use the same cases on every run.
 pub fn seeded() -> Config {
     Config { cases: 1_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
@@ -46,7 +46,7 @@ pub fn entry(record: Record) -> Entry {
     Entry::new(record, Origin::Read { assignment_id: AssignmentId(0), serial: 0 })
 }
 
-/// Entries at offsets from 0, with the key in `id` and the version in `v`.
+/// One entry for each JSON value, at offsets from 0. The key is the field `id`, and the version is the field `v`.
 pub fn entries(values: &[String]) -> Vec<Entry> {
     let contract = contract(&["value.id"], &["value.v"]);
     (0..)

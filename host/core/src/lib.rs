@@ -12,7 +12,6 @@ pub mod contract;
 pub mod engine;
 pub mod failure;
 pub mod guard;
-mod names;
 pub mod record;
 pub mod sql;
 pub mod text;

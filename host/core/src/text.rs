@@ -1,6 +1,6 @@
-//! Other people's text inside keylane's messages.
+//! Makes text from users and other systems safe to put in keylane's messages.
 
-/// The start of `text`, at most `limit` bytes of it, with an ellipsis where it was cut.
+/// At most the first `limit` bytes of `text`, followed by an ellipsis if it was longer.
 pub fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
@@ -13,7 +13,7 @@ pub fn quote(text: &str) -> String {
     format!("{:?}", clip(text, 60))
 }
 
-/// `text` with its control characters escaped, so that it can't forge a log line or drive a terminal.
+/// `text` with its control characters escaped, so that the text can't forge a log line or control a terminal.
 pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for character in text.chars() {

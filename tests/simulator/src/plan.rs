@@ -11,7 +11,6 @@ use fastrand::Rng;
 use keylane_checker::Promise;
 use keylane_core::Contract;
 use keylane_core::contract::{Declaration, Effect, Mode};
-
 use keylane_core::guard::OnConflict;
 
 use crate::schedule::{STEPS, Step};
@@ -48,7 +47,7 @@ pub struct Plan {
     pub on_conflict: OnConflict,
     pub instances: usize,
     pub keys: usize,
-    pub events_of_a_key: u64,
+    pub events_per_key: u64,
     pub steps: usize,
     /// Each step as often as its weight says.
     pub deck: Vec<Step>,
@@ -91,7 +90,7 @@ impl Plan {
             on_conflict: if random.u8(..5) == 0 { OnConflict::Skip } else { OnConflict::Hold },
             instances: random.usize(1..=3),
             keys: random.usize(1..=3),
-            events_of_a_key: random.u64(3..=10),
+            events_per_key: random.u64(3..=10),
             steps: random.usize(100..1_200),
             flaws: flaws.into_iter().filter(|_| random.bool()).collect(),
         }

@@ -34,8 +34,7 @@ pub struct Producer {
 impl Producer {
     pub fn new(plan: &Plan, partitions: usize, random: &mut Rng) -> Self {
         let mut unsent = Vec::new();
-        for (number, key) in (1..=plan.events_of_a_key).flat_map(|n| (0..plan.keys).map(move |key| (n, key)))
-        {
+        for (number, key) in (1..=plan.events_per_key).flat_map(|n| (0..plan.keys).map(move |key| (n, key))) {
             let (content, is_poison) =
                 ((random.u8(..5) > 0).then_some(0), plan.strikes(Flaw::Poison, 6, random));
             if !plan.strikes(Flaw::Gaps, 10, random) {

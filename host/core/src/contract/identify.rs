@@ -209,7 +209,7 @@ fn version_of(contract: &Contract, view: &MessageView<'_>, index: u32) -> Result
             Found::Integer(offset) if *kind == PartKind::Position => {
                 return Ok(Part::Position(Position {
                     log: view.message.log.id,
-                    place: [offset, index.into(), 0],
+                    coordinates: [offset, index.into(), 0],
                 }));
             }
             Found::Position(position) => return Ok(Part::Source(Box::new(*position))),

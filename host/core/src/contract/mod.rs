@@ -15,16 +15,26 @@ pub use keylane_syntax::{columns, selector};
 pub use self::grants::Grants;
 pub use self::stored::StoredContract;
 use crate::contract::selector::{Selector, SourceField};
-use crate::named;
 
 /// The maximum number of selectors in a key or a version.
 pub const MAX_PARTS: usize = 32;
 
-named! {
-    Mode {
-        Latest = "latest",
-        Every = "every",
-        Sequence = "sequence",
+/// Which of a key's records are applied. The names are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Mode {
+    Latest,
+    Every,
+    Sequence,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        name.parse().ok()
     }
 }
 

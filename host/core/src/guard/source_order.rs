@@ -151,7 +151,7 @@ fn doubt(record: &Record, position: &SourcePosition, other: &SourcePosition) -> 
         return None;
     }
     let weakness = record.context.as_ref()?.weakness;
-    if position.is_unplaced_beside(other) {
+    if position.is_unordered_with(other) {
         return Some(Doubt::NoByteOffset);
     }
     if weakness == Some(Weakness::RowNumbersRestart) && position.shares_event_with(other) {

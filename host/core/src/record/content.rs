@@ -1,4 +1,4 @@
-//! What the guard remembers of a value: a digest to spot conflicts, and its fields to supersede by.
+//! Two summaries of a value: a digest that detects conflicts, and a list of fields that decides what it supersedes.
 
 use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash};
@@ -10,7 +10,7 @@ use crate::record::message::{Header, digest};
 use crate::value::json::Json;
 use crate::value::number::Decimal;
 
-/// A digest of a decoded value. Field order, spacing, escapes and a number's spelling don't count.
+/// A digest of a decoded value. Field order, spacing, escapes and number notation don't affect it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Content(pub [u8; 16]);
 
@@ -62,7 +62,7 @@ fn write_canonical(json: &Json<'_>, out: &mut Vec<u8>) {
 pub struct Fields(Arc<[u64]>);
 
 thread_local! {
-    /// Most records have the fields of the one before, and so share its list.
+    /// Most records have the same fields as the previous record, so they can share its list.
     static LAST_FIELDS: RefCell<Fields> = RefCell::default();
 }
 
@@ -81,7 +81,7 @@ impl Fields {
         })
     }
 
-    /// Whether this has all of `other`'s fields.
+    /// Whether these fields include all fields of `other`.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self == other || other.0.iter().all(|path| self.0.binary_search(path).is_ok())
     }
@@ -111,12 +111,12 @@ mod tests {
     }
 
     #[test]
-    fn spelling_is_not_content() {
+    fn notation_does_not_change_the_digest() {
         assert_eq!(content(r#"{"a":1.50,"b":"é"}"#), content(r#"{ "b": "\u00e9", "a": 15e-1 }"#));
     }
 
     #[test]
-    fn every_difference_is() {
+    fn different_values_have_different_digests() {
         let texts = [
             "9007199254740992",
             "9007199254740993",

@@ -1,4 +1,4 @@
-//! What a format knows of a record beside its value.
+//! What a format knows about a record in addition to its value.
 
 use std::borrow::Cow;
 
@@ -9,17 +9,16 @@ pub use crate::value::types::Types;
 
 #[derive(Clone, Debug, Default)]
 pub struct Context {
-    /// The Kafka key as JSON, or why it can't be decoded. `None` leaves its bytes as they are.
+    /// The Kafka key as JSON, or the error from decoding it. `None` means that the key is used as raw bytes.
     pub key: Option<Result<Bytes, String>>,
     /// The types of the Kafka key's fields.
     pub key_types: Types,
     pub types: Types,
     /// The row before the change, as JSON.
     pub before: Option<Bytes>,
-    /// The columns of `before`, or of a flagged delete's row, that the connector may have made up.
+    /// The columns of `before`, or of a flagged delete's row, that the connector may have filled with default values.
     pub placeholders: Placeholders,
     pub source: Option<Source>,
-    /// What the source's position leaves out.
     pub weakness: Option<Weakness>,
     /// Whether the change gives its key a row: an insert, or an update that moves a row there.
     pub creates: bool,
@@ -27,16 +26,16 @@ pub struct Context {
     pub may_follow_filtered: bool,
     /// The row is from a flattened change stream, and has a `__deleted` field.
     pub has_delete_flag: bool,
-    /// That field is true.
+    /// The `__deleted` field is true.
     pub flagged_deleted: bool,
-    /// The filter can't tell whether it wants that deleted row, which a target may store. So only a key that the guard
-    /// knows gets it.
+    /// The filter can't tell whether this flagged row is wanted, and a target might store it. So the row is applied
+    /// only if the guard already knows its key.
     pub needs_known_key: bool,
-    /// The connector has left out values that an earlier change of the row has, such as unchanged TOASTed ones.
+    /// The connector has left out values that an earlier change of the row has, such as unchanged TOASTed values.
     pub is_partial: bool,
     /// Why the record must not be applied. The guard holds it as `invalid`, unless it is stale or a duplicate.
     pub objection: Option<Box<str>>,
-    /// The bytes that decoding has added to the message's own.
+    /// The memory that decoding has used in addition to the message itself, in bytes.
     pub added_bytes: usize,
 }
 
@@ -46,34 +45,36 @@ pub struct Context {
 pub struct Placeholders {
     /// The columns outside the primary key that have such a value.
     pub columns: Vec<String>,
-    /// Whether all columns outside the primary key do. Otherwise the source evidently logs more than the key.
+    /// Whether all columns outside the primary key have such a value. If not, the source logs more than the key.
     pub fill_the_row: bool,
 }
 
-/// The table that a row was captured from. An error says what would make the producer send that fact.
+/// The table that a row was captured from. An error in a field says how to make the producer send it.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub database: Option<String>,
     pub schema: Option<String>,
     pub table: String,
-    /// The primary key's columns in the order of their names, each with its canonical text.
+    /// The primary key's columns sorted by name, each with its canonical text.
     pub key: Result<Vec<(String, String)>, Cow<'static, str>>,
     pub position: Result<SourcePosition, &'static str>,
-    /// When the connector sent it, in milliseconds since 1970. Unlike Kafka's timestamp, it survives copying.
+    /// When the connector sent the change, in milliseconds since 1970. Unlike Kafka's timestamp, this stays
+    /// the same when a topic is copied.
     pub sent: Option<i64>,
 }
 
-/// What a connector's positions leave out.
+/// A way in which a connector's positions can give the wrong order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Weakness {
     /// Rows are numbered from zero in each event, and all events of a compressed transaction share one byte position.
     RowNumbersRestart,
-    /// Nothing names the server, so after a failover its successor's log looks like the same log.
+    /// A position does not identify its server, so after a failover the new server's log looks like the old log.
     ServerUnknown,
 }
 
 impl Source {
-    /// Such as `shop.orders:7` or `shop.lines:["7","2"]`, so that two tables' rows are never one key.
+    /// The text of `source.key`, such as `shop.orders:7` or `shop.lines:["7","2"]`. It includes the table, so that
+    /// rows of two tables never have the same key.
     pub(crate) fn name_row(&self, key: &[(String, String)]) -> String {
         let mut text = String::with_capacity(64);
         for name in [&self.database, &self.schema].into_iter().flatten().chain([&self.table]) {
@@ -101,7 +102,8 @@ mod tests {
     #[test]
     fn the_names_of_rows_never_change_and_never_collide() {
         let name = |database: &str, table: &str, key: &[&str]| {
-            let (database, table) = (Some(database.to_owned()), table.to_owned());
+            let database = Some(database.to_owned());
+            let table = table.to_owned();
             let source =
                 Source { database, schema: None, table, key: Ok(vec![]), position: Err(""), sent: None };
             source.name_row(&key.iter().map(|part| (String::new(), part.to_string())).collect::<Vec<_>>())

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::value::json::Json;
 
-/// The longest that a key is in an index.
+/// The maximum length of a key in a store's index, in bytes.
 pub const MAX_INDEXED_LEN: usize = 128;
 
 /// Neither byte occurs in UTF-8, so no text can be mistaken for a boundary or a digest.
@@ -28,7 +28,7 @@ impl Key {
         Self(parts.join(&SEPARATOR).into())
     }
 
-    /// The inverse of `Display`, for a key of so many `parts`. Numbers needn't be in quotes.
+    /// The inverse of `Display`, for a key that has this many `parts`. Quotes around numbers are optional.
     pub fn parse(text: &str, parts: usize) -> Result<Self, String> {
         if parts == 1 {
             return Ok(Self::new(&[text]));
@@ -53,7 +53,7 @@ impl Key {
         Self(bytes.into())
     }
 
-    /// The whole key. Stores keep this encoding.
+    /// The whole key. This encoding is stored, and must not change.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
@@ -62,8 +62,8 @@ impl Key {
         self.0.split(|&byte| byte == SEPARATOR).map(|part| String::from_utf8_lossy(part).into()).collect()
     }
 
-    /// What a store indexes: the key itself, so that neighbours share pages, or for a long one its
-    /// start and its SHA-256.
+    /// The form of the key that a store indexes. A short key is indexed as it is, so that similar keys share
+    /// index pages. A long key is indexed as its start and its SHA-256.
     pub fn indexed(&self) -> Cow<'_, [u8]> {
         if self.0.len() <= MAX_INDEXED_LEN {
             return Cow::Borrowed(&self.0);
@@ -73,7 +73,7 @@ impl Key {
     }
 }
 
-/// One part shows as itself, and several as a JSON array.
+/// A key of one part is shown as that part. A key of several parts is shown as a JSON array.
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.parts().as_slice() {
@@ -112,7 +112,7 @@ mod tests {
         #![proptest_config(crate::fixtures::seeded())]
 
         #[test]
-        fn any_parts_come_back(parts in prop::collection::vec(".{0,100}", 1..4)) {
+        fn any_key_round_trips(parts in prop::collection::vec(".{0,100}", 1..4)) {
             let key = Key::new(&parts);
             prop_assert_eq!(&Key::parse(&key.to_string(), parts.len()).unwrap(), &key);
             prop_assert_eq!(key.parts(), parts);

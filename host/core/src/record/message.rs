@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-/// A message's place in its partition.
+/// A message's offset in its partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Offset(pub i64);
 
@@ -16,18 +16,18 @@ impl Offset {
     }
 }
 
-/// Names a log. Positions compare only within one.
+/// Identifies a log: a Kafka partition, or a source database's log. Positions compare only within one log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LogId(pub i64);
 
 impl LogId {
-    /// The log that these names, in this order, tell from all others.
+    /// The ID of the log that these names identify. Their order matters.
     pub fn of<const N: usize>(names: [&[u8]; N]) -> Self {
         Self(i64::from_be_bytes(digest(names.map(Some))))
     }
 }
 
-/// One partition of one incarnation of a topic.
+/// One partition of a topic. A topic that is deleted and created again has new logs.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Log {
     pub topic: String,
@@ -36,7 +36,7 @@ pub struct Log {
 }
 
 impl Log {
-    /// `topic_id` tells a topic from an earlier one of the same name.
+    /// `topic_id` distinguishes the topic from an earlier topic with the same name.
     pub fn new(topic: &str, topic_id: u128, partition: i32) -> Arc<Self> {
         let id = LogId::of([topic.as_bytes(), &topic_id.to_be_bytes(), &partition.to_be_bytes()]);
         Arc::new(Self { topic: topic.to_owned(), partition, id })
@@ -51,7 +51,7 @@ impl fmt::Display for Log {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
-    /// Kafka doesn't check that it is UTF-8.
+    /// Kafka doesn't check that the name is UTF-8.
     pub name: Bytes,
     pub value: Option<Bytes>,
 }
@@ -69,17 +69,17 @@ pub struct Message {
 }
 
 impl Message {
-    /// The bytes of its key, value and headers.
+    /// The total size of the key, value and headers, in bytes.
     pub fn size(&self) -> usize {
         self.pieces().map(|piece| piece.map_or(0, <[u8]>::len)).sum()
     }
 
-    /// The last of that name.
+    /// The last header that has this name.
     pub fn header(&self, name: &str) -> Option<&Header> {
         self.headers.iter().rfind(|header| header.name == name.as_bytes())
     }
 
-    /// Tells this message from another that has the same place in a recreated topic.
+    /// Distinguishes this message from one at the same offset in a re-created topic.
     pub(crate) fn fingerprint(&self) -> [u8; 16] {
         digest(self.pieces())
     }
@@ -90,7 +90,7 @@ impl Message {
     }
 }
 
-/// The first `N` bytes of a SHA-256 over the pieces, each after its length, or -1 for none.
+/// The first `N` bytes of a SHA-256 of the pieces. Each piece is prefixed with its length, and `None` has length -1.
 pub(crate) fn digest<'a, const N: usize>(pieces: impl IntoIterator<Item = Option<&'a [u8]>>) -> [u8; N] {
     let mut hasher = Sha256::new();
     for piece in pieces {

@@ -46,11 +46,11 @@ pub enum Change {
         content: Content,
         fields: Fields,
     },
-    /// A tombstone may have no version of its own.
+    /// Only a tombstone or a flagged row in mode `latest` may have no version.
     Delete {
         version: Option<Version>,
         /// A flattened change stream may send a delete as a row with a flag. Plugins get that row as an upsert,
-        /// since a target may store the flag. The guard orders it as the delete that it is.
+        /// because a target may store the flag. The guard still orders the record as a delete.
         flagged_row: Option<(Payload, Content)>,
     },
 }
@@ -63,7 +63,7 @@ impl Change {
         }
     }
 
-    /// What a plugin is told.
+    /// The operation that a plugin sees.
     pub fn operation(&self) -> Operation {
         match self {
             Self::Upsert { .. } | Self::Delete { flagged_row: Some(_), .. } => Operation::Upsert,
@@ -71,14 +71,15 @@ impl Change {
         }
     }
 
-    /// A delete supersedes anything. An upsert supersedes only an upsert whose fields it all has.
+    /// A delete supersedes any record. An upsert supersedes an older upsert only if it has all of the older one's
+    /// fields. A flagged delete supersedes nothing, because plugins get it as an upsert.
     pub(crate) fn supersedes(&self, older: &Record) -> bool {
         match (self, &older.body) {
             (Self::Delete { flagged_row, .. }, _) => flagged_row.is_none(),
             (
                 Self::Upsert { fields, .. },
-                Body::Valid { change: Self::Upsert { fields: theirs, .. }, .. },
-            ) => fields.covers(theirs),
+                Body::Valid { change: Self::Upsert { fields: older_fields, .. }, .. },
+            ) => fields.covers(older_fields),
             (Self::Upsert { .. }, _) => false,
         }
     }
@@ -88,42 +89,45 @@ impl Change {
 pub enum Body {
     Valid {
         key: Key,
-        /// The event's own, where the contract has a selector for it.
+        /// The event's ID, if the contract has a selector for one.
         id: Option<Box<str>>,
         change: Change,
     },
-    /// It can't be decoded, or has no key or no version.
+    /// The record can't be decoded, or has no key or no version.
     Invalid { key: Option<Key>, error: String },
-    /// The format or the configuration says to drop it.
+    /// The format or the configuration says to drop the record.
     Ignored,
-    /// A held row of this key whose message is gone, or no longer decodes to that key.
+    /// The record is from a held row of this key. Its message was deleted, or no longer decodes to this key.
     Unread { key: Key },
 }
 
 #[derive(Clone, Debug)]
 pub struct Record {
     pub message: Arc<Message>,
-    /// Its place among the records of its message.
+    /// The record's index in its message. One message may have several records.
     pub index: u32,
     pub body: Body,
     pub context: Option<Arc<Context>>,
-    /// The filter drops it, yet it has a number in its key's sequence, and so takes its turn.
+    /// The filter rejects the record, but it has a number in its key's sequence. So the guard still orders it.
     pub filtered: bool,
 }
 
 impl Record {
-    /// One that the format has no more to say about.
+    /// A record with no [`Context`].
     pub fn bare(message: Arc<Message>, index: u32, body: Body) -> Self {
         Self { message, index, body, context: None, filtered: false }
     }
 
-    /// A held record that its message no longer gives.
+    /// Stands in for a held record that can no longer be decoded from its message.
     pub(crate) fn unread(message: Arc<Message>, index: u32, lane: Option<Key>) -> Self {
-        let invalid = || Body::Invalid { key: None, error: "its message no longer decodes to it".into() };
+        let invalid = || Body::Invalid {
+            key: None,
+            error: "its message no longer contains this record when it is decoded".into(),
+        };
         Self::bare(message, index, lane.map_or_else(invalid, |key| Body::Unread { key }))
     }
 
-    /// The key whose lane and guard row it belongs to. Invalid and ignored records have none.
+    /// The key whose lane and guard row the record belongs to. Invalid and ignored records have none.
     pub fn lane(&self) -> Option<&Key> {
         match &self.body {
             Body::Valid { key, .. } | Body::Unread { key } => Some(key),
@@ -139,12 +143,13 @@ impl Record {
         }
     }
 
-    /// What decides where positions don't compare, in milliseconds since 1970.
+    /// The time that orders two records whose positions can't be compared, in milliseconds since 1970.
     pub(crate) fn clock(&self) -> Option<i64> {
         let sent = self.context.as_ref().and_then(|context| context.source.as_ref()?.sent);
         sent.or(self.message.timestamp)
     }
 
+    /// See [`Context::objection`].
     pub(crate) fn objection(&self) -> Option<&str> {
         self.context.as_ref()?.objection.as_deref()
     }

@@ -10,11 +10,12 @@ use crate::LogId;
 use crate::record::key::SEPARATOR;
 use crate::record::position::SourcePosition;
 
-/// A place in a partition: the offset, the record's index in its message, and zero.
+/// A record's position in a Kafka partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
     pub log: LogId,
-    pub place: [i64; 3],
+    /// The offset, the record's index in its message, and zero.
+    pub coordinates: [i64; 3],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +27,7 @@ pub enum Part {
     Source(Box<SourcePosition>),
 }
 
-/// A tuple of parts. The empty one, of a key that was deleted before it had a version, is lowest.
+/// A tuple of parts. The empty version is the lowest. A key has it if it was deleted before it had a version.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Version(pub SmallVec<[Part; 1]>);
 
@@ -37,14 +38,14 @@ impl FromIterator<Part> for Version {
 }
 
 impl Version {
-    /// `None` where positions that don't compare would decide.
+    /// `None` if the order depends on two positions that can't be compared.
     pub fn compare(&self, other: &Self) -> Option<Ordering> {
         for pair in self.0.iter().zip(&other.0) {
             let order = match pair {
                 (Part::Integer(a), Part::Integer(b)) => a.cmp(b),
                 (Part::Timestamp(a), Part::Timestamp(b)) => a.cmp(b),
                 (Part::Text(a), Part::Text(b)) => a.cmp(b),
-                (Part::Position(a), Part::Position(b)) if a.log == b.log => a.place.cmp(&b.place),
+                (Part::Position(a), Part::Position(b)) if a.log == b.log => a.coordinates.cmp(&b.coordinates),
                 (Part::Source(a), Part::Source(b)) => a.compare(b)?,
                 _ => return None,
             };
@@ -61,19 +62,20 @@ impl Version {
             Part::Integer(number) => number.to_string(),
             Part::Timestamp(instant) => instant.to_string(),
             Part::Text(text) => text.clone(),
-            Part::Position(Position { place: [first, 0, 0], .. }) => first.to_string(),
-            Part::Position(Position { place: [a, b, c], .. }) => format!("{a}.{b}.{c}"),
+            Part::Position(Position { coordinates: [first, 0, 0], .. }) => first.to_string(),
+            Part::Position(Position { coordinates: [a, b, c], .. }) => format!("{a}.{b}.{c}"),
             Part::Source(position) => position.to_string(),
         };
         self.0.iter().map(text).collect()
     }
 
-    /// What stores keep: each part as a letter and text, so that a person can read a guard row.
+    /// The stored encoding. Each part is a letter followed by text, so that a person can read a guard row.
     pub fn encode(&self) -> Vec<u8> {
         self.encode_with(SourcePosition::encode)
     }
 
-    /// What receipts and tokens are made from. It is the same for each delivery of a record, and in each release.
+    /// The encoding from which receipts and tokens are made. It is the same for every delivery of a record, and
+    /// in every release.
     pub(crate) fn identity(&self) -> Vec<u8> {
         self.encode_with(|position| position.identity().encode())
     }
@@ -84,18 +86,13 @@ impl Version {
             .find_map(|part| if let Part::Source(position) = part { Some(&**position) } else { None })
     }
 
-    /// The two source positions, if the parts before them are equal, so that the positions decide.
+    /// The two source positions, if they decide the order because all parts before them are equal.
     pub(crate) fn deciding_positions<'a>(
         &'a self,
         other: &'a Self,
     ) -> Option<(&'a SourcePosition, &'a SourcePosition)> {
-        match self
-            .0
-            .iter()
-            .zip(&other.0)
-            .find(|(ours, theirs)| matches!(ours, Part::Source(_)) || ours != theirs)?
-        {
-            (Part::Source(ours), Part::Source(theirs)) => Some((ours, theirs)),
+        match self.0.iter().zip(&other.0).find(|(a, b)| matches!(a, Part::Source(_)) || a != b)? {
+            (Part::Source(a), Part::Source(b)) => Some((a, b)),
             _ => None,
         }
     }
@@ -105,7 +102,7 @@ impl Version {
             Part::Integer(number) => format!("i{number}"),
             Part::Timestamp(instant) => format!("t{}", instant.as_nanosecond()),
             Part::Text(text) => format!("s{text}"),
-            Part::Position(Position { log, place: [a, b, c] }) => format!("p{} {a} {b} {c}", log.0),
+            Part::Position(Position { log, coordinates: [a, b, c] }) => format!("p{} {a} {b} {c}", log.0),
             Part::Source(position) => encode_source(position),
         };
         let joined = self
@@ -128,7 +125,7 @@ impl Version {
                 let numbers: Vec<i64> = numbers.split(' ').map(str::parse).collect::<Result<_, _>>().ok()?;
                 match (letter, &numbers[..]) {
                     ("p", &[log, a, b, c]) => {
-                        Some(Part::Position(Position { log: LogId(log), place: [a, b, c] }))
+                        Some(Part::Position(Position { log: LogId(log), coordinates: [a, b, c] }))
                     }
                     _ => {
                         SourcePosition::decode(letter, &numbers).map(|position| Part::Source(position.into()))
@@ -156,13 +153,14 @@ mod tests {
     use super::*;
 
     fn position(log: i64, offset: i64) -> Part {
-        Part::Position(Position { log: LogId(log), place: [offset, 0, 0] })
+        Part::Position(Position { log: LogId(log), coordinates: [offset, 0, 0] })
     }
 
     #[test]
     fn positions_decide_only_within_one_log() {
         let compare = |a: [Part; 2], b: [Part; 2]| Version::from_iter(a).compare(&Version::from_iter(b));
-        let (one, two) = (|| Part::Integer(1), || Part::Integer(2));
+        let one = || Part::Integer(1);
+        let two = || Part::Integer(2);
         assert_eq!(compare([one(), position(1, 9)], [one(), position(1, 10)]), Some(Ordering::Less));
         assert_eq!(compare([one(), position(1, 9)], [one(), position(2, 10)]), None);
         assert_eq!(compare([two(), position(1, 9)], [one(), position(2, 10)]), Some(Ordering::Greater));
@@ -189,7 +187,7 @@ mod tests {
         #![proptest_config(crate::fixtures::seeded())]
 
         #[test]
-        fn any_version_comes_back(parts in prop::collection::vec(part(), 0..4)) {
+        fn any_version_round_trips(parts in prop::collection::vec(part(), 0..4)) {
             let version = Version::from_iter(parts);
             prop_assert_eq!(Version::decode(&version.encode()), Some(version));
         }

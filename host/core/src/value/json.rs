@@ -10,10 +10,10 @@ use crate::value::number::Decimal;
 /// How deep arrays and objects may nest.
 pub const MAX_DEPTH: usize = 128;
 
-/// How many values a document may have, which bounds the memory that parsing it takes.
+/// How many values a document may have. This limits the memory that parsing uses.
 pub const MAX_VALUES: usize = 1_000_000;
 
-/// Room for so many in a row saves growing it field by field.
+/// The initial capacity of an object near the top of a document, which is usually a row.
 const USUAL_FIELDS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +43,7 @@ pub enum JsonError {
     TooDeep,
     #[error("JSON with more than {MAX_VALUES} values")]
     TooMany,
-    /// Parsers differ on which one counts, so the guard and a plugin could see two records.
+    /// Parsers differ on which of the two fields counts, so the guard and a plugin could see different values.
     #[error("ambiguous JSON: the field {} appears twice", quote(.0))]
     RepeatedField(String),
 }
@@ -57,7 +57,7 @@ impl<'a> Json<'a> {
         Ok(json)
     }
 
-    /// What is at `path`, going down through objects.
+    /// The value at `path`, which is a list of nested field names.
     pub fn get(&self, path: &[String]) -> Option<&Self> {
         path.iter().try_fold(self, |json, name| json.field(name))
     }
@@ -67,12 +67,12 @@ impl<'a> Json<'a> {
         Some(&fields[fields.binary_search_by(|(field, _)| field.as_ref().cmp(name)).ok()?].1)
     }
 
-    /// Those of an object. Anything else has none.
+    /// An object's fields. Empty for any other value.
     pub fn fields(&self) -> &[(Cow<'a, str>, Self)] {
         if let Self::Object { fields, .. } = self { fields } else { &[] }
     }
 
-    /// Those of an array. Anything else has none.
+    /// An array's items. Empty for any other value.
     pub fn items(&self) -> &[Self] {
         if let Self::Array { items, .. } = self { items } else { &[] }
     }
@@ -82,7 +82,7 @@ impl<'a> Json<'a> {
         if let Self::String(text) = self.field(name)? { Some(text) } else { None }
     }
 
-    /// The whole number in a field, which may be in quotes.
+    /// The integer in a field, which may be in quotes.
     pub fn integer(&self, name: &str) -> Option<i64> {
         match self.field(name)? {
             Self::Number(text) => text.parse().ok(),
@@ -91,7 +91,7 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// One spelling for each scalar, so that `42`, `42.0` and `"42"` are the same. The error says why there is none.
+    /// The canonical text of a scalar, which is the same for `42`, `42.0` and `"42"`. The error says why a value has none.
     pub fn canonical_text(&self) -> Result<Cow<'_, str>, Cow<'static, str>> {
         match self {
             Self::String(text) => Ok(Cow::Borrowed(text)),
@@ -115,7 +115,8 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn value(&mut self, peek: Peek, depth: usize) -> Result<Json<'a>, JsonError> {
-        let (text, start) = (self.text, self.tokens.current_index());
+        let text = self.text;
+        let start = self.tokens.current_index();
         self.values += 1;
         Ok(match peek {
             _ if self.values > MAX_VALUES => return Err(JsonError::TooMany),
@@ -154,7 +155,8 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// The tokenizer lends a string from the document, or from its own buffer if it had escapes.
+/// Borrows `string` from the document if it is part of it. A string that had escapes is in the tokenizer's own
+/// buffer, and must be copied.
 fn borrow_from<'a>(document: &'a str, string: &str) -> Cow<'a, str> {
     let start = string.as_ptr().addr().checked_sub(document.as_ptr().addr());
     let within = start.and_then(|start| document.get(start..start + string.len()));
@@ -182,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn names_what_is_wrong() {
+    fn errors_say_what_is_wrong() {
         assert_eq!(error(b"{\"a\":\"\xff\"}"), "not UTF-8 at byte 6");
         assert_eq!(error(br#"{"a":1,"a":2}"#), r#"ambiguous JSON: the field "a" appears twice"#);
         assert!(error(b"{} x").starts_with("not JSON"));
@@ -203,8 +205,8 @@ mod tests {
 
         #[test]
         fn accepts_what_another_parser_accepts(text in r#"([\[\]{}:, -]|"é"|"\\n"|1|0\.5|null|true){0,8}"#) {
-            let theirs = serde_json::from_str::<serde_json::Value>(&text);
-            prop_assert_eq!(Json::parse(text.as_bytes()).is_ok(), theirs.is_ok());
+            let reference = serde_json::from_str::<serde_json::Value>(&text);
+            prop_assert_eq!(Json::parse(text.as_bytes()).is_ok(), reference.is_ok());
         }
     }
 }

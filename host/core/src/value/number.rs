@@ -39,17 +39,17 @@ impl<'a> Decimal<'a> {
         Some(Self { negative: text.starts_with('-'), digits, exponent: i64::from(exponent) + shift })
     }
 
-    /// How many digits it needs after the point.
+    /// How many digits the number needs after the decimal point.
     pub fn scale(&self) -> u64 {
         self.exponent.min(0).unsigned_abs()
     }
 
-    /// How many significant digits it has.
+    /// How many significant digits the number has.
     pub fn precision(&self) -> usize {
         self.digits.len()
     }
 
-    /// The number, if it is whole and has at most 38 digits.
+    /// The number, if it is an integer and has at most 38 digits.
     pub fn to_integer(&self) -> Option<i128> {
         if self.digits.is_empty() {
             return Some(0);
@@ -62,7 +62,7 @@ impl<'a> Decimal<'a> {
         Some(if self.negative { -magnitude } else { magnitude })
     }
 
-    /// The shortest spelling without an exponent, unless that is absurdly long.
+    /// The shortest text without an exponent. `None` if that would have more than about 1,000 digits.
     pub fn to_plain(&self) -> Option<String> {
         if self.digits.len() as u64 + self.exponent.unsigned_abs() > MAX_PLAIN_DIGITS {
             return None;
@@ -78,7 +78,7 @@ impl<'a> Decimal<'a> {
         })
     }
 
-    /// Appends a spelling that equal numbers share and no others do.
+    /// Appends an encoding that is the same for two numbers only if they are equal.
     pub(crate) fn write_canonical(&self, out: &mut Vec<u8>) {
         out.push(if self.negative { b'-' } else { b'+' });
         out.extend_from_slice(self.digits.as_bytes());
@@ -94,7 +94,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn plain_spellings() {
+    fn plain_text_is_shortest() {
         for (text, plain) in [
             ("0", "0"),
             ("-0.00", "0"),
@@ -111,7 +111,7 @@ mod tests {
     }
 
     #[test]
-    fn refuses_what_is_not_a_number() {
+    fn rejects_what_is_not_a_number() {
         for text in ["", "-", ".", "1,5", "1.2.3", "--1", "0x10", "1e", "e5", " 1", "NaN", "1e99999999999"] {
             assert_eq!(Decimal::parse(text), None, "{text}");
         }
@@ -135,7 +135,7 @@ mod tests {
         #![proptest_config(crate::fixtures::seeded())]
 
         #[test]
-        fn the_plain_spelling_is_the_same_number(text in r"[-+]?[0-9]{1,30}(\.[0-9]{0,30})?(e-?[0-9]{1,2})?") {
+        fn the_plain_text_is_the_same_number(text in r"[-+]?[0-9]{1,30}(\.[0-9]{0,30})?(e-?[0-9]{1,2})?") {
             let number = Decimal::parse(&text).unwrap();
             let plain = number.to_plain().unwrap();
             prop_assert_eq!(plain.parse::<f64>().unwrap(), text.parse::<f64>().unwrap());

@@ -1,20 +1,20 @@
-//! Logical types: what a schema says of a value that its JSON doesn't show.
+//! Logical types: what a schema says about a value, beyond what the value's JSON shows.
 
 use std::sync::Arc;
 
-/// The logical types that a plugin must know of in a list's items, each with the name of such a list.
+/// The item types that a plugin must be told about, each with the type name of a list of such items.
 const LISTS: [(&str, &str); 4] =
     [("bytes", "bytes[]"), ("interval", "interval[]"), ("json", "json[]"), ("time-parts", "time-parts[]")];
 
-/// What is known of a value that JSON doesn't show.
+/// The logical types of a value and of its fields.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Types {
     #[default]
     Plain,
-    /// The value's own type, and the records of its schema. Types refer to those by index, since a
+    /// The value's own type, and the records of its schema. Types refer to records by index, because a
     /// record may contain itself.
     Logical(Type, Arc<[Fields]>),
-    /// This format has sent no schema, so only a target's column tells what a value is.
+    /// The named format sent no schema, so only the type of the target's column says what a value means.
     Schemaless(&'static str),
 }
 
@@ -22,14 +22,14 @@ pub enum Types {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Type {
     pub logical: Option<&'static str>,
-    /// The index of its [`Fields`], if it is a record or a map.
+    /// For a record or a map, the index of its [`Fields`].
     pub fields: Option<usize>,
 }
 
 /// The types inside a record or a map.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fields {
-    /// In the order of their names. Those of which there is nothing to say are left out.
+    /// Sorted by name. A field is left out if it has no logical type and no fields of its own.
     Record(Vec<(String, Type)>),
     Map(Type),
 }
@@ -53,7 +53,7 @@ impl Fields {
         Self::Record(fields)
     }
 
-    /// Adds itself to a schema's `records`, and returns the type that refers to it.
+    /// Adds these fields to a schema's `records`, and returns the type that refers to them.
     pub fn add_to(self, records: &mut Vec<Self>) -> Type {
         records.push(self);
         Type { logical: None, fields: Some(records.len() - 1) }
@@ -71,13 +71,13 @@ impl Fields {
 }
 
 impl Types {
-    /// For a record with no others inside it.
+    /// The types of a record that has no nested records.
     pub fn logical(fields: impl IntoIterator<Item = (String, &'static str)>) -> Self {
         let fields = Fields::record(fields.into_iter().map(|(name, logical)| (name, Type::named(logical))));
         Self::Logical(Type { logical: None, fields: Some(0) }, [fields].into())
     }
 
-    /// The logical type of what is at `path`.
+    /// The logical type of the field at `path`.
     pub fn at(&self, path: &[impl AsRef<str>]) -> Option<&'static str> {
         self.find(path)?.logical
     }
@@ -90,7 +90,7 @@ impl Types {
         }
     }
 
-    /// The value's own fields that have a logical type, in the order of their names.
+    /// The value's top-level fields that have a logical type, sorted by name.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &'static str)> {
         let fields = match self {
             Self::Logical(root, records) => root.fields.and_then(|index| records.get(index)),

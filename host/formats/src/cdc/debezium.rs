@@ -4,7 +4,7 @@ use bytes::Bytes;
 use keylane_core::LogId;
 use keylane_core::contract::identify::REPLICA_IDENTITY;
 use keylane_core::record::context::{Source, Weakness};
-use keylane_core::record::position::{Capture, SourcePosition, UNPLACED};
+use keylane_core::record::position::{Capture, NO_COORDINATES, SourcePosition};
 use keylane_core::text::quote;
 use keylane_core::value::json::Json;
 
@@ -148,7 +148,7 @@ fn position(envelope: &Json<'_>, origin: &Json<'_>) -> Option<SourcePosition> {
     };
     let connector = origin.text("name").unwrap_or_default();
     let in_binlog = origin.text("file").and_then(binlog::file).zip(origin.integer("pos"));
-    let (capture, place) = match (in_binlog, origin.integer("lsn"), snapshot) {
+    let (capture, coordinates) = match (in_binlog, origin.integer("lsn"), snapshot) {
         (Some(((base_name, file), byte)), _, "") => {
             let server_id = origin.integer("server_id").unwrap_or(0);
             let capture = binlog::change(connector, server_id, base_name, origin.text("gtid"));
@@ -158,16 +158,20 @@ fn position(envelope: &Json<'_>, origin: &Json<'_>) -> Option<SourcePosition> {
         (Some(((_, file), byte)), ..) => (Capture::Snapshot, [file, byte, 0]),
         (None, Some(lsn), "") => (wal_change(connector, origin), [lsn, 0, 0]),
         (None, Some(lsn), _) => (Capture::LooseSnapshot, [lsn, 0, 0]),
-        (None, None, "incremental") => (Capture::LooseSnapshot, UNPLACED),
+        (None, None, "incremental") => (Capture::LooseSnapshot, NO_COORDINATES),
         // Flink CDC's snapshots name no file and no time. Only when they were sent tells two of them apart.
         (None, None, snapshot) if !snapshot.is_empty() && origin.text("file") == Some("") => {
             let time = envelope.integer("ts_ms").unwrap_or(0);
-            return Some(SourcePosition { capture: Capture::LooseSnapshot, place: UNPLACED, time });
+            return Some(SourcePosition {
+                capture: Capture::LooseSnapshot,
+                coordinates: NO_COORDINATES,
+                time,
+            });
         }
         (None, None, _) => return None,
     };
     let seconds = || origin.integer("ts_sec").map(|seconds| seconds.saturating_mul(1_000));
-    Some(SourcePosition { capture, place, time: origin.integer("ts_ms").or_else(seconds).unwrap_or(0) })
+    Some(SourcePosition { capture, coordinates, time: origin.integer("ts_ms").or_else(seconds).unwrap_or(0) })
 }
 
 /// `sequence` is a JSON array in a string: the LSN of the last commit that the connector has seen, and the change's.

@@ -1,7 +1,7 @@
 //! Maxwell's JSON.
 
 use keylane_core::record::context::{Source, Types, Weakness};
-use keylane_core::record::position::{Capture, SourcePosition, UNPLACED};
+use keylane_core::record::position::{Capture, NO_COORDINATES, SourcePosition};
 use keylane_core::text::quote;
 use keylane_core::value::json::Json;
 
@@ -85,12 +85,12 @@ fn position(event: &Json<'_>, kind: &str) -> Option<SourcePosition> {
     let time = event.integer("ts").unwrap_or(0).saturating_mul(1_000);
     if kind == "bootstrap-insert" {
         // Two reads of a row in one second are then one position, and a conflict if they differ.
-        return Some(SourcePosition { capture: Capture::LooseSnapshot, place: UNPLACED, time });
+        return Some(SourcePosition { capture: Capture::LooseSnapshot, coordinates: NO_COORDINATES, time });
     }
     let (name, byte) = event.text("position")?.rsplit_once(':')?;
     let (base_name, file) = binlog::file(name)?;
     // The last row of a transaction has `commit` in place of its number.
     let row = event.integer("xoffset").or(event.field("commit").map(|_| i32::MAX.into()))?;
     let capture = binlog::change("", event.integer("server_id").unwrap_or(0), base_name, event.text("gtid"));
-    Some(SourcePosition { capture, place: [file, binlog::byte(byte.parse().ok()?), row], time })
+    Some(SourcePosition { capture, coordinates: [file, binlog::byte(byte.parse().ok()?), row], time })
 }

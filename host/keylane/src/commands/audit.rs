@@ -52,7 +52,7 @@ fn as_json(name: &str, report: &Report) -> serde_json::Value {
         "pipeline": name,
         "records": report.records,
         "keys": report.keys,
-        "sampled": report.sample > 1 || report.cut_keys > 0,
+        "sampled": report.sample > 1 || report.truncated_keys > 0,
         "one_key_in": report.sample,
         "findings": report.findings.iter().map(finding).collect::<Vec<_>>(),
         "mode": report.mode.name(),
@@ -62,7 +62,7 @@ fn as_json(name: &str, report: &Report) -> serde_json::Value {
 
 fn as_text(
     name: &str,
-    Report { records, keys, sample, cut_keys, findings, mode, reason }: &Report,
+    Report { records, keys, sample, truncated_keys, findings, mode, reason }: &Report,
 ) -> String {
     let mut lines = vec![match sample {
         1 => format!("{name}: {records} records of {keys} keys."),
@@ -70,10 +70,10 @@ fn as_text(
             "{name}: {records} records. To bound memory, 1 key in {sample} was sampled; the counts are of those {keys} keys."
         ),
     }];
-    if *cut_keys > 0 {
+    if *truncated_keys > 0 {
         lines.push(format!(
-            "Of {cut_keys} keys, only the first {} records were sampled.",
-            Limits::default().events_of_a_key
+            "Of {truncated_keys} keys, only the first {} records were sampled.",
+            Limits::default().events_per_key
         ));
     }
     for finding @ Finding { cause, count, of, unit, example, evidence } in findings {

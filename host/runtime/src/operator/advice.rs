@@ -1,4 +1,4 @@
-//! Tells an operator what resolves a held record, with a command that can be pasted.
+//! Tells an operator how to resolve a held record, with a command that can be pasted.
 
 use std::path::Path;
 use std::time::Duration;
@@ -9,40 +9,44 @@ use keylane_core::text::one_line;
 use keylane_store::HeldRow;
 use serde_json::json;
 
-/// A longer key would bury the advice.
+/// A longer key is left out of a command, because it would make the advice hard to read.
 const MAX_KEY_BYTES: usize = 200;
 
 pub fn for_row(pipeline: &Path, row: &HeldRow) -> String {
-    let key = row.key.as_ref().map(|key| match key.to_string() {
-        text if text.len() <= MAX_KEY_BYTES && text == one_line(&text) => {
-            format!(" --key {}", shell_word(&text))
-        }
-        _ => " --key KEY".to_owned(),
-    });
-    let key = key.unwrap_or_default();
-    let selection = format!("--reason {}{key}", row.reason.name());
+    let key_flag = row.key.as_ref().map(key_flag).unwrap_or_default();
+    let selection = format!("--reason {}{key_flag}", row.reason.name());
     let retry = command("held retry", pipeline, &selection);
-    // Skipping is for good, so it must not reach the other records that have no key.
-    let only = if row.key.is_some() { selection } else { format!("--row {}", row.row.0) };
-    let skip = command("held skip", pipeline, &only);
+    // A skip is permanent. For a record with no key, `--reason` would also select all other records with no key.
+    let skip_selection = if row.key.is_some() { selection } else { format!("--row {}", row.row.0) };
+    let skip = command("held skip", pipeline, &skip_selection);
     match row.reason {
         _ if row.orphaned && row.request.is_none() => {
-            format!("It is from before a guard reset. To judge it anew: {retry}")
+            format!("It was held before a guard reset. To have keylane check it again: {retry}")
         }
-        Reason::Waiting => "It goes by itself, once what is before it has gone".to_owned(),
+        Reason::Waiting => {
+            "keylane will apply it automatically, after any earlier records of its key".to_owned()
+        }
         _ if row.request.is_some() => {
-            "An operator has asked for it, and a running instance will see to it".to_owned()
+            "An operator has already acted on it. A running instance will process it".to_owned()
         }
         Reason::Early => {
-            format!(
-                "To go on without the missing versions: {}",
-                command("held skip", pipeline, &format!("--gap{key}"))
-            )
+            let skip_gap = command("held skip", pipeline, &format!("--gap{key_flag}"));
+            format!("To continue without the missing versions: {skip_gap}")
         }
-        Reason::Failed | Reason::Invalid => format!("Once the cause is mended: {retry}. To drop it: {skip}"),
+        Reason::Failed | Reason::Invalid => format!("After you fix the cause: {retry}. To skip it: {skip}"),
         Reason::Late | Reason::Conflict => {
-            format!("To apply it out of order: {retry} --force. To drop it: {skip}")
+            format!("To apply it out of order: {retry} --force. To skip it: {skip}")
         }
+    }
+}
+
+/// `--key` with a leading space. A key that is too long or has control characters becomes a placeholder.
+fn key_flag(key: &Key) -> String {
+    let text = key.to_string();
+    if text.len() <= MAX_KEY_BYTES && text == one_line(&text) {
+        format!(" --key {}", shell_word(&text))
+    } else {
+        " --key KEY".to_owned()
     }
 }
 

@@ -1,12 +1,11 @@
-//! Why a key is where it is, in plain sentences.
+//! Explains in plain sentences what a key has applied, and what is held for it.
 
 use std::path::Path;
 
 use jiff::Timestamp;
 use keylane_core::contract::Mode;
-use keylane_core::guard::AppliedVersion;
 use keylane_core::guard::held::State;
-use keylane_core::record::Operation;
+use keylane_core::guard::{AppliedChange, AppliedVersion};
 use keylane_core::record::version::Part;
 use keylane_core::text::{clip, quote};
 use keylane_core::{Failure, Key};
@@ -15,12 +14,16 @@ use serde_json::{Value, json};
 
 use crate::operator::advice;
 
-/// So many of a key's held records of each reason are described, and the rest counted.
+/// How many of a key's held records are described for each reason. The others are only counted.
 const MAX_DESCRIBED: usize = 5;
+const MAX_ERROR_BYTES: usize = 500;
+
+const RECREATED_ROW: &str = "If the row is created again with a lower version, it stays deleted. To prevent that, use a \
+    version that keeps rising across a delete: put a timestamp first in it.";
 
 pub struct Explanation {
     pub sentences: Vec<String>,
-    /// With the sentences, and the facts behind them.
+    /// The sentences, and the facts that they are based on.
     pub json: Value,
 }
 
@@ -31,73 +34,52 @@ pub async fn explain(
     key: &Key,
 ) -> Result<Explanation, Failure> {
     let KeyState { row, held: states } = connection.held_rows().key_state(pipeline, key).await?;
-    let (applied, mode) = (row.and_then(|row| row.applied), pipeline.mode()?);
-    let (filter, mut described, mut open) =
-        (HeldFilter { key: Some(key.clone()), ..HeldFilter::default() }, Vec::<HeldRow>::new(), 0);
-    let mut last = None;
-    while let page @ [.., end] =
-        &connection.held_rows().list(&pipeline.name, &filter, last.as_ref()).await?[..]
-    {
-        let is_new_reason = last.is_none_or(|last: HeldRow| last.reason != end.reason);
-        described.extend(page.iter().take(if is_new_reason { MAX_DESCRIBED } else { 0 }).cloned());
-        (open, last) = (open + page.len(), Some(end.clone()));
-    }
+    let applied = row.and_then(|row| row.applied);
+    let mode = pipeline.mode()?;
+    let (described, open) = open_rows(connection, pipeline, key).await?;
+    let is_deleted = applied.as_ref().is_some_and(AppliedVersion::is_delete);
+    let is_claimed = states.contains_key(&State::Claimed);
+    let selectors = &pipeline.contract.key;
 
-    let shown = quote(&key.to_string());
+    let quoted_key = quote(&key.to_string());
     let mut sentences = match &applied {
-        Some(mark) => vec![status(&shown, mark), outlook(mode, mark)],
-        None => vec![format!("Nothing has been applied for key {shown}.")],
+        Some(applied) => vec![describe_applied(&quoted_key, applied), describe_next(mode, applied)],
+        None => vec![format!("Nothing has been applied for key {quoted_key}.")],
     };
-    if applied.is_none() && pipeline.contract.key.iter().any(|selector| selector == "source.key") {
+    if applied.is_none() && selectors.iter().any(|selector| selector == "source.key") {
         sentences.push("A `source.key` starts with its table, as in shop.orders:7.".into());
     }
-    if applied.as_ref().is_some_and(|mark| mark.operation() == Operation::Delete) && mode != Mode::Sequence {
+    if is_deleted && mode != Mode::Sequence {
+        sentences.push(RECREATED_ROW.into());
+    }
+    sentences.extend(described.iter().map(|row| describe_held(file, row)));
+    if open > described.len() {
+        sentences.push(format!("The key has {} more held records.", open - described.len()));
+    }
+    if is_claimed {
         sentences.push(
-            "So a row that is created anew at a lower version stays deleted. The cure is a version that keeps rising \
-             across a delete: put a timestamp first in it."
-                .into(),
+            "A call for this key is in progress or is being retried. The key's later records wait for that call.".into(),
         );
     }
-    for row in &described {
-        let (place, age) = (&row.address, advice::age(row.age));
+    if let Some(skipped) = states.get(&State::Skipped) {
         sentences.push(format!(
-            "The record at {}/{} offset {} has been held as `{}` for {age}: {}. {}",
-            place.topic,
-            place.partition,
-            place.offset.0,
-            row.reason.name(),
-            clip(&row.error, 500),
-            advice::for_row(file, row)
+            "An operator has skipped {skipped} of the key's records. They will never be applied."
         ));
     }
-    sentences.extend(
-        (open > described.len()).then(|| format!("{} more of its records are held.", open - described.len())),
-    );
-    let (claimed, skipped) =
-        (states.contains_key(&State::Claimed), states.get(&State::Skipped).copied().unwrap_or(0));
-    sentences.extend(
-        claimed.then(|| {
-            "A call for it is under way or being retried, and its later records wait for that.".into()
-        }),
-    );
-    sentences.extend(
-        (skipped > 0).then(|| {
-            format!("An operator has skipped {skipped} of its records, which will never be applied.")
-        }),
-    );
-    if open == 0 && !claimed {
+    if open == 0 && !is_claimed {
         sentences.push(format!(
-            "None of its records is held. An update that you miss has yet to be read (look at the lag), is filtered out, has \
-             another key (keys are [{}], compared as bytes), or is held as `invalid` with no key.",
-            pipeline.contract.key.join(", ")
+            "No record of this key is held. If you expected a newer version, keylane may not have read it from Kafka yet: \
+             check the lag. It may also be filtered out, be held as `invalid` with no key, or have a different key. \
+             Keys are [{}], compared as bytes.",
+            selectors.join(", ")
         ));
     }
     let json = json!({
         "pipeline": pipeline.name,
         "key": key.to_string(),
         "mode": mode.name(),
-        "version": applied.as_ref().map(|mark| mark.version.parts()),
-        "deleted": applied.as_ref().is_some_and(|mark| mark.operation() == Operation::Delete),
+        "version": applied.as_ref().map(|applied| applied.version.parts()),
+        "deleted": is_deleted,
         "seeded": applied.as_ref().is_some_and(AppliedVersion::is_seed),
         "held": open,
         "records": described.iter().map(|row| advice::as_json(file, row)).collect::<Vec<_>>(),
@@ -106,44 +88,78 @@ pub async fn explain(
     Ok(Explanation { sentences, json })
 }
 
-fn status(key: &str, mark: &AppliedVersion) -> String {
-    let time = mark.timestamp.and_then(|millis| Timestamp::from_millisecond(millis).ok());
-    let from = format!(
-        "by the record at offset {}{}",
-        mark.offset.0,
-        time.map(|time| format!(", of {time}")).unwrap_or_default()
-    );
-    match (mark.operation(), &mark.version) {
-        (_, version) if mark.is_seed() => {
+/// The key's first open rows of each reason, and the number of all its open rows.
+async fn open_rows(
+    connection: &mut Connection,
+    pipeline: &Registration,
+    key: &Key,
+) -> Result<(Vec<HeldRow>, usize), Failure> {
+    let filter = HeldFilter { key: Some(key.clone()), ..HeldFilter::default() };
+    let mut described = Vec::new();
+    let mut count = 0;
+    let mut last: Option<HeldRow> = None;
+    // All rows of a page have the same reason.
+    while let page @ [.., end] =
+        &connection.held_rows().list(&pipeline.name, &filter, last.as_ref()).await?[..]
+    {
+        if last.is_none_or(|last| last.reason != end.reason) {
+            described.extend(page.iter().take(MAX_DESCRIBED).cloned());
+        }
+        count += page.len();
+        last = Some(end.clone());
+    }
+    Ok((described, count))
+}
+
+fn describe_held(file: &Path, row: &HeldRow) -> String {
+    format!(
+        "The record at {}/{} offset {} has been held as `{}` for {}: {}. {}",
+        row.address.topic,
+        row.address.partition,
+        row.address.offset.0,
+        row.reason.name(),
+        advice::age(row.age),
+        clip(&row.error, MAX_ERROR_BYTES),
+        advice::for_row(file, row)
+    )
+}
+
+fn describe_applied(key: &str, applied: &AppliedVersion) -> String {
+    let time = applied.timestamp.and_then(|millis| Timestamp::from_millisecond(millis).ok());
+    let time = time.map(|time| format!(" (timestamp {time})")).unwrap_or_default();
+    let record = format!("the record at offset {}{time}", applied.offset.0);
+    let version = &applied.version;
+    match applied.change {
+        AppliedChange::Seed => {
             format!("Key {key} was seeded at version {version}, and nothing has been applied since.")
         }
-        (Operation::Upsert, version) => format!("Key {key} is at version {version}, {from}."),
-        (Operation::Delete, version) if version.0.is_empty() => {
-            format!("Key {key} was deleted before it had a version, {from}.")
+        AppliedChange::Upsert(_) => format!("Key {key} is at version {version}, set by {record}."),
+        AppliedChange::Delete { .. } if version.0.is_empty() => {
+            format!("Key {key} was deleted before it had a version, by {record}.")
         }
-        (Operation::Delete, version) => format!("Key {key} was deleted at version {version}, {from}."),
+        AppliedChange::Delete { .. } => format!("Key {key} was deleted at version {version}, by {record}."),
     }
 }
 
-fn outlook(mode: Mode, mark: &AppliedVersion) -> String {
-    let again = match (mark.operation(), mode) {
-        _ if mark.is_seed() => {
-            return "A record at that version or below is skipped as stale, and only higher ones are applied."
-                .into();
-        }
-        (Operation::Delete, Mode::Latest) => "an update at that version is stale too",
-        _ => "that version again is a duplicate or, with other content, is held as a conflict",
-    };
-    match (mode, &mark.version.0[..]) {
-        (Mode::Sequence, [Part::Integer(number)]) => {
-            format!(
-                "Version {} is next: a higher one is held as early until then, a lower one is a duplicate, and {again}.",
-                number + 1
-            )
-        }
-        (Mode::Every, _) => format!(
-            "A higher version will be applied. A lower one is held as late unless it is a repeat, and {again}."
-        ),
-        _ => format!("A higher version will be applied. A lower one is skipped as stale, and {again}."),
+/// What keylane will do with the key's next record.
+fn describe_next(mode: Mode, applied: &AppliedVersion) -> String {
+    if applied.is_seed() {
+        return "A record with that version or a lower one is skipped as stale. Only higher versions are applied.".into();
     }
+    let other_versions = match (mode, &applied.version.0[..]) {
+        (Mode::Sequence, [Part::Integer(number)]) => format!(
+            "Version {} is next. A higher version is held as early until then. A version below {number} is a duplicate.",
+            number + 1
+        ),
+        (Mode::Every, _) => {
+            "A higher version will be applied. A lower version is held as late, unless it is a repeat.".into()
+        }
+        _ => "A higher version will be applied. A lower version is skipped as stale.".into(),
+    };
+    let same_version = if applied.is_delete() && mode == Mode::Latest {
+        "An update with the same version is also stale."
+    } else {
+        "The same version is a duplicate, or is held as a conflict if its content differs."
+    };
+    format!("{other_versions} {same_version}")
 }

@@ -1,4 +1,4 @@
-//! Claims: what holds for external calls alone.
+//! Claims, which only external calls have.
 
 use super::world::{LEASE, World};
 use crate::contract::{Effect, Mode};
@@ -31,12 +31,13 @@ fn another_instance_sends_what_a_dead_one_had_released() {
 }
 
 #[test]
-fn an_answer_under_a_lost_claim_counts_for_nothing() {
+fn an_answer_under_a_lost_claim_is_ignored() {
     let mut world = world(Mode::Every);
     world.send(0, "a1!").batch(0, ALL);
     world.call(0, false);
-    (world.mended, world.store.now) = (true, LEASE.as_millis() as i64);
-    world.sweep(1, false);
+    world.is_fixed = true;
+    world.wait(LEASE);
+    world.poll(1, false);
     world.batch(1, ALL);
     world.batch(0, ALL);
     assert_eq!(world.held(), "");
@@ -48,7 +49,7 @@ fn a_call_that_timed_out_is_repeated_before_a_newer_version() {
     let mut world = world(Mode::Latest);
     world.send(0, "a1").batch(0, ALL);
     world.call(0, true);
-    world.send(0, "a2").send(1, "a3").settle().expect("a1 a1 a3", "");
+    world.send(0, "a2").send(1, "a3").drain().expect("a1 a1 a3", "");
 }
 
 #[test]
@@ -75,10 +76,10 @@ fn a_rejection_of_a_whole_batch_is_no_answer_for_any_one_record() {
 }
 
 #[test]
-fn an_instance_that_loses_a_queue_to_another_lets_go_of_all_its_rows_at_once() {
+fn an_instance_that_loses_a_queue_to_another_drops_all_its_rows_at_once() {
     let mut world = World::new(Mode::Sequence, Effect::External);
     world.send(0, "a2 a3 a4 a5 a6 a7 a8 a9").work().send(0, "a1").batch(0, usize::MAX);
-    world.sweep(1, true);
+    world.poll(1, true);
     assert_eq!(world.instances[1].backlog.swept().len(), 9);
     world.batch(1, usize::MAX);
     assert_eq!(world.instances[1].backlog.bytes(), 0);

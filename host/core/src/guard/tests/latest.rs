@@ -20,7 +20,7 @@ fn rules(on_conflict: OnConflict) -> Rules {
     Rules::new(&contract(&["key"], &["offset"]), on_conflict, Owner(1), Duration::ZERO)
 }
 
-/// One key's partition, offset, timestamp and value. A value with `bad` in it is rejected.
+/// A message of the only key: partition, offset, timestamp and value. A value that contains `bad` is rejected.
 type Event = (i32, i64, i64, Option<String>);
 
 type Fields = BTreeMap<String, String>;
@@ -85,7 +85,7 @@ impl World {
         self.store.open().map(|row| row.address.offset.0).collect()
     }
 
-    /// All that lasts, but for the numbers of held rows.
+    /// Everything that is saved, except the IDs of held rows.
     fn state(self) -> (Option<GuardRow>, BTreeMap<RecordAddress, HeldColumns>, Option<Fields>) {
         let held = self.store.held.into_values().map(|row| (row.address, row.columns)).collect();
         (self.store.rows.into_values().next(), held, self.target)
@@ -93,7 +93,7 @@ impl World {
 }
 
 #[test]
-fn the_newest_is_applied_and_the_rest_are_named() {
+fn the_newest_is_applied_and_each_other_record_has_its_outcome() {
     let mut world = World::default();
     assert_eq!(
         world.run("value.v", &[v(0, 1), v(1, 3), v(2, 2), v(3, 3)]),
@@ -138,7 +138,7 @@ fn a_deleted_row_stays_deleted() {
 }
 
 #[test]
-fn a_tombstone_buries_the_failed_versions_before_it() {
+fn a_tombstone_releases_the_failed_versions_before_it() {
     let mut world = World::default();
     assert_eq!(
         world.run("value.v", &[v(0, 5), at(1, r#"{"v":6,"bad":1}"#)]),
@@ -226,7 +226,8 @@ proptest! {
 
     #[test]
     fn results_do_not_depend_on_batching((version, events) in stream(), size in 2..20_usize) {
-        let (mut single, mut batched) = (World::default(), World::default());
+        let mut single = World::default();
+        let mut batched = World::default();
         run_in_batches(&mut single, version, &events, 1);
         run_in_batches(&mut batched, version, &events, size);
         prop_assert_eq!(single.state(), batched.state());
@@ -244,9 +245,11 @@ proptest! {
     #[test]
     fn effects_rise_strictly_whatever_is_redelivered(events in events(1, true), reads in prop::collection::vec((0..20_usize, 1..8_usize), 0..12)) {
         // Each read starts at or before the furthest point reached, as a new owner or a zombie does.
-        let (mut world, mut reached) = (World::default(), 0);
+        let mut world = World::default();
+        let mut reached = 0;
         for (from, count) in reads {
-            let (from, to) = (from.min(reached), (from.min(reached) + count).min(events.len()));
+            let from = from.min(reached);
+            let to = (from + count).min(events.len());
             world.run("value.v", &events[from..to]);
             reached = reached.max(to);
         }

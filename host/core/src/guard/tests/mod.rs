@@ -1,7 +1,9 @@
-//! The guard against a store and a target that live in memory.
+//! Tests of the guard, with an in-memory store and target.
 
 mod calls;
+mod every;
 mod latest;
+mod orders;
 mod queues;
 mod sources;
 

@@ -1,4 +1,4 @@
-//! `sequence`, `every`, and what an operator does to held records. Each holds for both effects.
+//! `sequence`, `every`, and what an operator does to held records. Most tests run with both effects.
 
 use std::time::Duration;
 
@@ -50,23 +50,23 @@ fn a_failed_record_stops_its_own_key_until_it_is_retried() {
             .expect("a1 b1", "a2!:failed a3:waiting")
             .expect_idempotent();
         world.store.order(Failed, Order::Ask(Request::Retry));
-        world.expect("a1 b1", "a2!:failed a3:waiting").mended = true;
+        world.expect("a1 b1", "a2!:failed a3:waiting").is_fixed = true;
         world.store.order(Failed, Order::Ask(Request::Retry));
         world.expect("a1 b1 a2! a3", "").expect_idempotent();
     }
 }
 
 #[test]
-fn a_skipped_record_takes_its_turn_and_is_never_applied() {
+fn a_skipped_record_advances_its_key_and_is_never_applied() {
     for mut world in worlds(Mode::Sequence).into_iter().chain(worlds(Mode::Every)) {
-        world.send(0, "a1 a2! a2! a3").work().mended = true;
+        world.send(0, "a1 a2! a2! a3").work().is_fixed = true;
         world.store.order(Failed, Order::Skip);
         world.expect("a1 a3", "").expect_idempotent().send(1, "a2!").expect("a1 a3", "");
     }
 }
 
 #[test]
-fn a_corrected_copy_takes_the_place_of_a_skipped_record() {
+fn a_corrected_copy_replaces_a_skipped_record() {
     for mut world in worlds(Mode::Sequence) {
         world.send(0, "a1! a1! a2").work().send(0, "a1").expect("", "a1!:failed a1:waiting a2:waiting");
         world.store.order(Failed, Order::Skip);
@@ -88,7 +88,7 @@ fn rows_say_what_their_key_now_waits_for() {
 fn a_skipped_gap_drops_the_missing_version_and_stays_skipped() {
     for mut world in worlds(Mode::Sequence) {
         world.send(0, "a1 a3! a4 a6").work().store.order(Early, Order::Ask(Request::Gap));
-        world.expect("a1", "a3!:failed a4:waiting a6:waiting").mended = true;
+        world.expect("a1", "a3!:failed a4:waiting a6:waiting").is_fixed = true;
         world.store.order(Failed, Order::Ask(Request::Retry));
         world
             .send(1, "a8")
@@ -127,7 +127,7 @@ fn every_tells_a_repeat_from_a_late_event_until_its_receipt_is_pruned() {
 #[test]
 fn a_copy_of_a_waiting_record_that_turns_out_late_is_not_held_in_a_replay() {
     for mut world in worlds(Mode::Every) {
-        world.send(0, "a3! a1 a1").work().mended = true;
+        world.send(0, "a3! a1 a1").work().is_fixed = true;
         world.store.order(Failed, Order::Ask(Request::Retry));
         world.expect("a3!", "a1:late").expect_idempotent();
     }
@@ -136,9 +136,9 @@ fn a_copy_of_a_waiting_record_that_turns_out_late_is_not_held_in_a_replay() {
 #[test]
 fn with_an_id_a_receipt_decides_whatever_the_version() {
     for effect in EFFECTS {
-        let (mode, id) = (Mode::Every, Some("value.e".into()));
+        let id = Some("value.e".into());
         let mut world = World::with(
-            Declaration { mode, effect, id, ..Declaration::new(&["value.k"], &["offset"]) },
+            Declaration { mode: Mode::Every, effect, id, ..Declaration::new(&["value.k"], &["offset"]) },
             usize::MAX,
         );
         world.send(0, "ax ay ax a! az az").expect("ax ay", "a!:failed az:waiting").store.prune();
@@ -150,9 +150,9 @@ fn with_an_id_a_receipt_decides_whatever_the_version() {
 #[test]
 fn with_an_id_a_copy_of_a_late_record_is_not_applied_under_its_newer_offset() {
     for effect in EFFECTS {
-        let (mode, id) = (Mode::Every, Some("value.e".into()));
+        let id = Some("value.e".into());
         let mut world = World::with(
-            Declaration { mode, effect, id, ..Declaration::new(&["value.k"], &["offset"]) },
+            Declaration { mode: Mode::Every, effect, id, ..Declaration::new(&["value.k"], &["offset"]) },
             usize::MAX,
         );
         world.send(0, "b").work().send(0, "ax").work().send(1, "ay").expect("b ax", "ay:late");
@@ -180,7 +180,7 @@ fn a_forced_record_has_a_token_of_its_own_and_leaves_the_guard_row_alone() {
 #[test]
 fn a_key_that_retries_for_long_moves_to_the_store_and_comes_back_by_itself() {
     for mut world in [Mode::Latest, Mode::Every, Mode::Sequence].into_iter().flat_map(worlds) {
-        world.down.insert('a');
+        world.unavailable.insert('a');
         world.send(0, "a1").work().send(0, "a2");
         for version in 1..=8 {
             assert_eq!(world.committable(0) == 0, version <= 6);
@@ -188,16 +188,16 @@ fn a_key_that_retries_for_long_moves_to_the_store_and_comes_back_by_itself() {
             world.work();
         }
         assert!(world.held().contains("a2:waiting") && world.committable(0) == 10);
-        world.down.clear();
-        world.settle();
+        world.unavailable.clear();
+        world.drain();
         assert!(world.effects().ends_with("a2") && world.store.held.is_empty(), "{}", world.effects());
     }
 }
 
 #[test]
-fn a_target_that_is_down_for_all_moves_nothing_to_the_store() {
+fn a_target_that_is_unavailable_for_all_keys_moves_nothing_to_the_store() {
     for mut world in worlds(Mode::Every) {
-        world.down.extend(['a', 'b']);
+        world.unavailable.extend(['a', 'b']);
         world.send(0, "a1 b1 a2");
         for _ in 0..20 {
             world.expect("", "").wait(Duration::from_secs(5));
@@ -212,11 +212,11 @@ fn a_failing_key_that_fills_the_buffer_makes_room_at_once() {
         let declared =
             Declaration { mode: Mode::Every, effect, ..Declaration::new(&["value.k"], &["value.v"]) };
         let mut world = World::with(declared, 6_000);
-        world.down.insert('a');
+        world.unavailable.insert('a');
         world.send(0, "a1").expect("", "").send(0, "a2 a3").expect("", "a1:waiting a2:waiting a3:waiting");
         assert_eq!(world.instances[0].backlog.bytes(), 0);
         world.store.order(Waiting, Order::Skip);
-        world.down.clear();
+        world.unavailable.clear();
         world.send(0, "a4").expect("a4", "");
     }
 }
@@ -233,23 +233,23 @@ fn copies_of_a_conflict_are_held_and_forced_once() {
 #[test]
 fn rows_far_behind_a_failed_one_are_no_longer_early_once_their_gap_has_filled() {
     for mut world in worlds(Mode::Sequence) {
-        world.send(0, "a7").work().down.insert('a');
+        world.send(0, "a7").work().unavailable.insert('a');
         world.send(1, "a1 a2! a3 a4 a5 a6").work().send(1, "b1");
         for _ in 0..8 {
-            world.settle().send(1, "b1");
+            world.drain().send(1, "b1");
         }
-        world.down.clear();
-        world.settle();
+        world.unavailable.clear();
+        world.drain();
         assert_eq!(world.held(), "a2!:failed a3:waiting a4:waiting a5:waiting a6:waiting a7:waiting");
     }
 }
 
 #[test]
-fn a_retry_skips_again_the_gap_that_its_record_was_let_past() {
+fn a_retry_does_not_wait_again_at_a_gap_that_was_skipped() {
     for mut world in worlds(Mode::Sequence) {
         world.send(0, "a4!").work().store.order(Early, Order::Ask(Request::Gap));
         world.expect("", "a4!:failed").send(1, "a2").expect("", "a2:early a4!:failed");
-        world.mended = true;
+        world.is_fixed = true;
         world.store.order(Failed, Order::Ask(Request::Retry));
         world.expect("a2 a4!", "").expect_idempotent();
     }

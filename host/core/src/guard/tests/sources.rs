@@ -1,4 +1,4 @@
-//! Random histories of one row, as each kind of source log gives them and a restarting connector sends them.
+//! Random histories of one row, for each kind of source log, including the repeats that a restarted connector sends.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -34,7 +34,7 @@ struct Step {
     position: SourcePosition,
 }
 
-/// Each draw is what to add to the state, whether a transaction starts, and a number for the position.
+/// Each draw has the amount to add to the state, whether a transaction starts, and a number for the position.
 fn history(kind: LogKind, draws: &[(u8, bool, i64)]) -> Vec<Step> {
     let log = LogId(1);
     let mut state = 0;
@@ -47,7 +47,7 @@ fn history(kind: LogKind, draws: &[(u8, bool, i64)]) -> Vec<Step> {
             first_lsn = number * 100;
         }
         let change = Capture::Change { log, transaction: 0 };
-        let (capture, place) = match kind {
+        let (capture, coordinates) = match kind {
             LogKind::Binlog => (change, [1, index, number]),
             LogKind::Compressed => (change, [1, transaction, number]),
             LogKind::NoBytes => (change, [1, -1 - number, 0]),
@@ -62,7 +62,7 @@ fn history(kind: LogKind, draws: &[(u8, bool, i64)]) -> Vec<Step> {
         steps.push(Step {
             before,
             after: state,
-            position: SourcePosition { capture, place, time: transaction / 2 },
+            position: SourcePosition { capture, coordinates, time: transaction / 2 },
         });
     }
     steps
@@ -97,7 +97,8 @@ fn record(contract: &Contract, kind: LogKind, step: Step, offset: i64) -> Record
     )
 }
 
-/// Judges each of `deliveries`, an index of `steps` at an offset. Returns the indexes that were applied, and how many were held.
+/// Judges each delivery, which is an offset and an index into `steps`. Returns the indexes that were applied, and
+/// the number of records held.
 fn run(kind: LogKind, steps: &[Step], deliveries: impl Iterator<Item = (i64, usize)>) -> (Vec<usize>, usize) {
     let contract = contract(&["key"], &["source.position"]);
     let rules = Rules::new(&contract, OnConflict::Hold, Owner(1), Duration::ZERO);

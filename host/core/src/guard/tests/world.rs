@@ -1,7 +1,7 @@
 //! Two instances that share a store and a target, driven step by step as a worker drives them.
 //!
-//! An event is written `a2`: the key `a` at version 2. Anything after that is part of its content.
-//! With `!` in it the target rejects it, until it is `mended`.
+//! The event `a2` is key `a` at version 2. Any further characters are part of its content. The target
+//! rejects an event that contains `!`, until `is_fixed` is set.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::failure::EntryFailure;
 use crate::fixtures::{identify, message};
 use crate::guard::held::Owner;
 use crate::guard::memory::{Row, Store};
-use crate::guard::{Admitted, AssignmentId, Claim, Epoch, OnConflict, Rules, judge};
+use crate::guard::{Admitted, AssignmentId, Claim, Epoch, OnConflict, Rules, Verdicts, judge};
 use crate::{Backlog, Cause, Contract, Failure, Offset, OutcomeCounts};
 
 pub const LEASE: Duration = Duration::from_secs(40);
@@ -28,14 +28,14 @@ pub struct World {
     contract: Contract,
     policy: Policy,
     pub store: Store,
-    /// Each reads the partition of its own number.
+    /// Each instance reads the partition that has its index.
     pub instances: Vec<Instance>,
     pub partitions: [Vec<String>; 2],
-    /// What the target has taken, each with its token.
+    /// The events that the target has accepted, each with its token.
     pub effects: Vec<(String, String)>,
-    pub mended: bool,
-    /// The keys for which the target is down.
-    pub down: HashSet<char>,
+    pub is_fixed: bool,
+    /// The keys for which the target is unavailable.
+    pub unavailable: HashSet<char>,
     owners: i64,
 }
 
@@ -46,12 +46,19 @@ impl World {
 
     pub fn with(declared: Declaration, buffer: usize) -> Self {
         let is_external = declared.effect == Effect::External;
-        let (calls, overtake) = (is_external.then_some(4), is_external && declared.mode == Mode::Latest);
-        let (contract, policy) =
-            (Contract::new(declared).unwrap(), Policy { buffer, calls, overtake, ..Policy::default() });
-        let (store, instances, partitions, effects, down) = Default::default();
-        let mut world =
-            Self { contract, policy, store, instances, partitions, effects, mended: false, down, owners: 0 };
+        let calls = is_external.then_some(4);
+        let overtake = is_external && declared.mode == Mode::Latest;
+        let mut world = Self {
+            contract: Contract::new(declared).unwrap(),
+            policy: Policy { buffer, calls, overtake, ..Policy::default() },
+            store: Store::default(),
+            instances: Vec::new(),
+            partitions: Default::default(),
+            effects: Vec::new(),
+            is_fixed: false,
+            unavailable: HashSet::new(),
+            owners: 0,
+        };
         world.instances = vec![world.start(), world.start()];
         world
     }
@@ -110,10 +117,10 @@ impl World {
         (offset..self.partitions[at].len()).for_each(|offset| self.read(at, offset));
     }
 
-    pub fn sweep(&mut self, at: usize, eagerly: bool) {
-        for swept in self.store.due_rows(eagerly) {
-            let (row, record) =
-                (swept.row, swept.into_record(|message| vec![identify(&self.contract, message)]));
+    pub fn poll(&mut self, at: usize, with_queued: bool) {
+        for due in self.store.due_rows(with_queued) {
+            let row = due.row;
+            let record = due.into_record(|message| vec![identify(&self.contract, message)]);
             self.instances[at].backlog.push_swept(row, record);
         }
     }
@@ -122,10 +129,10 @@ impl World {
         let value: serde_json::Value =
             serde_json::from_slice(admitted.record().message.value.as_ref().unwrap()).unwrap();
         match value["e"].as_str().unwrap() {
-            event if event.contains(|key| self.down.contains(&key)) => {
+            event if event.contains(|key| self.unavailable.contains(&key)) => {
                 Err(Failure::new(Cause::PluginAskedToRetry { after: None }, "down"))
             }
-            event if event.contains('!') && !self.mended => {
+            event if event.contains('!') && !self.is_fixed => {
                 Err(Failure::new(Cause::PluginRejectedRecord, "bad"))
             }
             event => Ok((event.to_owned(), admitted.token(Epoch([0; 16])))),
@@ -141,18 +148,18 @@ impl World {
         while let Some(entries) = batch.next_transaction() {
             let verdicts =
                 judge(entries, self.store.snapshot(entries, self.contract.mode), &self.instances[at].rules);
-            let blame = |admitted| {
+            let apply = |admitted| {
                 self.target(admitted)
                     .map_err(|failure| EntryFailure { entry: Some(admitted.entry()), failure })
             };
-            match verdicts.admitted.iter().map(blame).collect::<Result<Vec<_>, _>>() {
+            match verdicts.admitted.iter().map(apply).collect::<Result<Vec<_>, _>>() {
                 Ok(effects) => {
-                    let (writes, dispositions) = (verdicts.writes, verdicts.dispositions);
+                    let Verdicts { writes, dispositions, .. } = verdicts;
                     self.effects.extend(effects);
                     self.store.write(writes);
                     self.instances[at].backlog.finish(&mut batch, dispositions);
                 }
-                Err(blame) => drop(batch.failed(vec![blame], 5)),
+                Err(failure) => drop(batch.failed(vec![failure], 5)),
             }
         }
         let claims = self.instances[at].backlog.give_back(batch, now);
@@ -160,7 +167,7 @@ impl World {
         true
     }
 
-    /// Makes an instance's calls. With `timing_out` they take effect, but it doesn't learn that.
+    /// Makes an instance's calls. With `timing_out` the calls take effect, but the instance gets no answer.
     pub fn call(&mut self, at: usize, timing_out: bool) {
         for claim in std::mem::take(&mut self.instances[at].claims) {
             let taken = self.target(&claim.admitted(0)).map(|effect| self.effects.push(effect));
@@ -180,18 +187,18 @@ impl World {
             let mut busy = false;
             for at in 0..self.instances.len() {
                 self.call(at, false);
-                self.sweep(at, false);
+                self.poll(at, false);
                 busy |= self.batch(at, usize::MAX);
             }
             if !busy {
                 return self;
             }
         }
-        panic!("the instances never come to rest: {:#?}", self.store.held);
+        panic!("the instances never become idle: {:#?}", self.store.held);
     }
 
-    /// Works until every rest and lease is over.
-    pub fn settle(&mut self) -> &mut Self {
+    /// Works until every retry delay and lease has ended.
+    pub fn drain(&mut self) -> &mut Self {
         for _ in 0..4 {
             self.work().wait(LEASE);
         }
