@@ -8,7 +8,7 @@ mod stream;
 
 use std::time::{Duration, Instant};
 
-use keylane_harness::{Event, Operated, Process, Topic, until};
+use keylane_harness::{AdminInstance, Event, Process, Topic, until};
 
 use crate::brokers::Brokers;
 use crate::stream::{Protocol, Sink, Stream};
@@ -60,7 +60,7 @@ fn nothing_is_lost_or_stuck_through_failovers_and_recreated_topics() {
 struct Replicated {
     stream: Stream,
     sinks: [Sink; 3],
-    instances: Vec<Operated>,
+    instances: Vec<AdminInstance>,
 }
 
 impl Replicated {
@@ -76,7 +76,7 @@ impl Replicated {
 
     fn start(&mut self) {
         let twice = self.sinks.iter().chain(&self.sinks);
-        self.instances = twice.map(|sink| Operated::start(&sink.pipeline)).collect();
+        self.instances = twice.map(|sink| AdminInstance::start(&sink.pipeline)).collect();
     }
 
     fn await_all(&self) {
@@ -132,7 +132,7 @@ impl Replicated {
 struct Unreplicated {
     stream: Stream,
     sinks: [Sink; 3],
-    instances: Vec<Operated>,
+    instances: Vec<AdminInstance>,
 }
 
 impl Unreplicated {
@@ -144,7 +144,7 @@ impl Unreplicated {
     }
 
     fn start(&mut self) {
-        self.instances = self.sinks.iter().map(|sink| Operated::start(&sink.pipeline)).collect();
+        self.instances = self.sinks.iter().map(|sink| AdminInstance::start(&sink.pipeline)).collect();
     }
 
     fn reads_the_partition_that_has_a_leader(&mut self) {
@@ -160,7 +160,7 @@ impl Unreplicated {
 
     fn reads_the_rest(&self) {
         self.sinks.iter().for_each(|sink| sink.await_all(&self.stream));
-        self.instances.iter().for_each(Operated::await_ready);
+        self.instances.iter().for_each(AdminInstance::await_ready);
     }
 
     fn continues_after_sigkill(mut self) {
@@ -168,7 +168,7 @@ impl Unreplicated {
         self.sinks.iter().for_each(|sink| sink.await_all(&self.stream));
         // Only with `group.protocol: consumer` is a new member refused while the group still has its
         // predecessor.
-        let mut successor = Operated::start(&self.sinks[2].pipeline);
+        let mut successor = AdminInstance::start(&self.sinks[2].pipeline);
         successor.await_waiting("the group still has a member with this `group.instance.id`");
         self.instances.clear();
         let _others = [&self.sinks[0], &self.sinks[1]].map(|sink| sink.pipeline.start());

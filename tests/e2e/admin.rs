@@ -1,10 +1,13 @@
-//! `--admin`: metrics, health, Kafka Connect's routes, the page, and who may ask. Also logs and completions.
+//! `--admin`: metrics, health, Kafka Connect's routes, the page, and access control. Also logs and
+//! completions.
 
 use std::io::Read;
 use std::net::TcpStream;
 use std::process::Command;
 
-use keylane_harness::{Browser, Endpoint, Event, Operated, Process, Reply, Server, Topic, request, until};
+use keylane_harness::{
+    AdminInstance, Browser, Endpoint, Event, Process, Reply, Server, Topic, request, until,
+};
 use serde_json::{Value, json};
 
 use crate::{BINARY, COLUMNS, appending, calling, record, records, repository, table};
@@ -17,9 +20,10 @@ fn promtool(words: &str, stdin: &str) {
 
 #[test]
 fn metrics_show_held_orders_while_lag_is_zero_and_promtool_accepts_them_and_the_alerts() {
-    let (topic, (_database, pipeline)) = (Topic::new(1), appending(Server::usual(), "sequence"));
+    let topic = Topic::new(1);
+    let (_database, pipeline) = appending(Server::usual(), "sequence");
     topic.send(records("a1 a1 a3 b1!").into_iter().map(Event::new));
-    let served = Operated::start(&pipeline.reading(&topic));
+    let served = AdminInstance::start(&pipeline.reading(&topic));
     topic.await_committed();
     until("the gauges are current", || {
         served.metric("held_records", "") == Some(2.0) && served.metric("lag_records", "") == Some(0.0)
@@ -58,8 +62,9 @@ fn metrics_show_held_orders_while_lag_is_zero_and_promtool_accepts_them_and_the_
 
 #[test]
 fn a_pipeline_is_paused_resumed_and_restarted_as_a_connector_is() {
-    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), COLUMNS));
-    let served = Operated::start(&pipeline.reading(&topic));
+    let topic = Topic::new(1);
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let served = AdminInstance::start(&pipeline.reading(&topic));
     served.await_state("RUNNING");
     assert_eq!(served.ask("GET /connectors").json(), json!([database.name]));
     assert_eq!(served.ask("GET /connectors?expand=status").json()[&database.name]["status"]["type"], "sink");
@@ -83,13 +88,14 @@ fn a_pipeline_is_paused_resumed_and_restarted_as_a_connector_is() {
 }
 
 #[test]
-fn a_failed_pipeline_says_why_shows_no_secret_and_can_be_restarted() {
+fn a_failed_pipeline_shows_its_error_shows_no_secret_and_can_be_restarted() {
     let endpoint = Endpoint::new(|call| Reply::status(if call.repeats == 0 { 401 } else { 200 }));
-    let (topic, (_database, pipeline)) = (Topic::new(1), calling(Server::usual(), &endpoint));
+    let topic = Topic::new(1);
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
     let pipeline = (pipeline.reading(&topic).config("url", format!("{}?hunter2", endpoint.url)))
         .config("headers", json!({ "Authorization": "hunter2" }))
         .set("source/kafka/sasl.password", "hunter2");
-    let served = Operated::start(&pipeline);
+    let served = AdminInstance::start(&pipeline);
     let health = || ["GET /healthz", "GET /readyz"].map(|line| served.ask(line).status);
     until("it is ready", || health() == [200, 200]);
     topic.send([Event::new(record(1, 1))]);
@@ -112,12 +118,12 @@ fn a_failed_pipeline_says_why_shows_no_secret_and_can_be_restarted() {
 }
 
 #[test]
-fn other_sites_strangers_and_large_or_slow_requests_are_refused() {
+fn other_sites_clients_without_the_token_and_large_or_slow_requests_are_refused() {
     let (database, pipeline) = table(Server::Sqlite, COLUMNS);
     pipeline.command("run {} --admin 0.0.0.0:0").expect(2, "needs a token");
-    let served = Operated::start(&pipeline);
-    let (mut silent, pause) =
-        (TcpStream::connect(&served.address).unwrap(), format!("PUT /connectors/{}/pause", database.name));
+    let served = AdminInstance::start(&pipeline);
+    let mut silent = TcpStream::connect(&served.address).unwrap();
+    let pause = format!("PUT /connectors/{}/pause", database.name);
     let large = "x".repeat(33_000);
     for (header, status) in [
         (("Origin", "https://other.example"), 403),
@@ -135,7 +141,7 @@ fn other_sites_strangers_and_large_or_slow_requests_are_refused() {
 
     let mut command = Command::new(BINARY);
     command.arg("run").arg(&pipeline.file).args(["--admin", "0"]).env("KEYLANE_ADMIN_TOKEN", "s3cret");
-    let served = Operated::of(Process::start(&mut command, ""), &database.name);
+    let served = AdminInstance::of(Process::start(&mut command, ""), &database.name);
     let status = |given| request(&served.address, "GET /metrics", &[("Authorization", given)], "").status;
     assert_eq!(
         ["", "Bearer s3cre", "Bearer s3cret", "Basic YW55OnMzY3JldA=="].map(status),
@@ -147,12 +153,12 @@ fn other_sites_strangers_and_large_or_slow_requests_are_refused() {
 #[test]
 fn the_page_shows_html_as_text_resolves_held_records_and_obeys_no_other_site() {
     let html = r#"<img src=x onerror="document.title='run'">"#;
-    let (topic, (database, pipeline)) =
-        (Topic::new(1), table(Server::usual(), "id VARCHAR(99) PRIMARY KEY, v BIGINT, x INT"));
+    let topic = Topic::new(1);
+    let (database, pipeline) = table(Server::usual(), "id VARCHAR(99) PRIMARY KEY, v BIGINT, x INT");
     topic.send(
         [json!({ "id": html, "v": 1, "x": html }), json!({ "id": "b" }), record("c", 1)].map(Event::new),
     );
-    let served = Operated::start(&pipeline.reading(&topic));
+    let served = AdminInstance::start(&pipeline.reading(&topic));
     let browser = Browser::open(&format!("http://{}/", served.address));
     browser.await_text("#state", "running");
     browser.await_text("#held-count", "2");
@@ -176,9 +182,8 @@ fn the_page_shows_html_as_text_resolves_held_records_and_obeys_no_other_site() {
 
     let other = Endpoint::new(|_| Reply::with_body(200, "<title>other</title>"));
     browser.visit(&other.url);
-    let (connector, restarts) = (format!("http://{}/connectors/{}", served.address, database.name), || {
-        served.process.log().matches("restarting").count()
-    });
+    let connector = format!("http://{}/connectors/{}", served.address, database.name);
+    let restarts = || served.process.log().matches("restarting").count();
     let tries = format!(
         "[['/restart', {{ method: 'POST', mode: 'no-cors' }}], ['/config', {{}}]].map(([path, how]) => fetch('{connector}' + path, how).then((answer) => answer.text()).catch(() => ''))"
     );
@@ -191,7 +196,7 @@ fn the_demo_keeps_traffic_flowing_and_prints_its_page() {
         Process::start(Command::new("sh").args(["-c", r#"exec "$0" demo --watch --json >&2"#, BINARY]), "");
     demo.await_log("}");
     let page: Value = serde_json::from_str(&demo.log()).unwrap();
-    let served = Operated {
+    let served = AdminInstance {
         process: demo,
         address: page["page"].as_str().unwrap()[7..].trim_end_matches('/').into(),
         name: "orders".into(),
@@ -204,7 +209,7 @@ fn the_demo_keeps_traffic_flowing_and_prints_its_page() {
 }
 
 #[test]
-fn signals_are_handled_from_the_moment_that_a_command_shows_that_it_is_up() {
+fn signals_are_handled_as_soon_as_a_command_logs_that_it_is_up() {
     let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
     for (words, sign) in [("demo --watch", "Ctrl-C"), ("run \"$1\" --admin 0", "the admin server is at")] {
         let script = format!(r#"exec "$0" {words} >&2"#);

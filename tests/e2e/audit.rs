@@ -11,7 +11,7 @@ use crate::{COLUMNS, record, table};
 
 static START: LazyLock<i64> = LazyLock::new(|| jiff::Timestamp::now().as_millisecond());
 
-/// It has no store to reach.
+/// Runs `audit` with a store that can't be reached, because the command needs no store.
 fn audit(pipeline: Pipeline, topic: &Topic) -> (Value, String) {
     let pipeline = pipeline.reading(topic).set("store/url", "${NOT_SET}");
     let report = pipeline.command("audit {} --json").json().remove(0);
@@ -19,7 +19,7 @@ fn audit(pipeline: Pipeline, topic: &Topic) -> (Value, String) {
     (report, pipeline.command("audit {}").expect(0, "").stdout)
 }
 
-/// librdkafka's copy of Java's partitioner places them.
+/// Events whose partition is chosen by librdkafka's version of Java's partitioner.
 fn keyed(id: u64, version: u64) -> Event {
     Event::new(record(id, version)).key(id).on(-1).at(*START + version as i64)
 }
@@ -30,7 +30,8 @@ fn clean() -> impl Iterator<Item = Event> {
 
 #[test]
 fn a_clean_topic_has_no_finding_though_it_ends_in_a_transactions_marker() {
-    let (topic, (_database, pipeline)) = (Topic::new(4), table(Server::Sqlite, COLUMNS));
+    let topic = Topic::new(4);
+    let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
     topic.send_in_transaction(clean());
     let (report, text) = audit(pipeline, &topic);
     let summary = ["records", "keys", "sampled", "findings", "mode"].map(|name| report[name].clone());
@@ -40,7 +41,8 @@ fn a_clean_topic_has_no_finding_though_it_ends_in_a_transactions_marker() {
 
 #[test]
 fn each_planted_cause_is_named_with_its_count() {
-    let (topic, (_database, pipeline)) = (Topic::new(4), table(Server::Sqlite, COLUMNS));
+    let topic = Topic::new(4);
+    let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
     topic.send(clean());
     topic.send((0..7).map(|id| keyed(id, 2)));
     topic.send((10..13).map(|id| Event {
@@ -82,7 +84,8 @@ fn each_planted_cause_is_named_with_its_count() {
 #[test]
 fn keys_in_several_partitions_are_traced_to_growth_only_where_that_explains_them() {
     let split = |moved: &dyn Fn(&Topic)| {
-        let (topic, (_database, pipeline)) = (Topic::new(6), table(Server::Sqlite, COLUMNS));
+        let topic = Topic::new(6);
+        let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
         topic.send(clean());
         moved(&topic);
         let mut places = BTreeMap::<_, BTreeSet<_>>::new();

@@ -34,13 +34,15 @@ fn calls_arrive_in_order_one_at_a_time_through_delays_and_failures(server: Serve
             _ => Reply::status(200),
         }
     });
-    let ((database, pipeline), topic) = (calling(server, &endpoint), Topic::new(4));
-    // So many callers have two workers.
+    let (database, pipeline) = calling(server, &endpoint);
+    let topic = Topic::new(4);
+    // At this concurrency the pipeline has two workers.
     let pipeline = pipeline.reading(&topic).config("mode", "sequence").set("limits/concurrency", 130);
     let instances = [pipeline.start(), pipeline.start()];
     until("both have partitions", || instances.iter().all(|instance| instance.partitions() == 2));
 
-    let (sent, mut random) = (all(60, 12), fastrand::Rng::with_seed(3));
+    let sent = all(60, 12);
+    let mut random = fastrand::Rng::with_seed(3);
     let mut events: Vec<&Effect> = sent.iter().chain(sent.iter().step_by(5)).collect();
     events.sort_by_cached_key(|(_, version)| version + random.u64(..4));
     topic.send(
@@ -62,17 +64,20 @@ on_servers!(all: calls_arrive_in_order_one_at_a_time_through_delays_and_failures
 fn one_key_that_fails_for_an_hour_delays_no_other_and_memory_stays_bounded() {
     const VERSIONS: u64 = 450;
     const MORE_THAN_ATTEMPTS: usize = 6;
-    let mended = Arc::new(AtomicBool::new(false));
-    let is_mended = Arc::clone(&mended);
+    let fixed = Arc::new(AtomicBool::new(false));
+    let is_fixed = Arc::clone(&fixed);
     let endpoint = Endpoint::new(move |call| {
-        Reply::status(if call.key != "0" || is_mended.load(Ordering::Relaxed) { 200 } else { 503 })
+        Reply::status(if call.key != "0" || is_fixed.load(Ordering::Relaxed) { 200 } else { 503 })
     });
-    let ((database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
+    let (database, pipeline) = calling(Server::usual(), &endpoint);
+    let topic = Topic::new(1);
     let mut instance =
         pipeline.reading(&topic).set("limits/buffer", "2MiB").set("limits/concurrency", 4).start();
-    let (padding, mut sent, mut peak_before) = ("x".repeat(200_000), all(1, VERSIONS), 0);
+    let padding = "x".repeat(200_000);
+    let mut sent = all(1, VERSIONS);
+    let mut peak_before = 0;
 
-    // Ninety megabytes of the failing key pass through a buffer of two, with the other keys among them.
+    // 90 MB of the failing key's records pass through a buffer of 2 MB, mixed with the other keys' records.
     for round in 1..=VERSIONS / 30 {
         let big = (round * 30 - 29..=round * 30).map(|v| json!({ "id": 0, "v": v, "padding": padding }));
         topic.send(big.chain((1..=10).map(|key| record(key, round))).map(Event::new));
@@ -86,23 +91,24 @@ fn one_key_that_fails_for_an_hour_delays_no_other_and_memory_stays_bounded() {
         "from {peak_before} to {} MB",
         instance.peak_megabytes()
     );
-    // The store has the age of a waiting record, so the hour is made to pass there.
+    // A waiting record's age is in the store, so the test adds an hour there.
     database.run("UPDATE keylane_held SET held_at = held_at - 3600000");
     let tries = || endpoint.count(|call| call.key == "0");
     let wanted = (tries() + 2).max(MORE_THAN_ATTEMPTS);
     until("it is still tried", || tries() >= wanted);
     assert_eq!(database.rows("SELECT DISTINCT reason FROM keylane_held"), ["waiting"]);
 
-    mended.store(true, Ordering::Relaxed);
+    fixed.store(true, Ordering::Relaxed);
     until("nothing stays held", || database.number("SELECT COUNT(*) FROM keylane_held") == 0);
     expect_in_order(&endpoint, &sent);
 }
 
-/// The only instance that is running when v2 is confirmed may make one call a minute.
+/// The instance that confirms v2 is limited to one call a minute, so it can't send the next record itself.
 #[test]
 fn when_an_instance_dies_after_confirming_another_sends_the_held_record() {
     let endpoint = Endpoint::new(|_| Reply::status(200));
-    let ((database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
+    let (database, pipeline) = calling(Server::usual(), &endpoint);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic).config("mode", "sequence");
     topic.send(records("a1 a3").into_iter().map(Event::new));
     assert_eq!(pipeline.catch_up(), "1 applied, 1 held");
@@ -130,7 +136,8 @@ fn a_call_that_an_instance_died_in_is_repeated_with_its_token_before_the_next() 
         until("the instance is killed", || is_killed.load(Ordering::Relaxed));
         Reply::status(200)
     });
-    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic).set("limits/call_timeout", "5s");
     topic.send((1..=3).map(|version| Event::new(record(0, version))));
     let doomed = pipeline.start();
@@ -152,7 +159,8 @@ fn a_stop_confirms_the_running_calls_and_leaves_no_lease_to_wait_for() {
         until("the instance is stopping", || is_stopping.load(Ordering::Relaxed));
         Reply::status(200)
     });
-    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
+    let topic = Topic::new(1);
     let pipeline = pipeline
         .reading(&topic)
         .set("limits/concurrency", 4)
@@ -204,7 +212,8 @@ fn in_latest_a_slow_target_gets_the_newest_and_never_an_older_one() {
 #[test]
 fn the_rate_is_never_exceeded() {
     let endpoint = Endpoint::new(|_| Reply::status(200));
-    let ((_database, pipeline), started) = (calling(Server::usual(), &endpoint), Instant::now());
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
+    let started = Instant::now();
     let events: Vec<_> = (0..50).map(|key| record(key, 1)).collect();
     assert_eq!(pipeline.set("limits/rate", "10/s").feed(&events), "50 applied");
     for (earlier, call) in (0_u32..).zip(endpoint.calls()) {

@@ -7,11 +7,12 @@ use crate::{COLUMNS, appended, appending, records, table};
 
 on_servers!(all:
     a_change_stream_ends_the_same_in_any_order_and_with_repeats,
-    values_without_a_schema_go_by_their_columns_and_are_never_guessed,
+    values_without_a_schema_are_typed_by_their_columns_and_are_never_guessed,
     records_reach_only_the_tables_that_the_pattern_allows,
 );
 
-/// A Debezium event of the table `t`, at a place such as `(3, 40, 0)`, on server 1 in the first second.
+/// A Debezium event of the table `t`, at a binary log position such as `(3, 40, 0)`, on server 1 in the first
+/// second.
 fn event(op: &str, (file, pos, row): (u32, u32, u32), image: Value) -> Value {
     let source = json!({ "db": "shop", "table": "t", "server_id": 1, "ts_ms": 1_000,
         "file": format!("bin.{file:06}"), "pos": pos, "row": row });
@@ -65,8 +66,10 @@ fn a_change_stream_ends_the_same_in_any_order_and_with_repeats(server: Server) {
 
 #[test]
 fn a_delete_counts_once_and_an_event_that_is_sent_again_is_a_duplicate() {
-    let (topic, (database, pipeline)) = (Topic::new(1), captured(Server::usual(), COLUMNS));
-    let (pipeline, key) = (pipeline.reading(&topic).config("key", "source.key"), |id| json!({ "id": id }));
+    let topic = Topic::new(1);
+    let (database, pipeline) = captured(Server::usual(), COLUMNS);
+    let pipeline = pipeline.reading(&topic).config("key", "source.key");
+    let key = |id| json!({ "id": id });
     let kept = event("c", (3, 1, 0), json!({ "id": 1, "v": 1, "x": "long" }));
     let partial = event("u", (3, 2, 0), json!({ "id": 1, "v": 2, "x": "__debezium_unavailable_value" }));
     topic.send([
@@ -85,7 +88,8 @@ fn a_delete_counts_once_and_an_event_that_is_sent_again_is_a_duplicate() {
 
 #[test]
 fn one_bad_row_of_nine_is_held_alone_and_the_offset_waits_for_all() {
-    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), COLUMNS));
+    let topic = Topic::new(1);
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
     let pipeline = pipeline.reading(&topic).set("source/format", "canal").config("version", "offset");
     let rows: Value = (1..=9)
         .map(|id| json!({ "id": id.to_string(), "x": "x".repeat(if id == 5 { 21 } else { 1 }) }))
@@ -107,7 +111,7 @@ fn one_bad_row_of_nine_is_held_alone_and_the_offset_waits_for_all() {
     pipeline.config("version", "source.position").command("run {}").expect(2, "use `offset`");
 }
 
-fn values_without_a_schema_go_by_their_columns_and_are_never_guessed(server: Server) {
+fn values_without_a_schema_are_typed_by_their_columns_and_are_never_guessed(server: Server) {
     let columns = "id BIGINT PRIMARY KEY, price DECIMAL(9,2), day DATE, doc JSON, seal BLOB";
     let (database, pipeline) = captured(server, columns);
     let rows = [
@@ -118,12 +122,13 @@ fn values_without_a_schema_go_by_their_columns_and_are_never_guessed(server: Ser
     ];
     assert_eq!(pipeline.feed(&rows.map(|row| event("c", (3, 1, 0), row))), "1 applied, 3 held");
     assert_eq!(database.rows("SELECT id, price, doc, seal FROM t"), ["1|12.25|[1]|hi"]);
-    let (as_string, with_schema) = ("decimal.handling.mode=string", "value.converter.schemas.enable=true");
+    let as_string = "decimal.handling.mode=string";
+    let with_schema = "value.converter.schemas.enable=true";
     pipeline.expect_held(&[("failed 2", as_string), ("failed 3", as_string), ("failed 4", with_schema)]);
 }
 
 #[test]
-fn maxwells_sets_and_bytes_go_by_their_columns() {
+fn maxwells_sets_and_bytes_are_typed_by_their_columns() {
     let (database, pipeline) = table(Server::Mysql, "id INT PRIMARY KEY, s SET('a', 'b'), b BLOB, j JSON");
     let event = json!({ "database": "d", "table": "t", "type": "insert", "data": { "id": 1, "s": ["a", "b"], "b": "aGk=", "j": "x" } });
     assert_eq!(

@@ -28,7 +28,8 @@ fn the_demo_counts_wrong_rows_from_its_tables_and_its_next_step_works() {
     assert_eq!((&again["read"], &again["applied"]), (&result["events"], &0.into()));
 }
 
-/// One of them frees OpenSSL's state under librdkafka's threads, which crashes a few exits in a hundred.
+/// An exit handler frees OpenSSL's state while librdkafka's threads use it, which crashes a few exits in a
+/// hundred.
 #[test]
 fn the_process_ends_without_running_exit_handlers() {
     let traced = Process::start(Command::new(BINARY).arg("schema").env("LD_DEBUG", "files"), "").wait();
@@ -57,8 +58,9 @@ fn json_lines_are_read_as_people_save_them() {
 }
 
 #[test]
-fn validate_writes_nothing_and_reports_every_mistake() {
-    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
+fn validate_writes_nothing_and_reports_every_error() {
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
     pipeline.command("validate {}").expect(2, "the topic `none` doesn't exist");
     let pipeline = pipeline.reading(&topic);
     assert_eq!(pipeline.command("validate {} --json").json()[0]["valid"], true);
@@ -76,7 +78,7 @@ fn validate_writes_nothing_and_reports_every_mistake() {
 }
 
 #[test]
-fn a_mistyped_format_is_one_mistake() {
+fn a_mistyped_format_is_one_error() {
     let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
     let pipeline = pipeline.config("key", "source.key");
     pipeline.command("validate {}").expect(2, "needs the format");
@@ -87,7 +89,8 @@ fn a_mistyped_format_is_one_mistake() {
 
 #[test]
 fn a_changed_contract_is_refused_until_the_guard_is_reset() {
-    let ((_database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic);
     assert_eq!(pipeline.feed(&[record(1, 5)]), "1 applied");
     let mut old = pipeline.start();
@@ -137,7 +140,8 @@ fn too_many_held_records_stop_the_pipeline() {
 
 #[test]
 fn a_folder_of_pipelines_runs_together_and_one_that_stops_leaves_the_others() {
-    let ((database, first), topics) = (table(Server::usual(), COLUMNS), [Topic::new(1), Topic::new(1)]);
+    let (database, first) = table(Server::usual(), COLUMNS);
+    let topics = [Topic::new(1), Topic::new(1)];
     let second = Pipeline::new(BINARY, &database).reading(&topics[1]);
     let first = first.reading(&topics[0]).set("errors/max_held", 1);
     first.command("run .").expect(2, "are both named");
@@ -158,8 +162,10 @@ fn a_folder_of_pipelines_runs_together_and_one_that_stops_leaves_the_others() {
 
 #[test]
 fn produce_keys_by_the_contract_and_partitions_as_java_does() {
-    let ((database, pipeline), topic) = (table(Server::Sqlite, COLUMNS), Topic::new(7));
-    let (pipeline, file) = (pipeline.reading(&topic), database.folder().join("events.jsonl"));
+    let (database, pipeline) = table(Server::Sqlite, COLUMNS);
+    let topic = Topic::new(7);
+    let pipeline = pipeline.reading(&topic);
+    let file = database.folder().join("events.jsonl");
     std::fs::write(&file, format!("{}\n{{}}", record(21, 1))).unwrap();
     pipeline.command("produce {} events.jsonl").expect(2, "events.jsonl:2: no key at `value.id`");
     std::fs::write(&file, format!("{}\n{}", record(21, 1), record("foobar", 1))).unwrap();

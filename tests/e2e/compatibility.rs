@@ -11,7 +11,7 @@ use crate::{BINARY, COLUMNS, repository, table};
 
 const RELEASES: [&str; 2] = ["1", "2"];
 
-/// Those that have added YAML keys.
+/// The releases that have added YAML keys.
 const RELEASES_WITH_KEYS: [&str; 1] = ["1"];
 
 fn folder(release: &str) -> PathBuf {
@@ -90,7 +90,8 @@ on_servers!(all: an_earlier_store_opens_whole_under_its_own_plugins);
 
 #[test]
 fn every_earlier_key_is_accepted() {
-    let ((database, _), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
+    let (database, _) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
     let registry = Endpoint::new(|_| Reply::with_body(200, "[]"));
     for release in RELEASES_WITH_KEYS {
         let mut command = keylane(release, &database, &registry, "validate every-key");

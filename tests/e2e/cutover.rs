@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use crate::{COLUMNS, appended, appending, record, records, table};
 
-on_servers!(all: a_seed_raises_each_key_to_its_highest_version_and_lowers_none, a_seed_goes_on_from_where_it_was_interrupted);
+on_servers!(all: a_seed_raises_each_key_to_its_highest_version_and_lowers_none, a_seed_continues_from_where_it_was_interrupted);
 
-/// What users have before keylane: it appends each record, and commits now and then.
+/// A typical consumer that keylane replaces: it appends each record, and commits periodically.
 fn plain_consumer(topic: &Topic, database: &Database, stop: &AtomicBool) {
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", service("KAFKA_BROKERS")).set("group.id", &topic.name);
@@ -33,13 +33,15 @@ fn plain_consumer(topic: &Topic, database: &Database, stop: &AtomicBool) {
 
 #[test]
 fn the_documented_steps_take_over_from_a_running_consumer_with_no_event_lost_or_repeated() {
-    let (topic, (database, pipeline)) = (Topic::new(2), appending(Server::usual(), "sequence"));
+    let topic = Topic::new(2);
+    let (database, pipeline) = appending(Server::usual(), "sequence");
     let pipeline = pipeline
         .reading(&topic)
         .set("source/group", database.name.as_str())
         .set("source/start", format!("group:{}", topic.name));
     let send = |version: u64| topic.send((0..20).map(|id| Event::new(record(id, version)).on(id % 2)));
-    let (rows, stop) = (|| database.number("SELECT COUNT(*) FROM t"), AtomicBool::new(false));
+    let rows = || database.number("SELECT COUNT(*) FROM t");
+    let stop = AtomicBool::new(false);
     send(1);
     pipeline.command("run {}").expect(1, "has committed no offsets");
 
@@ -67,8 +69,8 @@ fn the_documented_steps_take_over_from_a_running_consumer_with_no_event_lost_or_
 
 #[test]
 fn a_new_group_can_start_at_a_time() {
-    let (topic, (database, pipeline)) =
-        (Topic::with_settings(2, &[("retention.ms", "-1")]), table(Server::Sqlite, COLUMNS));
+    let topic = Topic::with_settings(2, &[("retention.ms", "-1")]);
+    let (database, pipeline) = table(Server::Sqlite, COLUMNS);
     let at = |id: i64, second: i64| Event::new(record(id, 1)).at(1_700_000_000_000 + 1_000 * second);
     topic.send([at(1, -1), at(2, 0), at(3, 1), at(4, -1).on(1)]);
     let pipeline = pipeline.reading(&topic).set("source/start", "2023-11-14 22:13:20");
@@ -97,7 +99,7 @@ fn a_seed_raises_each_key_to_its_highest_version_and_lowers_none(server: Server)
     );
 }
 
-fn a_seed_goes_on_from_where_it_was_interrupted(server: Server) {
+fn a_seed_continues_from_where_it_was_interrupted(server: Server) {
     let (database, pipeline) =
         table(server, "region VARCHAR(9), code INT, at VARCHAR(30), PRIMARY KEY (region, code)");
     let pipeline =

@@ -46,7 +46,7 @@ const COLUMNS: &[(&str, &str, &str)] = &[
 const TABLES: [&str; 3] = ["kinds", "pairs", "later"];
 
 fn each_column(show: impl Fn(usize, &(&str, &str, &str)) -> String) -> String {
-    COLUMNS.iter().enumerate().map(|(place, column)| show(place, column)).collect::<Vec<_>>().join(", ")
+    COLUMNS.iter().enumerate().map(|(index, column)| show(index, column)).collect::<Vec<_>>().join(", ")
 }
 
 /// The tables that differ, by a checksum of their stored bytes.
@@ -58,7 +58,8 @@ fn differing(source: &Database, replica: &Database) -> Vec<&'static str> {
 }
 
 fn debezium(source: &Database) -> Connect {
-    let (url, name) = (Url::parse(&service("MYSQL_URL")).unwrap(), &source.name);
+    let url = Url::parse(&service("MYSQL_URL")).unwrap();
+    let name = &source.name;
     let connector = format!(
         "name={name}
          connector.class=io.debezium.connector.mysql.MySqlConnector
@@ -91,7 +92,7 @@ fn debezium(source: &Database) -> Connect {
 #[test]
 fn replica_tables_end_equal_to_their_sources_though_keylane_is_killed() {
     let [source, replica] = [(); 2].map(|()| Database::new(Server::Mysql));
-    let columns = each_column(|place, (kind, ..)| format!("c{place} {kind}"));
+    let columns = each_column(|index, (kind, ..)| format!("c{index} {kind}"));
     for database in [&source, &replica] {
         database.run(&format!(
             "CREATE TABLE kinds (id INT PRIMARY KEY, {columns});
@@ -99,8 +100,8 @@ fn replica_tables_end_equal_to_their_sources_though_keylane_is_killed() {
              CREATE TABLE later (id INT PRIMARY KEY)"
         ));
     }
-    let [first, second] =
-        [each_column(|_, column| column.1.into()), each_column(|_, column| column.2.into())];
+    let first = each_column(|_, column| column.1.into());
+    let second = each_column(|_, column| column.2.into());
     let rows = |from: u32| {
         format!(
             "INSERT INTO kinds VALUES ({from}, {first}), ({from} + 1, {second}); INSERT INTO kinds (id) VALUES ({from} + 2)"
@@ -137,7 +138,7 @@ fn replica_tables_end_equal_to_their_sources_though_keylane_is_killed() {
     connect.process.await_log("Connected to binlog");
     expect_equal("after the snapshot");
 
-    let swap = each_column(|place, column| format!("c{place} = {}", column.2));
+    let swap = each_column(|index, column| format!("c{index} = {}", column.2));
     for round in 1..=3 {
         source.run(&format!(
             "{}; UPDATE kinds SET {swap} WHERE id = {round}; UPDATE kinds SET id = id + 1 WHERE id >= 10 ORDER BY id DESC;

@@ -12,17 +12,17 @@ use crate::BINARY;
 
 const KEYS: u64 = 300;
 
-/// Raises a flag when it is dropped, so that a failing test doesn't wait for its producer for ever.
-pub struct Finally<'a>(pub &'a AtomicBool);
+/// Sets a flag when it is dropped, so that a failing test doesn't wait indefinitely for its producer.
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
 
-impl Drop for Finally<'_> {
+impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, Ordering::Relaxed);
     }
 }
 
-/// Sends every key's next version, round after round, until `done`. Some events are kept back for
-/// later rounds, some are sent again, and each goes to any partition.
+/// Sends every key's next version, round after round, until `done`. Some events are delayed to later rounds,
+/// some are sent twice, and each goes to a random partition.
 pub fn send_disorder(
     topic: &Topic,
     keys: u64,
@@ -33,8 +33,8 @@ pub fn send_disorder(
     send_disorder_paced(topic, keys, done, event, lag)
 }
 
-/// `backlog` says how many of the events sent so far are unfinished. The load slows down while that is large, or
-/// a slow machine would be left with more than it can finish.
+/// `backlog` returns how many of the sent events are unfinished. The load slows down while that number is
+/// large, because a slow machine could otherwise never catch up.
 pub fn send_disorder_paced(
     topic: &Topic,
     keys: u64,
@@ -42,7 +42,9 @@ pub fn send_disorder_paced(
     event: impl Fn(u64, u64) -> Event,
     backlog: impl Fn(u64) -> u64,
 ) -> BTreeSet<Effect> {
-    let (mut random, mut sent, mut waiting) = (fastrand::Rng::with_seed(1), BTreeSet::new(), Vec::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut sent = BTreeSet::new();
+    let mut waiting = Vec::new();
     for version in 1.. {
         let last = done.load(Ordering::Relaxed);
         for key in 0..keys {
@@ -73,7 +75,7 @@ pub fn await_more(database: &Database, table: &str, rows: u64) {
 
 #[test]
 fn no_row_goes_backward_while_one_instance_is_killed_and_one_is_frozen() {
-    // The plugin doesn't know that `n` is the version, so nothing but the guard protects the table.
+    // The plugin doesn't know that `n` is the version, so only the guard protects the table.
     let database = Database::new(Server::usual());
     database.create_watched_table("t");
     let pipeline = Pipeline::new(BINARY, &database);
@@ -88,9 +90,10 @@ fn no_row_goes_backward_while_one_instance_is_killed_and_one_is_frozen() {
     let done = AtomicBool::new(false);
     let sent = std::thread::scope(|scope| {
         let event = |key, version| Event::new(json!({ "id": key, "n": version })).header("version", version);
-        let (topic, done) = (&topic, &done);
+        let topic = &topic;
+        let done = &done;
         let producer = scope.spawn(move || send_disorder(topic, KEYS, done, event));
-        let finally = Finally(done);
+        let stop_producer = SetOnDrop(done);
 
         await_more(&database, "t_log", 3 * KEYS);
         killed.signal("KILL");
@@ -104,7 +107,7 @@ fn no_row_goes_backward_while_one_instance_is_killed_and_one_is_frozen() {
         survivor.await_log("partitions revoked");
         await_more(&database, "t_log", 3 * KEYS);
 
-        drop(finally);
+        drop(stop_producer);
         producer.join().unwrap()
     });
     topic.await_committed();

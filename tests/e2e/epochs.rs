@@ -1,12 +1,12 @@
-//! A group's offsets belong with the store that has their records' outcomes.
+//! A group's offsets are valid only with the store that has their records' outcomes.
 
 use keylane_harness::{Database, Event, Pipeline, Server, Topic, on_servers};
 
 use crate::{COLUMNS, record, table};
 
-const REFUSAL: &str = "committed under an epoch that this store doesn't have";
+const EPOCH_ERROR: &str = "committed under an epoch that this store doesn't have";
 
-/// A new store, for the same pipeline and group as any other on `topic`.
+/// A new, empty store. Every store for `topic` has the same pipeline name and group.
 fn empty_store(server: Server, topic: &Topic) -> (Database, Pipeline) {
     let (database, pipeline) = table(server, COLUMNS);
     (database, pipeline.reading(topic).set("name", "orders"))
@@ -19,8 +19,8 @@ fn another_stores_offsets_are_refused_until_a_guard_reset(server: Server) {
     assert_eq!(first.catch_up(), "2 applied");
 
     topic.send([Event::new(record(3, 1))]);
-    second.command("validate {}").expect(2, REFUSAL);
-    second.command("run {}").expect(2, REFUSAL).expect(2, "keylane guard reset");
+    second.command("validate {}").expect(2, EPOCH_ERROR);
+    second.command("run {}").expect(2, EPOCH_ERROR).expect(2, "keylane guard reset");
     assert_eq!(topic.committed(), [1, 1]);
 
     second.command("guard reset {} --yes").expect(0, "");
@@ -28,12 +28,12 @@ fn another_stores_offsets_are_refused_until_a_guard_reset(server: Server) {
     assert_eq!(second.catch_up(), "1 applied");
     assert_eq!(second.catch_up(), "");
     assert_eq!(new.rows("SELECT id FROM t"), ["3"]);
-    first.command("run {}").expect(2, REFUSAL);
+    first.command("run {}").expect(2, EPOCH_ERROR);
 
-    // The reset's leave is used up.
+    // A reset allows the other store's offsets only once.
     third.command("guard reset {} --yes").expect(0, "");
     assert_eq!(third.catch_up(), "");
-    second.command("run {}").expect(2, REFUSAL);
+    second.command("run {}").expect(2, EPOCH_ERROR);
 }
 
 on_servers!(all: another_stores_offsets_are_refused_until_a_guard_reset);
@@ -62,5 +62,5 @@ fn an_instance_with_a_store_of_its_own_stops_before_it_takes_over() {
     instances.sort_by_key(|instance| instance.partitions());
     let [standby, owner] = instances;
     owner.terminate().expect(0, "");
-    standby.wait().expect(1, REFUSAL);
+    standby.wait().expect(1, EPOCH_ERROR);
 }

@@ -21,7 +21,8 @@ fn a_late_event_is_held_until_it_is_forced(server: Server) {
 }
 
 fn what_is_at_or_below_a_pruned_receipt_is_stale(server: Server) {
-    let ((database, pipeline), topic) = (appending(server, "every"), Topic::new(1));
+    let (database, pipeline) = appending(server, "every");
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic).set("store/keep_receipts", "1s");
     topic.send(records("a1 a3 a5 b1").into_iter().map(Event::new));
     let instance = pipeline.start();
@@ -36,8 +37,9 @@ fn what_is_at_or_below_a_pruned_receipt_is_stale(server: Server) {
     pipeline.expect_held(&[("late a", "version 9")]);
 }
 
-fn an_id_makes_a_resent_event_a_duplicate_for_good(server: Server) {
-    let ((database, pipeline), topic) = (appending(server, "every"), Topic::new(1));
+fn an_id_makes_a_resent_event_a_duplicate_permanently(server: Server) {
+    let (database, pipeline) = appending(server, "every");
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic).config("version", "offset").config("id", "value.v");
     topic.send(records("a7 a2 a7 b7 a").into_iter().map(Event::new));
     assert_eq!(pipeline.catch_up(), "3 applied, 1 duplicate, 1 held");
@@ -52,5 +54,5 @@ fn an_id_makes_a_resent_event_a_duplicate_for_good(server: Server) {
 on_servers!(all:
     a_late_event_is_held_until_it_is_forced,
     what_is_at_or_below_a_pruned_receipt_is_stale,
-    an_id_makes_a_resent_event_a_duplicate_for_good,
+    an_id_makes_a_resent_event_a_duplicate_permanently,
 );

@@ -1,5 +1,5 @@
-//! Runs each folder of `examples/` as its README says, and compares the table with what it shows.
-//! `tests/bench/examples.rs` watches their memory over many records.
+//! Runs each folder of `examples/` as its README says, and compares the result with the README's table.
+//! `tests/bench/examples.rs` measures the examples' memory over many records.
 
 use keylane_harness::{Endpoint, Example, Reply};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ fn example(name: &str) -> Example {
     Example::new(BINARY, name, scratch())
 }
 
-/// With a server that accepts everything.
+/// An example with an HTTP server that accepts every request.
 fn calling(name: &str) -> (Example, Endpoint) {
     let endpoint = Endpoint::new(|_| Reply::with_body(200, "{}"));
     (example(name).calling(&endpoint), endpoint)

@@ -1,6 +1,6 @@
 //! The consumer group: offsets that it loses, static members, and look-ups that fail.
 
-use keylane_harness::{Database, Event, Operated, Pipeline, Proxy, Server, Topic, on_servers, until};
+use keylane_harness::{AdminInstance, Database, Event, Pipeline, Proxy, Server, Topic, on_servers, until};
 use serde_json::{Value, json};
 
 use crate::kafka::events;
@@ -8,7 +8,7 @@ use crate::{COLUMNS, record, table};
 
 const ASSIGNORS: [&str; 2] = ["range", "cooperative-sticky"];
 
-/// It has skipped offsets 0 and 1, and applied 2 and 3.
+/// A pipeline that has skipped offsets 0 and 1, and applied 2 and 3.
 fn started_at_the_end(server: Server, topic: &Topic) -> (Database, Pipeline) {
     let (database, pipeline) = table(server, COLUMNS);
     let pipeline = pipeline.reading(topic).set("source/start", "latest");
@@ -19,7 +19,7 @@ fn started_at_the_end(server: Server, topic: &Topic) -> (Database, Pipeline) {
     (database, pipeline)
 }
 
-fn a_group_that_lost_its_offsets_goes_on_from_the_store(server: Server) {
+fn a_group_that_lost_its_offsets_continues_from_the_store(server: Server) {
     let topic = Topic::new(1);
     let (_database, mut pipeline) = started_at_the_end(server, &topic);
     for (first, start) in [(4, "latest"), (6, "2100-01-01T00:00:00Z"), (8, "earliest")] {
@@ -32,7 +32,7 @@ fn a_group_that_lost_its_offsets_goes_on_from_the_store(server: Server) {
     assert_eq!(topic.committed(), [10]);
 }
 
-on_servers!(all: a_group_that_lost_its_offsets_goes_on_from_the_store);
+on_servers!(all: a_group_that_lost_its_offsets_continues_from_the_store);
 
 #[test]
 fn a_group_that_was_killed_before_its_first_record_is_not_new() {
@@ -160,7 +160,7 @@ fn after_a_guard_reset_a_deleted_group_skips_nothing_and_with_earliest_fills_the
 }
 
 #[test]
-fn records_that_retention_took_after_the_offsets_expired_stop_the_pipeline_until_a_reset() {
+fn records_that_retention_deleted_after_the_offsets_expired_stop_the_pipeline_until_a_reset() {
     let topic = Topic::new(1);
     let (_database, pipeline) = started_at_the_end(Server::usual(), &topic);
     topic.delete_group();
@@ -193,7 +193,8 @@ fn a_migrated_store_cannot_tell_lost_offsets_from_a_new_group_and_says_what_to_d
 #[test]
 fn a_static_member_keeps_its_partitions_until_its_topics_change() {
     for assignor in ASSIGNORS {
-        let [first, second] = [Topic::new(1), Topic::new(1)];
+        let first = Topic::new(1);
+        let second = Topic::new(1);
         let (database, pipeline) = table(Server::usual(), COLUMNS);
         let settings = json!({
             "group.instance.id": "one",
@@ -245,9 +246,9 @@ fn a_static_member_whose_id_another_takes_stops_and_says_so() {
     first.wait().expect(1, "another instance has joined with this `group.instance.id`");
 }
 
-/// The look-up of a start needs the store too. `tests/cluster` has look-ups that Kafka fails.
+/// Here the store fails the look-up of a partition's start. `tests/cluster` has look-ups that fail in Kafka.
 #[test]
-fn a_look_up_that_fails_at_assignment_is_made_again() {
+fn a_look_up_that_fails_at_assignment_is_retried() {
     for assignor in ASSIGNORS {
         let topic = Topic::new(2);
         let (database, pipeline) = table(Server::usual(), COLUMNS);
@@ -255,17 +256,17 @@ fn a_look_up_that_fails_at_assignment_is_made_again() {
         let pipeline = pipeline.reading(&topic).set("source/kafka/partition.assignment.strategy", assignor);
         let mut leaving = pipeline.start();
         leaving.await_log("partitions assigned");
-        let staying = Operated::start(&pipeline.set("store/url", proxy.url.as_str()));
+        let staying = AdminInstance::start(&pipeline.set("store/url", proxy.url.as_str()));
         until("each has a partition", || staying.process.partitions() == 1);
 
-        proxy.go_away();
+        proxy.go_down();
         let assignments = || staying.process.log().matches("partitions assigned").count();
         let before = assignments();
         leaving.terminate().expect(0, "");
         until("it is given the other partition", || assignments() > before);
         staying.await_waiting("store");
         topic.send((0..2).map(|id| Event::new(record(id, 1)).on(id)));
-        proxy.come_back();
+        proxy.come_up();
         topic.await_committed();
         assert_eq!(staying.process.terminate().outcomes(), "2 applied");
     }
@@ -292,7 +293,7 @@ fn a_standby_is_ready_and_takes_over_under_the_newer_protocol() {
     let mut owner = pipeline.start();
     owner.await_log(&format!("partitions assigned: {}/0", topic.name));
 
-    let standby = Operated::start(&pipeline);
+    let standby = AdminInstance::start(&pipeline);
     standby.await_ready();
     owner.terminate().expect(0, "");
     topic.send(events(0..1));

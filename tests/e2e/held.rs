@@ -11,7 +11,8 @@ use crate::{COLUMNS, appended, appending, effects, probe, record, records, table
 
 fn a_skipped_record_is_neither_applied_nor_held_by_a_replay(server: Server) {
     for mode in ["sequence", "every"] {
-        let ((database, pipeline), topic) = (appending(server, mode), Topic::new(1));
+        let (database, pipeline) = appending(server, mode);
+        let topic = Topic::new(1);
         let pipeline = pipeline.reading(&topic);
         topic.send(records("a1 a2! a2! a3 a4 b1").into_iter().map(Event::new));
         assert_eq!(pipeline.catch_up(), "2 applied, 1 duplicate, 3 held");
@@ -34,7 +35,8 @@ fn a_skipped_record_is_neither_applied_nor_held_by_a_replay(server: Server) {
 }
 
 fn a_skipped_state_is_not_applied_by_a_replay_even_once_it_would_fit(server: Server) {
-    let ((database, pipeline), topic) = (table(server, COLUMNS), Topic::new(1));
+    let (database, pipeline) = table(server, COLUMNS);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic).config("unknown_fields", "fail");
     topic.send([record(1, 1), json!({ "id": 1, "v": 2, "y": 1 })].map(Event::new));
     assert_eq!(pipeline.catch_up(), "1 applied, 1 held");
@@ -46,7 +48,8 @@ fn a_skipped_state_is_not_applied_by_a_replay_even_once_it_would_fit(server: Ser
 }
 
 fn a_running_instance_retries_what_an_operator_asks_for(server: Server) {
-    let ((database, pipeline), topic) = (appending(server, "sequence"), Topic::new(1));
+    let (database, pipeline) = appending(server, "sequence");
+    let topic = Topic::new(1);
     let pipeline = pipeline
         .reading(&topic)
         .config("unknown_fields", "fail")
@@ -69,7 +72,7 @@ fn a_running_instance_retries_what_an_operator_asks_for(server: Server) {
     assert_eq!(database.rows("SELECT state, kafka_value FROM keylane_held"), ["released|NULL"]);
 }
 
-fn what_was_held_before_a_reset_is_judged_anew_on_request(server: Server) {
+fn what_was_held_before_a_reset_is_judged_again_on_request(server: Server) {
     let (database, pipeline) = appending(server, "sequence");
     assert_eq!(pipeline.feed(&records("a0 a2 a3 b")), "4 held");
     pipeline.command("guard reset {} --yes").expect(0, "");
@@ -84,7 +87,7 @@ fn what_was_held_before_a_reset_is_judged_anew_on_request(server: Server) {
     pipeline.expect_held(&[("invalid b", "no version")]);
 }
 
-fn only_records_that_await_an_operator_stop_the_pipeline(server: Server) {
+fn only_records_that_need_an_operator_stop_the_pipeline(server: Server) {
     let (database, pipeline) = appending(server, "sequence");
     let pipeline = pipeline.set("errors/max_held", 2);
     assert_eq!(pipeline.feed(&records("a1! a2 a3 b2 b3")), "5 held");
@@ -106,13 +109,14 @@ on_servers!(all:
     a_skipped_record_is_neither_applied_nor_held_by_a_replay,
     a_skipped_state_is_not_applied_by_a_replay_even_once_it_would_fit,
     a_running_instance_retries_what_an_operator_asks_for,
-    what_was_held_before_a_reset_is_judged_anew_on_request,
-    only_records_that_await_an_operator_stop_the_pipeline,
+    what_was_held_before_a_reset_is_judged_again_on_request,
+    only_records_that_need_an_operator_stop_the_pipeline,
 );
 
 #[test]
 fn a_transactional_key_that_retries_for_long_frees_its_offsets() {
-    let ((database, pipeline), topic) = (probe(Server::usual()), Topic::new(1));
+    let (database, pipeline) = probe(Server::usual());
+    let topic = Topic::new(1);
     database.run("CREATE TABLE gate (open INT)");
     let pipeline = pipeline.reading(&topic).config("mode", "every").set("limits/buffer", "1MiB");
     topic.send([Event::new(json!({ "id": "a", "v": 1, "act": "await SELECT 1 FROM gate" }))]);
@@ -131,8 +135,9 @@ fn a_transactional_key_that_retries_for_long_frees_its_offsets() {
 }
 
 #[test]
-fn what_awaits_an_operator_is_copied_to_the_dead_letter_topic() {
-    let ((_database, pipeline), topic) = (appending(Server::usual(), "every"), Topic::new(1));
+fn records_that_need_an_operator_are_copied_to_the_dead_letter_topic() {
+    let (_database, pipeline) = appending(Server::usual(), "every");
+    let topic = Topic::new(1);
     let dead = Topic::with_settings(1, &[("max.message.bytes", "20000")]);
     let pipeline = pipeline.reading(&topic).set("errors/dead_letter_topic", topic.name.as_str());
     pipeline.command("validate {}").expect(2, "the pipeline reads that topic");

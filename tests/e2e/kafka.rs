@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use keylane_harness::{Database, Event, Operated, Server, Topic, until};
+use keylane_harness::{AdminInstance, Database, Event, Server, Topic, until};
 use rdkafka::Message;
 use rdkafka::producer::Producer;
 use serde_json::json;
@@ -26,7 +26,8 @@ pub fn lock_table(database: &Database) -> &'static str {
 
 #[test]
 fn odd_messages_are_applied_or_held_and_never_crash_the_host() {
-    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic);
     topic.send_with_header_name(&record(1, 1).to_string(), c"\xff\xfe");
     topic.send_with_header_name("{", c"\xff\xfe");
@@ -51,7 +52,8 @@ fn odd_messages_are_applied_or_held_and_never_crash_the_host() {
 
 #[test]
 fn every_compression_is_read() {
-    let ((_database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
     for (first, codec) in (0..).step_by(100).zip(["zstd", "lz4", "snappy", "gzip"]) {
         topic.send_with(&Topic::producer(&[("compression.type", codec)]), events(first..first + 100));
     }
@@ -60,9 +62,10 @@ fn every_compression_is_read() {
 
 #[test]
 fn aborted_and_open_transactions_are_never_applied_and_commits_pass_their_markers() {
-    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
-    let (pipeline, producer) =
-        (pipeline.reading(&topic), Topic::producer(&[("transactional.id", &topic.name)]));
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
+    let pipeline = pipeline.reading(&topic);
+    let producer = Topic::producer(&[("transactional.id", &topic.name)]);
     producer.init_transactions(TIMEOUT).unwrap();
     for (id, commit) in [(1, true), (2, false), (3, true), (4, false)] {
         producer.begin_transaction().unwrap();
@@ -81,8 +84,10 @@ fn aborted_and_open_transactions_are_never_applied_and_commits_pass_their_marker
 #[test]
 fn commits_pass_the_gaps_of_a_compacted_topic() {
     let settings = [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")];
-    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::with_settings(1, &settings));
-    let (keyed, mut version) = (|id: i64, version: i64| Event::new(record(id, version)).key(id), 0);
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::with_settings(1, &settings);
+    let keyed = |id: i64, version: i64| Event::new(record(id, version)).key(id);
+    let mut version = 0;
     topic.send([keyed(0, 1)]);
     until("the topic has a gap", || {
         version += 1;
@@ -96,7 +101,8 @@ fn commits_pass_the_gaps_of_a_compacted_topic() {
 
 #[test]
 fn a_commit_never_passes_an_unfinished_record() {
-    let ((database, pipeline), topic) = (probe(Server::usual()), Topic::new(2));
+    let (database, pipeline) = probe(Server::usual());
+    let topic = Topic::new(2);
     let pipeline = pipeline.reading(&topic);
     database.run("CREATE TABLE gate (open INT)");
     let stuck = json!({ "id": 2, "v": 1, "act": "await SELECT * FROM gate" });
@@ -105,7 +111,7 @@ fn a_commit_never_passes_an_unfinished_record() {
     instance.await_log(r#"key "2" will be tried again: no row yet"#);
     until("the other keys are done", || effects(&database) == ["1|1", "3|1"]);
 
-    // A commit that has this later record has had every chance to move the first partition too.
+    // A commit that includes this later record would also have advanced the first partition, if it could.
     topic.send([Event::new(record(4, 1)).on(1)]);
     until("the other partition is committed", || topic.committed()[1] == 1);
     assert_eq!(instance.terminate().outcomes(), "3 applied, 1 duplicate");
@@ -119,7 +125,8 @@ fn a_commit_never_passes_an_unfinished_record() {
 #[test]
 fn a_full_buffer_pauses_reading_and_loses_nothing() {
     for strategy in ["range", "cooperative-sticky"] {
-        let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(6));
+        let (database, pipeline) = table(Server::usual(), COLUMNS);
+        let topic = Topic::new(6);
         let pipeline = pipeline
             .reading(&topic)
             .set("limits/buffer", "1MiB")
@@ -133,7 +140,7 @@ fn a_full_buffer_pauses_reading_and_loses_nothing() {
         let second = pipeline.start();
         until("the paused partitions are shared out", || second.partitions() == 3);
         let assignments = || first.log().matches("partitions assigned").count();
-        until("both have theirs", || assignments() >= 2);
+        until("both instances have partitions", || assignments() >= 2);
         let shared = assignments();
         second.signal("TERM");
         until("they have come back, still paused", || assignments() > shared && first.partitions() >= 3);
@@ -145,7 +152,8 @@ fn a_full_buffer_pauses_reading_and_loses_nothing() {
 
 #[test]
 fn a_new_group_can_start_at_the_end_and_still_reads_new_partitions_whole() {
-    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic).set("source/start", "latest");
     topic.send(events(0..3));
     assert_eq!(pipeline.catch_up(), "");
@@ -160,7 +168,7 @@ fn an_emptied_partition_that_ended_in_a_transaction_marker_has_missed_nothing() 
     let topic = Topic::new(1);
     let (_database, pipeline) = table(Server::usual(), COLUMNS);
     let pipeline = pipeline.reading(&topic);
-    let mut instance = Operated::start(&pipeline);
+    let mut instance = AdminInstance::start(&pipeline);
     topic.send_in_transaction(events(0..2));
     until("the marker is committed", || topic.committed() == [3]);
 
@@ -178,8 +186,9 @@ fn an_emptied_partition_that_ended_in_a_transaction_marker_has_missed_nothing() 
 }
 
 #[test]
-fn records_that_retention_took_stop_the_pipeline() {
-    let ((_database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
+fn records_that_retention_deleted_stop_the_pipeline() {
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic);
     topic.send(events(0..2));
     pipeline.catch_up();
@@ -192,13 +201,14 @@ fn records_that_retention_took_stop_the_pipeline() {
 }
 
 #[test]
-fn records_that_retention_takes_from_a_running_pipeline_stop_it() {
-    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
+fn records_that_retention_deletes_from_a_running_pipeline_stop_it() {
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
     let instance = pipeline.reading(&topic).set("source/kafka/session.timeout.ms", 60_000).start();
     topic.send(events(0..2));
     topic.await_committed();
     instance.signal("STOP");
-    // The fetch that it has open may still bring the first of these.
+    // A fetch that is already in flight may still return the first of these records.
     (2..5).for_each(|id| topic.send(events(id..id + 1)));
     topic.delete_before(4);
     instance.signal("CONT");

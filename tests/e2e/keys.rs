@@ -13,7 +13,8 @@ fn versions_in_strings_compare_as_numbers(server: Server) {
 
 fn no_number_passes_through_a_float(server: Server) {
     let (database, pipeline) = table(server, COLUMNS);
-    let (low, high) = (9_007_199_254_740_992_i64, 9_007_199_254_740_993_i64);
+    let low = 9_007_199_254_740_992_i64;
+    let high = 9_007_199_254_740_993_i64;
     assert_eq!(pipeline.feed(&[record(low, low), record(high, high)]), "2 applied");
     assert_eq!(pipeline.feed(&[record(low, high), record(high, low)]), "1 applied, 1 stale");
     assert_eq!(
@@ -60,7 +61,8 @@ fn timestamp_versions_compare_as_instants(server: Server) {
 }
 
 fn a_deleted_row_stays_deleted(server: Server) {
-    let ((database, pipeline), topic) = (table(server, COLUMNS), Topic::new(1));
+    let (database, pipeline) = table(server, COLUMNS);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic);
     let fives = || [1, 2].map(|id| Event::new(record(id, 5)));
     topic.send(
@@ -91,8 +93,8 @@ on_servers!(all:
 
 #[test]
 fn a_key_that_moves_to_a_lower_offset_of_another_partition_is_applied() {
-    let ((database, pipeline), topic) =
-        (table(Server::usual(), COLUMNS), Topic::with_settings(8, &[("retention.ms", "-1")]));
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::with_settings(8, &[("retention.ms", "-1")]);
     let pipeline = pipeline.reading(&topic).config("version", ["offset"]);
     let fill = |partition, count| {
         (0..count).map(move |id| Event::new(json!({ "id": 1_000 * partition + id })).on(partition))
@@ -109,10 +111,11 @@ fn a_key_that_moves_to_a_lower_offset_of_another_partition_is_applied() {
 
 #[test]
 fn a_replay_from_the_start_writes_nothing_and_holds_nothing_new() {
-    let ((database, pipeline), topic) = (probe(Server::usual()), Topic::new(2));
+    let (database, pipeline) = probe(Server::usual());
+    let topic = Topic::new(2);
     let pipeline = pipeline.reading(&topic);
-    let (conflict, rejected) =
-        (json!({ "id": 1, "v": 2, "x": 0 }), json!({ "id": 2, "v": 1, "act": "reject" }));
+    let conflict = json!({ "id": 1, "v": 2, "x": 0 });
+    let rejected = json!({ "id": 2, "v": 1, "act": "reject" });
     topic.send(
         [record(1, 2), record(1, 1), conflict, rejected, json!({ "id": 3 }), record(4, 1)].map(Event::new),
     );

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::projects::template;
 use crate::{repository, table};
 
-/// `stack` is how the guest's function `explode` shows in it.
+/// `stack` is how the guest's function `explode` appears in a stack trace.
 fn check(language: &str, source: &str, stack: &str) {
     let project = template(language, language);
     project.write(source, std::fs::read(repository("tests/guests").join(source)).unwrap());

@@ -1,4 +1,4 @@
-//! Input past a limit gets a clear answer from a process whose memory and processor time are capped.
+//! Input past a limit gets a clear error, from a process whose memory and CPU time are limited.
 
 use keylane_harness::{Event, Server, Topic};
 use serde_json::json;

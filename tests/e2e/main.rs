@@ -7,6 +7,7 @@ mod changes;
 mod commands;
 mod compatibility;
 mod cutover;
+mod database_errors;
 mod debezium;
 mod disorder;
 mod epochs;
@@ -23,7 +24,6 @@ mod outages;
 mod plugins;
 mod projects;
 mod recreation;
-mod refusals;
 mod registry;
 mod reload;
 mod repair;
@@ -59,7 +59,7 @@ fn table(server: Server, columns: &str) -> (Database, Pipeline) {
     (database, pipeline)
 }
 
-/// The same for the plugin in `tests/probe`, and its table `effects`.
+/// Like [`table`], for the plugin in `tests/probe` and its table `effects`.
 fn probe(server: Server) -> (Database, Pipeline) {
     let database = Database::new(server);
     database.run(&format!("CREATE TABLE effects (n {}, k VARCHAR(50), v VARCHAR(50))", server.serial()));
@@ -69,7 +69,8 @@ fn probe(server: Server) -> (Database, Pipeline) {
     (database, pipeline)
 }
 
-/// The same for a table that is appended to, in which `n` counts the rows. An `x` of over 20 characters is poison.
+/// Like [`table`], for a table that is appended to and whose `n` numbers the rows. An `x` of over 20
+/// characters doesn't fit.
 fn appending(server: Server, mode: &str) -> (Database, Pipeline) {
     let columns = format!(
         "n {}, id VARCHAR(20), v BIGINT, x VARCHAR(30), CONSTRAINT short CHECK (LENGTH(x) <= 20)",
@@ -79,12 +80,13 @@ fn appending(server: Server, mode: &str) -> (Database, Pipeline) {
     (database, pipeline.config("write", "append").config("mode", mode))
 }
 
-/// The appended rows as `a1 a2 b1`: by key, and each key's in the order that they were written.
+/// The appended rows as `a1 a2 b1`: sorted by key, and within a key in the order that they were written.
 fn appended(database: &Database) -> String {
     database.rows("SELECT id, v FROM t ORDER BY id, n").join(" ").replace('|', "")
 }
 
-/// Records from words such as `a2`, for the key `a` at version 2. What follows goes into `x`, and `!` is poison.
+/// Records from words such as `a2`, which is the key `a` at version 2. The rest of a word goes into `x`, and
+/// `!` is a value that doesn't fit.
 fn records(words: &str) -> Vec<Value> {
     let record = |word: &str| {
         let (id, rest) = word.split_at(1);

@@ -33,7 +33,7 @@ fn expect_format_1(database: &Database) {
     }
 }
 
-/// A binary of format 1 starts only at version 1, and writes only while `epoch` is what it has read.
+/// A binary of format 1 starts only if the schema's version is 1, and writes only while `epoch` is unchanged.
 #[track_caller]
 fn expect_format_2(database: &Database, before: &[String]) {
     assert_eq!(database.number("SELECT MAX(version) FROM keylane_schema"), 2);
@@ -118,7 +118,7 @@ fn a_user_with_the_least_privileges_is_given_statements_that_work(server: Server
         grant("SELECT, INSERT, UPDATE, DELETE", table);
     }
     let before = epochs(&database, "epoch");
-    let expect_refusal = || {
+    let expect_error = || {
         for words in ["run {} --input -", "run {} --admin 0", "migrate {} --yes"] {
             pipeline
                 .command(words)
@@ -127,13 +127,13 @@ fn a_user_with_the_least_privileges_is_given_statements_that_work(server: Server
         expect_format_1(&database);
         assert_eq!(epochs(&database, "epoch"), before);
     };
-    expect_refusal();
+    expect_error();
     assert_eq!(pipeline.held().len(), 3);
 
-    // These were enough to create the tables.
+    // These privileges were enough to create the tables.
     grant("CREATE", &if server == Server::Postgres { "SCHEMA public".into() } else { format!("{user}.*") });
     grant("INSERT", "keylane_schema");
-    expect_refusal();
+    expect_error();
 
     database.run(&pipeline.command("migrate {} --print").expect(0, "").stdout);
     expect_format_2(&database, &before);
@@ -174,7 +174,7 @@ fn the_migration_waits_for_a_transaction_of_format_1(server: Server) {
     expect_format_2(&database, &before);
 }
 
-fn a_running_instance_stops_once_the_store_wants_a_later_writer(server: Server) {
+fn a_running_instance_stops_once_the_store_requires_a_later_writer(server: Server) {
     let (database, pipeline) = table(server, COLUMNS);
     let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic);
@@ -192,7 +192,7 @@ fn a_running_instance_stops_once_the_store_wants_a_later_writer(server: Server) 
 on_servers!(all:
     only_run_and_migrate_change_the_format,
     instances_that_race_finish_a_migration_from_any_statement,
-    a_running_instance_stops_once_the_store_wants_a_later_writer,
+    a_running_instance_stops_once_the_store_requires_a_later_writer,
 );
 on_servers!(remote:
     a_user_with_the_least_privileges_is_given_statements_that_work,

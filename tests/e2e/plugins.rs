@@ -5,10 +5,10 @@ use std::process::Command;
 use keylane_harness::{Process, Server, on_servers, until};
 use serde_json::{Value, json};
 
-use crate::outages::rival;
+use crate::outages::deadlock_winner;
 use crate::{BINARY, COLUMNS, effects, probe, record, repository, table};
 
-/// A record that makes the probe act, between two good ones.
+/// A record that triggers an action of the probe, between two good records.
 fn around(act: &str) -> [Value; 3] {
     [record(1, 1), json!({ "id": 2, "v": 1, "act": act }), record(3, 1)]
 }
@@ -41,7 +41,7 @@ fn a_failure_rolls_the_call_back_and_holds_only_its_record(server: Server) {
 on_servers!(all: a_failure_rolls_the_call_back_and_holds_only_its_record);
 
 #[test]
-fn a_wrong_set_up_stops_the_pipeline_and_holds_nothing() {
+fn a_configuration_error_stops_the_pipeline_and_holds_nothing() {
     for (act, error) in [
         ("fatal", "the probe was told to stop"),
         ("blame a stranger", "a failure of record 4294967295"),
@@ -137,16 +137,17 @@ fn a_contract_with_no_key_or_no_version_is_refused() {
 fn a_deadlock_that_the_plugin_catches_still_commits_nothing_of_its_call(server: Server) {
     let (database, pipeline) = probe(server);
     database.run("CREATE TABLE locks (id INT PRIMARY KEY); INSERT INTO locks VALUES (0)");
-    let mut rival = rival(&database);
-    rival.run("DELETE FROM locks WHERE id = 0");
+    let mut deadlock_winner = deadlock_winner(&database);
+    deadlock_winner.run("DELETE FROM locks WHERE id = 0");
     let instance = pipeline.start_on(&around("swallow DELETE FROM locks WHERE id = 0")[1..2]);
     until("the plugin waits for the row", || database.is_running("DELETE FROM locks%"));
-    // This waits for the row that the plugin has added, which is gone by the time that it returns.
+    // This statement waits for the row that the plugin has inserted. The row is rolled back before the
+    // statement returns.
     if server == Server::Postgres {
-        rival.run("LOCK TABLE effects");
+        deadlock_winner.run("LOCK TABLE effects");
     }
-    assert_eq!(rival.rows("SELECT k FROM effects FOR UPDATE"), [""; 0]);
-    rival.run("ROLLBACK");
+    assert_eq!(deadlock_winner.rows("SELECT k FROM effects FOR UPDATE"), [""; 0]);
+    deadlock_winner.run("ROLLBACK");
     assert_eq!(instance.wait().outcomes(), "1 applied");
     assert_eq!(effects(&database), ["2|1"]);
 }

@@ -12,7 +12,7 @@ pub fn scratch() -> &'static Path {
     Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/projects"))
 }
 
-/// A new project that has been through `new`, `build` and `test`. `name` is that of its folder.
+/// A new project on which `new`, `build` and `test` have run. `name` is its folder's name.
 pub fn template(name: &str, language: &str) -> Project {
     let project = Project::named(BINARY, name, language, scratch());
     assert!(project.build().starts_with(b"\0asm\x0d\0\x01\0"), "it is not a component");
@@ -45,9 +45,10 @@ fn a_missing_compiler_gets_the_command_that_installs_it() {
 }
 
 #[test]
-fn nothing_of_the_users_is_overwritten() {
+fn no_file_of_the_user_is_overwritten() {
     let (database, _) = probe(Server::Sqlite);
-    let (folder, run) = (database.folder(), |words| keylane(database.folder(), words, ""));
+    let folder = database.folder();
+    let run = |words| keylane(database.folder(), words, "");
     run("plugin build .").expect(2, "`keylane plugin new` makes a project");
     run("plugin new mine --lang cobol").expect(2, "the languages are rust, python, js, go, c");
     run("plugin new mine --lang TypeScript").expect(0, "");
@@ -72,8 +73,8 @@ fn inspect_shows_the_contract_the_needs_the_imports_and_the_hash() {
         [&json!(["value.id"]), &json!("transactional")]
     );
     assert!(facts["imports"].as_array().unwrap().contains(&json!("keylane:sink/sql@1.0.0")), "{facts}");
-    let stamp = std::fs::read_to_string(crate::repository("tests/probe/probe.wasm.sha256")).unwrap();
-    assert!(stamp.contains(&format!("{}  tests/probe/probe.wasm", facts["hash"].as_str().unwrap())));
+    let checksums = std::fs::read_to_string(crate::repository("tests/probe/probe.wasm.sha256")).unwrap();
+    assert!(checksums.contains(&format!("{}  tests/probe/probe.wasm", facts["hash"].as_str().unwrap())));
 
     let alone =
         pipeline.command("plugin inspect table").expect(0, "it has no contract without settings").stdout;
@@ -85,7 +86,7 @@ fn inspect_shows_the_contract_the_needs_the_imports_and_the_hash() {
     pipeline.command("plugin inspect table --config {\"key\":1}").expect(2, "`table` is missing");
 }
 
-/// These need compilers.
+/// These tests need compilers.
 mod built {
     use super::*;
 

@@ -1,6 +1,6 @@
 //! A topic is deleted and created again. `tests/cluster` adds leader changes and the other group protocols.
 
-use keylane_harness::{Database, Event, Operated, Pipeline, Server, Topic, until};
+use keylane_harness::{AdminInstance, Database, Event, Pipeline, Server, Topic, until};
 
 use crate::kafka::{events, lock_table};
 use crate::{COLUMNS, appended, appending, record, table};
@@ -27,10 +27,10 @@ fn a_topic_recreated_while_stopped_is_read_whole_even_after_a_late_commit_of_the
     topic.send(events(100..108));
     assert_eq!(pipeline.catch_up(), "8 applied");
 
-    let stamp = topic.commit_metadata();
+    let metadata = topic.commit_metadata();
     topic.recreate(1);
     topic.send(events(200..210));
-    topic.reset_to(8, &stamp);
+    topic.reset_to(8, &metadata);
     assert_eq!(pipeline.catch_up(), "10 applied");
 }
 
@@ -38,7 +38,7 @@ fn a_topic_recreated_while_stopped_is_read_whole_even_after_a_late_commit_of_the
 fn a_topic_recreated_while_paused_or_running_is_read_whole() {
     let mut topic = Topic::new(1);
     let (database, pipeline) = five_applied(&topic);
-    let instance = Operated::start(&pipeline);
+    let instance = AdminInstance::start(&pipeline);
     topic.send(events(5..6));
     topic.await_committed();
 
@@ -60,9 +60,9 @@ fn a_topic_recreated_while_paused_or_running_is_read_whole() {
     assert_eq!(instance.process.terminate().outcomes(), "15 applied");
 }
 
-/// The instance can't see the deletion, and its next fetch is at an offset that the new topic has too.
+/// The instance can't see the deletion, and its next fetch is at an offset that also exists in the new topic.
 #[test]
-fn no_record_of_a_new_topic_is_taken_for_one_of_the_old() {
+fn no_record_of_a_new_topic_is_mistaken_for_a_record_of_the_old_topic() {
     let mut topic = Topic::new(1);
     let (database, pipeline) = appending(Server::usual(), "every");
     let instance = pipeline.reading(&topic).set("source/kafka/session.timeout.ms", 60_000).start();
@@ -85,7 +85,7 @@ fn records_in_the_buffer_outlive_their_topic_and_their_offsets_are_not_committed
     let (database, pipeline) = five_applied(&topic);
     let mut blocker = database.session();
     blocker.run(lock_table(&database));
-    let mut instance = Operated::start(&pipeline);
+    let mut instance = AdminInstance::start(&pipeline);
     topic.send(events(5..50));
     until("the records are in the buffer", || {
         let metrics = instance.ask("GET /metrics").body;

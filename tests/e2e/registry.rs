@@ -21,7 +21,7 @@ fn columns() -> String {
     )
 }
 
-/// It answers every request with `status`, unless that is 200.
+/// A mock registry. If `status` is not 200, it answers every request with that status.
 struct Registry {
     endpoint: Endpoint,
     status: Arc<AtomicU16>,
@@ -40,7 +40,7 @@ impl Registry {
                 _ if !is_known => Reply::status(401),
                 (200, Some(answer)) => Reply::with_body(200, answer),
                 _ if !call.line.starts_with("GET /hook/s") => Reply::with_body(404, "<h1>Not found</h1>"),
-                // What a registry says of a path that it doesn't know.
+                // A registry's response to an unknown path.
                 _ if call.line.starts_with("GET /hook/sub/") => {
                     Reply::with_body(404, json!({ "error_code": 404 }))
                 }
@@ -61,11 +61,12 @@ fn orders(format: &str) -> (Database, Pipeline, Topic, Registry) {
     orders_with_ids_in("prefix", format)
 }
 
-fn orders_with_ids_in(place: &str, format: &str) -> (Database, Pipeline, Topic, Registry) {
+fn orders_with_ids_in(id_location: &str, format: &str) -> (Database, Pipeline, Topic, Registry) {
     let mut python = Command::new(service("SERIALIZERS_PYTHON"));
-    python.arg("-B").arg(repository("tests/serializers/serialize.py")).args([format, place]);
+    python.arg("-B").arg(repository("tests/serializers/serialize.py")).args([format, id_location]);
     let written = Process::start(&mut python, "").wait().json().remove(0);
-    let (topic, registry) = (Topic::new(1), Registry::new(written["routes"].clone()));
+    let topic = Topic::new(1);
+    let registry = Registry::new(written["routes"].clone());
     let bytes = |text: &Value| text.as_str().map(|text| hex::decode(text).unwrap());
     let producer = Topic::producer(&[]);
     for message in written["messages"].as_array().unwrap() {
@@ -170,7 +171,8 @@ fn debezium_is_read_over_avro_with_its_own_logical_types() {
         "/schemas/ids/1": { "schema": record("Key", &[("id", "int".into())]).to_string() },
         "/schemas/ids/2": { "schema": record("shop.Envelope", &fields).to_string() },
     }));
-    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), &columns()));
+    let topic = Topic::new(1);
+    let (database, pipeline) = table(Server::usual(), &columns());
     // Row 7 on day 1 at LSN 2, and then on day 0 at LSN 1.
     topic.send([b"\x02\x04\xff\0\x02t\x04", b"\0\x04\xff\0\x02t\x02"].map(|middle| Event {
         key: Some(b"\0\0\0\0\x01\x0e".into()),
@@ -197,8 +199,8 @@ fn a_schema_may_be_named_by_a_guid_in_a_header() {
 
 #[test]
 fn json_is_read_behind_the_frame_of_its_json_schema() {
-    for place in ["prefix", "header"] {
-        let (database, pipeline, _topic, _registry) = orders_with_ids_in(place, "json");
+    for id_location in ["prefix", "header"] {
+        let (database, pipeline, _topic, _registry) = orders_with_ids_in(id_location, "json");
         assert_eq!(pipeline.catch_up(), "4 applied");
         let rows = database.rows("SELECT id, total, note FROM t ORDER BY id");
         assert_eq!(rows, ["1|-12345678901234567890.05|NULL", "2|-12345678901234567890.05|added"]);
@@ -245,11 +247,12 @@ fn the_subject_picks_among_the_schemas_that_contexts_have_under_one_id() {
 #[test]
 fn two_missing_schemas_are_asked_for_once_however_slow_the_registry_is() {
     let registry = Endpoint::new(|_| {
-        // This is the slowness: two answers take longer than a missing schema is remembered.
+        // This sleep makes the registry slow: two responses take longer than a missing schema is cached.
         std::thread::sleep(Duration::from_millis(1_200));
         Reply::with_body(404, json!({ "error_code": 40403 }))
     });
-    let (topic, (_database, pipeline)) = (Topic::new(1), table(Server::usual(), &columns()));
+    let topic = Topic::new(1);
+    let (_database, pipeline) = table(Server::usual(), &columns());
     topic.send((0..5).map(|number| Event {
         key: framed(1, number),
         value: framed(2, number),
@@ -268,7 +271,8 @@ fn a_column_from_a_key_that_cannot_be_decoded_holds_its_record() {
         "/schemas/ids/1": schema_with_one_field("id"),
         "/schemas/ids/2": { "schema": r#""long""# },
     }));
-    let (topic, (database, pipeline)) = (Topic::new(1), table(Server::usual(), &columns()));
+    let topic = Topic::new(1);
+    let (database, pipeline) = table(Server::usual(), &columns());
     let keys = [framed(2, 9), framed(3, 9), Some(vec![0, 0, 0, 0, 2, 0x80]), None];
     topic.send(keys.into_iter().zip(1..).map(|(key, id)| Event {
         key,

@@ -1,4 +1,4 @@
-//! Hot reload: swaps under load, each way in which files arrive, and what is refused.
+//! Hot reload: swaps under load, each way of replacing a file, and reloads that are refused.
 
 use std::collections::BTreeSet;
 use std::io::Write as _;
@@ -12,16 +12,16 @@ use keylane_harness::{
 };
 use serde_json::{Value, json};
 
-use crate::disorder::{Finally, await_more, send_disorder, send_disorder_paced};
+use crate::disorder::{SetOnDrop, await_more, send_disorder, send_disorder_paced};
 use crate::projects::scratch;
 use crate::{COLUMNS, calling, effects, probe, record, repository, table};
 
 const SWAPPED: &str = "swapped in the plugin";
 const REFUSED: &str = "the reload is refused, and nothing has changed";
 
-/// Does something to an instance's files, and waits until its log has `text` once more.
+/// Runs `act`, and waits until the instance's log has one more line with `text`.
 #[track_caller]
-fn provoke<T>(instance: &Process, text: &str, act: impl FnOnce() -> T) -> T {
+fn expect_log_after<T>(instance: &Process, text: &str, act: impl FnOnce() -> T) -> T {
     let before = instance.log().matches(text).count();
     let done = act();
     until(&format!("the log has {text:?} again"), || instance.log().matches(text).count() > before);
@@ -36,7 +36,7 @@ fn rename_into_place(file: &Path, bytes: &[u8]) {
 fn overwrite_slowly(file: &Path, bytes: &[u8]) {
     let mut file = std::fs::File::create(file).unwrap();
     for piece in bytes.chunks(bytes.len() / 5 + 1) {
-        // This is the slowness, not a wait for anything.
+        // This sleep makes the write slow. It doesn't wait for a condition.
         std::thread::sleep(Duration::from_millis(150));
         file.write_all(piece).unwrap();
     }
@@ -44,7 +44,8 @@ fn overwrite_slowly(file: &Path, bytes: &[u8]) {
 
 /// As Kubernetes updates a volume: the file is a link through `..data`, which is moved to a new folder.
 fn swap_by_symlink(file: &Path, bytes: &[u8]) {
-    let (name, version) = (file.file_name().unwrap(), format!("..{}", fastrand::u64(..)));
+    let name = file.file_name().unwrap();
+    let version = format!("..{}", fastrand::u64(..));
     std::fs::create_dir(file.with_file_name(&version)).unwrap();
     std::fs::write(file.with_file_name(&version).join(name), bytes).unwrap();
     let relink = |target: &Path, link: &Path| {
@@ -79,20 +80,21 @@ fn twenty_swaps_between_two_languages_under_load_lose_repeat_and_reorder_nothing
     let done = AtomicBool::new(false);
     let sent = std::thread::scope(|scope| {
         let event = |key, seq| Event::new(json!({ "account": format!("{key}"), "seq": seq, "cents": 1 }));
-        let (topic, done) = (&topic, &done);
+        let topic = &topic;
+        let done = &done;
         let producer = scope.spawn(move || send_disorder(topic, 40, done, event));
-        let finally = Finally(done);
+        let stop_producer = SetOnDrop(done);
         for swap in 1..=20 {
             await_more(&database, "ledger", 100);
             let wasm = &plugins[swap % 2];
             let ways = [rename_into_place, overwrite_slowly, swap_by_symlink, swap_by_symlink];
-            let (put, broken) =
-                (ways[swap / 2 % 4], [b"<html>", &wasm[..wasm.len() / 2], b"\0asm\x01\0\0\0"][swap % 3]);
-            provoke(&instance, REFUSED, || put(&file, broken));
-            provoke(&instance, SWAPPED, || put(&file, wasm));
+            let put = ways[swap / 2 % 4];
+            let broken = [b"<html>", &wasm[..wasm.len() / 2], b"\0asm\x01\0\0\0"][swap % 3];
+            expect_log_after(&instance, REFUSED, || put(&file, broken));
+            expect_log_after(&instance, SWAPPED, || put(&file, wasm));
         }
         await_more(&database, "ledger", 500);
-        drop(finally);
+        drop(stop_producer);
         producer.join().unwrap()
     });
     await_all(&database, "ledger", sent.len());
@@ -120,29 +122,32 @@ fn await_all(database: &Database, table: &str, rows: usize) {
 #[test]
 fn swaps_of_an_external_plugin_repeat_no_call_and_never_overlap_two_of_a_key() {
     let endpoint = Endpoint::new(|_| {
-        // The server's own time, so that calls are under way in each swap.
+        // The server is slow, so that calls are in flight during each swap.
         std::thread::sleep(Duration::from_millis(20));
         Reply::status(200)
     });
-    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(2));
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
+    let topic = Topic::new(2);
     let mut pipeline = pipeline.reading(&topic).config("mode", "sequence");
-    let (instance, done) = (pipeline.spawn("run {} --no-watch", ""), AtomicBool::new(false));
+    let instance = pipeline.spawn("run {} --no-watch", "");
+    let done = AtomicBool::new(false);
     let sent = std::thread::scope(|scope| {
-        let (topic, done) = (&topic, &done);
+        let topic = &topic;
+        let done = &done;
         let backlog = |sent: u64| sent.saturating_sub(endpoint.arrivals() as u64);
         let event = |key, version| Event::new(record(key, version));
         let producer = scope.spawn(move || send_disorder_paced(topic, 30, done, event, backlog));
-        let finally = Finally(done);
+        let stop_producer = SetOnDrop(done);
         until("calls are made", || endpoint.count(|_| true) > 0);
         for round in 0..8 {
             pipeline = (pipeline.config("headers", json!({ "Round": round })))
                 .set("limits", json!({ "concurrency": if round % 2 == 0 { 2 } else { 16 }, "call_timeout": format!("{}s", 20 + round) }));
-            provoke(&instance, SWAPPED, || instance.signal("HUP"));
+            expect_log_after(&instance, SWAPPED, || instance.signal("HUP"));
             until("the new header is sent", || {
                 endpoint.count(|call| call.headers.get("round") == Some(&round.to_string())) > 20
             });
         }
-        drop(finally);
+        drop(stop_producer);
         producer.join().unwrap()
     });
     until("all are accepted", || endpoint.accepted().len() >= sent.len());
@@ -153,9 +158,11 @@ fn swaps_of_an_external_plugin_repeat_no_call_and_never_overlap_two_of_a_key() {
 
 #[test]
 fn what_does_not_load_is_named_and_changes_nothing() {
-    let ((database, pipeline), topic) = (probe(Server::usual()), Topic::new(1));
-    let pipeline = pipeline.reading(&topic).set("limits/call_timeout", "3s").hurried();
-    let (good, mut instance) = (std::fs::read_to_string(&pipeline.file).unwrap(), pipeline.start());
+    let (database, pipeline) = probe(Server::usual());
+    let topic = Topic::new(1);
+    let pipeline = pipeline.reading(&topic).set("limits/call_timeout", "3s").with_short_waits();
+    let good = std::fs::read_to_string(&pipeline.file).unwrap();
+    let mut instance = pipeline.start();
     instance.await_log("partitions assigned");
     let with = |changes: &[(&str, Value)]| {
         let mut settings: Value = serde_json::from_str(&good).unwrap();
@@ -179,7 +186,7 @@ fn what_does_not_load_is_named_and_changes_nothing() {
         (with(&[("plugin/config/on_open", json!("panic"))]), "the probe was told to panic"),
     ];
     for (version, (text, cause)) in (1..).zip(&cases) {
-        provoke(&instance, REFUSED, || rename_into_place(&pipeline.file, text.as_bytes()));
+        expect_log_after(&instance, REFUSED, || rename_into_place(&pipeline.file, text.as_bytes()));
         assert!(instance.log().rsplit(REFUSED).next().unwrap().contains(cause), "{cause}");
         topic.send([Event::new(record(1, version))]);
         await_all(&database, "effects", version);
@@ -187,8 +194,8 @@ fn what_does_not_load_is_named_and_changes_nothing() {
     assert!(!instance.log().contains(SWAPPED));
 
     // A file that is named before it exists is loaded when it appears.
-    provoke(&instance, REFUSED, || rename_into_place(&pipeline.file, cases[2].0.as_bytes()));
-    provoke(&instance, SWAPPED, || {
+    expect_log_after(&instance, REFUSED, || rename_into_place(&pipeline.file, cases[2].0.as_bytes()));
+    expect_log_after(&instance, SWAPPED, || {
         std::fs::copy(repository("tests/probe/probe.wasm"), database.folder().join("absent.wasm")).unwrap()
     });
     assert_never_rebalanced(&instance.log());
@@ -197,7 +204,8 @@ fn what_does_not_load_is_named_and_changes_nothing() {
 
 #[test]
 fn settings_that_reload_take_effect_and_others_ask_for_a_restart() {
-    let ((database, pipeline), topic) = (table(Server::usual(), COLUMNS), Topic::new(1));
+    let (database, pipeline) = table(Server::usual(), COLUMNS);
+    let topic = Topic::new(1);
     database.run(&format!("CREATE TABLE u ({COLUMNS})"));
     let pipeline = pipeline.reading(&topic).set("limits/rate", "1/h");
     let mut instance = pipeline.start();
@@ -209,7 +217,7 @@ fn settings_that_reload_take_effect_and_others_ask_for_a_restart() {
         .replace("1/h", "1000")
         .replace("\"t\"", "\"u\"")
         .replace(&topic.name, "other");
-    provoke(&instance, SWAPPED, || overwrite_slowly(&pipeline.file, changed.as_bytes()));
+    expect_log_after(&instance, SWAPPED, || overwrite_slowly(&pipeline.file, changed.as_bytes()));
     instance.await_log("`source` has changed, which takes effect only after a restart");
     topic.await_committed();
     assert_eq!(
@@ -239,18 +247,19 @@ fn a_wait_that_the_old_plugin_asks_for_after_the_swap_is_ignored() {
         let _ = opened.lock().unwrap().recv();
         Reply::with_header(429, "Retry-After", "3000")
     });
-    let (free, (_database, pipeline)) =
-        (Endpoint::new(|_| Reply::status(200)), calling(Server::Sqlite, &busy));
+    let free = Endpoint::new(|_| Reply::status(200));
+    let (_database, pipeline) = calling(Server::Sqlite, &busy);
     let instance = pipeline.start_on(&[record(1, 1)]);
     until("the call is under way", || busy.count(|_| true) == 1);
-    provoke(&instance, SWAPPED, || pipeline.config("url", free.url.as_str()));
+    expect_log_after(&instance, SWAPPED, || pipeline.config("url", free.url.as_str()));
     drop(gate);
     assert_eq!((instance.wait().outcomes(), free.accepted().len()), ("1 applied".into(), 1));
 }
 
 #[test]
 fn a_plugin_that_is_slow_to_open_keeps_no_write_waiting_on_sqlite() {
-    let ((database, pipeline), topic) = (probe(Server::Sqlite), Topic::new(1));
+    let (database, pipeline) = probe(Server::Sqlite);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic);
     let mut instance = pipeline.start();
     instance.await_log("partitions assigned");
@@ -272,9 +281,9 @@ fn a_plugin_that_is_slow_to_open_keeps_no_write_waiting_on_sqlite() {
 #[test]
 fn a_stopped_pipeline_leaves_the_others_running_and_is_restarted_by_a_swap() {
     let topics = [Topic::new(1), Topic::new(1)];
-    let [(broken_database, broken), (database, sound)] = [0, 1].map(|place| {
+    let [(broken_database, broken), (database, sound)] = [0, 1].map(|index| {
         let (database, pipeline) = probe(Server::usual());
-        (database, pipeline.reading(&topics[place]))
+        (database, pipeline.reading(&topics[index]))
     });
     let mut instance = sound.spawn(&format!("run {{}} {} --json", broken.file.display()), "");
     topics[0].send([Event::new(json!({ "id": 1, "v": 1, "act": "execute DELETE FROM absent" }))]);
@@ -283,7 +292,7 @@ fn a_stopped_pipeline_leaves_the_others_running_and_is_restarted_by_a_swap() {
     await_all(&database, "effects", 1);
 
     broken_database.run("CREATE TABLE absent (id INT)");
-    provoke(&instance, SWAPPED, || broken.set("errors/attempts", 2));
+    expect_log_after(&instance, SWAPPED, || broken.set("errors/attempts", 2));
     topics[0].await_committed();
     assert_eq!(effects(&broken_database), ["1|1"]);
     let applied: BTreeSet<_> =

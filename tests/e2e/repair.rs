@@ -5,16 +5,14 @@ use serde_json::json;
 
 use crate::{COLUMNS, appending, calling, record, records, table};
 
-on_servers!(all: after_a_bad_release_a_replay_makes_the_table_right_beside_a_running_instance);
+on_servers!(all: after_a_bad_release_a_replay_repairs_the_table_beside_a_running_instance);
 
 /// Noon on a day in 2100, which no retention reaches.
 const NOON: i64 = 4_102_488_000_000;
 
-fn after_a_bad_release_a_replay_makes_the_table_right_beside_a_running_instance(server: Server) {
-    let (topic, (database, pipeline)) = (
-        Topic::with_settings(2, &[("message.timestamp.after.max.ms", "9000000000000")]),
-        table(server, COLUMNS),
-    );
+fn after_a_bad_release_a_replay_repairs_the_table_beside_a_running_instance(server: Server) {
+    let topic = Topic::with_settings(2, &[("message.timestamp.after.max.ms", "9000000000000")]);
+    let (database, pipeline) = table(server, COLUMNS);
     let event = |id: i32, v: u64, minute: i64| {
         Event::new(json!({ "id": id, "v": v, "right": format!("r{v}"), "wrong": "oops" }))
             .on(id % 2)
@@ -45,7 +43,8 @@ fn after_a_bad_release_a_replay_makes_the_table_right_beside_a_running_instance(
     let table = || database.rows("SELECT id, v, x FROM t ORDER BY id").join(" ");
     let guard =
         || database.rows("SELECT guard_key, version, HEX(details) FROM keylane_guard ORDER BY guard_key");
-    let (before, guard_before) = (table(), guard());
+    let before = table();
+    let guard_before = guard();
     let replay = |more: &str| {
         pipeline
             .command(&format!(
@@ -64,7 +63,8 @@ fn after_a_bad_release_a_replay_makes_the_table_right_beside_a_running_instance(
 #[test]
 fn a_replay_calls_a_service_with_fresh_tokens_and_reports_what_it_rejects() {
     let endpoint = Endpoint::new(|_| Reply::status(200));
-    let (topic, (_database, pipeline)) = (Topic::new(1), calling(Server::usual(), &endpoint));
+    let topic = Topic::new(1);
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
     let pipeline = pipeline.reading(&topic);
     pipeline.command("replay {} --from 1h").expect(2, "would repeat its effect");
     let pipeline = pipeline.config("mode", "latest");
@@ -83,8 +83,9 @@ fn a_replay_calls_a_service_with_fresh_tokens_and_reports_what_it_rejects() {
 }
 
 #[test]
-fn explain_says_why_an_update_has_not_landed() {
-    let (topic, (_database, pipeline)) = (Topic::new(1), table(Server::usual(), COLUMNS));
+fn explain_says_why_an_update_was_not_applied() {
+    let topic = Topic::new(1);
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
     let pipeline = pipeline.reading(&topic);
     pipeline.command("explain {} 1").expect(2, "has never run");
     let poison = json!({ "id": 3, "v": 1, "x": "x".repeat(21) });
@@ -110,10 +111,10 @@ fn explain_says_why_an_update_has_not_landed() {
 
     let (_database, pipeline) = appending(Server::Sqlite, "sequence");
     pipeline.feed(&records("a1 a3"));
-    let told = pipeline.command("explain {} a --json").json().remove(0);
+    let explanation = pipeline.command("explain {} a --json").json().remove(0);
     assert_eq!(
-        (&told["version"], &told["held"], &told["records"][0]["reason"]),
+        (&explanation["version"], &explanation["held"], &explanation["records"][0]["reason"]),
         (&json!(["1"]), &json!(1), &json!("early"))
     );
-    assert!(told["sentences"][1].as_str().unwrap().starts_with("Version 2 is next"));
+    assert!(explanation["sentences"][1].as_str().unwrap().starts_with("Version 2 is next"));
 }

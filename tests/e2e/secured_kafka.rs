@@ -1,4 +1,4 @@
-//! A broker that wants TLS, certificates or passwords, and checks ACLs.
+//! A broker that requires TLS, certificates or passwords, and checks ACLs.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::process::Command;
 use keylane_harness::{Cluster, Database, Pipeline, Process, Server, service};
 use serde_json::{Value, json};
 
-use crate::secured_store::{PASSWORD, certified_folder, expect_refusal, grant_all, new_user};
+use crate::secured_store::{PASSWORD, certified_folder, expect_error, grant_all, new_user};
 use crate::{BINARY, COLUMNS, repository};
 
 const PLAIN_PORT: u16 = 19_220;
@@ -20,7 +20,8 @@ fn broker_settings(folder: &Path) -> String {
     let listeners =
         [("PLAINTEXT", PLAIN_PORT), ("TLS", TLS_PORT), ("MUTUAL", MUTUAL_PORT), ("SASL", SASL_PORT)];
     let listeners = listeners.map(|(name, port)| format!("{name}://127.0.0.1:{port}")).join(",");
-    let (folder, modules) = (folder.display(), "org.apache.kafka.common.security");
+    let folder = folder.display();
+    let modules = "org.apache.kafka.common.security";
     format!(
         "listeners={listeners},CONTROLLER://127.0.0.1:{}
          advertised.listeners={listeners}
@@ -40,9 +41,9 @@ fn broker_settings(folder: &Path) -> String {
     )
 }
 
-/// One test, since a broker takes long to start.
+/// This is one test, because a broker is slow to start.
 #[test]
-fn tls_certificates_and_passwords_work_and_each_mistake_is_named() {
+fn tls_certificates_and_passwords_work_and_each_error_is_named() {
     let folder = certified_folder("secured-kafka");
     let variables = [
         ("KEYLANE_CERTIFICATES", folder.to_str().unwrap()),
@@ -103,7 +104,8 @@ fn tls_certificates_and_passwords_work_and_each_mistake_is_named() {
     scram().command("audit {}").expect(0, "");
 
     let untrusted = json!({ "ssl.ca.location": folder.join("other/ca.pem") });
-    // A broker only hangs up on these, as it might in an outage, so `run` says what it suspects and waits.
+    // With these settings a broker only closes the connection, as it might in an outage. So `run` logs the
+    // likely cause and waits.
     let suspected = [PLAIN_PORT, SASL_PORT].map(|port| at(port, &[&tls]));
     let suspecting =
         suspected.each_ref().map(|pipeline| (pipeline.spawn("validate {}", ""), pipeline.start()));
@@ -124,13 +126,13 @@ fn tls_certificates_and_passwords_work_and_each_mistake_is_named() {
         (scram().set("source/topics", "unread"), "Topic authorization failed"),
         (scram().set("source/group", "secret"), "Group authorization failed"),
     ] {
-        expect_refusal(&pipeline, cause);
+        expect_error(&pipeline, cause);
     }
     for (validating, mut running) in suspecting {
         validating.wait().expect(2, "`security.protocol` has TLS and SASL");
         running.await_log("`security.protocol` has TLS and SASL");
     }
-    // Only joining shows that a group may be seen and not joined.
+    // Only an attempt to join shows that the ACLs allow describing the group but not joining it.
     for start in ["earliest", "latest"] {
         let pipeline = scram().set("source/group", "seen").set("source/start", start);
         pipeline.start().wait().expect(1, "Group authorization failed");

@@ -1,4 +1,4 @@
-//! Stores that want TLS, and users that have few privileges.
+//! Stores that require TLS, and users that have few privileges.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use crate::{BINARY, COLUMNS, appended, appending, record, records, table};
 
 pub const PASSWORD: &str = "hunter2-of-the-test";
 
-/// Beside `keylane_schema`. The last is new in format 2.
+/// keylane's tables other than `keylane_schema`. The last table is new in format 2.
 pub const OWN_TABLES: [&str; 7] = [
     "keylane_pipelines",
     "keylane_resets",
@@ -20,7 +20,7 @@ pub const OWN_TABLES: [&str; 7] = [
     "keylane_offsets",
 ];
 
-/// A folder with new certificates, and in `other` those of another authority.
+/// A folder with new certificates. Its subfolder `other` has the certificates of another authority.
 pub fn certified_folder(name: &str) -> PathBuf {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
     Certificates::generate().write(&folder);
@@ -37,7 +37,7 @@ pub fn new_user(database: &Database, name: &str) -> String {
     url.into()
 }
 
-/// On every table, with the right to create more.
+/// Grants all privileges on every table, and the privilege to create tables.
 pub fn grant_all(database: &Database, user: &str) {
     database.run(&match database.server {
         Server::Postgres => format!("GRANT CREATE ON SCHEMA public TO {user}; GRANT ALL ON t TO {user}"),
@@ -46,15 +46,16 @@ pub fn grant_all(database: &Database, user: &str) {
 }
 
 #[track_caller]
-pub fn expect_refusal(pipeline: &Pipeline, cause: &str) {
+pub fn expect_error(pipeline: &Pipeline, cause: &str) {
     for process in ["validate {} --verbose", "run {} --verbose"].map(|words| pipeline.spawn(words, "")) {
         let refused = process.wait().expect(2, cause);
         assert!(!(refused.stdout + &refused.stderr).contains("hunter2"));
     }
 }
 
-fn tls_is_verified_and_each_mistake_is_named(server: Server) {
-    let (folder, name) = (certified_folder(&format!("secured-{}", server.name())), server.name());
+fn tls_is_verified_and_each_error_is_named(server: Server) {
+    let folder = certified_folder(&format!("secured-{}", server.name()));
+    let name = server.name();
     let cluster =
         Cluster::start(&folder, 19_210, &[&name], &[("KEYLANE_CERTIFICATES", folder.to_str().unwrap())]);
     let database = Database::at(server, &cluster.address(&server.variable()));
@@ -69,14 +70,12 @@ fn tls_is_verified_and_each_mistake_is_named(server: Server) {
         let query = query.replace('~', folder.to_str().unwrap());
         Pipeline::new(BINARY, &database).set("store/url", format!("{url}?{query}"))
     };
-    let (verified, by_name) = (
-        if server == Server::Postgres {
-            "sslmode=verify-full&sslrootcert=~/ca.pem"
-        } else {
-            "ssl-mode=VERIFY_IDENTITY&ssl-ca=~/ca.pem"
-        },
-        url.replace("127.0.0.1", "localhost"),
-    );
+    let verified = if server == Server::Postgres {
+        "sslmode=verify-full&sslrootcert=~/ca.pem"
+    } else {
+        "ssl-mode=VERIFY_IDENTITY&ssl-ca=~/ca.pem"
+    };
+    let by_name = url.replace("127.0.0.1", "localhost");
     let accepted = [
         at(&url, verified),
         at(&url, "sslmode=require"),
@@ -92,45 +91,43 @@ fn tls_is_verified_and_each_mistake_is_named(server: Server) {
     }
     assert!(is_applied((4, &accepted[4])));
 
-    expect_refusal(&at(&url, "sslmode=disable"), "wants TLS, add sslmode=verify-full to the URL");
-    expect_refusal(&at(&url, "sslmode=verify-full"), "certificate is not trusted");
-    expect_refusal(&at(&url, "sslmode=require&sslrootcert=~/other/ca.pem"), "certificate is not trusted");
-    expect_refusal(&at(&by_name, verified), "not trusted: hostname mismatch");
-    expect_refusal(&at(&url, "sslrootcert=~/none.pem"), "none.pem for TLS: No such file");
-    expect_refusal(
-        &at(&url, "sslcert=~/client.pem&sslkey=~/server.key"),
-        "doesn't belong to the certificate",
-    );
+    expect_error(&at(&url, "sslmode=disable"), "wants TLS, add sslmode=verify-full to the URL");
+    expect_error(&at(&url, "sslmode=verify-full"), "certificate is not trusted");
+    expect_error(&at(&url, "sslmode=require&sslrootcert=~/other/ca.pem"), "certificate is not trusted");
+    expect_error(&at(&by_name, verified), "not trusted: hostname mismatch");
+    expect_error(&at(&url, "sslrootcert=~/none.pem"), "none.pem for TLS: No such file");
+    expect_error(&at(&url, "sslcert=~/client.pem&sslkey=~/server.key"), "doesn't belong to the certificate");
     let (no_password, no_certificate) = match server {
         Server::Postgres => ("password authentication failed", "requires a valid client certificate"),
         _ => ("Access denied", "Access denied"),
     };
-    expect_refusal(&at(&url.replace(PASSWORD, "hunter2"), verified), no_password);
-    expect_refusal(&at(&certified, verified), no_certificate);
+    expect_error(&at(&url.replace(PASSWORD, "hunter2"), verified), no_password);
+    expect_error(&at(&certified, verified), no_certificate);
     if server.speaks_mysql() {
         admin.run("SET GLOBAL require_secure_transport = OFF");
     }
 }
 
-/// docs/how-to/security.md lists the same.
+/// docs/how-to/security.md lists the same privileges.
 fn the_least_privileges_are_enough_and_each_that_is_missing_is_named(server: Server) {
     let (database, owner) = table(server, COLUMNS);
-    let (user, topic) = (&database.name, Topic::new(1));
+    let user = &database.name;
+    let topic = Topic::new(1);
     let pipeline =
         Pipeline::new(BINARY, &database).reading(&topic).set("store/url", new_user(&database, user));
     let grant =
         |privileges: &str, table: &str| database.run(&format!("GRANT {privileges} ON {table} TO {user}"));
     grant("SELECT, INSERT, UPDATE, DELETE", "t");
-    expect_refusal(&pipeline, "denied");
+    expect_error(&pipeline, "denied");
 
     owner.command("guard reset {} --yes").expect(0, "");
-    expect_refusal(&pipeline, "denied");
+    expect_error(&pipeline, "denied");
     grant("SELECT", "keylane_schema");
     OWN_TABLES.iter().for_each(|table| grant("SELECT, INSERT, UPDATE, DELETE", table));
     for table in ["t", "keylane_held", "keylane_offsets"] {
         for privilege in ["SELECT", "INSERT", "UPDATE", "DELETE"] {
             database.run(&format!("REVOKE {privilege} ON {table} FROM {user}"));
-            expect_refusal(&pipeline, &format!("denied the privilege {privilege}"));
+            expect_error(&pipeline, &format!("denied the privilege {privilege}"));
             grant(privilege, table);
         }
     }
@@ -166,7 +163,7 @@ fn a_user_that_cannot_create_the_stores_tables_is_told_so(server: Server) {
     let pipeline = pipeline.set("store/url", new_user(&database, user));
     let tables = if server == Server::Postgres { "t".to_owned() } else { format!("{user}.*") };
     database.run(&format!("GRANT SELECT, INSERT, UPDATE, DELETE ON {tables} TO {user}"));
-    expect_refusal(&pipeline, "denied the privilege CREATE");
+    expect_error(&pipeline, "denied the privilege CREATE");
     database.run(&format!(
         "GRANT CREATE ON {} TO {user}",
         if server == Server::Postgres { "SCHEMA public" } else { &tables }
@@ -181,11 +178,11 @@ fn postgres_names_a_missing_sequence_and_refuses_row_security() {
     let user = &database.name;
     let pipeline = pipeline.config("write", "append").set("store/url", new_user(&database, user));
     grant_all(&database, user);
-    expect_refusal(&pipeline, "USAGE on the sequences");
+    expect_error(&pipeline, "USAGE on the sequences");
     database.run(&format!("GRANT USAGE ON t_n_seq TO {user}"));
     assert_eq!(pipeline.feed(&[record(1, 1)]), "1 applied");
     database.run("ALTER TABLE t ENABLE ROW LEVEL SECURITY");
-    expect_refusal(&pipeline, "has row security");
+    expect_error(&pipeline, "has row security");
     drop_user(&database);
 }
 
@@ -197,19 +194,19 @@ pub fn drop_user(database: &Database) {
 }
 
 on_servers!(remote:
-    tls_is_verified_and_each_mistake_is_named,
+    tls_is_verified_and_each_error_is_named,
     the_least_privileges_are_enough_and_each_that_is_missing_is_named,
     an_appending_user_needs_no_more_than_to_read_and_insert,
     a_user_that_cannot_create_the_stores_tables_is_told_so,
 );
 
-/// MySQL always offers it.
+/// MySQL is not tested, because it always offers TLS.
 #[test]
 fn mariadb_or_postgres_without_tls_is_refused_if_the_url_requires_it() {
     for server in [Server::Mariadb, Server::Postgres] {
         let (database, pipeline) = table(server, COLUMNS);
         let pipeline = pipeline.set("store/url", format!("{}?sslmode=require", database.url));
-        expect_refusal(&pipeline, "the server doesn't offer it");
+        expect_error(&pipeline, "the server doesn't offer it");
         let pipeline = pipeline.set("store/url", format!("{}?sslmode=prefer", database.url));
         assert_eq!(pipeline.feed(&[record(1, 1)]), "1 applied");
     }

@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 
-use keylane_harness::history;
-use keylane_harness::{Database, Event, Pipeline, Server, Topic, on_servers, until};
+use keylane_harness::{Database, Event, Pipeline, Server, Topic, history, on_servers, until};
 use serde_json::json;
 
-use crate::disorder::{Finally, await_more, send_disorder};
+use crate::disorder::{SetOnDrop, await_more, send_disorder};
 use crate::{BINARY, appended, appending, record, records, repository};
 
 #[test]
 fn a_topic_that_grows_under_load_is_appended_once_and_in_order() {
     const KEYS: u64 = 200;
-    let ((database, pipeline), topic) = (appending(Server::usual(), "sequence"), Topic::new(6));
+    let (database, pipeline) = appending(Server::usual(), "sequence");
+    let topic = Topic::new(6);
     let send = |topic: &Topic, version: u64| {
         let partition = |key: u64| (key % topic.partitions() as u64) as i32;
         topic.send((0..KEYS).map(|key| Event::new(record(key, version)).on(partition(key))));
@@ -52,7 +52,7 @@ fn a_topic_that_grows_under_load_is_appended_once_and_in_order() {
 #[test]
 fn wallet_balances_are_exact_after_disorder_duplicates_kills_and_a_replay() {
     const WALLETS: u64 = 40;
-    // The first is past what a float can add a cent to.
+    // The first balance is so large that a float could not add a cent to it.
     let cents = |key: u64, version: u64| match version {
         1 => 900_719_925_474_099_301,
         _ => i128::from((key * 31 + version * 17) % 2_000) - 990,
@@ -60,7 +60,8 @@ fn wallet_balances_are_exact_after_disorder_duplicates_kills_and_a_replay() {
     let decimal = |cents: i128| {
         format!("{}{}.{:02}", if cents < 0 { "-" } else { "" }, cents.abs() / 100, cents.abs() % 100)
     };
-    let (database, topic) = (Database::new(Server::usual()), Topic::new(4));
+    let database = Database::new(Server::usual());
+    let topic = Topic::new(4);
     database.run(&std::fs::read_to_string(repository("examples/wallet/schema.sql")).unwrap());
     database.run("CREATE TABLE history (n INT)");
     database.after_each("UPDATE", "wallet", "INSERT INTO history VALUES (1)");
@@ -72,16 +73,18 @@ fn wallet_balances_are_exact_after_disorder_duplicates_kills_and_a_replay() {
         let event = |key, seq| {
             Event::new(format!(r#"{{"wallet":{key},"seq":{seq},"amount":{}}}"#, decimal(cents(key, seq))))
         };
-        let (topic, done) = (&topic, &done);
+        let topic = &topic;
+        let done = &done;
         let producer = scope.spawn(move || send_disorder(topic, WALLETS, done, event));
-        let (finally, mut instances) = (Finally(done), [pipeline.start(), pipeline.start()]);
+        let stop_producer = SetOnDrop(done);
+        let mut instances = [pipeline.start(), pipeline.start()];
         for victim in [0, 1, 0] {
             until("both have partitions", || instances.iter().all(|instance| instance.partitions() == 2));
             await_more(&database, "history", 5 * WALLETS);
             instances[victim].signal("KILL");
             instances[victim] = pipeline.start();
         }
-        drop(finally);
+        drop(stop_producer);
         (producer.join().unwrap(), instances)
     });
     topic.await_committed();
@@ -102,7 +105,7 @@ fn wallet_balances_are_exact_after_disorder_duplicates_kills_and_a_replay() {
     assert_eq!(balances(), expected);
 }
 
-fn a_gap_is_shown_with_its_age_and_cure_until_it_fills_or_is_skipped(server: Server) {
+fn a_gap_is_shown_with_its_age_and_fix_until_it_fills_or_is_skipped(server: Server) {
     let (database, pipeline) = appending(server, "sequence");
     let run =
         pipeline.start_on(&records("a1 a3 a4 b3 b5 b0 c1")).wait().expect(0, "at a gap in its sequence");
@@ -149,15 +152,16 @@ fn a_long_queue_drains_in_order(server: Server) {
 }
 
 on_servers!(all:
-    a_gap_is_shown_with_its_age_and_cure_until_it_fills_or_is_skipped,
+    a_gap_is_shown_with_its_age_and_fix_until_it_fills_or_is_skipped,
     skipping_a_gap_leaves_the_gap_before_a_later_skipped_record,
     a_long_queue_drains_in_order,
 );
 
 #[test]
 fn a_running_instance_reports_a_gap_and_obeys_the_command_that_it_names() {
-    let ((database, pipeline), topic) = (appending(Server::usual(), "sequence"), Topic::new(1));
-    let pipeline = pipeline.reading(&topic).config("first", 0).hurried();
+    let (database, pipeline) = appending(Server::usual(), "sequence");
+    let topic = Topic::new(1);
+    let pipeline = pipeline.reading(&topic).config("first", 0).with_short_waits();
     topic.send(records("a0 a2").into_iter().map(Event::new).chain([Event::tombstone(r#"{"id":"b"}"#)]));
     let mut instance = pipeline.start();
     instance.await_log("at a gap in its sequence");
@@ -180,7 +184,7 @@ fn rows_that_set_other_columns_are_appended_in_order_too() {
 }
 
 #[test]
-fn a_retry_skips_again_the_gap_that_its_record_was_let_past() {
+fn a_retry_does_not_wait_again_for_a_gap_that_was_skipped() {
     for server in [Server::usual(), Server::Sqlite] {
         let (database, pipeline) = appending(server, "sequence");
         pipeline.feed(&records("a4!"));

@@ -12,9 +12,9 @@ fn a_row_that_was_newer_before_keylane_ran_is_left_alone(server: Server) {
     assert_eq!(database.rows("SELECT * FROM t ORDER BY id"), ["1|10|old|old", "2|5|new|new"]);
 }
 
-fn a_table_that_an_upsert_cannot_keep_right_is_refused(server: Server) {
+fn a_table_that_an_upsert_cannot_keep_correct_is_refused(server: Server) {
     let (database, pipeline) = table(server, "id INT, v INT, UNIQUE (id, v)");
-    let refused = |why| drop(pipeline.start_on(&[record(1, 1)]).wait().expect(2, why));
+    let refused = |message| drop(pipeline.start_on(&[record(1, 1)]).wait().expect(2, message));
     refused("has no unique index on exactly the key, (id)");
     database.run("DROP TABLE t");
     refused("create it first");
@@ -31,7 +31,7 @@ fn a_table_that_an_upsert_cannot_keep_right_is_refused(server: Server) {
     }
 }
 
-fn a_used_email_holds_the_new_row_and_spares_the_other(server: Server) {
+fn a_used_email_holds_the_new_row_and_leaves_the_other_row_alone(server: Server) {
     let (database, pipeline) = table(server, "id INT PRIMARY KEY, v INT, email VARCHAR(20) UNIQUE");
     let pipeline = pipeline.set("errors/attempts", 2);
     let user = |id, version, email| json!({ "id": id, "v": version, "email": email });
@@ -130,7 +130,8 @@ fn text_stays_text(server: Server) {
 }
 
 fn a_new_column_is_written_with_no_restart(server: Server) {
-    let ((database, pipeline), topic) = (table(server, "id INT PRIMARY KEY, v INT"), Topic::new(1));
+    let (database, pipeline) = table(server, "id INT PRIMARY KEY, v INT");
+    let topic = Topic::new(1);
     let instance = pipeline.reading(&topic).set("limits/concurrency", 1).start();
     let send = |id: i64| {
         topic.send([Event::new(json!({ "id": id, "v": 1, "city": "Oslo" }))]);
@@ -173,8 +174,8 @@ fn decimals_and_json_are_exact(server: Server) {
 
 on_servers!(all:
     a_row_that_was_newer_before_keylane_ran_is_left_alone,
-    a_table_that_an_upsert_cannot_keep_right_is_refused,
-    a_used_email_holds_the_new_row_and_spares_the_other,
+    a_table_that_an_upsert_cannot_keep_correct_is_refused,
+    a_used_email_holds_the_new_row_and_leaves_the_other_row_alone,
     every_column_may_be_part_of_the_key,
     null_is_null_and_absent_is_left_alone_however_records_are_batched,
     wide_rows_and_large_rows_are_split_into_statements_that_fit,
@@ -190,7 +191,8 @@ on_servers!(remote:
 #[test]
 fn columns_can_come_from_any_part_of_a_message() {
     let columns = "`user` VARCHAR(9) PRIMARY KEY, rev INT, city VARCHAR(9), Name VARCHAR(9), origin VARCHAR(9), at BIGINT";
-    let ((database, pipeline), topic) = (table(Server::usual(), columns), Topic::new(1));
+    let (database, pipeline) = table(Server::usual(), columns);
+    let topic = Topic::new(1);
     let mapping = json!({ "user": "key", "rev": "header.rev", "city": "value.address.city", "origin": "header.from", "at": "offset" });
     let pipeline = pipeline
         .reading(&topic)
@@ -210,8 +212,8 @@ fn columns_can_come_from_any_part_of_a_message() {
 
 #[test]
 fn raw_values_go_whole_into_a_column() {
-    let ((database, pipeline), topic) =
-        (table(Server::usual(), "id INT PRIMARY KEY, body BLOB"), Topic::new(1));
+    let (database, pipeline) = table(Server::usual(), "id INT PRIMARY KEY, body BLOB");
+    let topic = Topic::new(1);
     let pipeline =
         pipeline.reading(&topic).set("source/format", "raw").config("key", "key").config("version", "offset");
     topic.send([Event { value: Some(vec![0xFF, 0]), ..Event::default() }.key(1), Event::new("").key(2)]);

@@ -1,4 +1,4 @@
-//! `plugin test`, on plugins that are wrong on purpose and on their right twins.
+//! `plugin test`, on plugins that are wrong on purpose and on their correct counterparts.
 
 use keylane_harness::{Database, Endpoint, Finished, Pipeline, Reply, Server};
 use serde_json::{Value, json};
@@ -56,7 +56,7 @@ fn passes(pipeline: &Pipeline, flags: &str) -> Finished {
 }
 
 #[test]
-fn a_right_plugin_passes_with_its_rejections_and_leaves_nothing() {
+fn a_correct_plugin_passes_with_its_rejections_and_leaves_nothing() {
     for mode in ["sequence", "every"] {
         let (database, pipeline) =
             trial(
@@ -127,7 +127,7 @@ fn a_key_that_is_too_narrow_is_found() {
 }
 
 #[test]
-fn chance_is_found_unless_its_column_is_ignored() {
+fn randomness_is_found_unless_its_column_is_ignored() {
     let (_database, pipeline) = trial("sequence", quiet);
     let pipeline = pipeline.config("flaw", "random");
     expect(&pipeline, "1", &["--ignore NAME"]);
@@ -142,7 +142,7 @@ fn a_crash_is_shown_with_its_stack_and_the_one_line_that_causes_it() {
 }
 
 #[test]
-fn a_request_without_its_token_is_found_and_none_leaves() {
+fn a_request_without_its_token_is_found_and_no_request_is_sent() {
     let endpoint = Endpoint::new(|_| Reply::status(200));
     let (_database, pipeline) = trial("sequence", |_, _| format!("post {}", endpoint.url));
     let pipeline = pipeline.config("hosts", ["127.0.0.1"]).set("allow/hosts", ["127.0.0.1"]);

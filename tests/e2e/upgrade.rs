@@ -10,11 +10,12 @@ use keylane_harness::{Database, Event, Pipeline, Process, Server, Topic, service
 use serde_json::{Value, json};
 
 use crate::BINARY;
-use crate::disorder::{Finally, await_more, send_disorder};
+use crate::disorder::{SetOnDrop, await_more, send_disorder};
 
 const KEYS: u64 = 60;
 
-/// Keys from here on are written only before the upgrade, so the replay meets what the release has stored for them.
+/// Keys from this number up are written only before the upgrade, so the replay finds the old release's guard
+/// rows for them.
 const SETTLED: u64 = 1_000;
 
 const TABLES: [&str; 3] = ["states", "events", "replica"];
@@ -107,13 +108,14 @@ fn upgrade(server: Server) {
 
     let done = AtomicBool::new(false);
     let (mut sent, new) = std::thread::scope(|scope| {
-        let (topics, done) = (&topics, &done);
+        let topics = &topics;
+        let done = &done;
         let producers = [
             scope.spawn(move || send_disorder(&topics[0], KEYS, done, plain)),
             scope.spawn(move || send_disorder(&topics[1], KEYS, done, plain)),
             scope.spawn(move || send_changes(&topics[2], done)),
         ];
-        let finally = Finally(done);
+        let stop_producer = SetOnDrop(done);
         await_load();
         let new = [start(BINARY), start(BINARY)];
         for instance in old {
@@ -121,7 +123,7 @@ fn upgrade(server: Server) {
         }
         start(&release).wait().expect(2, "upgrade keylane");
         await_load();
-        drop(finally);
+        drop(stop_producer);
         (producers.map(|producer| producer.join().unwrap()), new)
     });
     topics.iter().for_each(Topic::await_committed);
@@ -151,7 +153,7 @@ fn upgrade(server: Server) {
     assert_eq!(BTreeSet::from_iter(effects("replica")), source_rows(&sent[2]));
 }
 
-/// As a connector sends them: each key's in order, and the last round again after a restart.
+/// Sends changes as a connector does: in order for each key, and the last round again after a restart.
 fn send_changes(topic: &Topic, done: &AtomicBool) -> BTreeSet<Effect> {
     let mut sent = BTreeSet::new();
     for version in (1..).take_while(|_| !done.load(Ordering::Relaxed)) {

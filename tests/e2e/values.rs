@@ -266,12 +266,12 @@ fn a_replay_rewrites_what_an_older_table_plugin_stored_wrongly() {
 
     let pipeline = pipeline.set("plugin/use", "table").set("allow", Value::Null);
     assert_eq!(pipeline.command("replay {} --from 1h --json").json()[0]["failed"], 0);
-    // Its key was stored wrongly too, so that row is no key's now.
+    // That row's key was stored wrongly too, so no record matches the row now.
     assert_eq!(database.rows(NESTED_ROWS), ["01|FD|FF00|[1]|FE", wrong]);
 }
 
 #[test]
-fn a_row_that_is_marked_as_deleted_is_deleted_unless_the_table_keeps_the_mark() {
+fn a_row_that_is_flagged_as_deleted_is_deleted_unless_the_table_keeps_the_flag() {
     let row = |id: i64, version: i64, deleted: &str| json!({ "id": id, "v": version, "__deleted": deleted });
     let rows = [row(1, 1, "false"), row(2, 1, "false"), row(1, 2, "true")];
     for (more, mapping, expected) in [
@@ -313,7 +313,7 @@ fn a_key_whose_letter_case_changes_keeps_its_row(server: Server) {
 on_servers!(@each a_key_whose_letter_case_changes_keeps_its_row: mysql Mysql);
 
 #[test]
-fn a_key_that_its_column_spells_otherwise_gets_a_warning_and_a_generated_key_is_matched() {
+fn a_key_that_its_column_normalises_gets_a_warning_and_a_generated_key_is_matched() {
     let (database, pipeline) =
         table(Server::usual(), "a INT, id INT GENERATED ALWAYS AS (a) STORED UNIQUE, v INT");
     let row = |version: i64| json!({ "a": 7, "id": "007", "v": version });

@@ -12,7 +12,8 @@ use crate::{calling, probe, record, records};
 #[test]
 fn a_request_has_the_value_the_token_the_key_and_the_version() {
     let endpoint = Endpoint::new(|_| Reply::status(202));
-    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
+    let topic = Topic::new(1);
     let pipeline = (pipeline.reading(&topic).config("key", ["value.id", "value.x"]).config("method", "put"))
         .config("url", format!("{}?a=1", endpoint.url))
         .config("headers", json!({ "Authorization": "Bearer secret\n" }));
@@ -55,23 +56,26 @@ fn a_rejected_record_stops_its_own_key_only() {
 }
 
 #[test]
-fn a_status_that_points_at_the_set_up_stops_the_pipeline_and_holds_nothing() {
-    let (elsewhere, status) = (Endpoint::new(|_| Reply::status(200)), Arc::new(AtomicU16::new(0)));
-    let (location, answer) = (elsewhere.url.clone(), Arc::clone(&status));
+fn a_status_that_means_a_configuration_error_stops_the_pipeline_and_holds_nothing() {
+    let elsewhere = Endpoint::new(|_| Reply::status(200));
+    let status = Arc::new(AtomicU16::new(0));
+    let location = elsewhere.url.clone();
+    let answer = Arc::clone(&status);
     let endpoint =
         Endpoint::new(move |_| Reply::with_header(answer.load(Ordering::Relaxed), "Location", &location));
-    let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
+    let topic = Topic::new(1);
     let pipeline = (pipeline.reading(&topic).config("headers", json!({ "Authorization": "Bearer hunter2" })))
         .config("url", format!("{}/hunter2", endpoint.url));
     topic.send(records("a1 b1 a2 b2").into_iter().map(Event::new));
-    for (code, words) in [
+    for (code, expected) in [
         (401, "401 Unauthorized"),
         (403, "403 Forbidden"),
         (404, "check the URL"),
         (307, "redirects are not followed"),
     ] {
         status.store(code, Ordering::Relaxed);
-        let run = pipeline.command("run {} --until-caught-up --verbose").expect(1, words);
+        let run = pipeline.command("run {} --until-caught-up --verbose").expect(1, expected);
         assert!(!run.stderr.contains("hunter2"));
         pipeline.expect_held(&[]);
         assert_eq!(topic.committed(), [0]);
@@ -88,7 +92,8 @@ fn a_429_makes_every_key_wait_and_a_503_only_its_own() {
             ("a", 0) => Reply::with_header(status, "Retry-After", "8"),
             _ => Reply::status(200),
         });
-        let ((_database, pipeline), topic) = (calling(Server::usual(), &endpoint), Topic::new(1));
+        let (_database, pipeline) = calling(Server::usual(), &endpoint);
+        let topic = Topic::new(1);
         let mut instance =
             pipeline.reading(&topic).set("limits/concurrency", 1).set("errors/attempts", 1).start();
         topic.send([Event::new(record("a", 1))]);
@@ -106,13 +111,14 @@ fn a_429_makes_every_key_wait_and_a_503_only_its_own() {
 #[test]
 fn a_target_that_is_down_is_waited_for_and_nothing_is_held() {
     let endpoint = Endpoint::new(|_| Reply::status(200));
-    let ((database, pipeline), proxy) = (calling(Server::usual(), &endpoint), Proxy::to(&endpoint.url));
-    proxy.go_away();
+    let (database, pipeline) = calling(Server::usual(), &endpoint);
+    let proxy = Proxy::to(&endpoint.url);
+    proxy.go_down();
     let instance =
         pipeline.config("url", proxy.url.as_str()).set("errors/attempts", 1).start_on(&records("a1 a2 b1"));
-    until("it has tried far more often than errors.attempts", || proxy.turned_away() >= 8);
+    until("it has tried far more often than errors.attempts", || proxy.refused_connections() >= 8);
     assert_eq!(database.number("SELECT COUNT(*) FROM keylane_held WHERE state = 'open'"), 0);
-    proxy.come_back();
+    proxy.come_up();
     assert_eq!(instance.wait().outcomes(), "3 applied");
 }
 
@@ -144,9 +150,10 @@ fn a_plugin_reaches_only_the_hosts_that_it_declared_and_was_granted() {
     ["post", "wasi"].into_iter().for_each(reaches_only_its_hosts);
 }
 
-/// `verb` is the probe's act for `http` or for `wasi:http`.
+/// `verb` is the probe's action, which uses either `http` or `wasi:http`.
 fn reaches_only_its_hosts(verb: &str) {
-    let (granted, other) = (Endpoint::new(|_| Reply::status(200)), Endpoint::new(|_| Reply::status(200)));
+    let granted = Endpoint::new(|_| Reply::status(200));
+    let other = Endpoint::new(|_| Reply::status(200));
     let get = |id: u64, endpoint: &Endpoint| {
         [json!({ "id": id, "v": 1, "act": format!("{verb} {}", endpoint.url) })]
     };
@@ -164,8 +171,9 @@ fn reaches_only_its_hosts(verb: &str) {
 }
 
 #[test]
-fn a_trap_in_a_batch_of_calls_is_never_an_answer_and_holds_back_no_other_key() {
-    let (endpoint, (_database, pipeline)) = (Endpoint::new(|_| Reply::status(200)), probe(Server::usual()));
+fn a_trap_in_a_batch_of_calls_is_never_an_answer_and_delays_no_other_key() {
+    let endpoint = Endpoint::new(|_| Reply::status(200));
+    let (_database, pipeline) = probe(Server::usual());
     let pipeline = (pipeline.config("hosts", ["127.0.0.1"]).set("allow/hosts", ["127.0.0.1"]))
         .set("limits/concurrency", 1)
         .set("errors/attempts", 1);
@@ -190,7 +198,7 @@ fn a_trap_in_a_batch_of_calls_is_never_an_answer_and_holds_back_no_other_key() {
 }
 
 #[test]
-fn every_mistake_in_its_configuration_is_named_and_no_secret_is_shown() {
+fn every_error_in_its_configuration_is_named_and_no_secret_is_shown() {
     let (_database, pipeline) = calling(Server::Sqlite, &Endpoint::new(|_| Reply::HangUp));
     let pipeline = (pipeline
         .config("url", "https://me:hunter2@127.0.0.1/")
@@ -198,8 +206,8 @@ fn every_mistake_in_its_configuration_is_named_and_no_secret_is_shown() {
         .config("timeout", 10))
     .config("headers", json!({ "X-Token": "hunter2\nhunter2", "Idempotency-Key": "1" }))
     .set("limits/rate", "fast");
-    let refusal = pipeline.command("validate {}").expect(2, "has 6 errors").stderr;
-    for words in [
+    let stderr = pipeline.command("validate {}").expect(2, "has 6 errors").stderr;
+    for expected in [
         "user and password",
         "must be POST",
         "such as 10s",
@@ -207,6 +215,6 @@ fn every_mistake_in_its_configuration_is_named_and_no_secret_is_shown() {
         "set by keylane",
         "records a second",
     ] {
-        assert!(refusal.contains(words) && !refusal.contains("hunter2"), "{refusal}");
+        assert!(stderr.contains(expected) && !stderr.contains("hunter2"), "{stderr}");
     }
 }

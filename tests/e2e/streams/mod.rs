@@ -1,4 +1,4 @@
-//! Where real change streams say less than they seem to: positions, old rows, and flattened rows.
+//! Parts of real change streams that are easy to misread: positions, old rows, and flattened rows.
 
 mod flattened;
 mod old_rows;
@@ -36,7 +36,7 @@ impl Stream {
         Self { pipeline: self.pipeline.set(path, value), ..self }
     }
 
-    /// Returns the outcomes.
+    /// Sends the events, runs the pipeline until it has caught up, and returns the outcomes.
     #[track_caller]
     fn apply(&self, events: impl IntoIterator<Item = Event>) -> String {
         self.topic.send(events);

@@ -55,11 +55,11 @@ fn a_change_whose_old_key_was_not_logged_is_held() {
         envelope_of("u", wal(104, 100, 104), NONE, json!({ "id": 4, "v": 7, "x": "e" })),
     ];
     assert_eq!(stream.apply(events), "3 held");
-    let cure = "REPLICA IDENTITY FULL";
-    stream.pipeline.expect_held(&[("invalid -", cure), ("invalid ", cure), ("invalid e", cure)]);
+    let fix = "REPLICA IDENTITY FULL";
+    stream.pipeline.expect_held(&[("invalid -", fix), ("invalid ", fix), ("invalid e", fix)]);
     stream.expect_a_replay_to_change_nothing();
 
-    // With that cure, an empty key is a real one.
+    // With REPLICA IDENTITY FULL, an empty key is a real key.
     let moves = envelope(
         wal(110, 100, 110),
         json!({ "id": 4, "v": 7, "x": "d" }),
@@ -73,7 +73,7 @@ fn a_change_whose_old_key_was_not_logged_is_held() {
 }
 
 #[test]
-fn an_update_that_has_its_old_row_is_believed() {
+fn an_update_that_has_its_old_row_is_trusted() {
     let stream =
         Stream::into_columns(UNIQUE_X, "debezium", "source.position").set("plugin/config/key", "value.x");
     let [old, new] = ["", "a"].map(|x| json!({ "id": 1, "v": 0, "x": x }));

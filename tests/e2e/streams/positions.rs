@@ -54,7 +54,8 @@ fn an_update_of_another_part_of_the_primary_key_keeps_toasted_values() {
     stream.expect_rows("id", &[]);
 }
 
-/// All share one byte position, and each statement numbers its rows from zero.
+/// The changes of a compressed transaction share one byte position, and each statement numbers its rows from
+/// zero.
 fn compressed_transaction() -> [Event; 6] {
     let at = |row| binlog(1, 500, row, 1);
     [
@@ -130,7 +131,7 @@ fn changes_with_no_byte_position_are_applied_in_order_or_held() {
 }
 
 #[test]
-fn after_a_failover_that_maxwell_does_not_name_the_new_log_goes_on_or_is_held() {
+fn after_a_failover_that_maxwell_does_not_name_the_new_log_is_applied_or_is_held() {
     let stream = Stream::new("maxwell", "source.position");
     let before = [1, 2].map(|id| maxwell("insert", "bin.000900:400", 10, row(id, "a"), NONE));
     let update = |position, id, old, new| maxwell("update", position, 20, row(id, new), json!({ "x": old }));
@@ -152,7 +153,7 @@ fn after_a_failover_that_maxwell_does_not_name_the_new_log_goes_on_or_is_held() 
 }
 
 #[test]
-fn a_log_that_was_reset_or_restored_is_not_taken_for_stale() {
+fn a_log_that_was_reset_or_restored_is_not_mistaken_for_stale() {
     let stream = debezium();
     let events = [
         envelope(binlog(900, 40, 0, 10), NONE, row(1, "a")),

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Stream;
 
-/// The format `json` finds no version in it.
+/// An event in which the format `json` finds no version.
 fn wrapped(id: u32, v: u32) -> Event {
     Event::new(json!({ "schema": null, "payload": { "id": id, "v": v } })).key(json!({ "id": id }))
 }

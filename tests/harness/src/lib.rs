@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks, and panics on failure.
 
+mod admin_instance;
 mod browser;
 mod certificates;
 mod cluster;
@@ -11,7 +12,6 @@ mod endpoint;
 mod example;
 pub mod history;
 mod http;
-mod operated;
 mod pipeline;
 mod process;
 mod project;
@@ -22,6 +22,7 @@ mod topic;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use admin_instance::AdminInstance;
 pub use browser::Browser;
 pub use certificates::Certificates;
 pub use cluster::Cluster;
@@ -30,7 +31,6 @@ pub use database::{Database, Server};
 pub use endpoint::{Call, Endpoint, Reply};
 pub use example::Example;
 pub use http::{Response, request};
-pub use operated::Operated;
 pub use pipeline::Pipeline;
 pub use process::{Finished, Process};
 pub use project::{LANGUAGES, Project, Write};

@@ -62,7 +62,7 @@ impl Pipeline {
 
     /// Shortens two of keylane's waits to a tenth: for a changed file to stop changing, and before a gap is
     /// reported.
-    pub fn hurried(self) -> Self {
+    pub fn with_short_waits(self) -> Self {
         Self { speedup: 10, ..self }
     }
 

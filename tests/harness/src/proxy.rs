@@ -27,7 +27,7 @@ pub enum Cut {
 #[derive(Default)]
 struct State {
     is_down: bool,
-    turned_away: usize,
+    refused_connections: usize,
     streams: Vec<TcpStream>,
     /// How the next COMMITs are cut.
     cuts: Vec<Cut>,
@@ -46,7 +46,7 @@ impl Proxy {
             for client in listener.incoming().flatten() {
                 let mut state = shared.lock().unwrap();
                 if state.is_down {
-                    state.turned_away += 1;
+                    state.refused_connections += 1;
                 } else if let Ok(server) = TcpStream::connect(target.as_slice()) {
                     join(&client, &server, Arc::clone(&shared));
                     state.streams.retain(|stream| stream.peer_addr().is_ok());
@@ -58,20 +58,20 @@ impl Proxy {
     }
 
     /// Cuts every connection, and closes each new connection at once.
-    pub fn go_away(&self) {
+    pub fn go_down(&self) {
         let mut state = self.state.lock().unwrap();
         state.is_down = true;
-        state.turned_away = 0;
+        state.refused_connections = 0;
         state.streams.drain(..).for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 
-    pub fn come_back(&self) {
+    pub fn come_up(&self) {
         self.state.lock().unwrap().is_down = false;
     }
 
     /// How many new connections were closed since the proxy went down.
-    pub fn turned_away(&self) -> usize {
-        self.state.lock().unwrap().turned_away
+    pub fn refused_connections(&self) -> usize {
+        self.state.lock().unwrap().refused_connections
     }
 
     /// Cuts the connections of the next `commits` COMMITs. Calls `provoke`, which may cause them, and waits

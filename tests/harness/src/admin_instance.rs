@@ -2,13 +2,13 @@
 
 use crate::{Pipeline, Process, Response, request, until};
 
-pub struct Operated {
+pub struct AdminInstance {
     pub process: Process,
     pub address: String,
     pub name: String,
 }
 
-impl Operated {
+impl AdminInstance {
     pub fn start(pipeline: &Pipeline) -> Self {
         Self::of(pipeline.spawn("run {} --json --verbose --admin 0", ""), pipeline.name())
     }

@@ -1,4 +1,4 @@
-//! Errors that one record causes in the database: each holds that record, and no other.
+//! Database errors that one record causes. Each error holds only that record.
 
 use keylane_harness::{Server, on_servers};
 use serde_json::json;
@@ -9,7 +9,8 @@ on_servers!(remote: whatever_code_a_trigger_raises_only_its_record_is_held);
 
 fn whatever_code_a_trigger_raises_only_its_record_is_held(server: Server) {
     let (database, pipeline) = table(server, "id BIGINT PRIMARY KEY, v BIGINT");
-    // Each alone would mean an outage, a deadlock, a wrong set-up, or nothing that keylane knows.
+    // From the server itself, these codes would mean an outage, a deadlock, a configuration error or an
+    // unknown error.
     let codes: &[&str] = match server {
         Server::Postgres => {
             &["P0001", "U0001", "42501", "42P01", "0A000", "55000", "53100", "40001", "XX000"]
