@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use proptest::test_runner::{self, RngSeed};
+use keylane_core::fixtures::seeded;
+use proptest::test_runner;
 
 use super::*;
 
@@ -24,12 +25,6 @@ allow: { tables: [], hosts: [], raw_sql: false }
 errors: { attempts: 5, max_held: 100000, on_conflict: hold, dead_letter_topic: null }
 limits: { buffer: 64MiB, concurrency: 4, rate: null, plugin_memory: 256MiB, call_timeout: 30s }
 ";
-
-/// The same cases on every run.
-pub fn seeded() -> test_runner::Config {
-    let (rng_seed, failure_persistence) = (RngSeed::Fixed(1), None);
-    test_runner::Config { cases: 2_000, rng_seed, failure_persistence, ..Default::default() }
-}
 
 fn read(text: &str) -> Result<Config, String> {
     let variable = |name: &str| match name {

@@ -13,7 +13,7 @@ use crate::{Contract, Log, Message, Offset, Record};
 
 /// Makes a property test use the same cases on every run.
 pub fn seeded() -> Config {
-    Config { cases: 1_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config { cases: 2_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 pub fn contract(key: &[&str], version: &[&str]) -> Contract {

@@ -90,7 +90,7 @@ mod tests {
     const TEXT: &str = "[a${}:é-]{0,10}";
 
     proptest! {
-        #![proptest_config(crate::tests::seeded())]
+        #![proptest_config(keylane_core::fixtures::seeded())]
 
         #[test]
         fn any_text_can_be_escaped(text in TEXT) {

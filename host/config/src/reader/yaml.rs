@@ -251,7 +251,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::tests::seeded())]
+        #![proptest_config(keylane_core::fixtures::seeded())]
 
         #[test]
         fn json_is_read_as_the_same_tree(value in document()) {
