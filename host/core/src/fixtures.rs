@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::contract::Declaration;
 use crate::contract::filter::Filter;
 use crate::contract::identify::Decoded;
-use crate::guard::{AssignmentId, Entry, Origin};
+use crate::guard::{AssignmentId, Entry, LastAttempt, Origin};
 use crate::value::json::Json;
 use crate::{Contract, Log, Message, Offset, Record};
 
@@ -53,4 +53,9 @@ pub fn entries(values: &[String]) -> Vec<Entry> {
         .zip(values)
         .map(|(offset, value)| entry(identify(&contract, message(0, offset, 0, Some(value)))))
         .collect()
+}
+
+/// The entry after its plugin has rejected it with this `error`.
+pub fn rejected(entry: Entry, error: &str) -> Entry {
+    Entry { last_attempt: Some(Box::new(LastAttempt::Rejected(error.to_owned()))), ..entry }
 }

@@ -21,8 +21,6 @@ pub mod value;
 pub mod fixtures;
 
 pub use contract::Contract;
-pub use engine::backlog::Backlog;
-pub use engine::batch::Batch;
 pub use failure::{Cause, Failure};
 pub use guard::outcome::{Outcome, OutcomeCounts};
 pub use record::Record;

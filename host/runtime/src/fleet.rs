@@ -1,4 +1,4 @@
-//! The pipelines of one process, from their checks to their end.
+//! The pipelines of one process: their first checks, their restarts, and when the process ends.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,40 +10,54 @@ use tracing::Instrument;
 
 use crate::admin::Admin;
 use crate::monitor::State;
-use crate::pipeline::{Feed, Pipeline, Reloads};
+use crate::pipeline::{Pipeline, Reloads};
+use crate::source::Source;
 
 pub struct Fleet {
-    /// What a reload reads of the files.
+    /// The parts of a pipeline's file that a reload reads.
     pub parts: &'static [Part],
     pub watch: bool,
     pub shutdown: CancellationToken,
 }
 
+/// A pipeline with its source.
+pub struct Member {
+    pub pipeline: Arc<Pipeline>,
+    pub source: Arc<dyn Source>,
+}
+
 impl Fleet {
-    /// None starts if any is wrong, and one whose services are away waits for them on its own. The
-    /// process ends when none is running, unless an operator can restart one through `admin`.
+    /// Runs the pipelines, and returns the result of each.
+    ///
+    /// No pipeline starts if any is misconfigured. A pipeline whose services are unavailable waits for them, and the
+    /// others go on. This returns when no pipeline is running, unless an operator can restart one through `admin`.
     pub async fn run(
         self,
-        pipelines: Vec<(Arc<Pipeline>, Feed)>,
+        members: Vec<Member>,
         admin: Option<Admin>,
     ) -> anyhow::Result<Vec<anyhow::Result<()>>> {
-        let (all, mut checks) =
-            (pipelines.iter().map(|(pipeline, _)| Arc::clone(pipeline)).collect(), JoinSet::new());
-        let stays = admin.is_some() && pipelines.iter().all(|(_, feed)| feed.is_endless());
+        let stays_up = admin.is_some() && members.iter().all(|member| member.source.is_endless());
         if let Some(admin) = admin {
-            admin.serve(all, self.parts.contains(&Part::Kafka));
+            let pipelines = members.iter().map(|member| Arc::clone(&member.pipeline)).collect();
+            admin.serve(pipelines, self.parts.contains(&Part::Kafka));
         }
-        for (pipeline, feed) in pipelines {
-            checks.spawn(check(pipeline, feed, self.shutdown.clone()));
+
+        let mut checks = JoinSet::new();
+        for member in members {
+            let shutdown = self.shutdown.clone();
+            checks.spawn(async move { member.check(&shutdown).await.map(|is_checked| (member, is_checked)) });
         }
         let checked: Vec<_> = checks.join_all().await.into_iter().collect::<Result<_, _>>()?;
 
-        let (mut tasks, running) =
-            (JoinSet::new(), Arc::new(AtomicUsize::new(checked.len() + usize::from(stays))));
-        for (pipeline, feed, passed) in checked {
-            let (reloads, span) = (Reloads::new(&pipeline, self.parts, self.watch)?, pipeline.span());
+        // The process ends when this reaches zero. An admin server that keeps the process up counts as one.
+        let running = Arc::new(AtomicUsize::new(checked.len() + usize::from(stays_up)));
+        let mut tasks = JoinSet::new();
+        for (member, is_checked) in checked {
+            let reloads = Reloads::new(&member.pipeline, self.parts, self.watch)?;
+            let span = member.pipeline.span();
             tasks.spawn(
-                keep_running(feed, passed, reloads, Arc::clone(&running), self.shutdown.clone())
+                member
+                    .keep_running(is_checked, reloads, Arc::clone(&running), self.shutdown.clone())
                     .instrument(span),
             );
         }
@@ -51,67 +65,71 @@ impl Fleet {
     }
 }
 
-/// A pipeline that has stopped is started again by a reload, or by an operator.
-async fn keep_running(
-    mut feed: Feed,
-    mut checked: bool,
-    mut reloads: Reloads,
-    running: Arc<AtomicUsize>,
-    shutdown: CancellationToken,
-) -> anyhow::Result<()> {
-    let (is_endless, monitor) = (feed.is_endless(), Arc::clone(&reloads.current().monitor));
-    loop {
-        let stop = shutdown.child_token();
-        let restart = async {
-            monitor.restart.notified().await;
-            if is_endless {
-                tracing::info!("restarting");
-                stop.cancel();
+impl Member {
+    /// Returns true if the checks passed, and false if a service was unavailable.
+    async fn check(&self, shutdown: &CancellationToken) -> Result<bool, StartupError> {
+        let Self { pipeline, source } = self;
+        match shutdown.run_until_cancelled(pipeline.check(source.as_ref()).instrument(pipeline.span())).await
+        {
+            Some(Ok(())) => Ok(true),
+            Some(Err(failure)) if failure.is_transient() => {
+                pipeline.span().in_scope(|| tracing::warn!("waiting: {failure}"));
+                Ok(false)
             }
-            std::future::pending().await
-        };
-        let result = tokio::select! {
-            result = reloads.current().run(feed, checked, Some(&mut reloads), &stop) => result,
-            never = restart => never,
-        };
-        (feed, checked) = (Feed::Kafka { until_caught_up: false }, false);
-        if stop.is_cancelled() && !shutdown.is_cancelled() {
-            continue;
+            Some(Err(failure)) => Err(pipeline.startup_error(failure)),
+            None => Ok(false),
         }
-
-        monitor.enter(
-            result.as_ref().map_or_else(|error| State::Failed(format!("{error:#}")), |()| State::Stopped),
-        );
-        match (running.fetch_sub(1, Ordering::Relaxed), &result) {
-            (1, _) => shutdown.cancel(),
-            (_, Err(error)) => tracing::error!("{error:#}"),
-            _ => {}
-        }
-        tokio::select! {
-            biased;
-            () = shutdown.cancelled() => return result,
-            () = std::future::ready(()), if !is_endless => return result,
-            () = monitor.restart.notified() => {}
-            next = reloads.next() => reloads.accept(&next),
-        }
-        running.fetch_add(1, Ordering::Relaxed);
     }
-}
 
-/// Returns the pipeline, and whether it has passed or has yet to reach its services.
-async fn check(
-    pipeline: Arc<Pipeline>,
-    feed: Feed,
-    shutdown: CancellationToken,
-) -> Result<(Arc<Pipeline>, Feed, bool), StartupError> {
-    let passed = match shutdown.run_until_cancelled(pipeline.check(&feed).instrument(pipeline.span())).await {
-        Some(Ok(())) => true,
-        Some(Err(failure)) if failure.is_transient() => {
-            pipeline.span().in_scope(|| tracing::warn!("waiting: {failure}"));
-            false
+    /// Runs the pipeline. After it has stopped, a reload or an operator can start it again.
+    async fn keep_running(
+        self,
+        mut is_checked: bool,
+        mut reloads: Reloads,
+        running: Arc<AtomicUsize>,
+        shutdown: CancellationToken,
+    ) -> anyhow::Result<()> {
+        let Self { pipeline, source } = self;
+        let monitor = &pipeline.monitor;
+        loop {
+            let stop = shutdown.child_token();
+            let stop_on_restart = async {
+                monitor.restart.notified().await;
+                if source.is_endless() {
+                    tracing::info!("restarting");
+                    stop.cancel();
+                }
+                std::future::pending().await
+            };
+            let result = tokio::select! {
+                result = pipeline.run(&source, is_checked, Some(&mut reloads), &stop) => result,
+                never = stop_on_restart => never,
+            };
+            is_checked = false;
+            if stop.is_cancelled() && !shutdown.is_cancelled() {
+                continue;
+            }
+
+            monitor.enter(match &result {
+                Ok(()) => State::Stopped,
+                Err(error) => State::Failed(format!("{error:#}")),
+            });
+            let was_last = running.fetch_sub(1, Ordering::Relaxed) == 1;
+            if was_last {
+                shutdown.cancel();
+            } else if let Err(error) = &result {
+                tracing::error!("{error:#}");
+            }
+            if !source.is_endless() {
+                return result;
+            }
+            tokio::select! {
+                biased;
+                () = shutdown.cancelled() => return result,
+                () = monitor.restart.notified() => {}
+                definition = reloads.next() => reloads.accept(definition),
+            }
+            running.fetch_add(1, Ordering::Relaxed);
         }
-        Some(Err(failure)) => return Err(pipeline.refusal(&failure)),
-        None => false,
-    };
-    Ok((pipeline, feed, passed))
+    }
 }

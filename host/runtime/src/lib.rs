@@ -2,9 +2,10 @@
 
 pub mod admin;
 pub mod decoding;
+pub mod definition;
+pub mod delivery;
+pub mod engine;
 pub mod fleet;
-mod gathering;
-pub mod input;
 pub mod kafka;
 mod metrics;
 pub mod migration;
@@ -12,7 +13,7 @@ pub mod monitor;
 pub mod operator;
 pub mod pipeline;
 pub mod progress;
-mod queue;
 pub mod registry;
+pub mod source;
 mod waits;
 mod warnings;

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use keylane_core::engine::backlog::{BatchLimits, Policy};
+use keylane_core::engine::{self, Engine, Worker, WorkerStep};
 use keylane_core::guard::held::Owner;
-use keylane_core::guard::{Epoch, OnConflict, Rules, Snapshot, judge};
-use keylane_core::{Backlog, Log, Message, Offset, Record};
+use keylane_core::guard::{Epoch, OnConflict, Rules, Snapshot, Verdicts, judge};
+use keylane_core::{Log, Message, Offset, Record};
 use keylane_formats::{Decoder, Settings};
 use keylane_harness::{block_on, service};
 use keylane_wasm::{Compiled, Limits, NoDatabase, Plugin, Runtime, Tls};
@@ -25,6 +26,15 @@ use crate::{BARE_LOOP, KEYLANE, repository};
 
 const BATCH: usize = 2_048;
 
+const ENGINE_SETTINGS: engine::Settings = engine::Settings {
+    workers: 1,
+    callers: 0,
+    records_per_call: BATCH,
+    max_attempts: 1,
+    batch: BatchLimits { lanes: BATCH, bytes: usize::MAX },
+    backlog: Policy { buffer: usize::MAX, interval: Duration::ZERO, calls: None },
+};
+
 pub fn run(load: &Load, results: &mut Results) {
     let started = Instant::now();
     poll_all(load, |message| _ = std::hint::black_box(message.payload()));
@@ -32,8 +42,8 @@ pub fn run(load: &Load, results: &mut Results) {
     results.add("idle", BARE_LOOP, Measure::Rate, rate(started));
 
     let plugin = block_on(plugin());
-    let (decoder, log) =
-        (Decoder::new(Settings::default(), plugin.contract().clone()).unwrap(), Log::new("t", 0, 0));
+    let decoder = Decoder::new(Settings::default(), plugin.contract().clone()).unwrap();
+    let log = Log::new("t", 0, 0);
     let ((sender, batches), started) = (sync_channel(8), Instant::now());
     let applied = std::thread::scope(|scope| {
         scope.spawn(move || {
@@ -94,20 +104,19 @@ async fn plugin() -> Plugin {
 /// Returns how many records were applied.
 async fn apply(plugin: &Plugin, chunks: impl Iterator<Item = Vec<(Offset, Vec<Record>)>>) -> u64 {
     let rules = Rules::new(plugin.contract(), OnConflict::Hold, Owner(0), Duration::ZERO);
-    let (mut backlog, mut instance) =
-        (Backlog::new(Policy::default()), plugin.open(&mut NoDatabase).await.unwrap());
-    let assignment_id = backlog.assign();
+    let mut instance = plugin.open(&mut NoDatabase).await.unwrap();
+    let mut engine = Engine::new(ENGINE_SETTINGS, 0);
+    let mut worker = Worker::new(engine.generation());
+    let assignment_id = engine.assign(Offset(0));
     for chunk in chunks {
-        chunk.into_iter().for_each(|(offset, records)| backlog.push(assignment_id, offset, records));
-        while let Some(mut batch) =
-            backlog.take(Duration::ZERO, BatchLimits { lanes: BATCH, bytes: usize::MAX })
-        {
-            let verdicts = judge(batch.next_transaction().unwrap(), Snapshot::default(), &rules);
-            instance.write(&verdicts.admitted, Epoch([0; 16]), &mut NoDatabase).await.unwrap();
-            let dispositions = verdicts.dispositions;
-            backlog.finish(&mut batch, dispositions);
-            backlog.give_back(batch, Duration::ZERO);
+        chunk.into_iter().for_each(|(offset, records)| engine.push(assignment_id, offset, records));
+        while engine.poll_worker(&mut worker, Duration::ZERO) == WorkerStep::Transact {
+            let Verdicts { admitted, dispositions, .. } =
+                judge(worker.entries(), Snapshot::default(), &rules);
+            instance.write(&admitted, Epoch([0; 16]), &mut NoDatabase).await.unwrap();
+            drop(admitted);
+            engine.committed(&mut worker, dispositions, false);
         }
     }
-    backlog.counts().applied
+    engine.backlog().counts().applied
 }

@@ -1,4 +1,4 @@
-//! The consumer group: who reads what, and how far it is committed.
+//! The consumer group: which instance reads each partition, and how far the partition is committed.
 
 use keylane_core::Offset;
 use keylane_core::guard::AssignmentId;
@@ -6,81 +6,85 @@ use keylane_core::guard::AssignmentId;
 use crate::instance::Instance;
 use crate::world::World;
 
+/// A reader that is more offsets than this behind reports high lag.
+const HIGH_LAG: i64 = 8;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tenure {
+pub enum Ownership {
     Owned,
     /// Reading has stopped, and running work has a moment to finish.
     Revoked,
-    /// The group has given the partition away, and this instance doesn't know yet.
+    /// The group has given the partition to another instance, and this instance doesn't know that yet.
     Lost,
 }
 
 pub struct Assignment {
-    assignment_id: AssignmentId,
+    id: AssignmentId,
+    /// The next offset to read.
     position: Offset,
-    pub tenure: Tenure,
+    pub ownership: Ownership,
 }
 
 impl World {
-    fn any_assignment(&mut self, at: usize) -> Option<usize> {
-        self.random.choice(self.instances[at].assignments.keys().copied())
-    }
-
-    /// Ends what the instance no longer owns, or else gives it a partition that nobody does.
+    /// Ends an assignment that the instance no longer owns. If there is none, gives it a partition that nobody owns.
     pub fn rejoin(&mut self, at: usize) {
-        let ended =
-            self.instances[at].assignments.iter().find(|(_, assignment)| assignment.tenure != Tenure::Owned);
-        if let Some((&partition, &Assignment { assignment_id, .. })) = ended {
+        let assignments = &self.instances[at].assignments;
+        let ended = assignments.iter().find(|(_, assignment)| assignment.ownership != Ownership::Owned);
+        if let Some((&partition, &Assignment { id, .. })) = ended {
             self.commit(at, partition);
             self.instances[at].assignments.remove(&partition);
-            self.instances[at].backlog.revoke(&[assignment_id]);
+            self.instances[at].engine.revoke(&[id]);
             return self.trace.note("partition left", || format!("{partition} by #{at}"));
         }
         let is_free = |partition: &usize| {
-            let mut holders =
+            let mut assignments =
                 self.instances.iter().filter_map(|instance| instance.assignments.get(partition));
-            holders.all(|assignment| assignment.tenure == Tenure::Lost)
+            assignments.all(|assignment| assignment.ownership == Ownership::Lost)
         };
         let Some(partition) = (0..self.topic.partitions.len()).find(is_free) else { return };
-        let (Instance { backlog, assignments, .. }, position) =
-            (&mut self.instances[at], self.topic.partitions[partition].committed);
-        let assignment_id = backlog.assign();
-        backlog.skip_to(assignment_id, position);
-        assignments.insert(partition, Assignment { assignment_id, position, tenure: Tenure::Owned });
+        let position = self.topic.partitions[partition].committed;
+        let Instance { engine, assignments, .. } = &mut self.instances[at];
+        assignments.insert(
+            partition,
+            Assignment { id: engine.assign(position), position, ownership: Ownership::Owned },
+        );
         self.trace.note("partition assigned", || format!("{partition}@{} to #{at}", position.0));
     }
 
-    pub fn take_partition(&mut self, at: usize, tenure: Tenure) {
-        let Some(partition) = self.any_assignment(at) else { return };
-        let Instance { backlog, assignments, .. } = &mut self.instances[at];
-        let Some(assignment) = assignments.get_mut(&partition).filter(|held| held.tenure == Tenure::Owned)
-        else {
+    /// Takes one of the instance's partitions from it.
+    pub fn take_partition(&mut self, at: usize, ownership: Ownership) {
+        let Instance { engine, assignments, .. } = &mut self.instances[at];
+        let Some((partition, assignment)) = self.random.choice(assignments.iter_mut()) else { return };
+        if assignment.ownership != Ownership::Owned {
             return;
-        };
-        assignment.tenure = tenure;
-        if tenure == Tenure::Revoked {
-            backlog.drop_queued(&[assignment.assignment_id]);
         }
-        self.trace.note(if tenure == Tenure::Lost { "zombie" } else { "rebalance" }, || {
-            format!("{partition} from #{at}")
-        });
+        assignment.ownership = ownership;
+        if ownership == Ownership::Revoked {
+            engine.drop_queued(&[assignment.id]);
+        }
+        let what = if ownership == Ownership::Lost { "zombie" } else { "rebalance" };
+        self.trace.note(what, || format!("{partition} from #{at}"));
     }
 
     pub fn read(&mut self, at: usize) {
-        let Instance { backlog, assignments, .. } = &mut self.instances[at];
-        for (partition, Assignment { assignment_id, position, tenure }) in assignments {
+        let now = self.now();
+        let Instance { engine, assignments, .. } = &mut self.instances[at];
+        for (partition, Assignment { id, position, ownership }) in assignments {
             let partition = &self.topic.partitions[*partition];
             for _ in 0..self.random.u8(..4) + u8::from(self.is_calm) {
-                if *tenure == Tenure::Revoked || backlog.bytes() >= backlog.capacity() {
+                if *ownership == Ownership::Revoked || engine.is_stopping() || !engine.backlog().has_room() {
                     break;
                 }
                 let Some((message, _)) = partition.next_from(*position) else {
                     *position = partition.end;
-                    backlog.skip_to(*assignment_id, partition.end);
+                    engine.skip_to(*id, partition.end);
                     break;
                 };
-                backlog.push(*assignment_id, message.offset, self.decoder.decode(message.clone()));
+                engine.push(*id, message.offset, self.decoder.decode(message.clone()));
                 *position = message.offset.next();
+            }
+            if partition.end.0 - position.0 > HIGH_LAG {
+                engine.note_high_lag(now);
             }
         }
     }
@@ -89,11 +93,11 @@ impl World {
         (0..self.topic.partitions.len()).for_each(|partition| self.commit(at, partition));
     }
 
-    /// Kafka would refuse a zombie's commit. Here it goes through, since nothing may depend on that.
+    /// Kafka would refuse a zombie's commit. Here that commit succeeds, since no promise may depend on Kafka's refusal.
     fn commit(&mut self, at: usize, partition: usize) {
-        let Instance { backlog, assignments, .. } = &self.instances[at];
+        let Instance { engine, assignments, .. } = &self.instances[at];
         let offset =
-            assignments.get(&partition).and_then(|assignment| backlog.committable(assignment.assignment_id));
+            assignments.get(&partition).and_then(|assignment| engine.backlog().committable(assignment.id));
         let committed = &mut self.topic.partitions[partition].committed;
         if let Some(offset) = offset.filter(|offset| offset != committed) {
             *committed = offset;

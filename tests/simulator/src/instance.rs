@@ -1,67 +1,111 @@
-//! One process: its backlog, and what its reader, workers, callers and sweep have in hand.
+//! One keylane process: the real engine, and the state of each task that drives it.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use keylane_core::Backlog;
 use keylane_core::contract::{Effect, Mode};
-use keylane_core::engine::backlog::{Answer, Policy};
+use keylane_core::engine::backlog::{BatchLimits, CallPolicy, Policy};
+use keylane_core::engine::{Engine, Settings};
+use keylane_core::guard::Rules;
 use keylane_core::guard::held::{DueRow, Owner};
-use keylane_core::guard::{Claim, Rules};
 
-use crate::calls::{Call, LEASE};
+use crate::caller::{CallerTask, LEASE};
 use crate::group::Assignment;
 use crate::plan::{CALL_TIMEOUT, pick};
-use crate::worker::Work;
+use crate::worker::WorkerTask;
 use crate::world::World;
 
+const MAX_ATTEMPTS: u32 = 3;
+
 pub struct Instance {
-    pub backlog: Backlog,
+    pub engine: Engine,
     pub rules: Rules,
     /// By partition.
     pub assignments: BTreeMap<usize, Assignment>,
-    pub work: Vec<Work>,
-    /// Each with the time at which its batch was taken.
-    pub claims: Vec<(Claim, Duration)>,
-    pub calls: Vec<Call>,
-    /// Read from the store, and not yet in the backlog.
-    pub swept: Vec<DueRow>,
+    /// The tasks that have not exited, of all generations.
+    pub workers: Vec<WorkerTask>,
+    pub callers: Vec<CallerTask>,
+    /// The rows that the poller has read from the store, and not yet pushed into the engine.
+    pub due_rows: Vec<DueRow>,
     pub frozen_until: Duration,
+    pub is_paused: bool,
+}
+
+impl Instance {
+    fn start_tasks(&mut self, settings: Settings) {
+        let generation = self.engine.generation();
+        self.workers.extend((0..settings.workers).map(|_| WorkerTask::new(generation)));
+        self.callers.extend((0..settings.callers).map(|_| CallerTask::new(generation)));
+    }
 }
 
 impl World {
     pub fn new_instance(&mut self) -> Instance {
-        let rules =
-            Rules::new(&self.plan.contract(), self.plan.on_conflict, Owner(self.random.i64(..)), LEASE);
-        let (assignments, work, claims, calls, swept, frozen_until) = Default::default();
-        Instance {
-            backlog: Backlog::new(self.policy()),
-            rules,
-            assignments,
-            work,
-            claims,
-            calls,
-            swept,
-            frozen_until,
-        }
+        let settings = self.random_settings();
+        let mut instance = Instance {
+            engine: Engine::new(settings, self.random.u64(..)),
+            rules: Rules::new(
+                &self.plan.contract(),
+                self.plan.on_conflict,
+                Owner(self.random.i64(..)),
+                LEASE,
+            ),
+            assignments: BTreeMap::new(),
+            workers: Vec::new(),
+            callers: Vec::new(),
+            due_rows: Vec::new(),
+            frozen_until: Duration::ZERO,
+            is_paused: false,
+        };
+        instance.start_tasks(settings);
+        instance
     }
 
-    fn policy(&mut self) -> Policy {
+    /// The limits are tiny, so that a few records reach them.
+    fn random_settings(&mut self) -> Settings {
+        let random = &mut self.random;
         let is_external = self.plan.effect == Effect::External;
-        Policy {
-            buffer: pick(&mut self.random, &[5_000, 12_000, 1 << 20, 1 << 20]),
-            interval: Duration::from_millis(pick(&mut self.random, &[0, 0, 0, 0, 20])),
-            calls: is_external.then(|| self.random.usize(1..=4)),
-            overtake: is_external && self.plan.mode == Mode::Latest,
+        let calls =
+            CallPolicy { max_claims: random.usize(1..=4), newest_first: self.plan.mode == Mode::Latest };
+        Settings {
+            workers: random.usize(1..=3),
+            callers: if is_external { random.usize(1..=3) } else { 0 },
+            records_per_call: random.usize(1..=3),
+            max_attempts: MAX_ATTEMPTS,
+            batch: BatchLimits { lanes: random.usize(1..=4), bytes: pick(random, &[1, 2_500, 1 << 20]) },
+            backlog: Policy {
+                buffer: pick(random, &[5_000, 12_000, 1 << 20, 1 << 20]),
+                interval: Duration::from_millis(pick(random, &[0, 0, 0, 0, 20])),
+                calls: is_external.then_some(calls),
+            },
         }
     }
 
-    /// Whatever step each of its parts has come to. Its transactions roll back.
+    /// Wakes exactly the tasks that the engine names. So a wakeup that the engine forgets makes the schedule hang.
+    pub fn wake_tasks(&mut self, at: usize) {
+        let Instance { engine, workers, callers, .. } = &mut self.instances[at];
+        let wakeups = engine.take_wakeups();
+        if wakeups.all_tasks {
+            workers.iter_mut().for_each(WorkerTask::wake);
+            callers.iter_mut().for_each(CallerTask::wake);
+        }
+        if wakeups.one_worker {
+            let waiting: Vec<_> = workers.iter_mut().filter(|worker| worker.waits_for_work()).collect();
+            self.random.choice(waiting).into_iter().for_each(WorkerTask::wake);
+        }
+        callers
+            .iter_mut()
+            .filter(|caller| caller.is_asleep())
+            .take(wakeups.callers)
+            .for_each(CallerTask::wake);
+    }
+
+    /// SIGKILL, at whatever step each task has reached. Open transactions roll back, and requests may still arrive.
     pub fn crash(&mut self, at: usize) {
         self.trace.note("crash", || format!("#{at}"));
         let successor = self.new_instance();
         let dead = std::mem::replace(&mut self.instances[at], successor);
-        let unanswered = dead.calls.into_iter().flat_map(|call| call.requests);
+        let unanswered = dead.callers.into_iter().flat_map(CallerTask::into_requests);
         self.target.in_flight.extend(unanswered.filter(|_| self.random.bool()));
     }
 
@@ -71,26 +115,71 @@ impl World {
         self.instances[at].frozen_until = self.now() + time;
     }
 
-    /// New limits apply, the old workers end at their next wait, and claims that have no call yet go back.
     pub fn reload(&mut self, at: usize) {
+        if self.instances[at].engine.is_stopping() {
+            return;
+        }
         self.trace.note("reload", || format!("#{at}"));
-        let (policy, now) = (self.policy(), self.now());
-        let Instance { backlog, work, claims, .. } = &mut self.instances[at];
-        backlog.set_policy(policy);
-        work.iter_mut().for_each(|work| work.is_retired = true);
-        claims.drain(..).for_each(|(claim, _)| drop(backlog.answer(claim, Answer::Unsent, now)));
+        let settings = self.random_settings();
+        self.instances[at].engine.reload(settings);
+        self.instances[at].start_tasks(settings);
     }
 
-    /// A sweep takes no locks, so what it has read may be out of date by the time that it is judged.
-    pub fn sweep(&mut self, at: usize) {
-        let Instance { backlog, swept, .. } = &mut self.instances[at];
-        if swept.is_empty() {
-            *swept = self.store.due_rows(!self.is_calm && self.random.u8(..3) == 0);
-            return swept.retain(|swept| !backlog.swept().contains(&swept.row));
+    pub fn set_paused(&mut self, at: usize, paused: bool) {
+        if std::mem::replace(&mut self.instances[at].is_paused, paused) != paused {
+            self.trace.note(if paused { "pause" } else { "resume" }, || format!("#{at}"));
+            self.instances[at].engine.set_paused(paused);
         }
-        for row in swept.drain(..) {
-            if backlog.room_for_swept().1 > 0 {
-                backlog.push_swept(row.row, row.into_record(|message| self.decoder.decode(message)));
+    }
+
+    /// SIGTERM.
+    pub fn stop(&mut self, at: usize) {
+        self.trace.note("stop", || format!("#{at}"));
+        self.instances[at].engine.stop();
+    }
+
+    /// Ends a stop once all tasks have exited, and starts a new instance. Fails if the stop can never end.
+    pub fn check_stop(&mut self, at: usize) -> Result<(), String> {
+        let Instance { engine, workers, callers, rules, .. } = &self.instances[at];
+        if let Some(failure) = engine.failure() {
+            return Err(format!("instance #{at} is failed: {failure}"));
+        }
+        let can_go_on = workers.iter().any(|worker| !worker.sleeps_indefinitely())
+            || callers.iter().any(|caller| !caller.is_asleep());
+        if !engine.is_stopping() || can_go_on {
+            return Ok(());
+        }
+        if !workers.is_empty() || !callers.is_empty() || !engine.backlog().is_idle() {
+            return Err(format!(
+                "instance #{at} is stuck in its stop, with {} workers and {} callers asleep",
+                workers.len(),
+                callers.len()
+            ));
+        }
+        // Releasing the claims waits for the store's locks.
+        if self.is_unlocked() {
+            self.store.release_claims(rules.owner);
+            self.commit_all(at);
+            self.trace.note("stopped", || format!("#{at}"));
+            self.instances[at] = self.new_instance();
+        }
+        Ok(())
+    }
+
+    /// Reading due rows and pushing them are separate steps. The poller takes no locks, so a row may have changed by
+    /// the time that it is judged.
+    pub fn poll_held_rows(&mut self, at: usize) {
+        let Instance { engine, due_rows, .. } = &mut self.instances[at];
+        if engine.is_stopping() {
+            return;
+        }
+        if due_rows.is_empty() {
+            *due_rows = self.store.due_rows(!self.is_calm && self.random.u8(..3) == 0);
+            return due_rows.retain(|due| !engine.backlog().held_rows().contains(&due.row));
+        }
+        for due in due_rows.drain(..) {
+            if engine.backlog().room_for_held_rows().bytes > 0 {
+                engine.push_due_row(due.row, due.into_record(|message| self.decoder.decode(message)));
             }
         }
     }

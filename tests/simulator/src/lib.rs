@@ -1,9 +1,9 @@
-//! A deterministic simulator. It runs `keylane-core`'s own lanes, offsets, batches and guard on several
-//! instances, under a schedule of faults that a seed decides, and gives the history to the checker.
+//! A deterministic simulator. It drives `keylane-core`'s own engine and guard on several instances, under a schedule
+//! of faults that a seed decides. Then it gives the history to the checker.
 //!
-//! Only what is around those rules is a model: the topic, the group, the store's locks, the target and the clock.
+//! Only the engine's surroundings are models: the topic, the group, the store's locks, the target and the clock.
 
-mod calls;
+mod caller;
 mod group;
 mod instance;
 mod operator;
@@ -23,7 +23,8 @@ pub use report::{Counterexample, Coverage, trace};
 
 /// Runs the schedules of these seeds on all cores, and stops at a violation.
 pub fn explore(seeds: Range<u64>) -> Result<Coverage, Counterexample> {
-    let (next, failed) = (AtomicU64::new(seeds.start), AtomicU64::new(u64::MAX));
+    let next = AtomicU64::new(seeds.start);
+    let failed = AtomicU64::new(u64::MAX);
     let search = || {
         let mut coverage = Coverage::default();
         while let seed = next.fetch_add(1, Ordering::Relaxed)

@@ -1,4 +1,4 @@
-//! `held retry`, `held skip` and the pruning of receipts, with what each of them excuses.
+//! `held retry`, `held skip` and the pruning of receipts, and the losses that each of them permits.
 
 use std::collections::BTreeSet;
 
@@ -28,15 +28,15 @@ impl World {
             _ => ("held skip", None),
         };
         let is_alone = pick(&mut self.random, &[false, false, true]);
-        let is_meant = |row: &Row| {
+        let is_selected = |row: &Row| {
             row.columns.reason == reason
                 && if is_alone { row.address == chosen.address } else { row.key == chosen.key }
         };
-        let meant: Vec<Row> = self.store.open().filter(|row| is_meant(row)).cloned().collect();
-        if request.is_none() && meant.iter().any(|row| self.may_place_a_tombstone(self.event_of(row))) {
+        let selected: Vec<Row> = self.store.open().filter(|row| is_selected(row)).cloned().collect();
+        if request.is_none() && selected.iter().any(|row| self.may_decide_a_tombstone(self.event_of(row))) {
             return;
         }
-        for row in &meant {
+        for row in &selected {
             let event = self.event_of(row).clone();
             self.trace.note(name, || format!("{event}, which is {}", reason.name()));
             match request {
@@ -44,7 +44,7 @@ impl World {
                 Some(Request::Force) => drop(self.forced.insert(event)),
                 Some(Request::Gap) => self.excuse_missing(&event.key, event.version),
                 None => {
-                    // Its call had no definite answer, so its request may yet land, at any time.
+                    // The row's call had no definite answer, so its request may still arrive at any time.
                     if row.columns.queue_position == Some(QueuePosition::Called) {
                         self.forced.insert(event.clone());
                     }
@@ -52,12 +52,12 @@ impl World {
                 }
             }
         }
-        self.store.order_where(reason, is_meant, request.map_or(Order::Skip, Order::Ask));
+        self.store.order_where(reason, is_selected, request.map_or(Order::Skip, Order::Ask));
     }
 
-    /// A tombstone without a version doesn't count a skipped record among those before it. The checker's
-    /// order is fixed when events are sent, so an event that decides a tombstone's place is not skipped.
-    fn may_place_a_tombstone(&self, event: &Event) -> bool {
+    /// A tombstone with no version takes its version from earlier records, but not from skipped ones. The checker
+    /// fixes the order when events are sent. So an event that may decide a tombstone's version is never skipped.
+    fn may_decide_a_tombstone(&self, event: &Event) -> bool {
         let versions = || {
             self.topic.events().filter(|(other, _)| other.key == event.key).map(|(other, _)| other.version)
         };

@@ -1,7 +1,7 @@
 //! What a seed decides before its first step: the pipeline, and which faults there are.
 //!
-//! Each fault is left out of some schedules. With all of them always on, the frequent ones would hide the
-//! states that only a calm stretch reaches.
+//! Each fault is left out of some schedules. If all faults were always on, the frequent ones would hide the
+//! states that only a calm period reaches.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -20,7 +20,7 @@ pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Versions {
     Counted,
-    /// Counted, and some deletes are tombstones without one.
+    /// Like `Counted`, but some deletes are tombstones with no version.
     CountedOrNone,
     Offsets,
     OffsetsWithIds,
@@ -49,8 +49,8 @@ pub struct Plan {
     pub keys: usize,
     pub events_per_key: u64,
     pub steps: usize,
-    /// Each step as often as its weight says.
-    pub deck: Vec<Step>,
+    /// Each step is in this list as often as its weight says.
+    pub weighted_steps: Vec<Step>,
     pub flaws: BTreeSet<Flaw>,
 }
 
@@ -73,25 +73,25 @@ impl Plan {
                 (Mode::Sequence, Counted),
             ],
         );
-        let mut deck = Vec::new();
+        let mut weighted_steps = Vec::new();
         for &(step, weight) in STEPS {
             // A tombstone without a version is safe only while its key stays in one partition.
             let is_unsafe = step == Step::MoveKey && versions == CountedOrNone;
             let factor = if step.is_fault() { random.usize(0..3) } else { random.usize(1..4) };
-            deck.extend(std::iter::repeat_n(step, if is_unsafe { 0 } else { weight * factor }));
+            weighted_steps.extend(std::iter::repeat_n(step, if is_unsafe { 0 } else { weight * factor }));
         }
         let flaws =
             [Reordering, Resends, Conflicts, Gaps, Garbage, Poison, FlakyTarget, FlakyStore, Timeouts];
         Self {
             mode,
             versions,
-            deck,
+            weighted_steps,
             effect: pick(random, &[Effect::Transactional, Effect::External]),
             on_conflict: if random.u8(..5) == 0 { OnConflict::Skip } else { OnConflict::Hold },
             instances: random.usize(1..=3),
             keys: random.usize(1..=3),
             events_per_key: random.u64(3..=10),
-            steps: random.usize(100..1_200),
+            steps: random.usize(100..1_500),
             flaws: flaws.into_iter().filter(|_| random.bool()).collect(),
         }
     }
@@ -99,7 +99,7 @@ impl Plan {
     pub fn contract(&self) -> Contract {
         let version = if self.is_counted() { "header.version" } else { "offset" };
         let id = (self.versions == Versions::OffsetsWithIds).then(|| "header.id".to_owned());
-        let (mode, effect) = (self.mode, self.effect);
+        let Self { mode, effect, .. } = *self;
         Contract::new(Declaration { mode, effect, id, ..Declaration::new(&["key"], &[version]) }).unwrap()
     }
 
@@ -116,8 +116,8 @@ impl Plan {
         }
     }
 
-    /// Whether the flaw strikes now. Where there is one, it does so once in `times`.
-    pub fn strikes(&self, flaw: Flaw, times: u32, random: &mut Rng) -> bool {
+    /// Whether the flaw happens now. If the plan has that flaw, it happens once in `times`.
+    pub fn happens(&self, flaw: Flaw, times: u32, random: &mut Rng) -> bool {
         self.flaws.contains(&flaw) && random.u32(..times) == 0
     }
 }

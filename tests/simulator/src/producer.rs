@@ -13,18 +13,18 @@ pub const KEYS: [&str; 3] = ["a", "b", "c"];
 const MAX_PARTITIONS: usize = 4;
 
 #[derive(Clone, Copy)]
-struct Draft {
+struct UnsentEvent {
     key: usize,
     number: u64,
-    /// A delete has none.
+    /// `None` for a delete.
     content: Option<u64>,
     is_poison: bool,
 }
 
 pub struct Producer {
-    unsent: Vec<Draft>,
+    unsent: Vec<UnsentEvent>,
     /// Each key's partition.
-    homes: [usize; KEYS.len()],
+    partitions: [usize; KEYS.len()],
     /// Each key's highest number so far.
     highest: [u64; KEYS.len()],
     /// Counts messages, and is their timestamp.
@@ -35,15 +35,15 @@ impl Producer {
     pub fn new(plan: &Plan, partitions: usize, random: &mut Rng) -> Self {
         let mut unsent = Vec::new();
         for (number, key) in (1..=plan.events_per_key).flat_map(|n| (0..plan.keys).map(move |key| (n, key))) {
-            let (content, is_poison) =
-                ((random.u8(..5) > 0).then_some(0), plan.strikes(Flaw::Poison, 6, random));
-            if !plan.strikes(Flaw::Gaps, 10, random) {
-                unsent.push(Draft { key, number, content, is_poison });
+            let content = (random.u8(..5) > 0).then_some(0);
+            let is_poison = plan.happens(Flaw::Poison, 6, random);
+            if !plan.happens(Flaw::Gaps, 10, random) {
+                unsent.push(UnsentEvent { key, number, content, is_poison });
             }
         }
         Self {
             unsent,
-            homes: KEYS.map(|_| random.usize(..partitions)),
+            partitions: KEYS.map(|_| random.usize(..partitions)),
             highest: Default::default(),
             serial: 0,
         }
@@ -53,39 +53,40 @@ impl Producer {
 impl World {
     pub fn produce(&mut self) {
         let Self { plan, random, producer: Producer { unsent, .. }, .. } = self;
-        if plan.strikes(Flaw::Garbage, 40, random) {
+        if plan.happens(Flaw::Garbage, 40, random) {
             return self.send_garbage();
         } else if unsent.is_empty() {
             return;
         }
-        let reach = if plan.strikes(Flaw::Reordering, 3, random) { unsent.len().min(8) } else { 1 };
-        let draft = unsent.remove(random.usize(..reach));
-        if plan.strikes(Flaw::Resends, 4, random) {
-            unsent.insert(random.usize(..=unsent.len()), draft);
+        let reach = if plan.happens(Flaw::Reordering, 3, random) { unsent.len().min(8) } else { 1 };
+        let event = unsent.remove(random.usize(..reach));
+        if plan.happens(Flaw::Resends, 4, random) {
+            unsent.insert(random.usize(..=unsent.len()), event);
         }
-        if plan.is_counted() && plan.strikes(Flaw::Conflicts, 8, random) {
-            let rival = Draft { content: Some(random.u64(1..3)), is_poison: false, ..draft };
-            unsent.insert(random.usize(..=unsent.len()), rival);
+        if plan.is_counted() && plan.happens(Flaw::Conflicts, 8, random) {
+            let conflicting = UnsentEvent { content: Some(random.u64(1..3)), is_poison: false, ..event };
+            unsent.insert(random.usize(..=unsent.len()), conflicting);
         }
-        self.send(draft);
+        self.send(event);
     }
 
-    fn send(&mut self, Draft { key, number, content, is_poison }: Draft) {
-        let (plan, highest) = (&self.plan, &mut self.producer.highest[key]);
+    fn send(&mut self, UnsentEvent { key, number, content, is_poison }: UnsentEvent) {
+        let plan = &self.plan;
+        let highest = &mut self.producer.highest[key];
         let has_version =
             plan.versions != Versions::CountedOrNone || content.is_some() || self.random.u8(..4) == 0;
         if has_version {
             *highest = number.max(*highest);
         }
-        // The checker's versions are whole numbers, among which a delete comes just after its upsert.
-        let (version, told_apart_by) = match plan.versions {
+        // The checker's versions are integers. A delete comes just after the upsert of the same number.
+        let (version, content_id) = match plan.versions {
             Versions::Offsets => (self.producer.serial + 1, 0),
             Versions::OffsetsWithIds => (self.producer.serial + 1, number),
             _ if plan.mode == Mode::Sequence => (number, content.unwrap_or(u64::from(u8::MAX))),
             _ if has_version => (2 * number + u64::from(content.is_none()), content.unwrap_or(0)),
             _ => (2 * *highest + 1, 0),
         };
-        let event = Event { key: KEYS[key].to_owned(), version, content: told_apart_by };
+        let event = Event { key: KEYS[key].to_owned(), version, content: content_id };
         if is_poison {
             self.target.poison.insert(event.clone());
         }
@@ -93,36 +94,39 @@ impl World {
         let header =
             |name: &&'static str| Header { name: (*name).into(), value: Some(number.to_string().into()) };
         let value = content.map(|content| format!(r#"{{"content":{content}}}"#));
-        self.append(self.producer.homes[key], event, value, names.iter().map(header).collect());
+        self.append(self.producer.partitions[key], event, value, names.iter().map(header).collect());
     }
 
     fn send_garbage(&mut self) {
         let event = Event { key: format!("garbage{}", self.producer.serial), version: 1, content: 0 };
         self.target.unreadable.insert(event.clone());
-        self.append(self.producer.homes[0], event, Some("{".to_owned()), Vec::new());
+        self.append(self.producer.partitions[0], event, Some("{".to_owned()), Vec::new());
     }
 
     fn append(&mut self, partition: usize, event: Event, value: Option<String>, headers: Vec<Header>) {
         self.producer.serial += 1;
-        let home = &mut self.topic.partitions[partition];
-        let (offset, kind) = (home.end, if value.is_some() { "" } else { " (a delete)" });
+        let log = &mut self.topic.partitions[partition];
+        let offset = log.end;
+        let kind = if value.is_some() { "" } else { " (a delete)" };
         self.trace.note("sent", || format!("{event}{kind} at {partition}@{}", offset.0));
         let message = Message {
-            log: home.log.clone(),
+            log: log.log.clone(),
             offset,
             timestamp: Some(self.producer.serial as i64),
             key: Some(event.key.clone().into()),
             value: value.map(Into::into),
             headers,
         };
-        home.messages.push((message, event));
-        home.end = if self.random.u8(..8) == 0 { offset.next().next() } else { offset.next() };
+        log.messages.push((message, event));
+        log.end = if self.random.u8(..8) == 0 { offset.next().next() } else { offset.next() };
     }
 
     pub fn move_key(&mut self) {
-        let (key, partitions) = (self.random.usize(..self.plan.keys), self.topic.partitions.len());
+        let key = self.random.usize(..self.plan.keys);
+        let partitions = self.topic.partitions.len();
         let is_added = partitions < MAX_PARTITIONS && self.random.bool();
-        self.producer.homes[key] = if is_added { self.topic.grow() } else { self.random.usize(..partitions) };
+        self.producer.partitions[key] =
+            if is_added { self.topic.grow() } else { self.random.usize(..partitions) };
         self.trace.count("key moved");
     }
 }

@@ -1,4 +1,4 @@
-//! What a schedule did: counted always, and written out when it has failed.
+//! What a schedule did: always counted, and printed if the schedule fails.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -43,53 +43,55 @@ impl Trace {
     }
 }
 
-/// Takes the first `steps` of a seed's schedule, or all. Returns what was wrong, if anything.
+/// Takes the first `steps` of a seed's schedule, or all. Returns the violation, if any.
 fn run(seed: u64, steps: Option<usize>, is_traced: bool) -> (World, Option<String>) {
     let mut world =
         World::new(seed, Trace { coverage: Coverage::default(), lines: is_traced.then(Vec::new) });
     let steps = steps.unwrap_or(world.plan.steps);
-    let wrong = match catch_unwind(AssertUnwindSafe(|| world.run(steps))) {
-        Ok(checked) => checked.err().map(|violations| violations[0].to_string()),
+    let violation = match catch_unwind(AssertUnwindSafe(|| world.run(steps))) {
+        Ok(checked) => checked.err(),
         Err(_) => Some("the panic above".to_owned()),
     };
-    (world, wrong)
+    (world, violation)
 }
 
 /// `None` if the seed fails.
 pub(crate) fn attempt(seed: u64) -> Option<Coverage> {
-    let (world, wrong) = run(seed, None, false);
-    wrong.is_none().then_some(world.trace.coverage)
+    let (world, violation) = run(seed, None, false);
+    violation.is_none().then_some(world.trace.coverage)
 }
 
 /// Every step of a seed's schedule.
 pub fn trace(seed: u64) -> String {
-    let (world, wrong) = run(seed, None, true);
+    let (world, violation) = run(seed, None, true);
     let lines = world.trace.lines.unwrap_or_default().join("\n");
-    format!("{}\n{lines}\n{}", world.plan, wrong.as_deref().unwrap_or("no violation"))
+    format!("{}\n{lines}\n{}", world.plan, violation.as_deref().unwrap_or("no violation"))
 }
 
-/// A seed that fails, cut short, with the last steps that bear on the key that went wrong.
+/// A failing seed, cut to its fewest steps, with the last steps that concern the key that went wrong.
 pub struct Counterexample(String);
 
 impl Counterexample {
     pub(crate) fn of(seed: u64) -> Self {
-        let (mut passes, mut fails) = (0, run(seed, None, false).0.plan.steps);
+        let mut passes = 0;
+        let mut fails = run(seed, None, false).0.plan.steps;
         while passes + 1 < fails {
             let middle = passes.midpoint(fails);
             *if run(seed, Some(middle), false).1.is_some() { &mut fails } else { &mut passes } = middle;
         }
-        let (world, wrong) = run(seed, Some(fails), true);
-        let (wrong, mut lines) = (wrong.unwrap_or_default(), world.trace.lines.unwrap_or_default());
+        let (world, violation) = run(seed, Some(fails), true);
+        let violation = violation.unwrap_or_default();
+        let mut lines = world.trace.lines.unwrap_or_default();
         let names =
             |text: &str, key: &str| text.split_whitespace().any(|word| word.starts_with(&format!("{key}:")));
-        if let Some(key) = KEYS.into_iter().find(|key| names(&wrong, key)) {
+        if let Some(key) = KEYS.into_iter().find(|key| names(&violation, key)) {
             lines.retain(|line| names(line, key) || !KEYS.iter().any(|other| names(line, other)));
         }
         lines.dedup();
         let steps = lines[lines.len().saturating_sub(MAX_LINES)..].join("\n  ");
         let plan = world.plan;
         Self(format!(
-            "seed {seed} ({plan}), cut to {fails} steps:\n  {steps}\nviolation: {wrong}\n`scripts/simulate --trace {seed}` shows all of it."
+            "seed {seed} ({plan}), cut to {fails} steps:\n  {steps}\nviolation: {violation}\n`scripts/simulate --trace {seed}` shows all of it."
         ))
     }
 }

@@ -1,4 +1,4 @@
-//! A schedule: random steps, and then calm, in which everything must come right by itself.
+//! A schedule: random steps with faults, and then a calm period, in which everything must recover by itself.
 
 use std::time::Duration;
 
@@ -7,7 +7,8 @@ use keylane_core::Offset;
 use keylane_core::guard::held::{Reason, Request};
 use keylane_core::guard::operator::Order;
 
-use crate::group::Tenure;
+use crate::group::Ownership;
+use crate::instance::Instance;
 use crate::plan::pick;
 use crate::world::World;
 
@@ -16,14 +17,13 @@ pub enum Step {
     Produce,
     Rejoin,
     Read,
-    Sweep,
-    TakeBatch,
-    Work,
-    StartCall,
-    EndCall,
+    PollHeldRows,
+    Worker,
+    Caller,
     Commit,
     Wait,
-    LandLate,
+    LateRequest,
+    Resume,
     // The faults.
     LongWait,
     Crash,
@@ -32,10 +32,12 @@ pub enum Step {
     Expel,
     MoveKey,
     Outage,
-    Mend,
+    FixTarget,
     Operate,
     Prune,
     Reload,
+    Pause,
+    Stop,
 }
 
 impl Step {
@@ -44,19 +46,18 @@ impl Step {
     }
 }
 
-/// Each with its weight.
+/// Each step with its weight.
 pub const STEPS: &[(Step, usize)] = &[
     (Step::Produce, 12),
     (Step::Rejoin, 8),
     (Step::Read, 16),
-    (Step::Sweep, 16),
-    (Step::TakeBatch, 24),
-    (Step::Work, 72),
-    (Step::StartCall, 16),
-    (Step::EndCall, 16),
+    (Step::PollHeldRows, 16),
+    (Step::Worker, 120),
+    (Step::Caller, 48),
     (Step::Commit, 6),
     (Step::Wait, 12),
-    (Step::LandLate, 1),
+    (Step::LateRequest, 1),
+    (Step::Resume, 4),
     (Step::LongWait, 4),
     (Step::Crash, 2),
     (Step::Freeze, 1),
@@ -64,27 +65,44 @@ pub const STEPS: &[(Step, usize)] = &[
     (Step::Expel, 3),
     (Step::MoveKey, 4),
     (Step::Outage, 2),
-    (Step::Mend, 1),
+    (Step::FixTarget, 1),
     (Step::Operate, 8),
     (Step::Prune, 2),
     (Step::Reload, 2),
+    (Step::Pause, 1),
+    (Step::Stop, 2),
 ];
 
-/// What each instance does in a round of calm.
-const ROUND: &[Step] = {
+/// What each instance does in one round of the calm period.
+const CALM_ROUND: &[Step] = {
     use Step::*;
-    &[Rejoin, Read, Sweep, Sweep, TakeBatch, Work, Work, Work, StartCall, EndCall, Commit]
+    &[
+        Resume,
+        Rejoin,
+        Read,
+        PollHeldRows,
+        PollHeldRows,
+        Worker,
+        Worker,
+        Worker,
+        Worker,
+        Caller,
+        Caller,
+        Caller,
+        Commit,
+    ]
 };
-const ROUND_TIME: Duration = Duration::from_millis(400);
-const MAX_ROUNDS: usize = 5_000;
+const CALM_ROUND_TIME: Duration = Duration::from_millis(400);
+const MAX_CALM_ROUNDS: usize = 5_000;
 
 impl World {
-    /// Takes so many steps. Then it checks the history as it is, and again with the target mended.
-    pub fn run(&mut self, steps: usize) -> Result<(), Vec<Violation>> {
+    /// Takes `steps` random steps, and checks the history. If records are held as `failed`, it then fixes the target,
+    /// retries them, and checks again. The error describes the first violation.
+    pub fn run(&mut self, steps: usize) -> Result<(), String> {
         for _ in 0..steps {
-            let (step, at) =
-                (pick(&mut self.random, &self.plan.deck), self.random.usize(..self.instances.len()));
-            self.step(step, at);
+            let step = pick(&mut self.random, &self.plan.weighted_steps);
+            let at = self.random.usize(..self.instances.len());
+            self.step(step, at)?;
         }
         self.trace.note("calm", String::new);
         self.is_calm = true;
@@ -92,7 +110,7 @@ impl World {
         self.instances.iter_mut().for_each(|instance| instance.frozen_until = Duration::ZERO);
         self.settle_and_check()?;
         if self.store.open().any(|row| row.columns.reason == Reason::Failed) {
-            self.step(Step::Mend, 0);
+            self.step(Step::FixTarget, 0)?;
             self.target.refused.clear();
             self.store.order(Reason::Failed, Order::Ask(Request::Retry));
             self.settle_and_check()?;
@@ -100,73 +118,82 @@ impl World {
         Ok(())
     }
 
-    fn step(&mut self, step: Step, at: usize) {
+    /// `at` is the index of the instance that takes the step, or that the fault happens to.
+    fn step(&mut self, step: Step, at: usize) -> Result<(), String> {
         let is_frozen = self.now() < self.instances[at].frozen_until;
         match step {
             Step::Produce => self.produce(),
             Step::Wait => self.store.now += self.random.i64(1..400),
             Step::LongWait => self.store.now += self.random.i64(1_000..25_000),
-            Step::LandLate => self.land_late(),
+            Step::LateRequest => self.receive_late_request(),
             Step::Crash => self.crash(at),
-            Step::Expel => self.take_partition(at, Tenure::Lost),
+            Step::Expel => self.take_partition(at, Ownership::Lost),
             Step::MoveKey => self.move_key(),
             Step::Outage => self.toggle_outage(),
-            Step::Mend if self.is_calm || self.random.u8(..4) == 0 => {
-                self.trace.note("target mended", String::new);
-                self.target.is_mended = true;
+            Step::FixTarget if self.is_calm || self.random.u8(..4) == 0 => {
+                self.trace.note("target fixed", String::new);
+                self.target.is_fixed = true;
             }
-            Step::Mend => {}
+            Step::FixTarget => {}
             Step::Operate => self.operate(),
             Step::Prune => self.prune(),
             _ if is_frozen => {}
             Step::Rejoin => self.rejoin(at),
             Step::Read => self.read(at),
-            Step::Sweep => self.sweep(at),
-            Step::TakeBatch => self.take_batch(at),
-            Step::Work => self.work(at),
-            Step::StartCall => self.start_call(at),
-            Step::EndCall => self.end_call(at),
+            Step::PollHeldRows => self.poll_held_rows(at),
+            Step::Worker => self.step_worker(at),
+            Step::Caller => self.step_caller(at),
             Step::Commit => self.commit_all(at),
             Step::Freeze => self.freeze(at),
-            Step::Revoke => self.take_partition(at, Tenure::Revoked),
+            Step::Revoke => self.take_partition(at, Ownership::Revoked),
             Step::Reload => self.reload(at),
+            Step::Pause => self.set_paused(at, true),
+            Step::Resume => self.set_paused(at, false),
+            Step::Stop => self.stop(at),
         }
+        self.wake_tasks(at);
+        if is_frozen { Ok(()) } else { self.check_stop(at) }
     }
 
-    fn settle_and_check(&mut self) -> Result<(), Vec<Violation>> {
-        self.settle();
+    /// Lets the instances finish, and checks the history. Then checks that reading the topic again changes nothing.
+    fn settle_and_check(&mut self) -> Result<(), String> {
+        self.settle()?;
         let before = self.history();
-        ensure(before.check())?;
-        ensure(self.history_of_calls().map(|calls| calls.check()).unwrap_or_default())?;
+        first_of(before.check())?;
+        first_of(self.history_of_calls().map(|calls| calls.check()).unwrap_or_default())?;
 
         self.trace.note("replay", String::new);
         self.instances = (0..self.instances.len()).map(|_| self.new_instance()).collect();
         self.topic.partitions.iter_mut().for_each(|partition| partition.committed = Offset(0));
-        let calls = self.target.started.len();
-        self.settle();
-        ensure(before.check_replay(&self.history()))?;
-        assert_eq!(self.target.started[calls..], [], "a replay made calls");
-        Ok(())
+        let calls_before = self.target.started.len();
+        self.settle()?;
+        first_of(before.check_replay(&self.history()))?;
+        match self.target.started.get(calls_before) {
+            Some((event, _)) => Err(format!("{event} is called again by a replay")),
+            None => Ok(()),
+        }
     }
 
-    fn settle(&mut self) {
-        for _ in 0..MAX_ROUNDS {
-            if self.is_at_rest() {
-                return (0..self.target.in_flight.len()).for_each(|_| self.land_late());
+    fn settle(&mut self) -> Result<(), String> {
+        for _ in 0..MAX_CALM_ROUNDS {
+            if self.is_finished() {
+                (0..self.target.in_flight.len()).for_each(|_| self.receive_late_request());
+                return Ok(());
             }
             for at in 0..self.instances.len() {
-                ROUND.iter().for_each(|step| self.step(*step, at));
+                CALM_ROUND.iter().try_for_each(|step| self.step(*step, at))?;
             }
-            self.store.now += ROUND_TIME.as_millis() as i64;
+            self.store.now += CALM_ROUND_TIME.as_millis() as i64;
         }
-        panic!("the instances never come to rest");
+        Err("the work is never finished, although the faults are over".to_owned())
     }
 
-    fn is_at_rest(&self) -> bool {
-        let is_idle = |instance: &crate::instance::Instance| {
-            let is_member =
-                instance.assignments.values().all(|assignment| assignment.tenure == Tenure::Owned);
-            is_member && instance.backlog.bytes() == 0 && instance.backlog.is_idle()
+    fn is_finished(&self) -> bool {
+        let is_idle = |Instance { engine, assignments, .. }: &Instance| {
+            assignments.values().all(|assignment| assignment.ownership == Ownership::Owned)
+                && !engine.is_stopping()
+                && engine.backlog().bytes() == 0
+                && engine.backlog().is_idle()
         };
         self.instances.iter().all(is_idle)
             && self.topic.partitions.iter().all(|partition| partition.committed == partition.end)
@@ -174,6 +201,6 @@ impl World {
     }
 }
 
-fn ensure(violations: Vec<Violation>) -> Result<(), Vec<Violation>> {
-    if violations.is_empty() { Ok(()) } else { Err(violations) }
+fn first_of(violations: Vec<Violation>) -> Result<(), String> {
+    violations.first().map_or(Ok(()), |violation| Err(violation.to_string()))
 }

@@ -18,67 +18,68 @@ pub type Request = (Event, String);
 pub struct Target {
     pub poison: BTreeSet<Event>,
     pub unreadable: BTreeSet<Event>,
-    /// Once it is, it takes poison too.
-    pub is_mended: bool,
-    /// What it has rejected or trapped on since it was last mended.
+    /// A fixed target accepts poison events too.
+    pub is_fixed: bool,
+    /// The events that it has rejected or trapped on since it was last fixed.
     pub refused: BTreeSet<Event>,
     /// It asks for a retry of these keys' records.
     pub down: BTreeSet<&'static str>,
     pub effects: Vec<Event>,
-    /// The external calls that it takes, in the order that they started.
+    /// The external calls that it accepts, in the order that they started.
     pub started: Vec<Request>,
-    /// Those that started while another call of their key was running.
+    /// The calls that started while another call of their key was running.
     pub overlapping: Vec<Event>,
-    /// Requests that have started and not landed. They may outlive their call, and their instance.
+    /// Requests that have started and not arrived. They may outlive their call, and their instance.
     pub in_flight: Vec<Request>,
     tokens: HashSet<String>,
 }
 
 impl World {
-    /// What the plugin reports of one call. Each event has its place among the entries.
+    /// What the plugin reports of one call. Each event comes with the index of its entry.
     pub fn failures<'a>(&mut self, events: impl Iterator<Item = (usize, &'a Event)>) -> Vec<EntryFailure> {
-        let (mut failures, mut called) = (Vec::new(), Vec::new());
-        for (place, event) in events {
+        let mut failures = Vec::new();
+        let mut called = Vec::new();
+        for (index, event) in events {
             called.push(event);
             let failure = if self.target.down.contains(event.key.as_str()) {
                 let after = pick(&mut self.random, &[None, None, None, Some(2), Some(40)]);
                 Failure::new(Cause::PluginAskedToRetry { after: after.map(Duration::from_secs) }, "down")
-            } else if self.target.poison.contains(event) && !self.target.is_mended {
+            } else if self.target.poison.contains(event) && !self.target.is_fixed {
                 self.target.refused.insert(event.clone());
                 Failure::new(Cause::PluginRejectedRecord, "poison")
             } else {
                 continue;
             };
             self.trace.note("target refused", || format!("{event}: {failure}"));
-            failures.push(EntryFailure { entry: Some(place), failure });
+            failures.push(EntryFailure { entry: Some(index), failure });
         }
-        if called.is_empty() || !self.strikes(Flaw::FlakyTarget, 6) {
+        if called.is_empty() || !self.happens(Flaw::FlakyTarget, 6) {
             return failures;
         }
         self.trace.note("call failed whole", || {
             called.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
         });
         if self.random.bool() {
-            return Failure::new(Cause::PluginAskedToWait { after: None }, "away").into();
+            return Failure::new(Cause::PluginAskedToWait { after: None }, "unavailable").into();
         }
         self.target.refused.extend(called.into_iter().cloned());
         Failure::new(Cause::PluginTrapped, "trap").into()
     }
 
     /// A request arrives. The target honours tokens.
-    pub fn land(&mut self, (event, token): Request) {
+    pub fn receive(&mut self, (event, token): Request) {
         if self.target.tokens.insert(token) {
             self.take_effect(event);
         } else {
-            self.trace.note("repeat landed", || event.to_string());
+            self.trace.note("repeat received", || event.to_string());
         }
     }
 
-    pub fn land_late(&mut self) {
-        if let Some(place) = self.random.choice(0..self.target.in_flight.len()) {
-            let request = self.target.in_flight.swap_remove(place);
+    pub fn receive_late_request(&mut self) {
+        if let Some(index) = self.random.choice(0..self.target.in_flight.len()) {
+            let request = self.target.in_flight.swap_remove(index);
             self.trace.count("late call");
-            self.land(request);
+            self.receive(request);
         }
     }
 

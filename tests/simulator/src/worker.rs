@@ -1,30 +1,29 @@
-//! Workers, and the store's locks. Taking a batch, judging it, and committing are separate steps.
+//! Workers, and the store's locks. Polling the engine, judging and committing are separate steps.
 
 use std::time::Duration;
 
 use keylane_checker::Event;
-use keylane_core::contract::Effect;
-use keylane_core::engine::backlog::BatchLimits;
-use keylane_core::engine::batch::RetryAction;
+use keylane_core::engine::{GenerationId, Worker, WorkerStep};
 use keylane_core::failure::EntryFailure;
-use keylane_core::guard::{Disposition, Epoch, Verdicts, Writes, judge};
-use keylane_core::{Batch, Cause, Failure, Key};
+use keylane_core::guard::{Disposition, Verdicts, Writes, judge};
+use keylane_core::{Cause, Failure, Key};
 
-use crate::plan::{CALL_TIMEOUT, Flaw, pick};
+use crate::plan::{CALL_TIMEOUT, Flaw};
 use crate::world::World;
 
-pub const EPOCH: Epoch = Epoch([0; 16]);
-const WORKERS: usize = 3;
-const ATTEMPTS: u32 = 3;
-
-/// The store drops a transaction that is idle for this long.
+/// The store rolls back a transaction that is idle for this long.
 const IDLE_TIMEOUT: Duration = CALL_TIMEOUT.saturating_add(Duration::from_secs(5));
 
-pub struct Work {
-    batch: Batch,
-    taken_at: Duration,
-    transaction: Option<Transaction>,
-    pub is_retired: bool,
+pub struct WorkerTask {
+    worker: Worker,
+    state: State,
+}
+
+enum State {
+    Awake,
+    /// What the engine last told it to do.
+    Told(WorkerStep),
+    InTransaction(Box<Transaction>),
 }
 
 struct Transaction {
@@ -33,86 +32,125 @@ struct Transaction {
     locked: Vec<Key>,
     writes: Writes,
     dispositions: Vec<Disposition>,
-    /// Each with its place among the entries.
+    made_rows_due: bool,
+    /// Each admitted event, with the index of its entry.
     admitted: Vec<(usize, Event)>,
+}
+
+impl WorkerTask {
+    pub fn new(generation: GenerationId) -> Self {
+        Self { worker: Worker::new(generation), state: State::Awake }
+    }
+
+    pub fn wake(&mut self) {
+        if let State::Told(WorkerStep::WaitForWork { .. } | WorkerStep::BackOff { .. }) = self.state {
+            self.state = State::Awake;
+        }
+    }
+
+    pub fn waits_for_work(&self) -> bool {
+        matches!(self.state, State::Told(WorkerStep::WaitForWork { .. }))
+    }
+
+    pub fn sleeps_indefinitely(&self) -> bool {
+        matches!(self.state, State::Told(WorkerStep::WaitForWork { until: None }))
+    }
+
+    fn can_run(&self, now: Duration) -> bool {
+        match self.state {
+            State::Told(WorkerStep::WaitForWork { until }) => until.is_some_and(|until| until <= now),
+            State::Told(WorkerStep::BackOff { until }) => until <= now,
+            _ => true,
+        }
+    }
 }
 
 impl World {
     fn open_transactions(&self) -> impl Iterator<Item = &Transaction> {
-        let all = self.instances.iter().flat_map(|instance| &instance.work);
-        all.filter_map(|work| work.transaction.as_ref())
-            .filter(|open| self.now() < open.began_at + IDLE_TIMEOUT)
+        let tasks = self.instances.iter().flat_map(|instance| &instance.workers);
+        tasks.filter_map(|task| match &task.state {
+            State::InTransaction(open) if self.now() < open.began_at + IDLE_TIMEOUT => Some(&**open),
+            _ => None,
+        })
     }
 
-    /// An operator's order waits for that, and so does pruning.
+    /// Whether no transaction is open. An operator's command waits for that, and so does pruning.
     pub fn is_unlocked(&self) -> bool {
         self.open_transactions().next().is_none()
     }
 
-    pub fn take_batch(&mut self, at: usize) {
-        let (now, instance) = (self.now(), &mut self.instances[at]);
-        let limits = BatchLimits {
-            lanes: self.random.usize(1..=4),
-            bytes: pick(&mut self.random, &[1, 2_500, 1 << 20]),
-        };
-        let workers = if self.plan.effect == Effect::External { 1 } else { WORKERS };
-        if instance.work.iter().filter(|work| !work.is_retired).count() < workers
-            && let Some(batch) = instance.backlog.take(now, limits)
-        {
-            instance.work.push(Work { batch, taken_at: now, transaction: None, is_retired: false });
-        }
-    }
-
     /// The next step of one of the instance's workers.
-    pub fn work(&mut self, at: usize) {
-        let Some(place) = self.random.choice(0..self.instances[at].work.len()) else { return };
-        let mut work = self.instances[at].work.swap_remove(place);
-        let goes_on = match work.transaction.take() {
-            None => self.begin(at, &mut work),
-            Some(transaction) => match self.end(at, transaction) {
-                Ok(dispositions) => {
-                    self.instances[at].backlog.finish(&mut work.batch, dispositions);
-                    true
-                }
-                Err(failures) => self.set_back(at, &mut work, failures),
+    pub fn step_worker(&mut self, at: usize) {
+        let now = self.now();
+        let workers = &mut self.instances[at].workers;
+        let runnable: Vec<usize> = (0..workers.len()).filter(|index| workers[*index].can_run(now)).collect();
+        let Some(index) = self.random.choice(runnable) else { return };
+        let WorkerTask { mut worker, state } = workers.swap_remove(index);
+        let state = match state {
+            State::Told(WorkerStep::Transact) => self.begin(at, &worker),
+            State::InTransaction(transaction) => {
+                self.end(at, &mut worker, *transaction);
+                State::Awake
+            }
+            State::Awake | State::Told(_) => match self.instances[at].engine.poll_worker(&mut worker, now) {
+                WorkerStep::Exit => return,
+                step => State::Told(step),
             },
         };
-        let (now, instance) = (self.now(), &mut self.instances[at]);
-        if goes_on {
-            return instance.work.push(work);
-        }
-        let claims = instance.backlog.give_back(work.batch, now);
-        instance.claims.extend(claims.into_iter().map(|claim| (claim, work.taken_at)));
+        self.instances[at].workers.push(WorkerTask { worker, state });
     }
 
-    /// Returns whether the batch has a transaction left. One that meets a lock waits.
-    fn begin(&mut self, at: usize, work: &mut Work) -> bool {
-        let Some(entries) = work.batch.next_transaction() else { return false };
+    /// Locks the guard rows and judges the entries. If another transaction has one of the locks, the worker waits.
+    fn begin(&mut self, at: usize, worker: &Worker) -> State {
+        let entries = worker.entries();
         let keys = entries.iter().filter_map(|entry| entry.record.lane());
         let locked: Vec<Key> = keys.filter(|key| self.store.rows.contains_key(key)).cloned().collect();
         if self.open_transactions().any(|open| open.locked.iter().any(|key| locked.contains(key))) {
             self.trace.count("lock waited for");
-            return true;
+            return State::Told(WorkerStep::Transact);
         }
-        let Verdicts { dispositions, admitted, writes, .. } =
+        let Verdicts { dispositions, admitted, writes, made_rows_due, .. } =
             judge(entries, self.store.snapshot(entries, self.plan.mode), &self.instances[at].rules);
-        let event = |place: usize| self.topic.event_of(&entries[place].record.message);
-        for (place, disposition) in dispositions.iter().enumerate() {
-            let source = if entries[place].held_row().is_some() { "swept" } else { "read" };
+        let event = |index: usize| self.topic.event_of(&entries[index].record.message);
+        for (index, disposition) in dispositions.iter().enumerate() {
+            let origin = if entries[index].held_row().is_some() { "a held row" } else { "Kafka" };
             self.trace
-                .note(name(disposition), || format!("{} as {source} by #{at}, uncommitted", event(place)));
+                .note(name(disposition), || format!("{} from {origin} by #{at}, uncommitted", event(index)));
         }
         let admitted =
             admitted.iter().map(|admitted| (admitted.entry(), event(admitted.entry()).clone())).collect();
-        work.transaction = Some(Transaction { began_at: self.now(), locked, writes, dispositions, admitted });
-        true
+        let began_at = self.now();
+        State::InTransaction(Box::new(Transaction {
+            began_at,
+            locked,
+            writes,
+            dispositions,
+            made_rows_due,
+            admitted,
+        }))
     }
 
-    /// Writes, calls a transactional plugin, and commits.
-    fn end(&mut self, at: usize, transaction: Transaction) -> Result<Vec<Disposition>, Vec<EntryFailure>> {
-        let Transaction { began_at, writes, dispositions, admitted, .. } = transaction;
+    fn end(&mut self, at: usize, worker: &mut Worker, transaction: Transaction) {
+        let Transaction { began_at, writes, dispositions, made_rows_due, admitted, .. } = transaction;
+        let result = self.apply_and_commit(at, began_at, writes, admitted);
+        let now = self.now();
+        let engine = &mut self.instances[at].engine;
+        match result {
+            Ok(()) => drop(engine.committed(worker, dispositions, made_rows_due)),
+            Err(failures) => drop(engine.rolled_back(worker, failures, now)),
+        }
+    }
+
+    /// Writes the guard's rows, calls a transactional plugin, and commits.
+    fn apply_and_commit(
+        &mut self,
+        at: usize,
+        began_at: Duration,
+        writes: Writes,
+        admitted: Vec<(usize, Event)>,
+    ) -> Result<(), Vec<EntryFailure>> {
         let outage = || Failure::new(Cause::StoreUnavailable, "the connection is gone").into();
-        if self.now() >= began_at + IDLE_TIMEOUT || self.strikes(Flaw::FlakyStore, 12) {
+        if self.now() >= began_at + IDLE_TIMEOUT || self.happens(Flaw::FlakyStore, 12) {
             self.trace.note("transaction dropped", || format!("#{at}"));
             return Err(outage());
         }
@@ -120,36 +158,21 @@ impl World {
             self.trace.note("race lost", || format!("#{at}"));
             return Err(Failure::new(Cause::DuplicateGuardRow, "a row exists").into());
         }
-        let mut failures = self.failures(admitted.iter().map(|(place, event)| (*place, event)));
+        let mut failures = self.failures(admitted.iter().map(|(index, event)| (*index, event)));
         if !failures.is_empty() {
-            // A database names no record, and a plugin may stop at its first.
+            // A plugin may stop at its first failure, and a database's error names no record.
             failures.truncate(self.random.usize(1..=failures.len()));
-            failures.iter_mut().filter(|_| self.random.bool()).for_each(|blame| blame.entry = None);
+            failures.iter_mut().filter(|_| self.random.bool()).for_each(|failed| failed.entry = None);
             return Err(failures);
         }
         self.trace.note("transaction committed", || format!("#{at}"));
         self.store.write(writes);
         admitted.into_iter().for_each(|(_, event)| self.take_effect(event));
-        if self.strikes(Flaw::FlakyStore, 12) {
+        if self.happens(Flaw::FlakyStore, 12) {
             self.trace.note("commit unanswered", || format!("#{at}"));
             return Err(outage());
         }
-        Ok(dispositions)
-    }
-
-    /// Returns whether the worker keeps its batch.
-    fn set_back(&mut self, at: usize, work: &mut Work, failures: Vec<EntryFailure>) -> bool {
-        match work.batch.failed(failures, ATTEMPTS) {
-            RetryAction::Continue { .. } => true,
-            RetryAction::Yield { .. } | RetryAction::Wait { .. } if work.is_retired => false,
-            RetryAction::Yield { .. } => true,
-            RetryAction::Wait { delay, .. } => {
-                let until = self.now() + delay;
-                self.instances[at].backlog.pause(until);
-                true
-            }
-            RetryAction::Stop { why } => panic!("the pipeline stopped: {why}"),
-        }
+        Ok(())
     }
 }
 

@@ -25,7 +25,7 @@ pub struct World {
     pub producer: Producer,
     pub topic: Topic,
     pub instances: Vec<Instance>,
-    /// Its clock is everyone's.
+    /// The store's clock is the only clock.
     pub store: Store,
     pub target: Target,
     pub skipped: BTreeSet<Event>,
@@ -39,27 +39,28 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64, trace: Trace) -> Self {
-        let (mut random, mut topic) = (Rng::with_seed(seed), Topic::default());
+        let mut random = Rng::with_seed(seed);
+        let mut topic = Topic::default();
         let plan = Plan::new(&mut random);
         for _ in 0..random.u8(1..=2) {
             topic.grow();
         }
         let producer = Producer::new(&plan, topic.partitions.len(), &mut random);
         let decoder = Decoder::new(Settings::default(), plan.contract()).unwrap();
-        let (instances, store, target, skipped, forced, excused, is_calm) = Default::default();
+
         let mut world = Self {
             random,
             plan,
             decoder,
             producer,
             topic,
-            instances,
-            store,
-            target,
-            skipped,
-            forced,
-            excused,
-            is_calm,
+            instances: Vec::new(),
+            store: Store::default(),
+            target: Target::default(),
+            skipped: BTreeSet::new(),
+            forced: BTreeSet::new(),
+            excused: BTreeSet::new(),
+            is_calm: false,
             trace,
         };
         world.instances = (0..world.plan.instances).map(|_| world.new_instance()).collect();
@@ -70,8 +71,8 @@ impl World {
         Duration::from_millis(self.store.now as u64)
     }
 
-    pub fn strikes(&mut self, flaw: Flaw, times: u32) -> bool {
-        !self.is_calm && self.plan.strikes(flaw, times, &mut self.random)
+    pub fn happens(&mut self, flaw: Flaw, times: u32) -> bool {
+        !self.is_calm && self.plan.happens(flaw, times, &mut self.random)
     }
 
     pub fn history(&self) -> History {
@@ -100,16 +101,16 @@ impl World {
         }
     }
 
-    /// The same for a target that knows no tokens, at which calls must still start in order.
+    /// The history at a target that ignores tokens. Calls must still start in order there.
     pub fn history_of_calls(&self) -> Option<History> {
-        // A call that an operator skipped before its answer is made again, with its token, if a copy comes.
+        // If an operator skips a call before its answer, a copy of that record repeats the call, with the same token.
         let started = &self.target.started;
-        let was_abandoned = |place: usize| {
-            let call @ (event, _) = &started[place];
-            self.skipped.contains(event) && self.forced.contains(event) && started[place + 1..].contains(call)
+        let was_abandoned = |index: usize| {
+            let call @ (event, _) = &started[index];
+            self.skipped.contains(event) && self.forced.contains(event) && started[index + 1..].contains(call)
         };
         let calls =
-            (0..started.len()).filter(|place| !was_abandoned(*place)).map(|place| started[place].clone());
+            (0..started.len()).filter(|index| !was_abandoned(*index)).map(|index| started[index].clone());
         let effects = || checker::without_repeats(calls);
         (self.plan.effect == Effect::External).then(|| History { effects: effects(), ..self.history() })
     }

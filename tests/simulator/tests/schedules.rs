@@ -2,7 +2,7 @@
 
 use keylane_simulator::{explore, trace};
 
-/// A run in which one of these is rare proves little.
+/// If one of these events is rare in a run, that run proves little.
 const MUST_HAPPEN: &[&str] = &[
     "applied",
     "duplicate",
@@ -24,13 +24,16 @@ const MUST_HAPPEN: &[&str] = &[
     "transaction dropped",
     "call timed out",
     "late call",
-    "repeat landed",
+    "repeat received",
     "held retry",
     "held retry --force",
     "held skip",
     "held skip --gap",
     "receipts pruned",
     "reload",
+    "pause",
+    "stopped",
+    "claim to renew",
 ];
 
 #[test]
@@ -47,13 +50,4 @@ fn a_seed_always_gives_the_same_schedule() {
         assert_eq!(trace(seed), trace(seed));
     }
     assert_ne!(trace(0), trace(1));
-}
-
-/// In these a skipped row meets a delete of its version, and a forced record's receipt is pruned. A change to
-/// how the simulator draws its numbers makes them ordinary.
-#[test]
-fn rare_schedules_break_no_promise() {
-    for seed in [119_930, 200_280, 323_012] {
-        explore(seed..seed + 1).unwrap_or_else(|counterexample| panic!("{counterexample}"));
-    }
 }

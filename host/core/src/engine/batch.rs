@@ -1,144 +1,162 @@
-//! A batch on its way through the guard, and the one place that decides what follows a failure.
+//! A batch: the records of some lanes, which one worker takes through the guard.
 //!
-//! A batch starts as one transaction. Whatever fails is cut in two, and the halves run in order, so
-//! `k` bad records among `n` cost about `k log n` transactions and hold back no good one.
+//! A batch starts as one transaction. A transaction that fails is cut in two, and the halves run in order. So `k` bad
+//! records among `n` cost about `k log n` transactions, and every good record is applied.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use crate::Key;
-use crate::engine::retry_state::RetryState;
+use super::retry_state::RetryState;
 use crate::failure::{Action, EntryFailure, backoff, delay};
 use crate::guard::{Claim, Entry, LaneId, LastAttempt};
+use crate::{Failure, Key};
 
-/// What the driver of a batch does after a failure.
+/// A transaction that lost a race waits this many times less than the backoff of an outage.
+const RACE_BACKOFF_DIVISOR: u32 = 25;
+
+/// What the engine does after a failed transaction or call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RetryAction {
-    /// Run the next transaction. These keys sit the rest of the batch out, for these reasons.
+    /// Work goes on at once, except for these keys, which wait for their retry delays.
     Continue {
-        resting: Vec<(Key, String)>,
+        delayed_keys: Vec<(Key, Failure)>,
     },
-    /// Another writer was in the way: step aside for up to `delay`.
-    Yield {
-        delay: Duration,
-        why: String,
+    /// The transaction lost a race with another writer. The worker goes on after a random part of `max_delay`.
+    RunAgain {
+        max_delay: Duration,
+        failure: Failure,
     },
     /// The whole pipeline waits.
     Wait {
         delay: Duration,
-        why: String,
+        failure: Failure,
     },
-    Stop {
-        why: String,
-    },
+    Stop(Failure),
 }
 
-/// Whole lanes, or their beginnings, taken for one worker.
 #[derive(Debug)]
-pub struct Batch {
-    pub(crate) lanes: Vec<LaneId>,
-    pub(crate) trouble: HashMap<LaneId, RetryState>,
-    /// The transactions still to run, the next one last.
-    parts: Vec<Vec<Entry>>,
-    /// How long each lane that sits out must wait.
-    pub(crate) rests: HashMap<LaneId, Duration>,
-    /// The lanes that have a claim, which sit out too.
-    pub(crate) calling: HashSet<LaneId>,
-    pub(crate) claims: Vec<Claim>,
-    /// The other entries of the lanes that sit out, in order.
-    pub(crate) deferred: Vec<Entry>,
-    /// Races and outages since the last commit.
-    setbacks: u32,
+pub(crate) struct Batch {
+    pub(super) lanes: Vec<LaneId>,
+    pub(super) retry_states: HashMap<LaneId, RetryState>,
+    /// The entries of each transaction that is still to run. The next transaction is last.
+    transactions: Vec<Vec<Entry>>,
+    /// The lanes that have failed, each with its delay. They take no part in the batch's later transactions.
+    pub(super) retry_delays: HashMap<LaneId, Duration>,
+    /// The lanes that have a claim. They take no further part either.
+    pub(super) claimed_lanes: HashSet<LaneId>,
+    pub(super) claims: Vec<Claim>,
+    /// The remaining entries of the failed and claimed lanes, in order.
+    pub(super) deferred: Vec<Entry>,
+    /// Lost races and outages since the batch's last commit.
+    failures_in_a_row: u32,
 }
 
 impl Batch {
-    pub(crate) fn new(lanes: Vec<LaneId>, entries: Vec<Entry>, trouble: HashMap<LaneId, RetryState>) -> Self {
+    pub(super) fn new(
+        lanes: Vec<LaneId>,
+        entries: Vec<Entry>,
+        retry_states: HashMap<LaneId, RetryState>,
+    ) -> Self {
         Self {
             lanes,
-            trouble,
-            parts: vec![entries],
-            rests: HashMap::new(),
-            calling: HashSet::new(),
+            retry_states,
+            transactions: vec![entries],
+            retry_delays: HashMap::new(),
+            claimed_lanes: HashSet::new(),
             claims: Vec::new(),
             deferred: Vec::new(),
-            setbacks: 0,
+            failures_in_a_row: 0,
         }
     }
 
-    /// The entries of the next transaction, or `None` when the batch is over.
+    /// Prepares the next transaction, and returns its entries. `None` when the batch is over.
     pub fn next_transaction(&mut self) -> Option<&[Entry]> {
-        while let Some(part) = self.parts.last_mut() {
-            if !self.rests.is_empty() || !self.calling.is_empty() {
-                let sits_out = |id| self.rests.contains_key(&id) || self.calling.contains(&id);
-                self.deferred.extend(part.extract_if(.., |entry| sits_out(entry.lane())));
+        while let Some(entries) = self.transactions.last_mut() {
+            if !self.retry_delays.is_empty() || !self.claimed_lanes.is_empty() {
+                let is_deferred =
+                    |id| self.retry_delays.contains_key(&id) || self.claimed_lanes.contains(&id);
+                self.deferred.extend(entries.extract_if(.., |entry| is_deferred(entry.lane())));
             }
-            if !part.is_empty() {
+            if !entries.is_empty() {
                 break;
             }
-            self.parts.pop();
+            self.transactions.pop();
         }
-        self.parts.last().map(Vec::as_slice)
+        self.transactions.last().map(Vec::as_slice)
     }
 
-    /// That transaction committed. Returns its entries.
-    pub(crate) fn committed(&mut self) -> Vec<Entry> {
-        self.setbacks = 0;
-        self.parts.pop().unwrap_or_default()
+    /// What [`Batch::next_transaction`] last returned.
+    pub(super) fn current_transaction(&self) -> &[Entry] {
+        self.transactions.last().map_or(&[], Vec::as_slice)
     }
 
-    /// That transaction was rolled back, or may have been. `max_attempts` is `errors.attempts`.
+    /// The current transaction has committed. Returns its entries.
+    pub(super) fn committed(&mut self) -> Vec<Entry> {
+        self.failures_in_a_row = 0;
+        self.transactions.pop().unwrap_or_default()
+    }
+
+    /// The current transaction was rolled back, or may have been. Carries out each failure's [`Action`], and cuts
+    /// the transaction in two. `max_attempts` is `errors.attempts`.
     pub fn failed(&mut self, failures: Vec<EntryFailure>, max_attempts: u32) -> RetryAction {
-        let mut part = self.parts.pop().unwrap_or_default();
-        let only = (part.len() == 1).then_some(0);
-        let (mut resting, mut waiting, mut stopping) = (Vec::new(), None, None);
+        let mut entries = self.transactions.pop().unwrap_or_default();
+        let only_entry = (entries.len() == 1).then_some(0);
+        let mut delayed_keys = Vec::new();
+        let mut wait = None;
+        let mut stop = None;
         for EntryFailure { entry, failure } in failures {
-            let why = failure.to_string();
-            match (failure.action(), entry.or(only).and_then(|index| part.get_mut(index))) {
-                (Action::Stop, _) => stopping = Some(RetryAction::Stop { why }),
+            match (failure.action(), entry.or(only_entry).and_then(|index| entries.get_mut(index))) {
+                (Action::Stop, _) => stop = Some(RetryAction::Stop(failure)),
                 (Action::RunAgain, _) => {
-                    self.setbacks = self.setbacks.saturating_add(1);
-                    waiting = Some(RetryAction::Yield { delay: backoff(self.setbacks) / 25, why });
+                    self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
+                    let max_delay = backoff(self.failures_in_a_row) / RACE_BACKOFF_DIVISOR;
+                    wait = Some(RetryAction::RunAgain { max_delay, failure });
                 }
                 (Action::Wait { after }, _) => {
-                    self.setbacks = self.setbacks.saturating_add(1);
-                    waiting = Some(RetryAction::Wait { delay: delay(after, self.setbacks), why });
+                    self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
+                    wait = Some(RetryAction::Wait { delay: delay(after, self.failures_in_a_row), failure });
                 }
+                // The failure names no record. Smaller transactions will find the record.
                 (_, None) => {}
+                // The guard holds the record when it next judges it.
                 (Action::Hold, Some(entry)) => {
-                    entry.last_attempt = Some(Box::new(LastAttempt::Rejected(why)))
+                    entry.last_attempt = Some(Box::new(LastAttempt::Rejected(failure.to_string())));
                 }
                 (Action::RetryKey { after }, Some(entry)) => {
-                    let rest = self.trouble.entry(entry.lane()).or_default().retry(entry, why.clone(), after);
-                    resting.extend(self.rest(entry, Some(rest), why));
+                    let delay = self.retry_state(entry).retry(entry, &failure, after);
+                    self.retry_delays.insert(entry.lane(), delay);
+                    delayed_keys.extend(entry.lane().map(|key| (key, failure)));
                 }
                 (Action::RetryThenHold, Some(entry)) => {
-                    let rest =
-                        self.trouble.entry(entry.lane()).or_default().doubt(entry, why.clone(), max_attempts);
-                    resting.extend(self.rest(entry, rest, why));
+                    if let Some(delay) =
+                        self.retry_state(entry).retry_or_reject(entry, &failure, max_attempts)
+                    {
+                        self.retry_delays.insert(entry.lane(), delay);
+                        delayed_keys.extend(entry.lane().map(|key| (key, failure)));
+                    }
                 }
             }
         }
-        let second = part.split_off(part.len() / 2);
-        self.parts.extend([second, part]);
-        stopping.or(waiting).unwrap_or(RetryAction::Continue { resting })
+        let second_half = entries.split_off(entries.len() / 2);
+        self.transactions.extend([second_half, entries]);
+        stop.or(wait).unwrap_or(RetryAction::Continue { delayed_keys })
     }
 
-    fn rest(&mut self, entry: &Entry, rest: Option<Duration>, why: String) -> Option<(Key, String)> {
-        self.rests.insert(entry.lane(), rest?);
-        entry.lane().map(|key| (key, why))
+    fn retry_state(&mut self, entry: &Entry) -> &mut RetryState {
+        self.retry_states.entry(entry.lane()).or_default()
     }
 
-    /// Takes the entries that have no outcome, each lane's in order.
-    pub(crate) fn take_unfinished(&mut self) -> Vec<Entry> {
-        self.deferred.drain(..).chain(self.parts.drain(..).rev().flatten()).collect()
+    /// Takes the entries that have no outcome. Each lane's entries are in order.
+    pub(super) fn take_unfinished(&mut self) -> Vec<Entry> {
+        self.deferred.drain(..).chain(self.transactions.drain(..).rev().flatten()).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::failure::Cause;
     use crate::fixtures::entries;
-    use crate::{Cause, Failure};
 
     fn batch(keys: impl IntoIterator<Item = u32>) -> Batch {
         let values: Vec<String> =
@@ -146,18 +164,21 @@ mod tests {
         Batch::new(Vec::new(), entries(&values), HashMap::new())
     }
 
-    /// Runs a batch in which `bad` offsets fail unless rejected. Returns what committed, and the transactions.
-    fn drive(batch: &mut Batch, bad: &[i64], failure: &Failure, attempts: u32) -> (Vec<Entry>, usize) {
-        let (mut done, mut transactions) = (Vec::new(), 0);
-        while let Some(part) = batch.next_transaction() {
+    /// Runs a batch in which the `bad` offsets fail with `cause` until they are rejected. Returns the committed
+    /// entries, and the number of transactions.
+    fn run(batch: &mut Batch, bad: &[i64], cause: &Cause, max_attempts: u32) -> (Vec<Entry>, usize) {
+        let mut committed = Vec::new();
+        let mut transactions = 0;
+        while let Some(entries) = batch.next_transaction() {
             transactions += 1;
-            if part.iter().any(|entry| !is_rejected(entry) && bad.contains(&entry.record.message.offset.0)) {
-                batch.failed(failure.clone().into(), attempts);
+            if entries.iter().any(|entry| !is_rejected(entry) && bad.contains(&entry.record.message.offset.0))
+            {
+                batch.failed(Failure::new(cause.clone(), "").into(), max_attempts);
             } else {
-                done.extend(batch.committed());
+                committed.extend(batch.committed());
             }
         }
-        (done, transactions)
+        (committed, transactions)
     }
 
     fn is_rejected(entry: &Entry) -> bool {
@@ -170,30 +191,31 @@ mod tests {
 
     #[test]
     fn bisecting_finds_exactly_the_bad_records_in_few_transactions() {
-        let (done, transactions) =
-            drive(&mut batch(0..1024), &[7, 900], &Failure::new(Cause::PluginRejectedRecord, "bad"), 5);
-        assert_eq!(offsets(&done), (0..1024).collect::<Vec<_>>());
-        let rejected: Vec<_> = done.into_iter().filter(is_rejected).collect();
+        let (committed, transactions) = run(&mut batch(0..1024), &[7, 900], &Cause::ValueDoesNotFit, 5);
+        assert_eq!(offsets(&committed), (0..1024).collect::<Vec<_>>());
+        let rejected: Vec<_> = committed.into_iter().filter(is_rejected).collect();
         assert_eq!(offsets(&rejected), [7, 900]);
         assert!(transactions <= 2 * 2 * 11, "{transactions}");
     }
 
     #[test]
-    fn a_retry_holds_back_the_rest_of_its_key_and_nothing_else() {
+    fn a_retry_delays_the_later_records_of_its_key_and_nothing_else() {
         let mut batch = batch([1, 2, 2, 2, 3]);
-        let (done, _) =
-            drive(&mut batch, &[2], &Failure::new(Cause::PluginAskedToRetry { after: None }, "later"), 1);
-        assert_eq!(offsets(&done), [0, 1, 4]);
+        let (committed, _) = run(&mut batch, &[2], &Cause::PluginAskedToRetry { after: None }, 1);
+        assert_eq!(offsets(&committed), [0, 1, 4]);
         assert_eq!(offsets(&batch.take_unfinished()), [2, 3]);
     }
 
     #[test]
-    fn a_doubtful_record_is_rejected_only_on_its_last_attempt() {
+    fn a_record_that_traps_is_rejected_only_on_its_last_attempt() {
         let mut batch = batch([1]);
         for attempt in 1..=3 {
-            let (done, _) = drive(&mut batch, &[0], &Failure::new(Cause::PluginTrapped, "trap"), 3);
-            assert_eq!(done.iter().filter(|entry| is_rejected(entry)).count(), usize::from(attempt == 3));
-            batch = Batch::new(Vec::new(), batch.take_unfinished(), batch.trouble);
+            let (committed, _) = run(&mut batch, &[0], &Cause::PluginTrapped, 3);
+            assert_eq!(
+                committed.iter().filter(|entry| is_rejected(entry)).count(),
+                usize::from(attempt == 3)
+            );
+            batch = Batch::new(Vec::new(), batch.take_unfinished(), batch.retry_states);
         }
     }
 
@@ -204,7 +226,7 @@ mod tests {
         for _ in 0..100 {
             assert!(!is_rejected(&batch.next_transaction().unwrap()[0]));
             let RetryAction::Wait { delay, .. } =
-                batch.failed(Failure::new(Cause::PluginAskedToWait { after: None }, "away").into(), 1)
+                batch.failed(Failure::new(Cause::StoreUnavailable, "").into(), 1)
             else {
                 panic!("an outage means waiting")
             };

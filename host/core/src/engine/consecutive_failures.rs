@@ -1,13 +1,13 @@
-//! Counts bad records in a row, in the order that they were read and not that in which they finish.
+//! Counts bad records in a row, in the order that they were read. They may finish in any order.
 
 use std::collections::BTreeMap;
 
-/// Beyond this many runs the oldest is forgotten. It is far behind anything that is still unfinished.
+/// Above this many runs, the oldest run is forgotten. It is far behind every unfinished record.
 const MAX_RUNS: usize = 65_536;
 
 /// Runs of consecutive serial numbers, each from its first to one past its last.
 #[derive(Debug, Default)]
-pub(crate) struct ConsecutiveFailures(BTreeMap<u64, u64>);
+pub(super) struct ConsecutiveFailures(BTreeMap<u64, u64>);
 
 impl ConsecutiveFailures {
     /// Notes a bad record, and returns the length of the run that it is now part of.
@@ -29,7 +29,7 @@ mod tests {
 
     #[test]
     fn runs_join_in_any_order() {
-        let mut streaks = ConsecutiveFailures::default();
-        assert_eq!([4, 2, 6, 0, 3, 5].map(|serial| streaks.add(serial)), [1, 1, 1, 1, 3, 5]);
+        let mut failures = ConsecutiveFailures::default();
+        assert_eq!([4, 2, 6, 0, 3, 5].map(|serial| failures.add(serial)), [1, 1, 1, 1, 3, 5]);
     }
 }

@@ -1,251 +1,295 @@
-//! Key lanes: a queue for each key that has records, served by whichever worker is free.
+//! Lanes: one in-memory queue for each key that has unfinished records.
 //!
-//! A lane is in exactly one place: ready, resting, answered, in a batch, or out on a call.
+//! A lane is always in exactly one of five states. So no two tasks ever work on one key, and that keeps the key's order.
+//!
+//! | state | the lane | is listed in |
+//! | --- | --- | --- |
+//! | ready | waits for a free worker | `ready` |
+//! | in a batch | belongs to one worker | that worker's [`Batch`] |
+//! | claimed | waits for the answer to its first record's call | nothing: the [`Claim`](crate::guard::Claim) brings it back |
+//! | answered | has that answer, which the next batch confirms | `answered` |
+//! | delayed | has failed, and waits for its retry delay to end | `delayed` |
+//!
+//! New records can join a lane in any state. A lane is removed when it would become ready with no records.
 
-use std::collections::hash_map::Entry as Slot;
+use std::collections::hash_map::Entry as MapEntry;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
-use crate::Batch;
-use crate::engine::retry_state::{RetryState, Surroundings};
+use super::batch::Batch;
+use super::retry_state::{Pressure, RetryState};
 use crate::guard::{ENTRY_OVERHEAD, Entry, LaneId};
 
-/// How far along a lane a newer version is looked for.
+/// How far into a lane [`move_newest_to_front`] looks.
 const MAX_OVERTAKEN: usize = 1_024;
 
-/// A lane with so many records would fill the buffer while it waited behind all others. It waits behind
-/// twice as many lanes as could be this long, so those still get at least every other turn.
+/// A lane with this many records would fill the buffer while it waited behind all other lanes.
 const LONG_LANE: usize = 256;
 
-/// So few resting lanes point at their keys, and not at a target that is down.
-const FEW_LANES: usize = 16;
+/// A long lane waits behind at least this many other lanes.
+const MIN_LANES_BEFORE_A_LONG_LANE: usize = 16;
 
-/// The most that one batch takes, beside answers. It takes a record whatever its bytes.
+/// If fewer lanes than this are delayed, their own keys are at fault. With more, the target may be down.
+const FEW_DELAYED_LANES: usize = 16;
+
+/// The most that one batch takes, not counting answers. A batch always takes one record, however large.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Quota {
+pub(super) struct Quota {
     pub lanes: usize,
     pub bytes: usize,
     pub records: usize,
-    pub records_of_a_lane: usize,
-    /// Whether a lane that is back from a rest goes alone. It is likely to fail again, and in one
-    /// transaction with others it would take them down with it.
-    pub isolate: bool,
-    /// Whether a record goes before the older ones that it supersedes.
-    pub overtake: bool,
+    pub records_per_lane: usize,
+    /// Whether a lane whose retry delay has ended gets a batch of its own. Such a lane is likely to fail again, and
+    /// would roll back the other lanes of its transaction.
+    pub retries_go_alone: bool,
+    /// See [`move_newest_to_front`].
+    pub newest_first: bool,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Lanes {
+pub(super) struct Lanes {
+    /// The records of every lane, except those that a batch or a claim has.
     queues: foldhash::HashMap<LaneId, VecDeque<Entry>>,
+    /// The lane that has waited longest is first.
     ready: VecDeque<LaneId>,
-    /// Their first records are back from a call.
     answered: Vec<LaneId>,
-    /// By the time at which each is due.
-    resting: BTreeSet<(Duration, LaneId)>,
-    /// What each resting lane holds, and all of them.
-    resting_bytes: (HashMap<LaneId, usize>, usize),
-    /// Of the lanes that are resting, or out on a call after a rest.
-    trouble: HashMap<LaneId, RetryState>,
-    /// Due and ready lanes take turns, so that neither starves the other.
-    due_went_last: bool,
-    /// Resting lanes that hold this many bytes are in the way of the others.
-    crowd: Option<usize>,
+    /// By the time at which each lane's delay ends.
+    delayed: BTreeSet<(Duration, LaneId)>,
+    delayed_bytes_by_lane: HashMap<LaneId, usize>,
+    delayed_bytes: usize,
+    /// Of the lanes that are delayed, or claimed after a delay. A batch carries those of its own lanes.
+    retry_states: HashMap<LaneId, RetryState>,
+    /// Retries and ready lanes alternate, so that neither kind starves the other.
+    last_was_a_retry: bool,
+    /// The size of the buffer, if it has one.
+    buffer: Option<usize>,
 }
 
+/// Adding and dropping records.
 impl Lanes {
-    pub fn set_crowd(&mut self, bytes: usize) {
-        self.crowd = Some(bytes);
+    pub fn set_buffer(&mut self, bytes: usize) {
+        self.buffer = Some(bytes);
     }
 
     pub fn push(&mut self, entry: Entry) {
         match self.queues.entry(entry.lane()) {
-            Slot::Occupied(queue) => {
-                if let Some(bytes) = self.resting_bytes.0.get_mut(queue.key()) {
+            MapEntry::Occupied(queue) => {
+                if let Some(bytes) = self.delayed_bytes_by_lane.get_mut(queue.key()) {
                     *bytes += entry.cost();
-                    self.resting_bytes.1 += entry.cost();
+                    self.delayed_bytes += entry.cost();
                 }
                 queue.into_mut().push_back(entry);
             }
-            Slot::Vacant(slot) => {
-                self.ready.push_back(slot.key().clone());
-                slot.insert(VecDeque::from([entry]));
+            MapEntry::Vacant(new_lane) => {
+                self.ready.push_back(new_lane.key().clone());
+                new_lane.insert(VecDeque::from([entry]));
             }
         }
     }
 
+    /// Puts a record back at the front of its lane. The caller then gives that lane its next state.
+    pub fn push_front(&mut self, entry: Entry) -> LaneId {
+        let id = entry.lane();
+        self.queues.entry(id.clone()).or_default().push_front(entry);
+        id
+    }
+
+    /// From a lane that is in a batch, takes the queued held rows that have no claim and no earlier attempt.
+    pub fn take_untried_held_rows(&mut self, id: &LaneId) -> Vec<Entry> {
+        let Some(queue) = self.queues.get_mut(id) else { return Vec::new() };
+        let is_untried_held_row =
+            |entry: &Entry| entry.held_row().is_some() && !entry.claimed && entry.last_attempt.is_none();
+        let (taken, others): (Vec<_>, Vec<_>) = queue.drain(..).partition(is_untried_held_row);
+        *queue = others.into();
+        taken
+    }
+
+    /// Drops the queued records for which `keep` is false.
+    pub fn retain(&mut self, mut keep: impl FnMut(&Entry) -> bool) {
+        for (id, queue) in &mut self.queues {
+            queue.retain(&mut keep);
+            if let Some(bytes) = self.delayed_bytes_by_lane.get_mut(id) {
+                *bytes = queue.iter().map(Entry::cost).sum();
+            }
+        }
+        self.delayed_bytes_by_lane.retain(|_, bytes| *bytes > 0);
+        self.delayed_bytes = self.delayed_bytes_by_lane.values().sum();
+
+        let mut remove_if_empty = |id: &LaneId| {
+            let is_empty = self.queues.get(id).is_none_or(VecDeque::is_empty);
+            if is_empty {
+                self.queues.remove(id);
+                self.retry_states.remove(id);
+            }
+            is_empty
+        };
+        self.ready.retain(|id| !remove_if_empty(id));
+        self.delayed.retain(|(_, id)| !remove_if_empty(id));
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        let listed = self.ready.len() + self.delayed.len() + self.answered.len();
+        self.queues.is_empty() && self.retry_states.is_empty() && listed + self.delayed_bytes == 0
+    }
+}
+
+/// Making a batch.
+impl Lanes {
     pub fn has_answers(&self) -> bool {
         !self.answered.is_empty()
     }
 
-    /// When there is next something to take beside answers, if no more is pushed or given back.
+    /// When a ready or delayed lane can next be taken, if nothing else happens.
     pub fn next_ready(&self) -> Option<Duration> {
-        if self.ready.is_empty() { self.next_due() } else { Some(Duration::ZERO) }
+        if self.ready.is_empty() { self.next_retry() } else { Some(Duration::ZERO) }
     }
 
-    /// A few lanes that crowd the others out don't finish their rests, but move to the store at once.
-    fn next_due(&self) -> Option<Duration> {
-        self.resting.first().map(|(due, _)| if self.is_hogged() { Duration::ZERO } else { *due })
-    }
-
-    fn is_crowded(&self) -> bool {
-        self.crowd.is_some_and(|crowd| self.resting_bytes.1 >= crowd)
-    }
-
-    fn is_hogged(&self) -> bool {
-        self.is_crowded() && self.resting.len() < FEW_LANES
-    }
-
-    /// The answers, and the lanes that have waited longest. Returns the batch and how many of its
-    /// records are not answers. `applied` counts the pipeline's effects so far.
+    /// Takes the first record of every answered lane, and then records of the lanes that have waited longest.
+    ///
+    /// Returns the batch, and how many of its records are not answers. `applied` is the pipeline's count of applied
+    /// records, which shows whether other keys made progress while a lane was delayed.
     pub fn take(&mut self, now: Duration, mut quota: Quota, applied: u64) -> Option<(Batch, usize)> {
         let mut lanes = std::mem::take(&mut self.answered);
         let mut entries: Vec<Entry> =
             lanes.iter().filter_map(|id| self.queues.get_mut(id)?.pop_front()).collect();
-        let (answers, mut bytes, mut trouble) = (entries.len(), 0, HashMap::new());
-        while lanes.len() - answers < quota.lanes && bytes < quota.bytes && quota.records > 0 {
-            let (crowded, hogged) = (self.is_crowded(), self.is_hogged());
-            let Some(id) = self.next_lane(now, !quota.isolate || lanes.is_empty()) else { break };
-            let (start, queue) = (entries.len(), self.queues.entry(id.clone()).or_default());
-            if quota.overtake {
-                overtake(queue);
-            }
-            // What was overtaken is only to be told so, which needs no call.
-            while let Some(entry) = queue.pop_front_if(|entry| {
-                let is_wanted = entries.len() - start < quota.records_of_a_lane
-                    || (entry.overtaken && entries[start].overtaken);
-                is_wanted && bytes < quota.bytes && quota.records > 0
-            }) {
-                bytes += entry.cost();
-                quota.records -= 1;
-                entries.push(entry);
-            }
-            // A queue's capacity would otherwise stay at its peak for as long as its key is busy.
-            queue.shrink_to(2 * queue.len());
-            if let Some((id, so_far)) = self.trouble.remove_entry(&id) {
-                let surroundings = Surroundings { applied, crowded, hogged };
-                entries[start..].iter_mut().for_each(|entry| so_far.park_if_hopeless(entry, surroundings));
-                trouble.insert(id, so_far);
-                quota.lanes = if quota.isolate { 0 } else { quota.lanes };
+        let answer_count = entries.len();
+        let mut retry_states = HashMap::new();
+
+        while quota.lanes > 0 && quota.bytes > 0 && quota.records > 0 {
+            let pressure = self.pressure();
+            let may_be_a_retry = !quota.retries_go_alone || lanes.is_empty();
+            let Some(id) = self.next_lane(now, may_be_a_retry) else { break };
+            quota.lanes -= 1;
+
+            let first = entries.len();
+            take_records(self.queues.entry(id.clone()).or_default(), &mut quota, &mut entries);
+            if let Some((id, retry_state)) = self.retry_states.remove_entry(&id) {
+                for entry in &mut entries[first..] {
+                    retry_state.move_to_store_if_stuck(entry, pressure, applied);
+                }
+                retry_states.insert(id, retry_state);
+                if quota.retries_go_alone {
+                    quota.lanes = 0;
+                }
             }
             lanes.push(id);
         }
-        let taken = entries.len() - answers;
-        (!lanes.is_empty()).then(|| (Batch::new(lanes, entries, trouble), taken))
+        let record_count = entries.len() - answer_count;
+        (!lanes.is_empty()).then(|| (Batch::new(lanes, entries, retry_states), record_count))
     }
 
-    fn next_lane(&mut self, now: Duration, may_be_rested: bool) -> Option<LaneId> {
-        if may_be_rested {
-            let is_due = self.next_due().is_some_and(|due| due <= now);
-            self.due_went_last = is_due && (self.ready.is_empty() || !self.due_went_last);
-            if self.due_went_last {
-                let (_, id) = self.resting.pop_first()?;
-                self.resting_bytes.1 -= self.resting_bytes.0.remove(&id).unwrap_or(0);
+    fn next_lane(&mut self, now: Duration, may_be_a_retry: bool) -> Option<LaneId> {
+        if may_be_a_retry {
+            let has_retry = self.next_retry().is_some_and(|retry_at| retry_at <= now);
+            self.last_was_a_retry = has_retry && (self.ready.is_empty() || !self.last_was_a_retry);
+            if self.last_was_a_retry {
+                let (_, id) = self.delayed.pop_first()?;
+                self.delayed_bytes -= self.delayed_bytes_by_lane.remove(&id).unwrap_or(0);
                 return Some(id);
             }
         }
         self.ready.pop_front()
     }
 
-    /// Frees a batch's lanes, but for those that are now out on a call, with `unfinished` back at their heads.
+    /// When a few delayed lanes fill the buffer, their delays end at once, so that they can move to the store.
+    fn next_retry(&self) -> Option<Duration> {
+        let (retry_at, _) = self.delayed.first()?;
+        Some(if self.pressure() == Pressure::FromFewLanes { Duration::ZERO } else { *retry_at })
+    }
+
+    fn pressure(&self) -> Pressure {
+        if self.buffer.is_none_or(|buffer| self.delayed_bytes < buffer / 2) {
+            Pressure::Low
+        } else if self.delayed.len() < FEW_DELAYED_LANES {
+            Pressure::FromFewLanes
+        } else {
+            Pressure::FromManyLanes
+        }
+    }
+}
+
+/// Giving a lane its next state, after a batch or a call.
+impl Lanes {
+    /// Ends a batch. Its `unfinished` records go back to the front of their lanes.
     pub fn give_back(&mut self, mut batch: Batch, unfinished: Vec<Entry>, now: Duration, applied: u64) {
         for entry in unfinished.into_iter().rev() {
             self.queues.entry(entry.lane()).or_default().push_front(entry);
         }
         for id in batch.lanes {
-            let trouble = batch.trouble.remove(&id);
-            match batch.rests.get(&id) {
-                _ if batch.calling.contains(&id) => self.trouble.extend(trouble.map(|trouble| (id, trouble))),
-                Some(rest) => self.rest(id, trouble.unwrap_or_default(), now + *rest, applied),
-                None => self.free(id),
+            let retry_state = batch.retry_states.remove(&id);
+            if batch.claimed_lanes.contains(&id) {
+                self.retry_states.extend(retry_state.map(|retry_state| (id, retry_state)));
+            } else if let Some(delay) = batch.retry_delays.get(&id) {
+                self.set_delayed(id, retry_state.unwrap_or_default(), now + *delay, applied);
+            } else {
+                self.set_ready(id);
             }
         }
     }
 
-    /// Takes back the first record of a lane that was out on a call. Returns the lane,
-    /// for one of [`Lanes::confirm`], [`Lanes::rest`] or [`Lanes::free`].
-    pub fn take_back(&mut self, entry: Entry) -> LaneId {
-        let id = entry.lane();
-        self.queues.entry(id.clone()).or_default().push_front(entry);
-        id
+    pub fn take_retry_state(&mut self, id: &LaneId) -> RetryState {
+        self.retry_states.remove(id).unwrap_or_default()
     }
 
-    pub fn take_trouble(&mut self, id: &LaneId) -> RetryState {
-        self.trouble.remove(id).unwrap_or_default()
-    }
-
-    pub fn confirm(&mut self, id: LaneId) {
+    pub fn set_answered(&mut self, id: LaneId) {
         self.answered.push(id);
     }
 
-    pub fn rest(&mut self, id: LaneId, trouble: RetryState, until: Duration, applied: u64) {
-        match self.queues.get(&id).into_iter().flatten().map(Entry::cost).sum() {
-            0 => self.free(id),
-            bytes => {
-                self.resting_bytes.0.insert(id.clone(), bytes);
-                self.resting_bytes.1 += bytes;
-                self.trouble.insert(id.clone(), trouble.resting_from(applied));
-                self.resting.insert((until, id));
-            }
+    pub fn set_delayed(&mut self, id: LaneId, retry_state: RetryState, until: Duration, applied: u64) {
+        let bytes = self.queues.get(&id).into_iter().flatten().map(Entry::cost).sum();
+        if bytes == 0 {
+            return self.set_ready(id);
         }
+        self.delayed_bytes_by_lane.insert(id.clone(), bytes);
+        self.delayed_bytes += bytes;
+        self.retry_states.insert(id.clone(), retry_state.delayed_at(applied));
+        self.delayed.insert((until, id));
     }
 
-    pub fn free(&mut self, id: LaneId) {
+    /// Queues the lane behind the other ready lanes, or removes it if it has no records.
+    pub fn set_ready(&mut self, id: LaneId) {
         match self.queues.entry(id) {
-            Slot::Occupied(queue) if queue.get().is_empty() => drop(queue.remove()),
-            Slot::Occupied(queue) if queue.get().len() >= LONG_LANE => {
-                let ahead = self.crowd.map_or(usize::MAX, |crowd| 4 * crowd / (LONG_LANE * ENTRY_OVERHEAD));
-                self.ready.insert(ahead.max(FEW_LANES).min(self.ready.len()), queue.key().clone());
+            MapEntry::Occupied(queue) if queue.get().is_empty() => drop(queue.remove()),
+            MapEntry::Occupied(queue) if queue.get().len() >= LONG_LANE => {
+                // A long lane goes sooner: behind twice as many lanes as there can be long lanes in the buffer. So
+                // short lanes are still at least half of all lanes that are taken.
+                let max_long_lanes = self.buffer.unwrap_or(usize::MAX) / (LONG_LANE * ENTRY_OVERHEAD);
+                let index = (2 * max_long_lanes).max(MIN_LANES_BEFORE_A_LONG_LANE).min(self.ready.len());
+                self.ready.insert(index, queue.key().clone());
             }
             lane => self.ready.push_back(lane.key().clone()),
         }
     }
-
-    /// Takes the swept rows that are still queued out of a lane that is in a batch.
-    pub fn take_swept(&mut self, id: &LaneId) -> Vec<Entry> {
-        let Some(queue) = self.queues.get_mut(id) else { return Vec::new() };
-        let is_idle =
-            |entry: &Entry| entry.held_row().is_some() && !entry.claimed && entry.last_attempt.is_none();
-        let (swept, others): (Vec<_>, Vec<_>) = queue.drain(..).partition(is_idle);
-        *queue = others.into();
-        swept
-    }
-
-    /// Drops the queued entries that `keep` refuses.
-    pub fn retain(&mut self, mut keep: impl FnMut(&Entry) -> bool) {
-        for (id, queue) in &mut self.queues {
-            queue.retain(&mut keep);
-            if let Some(bytes) = self.resting_bytes.0.get_mut(id) {
-                *bytes = queue.iter().map(Entry::cost).sum();
-            }
-        }
-        self.resting_bytes.0.retain(|_, bytes| *bytes > 0);
-        self.resting_bytes.1 = self.resting_bytes.0.values().sum();
-        let mut lives = |id: &LaneId| {
-            let empty = self.queues.get(id).is_none_or(VecDeque::is_empty);
-            if empty {
-                self.queues.remove(id);
-                self.trouble.remove(id);
-            }
-            !empty
-        };
-        self.ready.retain(&mut lives);
-        self.resting.retain(|(_, id)| lives(id));
-    }
-
-    #[cfg(test)]
-    pub fn is_empty(&self) -> bool {
-        let waiting = self.ready.len() + self.resting.len() + self.answered.len();
-        self.queues.is_empty() && self.trouble.is_empty() && waiting + self.resting_bytes.1 == 0
-    }
 }
 
-/// Moves the last of a run of records that each supersede the one before to the front. The others
-/// keep their lane, since they are still needed if that one is rejected.
-fn overtake(queue: &mut VecDeque<Entry>) {
+/// Moves records from the front of one lane's `queue` to a batch's `entries`, and charges them to `quota`.
+fn take_records(queue: &mut VecDeque<Entry>, quota: &mut Quota, entries: &mut Vec<Entry>) {
+    if quota.newest_first {
+        move_newest_to_front(queue);
+    }
+    let first = entries.len();
+    while let Some(entry) = queue.pop_front_if(|entry| {
+        // Overtaken records need no call, so a run of them goes into one batch.
+        let lane_has_room =
+            entries.len() - first < quota.records_per_lane || (entry.overtaken && entries[first].overtaken);
+        lane_has_room && quota.bytes > 0 && quota.records > 0
+    }) {
+        quota.bytes = quota.bytes.saturating_sub(entry.cost());
+        quota.records -= 1;
+        entries.push(entry);
+    }
+    // Otherwise the queue would keep its largest capacity for as long as its key is busy.
+    queue.shrink_to(2 * queue.len());
+}
+
+/// If the lane starts with records that each supersede the one before, the last of them moves to the front. Only that
+/// record then needs a call. The overtaken records stay in the lane, since they are needed if it is rejected.
+fn move_newest_to_front(queue: &mut VecDeque<Entry>) {
     let pairs = queue.iter().zip(queue.iter().skip(1)).take(MAX_OVERTAKEN);
-    let run = pairs.take_while(|(older, newer)| newer.may_overtake(older)).count();
-    if let Some(newest) = queue.remove(run) {
-        queue.iter_mut().take(run).for_each(|entry| entry.overtaken = true);
+    let overtaken = pairs.take_while(|(older, newer)| newer.may_overtake(older)).count();
+    if let Some(newest) = queue.remove(overtaken) {
+        queue.iter_mut().take(overtaken).for_each(|entry| entry.overtaken = true);
         queue.push_front(newest);
     }
 }

@@ -1,20 +1,20 @@
 //! How far a partition may be committed while its records finish in any order.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry as Slot;
+use std::collections::btree_map::Entry;
 
 use crate::Offset;
 
-/// Only unfinished messages take memory, so one that is stuck doesn't make the rest pile up.
+/// Only unfinished messages take memory, so a stuck message doesn't make the later ones pile up.
 #[derive(Debug, Default)]
-pub(crate) struct Progress {
+pub(super) struct PartitionOffsets {
     /// How many records of each message have no outcome yet.
     unfinished: BTreeMap<Offset, usize>,
-    /// Where reading has come to.
+    /// The next offset to read.
     position: Option<Offset>,
 }
 
-impl Progress {
+impl PartitionOffsets {
     pub fn read(&mut self, offset: Offset, records: usize) {
         if records > 0 {
             *self.unfinished.entry(offset).or_default() += records;
@@ -22,13 +22,13 @@ impl Progress {
         self.skip_to(offset.next());
     }
 
-    /// Nothing below `position` is still to come: compaction and transaction markers leave gaps.
+    /// No message below `position` will come. Compaction and transaction markers leave such gaps.
     pub fn skip_to(&mut self, position: Offset) {
         self.position = self.position.max(Some(position));
     }
 
     pub fn finish(&mut self, offset: Offset) {
-        if let Slot::Occupied(mut records) = self.unfinished.entry(offset) {
+        if let Entry::Occupied(mut records) = self.unfinished.entry(offset) {
             *records.get_mut() -= 1;
             if *records.get() == 0 {
                 records.remove();
@@ -48,17 +48,17 @@ mod tests {
 
     #[test]
     fn a_finished_record_does_not_pass_an_unfinished_one() {
-        let mut progress = Progress::default();
-        assert_eq!(progress.committable(), None);
-        progress.read(Offset(3), 2);
-        progress.read(Offset(7), 1);
-        progress.read(Offset(8), 0);
-        progress.skip_to(Offset(12));
+        let mut offsets = PartitionOffsets::default();
+        assert_eq!(offsets.committable(), None);
+        offsets.read(Offset(3), 2);
+        offsets.read(Offset(7), 1);
+        offsets.read(Offset(8), 0);
+        offsets.skip_to(Offset(12));
 
-        progress.finish(Offset(7));
-        progress.finish(Offset(3));
-        assert_eq!(progress.committable(), Some(Offset(3)));
-        progress.finish(Offset(3));
-        assert_eq!(progress.committable(), Some(Offset(12)));
+        offsets.finish(Offset(7));
+        offsets.finish(Offset(3));
+        assert_eq!(offsets.committable(), Some(Offset(3)));
+        offsets.finish(Offset(3));
+        assert_eq!(offsets.committable(), Some(Offset(12)));
     }
 }

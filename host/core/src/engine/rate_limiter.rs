@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-/// How much unused time may be made up for at once.
+/// The most unused time that the bucket saves up.
 const BURST: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Default)]
-pub(crate) struct RateLimiter {
-    /// Between two records. Zero is no limit.
+pub(super) struct RateLimiter {
+    /// The time between two records. Zero means no limit.
     interval: Duration,
     next: Duration,
 }
@@ -35,7 +35,7 @@ impl RateLimiter {
         self.next = self.next.max(now.saturating_sub(BURST)).saturating_add(self.time_of(records));
     }
 
-    /// These never reached the plugin.
+    /// Takes back the charge for records that never reached the plugin.
     pub fn refund(&mut self, records: usize) {
         self.next = self.next.saturating_sub(self.time_of(records));
     }
@@ -52,10 +52,11 @@ mod tests {
     #[test]
     fn no_second_has_more_than_the_rate_and_a_burst_however_long_the_quiet_before() {
         for rate in [1, 7, 5_000] {
-            let (mut pace, mut sent) = (RateLimiter::new(Duration::from_secs(1) / rate), 0);
+            let mut limiter = RateLimiter::new(Duration::from_secs(1) / rate);
+            let mut sent = 0;
             for now in (60_000..70_000).step_by(13).map(Duration::from_millis) {
-                let allowed = pace.allowance(now);
-                pace.charge(now, allowed);
+                let allowed = limiter.allowance(now);
+                limiter.charge(now, allowed);
                 sent += allowed as u32;
             }
             assert!((10 * rate..=10 * rate + rate / 10 + 1).contains(&sent), "{sent} at {rate}");

@@ -1,76 +1,93 @@
-//! A lane's bad luck so far, and when it has had enough to move to the store.
+//! A lane's failures so far, and when its record moves from memory to the store.
 //!
-//! A record that is to be tried again rests in memory, where it holds back its partition's commit and
-//! its key's later records fill the buffer. Parking it, as `waiting`, frees both. That is no use
-//! while the whole target is down: it would only copy the topic into the store.
+//! A record that will be retried waits in memory. There it blocks its partition's commit, and its key's later records
+//! fill the buffer. Moving it to the store, as a `waiting` held row, ends both problems. But while the whole target is
+//! down, that would only copy the topic into the store.
 
 use std::time::Duration;
 
+use crate::Failure;
 use crate::failure::{MAX_BACKOFF, delay};
 use crate::guard::{Entry, LastAttempt};
 
-/// With these rests behind it a lane has been failing for over ten seconds.
-const LONG_TROUBLE: u32 = 6;
+/// After this many delays, a lane has been failing for over ten seconds.
+const MAX_DELAYS: u32 = 6;
 
-/// A swept record goes back sooner, to make room for other rows that are due.
-const LONG_TROUBLE_IF_SWEPT: u32 = 3;
+/// A record from a held row goes back to the store sooner, to make room for other rows that are due.
+const MAX_DELAYS_OF_A_HELD_ROW: u32 = 3;
 
-/// A record that asks for a longer rest takes it in the store.
-const LONG_REST: Duration = Duration::from_secs(30);
+/// A record with a longer retry delay waits in the store.
+const MAX_DELAY_IN_MEMORY: Duration = Duration::from_secs(30);
 
-/// It belongs to the lane and not to a record, or a busy key, whose newest record is another each
-/// time, would never use up its attempts.
+/// This state belongs to the lane, not to a record. A busy key has a different newest record at each attempt, and would
+/// otherwise never use up its attempts.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct RetryState {
+pub(super) struct RetryState {
+    /// Counts toward `errors.attempts`.
     attempts: u32,
-    rests: u32,
-    /// How many records the pipeline had applied when the last rest began.
-    applied: u64,
+    delays: u32,
+    /// How many records the pipeline had applied when the last delay began.
+    applied_before_delay: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Surroundings {
-    pub applied: u64,
-    /// Resting lanes hold much of the buffer.
-    pub crowded: bool,
-    /// They do, and there are few of them.
-    pub hogged: bool,
+/// How much of the buffer the delayed lanes take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pressure {
+    /// Less than half.
+    Low,
+    /// Half or more, in many lanes. The target may be down.
+    FromManyLanes,
+    /// Half or more, in a few lanes. Those lanes are blocking the others.
+    FromFewLanes,
 }
 
 impl RetryState {
-    /// Notes that `entry` is to be tried again, and returns how long its lane rests.
-    pub fn retry(&mut self, entry: &mut Entry, why: String, after: Option<Duration>) -> Duration {
-        self.rests = self.rests.saturating_add(1);
-        let delay = delay(after, self.rests);
-        let (last_attempt, rest) = match delay > LONG_REST {
-            true => (LastAttempt::Parked { why, delay }, Duration::ZERO),
-            false => (LastAttempt::Resting { why, delay }, delay),
-        };
-        entry.last_attempt = Some(Box::new(last_attempt));
-        rest
+    /// Notes that `entry` will be retried, indefinitely if need be. Returns the lane's delay.
+    pub fn retry(&mut self, entry: &mut Entry, failure: &Failure, after: Option<Duration>) -> Duration {
+        self.delays = self.delays.saturating_add(1);
+        let delay = delay(after, self.delays);
+        let error = failure.to_string();
+        if delay > MAX_DELAY_IN_MEMORY {
+            entry.last_attempt = Some(Box::new(LastAttempt::MoveToStore { error, delay }));
+            return Duration::ZERO;
+        }
+        entry.last_attempt = Some(Box::new(LastAttempt::Retrying { error, delay }));
+        delay
     }
 
-    /// Notes a failure that may not be the record's. Returns a rest, unless that was the last attempt.
-    pub fn doubt(&mut self, entry: &mut Entry, why: String, max_attempts: u32) -> Option<Duration> {
-        (self.attempts, self.rests) = (self.attempts.saturating_add(1), self.rests.saturating_add(1));
-        entry.last_attempt = (self.attempts >= max_attempts).then(|| Box::new(LastAttempt::Rejected(why)));
-        entry.last_attempt.is_none().then(|| delay(None, self.rests))
+    /// Notes a failure that may not be the record's fault. Returns the lane's delay, or `None` if that was the last
+    /// attempt and the record is now rejected.
+    pub fn retry_or_reject(
+        &mut self,
+        entry: &mut Entry,
+        failure: &Failure,
+        max_attempts: u32,
+    ) -> Option<Duration> {
+        self.attempts = self.attempts.saturating_add(1);
+        self.delays = self.delays.saturating_add(1);
+        if self.attempts >= max_attempts {
+            entry.last_attempt = Some(Box::new(LastAttempt::Rejected(failure.to_string())));
+            return None;
+        }
+        entry.last_attempt = None;
+        Some(delay(None, self.delays))
     }
 
-    pub fn resting_from(self, applied: u64) -> Self {
-        Self { applied, ..self }
+    /// A delay begins now, when the pipeline has `applied` this many records.
+    pub fn delayed_at(self, applied: u64) -> Self {
+        Self { applied_before_delay: applied, ..self }
     }
 
-    /// At the end of a rest.
-    pub fn park_if_hopeless(&self, entry: &mut Entry, around: Surroundings) {
-        let Some(LastAttempt::Resting { why, delay }) = entry.last_attempt.as_deref() else { return };
-        let others_go_on = around.applied > self.applied;
-        if around.hogged
-            || (others_go_on && (around.crowded || self.rests >= LONG_TROUBLE))
-            || (entry.held_row().is_some() && self.rests >= LONG_TROUBLE_IF_SWEPT)
+    /// At the end of a delay, decides whether `entry` is tried again or moves to the store.
+    pub fn move_to_store_if_stuck(&self, entry: &mut Entry, pressure: Pressure, applied: u64) {
+        let Some(LastAttempt::Retrying { error, delay }) = entry.last_attempt.as_deref() else { return };
+        let other_keys_succeed = applied > self.applied_before_delay;
+        if pressure == Pressure::FromFewLanes
+            || (other_keys_succeed && (pressure != Pressure::Low || self.delays >= MAX_DELAYS))
+            || (entry.held_row().is_some() && self.delays >= MAX_DELAYS_OF_A_HELD_ROW)
         {
-            entry.last_attempt =
-                Some(Box::new(LastAttempt::Parked { why: why.clone(), delay: MAX_BACKOFF.max(*delay) }));
+            let delay = MAX_BACKOFF.max(*delay);
+            entry.last_attempt = Some(Box::new(LastAttempt::MoveToStore { error: error.clone(), delay }));
         }
     }
 }

@@ -10,65 +10,60 @@ use crate::record::context::Context;
 use crate::record::message::Header;
 use crate::{Key, Record};
 
-/// Names one assignment of one partition. Work of an earlier assignment can't move a later one.
+/// Names one assignment of one partition. Work from an earlier assignment can't move a later assignment's offsets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AssignmentId(pub(crate) u64);
 
-/// What a buffered record costs beyond its message's bytes: its entry, lane, key and version, and
-/// its share of a transaction.
+/// What a buffered record costs beyond its message's bytes: its entry, lane, key and version, and its share of a
+/// transaction.
 pub(crate) const ENTRY_OVERHEAD: usize = 1_024;
 
-/// A record between being read and having an outcome.
+/// A record that has been read and has no outcome yet. The engine queues entries, and the guard judges them.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub record: Record,
     pub(crate) origin: Origin,
     pub(crate) cost: usize,
     pub(crate) last_attempt: Option<Box<LastAttempt>>,
-    /// It has a claim in the store, so this instance sees it through even if it loses the partition.
+    /// This instance has claimed the record in the store. It finishes the record even if it loses the partition.
     pub(crate) claimed: bool,
-    /// A newer record of its lane has gone before it.
+    /// A newer record of the same lane was moved in front of this one.
     pub(crate) overtaken: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Origin {
-    /// `serial` is its place among all that the pipeline has read.
-    Read {
-        assignment_id: AssignmentId,
-        serial: u64,
-    },
+    /// From the source. `serial` numbers all records in the order that the pipeline read them.
+    Read { assignment_id: AssignmentId, serial: u64 },
+    /// From a held row that was due.
     Held(RowId),
 }
 
-/// What came of the last try at a record. The guard acts on it when it is the record's turn.
+/// The result of the last attempt to apply a record. The engine sets it, and the guard acts on it when it next judges
+/// the record.
 #[derive(Clone, Debug)]
 pub(crate) enum LastAttempt {
-    /// Its external call was answered.
+    /// The external call succeeded. The guard stores the record as applied.
     Done,
+    /// The record is bad, for this reason. The guard holds it as `failed`.
     Rejected(String),
-    /// It is to be tried again.
-    Resting {
-        why: String,
-        delay: Duration,
-    },
-    /// It is to wait in the store.
-    Parked {
-        why: String,
-        delay: Duration,
-    },
+    /// The attempt failed, and the record waits in memory. The guard admits it again.
+    Retrying { error: String, delay: Duration },
+    /// The attempt failed, and the record should wait in the store. The guard holds it as `waiting`, due after `delay`.
+    MoveToStore { error: String, delay: Duration },
 }
 
 impl Entry {
     pub(crate) fn new(record: Record, origin: Origin) -> Self {
-        let (message, key) = (&record.message, record.lane().map_or(0, |key| key.as_bytes().len()));
-        let decoded = record.context.as_ref().map_or(0, |context| size_of::<Context>() + context.added_bytes);
-        let cost =
-            ENTRY_OVERHEAD + message.size() + message.headers.len() * size_of::<Header>() + key + decoded;
+        let message_bytes = record.message.size() + record.message.headers.len() * size_of::<Header>();
+        let key_bytes = record.lane().map_or(0, |key| key.as_bytes().len());
+        let decoded_bytes =
+            record.context.as_ref().map_or(0, |context| size_of::<Context>() + context.added_bytes);
+        let cost = ENTRY_OVERHEAD + message_bytes + key_bytes + decoded_bytes;
         Self { record, origin, cost, last_attempt: None, claimed: false, overtaken: false }
     }
 
-    /// Its row, if a sweep brought it.
+    /// The held row that the record was read from, if any.
     pub fn held_row(&self) -> Option<RowId> {
         match self.origin {
             Origin::Held(row) => Some(row),
@@ -76,12 +71,12 @@ impl Entry {
         }
     }
 
-    /// Whether it is known to be in the store.
+    /// Whether the record is known to have a row in the store, as a held record or as a claim.
     pub fn has_row(&self) -> bool {
         self.assignment_id().is_none()
     }
 
-    /// The assignment whose end drops it.
+    /// The assignment whose end drops this entry. An entry that has a row in the store is never dropped.
     pub(crate) fn assignment_id(&self) -> Option<AssignmentId> {
         match self.origin {
             Origin::Read { assignment_id, .. } if !self.claimed => Some(assignment_id),
@@ -89,7 +84,7 @@ impl Entry {
         }
     }
 
-    /// What it counts against the buffer.
+    /// What the entry counts against the buffer.
     pub(crate) fn cost(&self) -> usize {
         self.cost
     }
@@ -116,5 +111,5 @@ impl Entry {
     }
 }
 
-/// A lane's key. Records without one share a lane.
+/// A lane's key. Records that have no key share one lane.
 pub(crate) type LaneId = Option<Key>;

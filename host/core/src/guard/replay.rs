@@ -39,7 +39,7 @@ fn replay_entry<'a>(
     if let Some(error) = record.objection() {
         return verdicts.report_held(entry, Some(key), Reason::Invalid, error);
     }
-    if let Some(LastAttempt::Rejected(error) | LastAttempt::Parked { why: error, .. }) =
+    if let Some(LastAttempt::Rejected(error) | LastAttempt::MoveToStore { error, .. }) =
         entry.last_attempt.as_deref()
     {
         return verdicts.report_held(entry, Some(key), Reason::Failed, error);

@@ -7,22 +7,25 @@ use keylane_audit::{Audit, Finding, Limits, Report};
 use keylane_config::{Config, Part, pipeline_file};
 use keylane_core::Failure;
 use keylane_core::text::one_line;
+use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::kafka::Observer;
-use keylane_runtime::pipeline::Pipeline;
 use serde_json::json;
 
 use crate::console;
 
 pub async fn run(path: &Path, json: bool) -> anyhow::Result<()> {
-    let pipeline =
-        Pipeline::load_ungranted(Config::read(&pipeline_file(path)?, &[Part::Kafka, Part::Plugin])?).await?;
-    pipeline.check_topics().await.map_err(|failure| pipeline.refusal(&failure))?;
+    let pipeline = PipelineDefinition::load_without_grants(Config::read(
+        &pipeline_file(path)?,
+        &[Part::Kafka, Part::Plugin],
+    )?)
+    .await?;
+    pipeline.check_topics().await.map_err(|failure| pipeline.startup_error(failure))?;
     let name = pipeline.config.name.clone();
     let report = tokio::task::spawn_blocking(move || read(&pipeline)).await??;
     Ok(console::print(if json { as_json(&name, &report).to_string() } else { as_text(&name, &report) })?)
 }
 
-fn read(Pipeline { config, plugin, decoding, .. }: &Pipeline) -> Result<Report, Failure> {
+fn read(PipelineDefinition { config, plugin, decoding, .. }: &PipelineDefinition) -> Result<Report, Failure> {
     let mut audit = Audit::new(plugin.contract().clone(), Limits::default());
     let mut progress = keylane_runtime::progress::Progress::new("examined", "messages");
     let extents = Observer::new(&config.source)?.scan(

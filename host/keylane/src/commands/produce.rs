@@ -6,15 +6,15 @@ use anyhow::{Context, bail};
 use keylane_config::{Part, StartupError, Topics};
 use keylane_core::Record;
 use keylane_core::record::Body;
-use keylane_runtime::input::Lines;
+use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::kafka::Producer;
-use keylane_runtime::pipeline::Pipeline;
+use keylane_runtime::source::Lines;
 use serde_json::json;
 
 use crate::console;
 
 pub async fn run(path: &Path, file: &Path, topic: Option<String>, json: bool) -> anyhow::Result<()> {
-    let pipeline = Pipeline::load(path, &[Part::Kafka, Part::Plugin]).await?;
+    let pipeline = PipelineDefinition::load(path, &[Part::Kafka, Part::Plugin]).await?;
     let topic = match (topic, &pipeline.config.source.topics) {
         (None, Topics::Named(names)) if let [only] = &names[..] => only.clone(),
         (Some(topic), topics) if topics.include(&topic) => topic,
@@ -37,7 +37,7 @@ pub async fn run(path: &Path, file: &Path, topic: Option<String>, json: bool) ->
 
 /// Calls `send` with each line's key and value, and returns how many there were.
 pub(super) fn for_each_line(
-    pipeline: &Pipeline,
+    pipeline: &PipelineDefinition,
     file: &Path,
     mut send: impl FnMut(&[u8], &[u8]) -> anyhow::Result<()>,
 ) -> anyhow::Result<u64> {

@@ -6,7 +6,9 @@ use anyhow::{bail, ensure};
 use keylane_config::{Part, StartupError};
 use keylane_core::OutcomeCounts;
 use keylane_core::contract::Mode;
-use keylane_runtime::pipeline::{Feed, Pipeline, Window};
+use keylane_runtime::definition::PipelineDefinition;
+use keylane_runtime::pipeline::Pipeline;
+use keylane_runtime::source::{ReplaySource, Source};
 use keylane_store::Access;
 use serde_json::json;
 use tracing::Instrument;
@@ -16,8 +18,10 @@ use crate::console;
 use crate::signals::shutdown_on_signal;
 
 pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> anyhow::Result<()> {
-    let pipeline = Arc::new(Pipeline::load(&pipeline, &[Part::Kafka, Part::Store, Part::Plugin]).await?);
-    let (name, mode) = (&pipeline.config.name, pipeline.plugin.contract().mode);
+    let definition = PipelineDefinition::load(&pipeline, &[Part::Kafka, Part::Store, Part::Plugin]).await?;
+    let mode = definition.plugin.contract().mode;
+    let pipeline = Pipeline::new(definition);
+    let name = &pipeline.settings.name;
     if mode != Mode::Latest {
         bail!(StartupError::Precondition(format!(
             "replay is for mode `latest`, in which a record is a whole state. In `{}` each record is an event, and \
@@ -28,16 +32,20 @@ pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> 
     if to.is_some_and(|to| to < from) {
         bail!(StartupError::Usage("--to is before --from".into()));
     }
-    let feed = Feed::Replay(Window { from, to, dry_run });
-    pipeline.check(&feed).instrument(pipeline.span()).await.map_err(|failure| pipeline.refusal(&failure))?;
-    if pipeline.config.connection(Access::Inspect)?.pipelines().registration(name).await?.is_none() {
+    let source: Arc<dyn Source> = Arc::new(ReplaySource { from, to, dry_run });
+    pipeline
+        .check(source.as_ref())
+        .instrument(pipeline.span())
+        .await
+        .map_err(|failure| pipeline.startup_error(failure))?;
+    if pipeline.connection(Access::Inspect)?.pipelines().registration(name).await?.is_none() {
         bail!(StartupError::Precondition(format!(
             "`{name}` has never run on this store, so no record is current"
         )));
     }
 
     let shutdown = shutdown_on_signal()?;
-    let result = Arc::clone(&pipeline).run(feed, true, None, &shutdown).instrument(pipeline.span()).await;
+    let result = pipeline.run(&source, true, None, &shutdown).instrument(pipeline.span()).await;
     let OutcomeCounts { read, applied, stale, ignored, held: failed, .. } = pipeline.monitor.counts();
     console::print(match json {
         true => json!({ "pipeline": name, "dry_run": dry_run, "read": read, "replayed": applied, "stale": stale, "ignored": ignored,

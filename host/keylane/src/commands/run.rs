@@ -6,9 +6,10 @@ use std::sync::Arc;
 use keylane_config::{Part, StartupError};
 use keylane_core::OutcomeCounts;
 use keylane_runtime::admin::Admin;
-use keylane_runtime::fleet::Fleet;
-use keylane_runtime::input::Lines;
-use keylane_runtime::pipeline::{Feed, Pipeline};
+use keylane_runtime::definition::PipelineDefinition;
+use keylane_runtime::fleet::{Fleet, Member};
+use keylane_runtime::pipeline::Pipeline;
+use keylane_runtime::source::{FileSource, KafkaSource, Lines, Source};
 use serde::Serialize;
 
 use crate::cli::Run;
@@ -29,24 +30,25 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
         Some(_) => &[Part::Store, Part::Plugin],
         None => &[Part::Kafka, Part::Store, Part::Plugin],
     };
-    let mut pipelines: Vec<_> =
-        Pipeline::load_all(&arguments.pipelines, parts).await?.into_iter().map(Arc::new).collect();
-    pipelines.sort_by(|a, b| a.config.name.cmp(&b.config.name));
-    if pipelines.len() > 1 && arguments.input.as_deref() == Some(Path::new("-")) {
+    let mut definitions = PipelineDefinition::load_all(&arguments.pipelines, parts).await?;
+    definitions.sort_by(|a, b| a.config.name.cmp(&b.config.name));
+    if definitions.len() > 1 && arguments.input.as_deref() == Some(Path::new("-")) {
         return Err(StartupError::Usage("only one pipeline can read standard input".into()).into());
     }
-    let with_feed = |pipeline: &Arc<Pipeline>| {
-        let feed = match &arguments.input {
-            Some(file) => Feed::File(Lines::open(file, pipeline.plugin.contract())?),
-            None => Feed::Kafka { until_caught_up: arguments.until_caught_up },
+    let mut members = Vec::new();
+    for definition in definitions {
+        let source: Arc<dyn Source> = match &arguments.input {
+            Some(file) => Arc::new(FileSource::new(Lines::open(file, definition.plugin.contract())?)),
+            None => Arc::new(KafkaSource { until_caught_up: arguments.until_caught_up }),
         };
-        Ok((Arc::clone(pipeline), feed))
-    };
-    let fed = pipelines.iter().map(with_feed).collect::<Result<_, StartupError>>()?;
-    let results = Fleet { parts, watch: !arguments.no_watch, shutdown }.run(fed, admin).await?;
+        members.push(Member { pipeline: Pipeline::new(definition), source });
+    }
+    let pipelines: Vec<_> = members.iter().map(|member| Arc::clone(&member.pipeline)).collect();
+    let results = Fleet { parts, watch: !arguments.no_watch, shutdown }.run(members, admin).await?;
 
-    for Pipeline { config, monitor, .. } in pipelines.iter().map(Arc::as_ref) {
-        let (pipeline, counts) = (&config.name, monitor.counts());
+    for pipeline in pipelines {
+        let counts = pipeline.monitor.counts();
+        let pipeline = &pipeline.settings.name;
         console::print(if json {
             serde_json::to_string(&Summary { pipeline, counts })?
         } else {

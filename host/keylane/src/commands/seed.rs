@@ -13,7 +13,7 @@ use keylane_core::failure::backoff;
 use keylane_core::sql::{Row, Value};
 use keylane_core::value::number::Decimal;
 use keylane_core::{Cause, Contract, Failure, Key, Version};
-use keylane_runtime::pipeline::Pipeline;
+use keylane_runtime::definition::PipelineDefinition;
 use keylane_store::{Access, SeedSource};
 use serde_json::json;
 
@@ -25,9 +25,9 @@ const MAX_TRIES: u32 = 8;
 
 pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
     let config = Config::read(&pipeline_file(&arguments.pipeline)?, &[Part::Store, Part::Plugin])?;
-    let pipeline = Pipeline::load_ungranted(config).await?;
+    let pipeline = PipelineDefinition::load_without_grants(config).await?;
     let (name, contract, refuse) =
-        (&pipeline.config.name, pipeline.plugin.contract(), |failure| pipeline.refusal(&failure));
+        (&pipeline.config.name, pipeline.plugin.contract(), |failure| pipeline.startup_error(failure));
     let source = source(&pipeline, arguments).map_err(StartupError::Precondition)?;
 
     // The table is read before the contract is saved, so that a mistake leaves nothing behind.
@@ -36,7 +36,7 @@ pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
     highest(contract, first_page).map_err(StartupError::Precondition)?;
     let mut connection = pipeline.config.connection(Access::Write)?;
     let registration = connection.pipelines().register(name, &contract.to_stored()).await?;
-    pipeline.check_terms(&registration).map_err(refuse)?;
+    pipeline.check_contract(&registration).map_err(refuse)?;
 
     let mut cursor = connection.seeds().cursor(&registration, &source).await?;
     let (resumed, mut progress, mut raised, mut tries) =
@@ -83,7 +83,10 @@ pub async fn run(arguments: Seed, json: bool) -> anyhow::Result<()> {
 }
 
 /// What the flags leave out is taken from the contract, and from a `columns` setting like the `table` plugin's.
-fn source(pipeline: &Pipeline, Seed { table, key, version, .. }: Seed) -> Result<SeedSource, String> {
+fn source(
+    pipeline: &PipelineDefinition,
+    Seed { table, key, version, .. }: Seed,
+) -> Result<SeedSource, String> {
     let contract = pipeline.plugin.contract();
     if let Some(part) = contract.version.iter().find(|part| part.kind == PartKind::Position) {
         return Err(format!("the version has `{part}`, which no table keeps. Use `source.start` alone"));

@@ -49,7 +49,7 @@ async fn list(site: Shared, Query(parameters): Parameters) -> Json<Value> {
 }
 
 fn info(_: &Site, Watched { pipeline, .. }: &Watched) -> Value {
-    let name = &pipeline.config.name;
+    let name = &pipeline.settings.name;
     json!({ "name": name, "config": pipeline.monitor.loaded().settings, "tasks": [{ "connector": name, "task": 0 }], "type": "sink" })
 }
 
@@ -68,7 +68,7 @@ fn status(site: &Site, Watched { pipeline, .. }: &Watched) -> Value {
     }
     let mut task = connector.clone();
     task["id"] = 0.into();
-    json!({ "name": pipeline.config.name, "connector": connector, "tasks": [task], "type": "sink" })
+    json!({ "name": pipeline.settings.name, "connector": connector, "tasks": [task], "type": "sink" })
 }
 
 async fn offsets(site: Shared, Path(name): Path<String>) -> Result<Json<Value>, Problem> {

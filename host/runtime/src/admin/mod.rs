@@ -81,7 +81,7 @@ impl Admin {
     pub fn serve(self, pipelines: Vec<Arc<Pipeline>>, reads_kafka: bool) {
         let Self { listener, address, token } = self;
         let watch =
-            |pipeline: Arc<Pipeline>| (pipeline.config.name.clone(), Watched::start(pipeline, reads_kafka));
+            |pipeline: Arc<Pipeline>| (pipeline.settings.name.clone(), Watched::start(pipeline, reads_kafka));
         let site = Arc::new(Site { pipelines: pipelines.into_iter().map(watch).collect(), address, token });
         let routes = Router::new()
             .merge(health::routes())

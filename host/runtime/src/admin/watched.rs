@@ -28,7 +28,7 @@ pub(super) struct Watched {
 
 impl Watched {
     pub fn start(pipeline: Arc<Pipeline>, reads_kafka: bool) -> Arc<Self> {
-        let store = pipeline.config.connection(Access::Write).ok().into();
+        let store = pipeline.connection(Access::Write).ok().into();
         let watched =
             Arc::new(Self { pipeline, partitions: Mutex::default(), held: Mutex::default(), store });
         tokio::spawn(Arc::clone(&watched).watch_store());
@@ -45,7 +45,7 @@ impl Watched {
     }
 
     async fn watch_store(self: Arc<Self>) {
-        let name = self.pipeline.config.name.as_str();
+        let name = self.pipeline.settings.name.as_str();
         loop {
             let started = Instant::now();
             if let Ok(summary) = async { self.store().await?.held_rows().summary(name).await }.await {
@@ -61,9 +61,9 @@ impl Watched {
     }
 
     fn watch_kafka(&self) {
-        let Ok(observer) = Observer::new(&self.pipeline.config.source) else { return };
+        let Ok(observer) = Observer::new(&self.pipeline.settings.source) else { return };
         let labels = |extent: &Extent| {
-            [self.pipeline.config.name.clone(), extent.topic.clone(), extent.partition.to_string()]
+            [self.pipeline.settings.name.clone(), extent.topic.clone(), extent.partition.to_string()]
         };
         loop {
             let started = Instant::now();
@@ -85,7 +85,7 @@ impl Watched {
                         let _ = METRICS.lag.remove_label_values(&labels(gone));
                     }
                 }
-                Err(failure) => self.pipeline.monitor.waits(&failure.to_string()),
+                Err(failure) => self.pipeline.monitor.set_waiting(&failure.to_string()),
             }
             std::thread::sleep(pause_after(started));
         }

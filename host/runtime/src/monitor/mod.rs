@@ -1,10 +1,12 @@
-//! How a pipeline is doing on this instance, and the operator's hold on it. It outlives reloads and restarts.
+//! A pipeline's state and metrics on this instance, and the operator's requests to pause or restart it.
+//!
+//! The monitor lasts through reloads and restarts.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use keylane_core::OutcomeCounts;
-use keylane_core::engine::batch::RetryAction;
+use keylane_core::engine::RetryAction;
 use keylane_core::guard::Entry;
 use parking_lot::Mutex;
 use prometheus::{Histogram, IntCounter, IntGauge};
@@ -12,8 +14,8 @@ use tokio::sync::{Notify, watch};
 
 use crate::metrics::METRICS;
 
-/// A wait that hasn't been renewed for so long is over. No backoff or request is longer.
-const WAIT_LASTS: Duration = Duration::from_secs(15);
+/// A wait is over if nobody has reported it again within this time. No backoff or request takes longer.
+const WAIT_EXPIRES_AFTER: Duration = Duration::from_secs(15);
 
 const RETRY_CAUSES: [&str; 3] = ["record", "race", "outage"];
 
@@ -22,9 +24,9 @@ pub enum State {
     Starting,
     Running,
     Paused,
-    /// For the store, Kafka, the registry or the target.
+    /// It waits for the store, Kafka, the registry or the target. The text says why.
     Waiting(String),
-    /// Until a reload or a restart.
+    /// It has stopped with this error, and stays stopped until a reload or a restart.
     Failed(String),
     Stopped,
 }
@@ -44,13 +46,13 @@ impl State {
     }
 
     pub fn cause(&self) -> Option<&str> {
-        if let Self::Waiting(why) | Self::Failed(why) = self { Some(why) } else { None }
+        if let Self::Waiting(cause) | Self::Failed(cause) = self { Some(cause) } else { None }
     }
 }
 
-/// What was last loaded.
+/// The plugin and settings that were last accepted.
 #[derive(Clone, Default)]
-pub struct Loaded {
+pub struct LoadedPlugin {
     pub hash: String,
     /// With secrets masked.
     pub settings: BTreeMap<String, String>,
@@ -58,12 +60,13 @@ pub struct Loaded {
 
 pub struct Monitor {
     name: String,
-    /// Never paused or waiting, which come and go beside it.
+    /// This is never `Paused` or `Waiting`. [`Monitor::state`] works those out from the other fields.
     stage: Mutex<State>,
+    /// The cause of the last wait that a task reported, and when.
     wait: Mutex<Option<(String, Instant)>>,
-    /// What the reader waits for. It says itself when that is over.
+    /// What the source's reader waits for. The reader also reports when the wait ends.
     reader_wait: Mutex<Option<String>>,
-    loaded: Mutex<Loaded>,
+    loaded: Mutex<LoadedPlugin>,
     pub paused: watch::Sender<bool>,
     pub restart: Notify,
     pub read: IntCounter,
@@ -78,7 +81,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// Each series is there from the start, so that its first step has a rate.
+    /// Creates every series at zero, so that Prometheus can compute a rate from a series' first increase.
     pub fn new(name: &str) -> Self {
         RETRY_CAUSES.iter().for_each(|cause| METRICS.retries.with_label_values(&[name, cause]).inc_by(0));
         ["swapped", "refused"]
@@ -107,12 +110,12 @@ impl Monitor {
     }
 
     pub fn state(&self) -> State {
-        let wait = self.wait.lock().clone().filter(|(_, since)| since.elapsed() < WAIT_LASTS);
-        let cause = self.reader_wait.lock().clone().or(wait.map(|(why, _)| why));
+        let wait = self.wait.lock().clone().filter(|(_, since)| since.elapsed() < WAIT_EXPIRES_AFTER);
+        let cause = self.reader_wait.lock().clone().or(wait.map(|(cause, _)| cause));
         match (self.stage.lock().clone(), cause) {
             (ended @ (State::Failed(_) | State::Stopped), _) => ended,
             _ if self.is_paused() => State::Paused,
-            (_, Some(why)) => State::Waiting(why),
+            (_, Some(cause)) => State::Waiting(cause),
             (stage, _) => stage,
         }
     }
@@ -124,22 +127,22 @@ impl Monitor {
     pub fn enter(&self, stage: State) {
         *self.stage.lock() = stage;
         *self.wait.lock() = None;
-        self.reader_waits(None);
+        self.set_reader_waiting(None);
     }
 
-    pub fn reader_waits(&self, why: Option<String>) {
-        *self.reader_wait.lock() = why;
+    pub fn set_reader_waiting(&self, cause: Option<String>) {
+        *self.reader_wait.lock() = cause;
     }
 
-    pub fn waits(&self, why: &str) {
-        *self.wait.lock() = Some((why.to_owned(), Instant::now()));
+    pub fn set_waiting(&self, cause: &str) {
+        *self.wait.lock() = Some((cause.to_owned(), Instant::now()));
     }
 
-    pub fn loaded(&self) -> Loaded {
+    pub fn loaded(&self) -> LoadedPlugin {
         self.loaded.lock().clone()
     }
 
-    pub fn load(&self, loaded: Loaded) {
+    pub fn set_plugin(&self, loaded: LoadedPlugin) {
         let mut current = self.loaded.lock();
         let _ = METRICS.plugin.remove_label_values(&[&self.name, &current.hash]);
         METRICS.plugin.with_label_values(&[&self.name, &loaded.hash]).set(1);
@@ -150,21 +153,21 @@ impl Monitor {
         METRICS.reloads.with_label_values(&[&self.name, result]).inc();
     }
 
-    /// Notes what follows a failure.
-    pub fn count_setback(&self, next: &RetryAction) {
-        let cause = match next {
+    /// Counts a retry by its cause.
+    pub fn count_retry(&self, action: &RetryAction) {
+        let cause = match action {
             RetryAction::Continue { .. } => RETRY_CAUSES[0],
-            RetryAction::Yield { .. } => RETRY_CAUSES[1],
-            RetryAction::Wait { why, .. } => {
-                self.waits(why);
+            RetryAction::RunAgain { .. } => RETRY_CAUSES[1],
+            RetryAction::Wait { failure, .. } => {
+                self.set_waiting(&failure.to_string());
                 RETRY_CAUSES[2]
             }
-            RetryAction::Stop { .. } => return,
+            RetryAction::Stop(_) => return,
         };
         METRICS.retries.with_label_values(&[&self.name, cause]).inc();
     }
 
-    /// Notes the entries that a transaction has `finished`, which took a tally from `before` to `after`.
+    /// Counts the entries that a transaction has `finished`. `before` and `after` are the engine's counts.
     pub fn count_outcomes(&self, before: OutcomeCounts, after: OutcomeCounts, finished: &[Entry]) {
         for (counter, ((_, before), (_, after))) in
             self.outcomes.iter().zip(before.outcomes().into_iter().zip(after.outcomes()))
@@ -174,7 +177,8 @@ impl Monitor {
         if after.applied > before.applied {
             *self.wait.lock() = None;
         }
-        let (latency, now) = (self.record_latency.local(), jiff::Timestamp::now().as_millisecond());
+        let latency = self.record_latency.local();
+        let now = jiff::Timestamp::now().as_millisecond();
         for sent in finished
             .iter()
             .filter(|entry| entry.held_row().is_none())
@@ -184,7 +188,7 @@ impl Monitor {
         }
     }
 
-    /// Since the process started.
+    /// The counts since the process started.
     pub fn counts(&self) -> OutcomeCounts {
         let [applied, duplicate, stale, superseded, ignored, held] =
             self.outcomes.each_ref().map(IntCounter::get);

@@ -1,148 +1,174 @@
-//! The running pipeline: one thread and the sweep feed the queue, and a shift of workers empties it.
+//! A pipeline in a running process. Three types have three lifetimes:
+//!
+//! | type | lasts | has |
+//! | --- | --- | --- |
+//! | [`Pipeline`] | as long as the process | the settings that no reload changes, and the monitor |
+//! | [`Run`] | from a start to a stop | the engine, the source's thread and the held-row poller |
+//! | [`PluginGeneration`](generation::PluginGeneration) | from one reload to the next | the plugin, its limits, and the workers and callers |
 
-mod calls;
-mod check;
-mod feed;
-mod held;
-mod load;
+mod caller;
+mod generation;
+mod held_limit;
+mod held_row_poller;
 mod reload;
-mod running;
-mod settings;
-mod shift;
-mod sizing;
-mod sweep;
-mod watch;
+mod run;
+mod tasks;
 mod worker;
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-pub use check::open_instance;
-pub use feed::{Feed, Window};
-use keylane_config::{Config, StartupError};
+use keylane_config::StartupError;
 use keylane_core::Failure;
 use keylane_core::failure::backoff;
-use keylane_store::{Access, Registration};
-use keylane_wasm::Plugin;
-pub use load::{allow_lines, bundled, runtime};
-pub use reload::Reloads;
+use keylane_store::{Access, Connection, Registration};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
-pub use worker::guarded;
 
-use self::held::HeldWatch;
-use self::running::Running;
-use self::sizing::Sizing;
-use self::watch::Watched;
-use crate::decoding::Decoding;
-use crate::kafka::KnownEpochs;
-use crate::monitor::{Loaded, Monitor, State};
-use crate::queue::{Arrival, Queue};
+use self::held_limit::HeldLimit;
+pub use self::reload::Reloads;
+use self::run::Run;
+use crate::definition::PipelineDefinition;
+use crate::delivery::Delivery;
+use crate::migration;
+use crate::monitor::{LoadedPlugin, Monitor, State};
+use crate::source::{Reader, Source};
 use crate::warnings::Warnings;
 
+/// The settings that only a restart of the process changes. The store's address is one too.
+pub struct FixedSettings {
+    /// The pipeline's file.
+    pub path: PathBuf,
+    pub name: String,
+    pub source: keylane_config::Source,
+    pub keep_receipts: Duration,
+}
+
 pub struct Pipeline {
-    pub config: Config,
-    pub plugin: Plugin,
-    pub decoding: Decoding,
-    /// The same for each reload.
+    pub settings: FixedSettings,
     pub monitor: Arc<Monitor>,
-    /// What it was loaded from.
-    files: Watched,
+    /// The last definition that was accepted. The next run starts with it.
+    definition: Mutex<Arc<PipelineDefinition>>,
 }
 
 impl Pipeline {
-    /// Its log lines carry its name inside this.
+    pub fn new(definition: PipelineDefinition) -> Arc<Self> {
+        let definition = Arc::new(definition);
+        let config = &definition.config;
+        let pipeline = Self {
+            settings: FixedSettings {
+                path: config.path.clone(),
+                name: config.name.clone(),
+                source: config.source.clone(),
+                keep_receipts: config.keep_receipts,
+            },
+            monitor: Arc::new(Monitor::new(&config.name)),
+            definition: Mutex::new(Arc::clone(&definition)),
+        };
+        pipeline.set_definition(definition);
+        Arc::new(pipeline)
+    }
+
+    pub fn definition(&self) -> Arc<PipelineDefinition> {
+        Arc::clone(&self.definition.lock())
+    }
+
+    fn set_definition(&self, definition: Arc<PipelineDefinition>) {
+        self.monitor.set_plugin(LoadedPlugin {
+            hash: definition.plugin.compiled().hash().to_owned(),
+            settings: definition.public_settings(),
+        });
+        *self.definition.lock() = definition;
+    }
+
+    pub fn connection(&self, access: Access) -> Result<Connection, Failure> {
+        self.definition().connection(access)
+    }
+
+    /// Log lines inside this span carry the pipeline's name.
     pub fn span(&self) -> Span {
-        tracing::error_span!("pipeline", pipeline = %self.config.name)
+        self.definition().span()
     }
 
-    /// One try at everything that can be checked before reading.
-    pub async fn check(&self, feed: &Feed) -> Result<(), Failure> {
-        self.check_store().await?;
-        if feed.window().is_none() {
-            crate::migration::check(&self.config).await?;
+    pub fn startup_error(&self, failure: Failure) -> StartupError {
+        self.definition().startup_error(failure)
+    }
+
+    /// Checks, once, everything that can be checked before reading. This writes nothing.
+    pub async fn check(&self, source: &dyn Source) -> Result<(), Failure> {
+        let definition = self.definition();
+        definition.check_store().await?;
+        if source.delivery(definition.plugin.contract()).writes_guard() {
+            migration::check(&definition.config).await?;
         }
-        match feed {
-            Feed::Kafka { until_caught_up } => {
-                self.check_offsets(self.check_kafka(*until_caught_up).await?).await
-            }
-            Feed::Replay(_) => self.check_topics().await,
-            Feed::File(_) => Ok(()),
-        }
+        source.check(&definition).await
     }
 
-    /// From now on the monitor shows this load.
-    fn show(&self) {
-        self.monitor
-            .load(Loaded { hash: self.plugin.compiled().hash().to_owned(), settings: self.shown_settings() });
-    }
-
-    pub fn refusal(&self, failure: &Failure) -> StartupError {
-        StartupError::check(&self.config.path, failure.clone())
-    }
-
-    /// Runs until the feed ends, `shutdown` comes, or something needs an operator. Unless it has
-    /// been `checked`, it first waits for its services.
+    /// Runs until the source ends, `shutdown` is cancelled, or a failure needs an operator.
+    ///
+    /// `is_checked` says that [`Pipeline::check`] has just passed. Either way, this first waits for services that are
+    /// unavailable.
     pub async fn run(
-        self: Arc<Self>,
-        feed: Feed,
-        checked: bool,
+        self: &Arc<Self>,
+        source: &Arc<dyn Source>,
+        is_checked: bool,
         reloads: Option<&mut Reloads>,
         shutdown: &CancellationToken,
     ) -> anyhow::Result<()> {
-        self.show();
         self.monitor.enter(State::Starting);
-        let policy = Sizing::of(&self.config, self.plugin.contract(), feed.window().is_some()).policy;
-        let queue = Arc::new(Queue::new(policy, Arc::clone(&self.monitor), shutdown.child_token()));
-        match shutdown.run_until_cancelled(self.register_patiently(&feed, checked)).await {
-            Some(Ok((registration, known_epochs))) => {
-                Running::new(self, registration, &queue, &feed).run(feed, known_epochs, reloads).await
-            }
-            Some(Err(failure)) => Err(self.refusal(&failure).into()),
-            None => Ok(()),
-        }
+        let delivery = source.delivery(self.definition().plugin.contract());
+        let starting =
+            self.retry_while_transient(|| self.start(source.as_ref(), delivery.as_ref(), is_checked));
+        let Some(started) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
+        let (registration, reader) = started.map_err(|failure| self.startup_error(failure))?;
+        Run::new(self, source, delivery, registration, shutdown).run(reader, reloads).await
     }
 
-    async fn register_patiently(
+    /// One attempt to get ready for a run. The checks come first, so that a contract that can't run is never saved.
+    async fn start(
         &self,
-        feed: &Feed,
-        checked: bool,
-    ) -> Result<(Registration, KnownEpochs), Failure> {
-        let (warnings, mut failures) = (Warnings::default(), 0_u32);
+        source: &dyn Source,
+        delivery: &dyn Delivery,
+        is_checked: bool,
+    ) -> Result<(Registration, Reader), Failure> {
+        if !is_checked {
+            self.check(source).await?;
+        }
+        let definition = self.definition();
+        if delivery.writes_guard() {
+            migration::apply(&definition.config).await?;
+        }
+        let mut connection = self.connection(Access::Write)?;
+        let contract = definition.plugin.contract().to_stored();
+        let registration = connection.pipelines().register(&self.settings.name, &contract).await?;
+        definition.check_contract(&registration)?;
+        if delivery.writes_guard() {
+            HeldLimit::default()
+                .check(&self.settings, definition.config.errors.max_held, &mut connection)
+                .await?;
+        }
+        let reader = source.open(&definition, &registration).await?;
+        Ok((registration, reader))
+    }
+
+    async fn retry_while_transient<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let warnings = Warnings::default();
+        let mut failures = 0_u32;
         loop {
-            match self.register(feed, checked).await {
+            match attempt().await {
                 Err(failure) if failure.is_transient() => {
-                    self.monitor.waits(&failure.to_string());
+                    self.monitor.set_waiting(&failure.to_string());
                     warnings.say(format!("waiting: {failure}"));
                 }
-                settled => return settled,
+                result => return result,
             }
             failures = failures.saturating_add(1);
             tokio::time::sleep(backoff(failures)).await;
         }
-    }
-
-    /// The checks come first, so that a contract that could never run is not saved.
-    async fn register(&self, feed: &Feed, checked: bool) -> Result<(Registration, KnownEpochs), Failure> {
-        if !checked {
-            self.check(feed).await?;
-        }
-        if feed.window().is_none() {
-            crate::migration::apply(&self.config).await?;
-        }
-        let mut connection = self.connection(Access::Write)?;
-        let registration =
-            connection.pipelines().register(&self.config.name, &self.plugin.contract().to_stored()).await?;
-        self.check_terms(&registration)?;
-        if feed.window().is_none() {
-            HeldWatch::default().check(&self.config, &mut connection).await?;
-        }
-        let (name, own) = (&self.config.name, registration.epoch);
-        let mut inherited = connection.pipelines().inherited_epochs(name).await?;
-        if inherited.is_none() && matches!(feed, Feed::Kafka { .. }) {
-            let epochs: Vec<_> = self.survey().await?.commit_epochs.iter().map(|stamp| stamp.epoch).collect();
-            connection.pipelines().inherit_epochs(name, &epochs).await?;
-            inherited = connection.pipelines().inherited_epochs(name).await?;
-        }
-        Ok((registration, KnownEpochs(inherited.into_iter().flatten().chain([own]).collect())))
     }
 }

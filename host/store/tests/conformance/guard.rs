@@ -5,13 +5,12 @@ use std::sync::Arc;
 use keylane_core::Outcome::{Applied, Duplicate, Held, Stale};
 use keylane_core::contract::Declaration;
 use keylane_core::contract::identify::Decoded;
-use keylane_core::engine::backlog::BatchLimits;
-use keylane_core::failure::{Action, EntryFailure};
+use keylane_core::failure::Action;
 use keylane_core::guard::held::{Owner, Reason};
 use keylane_core::guard::{Disposition, Entry, OnConflict, Rules, judge};
 use keylane_core::record::message::Header;
 use keylane_core::value::json::Json;
-use keylane_core::{Backlog, Batch, Cause, Contract, Failure, Key, Log, Message, Offset, Outcome, Record};
+use keylane_core::{Contract, Failure, Key, Log, Message, Offset, Outcome, Record, fixtures};
 use keylane_harness::{Database, Server, block_on, on_servers, until};
 use keylane_store::{Access, Connection, HeldFilter, Registration};
 
@@ -26,9 +25,8 @@ fn rules() -> Rules {
 }
 
 /// The values, at offsets from `first`.
-fn batch(first: i64, values: &[&str]) -> Batch {
-    let mut backlog = Backlog::default();
-    let generation = backlog.assign();
+fn batch(first: i64, values: &[&str]) -> Vec<Entry> {
+    let mut entries = Vec::new();
     for (offset, value) in (first..).map(Offset).zip(values) {
         let (key, headers) =
             (Some("key".into()), vec![Header { name: b"\xff".as_slice().into(), value: None }]);
@@ -42,13 +40,14 @@ fn batch(first: i64, values: &[&str]) -> Batch {
         };
         let json = Json::parse(value.as_bytes()).unwrap();
         let reading = Decoded::Json(&json, value.to_string().into()).into();
-        backlog.push(
-            generation,
-            offset,
-            vec![Record::identify(&contract(), &Default::default(), &Arc::new(message), reading)],
-        );
+        entries.push(fixtures::entry(Record::identify(
+            &contract(),
+            &Default::default(),
+            &Arc::new(message),
+            reading,
+        )));
     }
-    backlog.take(Default::default(), BatchLimits { lanes: usize::MAX, bytes: usize::MAX }).unwrap()
+    entries
 }
 
 struct Store {
@@ -80,19 +79,11 @@ impl Store {
     }
 
     fn run(&mut self, first: i64, values: &[&str]) -> Vec<Outcome> {
-        self.commit(batch(first, values).next_transaction().unwrap()).unwrap()
+        self.commit(batch(first, values).as_slice()).unwrap()
     }
 
     fn reject(&mut self, offset: i64, value: &str) -> Vec<Outcome> {
-        let mut batch = batch(offset, &[value]);
-        batch.failed(
-            vec![EntryFailure {
-                entry: Some(0),
-                failure: Failure::new(Cause::PluginRejectedRecord, "no 💥\0"),
-            }],
-            1,
-        );
-        self.commit(batch.next_transaction().unwrap()).unwrap()
+        self.commit(&[fixtures::rejected(batch(offset, &[value]).remove(0), "no 💥\0")]).unwrap()
     }
 
     fn held(&mut self, filter: HeldFilter) -> Vec<(i64, Reason)> {
@@ -124,8 +115,8 @@ fn guard_rows_outlive_their_connection_and_belong_to_one_pipeline(server: Server
 fn a_transaction_that_does_not_commit_leaves_nothing(server: Server) {
     let database = Database::new(server);
     let (mut store, values) = (Store::new(&database, "p"), [r#"{"k":1,"v":1}"#, "{}"]);
-    let mut batch = batch(0, &values);
-    let entries = batch.next_transaction().unwrap();
+    let batch = batch(0, &values);
+    let entries = batch.as_slice();
     for explicitly in [true, false] {
         block_on(async {
             let mut transaction = store.connection.begin().await.unwrap();
@@ -144,9 +135,9 @@ fn a_transaction_that_does_not_commit_leaves_nothing(server: Server) {
 fn of_two_writers_of_a_first_guard_row_only_one_wins(server: Server) {
     let database = Database::new(server);
     for (value, outcome) in [(r#"{"k":1,"v":1}"#, Applied), ("{}", Held(Reason::Invalid))] {
-        let (mut slow, mut quick, mut batch) =
+        let (mut slow, mut quick, batch) =
             (Store::new(&database, "p"), Store::new(&database, "p"), batch(0, &[value]));
-        let entries = batch.next_transaction().unwrap();
+        let entries = batch.as_slice();
         let mut transaction = block_on(slow.connection.begin()).unwrap();
         let verdicts = judge(entries, block_on(transaction.lock(&slow.pipeline, entries)).unwrap(), &rules());
         assert_eq!(
@@ -171,11 +162,11 @@ fn a_wrong_guess_that_keys_are_new_applies_nothing_twice(server: Server) {
     let values: Vec<&str> = values.iter().map(String::as_str).collect();
     assert_eq!(store.run(0, &values[..5_000]), [Applied; 5_000]);
 
-    let mut mixed = batch(5_000, &[r#"{"k":7,"v":1}"#, values[8], values[5_000]]);
+    let mixed = batch(5_000, &[r#"{"k":7,"v":1}"#, values[8], values[5_000]]);
     assert!(
-        matches!(store.commit(mixed.next_transaction().unwrap()), Err(ref failure) if failure.action() == Action::RunAgain)
+        matches!(store.commit(mixed.as_slice()), Err(ref failure) if failure.action() == Action::RunAgain)
     );
-    assert_eq!(store.commit(mixed.next_transaction().unwrap()), Ok(vec![Stale, Duplicate, Applied]));
+    assert_eq!(store.commit(mixed.as_slice()), Ok(vec![Stale, Duplicate, Applied]));
 }
 
 /// Each batch begins before the last one has ended.
@@ -201,9 +192,9 @@ fn racing_writers_apply_each_version_once(server: Server) {
         let (mut store, mut applied) = (Store::new(&database, "p"), Vec::new());
         for version in 0..10 {
             let values: Vec<String> = (0..50).map(|key| format!(r#"{{"k":{key},"v":{version}}}"#)).collect();
-            let mut batch = batch(version * 50, &values.iter().map(String::as_str).collect::<Vec<_>>());
+            let batch = batch(version * 50, &values.iter().map(String::as_str).collect::<Vec<_>>());
             let outcomes = loop {
-                match store.commit(batch.next_transaction().unwrap()) {
+                match store.commit(batch.as_slice()) {
                     Err(failure) if failure.is_transient() => {}
                     settled => break settled.unwrap(),
                 }
@@ -266,7 +257,7 @@ fn a_reset_ends_the_epoch_and_keeps_open_held_records(server: Server) {
     other.run(0, &values);
     assert_eq!(block_on(connect(&database, Access::Write).pipelines().reset("p")), Ok(1));
     assert!(
-        matches!(old.commit(batch(0, &values).next_transaction().unwrap()), Err(ref failure) if failure.action() == Action::Stop)
+        matches!(old.commit(batch(0, &values).as_slice()), Err(ref failure) if failure.action() == Action::Stop)
     );
 
     let mut new = Store::new(&database, "p");

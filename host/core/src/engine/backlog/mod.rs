@@ -1,52 +1,69 @@
-//! Everything between reading and committing: lanes, offsets and the bytes that they hold.
+//! The backlog: every record that has been read and has no outcome yet.
 //!
-//! Times are durations since any fixed moment of the caller's choosing.
+//! It keeps three accounts of those records in step: their [lanes](super::lanes), their partitions'
+//! [offsets](super::offsets), and their bytes in the buffer.
 
-mod calls;
+mod answers;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-pub use calls::Answer;
+pub use answers::Answer;
 
-use crate::engine::consecutive_failures::ConsecutiveFailures;
-use crate::engine::lanes::{Lanes, Quota};
-use crate::engine::offsets::Progress;
-use crate::engine::rate_limiter::RateLimiter;
+use super::batch::Batch;
+use super::consecutive_failures::ConsecutiveFailures;
+use super::lanes::{Lanes, Quota};
+use super::offsets::PartitionOffsets;
+use super::rate_limiter::RateLimiter;
 use crate::guard::held::{Reason, RowId};
 use crate::guard::{AssignmentId, Claim, Disposition, Entry, Origin};
-use crate::{Batch, Offset, Outcome, OutcomeCounts, Record};
+use crate::{Offset, Outcome, OutcomeCounts, Record};
 
-/// The most swept rows that are in the backlog at once.
-const MAX_SWEPT: usize = 4_096;
+/// The most held rows that are in the backlog at once.
+const MAX_HELD_ROWS: usize = 4_096;
 
-/// The most records of one lane that are judged in search of one to call.
-const MAX_STRIDE: usize = 256;
+/// The limit of [`Backlog::lookahead`].
+const MAX_LOOKAHEAD: usize = 256;
 
-/// What a pipeline's backlog may hold and hand out.
+/// What the backlog may keep and hand out.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
+    /// In bytes.
     pub buffer: usize,
-    /// The time between two records, on average. Zero is no limit.
+    /// The average time between two records. Zero means no limit.
     pub interval: Duration,
-    /// For an external plugin, the most lanes that are out on calls.
-    pub calls: Option<usize>,
-    /// Whether, before a call, a record overtakes the older ones that it supersedes.
-    pub overtake: bool,
+    /// `None` if the plugin runs inside the transaction.
+    pub calls: Option<CallPolicy>,
+}
+
+/// For an external plugin.
+#[derive(Clone, Copy, Debug)]
+pub struct CallPolicy {
+    /// The most lanes that have a claim at once.
+    pub max_claims: usize,
+    /// Whether a lane's newest record goes before the older records that it supersedes, which then need no call.
+    pub newest_first: bool,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { buffer: usize::MAX, interval: Duration::ZERO, calls: None, overtake: false }
+        Self { buffer: usize::MAX, interval: Duration::ZERO, calls: None }
     }
 }
 
-/// The most that one batch takes, beside answers. It takes a record whatever its bytes.
+/// The most that one batch takes, not counting answers. A batch always takes one record, however large.
 #[derive(Clone, Copy, Debug)]
 pub struct BatchLimits {
     pub lanes: usize,
+    pub bytes: usize,
+}
+
+/// How many more held rows the backlog takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    pub rows: usize,
     pub bytes: usize,
 }
 
@@ -54,69 +71,75 @@ pub struct BatchLimits {
 pub struct Backlog {
     policy: Policy,
     lanes: Lanes,
-    partitions: BTreeMap<AssignmentId, Progress>,
-    assignment_ids: u64,
+    partitions: BTreeMap<AssignmentId, PartitionOffsets>,
+    last_assignment_id: u64,
+    /// What all unfinished records count against the buffer.
     bytes: usize,
-    swept: HashSet<RowId>,
-    swept_bytes: usize,
-    /// Batches that are out.
-    batches: usize,
-    /// Lanes that are out on calls.
-    calls: usize,
-    /// How many records of a lane an external plugin's batch takes, less one. One is enough while
-    /// each needs a call, and it grows while they are skipped, as in a replay.
-    stride: usize,
-    pace: RateLimiter,
-    paused_until: Duration,
-    /// Pauses that calls have asked for since one was last done.
-    outages: u32,
+    /// The held rows whose records are here, and their part of `bytes`.
+    held_rows: HashSet<RowId>,
+    held_row_bytes: usize,
+    /// Batches that were taken and not given back.
+    running_batches: usize,
+    /// Claims that were handed out and not answered.
+    open_claims: usize,
+    /// For an external plugin, how many records a batch takes from a lane after the first. A lane has one call at a
+    /// time, so this is zero while every record needs a call. It grows while records need none, as when a topic is read
+    /// again.
+    lookahead: usize,
+    rate_limiter: RateLimiter,
+    /// During an outage, nothing starts before this time.
+    waiting_until: Duration,
+    /// How many outages calls have reported since a call last got a definite answer.
+    outages_in_a_row: u32,
     counts: OutcomeCounts,
-    streaks: ConsecutiveFailures,
-    longest_bad_streak: u64,
+    bad_records: ConsecutiveFailures,
+    most_bad_records_in_a_row: u64,
 }
 
+/// Taking records in.
 impl Backlog {
-    pub fn new(policy: Policy) -> Self {
+    pub(crate) fn new(policy: Policy) -> Self {
         let mut backlog = Self::default();
         backlog.set_policy(policy);
         backlog
     }
 
-    /// What is here stays, whatever the new limits. A pause ends, since a new plugin didn't ask for it.
-    pub fn set_policy(&mut self, policy: Policy) {
-        (self.policy, self.pace) = (policy, RateLimiter::new(policy.interval));
-        (self.paused_until, self.outages) = (Duration::ZERO, 0);
-        self.lanes.set_crowd(policy.buffer / 2);
+    /// Every record stays, even above a lower limit. A wait for an outage ends, since the new plugin didn't ask for it.
+    pub(crate) fn set_policy(&mut self, policy: Policy) {
+        self.policy = policy;
+        self.rate_limiter = RateLimiter::new(policy.interval);
+        self.waiting_until = Duration::ZERO;
+        self.outages_in_a_row = 0;
+        self.lanes.set_buffer(policy.buffer);
     }
 
     /// Starts to track a partition.
-    pub fn assign(&mut self) -> AssignmentId {
-        self.assignment_ids += 1;
-        let assignment_id = AssignmentId(self.assignment_ids);
-        self.partitions.insert(assignment_id, Progress::default());
+    pub(crate) fn assign(&mut self) -> AssignmentId {
+        self.last_assignment_id += 1;
+        let assignment_id = AssignmentId(self.last_assignment_id);
+        self.partitions.insert(assignment_id, PartitionOffsets::default());
         assignment_id
     }
 
-    /// Drops the queued work of these assignments. It stays unfinished, so no commit passes it.
-    pub fn drop_queued(&mut self, assignment_ids: &[AssignmentId]) {
+    /// Drops the records of these assignments that are in no batch. They stay unfinished, so no commit passes them.
+    pub(crate) fn drop_queued(&mut self, assignment_ids: &[AssignmentId]) {
         self.lanes.retain(|entry| {
-            let dropped =
-                entry.assignment_id().is_some_and(|assignment_id| assignment_ids.contains(&assignment_id));
-            self.bytes -= if dropped { entry.cost() } else { 0 };
-            !dropped
+            let is_dropped = entry.assignment_id().is_some_and(|id| assignment_ids.contains(&id));
+            self.bytes -= if is_dropped { entry.cost() } else { 0 };
+            !is_dropped
         });
     }
 
-    /// Ends these assignments. What their running work still achieves moves no offset.
-    pub fn revoke(&mut self, assignment_ids: &[AssignmentId]) {
+    /// Ends these assignments. A batch that still has their records moves no offset.
+    pub(crate) fn revoke(&mut self, assignment_ids: &[AssignmentId]) {
         self.drop_queued(assignment_ids);
-        self.partitions.retain(|assignment_id, _| !assignment_ids.contains(assignment_id));
+        self.partitions.retain(|id, _| !assignment_ids.contains(id));
     }
 
     /// Takes in the records of the message at `offset`.
-    pub fn push(&mut self, assignment_id: AssignmentId, offset: Offset, records: Vec<Record>) {
-        let Some(progress) = self.partitions.get_mut(&assignment_id) else { return };
-        progress.read(offset, records.len());
+    pub(crate) fn push(&mut self, assignment_id: AssignmentId, offset: Offset, records: Vec<Record>) {
+        let Some(offsets) = self.partitions.get_mut(&assignment_id) else { return };
+        offsets.read(offset, records.len());
         for record in records {
             let entry = Entry::new(record, Origin::Read { assignment_id, serial: self.counts.read });
             self.counts.read += 1;
@@ -125,151 +148,155 @@ impl Backlog {
         }
     }
 
-    /// Takes in a held record, unless it is here already.
-    pub fn push_swept(&mut self, row: RowId, record: Record) {
-        if self.swept.insert(row) {
+    /// Takes in the record of a held row, unless that row is here already.
+    pub(crate) fn push_due_row(&mut self, row: RowId, record: Record) {
+        if self.held_rows.insert(row) {
             let entry = Entry::new(record, Origin::Held(row));
             self.bytes += entry.cost();
-            self.swept_bytes += entry.cost();
+            self.held_row_bytes += entry.cost();
             self.lanes.push(entry);
         }
     }
 
-    /// The held rows that are here.
-    pub fn swept(&self) -> &HashSet<RowId> {
-        &self.swept
-    }
-
-    /// How many more held rows, and bytes of them, it takes. They don't wait for room in the
-    /// buffer, since what fills it may be waiting for them.
-    pub fn room_for_swept(&self) -> (usize, usize) {
-        (
-            MAX_SWEPT.saturating_sub(self.swept.len()),
-            (self.policy.buffer / 4).saturating_sub(self.swept_bytes),
-        )
-    }
-
-    /// Nothing below `position` is still to come.
-    pub fn skip_to(&mut self, assignment_id: AssignmentId, position: Offset) {
-        if let Some(progress) = self.partitions.get_mut(&assignment_id) {
-            progress.skip_to(position);
+    /// The partition has no more messages below `offset`.
+    pub(crate) fn skip_to(&mut self, assignment_id: AssignmentId, offset: Offset) {
+        if let Some(offsets) = self.partitions.get_mut(&assignment_id) {
+            offsets.skip_to(offset);
         }
     }
+}
 
-    /// A batch of what is waiting, which must come back through [`Backlog::give_back`]. Answers are
-    /// handed out whatever the limits.
-    pub fn take(&mut self, now: Duration, limits: BatchLimits) -> Option<Batch> {
+/// Handing records out in batches, and taking those back.
+impl Backlog {
+    /// A batch of waiting records, which must come back through [`Backlog::give_back`]. Answers are handed out
+    /// whatever the limits.
+    pub(crate) fn take(&mut self, now: Duration, limits: BatchLimits) -> Option<Batch> {
+        let calls = self.policy.calls;
         let quota = Quota {
-            lanes: if now < self.paused_until { 0 } else { limits.lanes.min(self.free_calls()) },
+            lanes: if self.is_waiting(now) { 0 } else { limits.lanes.min(self.room_for_claims()) },
             bytes: limits.bytes,
-            records: self.pace.allowance(now),
-            records_of_a_lane: self.policy.calls.map_or(usize::MAX, |_| self.stride + 1),
-            isolate: self.policy.calls.is_none(),
-            overtake: self.policy.overtake,
+            records: self.rate_limiter.allowance(now),
+            records_per_lane: calls.map_or(usize::MAX, |_| 1 + self.lookahead),
+            retries_go_alone: calls.is_none(),
+            newest_first: calls.is_some_and(|calls| calls.newest_first),
         };
         let (batch, records) = self.lanes.take(now, quota, self.counts.applied)?;
-        self.pace.charge(now, records);
-        self.batches += 1;
+        self.rate_limiter.charge(now, records);
+        self.running_batches += 1;
         Some(batch)
     }
 
-    fn free_calls(&self) -> usize {
-        self.policy.calls.map_or(usize::MAX, |most| most.saturating_sub(self.calls))
+    fn room_for_claims(&self) -> usize {
+        self.policy.calls.map_or(usize::MAX, |calls| calls.max_claims.saturating_sub(self.open_claims))
     }
 
-    /// When [`Backlog::take`] will next have something, if nothing else happens.
-    pub fn next_ready(&self) -> Option<Duration> {
+    /// When [`Backlog::take`] will next have a batch, if nothing else happens.
+    pub(crate) fn next_ready(&self) -> Option<Duration> {
         if self.lanes.has_answers() {
             return Some(Duration::ZERO);
         }
-        let ready = self.lanes.next_ready().filter(|_| self.free_calls() > 0)?;
-        Some(ready.max(self.paused_until).max(self.pace.next()))
+        let ready_at = self.lanes.next_ready().filter(|_| self.room_for_claims() > 0)?;
+        Some(ready_at.max(self.waiting_until).max(self.rate_limiter.next()))
     }
 
-    /// Starts nothing before `until`.
-    pub fn pause(&mut self, until: Duration) {
-        self.paused_until = self.paused_until.max(until);
+    /// There is an outage: start nothing before `until`.
+    pub(crate) fn wait_until(&mut self, until: Duration) {
+        self.waiting_until = self.waiting_until.max(until);
     }
 
-    pub fn is_paused(&self, now: Duration) -> bool {
-        now < self.paused_until
+    pub(crate) fn is_waiting(&self, now: Duration) -> bool {
+        now < self.waiting_until
     }
 
-    /// The batch's transaction has committed, with these fates. Returns the entries that are finished.
-    pub fn finish(&mut self, batch: &mut Batch, dispositions: Vec<Disposition>) -> Vec<Entry> {
-        let (mut finished, mut spared, mut later) = (Vec::with_capacity(dispositions.len()), 0, 0);
-        let mut left = HashSet::new();
+    /// The batch's current transaction has committed, with these dispositions. Returns the entries that are finished.
+    pub(crate) fn finish(&mut self, batch: &mut Batch, dispositions: Vec<Disposition>) -> Vec<Entry> {
+        let mut finished = Vec::with_capacity(dispositions.len());
+        let mut needed_no_call = 0;
+        let mut deferred = 0;
+        let mut lanes_left_in_store = HashSet::new();
         for (mut entry, disposition) in batch.committed().into_iter().zip(dispositions) {
             match disposition {
                 Disposition::Later => {
-                    later += 1;
+                    deferred += 1;
                     batch.deferred.push(entry);
                 }
-                Disposition::Claimed(pass) => {
-                    (entry.claimed, entry.last_attempt) = (true, None);
-                    batch.calling.insert(entry.lane());
-                    batch.claims.push(Claim { entry, admission: *pass });
+                Disposition::Claimed(admission) => {
+                    entry.claimed = true;
+                    entry.last_attempt = None;
+                    batch.claimed_lanes.insert(entry.lane());
+                    batch.claims.push(Claim { entry, admission: *admission });
                 }
                 Disposition::Done(_) | Disposition::Dropped => {
-                    spared += usize::from(
-                        disposition != Disposition::Done(Outcome::Applied) && entry.last_attempt.is_none(),
-                    );
-                    left.extend((disposition == Disposition::Dropped).then(|| entry.lane()));
-                    self.close(&entry, &disposition);
+                    if disposition != Disposition::Done(Outcome::Applied) && entry.last_attempt.is_none() {
+                        needed_no_call += 1;
+                    }
+                    if disposition == Disposition::Dropped {
+                        lanes_left_in_store.insert(entry.lane());
+                    }
+                    self.remove(&entry, &disposition);
                     finished.push(entry);
                 }
             }
         }
-        // The swept rows behind one that didn't go would only lock their key, which another instance may be serving.
-        for lane in left.difference(&batch.calling) {
-            self.lanes.take_swept(lane).iter().for_each(|entry| self.close(entry, &Disposition::Dropped));
+        // If a held row stayed in the store, so will the rows behind it. Judging them would only lock their key,
+        // which another instance may be working on.
+        for lane in lanes_left_in_store.difference(&batch.claimed_lanes) {
+            for entry in self.lanes.take_untried_held_rows(lane) {
+                self.remove(&entry, &Disposition::Dropped);
+            }
         }
-        self.pace.refund(spared + later);
-        self.stride = (2 * spared / batch.lanes.len().max(1)).min(MAX_STRIDE);
+        self.rate_limiter.refund(needed_no_call + deferred);
+        self.lookahead = (2 * needed_no_call / batch.lanes.len().max(1)).min(MAX_LOOKAHEAD);
         finished
     }
 
-    fn close(&mut self, entry: &Entry, disposition: &Disposition) {
+    /// Takes a finished entry out of the accounts.
+    fn remove(&mut self, entry: &Entry, disposition: &Disposition) {
         self.bytes -= entry.cost();
         if let Disposition::Done(outcome) = disposition {
             self.counts.count(*outcome);
         }
         match entry.origin {
             Origin::Held(row) => {
-                self.swept.remove(&row);
-                self.swept_bytes -= entry.cost();
+                self.held_rows.remove(&row);
+                self.held_row_bytes -= entry.cost();
             }
             Origin::Read { assignment_id, serial } => {
-                if let Some(progress) = self.partitions.get_mut(&assignment_id) {
-                    progress.finish(entry.record.message.offset);
+                if let Some(offsets) = self.partitions.get_mut(&assignment_id) {
+                    offsets.finish(entry.record.message.offset);
                 }
                 if let Disposition::Done(Outcome::Held(Reason::Failed | Reason::Invalid)) = disposition {
-                    self.longest_bad_streak = self.longest_bad_streak.max(self.streaks.add(serial));
+                    let in_a_row = self.bad_records.add(serial);
+                    self.most_bad_records_in_a_row = self.most_bad_records_in_a_row.max(in_a_row);
                 }
             }
         }
     }
 
-    /// Frees a batch's lanes. What it didn't finish is queued again, unless it has been revoked.
-    /// Each claim that it made must come back through [`Backlog::answer`].
-    pub fn give_back(&mut self, mut batch: Batch, now: Duration) -> Vec<Claim> {
-        let is_ours = |entry: &Entry| {
-            entry.assignment_id().is_none_or(|assignment_id| self.partitions.contains_key(&assignment_id))
-        };
-        let (unfinished, revoked): (Vec<_>, Vec<_>) = batch.take_unfinished().into_iter().partition(is_ours);
+    /// Frees a batch's lanes. Its unfinished records are queued again, unless their partition has been revoked.
+    /// Returns the batch's claims, each of which must come back through [`Backlog::answer`].
+    pub(crate) fn give_back(&mut self, mut batch: Batch, now: Duration) -> Vec<Claim> {
+        let is_assigned =
+            |entry: &Entry| entry.assignment_id().is_none_or(|id| self.partitions.contains_key(&id));
+        let (unfinished, revoked): (Vec<_>, Vec<_>) =
+            batch.take_unfinished().into_iter().partition(is_assigned);
         let claims = std::mem::take(&mut batch.claims);
         self.bytes -= revoked.iter().map(Entry::cost).sum::<usize>();
-        self.batches -= 1;
-        self.calls += claims.len();
+        self.running_batches -= 1;
+        self.open_claims += claims.len();
         self.lanes.give_back(batch, unfinished, now, self.counts.applied);
         claims
     }
+}
 
-    /// The offset that may be committed for an assignment, once anything is known of it.
+/// What drivers read.
+impl Backlog {
+    /// The offset that may be committed for an assignment. `None` until its start is known.
     pub fn committable(&self, assignment_id: AssignmentId) -> Option<Offset> {
         self.partitions.get(&assignment_id)?.committable()
     }
 
+    /// The size of the buffer.
     pub fn capacity(&self) -> usize {
         self.policy.buffer
     }
@@ -279,26 +306,44 @@ impl Backlog {
         self.bytes
     }
 
-    /// Whether a call is out, or an answer is left to confirm.
+    pub fn has_room(&self) -> bool {
+        self.bytes < self.policy.buffer
+    }
+
+    /// The held rows whose records are here.
+    pub fn held_rows(&self) -> &HashSet<RowId> {
+        &self.held_rows
+    }
+
+    /// Held rows have room of their own, because the records that fill the buffer may be waiting for them.
+    pub fn room_for_held_rows(&self) -> Room {
+        Room {
+            rows: MAX_HELD_ROWS.saturating_sub(self.held_rows.len()),
+            bytes: (self.policy.buffer / 4).saturating_sub(self.held_row_bytes),
+        }
+    }
+
+    /// Whether a claim has no answer yet, or an answer is not confirmed yet.
     pub fn has_calls(&self) -> bool {
-        self.calls > 0 || self.lanes.has_answers()
+        self.open_claims > 0 || self.lanes.has_answers()
     }
 
+    /// Whether no batch or call is under way. Records may still be waiting.
     pub fn is_idle(&self) -> bool {
-        self.batches == 0 && !self.has_calls()
+        self.running_batches == 0 && !self.has_calls()
     }
 
-    /// Whether every record that was read has its outcome.
-    pub fn is_read_out(&self) -> bool {
-        self.bytes == self.swept_bytes
+    /// Whether every record from the source has its outcome.
+    pub fn is_drained(&self) -> bool {
+        self.bytes == self.held_row_bytes
     }
 
     pub fn counts(&self) -> OutcomeCounts {
         self.counts
     }
 
-    /// The most records in a row that were held as `failed` or `invalid`.
-    pub fn longest_bad_streak(&self) -> u64 {
-        self.longest_bad_streak
+    /// The longest run of records, in the order that they were read, that were held as `failed` or `invalid`.
+    pub(crate) fn most_bad_records_in_a_row(&self) -> u64 {
+        self.most_bad_records_in_a_row
     }
 }

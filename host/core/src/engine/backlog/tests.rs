@@ -23,7 +23,7 @@ fn commit(backlog: &mut Backlog, batch: &mut Batch) -> Vec<Entry> {
 }
 
 #[test]
-fn a_resting_key_delays_no_other_and_stops_the_commit() {
+fn a_delayed_key_delays_no_other_and_stops_the_commit() {
     let mut backlog = Backlog::default();
     let assignment_id = backlog.assign();
     push(&mut backlog, assignment_id, 0, 1);
@@ -62,20 +62,20 @@ fn a_result_from_an_earlier_assignment_moves_no_offset() {
 }
 
 #[test]
-fn a_long_lane_gets_its_turn_sooner_and_starves_no_other() {
+fn a_long_lane_goes_sooner_and_starves_no_other() {
     let mut backlog = Backlog::new(Policy { buffer: 1 << 20, ..Policy::default() });
     let assignment_id = backlog.assign();
     (0..1_000).for_each(|offset| push(&mut backlog, assignment_id, offset, 0));
     (1..=100).for_each(|key| push(&mut backlog, assignment_id, 1_000 + i64::from(key), key));
-    let mut turn = || {
+    let mut next_offset = || {
         let mut batch = backlog.take(START, BatchLimits { lanes: 1, bytes: 1 }).unwrap();
         let offset = commit(&mut backlog, &mut batch)[0].record.message.offset.0;
         backlog.give_back(batch, START);
         offset
     };
-    let others: Vec<i64> = (0..107).map(|_| turn()).filter(|offset| *offset > 1_000).collect();
+    let others: Vec<i64> = (0..107).map(|_| next_offset()).filter(|offset| *offset > 1_000).collect();
     assert_eq!(others, (1_001..=1_100).collect::<Vec<_>>());
-    assert_eq!(turn(), 7);
+    assert_eq!(next_offset(), 7);
 }
 
 #[derive(Clone, Debug)]
@@ -99,7 +99,7 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-/// A backlog beside a plain account of what it has been told.
+/// A backlog, and a simple model of what it was told.
 struct World {
     backlog: Backlog,
     assignment_id: AssignmentId,
@@ -148,7 +148,7 @@ impl World {
     }
 
     fn finished(&mut self, entry: &Entry) {
-        let Origin::Read { serial, .. } = entry.origin else { panic!("nothing was swept") };
+        let Origin::Read { serial, .. } = entry.origin else { panic!("no record comes from a held row") };
         let previous = self.last_finished.insert(entry.record.lane().unwrap().clone(), serial);
         assert!(previous < Some(serial), "a key's records finish once and in order");
         self.unfinished.remove(&entry.record.message.offset.0);

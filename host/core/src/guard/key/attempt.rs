@@ -18,7 +18,7 @@ impl<'a> KeyGuard<'a, '_> {
         match last_attempt {
             Some(LastAttempt::Done) => self.apply(&case),
             Some(LastAttempt::Rejected(error)) => self.hold_failed(case, error),
-            Some(LastAttempt::Parked { why: error, delay }) => self.hold_for_retry(case, error, *delay),
+            Some(LastAttempt::MoveToStore { error, delay }) => self.hold_for_retry(case, error, *delay),
             // A filtered record only moves its sequence forward. The plugin never gets it.
             _ if case.record().filtered && !case.has_unanswered_call() => self.apply(&case),
             _ if is_external => self.claim(case),

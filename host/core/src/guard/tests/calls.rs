@@ -80,7 +80,7 @@ fn an_instance_that_loses_a_queue_to_another_drops_all_its_rows_at_once() {
     let mut world = World::new(Mode::Sequence, Effect::External);
     world.send(0, "a2 a3 a4 a5 a6 a7 a8 a9").work().send(0, "a1").batch(0, usize::MAX);
     world.poll(1, true);
-    assert_eq!(world.instances[1].backlog.swept().len(), 9);
+    assert_eq!(world.instances[1].backlog.held_rows().len(), 9);
     world.batch(1, usize::MAX);
     assert_eq!(world.instances[1].backlog.bytes(), 0);
     world.expect("a1 a2 a3 a4 a5 a6 a7 a8 a9", "");

@@ -7,13 +7,13 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::contract::{Declaration, Effect, Mode};
-use crate::engine::backlog::{Answer, BatchLimits, Policy};
+use crate::engine::backlog::{Answer, Backlog, BatchLimits, CallPolicy, Policy};
 use crate::failure::EntryFailure;
 use crate::fixtures::{identify, message};
 use crate::guard::held::Owner;
 use crate::guard::memory::{Row, Store};
 use crate::guard::{Admitted, AssignmentId, Claim, Epoch, OnConflict, Rules, Verdicts, judge};
-use crate::{Backlog, Cause, Contract, Failure, Offset, OutcomeCounts};
+use crate::{Cause, Contract, Failure, Offset, OutcomeCounts};
 
 pub const LEASE: Duration = Duration::from_secs(40);
 
@@ -46,11 +46,11 @@ impl World {
 
     pub fn with(declared: Declaration, buffer: usize) -> Self {
         let is_external = declared.effect == Effect::External;
-        let calls = is_external.then_some(4);
-        let overtake = is_external && declared.mode == Mode::Latest;
+        let calls =
+            is_external.then_some(CallPolicy { max_claims: 4, newest_first: declared.mode == Mode::Latest });
         let mut world = Self {
             contract: Contract::new(declared).unwrap(),
-            policy: Policy { buffer, calls, overtake, ..Policy::default() },
+            policy: Policy { buffer, calls, ..Policy::default() },
             store: Store::default(),
             instances: Vec::new(),
             partitions: Default::default(),
@@ -121,7 +121,7 @@ impl World {
         for due in self.store.due_rows(with_queued) {
             let row = due.row;
             let record = due.into_record(|message| vec![identify(&self.contract, message)]);
-            self.instances[at].backlog.push_swept(row, record);
+            self.instances[at].backlog.push_due_row(row, record);
         }
     }
 

@@ -10,8 +10,10 @@ use std::sync::Arc;
 use keylane_config::{Part, StartupError, Topics};
 use keylane_core::OutcomeCounts;
 use keylane_runtime::admin::Admin;
+use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::kafka::{EmbeddedBroker, Producer};
-use keylane_runtime::pipeline::{Feed, Pipeline};
+use keylane_runtime::pipeline::Pipeline;
+use keylane_runtime::source::{KafkaSource, Source};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -47,7 +49,7 @@ pub async fn run(keep: Option<PathBuf>, watch: Option<&str>, json: bool) -> anyh
     }
 
     let broker = EmbeddedBroker::start(TOPIC, PARTITIONS)?;
-    let mut pipeline = Pipeline::load(&file, &[Part::Store, Part::Plugin]).await?;
+    let mut pipeline = PipelineDefinition::load(&file, &[Part::Store, Part::Plugin]).await?;
     let source = &mut pipeline.config.source;
     (source.brokers, source.topics, source.group) =
         (broker.address.clone(), Topics::Named(vec![TOPIC.into()]), "orders".into());
@@ -65,9 +67,9 @@ pub async fn run(keep: Option<PathBuf>, watch: Option<&str>, json: bool) -> anyh
         ))?;
     }
     unguarded::consume(&broker.address, TOPIC, sent, &mut database)?;
-    let feed = Feed::Kafka { until_caught_up: true };
-    let monitor = Arc::clone(&pipeline.monitor);
-    Arc::new(pipeline).run(feed, false, None, &CancellationToken::new()).await?;
+    let source: Arc<dyn Source> = Arc::new(KafkaSource { until_caught_up: true });
+    let pipeline = Pipeline::new(pipeline);
+    pipeline.run(&source, false, None, &CancellationToken::new()).await?;
 
     let [unguarded, guarded] = TABLES.map(|table| count_wrong(&database, table));
     let (unguarded, guarded) = (unguarded?, guarded?);
@@ -75,7 +77,7 @@ pub async fn run(keep: Option<PathBuf>, watch: Option<&str>, json: bool) -> anyh
         true => console::print(
             json!({ "orders": ORDERS, "events": sent, "unguarded_wrong": unguarded, "keylane_wrong": guarded }),
         )?,
-        false => console::print(report(unguarded, guarded, monitor.counts(), keep.as_deref()))?,
+        false => console::print(report(unguarded, guarded, pipeline.monitor.counts(), keep.as_deref()))?,
     }
     Ok(())
 }

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use keylane_config::Part;
 use keylane_runtime::admin::Admin;
-use keylane_runtime::fleet::Fleet;
+use keylane_runtime::definition::PipelineDefinition;
+use keylane_runtime::fleet::{Fleet, Member};
 use keylane_runtime::kafka::Producer;
-use keylane_runtime::pipeline::{Feed, Pipeline};
+use keylane_runtime::pipeline::Pipeline;
+use keylane_runtime::source::KafkaSource;
 use serde_json::json;
 
 use super::{TOPIC, events};
@@ -19,7 +21,7 @@ const TICK: Duration = Duration::from_millis(50);
 /// The demo's store would otherwise grow for as long as it is left running.
 const MAX_ROUNDS: usize = 2_000;
 
-pub async fn run(pipeline: Pipeline, admin: Admin, json: bool) -> anyhow::Result<()> {
+pub async fn run(pipeline: PipelineDefinition, admin: Admin, json: bool) -> anyhow::Result<()> {
     let shutdown = handle_signals()?;
     let producer = Producer::new(&pipeline.config.source)?;
     let page = format!("http://{}/", admin.address);
@@ -34,7 +36,13 @@ pub async fn run(pipeline: Pipeline, admin: Admin, json: bool) -> anyhow::Result
     });
     let fleet = Fleet { parts: &[Part::Kafka, Part::Store, Part::Plugin], watch: false, shutdown };
     fleet
-        .run(vec![(Arc::new(pipeline), Feed::Kafka { until_caught_up: false })], Some(admin))
+        .run(
+            vec![Member {
+                pipeline: Pipeline::new(pipeline),
+                source: Arc::new(KafkaSource { until_caught_up: false }),
+            }],
+            Some(admin),
+        )
         .await?
         .into_iter()
         .collect()

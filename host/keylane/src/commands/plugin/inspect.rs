@@ -6,7 +6,7 @@ use keylane_config::{self as config, Limits, StartupError};
 use keylane_core::Contract;
 use keylane_core::contract::{Effect, Grants, Mode};
 use keylane_core::text::one_line;
-use keylane_runtime::pipeline::{self, Pipeline};
+use keylane_runtime::definition::{self, PipelineDefinition};
 use keylane_wasm::{Compiled, LoadError, MAX_PLUGIN_BYTES, Plugin, Tls};
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow:
                     "the plugin is missing, or its folder has changed since it was built; `keylane plugin build` builds it"
                 );
             }
-            let Pipeline { plugin, .. } = Pipeline::load_ungranted(config).await?;
+            let PipelineDefinition { plugin, .. } = PipelineDefinition::load_without_grants(config).await?;
             (plugin.compiled().clone(), Some(plugin.contract().clone()))
         }
         config => load_alone(path, config).await?,
@@ -48,11 +48,12 @@ async fn load_alone(
     file: &Path,
     config: Option<String>,
 ) -> Result<(Compiled, Option<Contract>), StartupError> {
-    let wasm = match file.to_str().and_then(pipeline::bundled) {
+    let wasm = match file.to_str().and_then(definition::bundled) {
         Some(wasm) => wasm.to_vec(),
         None => config::read_bytes(file, MAX_PLUGIN_BYTES).map_err(|error| refuse(file, error))?,
     };
-    let compiled = Compiled::new(pipeline::runtime()?, wasm).await.map_err(|error| refuse(file, error))?;
+    let compiled =
+        Compiled::new(definition::wasm_runtime()?, wasm).await.map_err(|error| refuse(file, error))?;
     let settings = config.clone().unwrap_or_else(|| "{}".into());
     match Plugin::load(compiled.clone(), settings, Limits::default().plugin(), &Tls::default()).await {
         Ok(plugin) => Ok((compiled, Some(plugin.contract().clone()))),
@@ -96,7 +97,7 @@ fn report(compiled: &Compiled, contract: Option<&Contract>) -> String {
         lines.extend(given.map(|name| format!("  {name}: {}", show(name))));
         lines.push(match contract.needs == Grants::default() {
             true => "# It needs nothing.".into(),
-            false => format!("# It needs:\n{}", pipeline::allow_lines(&contract.needs)),
+            false => format!("# It needs:\n{}", definition::allow_lines(&contract.needs)),
         });
     }
     lines.push("imports:".into());

@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use anyhow::Context;
 use bytesize::ByteSize;
 use keylane_kit::{Language, OUTPUT};
+use keylane_runtime::definition;
 use keylane_runtime::operator::advice;
-use keylane_runtime::pipeline;
 use serde_json::json;
 
 use super::refuse;
@@ -47,7 +47,7 @@ pub fn build(folder: &Path, json: bool) -> anyhow::Result<()> {
 /// Returns the component's size. It is renamed into place, so a running pipeline never sees part of it.
 pub(super) fn build_to(folder: &Path, file: &Path) -> anyhow::Result<usize> {
     let wasm = keylane_kit::build(folder).map_err(|error| refuse(folder, error))?;
-    let component = pipeline::runtime()?
+    let component = definition::wasm_runtime()?
         .as_component(&wasm)
         .map_err(|error| refuse(folder, format!("what was built: {error}")))?;
     let aside = file.with_file_name(format!(".{OUTPUT}.{}", std::process::id()));

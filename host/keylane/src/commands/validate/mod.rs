@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use keylane_config::{Part, StartupError};
 use keylane_core::text::one_line;
-use keylane_runtime::pipeline::Pipeline;
+use keylane_runtime::definition::PipelineDefinition;
 use serde_json::json;
 use tracing::Instrument;
 
@@ -15,7 +15,7 @@ use crate::console;
 
 pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
     let mut refusals = Vec::new();
-    for pipeline in Pipeline::load_all(paths, &[Part::Kafka, Part::Store, Part::Plugin]).await? {
+    for pipeline in PipelineDefinition::load_all(paths, &[Part::Kafka, Part::Store, Part::Plugin]).await? {
         let checks = async {
             tokio::join!(pipeline.check_store(), pipeline.check_kafka(true), pipeline.check_registry())
         };
@@ -30,7 +30,7 @@ pub async fn run(paths: &[PathBuf], json: bool) -> anyhow::Result<()> {
         let errors: Vec<StartupError> = [store, kafka, registry]
             .into_iter()
             .filter_map(Result::err)
-            .map(|failure| pipeline.refusal(&failure))
+            .map(|failure| pipeline.startup_error(failure))
             .collect();
         let warnings = match errors.is_empty() {
             true => source_warnings(&pipeline).instrument(pipeline.span()).await,

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use keylane_core::{Cause, Failure};
 use keylane_formats::Format;
+use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::kafka::{self, Observer};
-use keylane_runtime::pipeline::Pipeline;
 
 /// Of each partition.
 const SAMPLED_MESSAGES: usize = 100;
 
 /// Each is logged too.
-pub async fn source_warnings(pipeline: &Pipeline) -> Vec<String> {
+pub async fn source_warnings(pipeline: &PipelineDefinition) -> Vec<String> {
     let source = &pipeline.config.source;
     let (sampled, topics) = tokio::join!(inspect_messages(pipeline), kafka::topic_settings(source));
     let mut warnings = Vec::new();
@@ -28,7 +28,7 @@ pub async fn source_warnings(pipeline: &Pipeline) -> Vec<String> {
 }
 
 /// The decoder warns of what it meets in them.
-async fn inspect_messages(pipeline: &Pipeline) -> Result<(), Failure> {
+async fn inspect_messages(pipeline: &PipelineDefinition) -> Result<(), Failure> {
     let source = pipeline.config.source.clone();
     let sampled = tokio::task::spawn_blocking(move || Observer::new(&source)?.sample(SAMPLED_MESSAGES)).await;
     for message in sampled.map_err(|error| Failure::new(Cause::Internal, error.to_string()))?? {

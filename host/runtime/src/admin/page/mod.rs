@@ -133,7 +133,9 @@ async fn explain(
     let registration = registration(&mut store, &name).await?;
     let key = Key::parse(&key, registration.contract.key.len())
         .map_err(|why| Problem(StatusCode::BAD_REQUEST, why))?;
-    Ok(Json(explanation::explain(&mut store, &registration, &watched.pipeline.config.path, &key).await?.json))
+    Ok(Json(
+        explanation::explain(&mut store, &registration, &watched.pipeline.settings.path, &key).await?.json,
+    ))
 }
 
 async fn registration(store: &mut Connection, name: &str) -> Result<Registration, Problem> {

@@ -9,12 +9,12 @@ use keylane_core::failure::backoff;
 use keylane_core::guard::AssignmentId;
 
 use crate::decoding::Decoding;
-use crate::queue::{Arrival, Queue};
+use crate::engine::{DecodedMessage, SharedEngine};
 use crate::warnings::Warnings;
 
 pub(super) struct DecodeBuffer<'a> {
     decoding: &'a Decoding,
-    queue: &'a Queue,
+    engine: &'a SharedEngine,
     /// Messages stay here between polls only while the schema registry is unavailable.
     undecoded: VecDeque<(AssignmentId, Arc<Message>)>,
     /// The number of consecutive registry failures, and the time of the next attempt.
@@ -23,10 +23,10 @@ pub(super) struct DecodeBuffer<'a> {
 }
 
 impl<'a> DecodeBuffer<'a> {
-    pub fn new(decoding: &'a Decoding, queue: &'a Queue) -> Self {
+    pub fn new(decoding: &'a Decoding, engine: &'a SharedEngine) -> Self {
         Self {
             decoding,
-            queue,
+            engine,
             undecoded: VecDeque::new(),
             registry_wait: None,
             warnings: Warnings::default(),
@@ -55,14 +55,16 @@ impl<'a> DecodeBuffer<'a> {
         let mut chunk = Vec::with_capacity(self.undecoded.len());
         while let Some((assignment_id, message)) = self.undecoded.front() {
             match self.decoding.decode_blocking(message) {
-                Ok(records) => {
-                    chunk.push(Arrival { assignment_id: *assignment_id, offset: message.offset, records })
-                }
+                Ok(records) => chunk.push(DecodedMessage {
+                    assignment_id: *assignment_id,
+                    offset: message.offset,
+                    records,
+                }),
                 Err(failure) if failure.is_transient() => {
                     let failures = self.registry_wait.map_or(1, |(failures, _)| failures.saturating_add(1));
                     self.registry_wait = Some((failures, Instant::now() + backoff(failures)));
                     self.warnings.say(format!("waiting: {failure}"));
-                    self.queue.monitor.waits(&failure.to_string());
+                    self.engine.monitor.set_waiting(&failure.to_string());
                     break;
                 }
                 Err(failure) => anyhow::bail!(failure),
@@ -70,7 +72,7 @@ impl<'a> DecodeBuffer<'a> {
             self.undecoded.pop_front();
             self.registry_wait = None;
         }
-        self.queue.push(chunk);
+        self.engine.push(chunk);
         Ok(())
     }
 }

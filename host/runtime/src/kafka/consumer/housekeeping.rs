@@ -134,7 +134,7 @@ impl Housekeeping {
             Some(Ok(Found { starts, wait_reason })) => {
                 for start in starts {
                     member.topic_ids.lock().observe(&start.name.topic, start.topic_id);
-                    let assignment_id = shared.queue.assign(start.position.offset);
+                    let assignment_id = shared.engine.assign(start.position.offset);
                     assignment.insert(Partition::new(start, assignment_id, self.is_catching_up));
                 }
                 shared.wait_reasons.set(Step::LookUp, wait_reason);

@@ -76,11 +76,11 @@ impl Member {
 
     /// Commits each partition up to its first unfinished record. Partitions of deleted topics are left out.
     pub fn commit(&self, consumer: &GroupConsumer) -> KafkaResult<()> {
-        let Shared { queue, saved, .. } = &*self.shared;
+        let Shared { engine, saved, .. } = &*self.shared;
         let mut assignment = self.assignment.lock();
         let mut moved = Vec::new();
         for partition in assignment.partitions_mut() {
-            let finished = queue.committable(partition.assignment_id);
+            let finished = engine.committable(partition.assignment_id);
             if let Some(offset) = finished.filter(|offset| Some(*offset) != partition.committed) {
                 moved.push((partition.cursor.position_at(offset), partition));
             }
@@ -109,8 +109,8 @@ impl Member {
     /// Gives up partitions. Their queued records are dropped, and the next owner reads them again. The
     /// records of a deleted topic stay in the queue, because nobody can read them again.
     pub fn release(&self, consumer: &GroupConsumer, names: &[PartitionName]) {
-        let Shared { queue, deleted_partitions, .. } = &*self.shared;
-        if !queue.is_stopping() {
+        let Shared { engine, deleted_partitions, .. } = &*self.shared;
+        if !engine.is_stopping() {
             self.check_topics(names);
         }
         let deleted = self.topic_ids.lock().deleted().clone();
@@ -127,13 +127,13 @@ impl Member {
         }
         drop(assignment);
 
-        if !consumer.assignment_lost() && !queue.is_stopping() {
-            queue.wind_down(&assignment_ids, REVOKE_GRACE);
+        if !consumer.assignment_lost() && !engine.is_stopping() {
+            engine.wind_down(&assignment_ids, REVOKE_GRACE);
             if let Err(error) = self.commit(consumer) {
                 tracing::debug!("no commit before the revoke: {error}");
             }
         }
-        queue.revoke(&assignment_ids);
+        engine.revoke(&assignment_ids);
         let mut assignment = self.assignment.lock();
         for name in names {
             assignment.remove(name);
@@ -155,7 +155,7 @@ impl Member {
         assignment.awaiting_start.extend(assigned.iter().cloned());
         assignment.since = Some(Instant::now());
         self.shared.wait_reasons.set(Step::Join, None);
-        self.shared.queue.monitor.rebalances.inc();
+        self.shared.engine.monitor.rebalances.inc();
         tracing::info!("partitions assigned: {}", PartitionName::join(assigned));
         Ok(())
     }
@@ -167,7 +167,7 @@ impl Member {
             tracing::warn!(
                 "partitions lost, because this instance's session or poll interval timed out: {names}"
             );
-        } else if !self.shared.queue.is_stopping() {
+        } else if !self.shared.engine.is_stopping() {
             tracing::info!("partitions revoked: {names}");
         }
         match consumer.rebalance_protocol() {

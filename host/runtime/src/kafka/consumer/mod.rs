@@ -34,7 +34,7 @@ use self::wait_reasons::{Step, WaitReasons};
 use super::client::SHORT_TIMEOUT;
 use super::client::commit_epoch::KnownEpochs;
 use crate::decoding::Decoding;
-use crate::queue::Queue;
+use crate::engine::SharedEngine;
 
 /// The delay between two attempts to commit a new group's start, or to join the group.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -43,22 +43,22 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 pub fn read(
     source: &Source,
     decoding: &Decoding,
-    queue: &Arc<Queue>,
+    engine: &Arc<SharedEngine>,
     known_epochs: KnownEpochs,
     saved: SavedOffsets,
     catching_up: Option<&ProgressBar>,
 ) -> anyhow::Result<()> {
-    let wait_reasons = WaitReasons::new(Arc::clone(&queue.monitor));
+    let wait_reasons = WaitReasons::new(Arc::clone(&engine.monitor));
     let shared = Arc::new(Shared {
-        queue: Arc::clone(queue),
+        engine: Arc::clone(engine),
         known_epochs,
         saved,
         wait_reasons,
         deleted_partitions: Mutex::default(),
     });
-    let mut decode_buffer = DecodeBuffer::new(decoding, queue);
+    let mut decode_buffer = DecodeBuffer::new(decoding, engine);
     commit_start_with_retries(source, &shared)?;
-    while !queue.is_stopping() {
+    while !engine.is_stopping() {
         let mut session = Session::new(source, &shared, &mut decode_buffer, catching_up)?;
         let result = match session.run() {
             Ok(()) => Ok(()),
@@ -70,13 +70,13 @@ pub fn read(
             Err(Interruption::Wait(reason)) => {
                 session.abandon();
                 shared.wait_reasons.set(Step::Join, Some(reason));
-                back_off(queue);
+                back_off(engine);
                 continue;
             }
         };
-        if result.is_err() || queue.is_stopping() {
-            queue.stop();
-            queue.await_idle();
+        if result.is_err() || engine.is_stopping() {
+            engine.stop();
+            engine.await_idle();
         }
         session.close();
         save_at_end(&shared)?;
@@ -86,7 +86,7 @@ pub fn read(
 }
 
 fn commit_start_with_retries(source: &Source, shared: &Shared) -> anyhow::Result<()> {
-    while !shared.queue.is_stopping() {
+    while !shared.engine.is_stopping() {
         match new_group::commit_start(source, &shared.saved) {
             Ok(()) => break,
             Err(failure) if failure.is_transient() => {
@@ -94,7 +94,7 @@ fn commit_start_with_retries(source: &Source, shared: &Shared) -> anyhow::Result
             }
             Err(failure) => anyhow::bail!(failure),
         }
-        back_off(&shared.queue);
+        back_off(&shared.engine);
     }
     shared.wait_reasons.set(Step::CommitStart, None);
     Ok(())
@@ -111,9 +111,9 @@ fn save_at_end(shared: &Arc<Shared>) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn back_off(queue: &Queue) {
+fn back_off(engine: &SharedEngine) {
     let since = Instant::now();
-    while since.elapsed() < RETRY_AFTER && !queue.is_stopping() {
+    while since.elapsed() < RETRY_AFTER && !engine.is_stopping() {
         std::thread::sleep(POLL_WAIT);
     }
 }

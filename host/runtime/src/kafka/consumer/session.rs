@@ -73,7 +73,7 @@ impl<'a, 'b> Session<'a, 'b> {
         decode_buffer: &'a mut DecodeBuffer<'b>,
         catching_up: Option<&'a ProgressBar>,
     ) -> anyhow::Result<Self> {
-        let config = settings::for_member(source, shared.queue.capacity());
+        let config = settings::for_member(source, shared.engine.capacity());
         let consumer = config.create_with_context(Member::new(Arc::clone(shared), Observer::new(source)?))?;
         let housekeeping = Housekeeping::new(&config, catching_up.is_some());
         Ok(Self { consumer, shared, decode_buffer, catching_up, housekeeping, is_paused: false })
@@ -82,7 +82,7 @@ impl<'a, 'b> Session<'a, 'b> {
     /// Returns once the queue stops, or the session has caught up.
     pub fn run(&mut self) -> Result<(), Interruption> {
         let mut committed_at = Instant::now();
-        while !self.shared.queue.is_stopping() {
+        while !self.shared.engine.is_stopping() {
             self.housekeeping.run(&self.consumer)?;
             self.check_member()?;
             self.apply_backpressure()?;
@@ -144,10 +144,10 @@ impl<'a, 'b> Session<'a, 'b> {
 
     /// Polling continues while partitions are paused, which keeps the group membership alive.
     fn apply_backpressure(&mut self) -> Result<(), Interruption> {
-        let queue = &self.shared.queue;
-        let is_full = queue.monitor.is_paused()
+        let engine = &self.shared.engine;
+        let is_full = engine.monitor.is_paused()
             || !self.decode_buffer.is_empty()
-            || !queue.await_room(if self.is_paused { POLL_WAIT } else { PAUSE_AFTER });
+            || !engine.await_room(if self.is_paused { POLL_WAIT } else { PAUSE_AFTER });
         if is_full && !self.is_paused {
             tracing::debug!("reading is paused");
             self.pause()?;
@@ -177,7 +177,7 @@ impl<'a, 'b> Session<'a, 'b> {
     }
 
     fn read_chunk(&mut self) -> Result<(), Interruption> {
-        let room = self.shared.queue.room();
+        let room = self.shared.engine.room();
         let mut bytes = 0;
         for polls in 0..MAX_CHUNK {
             match self.consumer.poll(if polls == 0 { POLL_WAIT } else { Duration::ZERO }) {
@@ -196,7 +196,7 @@ impl<'a, 'b> Session<'a, 'b> {
             && ffi::known_end(self.consumer.client(), &last.log.topic, last.log.partition)
                 .is_some_and(|end| end - last.offset.0 > FAR_BEHIND)
         {
-            self.shared.queue.note_far_behind();
+            self.shared.engine.note_high_lag();
         }
         Ok(self.decode_buffer.decode()?)
     }
@@ -207,17 +207,17 @@ impl<'a, 'b> Session<'a, 'b> {
         if !self.decode_buffer.is_empty() {
             return;
         }
-        let Shared { queue, deleted_partitions, .. } = self.shared;
+        let Shared { engine, deleted_partitions, .. } = self.shared;
         let mut deleted_partitions = deleted_partitions.lock();
         for partition in self.member().assignment.lock().partitions().chain(&*deleted_partitions) {
-            queue.skip_to(partition.assignment_id, partition.read_up_to());
+            engine.skip_to(partition.assignment_id, partition.read_up_to());
         }
         let finished = deleted_partitions.extract_if(.., |partition| {
-            queue.committable(partition.assignment_id) >= Some(partition.read_up_to())
+            engine.committable(partition.assignment_id) >= Some(partition.read_up_to())
         });
         let finished: Vec<_> = finished.map(|partition| partition.assignment_id).collect();
         if !finished.is_empty() {
-            queue.revoke(&finished);
+            engine.revoke(&finished);
         }
     }
 

@@ -7,11 +7,11 @@ use parking_lot::Mutex;
 use super::assignment::Partition;
 use super::saved_offsets::SavedOffsets;
 use super::wait_reasons::WaitReasons;
+use crate::engine::SharedEngine;
 use crate::kafka::client::commit_epoch::KnownEpochs;
-use crate::queue::Queue;
 
 pub(super) struct Shared {
-    pub queue: Arc<Queue>,
+    pub engine: Arc<SharedEngine>,
     pub known_epochs: KnownEpochs,
     pub saved: SavedOffsets,
     pub wait_reasons: WaitReasons,

@@ -42,7 +42,7 @@ impl WaitReasons {
             }
             None => drop(reasons.remove(&step)),
         }
-        self.monitor.reader_waits(reasons.values().next().cloned());
+        self.monitor.set_reader_waiting(reasons.values().next().cloned());
     }
 
     /// Logs an error from which librdkafka recovers by itself.

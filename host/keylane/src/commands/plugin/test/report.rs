@@ -6,18 +6,18 @@ use keylane_core::text::{clip, one_line};
 use serde_json::{Value, json};
 
 use super::Finding;
+use super::bench::{RunResult, TestBench};
 use super::requests::Call;
 use super::script::{Fault, Script, Step};
-use super::stage::{Played, Stage};
 
 const MAX_ITEMS: usize = 20;
 const MAX_ITEM_BYTES: usize = 500;
 
 pub(super) struct Report<'a> {
-    pub stage: &'a Stage,
+    pub bench: &'a TestBench,
     pub seed: u64,
     pub runs: u32,
-    pub clean: Option<&'a Played>,
+    pub clean: Option<&'a RunResult>,
     pub found: Option<(Script, Finding)>,
 }
 
@@ -35,14 +35,14 @@ impl Report<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let sample = &self.stage.sample;
+        let sample = &self.bench.sample;
         let found = self.found.as_ref().map(|(script, finding)| {
             let input = script.records().into_iter().map(|record| json!({ "line": sample.line(record), "value": sample.text(record) }));
             let batches = script.0.iter().map(|step| json!({ "lines": self.lines(step), "fault": step.fault }));
             json!({ "input": input.collect::<Value>(), "batches": batches.collect::<Value>(), "differences": details(finding) })
         });
         json!({
-            "pipeline": self.stage.pipeline.config.name,
+            "pipeline": self.bench.pipeline.config.name,
             "passed": self.verdict().is_none(),
             "seed": self.seed,
             "runs": self.runs,
@@ -52,8 +52,8 @@ impl Report<'_> {
     }
 
     pub fn text(&self) -> String {
-        let (Self { seed, runs, .. }, sample, mut parts) = (self, &self.stage.sample, Vec::new());
-        if let Some(Played { counts, rows, calls, held, .. }) = self.clean {
+        let (Self { seed, runs, .. }, sample, mut parts) = (self, &self.bench.sample, Vec::new());
+        if let Some(RunResult { counts, rows, calls, held, .. }) = self.clean {
             let held = held.iter().map(|row| {
                 format!("line {} is held as {}: {}", row.address.offset.0, row.reason.name(), row.error)
             });
@@ -85,7 +85,7 @@ impl Report<'_> {
     }
 
     fn lines(&self, step: &Step) -> Vec<i64> {
-        step.records.iter().map(|record| self.stage.sample.line(*record)).collect()
+        step.records.iter().map(|record| self.bench.sample.line(*record)).collect()
     }
 
     fn delivery(&self, step: &Step) -> String {
@@ -103,9 +103,9 @@ impl Report<'_> {
     fn likely_cause(&self, script: &Script) -> &'static str {
         let has = |holds: fn(&Step) -> bool| script.0.iter().any(holds);
         let (is_batched, is_latest) =
-            (has(|step| step.records.len() > 1), self.stage.pipeline.plugin.contract().mode == Mode::Latest);
+            (has(|step| step.records.len() > 1), self.bench.pipeline.plugin.contract().mode == Mode::Latest);
         let mut keys: Vec<_> =
-            script.records().into_iter().map(|record| self.stage.sample.records[record].lane()).collect();
+            script.records().into_iter().map(|record| self.bench.sample.records[record].lane()).collect();
         keys.dedup();
         match () {
             () if has(|step| step.fault == Some(Fault::Outage)) => {
@@ -129,13 +129,13 @@ impl Report<'_> {
 fn details(finding: &Finding) -> Vec<String> {
     match finding {
         Finding::Differs(differences) => differences.clone(),
-        Finding::Stopped { why, .. } => {
-            let what = match why.action() {
+        Finding::Stopped { failure, .. } => {
+            let what = match failure.action() {
                 Action::RetryKey { .. } | Action::Wait { .. } => "the plugin asks to wait: ",
                 Action::Stop => "the pipeline stops: ",
                 _ => "",
             };
-            format!("{what}{why}").lines().map(str::to_owned).collect()
+            format!("{what}{failure}").lines().map(str::to_owned).collect()
         }
     }
 }

@@ -7,8 +7,8 @@ use anyhow::ensure;
 use keylane_core::contract::{Mode, PartKind};
 use keylane_core::record::Body;
 use keylane_core::{Record, Version};
-use keylane_runtime::input::Lines;
-use keylane_runtime::pipeline::Pipeline;
+use keylane_runtime::definition::PipelineDefinition;
+use keylane_runtime::source::Lines;
 
 const MAX_RECORDS: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;
@@ -20,7 +20,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn read(file: &Path, pipeline: &Pipeline) -> anyhow::Result<Self> {
+    pub fn read(file: &Path, pipeline: &PipelineDefinition) -> anyhow::Result<Self> {
         let contract = pipeline.plugin.contract();
         let (mut lines, mut records) = (Lines::open(file, contract)?, Vec::new());
         while let Some(message) = lines.next_message()? {

@@ -1,16 +1,18 @@
-//! A pipeline's settings as flat text, as Kafka Connect shows a connector's. Only what is known to be no secret is shown.
+//! A pipeline's settings as flat text, in the way that Kafka Connect shows a connector's settings.
+//!
+//! A value is masked unless it is known not to be a secret.
 
 use std::collections::BTreeMap;
 
 use keylane_config::Topics;
 use serde_json::Value;
 
-use super::{Pipeline, bundled};
+use super::{PipelineDefinition, bundled};
 
 const MASK: &str = "********";
 
-/// The ends of the names of librdkafka's settings that are no secrets.
-const OPEN_KAFKA_SETTINGS: &[&str] = &[
+/// A librdkafka setting is public if its name ends in one of these.
+const PUBLIC_KAFKA_SETTINGS: &[&str] = &[
     ".ms",
     "bytes",
     ".messages",
@@ -23,8 +25,8 @@ const OPEN_KAFKA_SETTINGS: &[&str] = &[
     "instance.id",
 ];
 
-/// The same for the bundled plugins. A webhook's URL may hold a token, so only its host is shown.
-const OPEN_PLUGIN_SETTINGS: &[&str] = &[
+/// The public settings of the bundled plugins. A webhook's URL may contain a token, so only its host is shown.
+const PUBLIC_PLUGIN_SETTINGS: &[&str] = &[
     "table",
     "key",
     "version",
@@ -38,10 +40,13 @@ const OPEN_PLUGIN_SETTINGS: &[&str] = &[
     "timeout",
 ];
 
-impl Pipeline {
-    pub(super) fn shown_settings(&self) -> BTreeMap<String, String> {
-        let (config, contract, source) = (&self.config, self.plugin.contract(), &self.config.source);
-        let (terms, plugin) = (contract.to_stored(), config.plugin.as_ref());
+impl PipelineDefinition {
+    pub(crate) fn public_settings(&self) -> BTreeMap<String, String> {
+        let config = &self.config;
+        let source = &config.source;
+        let contract = self.plugin.contract();
+        let stored = contract.to_stored();
+        let plugin = config.plugin.as_ref();
         let own = [
             ("name", config.name.clone()),
             ("connector.class", plugin.map(|plugin| plugin.name.clone()).unwrap_or_default()),
@@ -58,25 +63,25 @@ impl Pipeline {
                 source.registry.as_ref().map(|registry| registry.urls[0].to_string()).unwrap_or_default(),
             ),
             ("store.url", config.store().map(ToString::to_string).unwrap_or_default()),
-            ("contract.key", terms.key.join(",")),
-            ("contract.version", terms.version.join(",")),
-            ("contract.mode", terms.mode),
+            ("contract.key", stored.key.join(",")),
+            ("contract.version", stored.version.join(",")),
+            ("contract.mode", stored.mode),
             ("contract.tables", contract.needs.tables.join(",")),
             ("contract.hosts", contract.needs.hosts.join(",")),
         ];
-        let shown = |is_open, value: &str| if is_open { value } else { MASK }.to_owned();
+        let masked = |is_public, value: &str| if is_public { value } else { MASK }.to_owned();
         let kafka = source.kafka.iter().map(|(name, value)| {
             (
                 format!("source.kafka.{name}"),
-                shown(OPEN_KAFKA_SETTINGS.iter().any(|end| name.ends_with(end)), value),
+                masked(PUBLIC_KAFKA_SETTINGS.iter().any(|end| name.ends_with(end)), value),
             )
         });
         let is_bundled = plugin.is_some_and(|plugin| bundled(&plugin.name).is_some());
         let settings: BTreeMap<String, Value> =
             plugin.and_then(|plugin| serde_json::from_str(&plugin.json).ok()).unwrap_or_default();
         let of_plugin = settings.into_iter().map(|(name, value)| {
-            let is_open = is_bundled && OPEN_PLUGIN_SETTINGS.contains(&name.to_lowercase().as_str());
-            (format!("plugin.config.{name}"), shown(is_open, value.as_str().unwrap_or(&value.to_string())))
+            let is_public = is_bundled && PUBLIC_PLUGIN_SETTINGS.contains(&name.to_lowercase().as_str());
+            (format!("plugin.config.{name}"), masked(is_public, value.as_str().unwrap_or(&value.to_string())))
         });
         let own = own
             .into_iter()

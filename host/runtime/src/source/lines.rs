@@ -22,12 +22,12 @@ pub struct Lines {
     modified: Timestamp,
     number: i64,
     pub bytes_read: u64,
-    pub bytes_in_all: u64,
+    pub total_bytes: u64,
 }
 
 impl Lines {
     pub fn open(path: &Path, contract: &Contract) -> Result<Self, StartupError> {
-        let refuse = |why: &dyn std::fmt::Display| StartupError::file(path, why);
+        let refuse = |reason: &dyn std::fmt::Display| StartupError::file(path, reason);
         if let Some(selector) =
             contract.identifying().find(|selector| matches!(selector, Selector::Key(_) | Selector::Header(_)))
         {
@@ -41,16 +41,16 @@ impl Lines {
             return Err(refuse(&"it is UTF-16; save it as UTF-8"));
         }
 
-        // A file that has been edited is another log, whose line numbers don't compare with the old one's.
+        // An edited file counts as another log, since its line numbers can't be compared with the old file's.
         let modified = metadata
             .modified()
             .ok()
             .and_then(|time| Timestamp::try_from(time).ok())
             .unwrap_or_else(Timestamp::now);
-        let edition = modified.as_nanosecond().cast_unsigned() << 64 | u128::from(metadata.len());
+        let file_id = modified.as_nanosecond().cast_unsigned() << 64 | u128::from(metadata.len());
         let name = clip(&path.file_name().unwrap_or_default().to_string_lossy(), MAX_NAME_BYTES);
-        let log = Log::new(&name, edition, 0);
-        Ok(Self { file, log, modified, number: 0, bytes_read: 0, bytes_in_all: metadata.len() })
+        let log = Log::new(&name, file_id, 0);
+        Ok(Self { file, log, modified, number: 0, bytes_read: 0, total_bytes: metadata.len() })
     }
 
     /// The next line that isn't blank.

@@ -1,0 +1,144 @@
+//! A caller's part of the engine. Only an external plugin has callers.
+//!
+//! A worker commits claims, and they wait here. A caller takes some, calls the plugin, and reports the answers.
+//! Each answer goes back to its lane, and a worker confirms it in a later transaction.
+
+use std::time::Duration;
+
+use super::{Answer, Engine, GenerationId, RetryAction};
+use crate::failure::Action;
+use crate::guard::{Admitted, CLAIM_FRESH_FOR, Claim};
+
+#[derive(Debug)]
+pub(super) struct WaitingClaim {
+    claim: Claim,
+    /// The claim's lease started after this time.
+    claimed_at: Duration,
+}
+
+/// The claims of one call of the plugin. It must come back through [`Engine::answered`].
+#[derive(Debug)]
+pub struct Call {
+    generation: GenerationId,
+    claims: Vec<Claim>,
+    /// Of the oldest claim.
+    claimed_at: Duration,
+}
+
+/// What a caller does next.
+#[derive(Debug)]
+pub enum CallerStep {
+    /// Open the plugin if that is needed, and then ask [`Engine::start_call`].
+    Call(Call),
+    /// Sleep until woken by `callers` or `all_tasks`.
+    WaitForClaims,
+    Exit,
+}
+
+impl Call {
+    /// The records to give the plugin.
+    pub fn admitted(&self) -> Vec<Admitted<'_>> {
+        self.claims.iter().enumerate().map(|(index, claim)| claim.admitted(index)).collect()
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.claims.len()
+    }
+}
+
+impl Engine {
+    /// A call gets one caller's share of the waiting claims. A repeated call has only one claim, so that a failure
+    /// is known to be that record's own.
+    pub fn poll_caller(&mut self, generation: GenerationId) -> CallerStep {
+        if !self.takes_claims(generation) {
+            return CallerStep::Exit;
+        }
+        let share = self.waiting_claims.len().div_ceil(self.settings.callers.max(1));
+        let max_claims = share.min(self.settings.records_per_call);
+        let Some(WaitingClaim { claim, mut claimed_at }) = self.waiting_claims.pop_front() else {
+            return CallerStep::WaitForClaims;
+        };
+        let mut claims = vec![claim];
+        while claims.len() < max_claims
+            && !claims[0].is_repeat()
+            && let Some(next) = self.waiting_claims.pop_front_if(|next| !next.claim.is_repeat())
+        {
+            claims.push(next.claim);
+            claimed_at = claimed_at.min(next.claimed_at);
+        }
+        CallerStep::Call(Call { generation, claims, claimed_at })
+    }
+
+    /// The last check before the plugin is called. `None` if the call must not start: its claims then go back to their
+    /// lanes, to be renewed. A call that starts with fresh claims ends well within their leases.
+    pub fn start_call(&mut self, call: Call, now: Duration) -> Option<Call> {
+        let is_fresh = now.saturating_sub(call.claimed_at) <= CLAIM_FRESH_FOR;
+        if is_fresh && self.is_running() && !self.backlog.is_waiting(now) {
+            return Some(call);
+        }
+        self.return_unsent(call.claims);
+        None
+    }
+
+    /// Takes back a call, with one answer for each of its records. Returns what the engine does about the failures
+    /// among them, for the driver's logs and metrics.
+    pub fn answered(&mut self, call: Call, answers: Vec<Answer>, now: Duration) -> Vec<RetryAction> {
+        let is_replaced = self.is_replaced(call.generation);
+        let mut actions = Vec::new();
+        for (claim, answer) in call.claims.into_iter().zip(answers) {
+            let answer = match answer {
+                // A plugin that has been replaced can't make the new one wait.
+                Answer::Failed(failure) if is_replaced && matches!(failure.action(), Action::Wait { .. }) => {
+                    Answer::Unsent
+                }
+                answer => answer,
+            };
+            let action = self.backlog.answer(claim, answer, now);
+            if let Some(RetryAction::Stop(failure)) = &action {
+                self.fail_from(call.generation, failure.clone());
+            }
+            actions.extend(action);
+        }
+        self.wakeups.one_worker = true;
+        self.wakeups.source = true;
+        actions
+    }
+
+    /// Passes the claims that a worker of `generation` has committed to the callers of that generation.
+    pub(super) fn offer_claims(
+        &mut self,
+        claims: Vec<Claim>,
+        generation: GenerationId,
+        claimed_at: Duration,
+    ) {
+        if self.is_replaced(generation) {
+            return self.return_unsent(claims);
+        }
+        self.wakeups.callers += claims.len().min(self.settings.callers);
+        self.waiting_claims.extend(claims.into_iter().map(|claim| WaitingClaim { claim, claimed_at }));
+    }
+
+    pub(super) fn end_callers(&mut self) {
+        self.callers_ended = true;
+        self.wakeups.all_tasks = true;
+        self.return_waiting_claims();
+    }
+
+    pub(super) fn return_waiting_claims(&mut self) {
+        let claims = self.waiting_claims.drain(..).map(|waiting| waiting.claim).collect();
+        self.return_unsent(claims);
+    }
+
+    /// Whether the callers of `generation` are still there to take claims.
+    fn takes_claims(&self, generation: GenerationId) -> bool {
+        !self.is_replaced(generation) && !self.callers_ended
+    }
+
+    fn return_unsent(&mut self, claims: Vec<Claim>) {
+        for claim in claims {
+            self.backlog.return_unsent(claim);
+            self.wakeups.one_worker = true;
+            self.wakeups.source = true;
+        }
+    }
+}

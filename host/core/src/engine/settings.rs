@@ -1,0 +1,99 @@
+//! How many workers and callers a pipeline has, and how large its batches are, for each kind of delivery.
+
+use std::time::Duration;
+
+use super::backlog::{BatchLimits, CallPolicy, Policy};
+use crate::Contract;
+use crate::contract::{Effect, Mode};
+
+const DEFAULT_TRANSACTIONS: usize = 4;
+const DEFAULT_CALLS: usize = 64;
+
+/// Fewer workers make fewer commits: one transaction confirms all answers that arrived during the last one.
+const CALLERS_PER_WORKER: usize = 128;
+
+/// Each call of a replay takes a connection to the store.
+const MAX_REPLAY_CALLS: usize = 16;
+
+/// The bounds on a batch's keys, whatever the plugin takes in one call.
+const MIN_BATCH_KEYS: usize = 64;
+const MAX_BATCH_KEYS: usize = 4_096;
+const MAX_BATCH_BYTES: usize = 4 << 20;
+const MAX_CLAIMS: usize = 16_384;
+
+/// What the pipeline's file and its store allow.
+#[derive(Clone, Copy, Debug)]
+pub struct UserLimits {
+    /// `limits.buffer`, in bytes.
+    pub buffer: usize,
+    /// `limits.concurrency`.
+    pub concurrency: Option<usize>,
+    /// `limits.rate`, as the time between two records.
+    pub interval: Option<Duration>,
+    /// `errors.attempts`.
+    pub max_attempts: u32,
+    /// How many connections can write to the store at once.
+    pub max_writers: usize,
+}
+
+/// The settings of one plugin generation.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Each worker has a connection to the store.
+    pub workers: usize,
+    /// Each caller has an instance of an external plugin.
+    pub callers: usize,
+    pub records_per_call: usize,
+    pub max_attempts: u32,
+    pub batch: BatchLimits,
+    pub backlog: Policy,
+}
+
+impl Settings {
+    /// Workers call the plugin inside their transactions.
+    pub fn transactional(limits: UserLimits, contract: &Contract) -> Self {
+        let workers = limits.concurrency.unwrap_or(DEFAULT_TRANSACTIONS);
+        Self::without_callers(limits, contract, workers, contract.max_batch.max(MIN_BATCH_KEYS))
+    }
+
+    /// Workers commit claims, and callers call the plugin.
+    pub fn external(limits: UserLimits, contract: &Contract) -> Self {
+        let callers = limits.concurrency.unwrap_or(DEFAULT_CALLS);
+        let workers = callers.div_ceil(CALLERS_PER_WORKER).min(DEFAULT_TRANSACTIONS).min(limits.max_writers);
+        // A caller's next claims are made while it is busy, so that it never waits for the store.
+        let max_claims = contract.max_batch.saturating_mul((1 + workers) * callers).min(MAX_CLAIMS);
+        let mut settings = Self::without_callers(limits, contract, workers, max_claims.max(MIN_BATCH_KEYS));
+        settings.callers = callers;
+        settings.backlog.calls = Some(CallPolicy { max_claims, newest_first: contract.mode == Mode::Latest });
+        settings
+    }
+
+    /// A replay makes no claims. Workers call any plugin while they have the guard rows locked, once in a transaction.
+    pub fn replay(limits: UserLimits, contract: &Contract) -> Self {
+        let workers = match contract.effect {
+            Effect::Transactional => limits.concurrency.unwrap_or(DEFAULT_TRANSACTIONS),
+            Effect::External => limits.concurrency.unwrap_or(DEFAULT_CALLS).min(MAX_REPLAY_CALLS),
+        };
+        Self::without_callers(limits, contract, workers, contract.max_batch.max(1))
+    }
+
+    fn without_callers(limits: UserLimits, contract: &Contract, workers: usize, batch_keys: usize) -> Self {
+        let workers = workers.min(limits.max_writers);
+        Self {
+            workers,
+            callers: 0,
+            records_per_call: contract.max_batch,
+            max_attempts: limits.max_attempts,
+            batch: BatchLimits {
+                lanes: batch_keys.min(MAX_BATCH_KEYS),
+                // Half of the buffer stays free, and fills while every worker is busy.
+                bytes: (limits.buffer / (2 * workers)).min(MAX_BATCH_BYTES),
+            },
+            backlog: Policy {
+                buffer: limits.buffer,
+                interval: limits.interval.unwrap_or_default(),
+                calls: None,
+            },
+        }
+    }
+}

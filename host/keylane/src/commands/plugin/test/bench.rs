@@ -1,0 +1,109 @@
+//! The test bench: runs scripts against the real plugin, with a fresh SQLite store and target for each run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+use keylane_core::contract::Effect;
+use keylane_core::{Failure, OutcomeCounts};
+use keylane_runtime::definition::PipelineDefinition;
+use keylane_runtime::delivery::InstanceSlot;
+use keylane_store::{Access, Address, Connection, HeldRow, Registration};
+use keylane_wasm::Recorder;
+use tempfile::TempDir;
+
+use super::driver::Driver;
+use super::requests::Call;
+use super::sample::Sample;
+use super::script::{Fault, Script};
+use super::tables::{Appended, Tables};
+
+/// The database that each run starts with a copy of.
+const INITIAL_DATABASE: &str = "start.db";
+
+pub struct TestBench {
+    pub pipeline: PipelineDefinition,
+    pub sample: Sample,
+    /// The columns and headers of `--ignore`.
+    pub ignored: Vec<String>,
+    /// The rows that the schema's own statements inserted.
+    pub initial_rows: Vec<String>,
+    pub recorder: Recorder,
+    /// All runs share one epoch, so a record has the same idempotency token in each.
+    pub registration: Registration,
+    tables: Tables,
+    folder: TempDir,
+}
+
+/// What one run of a script left behind.
+pub struct RunResult {
+    pub counts: OutcomeCounts,
+    pub rows: Vec<String>,
+    pub appended: Vec<Appended>,
+    pub calls: Vec<Call>,
+    pub held: Vec<HeldRow>,
+}
+
+impl TestBench {
+    /// `schema` is the SQL that creates the plugin's tables.
+    pub async fn new(
+        mut pipeline: PipelineDefinition,
+        sample: Sample,
+        schema: &str,
+        ignored: Vec<String>,
+    ) -> anyhow::Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let file = folder.path().join(INITIAL_DATABASE);
+        let database = rusqlite::Connection::open(&file)?;
+        database.execute_batch(schema)?;
+        let tables = Tables::of(&database, &ignored)?;
+        let initial_rows = tables.rows(&database)?;
+
+        let plugin = Arc::get_mut(&mut pipeline.plugin).context("the plugin is in use")?;
+        let recorder = plugin.record_requests();
+        let mut connection = connect(&pipeline, &file)?;
+        let contract = pipeline.plugin.contract().to_stored();
+        let registration = connection.pipelines().register(&pipeline.config.name, &contract).await?;
+        InstanceSlot::default().open(&pipeline.plugin, &mut connection).await?;
+        Ok(Self { pipeline, sample, ignored, initial_rows, recorder, registration, tables, folder })
+    }
+
+    /// The inner error is the plugin's: it crashed, stopped the pipeline or asked to wait.
+    pub async fn run(&self, script: &Script) -> anyhow::Result<Result<RunResult, Failure>> {
+        let file = tempfile::NamedTempFile::new_in(&self.folder)?.into_temp_path();
+        std::fs::copy(self.folder.path().join(INITIAL_DATABASE), &file)?;
+        let mut driver = Driver::new(self, connect(&self.pipeline, &file)?);
+        let database = rusqlite::Connection::open(&file)?;
+        let mut appended = Vec::new();
+        for (index, step) in script.0.iter().enumerate() {
+            if let Err(failure) = driver.run_step(step).await {
+                return Ok(Err(failure));
+            }
+            let key = self.sample.records[step.records[0]].lane();
+            for (table, row) in self.tables.appended(&database, &appended)? {
+                appended.push(Appended { table, row, step: index, key: key.cloned() });
+            }
+        }
+        Ok(Ok(RunResult {
+            counts: driver.counts(),
+            rows: self.tables.rows(&database)?,
+            appended,
+            held: driver.held_rows().await?,
+            calls: driver.calls,
+        }))
+    }
+
+    /// The faults that can happen to this plugin.
+    pub fn faults(&self) -> &'static [Fault] {
+        match self.pipeline.plugin.contract().effect {
+            Effect::Transactional => &[Fault::Rollback, Fault::Crash],
+            Effect::External => &[Fault::Rollback, Fault::Crash, Fault::Outage],
+        }
+    }
+}
+
+fn connect(pipeline: &PipelineDefinition, file: &Path) -> anyhow::Result<Connection> {
+    let url = format!("sqlite://{}", file.display());
+    let address = Address::parse(&url, Path::new("")).map_err(|error| anyhow!(error))?;
+    Ok(Connection::new(address, Access::Scratch, pipeline.config.limits.call_timeout))
+}

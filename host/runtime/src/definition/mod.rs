@@ -1,0 +1,137 @@
+//! A pipeline's definition: its file and its plugin, as they were loaded at one moment.
+//!
+//! Loading needs no service. `checks.rs` then compares a definition with the store, Kafka and the registry.
+
+mod checks;
+mod plugin;
+mod public_settings;
+mod watched_files;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use keylane_config::{Config, Part, StartupError, pipeline_file, pipeline_files};
+use keylane_core::engine::UserLimits;
+use keylane_core::{Cause, Failure};
+use keylane_store::{Access, Connection};
+use keylane_wasm::Plugin;
+use tracing::Span;
+
+pub use self::plugin::{allow_lines, bundled, wasm_runtime};
+pub(crate) use self::watched_files::WatchedFiles;
+use crate::decoding::Decoding;
+use crate::registry::Registry;
+
+pub struct PipelineDefinition {
+    pub config: Config,
+    pub plugin: Arc<Plugin>,
+    pub decoding: Arc<Decoding>,
+    /// The files that it was loaded from.
+    pub(crate) files: WatchedFiles,
+}
+
+impl PipelineDefinition {
+    /// Loads files and folders, and reports the errors of all of them together.
+    pub async fn load_all(paths: &[PathBuf], parts: &[Part]) -> Result<Vec<Self>, StartupError> {
+        let mut definitions = Vec::<Self>::new();
+        let mut errors = Vec::new();
+        for file in pipeline_files(paths)? {
+            match Self::load(&file, parts).await {
+                Ok(new)
+                    if let Some(old) = definitions.iter().find(|old| old.config.name == new.config.name) =>
+                {
+                    errors.push(StartupError::DuplicateName {
+                        name: new.config.name,
+                        first: old.config.path.clone(),
+                        second: file,
+                    });
+                }
+                Ok(definition) => definitions.push(definition),
+                Err(error) => errors.push(error),
+            }
+        }
+        StartupError::all(errors).map(|()| definitions)
+    }
+
+    pub async fn load(path: &Path, parts: &[Part]) -> Result<Self, StartupError> {
+        let file = pipeline_file(path)?;
+        let mut files = WatchedFiles::default();
+        files.add(&file);
+        Self::load_plugin(Config::read(&file, parts)?, &mut files).await?.check_grants()
+    }
+
+    /// Doesn't compare the plugin's needs with `allow`. This is for a command that opens no plugin instance.
+    pub async fn load_without_grants(config: Config) -> Result<Self, StartupError> {
+        Self::load_plugin(config.checked()?, &mut WatchedFiles::default()).await
+    }
+
+    /// Loads the same files as they are now. The settings that a reload can't change keep their present values.
+    /// `files` gets each file that was read, even if the load fails.
+    pub(crate) async fn load_again(
+        &self,
+        parts: &[Part],
+        files: &mut WatchedFiles,
+    ) -> Result<Self, StartupError> {
+        files.add(&self.config.path);
+        let mut config = Config::read(&self.config.path, parts)?.checked()?;
+        for setting in config.keep_fixed(&self.config) {
+            tracing::warn!("`{setting}` has changed, which takes effect only after a restart");
+        }
+        Self::load_plugin(config, files).await?.check_grants()
+    }
+
+    async fn load_plugin(mut config: Config, files: &mut WatchedFiles) -> Result<Self, StartupError> {
+        let Some(settings) = &config.plugin else { return Err(config.startup_error()) };
+        let (plugin, decoder) = match plugin::load(wasm_runtime()?, &config, settings, files).await {
+            Ok(loaded) => loaded,
+            Err(errors) => {
+                config.file_errors.extend(errors);
+                return Err(config.startup_error());
+            }
+        };
+        let registry = config.source.registry.clone().map(Registry::new).transpose();
+        let registry = registry.map_err(|error| StartupError::Setup(format!("can't set up TLS: {error}")))?;
+        let decoding = Arc::new(Decoding::new(decoder, registry));
+        Ok(Self { config, plugin: Arc::new(plugin), decoding, files: files.clone() })
+    }
+
+    /// Refuses a plugin that needs more than `allow` grants. The file's other errors are reported with that one.
+    pub fn check_grants(mut self) -> Result<Self, StartupError> {
+        let needs = &self.plugin.contract().needs;
+        // A bundled plugin needs only what its configuration names.
+        if let Some(settings) = &self.config.plugin
+            && bundled(&settings.name).is_none()
+            && !self.config.allow.allows_all(needs)
+        {
+            let reason =
+                format!("it needs more than is granted. If you trust it, add:\n{}", allow_lines(needs));
+            self.config.file_errors.push(settings.error(&reason));
+        }
+        Ok(Self { config: self.config.checked()?, ..self })
+    }
+
+    /// Log lines inside this span carry the pipeline's name.
+    pub fn span(&self) -> Span {
+        tracing::error_span!("pipeline", pipeline = %self.config.name)
+    }
+
+    /// For a `failure` that was found before any record was read.
+    pub fn startup_error(&self, failure: Failure) -> StartupError {
+        StartupError::check(&self.config.path, failure)
+    }
+
+    pub(crate) fn connection(&self, access: Access) -> Result<Connection, Failure> {
+        self.config.connection(access).map_err(|error| Failure::new(Cause::InvalidConfig, error.to_string()))
+    }
+
+    pub(crate) fn user_limits(&self) -> UserLimits {
+        let Config { limits, errors, .. } = &self.config;
+        UserLimits {
+            buffer: limits.buffer,
+            concurrency: limits.concurrency,
+            interval: limits.interval,
+            max_attempts: errors.attempts,
+            max_writers: self.config.store().map_or(1, |store| store.max_writers()),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Transactional delivery: the plugin's SQL and the guard's rows commit together, or not at all.
+
+use async_trait::async_trait;
+use keylane_core::Contract;
+use keylane_core::engine::{Settings, UserLimits};
+use keylane_core::failure::EntryFailure;
+use keylane_core::guard::{Entry, Verdicts};
+use keylane_store::Transaction;
+
+use super::{Context, Delivery, InstanceSlot, run_guard};
+
+pub struct Transactional;
+
+#[async_trait]
+impl Delivery for Transactional {
+    fn engine_settings(&self, limits: UserLimits, contract: &Contract) -> Settings {
+        Settings::transactional(limits, contract)
+    }
+
+    /// The guard's rows are written first, so the plugin sees only the records that this transaction has won.
+    async fn deliver<'a>(
+        &self,
+        context: Context<'_>,
+        entries: &'a [Entry],
+        transaction: &mut Transaction<'_>,
+        instance: &mut InstanceSlot,
+    ) -> Result<Verdicts<'a>, Vec<EntryFailure>> {
+        let verdicts = run_guard(context, entries, transaction).await?;
+        instance.write(&verdicts.admitted, context.registration.epoch, transaction).await?;
+        Ok(verdicts)
+    }
+}

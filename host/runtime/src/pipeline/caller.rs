@@ -1,0 +1,32 @@
+//! A caller's task: makes the calls that the engine asks for, with one instance of an external plugin.
+
+use std::sync::Arc;
+
+use keylane_core::engine::{Answer, GenerationId};
+
+use super::generation::PluginGeneration;
+use crate::delivery::InstanceSlot;
+
+pub(super) async fn make_calls(generation: Arc<PluginGeneration>, id: GenerationId) {
+    let run = &generation.run;
+    let mut instance = InstanceSlot::default();
+    while let Some(mut call) = run.engine.next_call(id).await {
+        let record_count = call.record_count();
+        let answers = match instance.open_for_calls(&generation.plugin).await {
+            Err(failure) => vec![Answer::Failed(failure); record_count],
+            Ok(()) => {
+                call = match run.engine.update(|engine, now| engine.start_call(call, now)) {
+                    Some(call) => call,
+                    None => continue,
+                };
+                let _timer = run.pipeline.monitor.call_latency.start_timer();
+                let failures = instance.call(&call, run.registration.epoch).await.err().unwrap_or_default();
+                Answer::of_call(record_count, failures)
+            }
+        };
+        for action in run.engine.update(|engine, now| engine.answered(call, answers, now)) {
+            // A worker's commit doesn't end the target's outage, so this is not one of the `outage_warnings`.
+            run.report_retry(action, &run.retry_warnings);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The held-row poller: reads the held rows that are due into the engine, so that the guard judges them again.
+//! It also prunes receipts, and warns of gaps.
+//!
+//! Every instance polls, and two instances may read the same row. The guard lets only one of them apply it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use keylane_core::Failure;
+use keylane_core::contract::Mode;
+use keylane_core::failure::Action;
+use keylane_core::guard::held::{Reason, RowId};
+use keylane_core::text::quote;
+use keylane_store::{Connection, HeldFilter};
+
+use super::run::Run;
+use crate::operator::advice;
+use crate::waits;
+
+/// How soon this instance finds a row that another instance or an operator made due. Its own work wakes the poller.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+/// The interval while receipts are left to prune, or the run is about to end.
+const BUSY_POLL_INTERVAL: Duration = Duration::from_millis(40);
+
+/// The least time between two polls, so that many wakeups cause only one poll.
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+const PRUNE_INTERVAL: Duration = Duration::from_secs(60);
+
+/// A gap is reported when it is this old. The store is checked for gaps this often too.
+const GAP_WARNING_AGE: Duration = Duration::from_secs(10);
+const REPEAT_GAP_WARNING_AFTER: Duration = Duration::from_secs(60);
+const MAX_GAPS_IN_A_WARNING: usize = 5;
+
+pub(super) struct HeldRowPoller {
+    run: Arc<Run>,
+    connection: Connection,
+    /// The newest held row at the moment when the source ended. The run doesn't wait for later rows, which other
+    /// instances may go on adding.
+    last_row_at_end: Option<RowId>,
+    prune_at: Instant,
+    check_gaps_at: Instant,
+}
+
+impl HeldRowPoller {
+    pub fn new(run: Arc<Run>, connection: Connection) -> Self {
+        Self {
+            run,
+            connection,
+            last_row_at_end: None,
+            prune_at: Instant::now(),
+            check_gaps_at: Instant::now(),
+        }
+    }
+
+    pub async fn run(mut self) {
+        let run = Arc::clone(&self.run);
+        while let Some(result) = run.engine.unless_stopping(self.poll()).await {
+            if let Err(failure) = result {
+                match failure.action() {
+                    Action::RunAgain => {}
+                    Action::Wait { .. } => {
+                        run.pipeline.monitor.set_waiting(&failure.to_string());
+                        run.outage_warnings.say(format!("waiting: {failure}"));
+                    }
+                    _ => run.engine.update(|engine, _| engine.fail(failure)),
+                }
+            }
+            let is_busy = self.last_row_at_end.is_some() || self.prune_at <= Instant::now();
+            run.engine.unless_stopping(tokio::time::sleep(MIN_POLL_INTERVAL)).await;
+            run.engine.await_due_rows(if is_busy { BUSY_POLL_INTERVAL } else { POLL_INTERVAL }).await;
+        }
+    }
+
+    async fn poll(&mut self) -> Result<(), Failure> {
+        if self.last_row_at_end.is_none() && self.run.source_has_ended() {
+            self.last_row_at_end = Some(self.connection.due_rows().last_row().await?);
+        }
+        self.read_due_rows().await?;
+        self.prune_receipts().await?;
+        match self.last_row_at_end {
+            Some(last_row)
+                if !self.connection.due_rows().has_pending(&self.run.registration, last_row).await? =>
+            {
+                self.warn_of_gaps(Duration::ZERO).await?;
+                self.run.engine.stop();
+            }
+            None if self.check_gaps_at <= Instant::now() => {
+                let min_age = waits::scaled(GAP_WARNING_AGE);
+                let has_warned = self.warn_of_gaps(min_age).await?;
+                self.check_gaps_at =
+                    Instant::now() + if has_warned { REPEAT_GAP_WARNING_AFTER } else { min_age };
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn read_due_rows(&mut self) -> Result<(), Failure> {
+        let Run { engine, registration, decoding, .. } = &*self.run;
+        let (known_rows, room) =
+            engine.with_backlog(|backlog| (backlog.held_rows().clone(), backlog.room_for_held_rows()));
+        let mut records = Vec::new();
+        for due in self.connection.due_rows().poll(registration, &known_rows, (room.rows, room.bytes)).await?
+        {
+            let decoded =
+                if due.skipped { Vec::new() } else { decoding.decode(&due.message.clone().into()).await? };
+            records.push((due.row, due.into_record(|_| decoded)));
+        }
+        engine.update(|engine, _| {
+            records.into_iter().for_each(|(row, record)| engine.push_due_row(row, record))
+        });
+        Ok(())
+    }
+
+    async fn prune_receipts(&mut self) -> Result<(), Failure> {
+        let now = Instant::now();
+        if now < self.prune_at {
+            return Ok(());
+        }
+        let keep = self.run.pipeline.settings.keep_receipts;
+        self.prune_at = now + PRUNE_INTERVAL.min(keep);
+        if self.run.mode == Mode::Every {
+            let has_more = self.connection.receipts().prune(&self.run.registration, keep).await?;
+            if has_more {
+                self.prune_at = now;
+            }
+        }
+        Ok(())
+    }
+
+    /// Warns of the oldest gaps that are at least `min_age` old. Returns whether there were any.
+    async fn warn_of_gaps(&mut self, min_age: Duration) -> Result<bool, Failure> {
+        if self.run.mode != Mode::Sequence {
+            return Ok(false);
+        }
+        let settings = &self.run.pipeline.settings;
+        let filter = HeldFilter { reason: Some(Reason::Early), ..HeldFilter::default() };
+        let rows = self.connection.held_rows().list(&settings.name, &filter, None).await?;
+        let mut keys = HashSet::new();
+        for row in rows.iter().filter(|row| row.age >= min_age && !row.orphaned && row.request.is_none()) {
+            let Some(key) = row.key.as_ref().filter(|key| keys.insert(*key)) else { continue };
+            if keys.len() > MAX_GAPS_IN_A_WARNING {
+                let command = advice::command("held list", &settings.path, "--reason early");
+                tracing::warn!("more keys have gaps; `{command}` lists them");
+                break;
+            }
+            tracing::warn!(
+                "key {} has waited {} at a gap in its sequence. {}",
+                quote(&key.to_string()),
+                advice::age(row.age),
+                advice::for_row(&settings.path, row)
+            );
+        }
+        Ok(!keys.is_empty())
+    }
+}

@@ -1,0 +1,213 @@
+//! One run of a pipeline, from its start to its stop. Plugin generations come and go inside it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::anyhow;
+use keylane_core::Failure;
+use keylane_core::contract::Mode;
+use keylane_core::engine::RetryAction;
+use keylane_core::failure::{Cause, MAX_BACKOFF};
+use keylane_core::guard::held::Owner;
+use keylane_core::text::quote;
+use keylane_store::{Access, Registration};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, Span};
+
+use super::generation::PluginGeneration;
+use super::held_limit::HeldLimit;
+use super::held_row_poller::HeldRowPoller;
+use super::tasks::Tasks;
+use super::{Pipeline, Reloads};
+use crate::decoding::Decoding;
+use crate::definition::PipelineDefinition;
+use crate::delivery::Delivery;
+use crate::engine::SharedEngine;
+use crate::monitor::State;
+use crate::source::{Reader, Source};
+use crate::warnings::Warnings;
+
+/// A stop may take this much longer than the time limit of a running call.
+const STOP_GRACE: Duration = Duration::from_secs(10);
+
+pub(super) struct Run {
+    pub pipeline: Arc<Pipeline>,
+    pub source: Arc<dyn Source>,
+    pub delivery: Arc<dyn Delivery>,
+    pub engine: Arc<SharedEngine>,
+    pub registration: Registration,
+    /// Names this run in its claims.
+    pub owner: Owner,
+    pub mode: Mode,
+    /// The decoding that the run started with. The reader and the records in the buffer depend on it.
+    pub decoding: Arc<Decoding>,
+    pub held_limit: HeldLimit,
+    pub held_warnings: Warnings,
+    pub outage_warnings: Warnings,
+    pub retry_warnings: Warnings,
+    source_has_ended: AtomicBool,
+}
+
+impl Run {
+    pub fn new(
+        pipeline: &Arc<Pipeline>,
+        source: &Arc<dyn Source>,
+        delivery: Arc<dyn Delivery>,
+        registration: Registration,
+        shutdown: &CancellationToken,
+    ) -> Arc<Self> {
+        let definition = pipeline.definition();
+        let settings = delivery.engine_settings(definition.user_limits(), definition.plugin.contract());
+        Arc::new(Self {
+            pipeline: Arc::clone(pipeline),
+            source: Arc::clone(source),
+            delivery,
+            engine: Arc::new(SharedEngine::new(
+                settings,
+                Arc::clone(&pipeline.monitor),
+                shutdown.child_token(),
+            )),
+            registration,
+            owner: Owner(fastrand::i64(..)),
+            mode: definition.plugin.contract().mode,
+            decoding: Arc::clone(&definition.decoding),
+            held_limit: HeldLimit::default(),
+            held_warnings: Warnings::default(),
+            outage_warnings: Warnings::default(),
+            retry_warnings: Warnings::default(),
+            source_has_ended: AtomicBool::new(false),
+        })
+    }
+
+    pub async fn run(self: Arc<Self>, reader: Reader, reloads: Option<&mut Reloads>) -> anyhow::Result<()> {
+        let mut tasks = Tasks::new(&self.engine);
+        let mut generation =
+            self.start_tasks(&mut tasks).await.map_err(|failure| self.pipeline.startup_error(failure))?;
+        let mut connection = self.pipeline.connection(Access::Write)?;
+        self.pipeline.monitor.enter(State::Running);
+        let reading = tokio::spawn(Arc::clone(&self).read(reader).in_current_span());
+
+        if let Some(reloads) = reloads {
+            self.engine.unless_stopping(self.follow_reloads(reloads, &mut generation, &mut tasks)).await;
+        }
+        self.engine.wait_for_stop().await;
+
+        let working = async {
+            tasks.join_all().await;
+            self.delivery.after_stop(generation.context(), &mut connection).await;
+        };
+        let deadline = generation.call_timeout + STOP_GRACE;
+        if tokio::time::timeout(deadline, async { tokio::join!(reading, working) }).await.is_err() {
+            tracing::warn!("stopping without waiting longer; unfinished records will be read again");
+        }
+        match self.engine.update(|engine, _| engine.failure().cloned()) {
+            Some(failure) => {
+                Err(anyhow!("the pipeline `{}` stopped: {failure}", self.pipeline.settings.name))
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn start_tasks(self: &Arc<Self>, tasks: &mut Tasks) -> Result<Arc<PluginGeneration>, Failure> {
+        let definition = self.pipeline.definition();
+        let generation = PluginGeneration::new(self, &definition).await?;
+        let workers = generation.new_workers(&definition)?;
+        if let Ok(store) = definition.config.store() {
+            tracing::info!("started on {store}, with the plugin {:.12}", definition.plugin.compiled().hash());
+        }
+        generation.start(self.engine.update(|engine, _| engine.generation()), workers, tasks);
+        if self.delivery.writes_guard() {
+            tasks.spawn(HeldRowPoller::new(Arc::clone(self), definition.connection(Access::Write)?).run());
+        }
+        Ok(generation)
+    }
+
+    /// Runs the source's reader on a thread of its own.
+    async fn read(self: Arc<Self>, reader: Reader) {
+        let (sender, receiver) = oneshot::channel();
+        let engine = Arc::clone(&self.engine);
+        let span = Span::current();
+        let read = move || sender.send(span.in_scope(|| reader(&engine)));
+        let result = match std::thread::Builder::new().name("reader".into()).spawn(read) {
+            Ok(_) => receiver.await.unwrap_or_else(|_| Err(anyhow!("the reader crashed"))),
+            Err(error) => Err(error.into()),
+        };
+        match result {
+            // The poller stops the engine, once the held rows that can go have gone.
+            Ok(()) if self.delivery.writes_guard() => {
+                self.source_has_ended.store(true, Ordering::Relaxed);
+                self.engine.wake_held_row_poller();
+            }
+            Ok(()) => self.engine.stop(),
+            Err(error) => {
+                let failure = error
+                    .downcast()
+                    .unwrap_or_else(|error| Failure::new(Cause::Internal, format!("{error:#}")));
+                self.engine.update(|engine, _| engine.fail(failure));
+            }
+        }
+    }
+
+    pub fn source_has_ended(&self) -> bool {
+        self.source_has_ended.load(Ordering::Relaxed)
+    }
+
+    /// Hands over to each new definition that passes its checks. Until then the running generation is left alone.
+    async fn follow_reloads(
+        self: &Arc<Self>,
+        reloads: &mut Reloads,
+        current: &mut Arc<PluginGeneration>,
+        tasks: &mut Tasks,
+    ) {
+        loop {
+            let definition = reloads.next().await;
+            match current.prepare_next(&definition).await {
+                Ok(_) if self.needs_restart(&definition) && self.source.is_endless() => {
+                    reloads.accept(definition);
+                    self.pipeline.monitor.restart.notify_one();
+                    return;
+                }
+                Ok(_) if self.needs_restart(&definition) => {
+                    let message =
+                        "the new plugin reads more of a message than the running one, which needs a restart";
+                    reloads.refuse(&definition.startup_error(Failure::new(Cause::NeedsRestart, message)));
+                }
+                Ok((next, workers)) => {
+                    next.start(self.engine.reload(next.settings), workers, tasks);
+                    *current = next;
+                    reloads.accept(definition);
+                }
+                Err(failure) if failure.is_transient() => {
+                    self.retry_warnings.say(format!("the reload is waiting: {failure}"));
+                    tokio::time::sleep(MAX_BACKOFF).await;
+                }
+                Err(failure) => reloads.refuse(&definition.startup_error(failure)),
+            }
+        }
+    }
+
+    /// Whether the new plugin needs something of a message that this run's decoding leaves out.
+    fn needs_restart(&self, definition: &PipelineDefinition) -> bool {
+        !self.decoding.decoder.serves(&definition.decoding.decoder)
+    }
+
+    /// Logs and counts what the engine does after a failure. An outage is logged through `outage_warnings`.
+    pub fn report_retry(&self, action: RetryAction, outage_warnings: &Warnings) {
+        self.pipeline.monitor.count_retry(&action);
+        match action {
+            RetryAction::Continue { delayed_keys } => {
+                for (key, failure) in delayed_keys {
+                    self.retry_warnings
+                        .say(format!("key {} will be tried again: {failure}", quote(&key.to_string())));
+                }
+            }
+            RetryAction::RunAgain { failure, .. } => {
+                tracing::debug!("another writer was in the way: {failure}")
+            }
+            RetryAction::Wait { failure, .. } => outage_warnings.say(format!("waiting: {failure}")),
+            RetryAction::Stop(_) => {}
+        }
+    }
+}
