@@ -105,23 +105,18 @@ impl Engine {
     }
 
     /// Passes the claims that a worker of `generation` has committed to the callers of that generation.
+    /// If those callers have exited, nobody would ever answer the claims, so they go back to their lanes.
     pub(super) fn offer_claims(
         &mut self,
         claims: Vec<Claim>,
         generation: GenerationId,
         claimed_at: Duration,
     ) {
-        if self.is_replaced(generation) {
+        if !self.takes_claims(generation) {
             return self.return_unsent(claims);
         }
         self.wakeups.callers += claims.len().min(self.settings.callers);
         self.waiting_claims.extend(claims.into_iter().map(|claim| WaitingClaim { claim, claimed_at }));
-    }
-
-    pub(super) fn end_callers(&mut self) {
-        self.callers_ended = true;
-        self.wakeups.all_tasks = true;
-        self.return_waiting_claims();
     }
 
     pub(super) fn return_waiting_claims(&mut self) {
@@ -131,7 +126,7 @@ impl Engine {
 
     /// Whether the callers of `generation` are still there to take claims.
     fn takes_claims(&self, generation: GenerationId) -> bool {
-        !self.is_replaced(generation) && !self.callers_ended
+        !self.is_replaced(generation) && !self.is_stopping()
     }
 
     fn return_unsent(&mut self, claims: Vec<Claim>) {

@@ -84,7 +84,6 @@ pub struct Engine {
     linger: BatchLinger,
     /// Committed claims that no caller has taken yet, oldest first.
     waiting_claims: VecDeque<WaitingClaim>,
-    callers_ended: bool,
     wakeups: Wakeups,
     /// Spreads the retries of transactions that collided.
     random: fastrand::Rng,
@@ -101,7 +100,6 @@ impl Engine {
             backlog: Backlog::new(settings.backlog),
             linger: BatchLinger::default(),
             waiting_claims: VecDeque::new(),
-            callers_ended: false,
             wakeups: Wakeups::default(),
             random: fastrand::Rng::with_seed(seed),
         }
@@ -139,6 +137,7 @@ impl Engine {
     pub fn stop(&mut self) {
         if !self.is_stopping() {
             self.phase = Phase::Stopping;
+            self.return_waiting_claims();
             self.wakeups.all_tasks = true;
         }
     }

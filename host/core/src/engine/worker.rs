@@ -68,9 +68,6 @@ impl Engine {
             if self.is_replaced(worker.generation) || (self.is_stopping() && !self.backlog.has_calls()) {
                 // This worker may have taken a wakeup that another one needs.
                 self.wakeups.one_worker = true;
-                if !self.is_replaced(worker.generation) {
-                    self.end_callers();
-                }
                 return WorkerStep::Exit;
             }
 
