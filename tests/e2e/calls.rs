@@ -179,6 +179,31 @@ fn a_stop_confirms_the_running_calls_and_leaves_no_lease_to_wait_for() {
     assert_eq!(endpoint.calls().len(), 20);
 }
 
+/// At this concurrency there are two workers. The idle one exits at once, while the other still commits a claim.
+#[test]
+fn a_stop_during_a_claim_transaction_ends_before_its_deadline() {
+    let endpoint = Endpoint::new(|_| Reply::status(200));
+    let (database, pipeline) = calling(Server::usual(), &endpoint);
+    let topic = Topic::new(1);
+    let pipeline = pipeline.reading(&topic).set("limits/concurrency", 129);
+    let mut instance = pipeline.start();
+    topic.send([Event::new(record(0, 1))]);
+    topic.await_committed();
+
+    let mut blocker = database.session();
+    blocker.run("BEGIN");
+    blocker.rows("SELECT 1 FROM keylane_guard FOR UPDATE");
+    topic.send([Event::new(record(0, 2))]);
+    until("the claim waits for the lock", || database.is_running("%keylane_guard%"));
+    instance.signal("TERM");
+    instance.await_log("stopping once");
+    blocker.run("COMMIT");
+    assert_eq!(instance.wait().outcomes(), "1 applied");
+
+    assert_eq!(pipeline.catch_up(), "1 applied");
+    expect_in_order(&endpoint, &all(1, 2));
+}
+
 #[test]
 fn a_call_that_runs_out_of_time_is_repeated_and_never_held_as_failed() {
     for (setting, words) in

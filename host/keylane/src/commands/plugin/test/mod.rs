@@ -1,4 +1,6 @@
 //! `keylane plugin test`: a plugin's result must not depend on how its records are delivered.
+//!
+//! The clean run delivers each record once, alone and in order. Random runs must then give the same result.
 
 mod bench;
 mod driver;
@@ -30,29 +32,28 @@ use super::{project, read_config, refuse, stale_project};
 use crate::cli::Test;
 use crate::console;
 
-/// After this long, the smallest input so far is the one that is shown.
-const SHRINKING: Duration = Duration::from_secs(60);
+/// Shrinking ends after this time, and the report shows the smallest input so far.
+const SHRINK_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The first that exists creates the tables.
+/// The first of these files that exists creates the tables.
 const SCHEMAS: [&str; 2] = ["schema.sqlite.sql", "schema.sql"];
 
 enum Finding {
     /// The plugin crashed, stopped the pipeline or asked to wait.
-    Stopped {
-        when_clean: bool,
-        failure: Failure,
-    },
+    Stopped { in_clean_run: bool, failure: Failure },
+    /// The result differs from the clean run's, in these ways.
     Differs(Vec<String>),
 }
 
 pub async fn test(Test { pipeline, input, seed, runs, ignore }: Test, json: bool) -> anyhow::Result<()> {
     let bench = set_up(&pipeline, input, ignore).await?;
     let whole = Script::clean(0..bench.sample.records.len());
-    let (clean, mut random) = (bench.run(&whole).await?, Rng::with_seed(seed));
+    let clean = bench.run(&whole).await?;
+    let mut random = Rng::with_seed(seed);
     let mut report = Report { bench: &bench, seed, runs: 0, clean: clean.as_ref().ok(), found: None };
     match &clean {
         Err(failure) => {
-            report.found = Some((whole, Finding::Stopped { when_clean: true, failure: failure.clone() }))
+            report.found = Some((whole, Finding::Stopped { in_clean_run: true, failure: failure.clone() }))
         }
         Ok(clean)
             if clean.rows == bench.initial_rows
@@ -70,17 +71,18 @@ pub async fn test(Test { pipeline, input, seed, runs, ignore }: Test, json: bool
     }
     console::print(if json { report.json().to_string() } else { report.text() })?;
     match report.verdict() {
-        Some(failure) => bail!("{failure}"),
+        Some(verdict) => bail!("{verdict}"),
         None => Ok(()),
     }
 }
 
 async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> anyhow::Result<TestBench> {
-    let (mut config, aside) = (read_config(path)?.checked()?, tempfile::tempdir()?);
+    let mut config = read_config(path)?.checked()?;
+    let temporary = tempfile::tempdir()?;
     if let (Some(folder), Some(plugin)) = (stale_project(&config), &mut config.plugin) {
-        // A running pipeline would swap in whatever replaced its plugin, before the test has judged it.
+        // An existing plugin.wasm stays as it is. A running pipeline would load a new one before it has been tested.
         let is_built = folder.join(OUTPUT).exists();
-        let file = std::path::absolute(if is_built { aside.path() } else { &folder })?.join(OUTPUT);
+        let file = std::path::absolute(if is_built { temporary.path() } else { &folder })?.join(OUTPUT);
         tracing::info!(
             "building first{}",
             if is_built { "; only `plugin build` replaces the older plugin.wasm" } else { "" }
@@ -88,25 +90,25 @@ async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> an
         project::build_to(&folder, &file)?;
         plugin.name = file.display().to_string();
     }
-    let beside = config.path.clone();
+    let pipeline_file = config.path.clone();
     let pipeline = PipelineDefinition::load_without_grants(config).await?.check_grants()?;
-    let input = input.unwrap_or_else(|| beside.with_file_name("events.jsonl"));
+    let input = input.unwrap_or_else(|| pipeline_file.with_file_name("events.jsonl"));
     let sample =
         Sample::read(&input, &pipeline).map_err(|error| StartupError::Usage(format!("{error:#}")))?;
-    let [for_sqlite, for_all] = SCHEMAS.map(|name| beside.with_file_name(name));
+    let [for_sqlite, for_all] = SCHEMAS.map(|name| pipeline_file.with_file_name(name));
     let file = if for_sqlite.exists() { for_sqlite } else { for_all };
     let schema = match config::read_text(&file) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
         read => read.map_err(|error| refuse(&file, error))?,
     };
     TestBench::new(pipeline, sample, &schema, ignored).await.map_err(|error| {
-        let failure = match error.downcast::<rusqlite::Error>() {
+        let message = match error.downcast::<rusqlite::Error>() {
             Ok(rusqlite::Error::SqlInputError { msg, .. }) => format!("{}: {msg}", file.display()),
             Ok(error) => format!("{}: {error}", file.display()),
             Err(error) => format!("{error:#}"),
         };
         StartupError::Usage(format!(
-            "{failure}\nThe test runs on SQLite, with the tables of {}.",
+            "{message}\nThe test runs on SQLite, with the tables of {}.",
             SCHEMAS.join(" or else ")
         ))
         .into()
@@ -116,9 +118,9 @@ async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> an
 async fn compare(bench: &TestBench, clean: &RunResult, script: &Script) -> anyhow::Result<Option<Finding>> {
     let result = match bench.run(script).await? {
         Ok(result) => result,
-        Err(failure) => return Ok(Some(Finding::Stopped { when_clean: false, failure })),
+        Err(failure) => return Ok(Some(Finding::Stopped { in_clean_run: false, failure })),
     };
-    // What else is held depends on the order, and is the guard's doing.
+    // Only `failed` records are compared. The guard decides the other reasons, and those depend on the order.
     let failed = |result: &RunResult| -> Vec<String> {
         let failed = result.held.iter().filter(|row| row.reason == Reason::Failed);
         failed.map(|row| format!("rejection of line {}", row.address.offset.0)).collect()
@@ -132,7 +134,7 @@ async fn compare(bench: &TestBench, clean: &RunResult, script: &Script) -> anyho
     Ok(Some(differences.concat()).filter(|found| !found.is_empty()).map(Finding::Differs))
 }
 
-/// Takes the first simpler script that has a finding of the same kind, until none has.
+/// Replaces the script by a simpler one with the same kind of finding, until there is no such script.
 async fn shrink(
     bench: &TestBench,
     (mut script, mut finding): (Script, Finding),
@@ -140,10 +142,11 @@ async fn shrink(
     let started = Instant::now();
     loop {
         let mut found = None;
-        for simpler in script.simpler(&bench.sample.chains).take_while(|_| started.elapsed() < SHRINKING) {
+        for simpler in script.simpler(&bench.sample.chains).take_while(|_| started.elapsed() < SHRINK_TIMEOUT)
+        {
             let next = match bench.run(&Script::clean(simpler.records())).await? {
                 Ok(clean) => compare(bench, &clean, &simpler).await?,
-                Err(failure) => Some(Finding::Stopped { when_clean: true, failure }),
+                Err(failure) => Some(Finding::Stopped { in_clean_run: true, failure }),
             };
             if let Some(next) = next.filter(|next| next.kind() == finding.kind()) {
                 found = Some((simpler, next));
@@ -160,8 +163,8 @@ async fn shrink(
 impl Finding {
     fn kind(&self) -> Option<(bool, std::mem::Discriminant<Action>)> {
         match self {
-            Self::Stopped { when_clean, failure } => {
-                Some((*when_clean, std::mem::discriminant(&failure.action())))
+            Self::Stopped { in_clean_run, failure } => {
+                Some((*in_clean_run, std::mem::discriminant(&failure.action())))
             }
             Self::Differs(_) => None,
         }

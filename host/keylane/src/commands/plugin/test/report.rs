@@ -1,4 +1,4 @@
-//! Tells what `plugin test` found.
+//! The report of `plugin test`, as text and as JSON.
 
 use keylane_core::contract::Mode;
 use keylane_core::failure::Action;
@@ -25,7 +25,7 @@ impl Report<'_> {
     /// Why the test failed, if it did.
     pub fn verdict(&self) -> Option<&'static str> {
         match &self.found {
-            Some((_, Finding::Stopped { .. })) => Some("the plugin doesn't get through the sample"),
+            Some((_, Finding::Stopped { .. })) => Some("the plugin can't process the sample"),
             Some((_, Finding::Differs(_))) => {
                 Some("the plugin's result depends on how its records are delivered")
             }
@@ -52,12 +52,14 @@ impl Report<'_> {
     }
 
     pub fn text(&self) -> String {
-        let (Self { seed, runs, .. }, sample, mut parts) = (self, &self.bench.sample, Vec::new());
+        let Self { seed, runs, .. } = self;
+        let sample = &self.bench.sample;
+        let mut parts = Vec::new();
         if let Some(RunResult { counts, rows, calls, held, .. }) = self.clean {
             let held = held.iter().map(|row| {
                 format!("line {} is held as {}: {}", row.address.offset.0, row.reason.name(), row.error)
             });
-            let effects = rows.iter().cloned().chain(calls.iter().flat_map(Call::shown));
+            let effects = rows.iter().cloned().chain(calls.iter().flat_map(Call::summaries));
             parts.push(list(
                 &format!("The clean run applied {} of {} records:", counts.applied, counts.read),
                 held.chain(effects),
@@ -99,11 +101,11 @@ impl Report<'_> {
         format!("a batch of line{} {lines}{fault}", if step.records.len() > 1 { "s" } else { "" })
     }
 
-    /// Shrinking has taken away all that makes no difference, so what is left points at the cause.
+    /// Shrinking has removed everything that makes no difference, so what is left of the script shows the cause.
     fn likely_cause(&self, script: &Script) -> &'static str {
-        let has = |holds: fn(&Step) -> bool| script.0.iter().any(holds);
-        let (is_batched, is_latest) =
-            (has(|step| step.records.len() > 1), self.bench.pipeline.plugin.contract().mode == Mode::Latest);
+        let has = |condition: fn(&Step) -> bool| script.0.iter().any(condition);
+        let is_batched = has(|step| step.records.len() > 1);
+        let is_latest = self.bench.pipeline.plugin.contract().mode == Mode::Latest;
         let mut keys: Vec<_> =
             script.records().into_iter().map(|record| self.bench.sample.records[record].lane()).collect();
         keys.dedup();

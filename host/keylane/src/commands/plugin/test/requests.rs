@@ -1,6 +1,6 @@
-//! An external plugin's result: its requests, as a receiver that honours tokens would take them.
+//! An external plugin's result: its requests, as a receiver that deduplicates by token would see them.
 //!
-//! A URL, a header or a body may have a secret, so all that is ever shown is where two bodies differ.
+//! A URL, a header or a body may contain a secret, so the report shows only the part in which two bodies differ.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use keylane_wasm::Sent;
 pub struct Call {
     /// How many records it had.
     pub size: usize,
-    /// The line and the token of each that the plugin reported as done.
+    /// The line and the token of each record that the plugin reported as done.
     pub done: Vec<(i64, String)>,
     pub requests: Vec<Sent>,
     /// Each request was answered with 503.
@@ -30,34 +30,38 @@ impl Call {
         self.requests.iter().any(|own| change(own, request, ignored).is_none())
     }
 
-    pub fn shown(&self) -> impl Iterator<Item = String> {
+    pub fn summaries(&self) -> impl Iterator<Item = String> {
         let requests =
             self.done.iter().flat_map(|(line, _)| self.requests.iter().map(move |sent| (line, sent)));
         requests.map(|(line, sent)| format!("line {line}: a {} of {} bytes", sent.method, sent.body.len()))
     }
 }
 
-/// Holds each call against the clean run's, in which every record had a call of its own.
+/// Compares each call with the clean run, in which every record had a call of its own.
 pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<String> {
     let clean: BTreeMap<&String, &Call> =
         clean.iter().filter_map(|call| Some((&call.done.first()?.1, call))).collect();
-    let (mut called, mut found) = (BTreeSet::new(), BTreeSet::new());
+    let mut called = BTreeSet::new();
+    let mut found = BTreeSet::new();
     for call in other {
         let alone = || call.done.iter().filter_map(|(line, token)| Some((line, token, *clean.get(token)?)));
-        // Otherwise it has merged records into requests of another shape, in which only tokens can be traced.
+        // A plugin may merge several records into one request. Only their tokens can then be traced.
         let is_unmerged =
             call.requests.iter().all(|sent| alone().any(|(.., alone)| alone.has(sent, ignored)));
         for (line, token, alone) in alone().filter(|(.., alone)| !alone.requests.is_empty() || call.size == 1)
         {
-            let (is_repeat, had_token) = (!called.insert(token), alone.mentions(token));
-            let (ours, theirs) = (&alone.requests, &call.requests);
-            let changed = || ours.iter().zip(theirs).find_map(|(clean, other)| change(clean, other, ignored));
+            let is_repeat = !called.insert(token);
+            let had_token = alone.mentions(token);
+            let expected = &alone.requests;
+            let actual = &call.requests;
+            let changed =
+                || expected.iter().zip(actual).find_map(|(clean, other)| change(clean, other, ignored));
             let wrong = match () {
-                () if call.refused && !ours.is_empty() => {
+                () if call.refused && !expected.is_empty() => {
                     "it is reported as done, though the server answered 503".into()
                 }
-                () if call.size == 1 && ours.len() != theirs.len() => {
-                    format!("it makes {} requests, and {} in the clean run", theirs.len(), ours.len())
+                () if call.size == 1 && expected.len() != actual.len() => {
+                    format!("it makes {} requests, and {} in the clean run", actual.len(), expected.len())
                 }
                 () if call.size == 1
                     && let Some(change) = changed() =>
@@ -65,11 +69,11 @@ pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<St
                     change
                 }
                 () if (had_token && !call.mentions(token))
-                    || (is_unmerged && !ours.iter().all(|sent| call.has(sent, ignored))) =>
+                    || (is_unmerged && !expected.iter().all(|sent| call.has(sent, ignored))) =>
                 {
                     "it is reported as done, though no request of its batch has it".into()
                 }
-                () if is_repeat && !had_token && ours.iter().any(|sent| !sent.is_idempotent) => {
+                () if is_repeat && !had_token && expected.iter().any(|sent| !sent.is_idempotent) => {
                     "its request is repeated without its token, so the receiver applies it twice".into()
                 }
                 () => continue,
@@ -90,10 +94,10 @@ fn change(clean: &Sent, other: &Sent, ignored: &[String]) -> Option<String> {
         return Some(format!("after {start} bytes its body has {other:?}, and {clean:?} in the clean run"));
     }
     if (&clean.method, &clean.url) != (&other.method, &other.url) {
-        return Some("its request has another method or URL than in the clean run".into());
+        return Some("its request has a different method or URL than in the clean run".into());
     }
-    let [ours, theirs] = [clean, other].map(|sent| sent.headers.iter().collect::<BTreeSet<_>>());
+    let [expected, actual] = [clean, other].map(|sent| sent.headers.iter().collect::<BTreeSet<_>>());
     let is_compared = |name: &&String| !ignored.iter().any(|ignored| ignored.eq_ignore_ascii_case(name));
-    let header = ours.symmetric_difference(&theirs).map(|(name, _)| name).find(is_compared);
-    header.map(|name| format!("its header `{name}` is another than in the clean run"))
+    let header = expected.symmetric_difference(&actual).map(|(name, _)| name).find(is_compared);
+    header.map(|name| format!("its header `{name}` differs from the clean run"))
 }

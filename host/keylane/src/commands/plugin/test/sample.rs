@@ -1,4 +1,4 @@
-//! The records that a plugin is tried on.
+//! The records that a plugin is tested with.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -22,7 +22,8 @@ pub struct Sample {
 impl Sample {
     pub fn read(file: &Path, pipeline: &PipelineDefinition) -> anyhow::Result<Self> {
         let contract = pipeline.plugin.contract();
-        let (mut lines, mut records) = (Lines::open(file, contract)?, Vec::new());
+        let mut lines = Lines::open(file, contract)?;
+        let mut records = Vec::new();
         while let Some(message) = lines.next_message()? {
             records.extend(pipeline.decoding.decoder.decode(message));
             let fits = records.len() <= MAX_RECORDS && lines.bytes_read <= MAX_BYTES;
@@ -30,15 +31,17 @@ impl Sample {
         }
         ensure!(!records.is_empty(), "{}: it has no records", file.display());
 
-        // `latest` and `sequence` undo any disorder in a key, but of two with one version the first wins.
+        // In `latest` and `sequence`, a key's records may arrive in any order. The exception is two records with the
+        // same version, of which the first wins.
         let is_positional = contract.version.iter().any(|part| part.kind == PartKind::Position);
-        let (undoes_disorder, mut firsts) = (contract.mode != Mode::Every && !is_positional, HashMap::new());
-        let chain = |(place, record): (usize, &Record)| {
+        let undoes_disorder = contract.mode != Mode::Every && !is_positional;
+        let mut firsts = HashMap::new();
+        let chain = |(index, record): (usize, &Record)| {
             let version = match &record.body {
                 Body::Valid { change, .. } if undoes_disorder => change.version().map(Version::encode),
                 _ => None,
             };
-            *firsts.entry((record.lane().cloned(), version)).or_insert(place)
+            *firsts.entry((record.lane().cloned(), version)).or_insert(index)
         };
         Ok(Self { chains: records.iter().enumerate().map(chain).collect(), records })
     }

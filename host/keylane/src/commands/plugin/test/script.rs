@@ -1,4 +1,4 @@
-//! The ways in which a sample may be delivered, and smaller ones that may show the same.
+//! Scripts: the ways in which a sample can be delivered, and how a failing script is made simpler.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 
 const BATCH_SIZES: [usize; 5] = [1, 2, 3, 10, 1_000];
 
-/// It strikes once, and the batch is then run again.
+/// A fault happens once, and then the batch runs again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fault {
@@ -19,7 +19,7 @@ pub enum Fault {
     Outage,
 }
 
-/// Records that arrive together, by their places in the sample.
+/// Records that arrive together, by their indexes in the sample.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     pub records: Vec<usize>,
@@ -29,8 +29,8 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Script(pub Vec<Step>);
 
-/// For each record of the sample, a number. Those that share one must first arrive in the sample's
-/// order, since the contract promises nothing if they don't.
+/// A chain number for each record of the sample. The records of one chain must first arrive in the sample's order,
+/// since the contract promises nothing otherwise.
 pub type Chains = [usize];
 
 impl Script {
@@ -45,8 +45,10 @@ impl Script {
             let original = random.usize(..order.len());
             order.insert(random.usize(original + 1..=order.len()), order[original]);
         }
-        let (largest, has_faults) = (BATCH_SIZES[random.usize(..BATCH_SIZES.len())], random.bool());
-        let (mut steps, mut order) = (Vec::new(), order.into_iter().peekable());
+        let largest = BATCH_SIZES[random.usize(..BATCH_SIZES.len())];
+        let has_faults = random.bool();
+        let mut steps = Vec::new();
+        let mut order = order.into_iter().peekable();
         while order.peek().is_some() {
             // Kafka delivers an offset again only to a later batch.
             let mut seen = HashSet::new();
@@ -75,16 +77,16 @@ impl Script {
         self.deliveries().filter(move |record| seen.insert(*record))
     }
 
-    fn keeps(&self, chains: &Chains) -> bool {
+    fn keeps_order(&self, chains: &Chains) -> bool {
         let mut last = HashMap::new();
         self.first_deliveries().all(|record| last.insert(chains[record], record) < Some(record))
     }
 
-    /// Scripts that have less, the boldest first: fewer records, then fewer duplicates, faults,
+    /// Simpler scripts, with the largest simplifications first: fewer records, then fewer duplicates, faults,
     /// shared batches and changes of order.
     pub fn simpler<'a>(&'a self, chains: &'a Chains) -> impl Iterator<Item = Self> + 'a {
         let records: Vec<usize> = self.records().into_iter().collect();
-        // State in memory shows in many ways, and this is the plainest.
+        // The simplest script that shows state in a plugin's memory: one record, whose commit fails once.
         let alone = Step { records: records[..1].to_vec(), fault: Some(Fault::Rollback) };
         let repeated = (records.len() > 1).then(|| Self(vec![alone]));
         let widths = std::iter::successors(Some(records.len() / 2), |width| Some(width / 2));
@@ -96,18 +98,18 @@ impl Script {
                 steps.iter_mut().for_each(|step| step.records.retain(|record| !span.contains(record)))
             })
         });
-        let places = || {
+        let positions = || {
             self.0
                 .iter()
                 .enumerate()
-                .flat_map(|(at, step)| (0..step.records.len()).map(move |place| (at, place)))
+                .flat_map(|(at, step)| (0..step.records.len()).map(move |index| (at, index)))
         };
         let undelivered =
-            places().map(|(at, place)| self.edited(|steps| _ = steps[at].records.remove(place)));
-        let calmer = (0..self.0.len()).map(|at| self.edited(|steps| steps[at].fault = None));
-        let split = places().map(|(at, place)| {
+            positions().map(|(at, index)| self.edited(|steps| _ = steps[at].records.remove(index)));
+        let fewer_faults = (0..self.0.len()).map(|at| self.edited(|steps| steps[at].fault = None));
+        let split = positions().map(|(at, index)| {
             self.edited(|steps| {
-                let rest = Step { records: steps[at].records.split_off(place), fault: steps[at].fault };
+                let rest = Step { records: steps[at].records.split_off(index), fault: steps[at].fault };
                 steps.insert(at + 1, rest);
             })
         });
@@ -115,8 +117,14 @@ impl Script {
             steps.iter_mut().for_each(|step| step.records.sort_unstable());
             steps.sort_by_key(|step| step.records[0]);
         });
-        (repeated.into_iter().chain(fewer).chain(undelivered).chain(calmer).chain(split).chain([sorted]))
-            .filter(move |script| script != self && !script.0.is_empty() && script.keeps(chains))
+        (repeated
+            .into_iter()
+            .chain(fewer)
+            .chain(undelivered)
+            .chain(fewer_faults)
+            .chain(split)
+            .chain([sorted]))
+        .filter(move |script| script != self && !script.0.is_empty() && script.keeps_order(chains))
     }
 
     fn edited(&self, edit: impl FnOnce(&mut Vec<Step>)) -> Self {
@@ -127,16 +135,17 @@ impl Script {
     }
 }
 
-/// Any order in which each chain keeps its own.
+/// A random order in which the records of each chain stay in order.
 fn shuffled(chains: &Chains, random: &mut Rng) -> Vec<usize> {
-    let (mut turns, mut waiting) = (chains.to_vec(), HashMap::<usize, Vec<usize>>::new());
-    random.shuffle(&mut turns);
+    let mut order = chains.to_vec();
+    let mut waiting = HashMap::<usize, Vec<usize>>::new();
+    random.shuffle(&mut order);
     chains
         .iter()
         .enumerate()
         .rev()
         .for_each(|(record, chain)| waiting.entry(*chain).or_default().push(record));
-    turns.iter().filter_map(|chain| waiting.get_mut(chain)?.pop()).collect()
+    order.iter().filter_map(|chain| waiting.get_mut(chain)?.pop()).collect()
 }
 
 #[cfg(test)]
@@ -152,10 +161,10 @@ mod tests {
     #[test]
     fn every_script_delivers_all_records_and_keeps_each_chain() {
         for script in scripts() {
-            assert!(script.records().len() == CHAINS.len() && script.keeps(&CHAINS), "{script:?}");
+            assert!(script.records().len() == CHAINS.len() && script.keeps_order(&CHAINS), "{script:?}");
         }
         assert!(scripts().any(|script| script.is_reordered()));
-        assert!(!Script::clean([2, 0]).keeps(&CHAINS));
+        assert!(!Script::clean([2, 0]).keeps_order(&CHAINS));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Result};
 
 /// The user's tables, whether each is a log, and the columns that the database doesn't fill from a
-/// counter or a clock. A log has nothing unique but its counter, so it can only be appended to.
+/// counter or a clock. A log is a table with no unique column except a counter, so it can only be appended to.
 const COLUMNS: &str = "
     SELECT t.name, c.name,
       NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name) WHERE `unique`)
@@ -56,7 +56,7 @@ impl Tables {
         Ok(rows)
     }
 
-    /// The rows that the logs have beyond those that are `known`, in order, each with its table.
+    /// The rows that were appended to the logs after the `known` rows, in order. Each comes with its table's name.
     pub fn appended(&self, database: &Connection, known: &[Appended]) -> Result<Vec<(String, String)>> {
         let mut rows = Vec::new();
         for (name, table) in self.0.iter().filter(|(_, table)| table.is_log) {
@@ -104,10 +104,11 @@ pub fn differences(clean: &[String], other: &[String]) -> Vec<String> {
     side(-1, "missing").chain(side(1, "extra  ")).collect()
 }
 
-/// The rows that follow a later one of their key. A clean run has one record in each step, so it tells
-/// whose each row is, unless two rows look alike.
+/// The rows that were appended after a later row of the same key. The clean run has one record in each step, so it
+/// shows which record appended each row. Rows that look alike are left out.
 pub fn disorder(clean: &[Appended], other: &[Appended]) -> Vec<String> {
-    let (mut origins, mut reached) = (HashMap::new(), HashMap::new());
+    let mut origins = HashMap::new();
+    let mut reached = HashMap::new();
     for appended in clean {
         origins.entry(&appended.row).and_modify(|origin| *origin = None).or_insert(Some(appended));
     }
