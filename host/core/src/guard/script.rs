@@ -202,7 +202,7 @@ impl Generator {
     fn failure(&mut self) -> Option<LastAttempt> {
         match self.below(12) {
             0 | 1 => Some(LastAttempt::Rejected("rejected".into())),
-            2 => Some(LastAttempt::Parked { why: "unavailable".into(), delay: DELAY }),
+            2 => Some(LastAttempt::MoveToStore { error: "unavailable".into(), delay: DELAY }),
             _ => None,
         }
     }
