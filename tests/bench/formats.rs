@@ -78,7 +78,7 @@ fn rate(name: &str, format: Format, value: Vec<u8>, schema: Option<&str>) -> f64
     });
     if let Some(text) = schema {
         let schema = Schema { kind: name.to_uppercase(), text: text.into(), references: Vec::new() };
-        decoder.learn(decoder.try_decode(&message).unwrap_err(), Ok(schema));
+        decoder.add_schema(decoder.try_decode(&message).unwrap_err(), Ok(schema));
     }
     let record = decoder.try_decode(&message).unwrap().remove(0);
     assert_eq!(

@@ -1,26 +1,29 @@
-//! Formats: from a Kafka message's bytes to the records that it holds. Nothing here does I/O.
+//! Decodes a Kafka message into its records. Nothing here does I/O. docs/reference/formats.md describes each format.
 //!
-//! A value is first read as a document of plain JSON, whatever its encoding. A change-data-capture
-//! format then finds rows in that document. docs/reference/formats.md describes each.
+//! A key or a value is first read as a document of plain JSON, whatever its encoding. A change-data-capture format
+//! then finds rows in that document. Each module imports only the modules before it:
+//!
+//! 1. `document`: plain JSON with its logical types, and how to write it.
+//! 2. `reader`: turns a key or a value into a document, using the registry's schemas.
+//! 3. `changes`: what the change-data-capture formats share.
+//! 4. `spec`: the interface that a format fills in.
+//! 5. `formats`: one folder for each format, and the list of them all.
+//! 6. `settings`, `advice` and `decoder`: choose the format, and run these steps for a message.
+//!
+//! To add a format, create `formats/NAME/mod.rs` with a `SPEC`, and add one line to the list in `formats/mod.rs`.
 
-mod avro;
-mod caution;
-mod cdc;
-mod connect;
+mod advice;
+mod changes;
 mod decoder;
 mod document;
-mod format;
-mod frame;
-mod logical;
-mod protobuf;
-mod schemas;
-mod sniff;
+mod formats;
+mod reader;
+mod settings;
+mod spec;
 #[cfg(test)]
 mod tests;
-mod write;
 
-pub use caution::Caution;
 pub use decoder::Decoder;
-pub use format::{Format, Settings, Tombstones};
-pub use frame::{SchemaId, SchemaRequest};
-pub use schemas::{Schema, SchemaText};
+pub use formats::Format;
+pub use reader::{Schema, SchemaId, SchemaRequest, SchemaText, SourceWarning};
+pub use settings::{Settings, Tombstones};

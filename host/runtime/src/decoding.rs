@@ -28,8 +28,8 @@ impl Decoding {
                 (Err(request), Some(registry)) => {
                     let asked = Instant::now();
                     let schema = registry.schema(&request).await?;
-                    self.decoder.count_wait(asked.elapsed());
-                    self.decoder.learn(request, schema);
+                    self.decoder.add_registry_wait(asked.elapsed());
+                    self.decoder.add_schema(request, schema);
                 }
                 (Err(_), None) => return Ok(self.decoder.decode(Message::clone(message))),
             }

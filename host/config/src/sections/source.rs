@@ -155,16 +155,7 @@ impl Choice for KeyFormat {
     type Value = Format;
 
     fn choices() -> impl Iterator<Item = (&'static str, Format)> {
-        [
-            ("text", Format::Raw),
-            ("raw", Format::Raw),
-            ("json", Format::Json),
-            ("connect-json", Format::ConnectJson),
-            ("debezium", Format::Debezium),
-            ("avro", Format::Avro),
-            ("protobuf", Format::Protobuf),
-        ]
-        .into_iter()
+        Format::key_choices().into_iter()
     }
 }
 

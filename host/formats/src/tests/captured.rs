@@ -13,7 +13,9 @@ fn debezium(key: &str, op: &str, before: Value, after: Value) -> String {
 
 #[test]
 fn debezium_gives_upserts_deletes_and_both_for_a_changed_key() {
-    let (one, two, none) = (|| json!({ "id": 1 }), || json!({ "id": 2 }), || Value::Null);
+    let one = || json!({ "id": 1 });
+    let two = || json!({ "id": 2 });
+    let none = || Value::Null;
     assert_eq!(debezium("source.key", "c", none(), two()), r#"shop.t:2@3.40.1 {"id":2}"#);
     assert_eq!(debezium("value.id", "u", two(), two()), r#"2@3.40.1 {"id":2}"#);
     assert_eq!(debezium("value.id", "u", json!({}), two()), r#"2@3.40.1 {"id":2}"#);
@@ -40,7 +42,7 @@ fn an_unavailable_value_is_an_absent_field() {
 }
 
 #[test]
-fn debeziums_other_messages_are_ignored_but_for_a_truncate() {
+fn debeziums_other_messages_are_ignored_except_a_truncate() {
     let other = |value: Value| {
         read(&decoder(Format::Debezium, "source.key", "offset"), message("", value.to_string()))
     };
@@ -82,10 +84,8 @@ fn canal_types_its_strings() {
 #[test]
 fn canal_gives_a_record_for_each_row_and_holds_only_the_bad_one() {
     let decoder = decoder(Format::Canal, "source.key", "offset");
-    let (types, rows) = (
-        json!({ "id": "int", "e": "enum('a')" }),
-        json!([{ "id": "2" }, { "id": "3", "e": "9" }, { "id": "1" }]),
-    );
+    let types = json!({ "id": "int", "e": "enum('a')" });
+    let rows = json!([{ "id": "2" }, { "id": "3", "e": "9" }, { "id": "1" }]);
     let shown = read(&decoder, canal("UPDATE", types, rows, json!([{ "id": "1" }, {}, { "id": "4" }])));
     let expected = [
         "shop.t:1@5.1.0 deleted",
@@ -114,7 +114,9 @@ fn each_row_of_a_large_canal_message_keeps_only_its_own_part_which_reads_the_sam
 #[test]
 fn maxwell_finds_the_primary_key_and_the_position() {
     let maxwell = |key: &str, mut event: Value| {
-        (event["database"], event["table"], event["data"]) = ("shop".into(), "t".into(), json!({ "Id": 2 }));
+        event["database"] = "shop".into();
+        event["table"] = "t".into();
+        event["data"] = json!({ "Id": 2 });
         read(&decoder(Format::Maxwell, "source.key", "source.position"), message(key, event.to_string()))
     };
     let update = json!({ "type": "update", "position": "m.000006:80", "xoffset": 1, "old": { "Id": 1 } });

@@ -1,4 +1,4 @@
-//! Each format, from bytes to a line that shows its records.
+//! Each test decodes a message, and compares a one-line summary of its records.
 
 mod captured;
 mod plain;
@@ -25,7 +25,7 @@ fn message(key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Message {
     Message { log: Log::new("t", 1, 0), offset: Offset(5), timestamp: None, key, value, headers: vec![] }
 }
 
-/// Such as `k@5 {"a":1}`, `k@5 deleted`, `invalid: why` or `ignored`.
+/// Such as `k@5 {"a":1}`, `k@5 deleted`, `invalid: reason` or `ignored`.
 fn show(record: &Record) -> String {
     match (&record.body, record.payload()) {
         (Body::Valid { key, change, .. }, payload) => {

@@ -13,6 +13,15 @@ fn json(value: impl AsRef<[u8]>) -> String {
 }
 
 #[test]
+fn the_names_in_the_configuration_never_change() {
+    let names =
+        |choices: &[(&str, Format)]| choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" ");
+    assert!(names(Format::NAMES).starts_with("json connect-json debezium canal maxwell avro protobuf raw"));
+    assert!(names(&Format::key_choices()).starts_with("text raw json connect-json debezium avro protobuf"));
+    assert_eq!(Format::key_choices()[0], ("text", Format::Raw));
+}
+
+#[test]
 fn json_is_read_or_explained() {
     assert_eq!(json(b"\xef\xbb\xbf{}"), "k@5 {}");
     assert_eq!(json(b""), "invalid: the value is empty, which is neither JSON nor a tombstone");
@@ -37,18 +46,18 @@ fn raw_takes_any_bytes() {
 
 #[test]
 fn a_selector_that_the_format_can_never_fill_is_refused() {
-    let refusal = |format, key, version| {
+    let error = |format, key, version| {
         Decoder::new(Settings { format, ..Settings::default() }, contract(key, version))
             .err()
             .unwrap()
             .message
     };
-    assert_has(refusal(Format::Raw, "value.id", "offset"), "have none");
-    assert_has(refusal(Format::Avro, "source.key", "offset"), "needs the format `debezium`");
-    assert_has(refusal(Format::Canal, "source.key", "source.position"), "use `offset`");
+    assert_has(error(Format::Raw, "value.id", "offset"), "have no fields");
+    assert_has(error(Format::Avro, "source.key", "offset"), "needs the format `debezium`");
+    assert_has(error(Format::Canal, "source.key", "source.position"), "use `offset`");
     let maxwell = decoder(Format::Maxwell, "key", "source.position");
     maxwell.inspect_contract();
-    assert_has(maxwell.cautions()[0].text().into(), "[offset]");
+    assert_has(maxwell.warnings()[0].text().into(), "[offset]");
 }
 
 #[test]
@@ -109,7 +118,8 @@ fn another_format_is_named() {
 #[test]
 fn the_filter_drops_records_but_never_a_delete_that_does_not_say_what_it_was() {
     let filtered = |mode, excludes, value: Option<&str>| {
-        let (selector, values) = ("value.kind".parse().unwrap(), vec![Some("7".into())]);
+        let selector = "value.kind".parse().unwrap();
+        let values = vec![Some("7".into())];
         let settings = Settings {
             filter: Filter(vec![Condition { selector, values, excludes }]),
             ..Settings::default()
@@ -120,7 +130,8 @@ fn the_filter_drops_records_but_never_a_delete_that_does_not_say_what_it_was() {
         let record = Decoder::new(settings, contract).unwrap().decode(message).remove(0);
         (record.lane().is_some(), record.filtered)
     };
-    let (wanted, dropped) = ((true, false), (false, true));
+    let wanted = (true, false);
+    let dropped = (false, true);
     assert_eq!(filtered(Mode::Latest, false, Some(r#"{"v":1,"kind":7.0}"#)), wanted);
     assert_eq!(filtered(Mode::Latest, false, Some(r#"{"v":1}"#)), dropped);
     assert_eq!(filtered(Mode::Latest, true, Some(r#"{"v":1,"kind":"7"}"#)), dropped);

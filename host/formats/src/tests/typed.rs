@@ -17,7 +17,7 @@ fn connect(mut schema: Value, value: Value) -> String {
     );
     let decoder = decoder(Format::ConnectJson, "key", "offset");
     let [first, again] = [(); 2].map(|()| decoder.decode(message("k", &text)).remove(0));
-    assert_eq!(show(&first), show(&again), "a schema that is remembered reads the same");
+    assert_eq!(show(&first), show(&again), "a cached schema gives the same result");
     let kind = again.context.as_ref().and_then(|context| context.types.at(&["x"])).unwrap_or_default();
     format!(
         "{} {kind}",
@@ -57,7 +57,7 @@ fn logical_types_are_exact() {
         ),
         (named("time.Date"), json!(2_145_042_905), r#""+5874897-12-31" date"#),
         (named("time.Date"), json!(-2_147_472_691), r#""-infinity" date"#),
-        // These have a logical type, and yet the JSON that stored digests were taken over.
+        // These have a logical type, but their JSON is unchanged, because stored digests were computed from it.
         (named("time.MicroDuration"), json!(90), "90 interval"),
         (named("data.geometry.Point"), json!({ "x": 1.0 }), r#"{"x":1.0} geometry"#),
         (json!({ "type": "array", "items": named("data.Json") }), json!(["[1]"]), r#"["[1]"] json[]"#),
@@ -92,9 +92,10 @@ fn a_key_with_a_schema_is_unwrapped_and_an_old_tombstone_too() {
 }
 
 fn with_schema(format: Format, text: &str) -> Decoder {
-    let (decoder, kind) = (decoder(format, "key", "offset"), format.name().to_uppercase());
+    let decoder = decoder(format, "key", "offset");
+    let kind = format.name().to_uppercase();
     let wanted = decoder.try_decode(&message("k", framed(b"")).into()).unwrap_err();
-    decoder.learn(wanted, Ok(Schema { kind, text: text.into(), references: Vec::new() }));
+    decoder.add_schema(wanted, Ok(Schema { kind, text: text.into(), references: Vec::new() }));
     decoder
 }
 
@@ -118,15 +119,15 @@ fn avro_is_read_within_limits() {
         r#"k@5 {"day":"1970-01-02","nulls":[],"next":{"day":"1970-01-03","nulls":[],"next":null}}"#
     );
     assert_has(list(b"\0\0\0\0"), "1 bytes are left over");
-    assert_has(list(&b"\0\0\x02".repeat(100_000)), "at odds with its schema 1");
-    assert_has(list(b"\0\xfe\xff\xff\xff\x0f"), "at odds with its schema 1");
+    assert_has(list(&b"\0\0\x02".repeat(100_000)), "not valid for its schema 1");
+    assert_has(list(b"\0\xfe\xff\xff\xff\x0f"), "not valid for its schema 1");
     assert_has(
         read(&with_schema(Format::Avro, "{"), message("k", framed(b""))),
         "can't be used: it is not JSON",
     );
 }
 
-/// The record as it shows, and the logical type at each of `paths`.
+/// The record as `show` prints it, and the logical type at each of `paths`.
 fn typed(format: Format, schema: &str, body: &[u8], paths: &[&str]) -> (String, Vec<&'static str>) {
     let record = with_schema(format, schema).decode(message("k", framed(body))).remove(0);
     let types = record.context.as_ref().map(|context| context.types.clone()).unwrap_or_default();

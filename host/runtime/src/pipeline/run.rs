@@ -190,7 +190,7 @@ impl Run {
 
     /// Whether the new plugin needs something of a message that this run's decoding leaves out.
     fn needs_restart(&self, definition: &PipelineDefinition) -> bool {
-        !self.decoding.decoder.serves(&definition.decoding.decoder)
+        !self.decoding.decoder.can_feed(&definition.decoding.decoder)
     }
 
     /// Logs and counts what the engine does after a failure. An outage is logged through `outage_warnings`.

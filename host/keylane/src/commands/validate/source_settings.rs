@@ -23,8 +23,8 @@ pub async fn source_warnings(pipeline: &PipelineDefinition) -> Vec<String> {
         .extend(failures.map(|failure| format!("the source was not checked for unsafe settings: {failure}")));
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
-    let cautions = pipeline.decoding.decoder.cautions();
-    cautions.iter().map(|caution| caution.text().to_owned()).chain(warnings).collect()
+    let raised = pipeline.decoding.decoder.warnings();
+    raised.iter().map(|warning| warning.text().to_owned()).chain(warnings).collect()
 }
 
 /// The decoder warns of what it meets in them.

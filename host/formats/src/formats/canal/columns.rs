@@ -1,0 +1,127 @@
+//! Converts Canal's strings to JSON values, according to each column's MySQL type.
+
+use bytes::Bytes;
+use keylane_core::record::context::Types;
+use keylane_core::text::quote;
+use keylane_core::value::json::Json;
+
+use crate::document::writer::JsonWriter;
+
+/// `columns` is the message's `mysqlType`.
+pub(super) fn logical_types(columns: &Json<'_>) -> Types {
+    let names = columns.fields().iter().map(|(name, _)| name);
+    Types::logical(names.filter_map(|name| Some((name.to_string(), Column::of(columns, name).logical()?))))
+}
+
+/// Writes a row as a JSON object with typed values.
+pub(super) fn typed<'a>(
+    fields: impl Iterator<Item = (&'a str, &'a Json<'a>)>,
+    columns: &Json<'_>,
+) -> Result<Bytes, String> {
+    let mut out = JsonWriter::new(256);
+    out.object(fields, |out, name, value| match value {
+        Json::String(text) => Column::of(columns, name).write(text, out),
+        other => {
+            out.json(other);
+            Ok(())
+        }
+    })?;
+    Ok(out.finish())
+}
+
+/// What a MySQL type means for the string that Canal sends.
+enum Column<'a> {
+    Number(Option<&'static str>),
+    /// One character for each byte.
+    Bytes,
+    /// An index into these labels, from 1.
+    Enum(&'a str),
+    /// One bit for each of these labels.
+    Set(&'a str),
+    Text(Option<&'static str>),
+}
+
+impl<'a> Column<'a> {
+    fn of(columns: &'a Json<'_>, name: &str) -> Self {
+        let sql_type = columns.text(name).unwrap_or_default();
+        let (word, labels) = sql_type.split_at(sql_type.bytes().take_while(u8::is_ascii_alphabetic).count());
+        let mut lowered = [0; "geometrycollection".len()];
+        let Some(lowered) = lowered.get_mut(..word.len()) else { return Self::Text(None) };
+        lowered.copy_from_slice(word.as_bytes());
+        lowered.make_ascii_lowercase();
+        match &*lowered {
+            b"tinyint" | b"smallint" | b"mediumint" | b"int" | b"integer" | b"bigint" | b"year" => {
+                Self::Number(None)
+            }
+            b"float" | b"double" | b"real" => Self::Number(None),
+            b"decimal" | b"numeric" => Self::Number(Some("decimal")),
+            b"bit" => Self::Number(Some("bits")),
+            b"binary" | b"varbinary" | b"tinyblob" | b"blob" | b"mediumblob" | b"longblob" => Self::Bytes,
+            b"enum" => Self::Enum(labels),
+            b"set" => Self::Set(labels),
+            b"json" => Self::Text(Some("json")),
+            b"date" => Self::Text(Some("date")),
+            b"time" => Self::Text(Some("time")),
+            b"datetime" | b"timestamp" => Self::Text(Some("timestamp")),
+            b"geometry"
+            | b"point"
+            | b"linestring"
+            | b"polygon"
+            | b"multipoint"
+            | b"multilinestring"
+            | b"multipolygon"
+            | b"geomcollection"
+            | b"geometrycollection" => Self::Text(Some("geometry")),
+            _ => Self::Text(None),
+        }
+    }
+
+    fn logical(&self) -> Option<&'static str> {
+        match self {
+            Self::Number(name) | Self::Text(name) => *name,
+            Self::Bytes => Some("bytes"),
+            Self::Enum(_) => Some("enum"),
+            Self::Set(_) => Some("set"),
+        }
+    }
+
+    fn write(&self, text: &str, out: &mut JsonWriter) -> Result<(), String> {
+        let mismatch = || format!("{} doesn't fit the column's type", quote(text));
+        match self {
+            Self::Number(_) if matches!(Json::parse(text.as_bytes()), Ok(Json::Number(_))) => out.raw(text),
+            Self::Bytes => out.base64(
+                &text.chars().map(u8::try_from).collect::<Result<Vec<_>, _>>().map_err(|_| mismatch())?,
+            ),
+            Self::Enum(list) if let Ok(index) = text.parse::<usize>() => {
+                let labels = labels(list);
+                out.string(if index == 0 { "" } else { labels.get(index - 1).ok_or_else(mismatch)? });
+            }
+            // A set of 64 members may come as a negative number.
+            Self::Set(list) if let Ok(bits) = text.parse::<i128>() => {
+                let labels = labels(list);
+                let bits = bits as u64;
+                let members =
+                    (0..64).filter(|index| bits >> index & 1 == 1).map(|index| labels.get(index).cloned());
+                out.string(&members.collect::<Option<Vec<_>>>().ok_or_else(mismatch)?.join(","));
+            }
+            Self::Text(Some("timestamp")) if let Some((date, time)) = text.split_once(' ') => {
+                out.string(&[date, "T", time, "Z"].concat());
+            }
+            _ => out.string(text),
+        }
+        Ok(())
+    }
+}
+
+/// The labels in a list such as `('a','it''s')`.
+fn labels(list: &str) -> Vec<String> {
+    let mut labels = Vec::<String>::new();
+    let mut pieces = list.split('\'');
+    while let Some((between, text)) = pieces.next().zip(pieces.next()) {
+        match labels.last_mut() {
+            Some(label) if between.is_empty() => label.extend(["'", text]),
+            _ => labels.push(text.to_owned()),
+        }
+    }
+    labels.iter().map(|label| label.replace(r"\\", r"\")).collect()
+}

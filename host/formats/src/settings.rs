@@ -1,0 +1,22 @@
+//! A pipeline's settings for decoding its messages.
+
+use keylane_core::contract::filter::Filter;
+
+use crate::formats::Format;
+
+/// What a message with no value means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tombstones {
+    #[default]
+    Delete,
+    Ignore,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    pub format: Format,
+    /// By default, a key is in the value's format if it has that format's frame or envelope, and is otherwise text.
+    pub key_format: Option<Format>,
+    pub tombstones: Tombstones,
+    pub filter: Filter,
+}
