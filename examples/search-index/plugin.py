@@ -23,12 +23,12 @@ class SearchIndex(keylane.Plugin):
         response = http.send("PUT", self.url, headers={"Content-Type": "application/x-ndjson"}, body=body)
         http.check(response)
         reply = json.loads(response.body)
-        # Its items are in the order of the batch.
+        # The response's items are in the order of the batch.
         return each(reply["items"], check_item) if reply.get("errors") else []
 
 
 def action(record: Record) -> bytes:
-    """With the revision as an external version, the index refuses a request that lands late."""
+    """With the revision as an external version, the index refuses a request that arrives late."""
     target = {"_id": record.key[0], "version": int(record.version[0]), "version_type": "external_gte"}
     if record.is_delete:
         return json.dumps({"delete": target}).encode() + b"\n"
@@ -40,6 +40,6 @@ def check_item(item: dict[str, Any]) -> None:
     (result,) = item.values()
     if result["status"] == 429 or result["status"] >= 500:
         raise Retry("the index is busy")
-    # 409 means that it has a newer revision already.
+    # 409 means that the index has a newer revision already.
     if "error" in result and result["status"] != 409:
         raise Reject(f"the index refuses it: {result['error'].get('reason')}")

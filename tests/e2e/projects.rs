@@ -58,7 +58,7 @@ fn no_file_of_the_user_is_overwritten() {
     std::fs::remove_file(folder.join("plugin.c")).unwrap();
     run("plugin new . --lang go").expect(2, "it already has a ");
     std::fs::remove_file(folder.join("mine/sdk/.gitignore")).unwrap();
-    run("plugin build mine").expect(2, "this one isn't theirs");
+    run("plugin build mine").expect(2, "would overwrite yours");
     assert_eq!(std::fs::read_to_string(folder.join("README.md")).unwrap(), "mine");
 }
 

@@ -19,7 +19,7 @@ impl Plugin for Export {
         Self { url: url.unwrap_or_default() }
     }
 
-    /// An audit event has an id but no version, so each actor's go in the order of the topic.
+    /// An audit event has an id but no version, so each actor's events go in the order of the topic.
     fn contract(&self) -> Contract {
         Contract::new(["value.actor"], ["offset"])
             .mode(Mode::Every)
@@ -28,7 +28,7 @@ impl Plugin for Export {
             .max_batch(1_000)
     }
 
-    /// If the collector refuses the request, keylane sends each event alone, and holds the bad one.
+    /// If the collector refuses the request, keylane sends each event alone, and holds the bad event.
     fn write(&mut self, batch: &[Record]) -> Written {
         let mut body = String::new();
         for record in batch {

@@ -1,4 +1,4 @@
-//! Mends a leak in what componentize-py 0.25 builds. Its `cabi_realloc` allocates even for an empty list,
+//! Fixes a memory leak in what componentize-py 0.25 builds. Its `cabi_realloc` allocates even for an empty list,
 //! and nothing frees that, so an instance would grow by some 80 bytes for each record that it is given.
 
 use anyhow::Result;
@@ -9,10 +9,10 @@ use wasmparser::{BinaryReader, CodeSectionReader, ExternalKind, Parser, Payload,
 const ALIGNMENT: u32 = 2;
 const SIZE: u32 = 3;
 
-/// Makes each `cabi_realloc` of the component's modules answer for an empty list as other languages' do.
+/// Makes each `cabi_realloc` of the component's modules allocate nothing for an empty list, as in other languages.
 pub(crate) fn allocate_nothing(component: &[u8]) -> Result<Vec<u8>> {
     change_sections(component, ComponentSectionId::CoreModule as u8, |module| match allocator(module)? {
-        Some(place) => change_sections(module, SectionId::Code as u8, |code| with_prelude(code, place)),
+        Some(function) => change_sections(module, SectionId::Code as u8, |code| with_prelude(code, function)),
         None => Ok(module.to_vec()),
     })
 }
@@ -22,7 +22,8 @@ fn change_sections(wasm: &[u8], id: u8, change: impl Fn(&[u8]) -> Result<Vec<u8>
     let mut reader = BinaryReader::new(wasm, 0);
     let mut changed = reader.read_bytes(8)?.to_vec();
     while !reader.eof() {
-        let (found, length) = (reader.read_u8()?, reader.read_var_u32()?);
+        let found = reader.read_u8()?;
+        let length = reader.read_var_u32()?;
         let content = reader.read_bytes(length as usize)?;
         changed.push(found);
         if found == id { change(content)?.encode(&mut changed) } else { content.encode(&mut changed) }
@@ -30,7 +31,7 @@ fn change_sections(wasm: &[u8], id: u8, change: impl Fn(&[u8]) -> Result<Vec<u8>
     Ok(changed)
 }
 
-/// The place of `cabi_realloc` among the functions that the module defines.
+/// The index of `cabi_realloc` among the functions that the module defines.
 fn allocator(module: &[u8]) -> Result<Option<u32>> {
     let mut imported = 0;
     for payload in Parser::new(0).parse_all(module) {
@@ -52,20 +53,21 @@ fn allocator(module: &[u8]) -> Result<Option<u32>> {
     Ok(None)
 }
 
-fn with_prelude(code: &[u8], place: u32) -> Result<Vec<u8>> {
-    let (bodies, mut changed) = (CodeSectionReader::new(BinaryReader::new(code, 0))?, Vec::new());
+fn with_prelude(code: &[u8], function: u32) -> Result<Vec<u8>> {
+    let bodies = CodeSectionReader::new(BinaryReader::new(code, 0))?;
+    let mut changed = Vec::new();
     bodies.count().encode(&mut changed);
     for (index, body) in (0..).zip(bodies) {
         let body = body?;
         let instructions = body.get_binary_reader_for_operators()?.bytes_remaining();
         let (locals, instructions) = body.as_bytes().split_at(body.as_bytes().len() - instructions);
-        let prelude = if index == place { prelude() } else { Vec::new() };
+        let prelude = if index == function { prelude() } else { Vec::new() };
         [locals, &prelude, instructions].concat().encode(&mut changed);
     }
     Ok(changed)
 }
 
-/// `if size == 0 && alignment > 1 { return alignment }`. Lists of bytes are left out, since it does free those.
+/// `if size == 0 && alignment > 1 { return alignment }`. Lists of bytes are left out, since componentize-py frees those.
 fn prelude() -> Vec<u8> {
     let mut bytes = Vec::new();
     let mut sink = InstructionSink::new(&mut bytes);

@@ -1,4 +1,4 @@
-//! The files that the binary carries, and writing them into a project.
+//! The files that are embedded in the binary, and writing them into a project.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use crate::{Language, bindings};
 
 static LANGUAGES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/languages");
 
-/// The `.gitignore` of a folder that builds write, by which they know that it is theirs.
+/// The `.gitignore` of a generated folder. A build overwrites a folder only if it has this file.
 const GENERATED: &str = "# `keylane plugin build` writes this folder, and overwrites any change.\n*\n";
 
 /// Paths with their contents.
@@ -24,28 +24,28 @@ pub(crate) fn template(language: Language, name: &str) -> Files {
     };
     ["common", language.name()]
         .iter()
-        .flat_map(|part| carried(&format!("{part}/template")))
+        .flat_map(|part| embedded(&format!("{part}/template")))
         .map(fill)
         .collect()
 }
 
 /// Writes `wit/` and `sdk/`.
 pub(crate) fn write_generated(project: &Path, language: Language) -> anyhow::Result<()> {
-    let sdk = [carried(&format!("{}/sdk", language.name())), bindings::generate(language)?].concat();
+    let sdk = [embedded(&format!("{}/sdk", language.name())), bindings::generate(language)?].concat();
     for (name, files) in [("wit", vec![("sink.wit".into(), bindings::WIT.into())]), ("sdk", sdk)] {
         let folder = project.join(name);
         let is_ours = std::fs::read_to_string(folder.join(".gitignore"))
             .is_ok_and(|text| text.contains("keylane plugin build"));
         ensure!(
             is_ours || !folder.exists(),
-            "builds write the folder `{name}`, and this one isn't theirs; rename it"
+            "`keylane plugin build` generates the folder `{name}`, and would overwrite yours; rename your folder"
         );
         write(&folder, [vec![(".gitignore".into(), GENERATED.into())], files].concat())?;
     }
     Ok(())
 }
 
-/// A file that is already right is left alone, so that compilers see no change.
+/// A file that already has the right content is not written, so that compilers see no change.
 pub(crate) fn write(folder: &Path, files: Files) -> anyhow::Result<()> {
     for (path, bytes) in files {
         let path = folder.join(path);
@@ -58,9 +58,9 @@ pub(crate) fn write(folder: &Path, files: Files) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// All that is under `languages/{root}`. A name that would mean something to this repository's own
-/// tools, such as `Cargo.toml`, has `.in` after it there.
-fn carried(root: &str) -> Files {
+/// All files under `languages/{root}`. A file that this repository's own tools would pick up, such as
+/// `Cargo.toml`, is stored with the suffix `.in`.
+fn embedded(root: &str) -> Files {
     let mut pending: Vec<_> = LANGUAGES.get_dir(root).into_iter().flat_map(Dir::entries).collect();
     let mut files = Files::new();
     while let Some(entry) = pending.pop() {

@@ -20,13 +20,13 @@ use walkdir::{DirEntry, WalkDir};
 /// What a project's `pipeline.yaml` uses.
 pub const OUTPUT: &str = "plugin.wasm";
 
-/// Writes a new project into `folder`, which must have none of its files. `name` names its pipeline.
+/// Writes a new project into `folder`, which must not have any of the project's files yet. `name` names its pipeline.
 pub fn create(folder: &Path, language: Language, name: &str) -> anyhow::Result<()> {
     if let Some(found) = Language::of(folder) {
         bail!("it already has a {}", found.marker());
     }
     let mut template = files::template(language, name);
-    // A repository that has just been created has these.
+    // A new repository often has these two files already.
     template.retain(|(path, _)| {
         !(["README.md", ".gitignore"].iter().any(|own| path == *own) && folder.join(path).exists())
     });
@@ -42,13 +42,14 @@ pub fn build(folder: &Path) -> anyhow::Result<Vec<u8>> {
     let markers = || Language::ALL.map(Language::marker).join(", ");
     let language = Language::of(folder)
         .with_context(|| format!("it has none of {}; `keylane plugin new` makes a project", markers()))?;
-    let (folder, scratch) = (folder.canonicalize()?, tempfile::tempdir()?);
+    let folder = folder.canonicalize()?;
+    let scratch = tempfile::tempdir()?;
     files::write_generated(&folder, language)?;
     toolchains::build(language, &folder, &scratch.path().join(OUTPUT))
 }
 
 /// Whether `folder` is a project whose [`OUTPUT`] is missing, or older than one of its sources or
-/// folders. A folder is newer when a file has left it.
+/// folders. Folders count because deleting a file changes only its folder's time.
 pub fn is_stale(folder: &Path) -> bool {
     let modified =
         |path: &Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);

@@ -38,7 +38,7 @@ impl Toolchain<'_> {
         command
     }
 
-    /// Returns its standard output, if that is piped.
+    /// Returns the command's standard output, if that is piped.
     pub fn run(&self, command: &mut Command) -> anyhow::Result<String> {
         let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
         tracing::debug!("running {command:?}");
@@ -58,11 +58,11 @@ impl Toolchain<'_> {
         fetch: impl FnOnce() -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let wanted = std::fs::read(self.project.join(list)).map_err(|error| anyhow!("{list}: {error}"))?;
-        let stamp = self.project.join(into).join(".keylane-fetched");
-        if std::fs::read(&stamp).ok().as_ref() != Some(&wanted) {
-            tracing::info!("fetching what {list} names into {into}");
+        let marker = self.project.join(into).join(".keylane-fetched");
+        if std::fs::read(&marker).ok().as_ref() != Some(&wanted) {
+            tracing::info!("fetching the packages of {list} into {into}");
             fetch()?;
-            std::fs::write(stamp, wanted)?;
+            std::fs::write(marker, wanted)?;
         }
         Ok(())
     }

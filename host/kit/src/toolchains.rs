@@ -11,7 +11,7 @@ use crate::{Language, bindings, empty_lists};
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 
-/// `output` is a file that the tools may write, in a folder that they may too.
+/// `output` is a file that the tools may write, in a folder that they may also write to.
 pub(crate) fn build(language: Language, project: &Path, output: &Path) -> anyhow::Result<Vec<u8>> {
     let tools = Toolchain { project, install: install(language) };
     match language {
@@ -92,8 +92,8 @@ fn js(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
             .run(&mut tools.command("npm", "install --include dev --no-audit --no-fund --loglevel error"))
             .map(drop)
     })?;
-    let (npx, bundle) =
-        (|words: &str| tools.command("npx", &format!("--no -- {words}")), output.with_file_name("plugin.js"));
+    let npx = |words: &str| tools.command("npx", &format!("--no -- {words}"));
+    let bundle = output.with_file_name("plugin.js");
     tools.run(&mut npx("tsc"))?;
     // With `async` rewritten to promises, the SDK can refuse it.
     let words = "esbuild sdk/exports.ts --bundle --format=esm --target=es2023 --external:keylane:* --external:wasi:* \
@@ -126,7 +126,7 @@ fn c(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
         command.arg(output).args(words.split(' '));
         command
     };
-    // An empty program takes all that any other does: the compiler, the linker and both libraries.
+    // Building an empty program checks for everything that a plugin needs: the compiler, the linker and both libraries.
     let empty = tools.run(clang("-include stdlib.h -x c /dev/null").stderr(Stdio::null()));
     empty.map_err(|_| tools.install.missing("clang for WebAssembly"))?;
 

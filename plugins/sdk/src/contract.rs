@@ -7,7 +7,7 @@ fn strings(texts: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
 }
 
 impl Contract {
-    /// A transactional plugin in mode `latest`, with batches of up to 1,000, that needs nothing.
+    /// A transactional plugin in mode `latest`, with batches of up to 1,000, that needs no grants.
     pub fn new(
         key: impl IntoIterator<Item = impl Into<String>>,
         version: impl IntoIterator<Item = impl Into<String>>,
@@ -31,7 +31,7 @@ impl Contract {
         Self { mode, ..self }
     }
 
-    /// Sets the most records that one call gets.
+    /// Sets the maximum number of records in one call.
     pub fn max_batch(self, max_batch: u32) -> Self {
         Self { max_batch, ..self }
     }
@@ -58,13 +58,13 @@ impl Contract {
         Self { id: Some(selector.into()), ..self }
     }
 
-    /// Needs a table, for the structured calls of `sql`.
+    /// Declares that the plugin needs a table, for the structured calls of `sql`.
     pub fn table(mut self, name: impl Into<String>) -> Self {
         self.needs.tables.push(name.into());
         self
     }
 
-    /// Needs `sql::query` and `sql::execute`.
+    /// Declares that the plugin needs `sql::query` and `sql::execute`.
     pub fn raw_sql(mut self) -> Self {
         self.needs.raw_sql = true;
         self

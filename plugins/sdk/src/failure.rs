@@ -1,8 +1,8 @@
-//! Reporting what was not done.
+//! Reporting failures.
 
 use crate::{Failure, Record, RecordFailure, Retry};
 
-/// The records that failed, which is none when all is well, or one failure for the whole batch.
+/// The records that failed, or one failure for the whole batch. An empty list means success.
 pub type Written = Result<Vec<RecordFailure>, Failure>;
 
 /// Calls `apply` on every record in order, and collects the failures.
@@ -12,13 +12,13 @@ pub fn each<'a>(batch: &'a [Record], mut apply: impl FnMut(&'a Record) -> Result
 }
 
 impl Failure {
-    /// This record's key is to wait, and the host to try it again.
+    /// Asks the host to retry this record later. Only this record's key waits.
     pub fn retry(message: impl Into<String>) -> Self {
         Self::Retry(Retry { message: message.into(), after_ms: None, all: false })
     }
 }
 
-/// `?` on a message rejects the record. For an error of `sql`, the host knows better and overrules it.
+/// `?` on a message rejects the record. For an error from `sql`, the host decides by the real cause.
 impl From<String> for Failure {
     fn from(message: String) -> Self {
         Self::Reject(message)

@@ -14,7 +14,7 @@ macro_rules! export {
         #[allow(unsafe_code)]
         const _: () = {
             type Exported = $crate::glue::Exported<$plugin>;
-            // Elsewhere the crate still compiles, so that tests and lints need no wasm toolchain.
+            // On other targets the crate still compiles, so that tests and lints need no wasm toolchain.
             #[cfg(not(target_arch = "wasm32"))]
             let _ = <Exported as $crate::bindings::exports::keylane::sink::plugin::Guest>::write;
             #[cfg(target_arch = "wasm32")]
@@ -36,7 +36,7 @@ impl<P: Plugin> Guest for Exported<P> {
 
     fn open(config: String) -> Result<(), Failure> {
         let mut plugin =
-            configure::<P>(&config).map_err(|_| Failure::Fatal("the configuration is wrong".into()))?;
+            configure::<P>(&config).map_err(|_| Failure::Fatal("the configuration is invalid".into()))?;
         plugin.open()?;
         OPENED.set(Some(Box::new(plugin)));
         Ok(())

@@ -21,8 +21,8 @@ use crate::bindings::keylane::sink::http as host;
 /// Sends a request, and returns its response whatever the status, with the first 8 MiB of its body.
 /// It follows no redirect.
 ///
-/// A server that can't be reached makes the whole pipeline wait, and any other network error this key.
-/// A request that is malformed rejects its record.
+/// If the server can't be reached, the whole pipeline waits. After any other network error, only this key
+/// waits. A malformed request rejects its record.
 pub fn send(
     request: http::Result<Request<impl AsRef<[u8]>>>,
     timeout: Duration,
@@ -54,7 +54,7 @@ pub fn send(
 /// | --- | --- |
 /// | 2xx | done |
 /// | 408, 5xx | this key retries, after `Retry-After` if there is one |
-/// | 429 | the whole pipeline does |
+/// | 429 | the whole pipeline waits, and then retries |
 /// | 3xx, 401, 403, 404, 405, 407 | the set-up is wrong: the pipeline stops, and nothing is held |
 /// | other 4xx | the record is rejected |
 pub fn check(response: &Response<Vec<u8>>) -> Result<(), Failure> {

@@ -48,12 +48,12 @@ pub use bindings::keylane::sink::{log, sql};
 pub use failure::{Written, each};
 pub use settings::Settings;
 
-/// What a plugin implements. Hand it to [`export!`].
+/// What a plugin implements. Pass the type to [`export!`].
 pub trait Plugin: Sized + 'static {
-    /// Reads `plugin.config`. Mistakes collect in `settings`, and the host reports them together.
+    /// Reads `plugin.config`. Errors collect in `settings`, and the host reports them together.
     fn new(settings: &mut Settings) -> Self;
 
-    /// What the host is to enforce, and what the plugin needs.
+    /// What the host must enforce, and what the plugin needs.
     fn contract(&self) -> Contract;
 
     /// Checks the set-up before any record is read. It can read through [`sql`], but not write.
@@ -61,6 +61,6 @@ pub trait Plugin: Sized + 'static {
         Ok(())
     }
 
-    /// Applies a batch. A key's records are in version order, and must take effect in it.
+    /// Applies a batch. A key's records are in version order, and must take effect in that order.
     fn write(&mut self, batch: &[Record]) -> Written;
 }

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use crate::{Failure, Payload, Record, Value};
 
 impl Record {
-    /// Its value as it was decoded. A tombstone's is empty.
+    /// The record's decoded value. It is empty for a tombstone.
     pub fn bytes(&self) -> &[u8] {
         match &self.value {
             Payload::Json(text) => text.as_bytes(),
@@ -16,7 +16,7 @@ impl Record {
         }
     }
 
-    /// Its JSON value as a `T`, or a rejection that says why it isn't one.
+    /// Deserializes the record's JSON value. An error rejects the record.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Failure> {
         match &self.value {
             Payload::Json(text) => {
@@ -79,7 +79,8 @@ mod tests {
     fn numbers_keep_every_digit() {
         let values: Vec<Value> =
             serde_json::from_str(r#"[9007199254740993, 0.10, "a\n", {"b": 1}, null]"#).unwrap();
-        let (decimal, json) = (Value::Decimal("0.10".into()), Value::Json(r#"{"b": 1}"#.into()));
+        let decimal = Value::Decimal("0.10".into());
+        let json = Value::Json(r#"{"b": 1}"#.into());
         assert_eq!(values, [9_007_199_254_740_993.into(), decimal, "a\n".into(), json, Value::Null]);
     }
 }

@@ -1,4 +1,4 @@
-//! Reading `plugin.config`, so that all of its mistakes are reported at once.
+//! Reading `plugin.config`, so that all of its errors are reported at once.
 
 use std::collections::BTreeMap;
 
@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use crate::bindings::keylane::sink::types::Problem;
 use crate::{Contract, Mode, Value};
 
-/// A pipeline's `plugin.config`. Names match in any letter case, and one that the plugin never asks
-/// for is reported as unknown.
+/// A pipeline's `plugin.config`. Names match in any letter case, and a name that the plugin never
+/// reads is reported as unknown.
 #[derive(Debug, Default)]
 pub struct Settings {
     unread: BTreeMap<String, Box<RawValue>>,
@@ -30,18 +30,18 @@ impl Settings {
             .ok()
     }
 
-    /// A setting that is one word or line, though YAML may take it for a number.
+    /// A text setting. A value that YAML reads as a number is accepted too.
     pub fn text(&mut self, name: &'static str) -> Option<String> {
         self.read(name, "text", scalar)
     }
 
-    /// As [`Settings::text`], but its absence is a mistake. `example` shows what to write.
+    /// As [`Settings::text`], but a missing setting is an error. `example` shows what to write.
     pub fn required(&mut self, name: &'static str, example: &str) -> String {
         self.require(name, example);
         self.text(name).unwrap_or_default()
     }
 
-    /// Makes the absence of a setting a mistake. Call it before reading that setting.
+    /// Reports an error if the setting is missing. Call it before reading that setting.
     pub fn require(&mut self, name: &'static str, example: &str) {
         if !self.unread.iter().any(|(given, value)| given.eq_ignore_ascii_case(name) && value.get() != "null")
         {
@@ -55,10 +55,10 @@ impl Settings {
         name: &'static str,
         parse: impl FnOnce(&str) -> Result<T, &'static str>,
     ) -> Option<T> {
-        parse(self.text(name)?.trim()).map_err(|why| self.problem(name, format!("`{name}` {why}"))).ok()
+        parse(self.text(name)?.trim()).map_err(|reason| self.problem(name, format!("`{name}` {reason}"))).ok()
     }
 
-    /// A list of texts. One alone counts as a list.
+    /// A list of texts. A single text counts as a list of one.
     pub fn list(&mut self, name: &'static str) -> Vec<String> {
         let texts = |json: &RawValue| match serde_json::from_str::<Vec<&RawValue>>(json.get()) {
             Ok(items) => items.into_iter().map(scalar).collect(),
@@ -76,7 +76,7 @@ impl Settings {
         self.read(name, "a mapping from names to texts", pairs).unwrap_or_default()
     }
 
-    /// One of `choices`, by its word.
+    /// One of `choices`, by its name.
     pub fn choice<T: Copy>(&mut self, name: &'static str, choices: &[(&str, T)]) -> Option<T> {
         let words: Vec<&str> = choices.iter().map(|(word, _)| *word).collect();
         self.read(name, &format!("one of {}", words.join(", ")), |json| {
@@ -98,7 +98,7 @@ impl Settings {
         }
     }
 
-    /// Reports a mistake in the setting `name`. The host adds the file and line.
+    /// Reports an error in the setting `name`. The host adds the file and line.
     pub fn problem(&mut self, name: &str, message: impl Into<String>) {
         self.problems.push(Problem { setting: Some(name.to_owned()), message: message.into() });
     }
@@ -120,12 +120,12 @@ impl Settings {
     fn read<T>(
         &mut self,
         name: &'static str,
-        wanted: &str,
+        expected: &str,
         read: impl FnOnce(&RawValue) -> Option<T>,
     ) -> Option<T> {
         let value = read(&self.take(name)?);
         if value.is_none() {
-            self.problem(name, format!("`{name}` must be {wanted}"));
+            self.problem(name, format!("`{name}` must be {expected}"));
         }
         value
     }
@@ -162,7 +162,7 @@ mod tests {
     }
 
     #[test]
-    fn every_mistake_is_reported() {
+    fn every_error_is_reported() {
         let mut settings = Settings::new(r#"{"key": {"a": 1}, "verison": ["offset"], "mode": "newest"}"#);
         settings.contract(Mode::Latest);
         let messages: Vec<String> =

@@ -1,36 +1,36 @@
-//! From a record's key to the values that its row is matched on.
+//! Converts a record's key to the values that its row is matched on.
 
 use keylane_sdk::sql::{Column, ColumnKind};
 use keylane_sdk::{Failure, Record, Value};
 
 use crate::layout::{KeyPart, Layout, warn};
-use crate::types::{Origin, Typing};
+use crate::types::{Origin, RecordTypes};
 
 /// `primary` has the values of the source's primary key.
 pub fn values(
     layout: &Layout,
     record: &Record,
-    typing: &Typing<'_>,
+    types: &RecordTypes<'_>,
     primary: &[String],
 ) -> Result<Vec<Value>, Failure> {
-    let value = |(&place, part): (&usize, &KeyPart)| {
-        let column = &layout.table.columns[place];
+    let value = |(&index, part): (&usize, &KeyPart)| {
+        let column = &layout.table.columns[index];
         let value = match part {
             KeyPart::Declared(part, typed) => {
-                typed.convert(record.key[*part].as_str().into(), typing, column)?
+                typed.convert(record.key[*part].as_str().into(), types, column)?
             }
             KeyPart::Primary(part, field) => {
-                typing.convert(primary[*part].as_str().into(), typing.of_field(field), column)?
+                types.convert(primary[*part].as_str().into(), types.of_field(field), column)?
             }
         };
         Ok(match value {
-            // A source that takes `bob` and `BOB` as one key changes one into the other by a delete and an insert,
-            // which have no order. As bytes, each key can reach only the row that spells it so.
-            Value::Text(text) if typing.origin != Origin::Plain && is_folding(column) => {
+            // A source that treats `bob` and `BOB` as equal sends a change between them as a delete and an insert, which
+            // have no order. A key that is given as bytes matches only the row with exactly that spelling.
+            Value::Text(text) if types.origin != Origin::Plain && is_folding(column) => {
                 Value::Bytes(text.into_bytes())
             }
             Value::Text(text) => {
-                if typing.origin == Origin::Plain
+                if types.origin == Origin::Plain
                     && !is_usual_spelling(&text, column)
                     && !layout.warned.replace(true)
                 {
@@ -52,7 +52,7 @@ fn is_folding(column: &Column) -> bool {
     column.kind == ColumnKind::Text && column.folding_collation.is_some()
 }
 
-/// Whether the table would give the key back as it is. If not, nothing in the table shows which key a row is from.
+/// Whether the column would store the key unchanged. If not, the table can't show which key a row came from.
 fn is_usual_spelling(key: &str, column: &Column) -> bool {
     match column.kind {
         ColumnKind::Integer => key == "0" || !key.starts_with(['0', '+']),

@@ -1,61 +1,72 @@
-//! Which column each part of a record goes to. A place is an index into the table's columns.
+//! Which column each part of a record goes to. Columns are referred to by their index in the table.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
+use std::str::FromStr;
 
 use keylane_sdk::log::{Level, log};
+use keylane_sdk::sql::ColumnKind;
 use keylane_sdk::{Failure, Mode, Value, sql};
+use keylane_syntax::columns::ColumnMap;
+use keylane_syntax::selector::Selector;
+use keylane_syntax::version::{PartKind, VersionSelector};
 
-use crate::Config;
-use crate::selector::{Order, Selector};
-use crate::types::Typing;
+use crate::types::RecordTypes;
+use crate::{Config, PRIMARY_KEY};
 
-/// The field in which a flattened change stream says that a row is gone.
+/// The field in which a flattened change stream marks a deleted row.
 const DELETED: &str = "__deleted";
 
 pub struct Layout {
     pub name: String,
     pub table: sql::Table,
-    /// The places of the key's columns. Appends match no row, so they have none, nor a version.
+    /// The key's columns. With `write: append`, no row is matched, so this and `version` are empty.
     pub key: Vec<usize>,
-    /// Where each of those gets its value.
+    /// Where each column of `key` gets its value.
     pub key_parts: Vec<KeyPart>,
-    /// The places of as many leading parts of the version as the table can compare.
+    /// The columns for as many leading parts of the version as the table can compare.
     pub version: Vec<usize>,
-    /// The place of each of a record's first `selected`, and where its type is.
-    pub selected: Vec<(usize, Typed)>,
+    /// For each entry of the setting `columns`: its column, and where to find its value's logical type.
+    pub selected: Vec<(usize, TypeExtension)>,
     /// Whether a column takes the whole value, which then needn't be an object.
     pub takes_whole_value: bool,
-    /// Whether the table keeps `__deleted`, so that a row which that marks is written and not deleted.
+    /// Whether the table stores `__deleted`. If so, a row that is marked as deleted is written, not deleted.
     pub takes_deleted_flag: bool,
-    /// Whether a key's spelling has had its warning.
+    /// Whether the warning about a key's spelling has been logged.
     pub warned: Cell<bool>,
-    /// Each column's name in lower case, and its place unless a field can't write it.
+    /// Each column by its name in lower case. `None` for a column that a field can't write.
     by_name: HashMap<String, Option<usize>>,
     /// The fields that selectors read.
     read_fields: HashSet<String>,
 }
 
 pub enum KeyPart {
-    /// That part of the record's key.
-    Declared(usize, Typed),
-    /// That column of the source's primary key, and its name.
+    /// The part of the record's key at this index.
+    Declared(usize, TypeExtension),
+    /// The column of the source's primary key at this index, and its name.
     Primary(usize, String),
 }
 
 /// The extension in which the host gives the logical type of what a selector found. Only the message's key and
 /// value have types.
-pub struct Typed(Option<String>);
+pub struct TypeExtension(Option<String>);
 
-impl Typed {
+impl TypeExtension {
     /// For the selector at `index` of the contract's `list`.
     fn new(list: &str, index: usize, selector: &Selector) -> Self {
-        Self(matches!(selector.root.as_str(), "value" | "key").then(|| format!("{list}-type.{index}")))
+        Self(
+            matches!(selector, Selector::Value(_) | Selector::Key(_)).then(|| format!("{list}-type.{index}")),
+        )
     }
 
-    pub fn convert(&self, value: Value, typing: &Typing<'_>, column: &sql::Column) -> Result<Value, Failure> {
+    pub fn convert(
+        &self,
+        value: Value,
+        types: &RecordTypes<'_>,
+        column: &sql::Column,
+    ) -> Result<Value, Failure> {
         match &self.0 {
-            Some(extension) => typing.convert(value, typing.of_selector(extension), column),
+            Some(extension) => types.convert(value, types.of_selector(extension), column),
             None => Ok(value),
         }
     }
@@ -63,24 +74,22 @@ impl Typed {
 
 pub enum Destination {
     Column(usize),
-    /// A selector reads it, or its column is filled in another way.
-    Accounted,
+    /// A selector reads the field, or the field's column is filled in another way.
+    Handled,
     Unknown,
 }
 
 impl Layout {
-    /// `primary` has the names of the source's primary key, if the key is that.
+    /// `primary` has the names of the source's primary key, if the contract's key is `source.key`.
     pub fn new(config: &Config, name: &str, table: sql::Table, primary: &[String]) -> Result<Self, String> {
-        let parse =
-            |texts: &[String]| -> Vec<Selector> { texts.iter().map(|text| Selector::parse(text)).collect() };
-        let (key, select) = (parse(&config.contract.key), parse(&config.contract.select));
-        let version: Vec<_> =
-            config.contract.version.iter().map(|text| Selector::parse_version(text)).collect();
-        let writable = |(place, column): (usize, &sql::Column)| {
-            (column.name.to_lowercase(), (!column.generated).then_some(place))
+        let key: Vec<Selector> = parse_all(&config.contract.key)?;
+        let select: Vec<Selector> = parse_all(&config.contract.select)?;
+        let version: Vec<VersionSelector> = parse_all(&config.contract.version)?;
+        let writable = |(index, column): (usize, &sql::Column)| {
+            (column.name.to_lowercase(), (!column.generated).then_some(index))
         };
-        let all = key.iter().chain(&select).chain(version.iter().map(|(selector, _)| selector));
-        let takes_whole_value = select.contains(&Selector::parse("value"));
+        let all = key.iter().chain(&select).chain(version.iter().map(|part| &part.selector));
+        let takes_whole_value = select.contains(&Selector::Value(Vec::new()));
         let mut layout = Self {
             name: name.to_owned(),
             key: Vec::new(),
@@ -89,66 +98,62 @@ impl Layout {
             selected: Vec::new(),
             takes_whole_value,
             takes_deleted_flag: takes_whole_value
-                || select.iter().any(|selector| selector.field() == Some(DELETED))
+                || select.iter().any(|selector| selector.value_field() == Some(DELETED))
                 || table.columns.iter().any(|column| column.name.eq_ignore_ascii_case(DELETED)),
             warned: Cell::new(false),
             by_name: table.columns.iter().enumerate().map(writable).collect(),
-            read_fields: all.filter_map(Selector::field).map(str::to_owned).collect(),
+            read_fields: all.filter_map(Selector::value_field).map(str::to_owned).collect(),
             table,
         };
-        for (index, (name, selector)) in config.mapped.iter().zip(&select).enumerate() {
-            let place = layout.claim(name).ok_or_else(|| {
+        for (entry, (name, selector)) in config.columns.entries().iter().enumerate() {
+            let index = layout.claim(name).ok_or_else(|| {
                 format!(
                     "`columns` names `{name}`, which is not a column of `{}` that can be written",
                     layout.name
                 )
             })?;
-            layout.selected.push((place, Typed::new("select", index, selector)));
+            layout.selected.push((index, TypeExtension::new("select", entry, selector)));
         }
         if !config.appends {
-            layout.place_key(config, &key, &select, primary)?;
-            layout.place_version(&version, &select);
+            layout.assign_key(config, &key, primary)?;
+            layout.assign_version(&version, &config.columns);
             layout.read_fields.extend((config.contract.mode == Mode::Latest).then(|| DELETED.to_owned()));
         } else if config.contract.mode == Mode::Latest {
-            warn("in mode `latest`, a version that a newer one overtakes is not appended; `every` and `sequence` append all".into());
+            warn("in mode `latest`, a record is not appended if its key already has a newer version; to append all records, use mode `every` or `sequence`".into());
         }
         Ok(layout)
     }
 
-    fn place_key(
-        &mut self,
-        config: &Config,
-        key: &[Selector],
-        select: &[Selector],
-        primary: &[String],
-    ) -> Result<(), String> {
+    fn assign_key(&mut self, config: &Config, key: &[Selector], primary: &[String]) -> Result<(), String> {
         for (part, (text, selector)) in config.contract.key.iter().zip(key).enumerate() {
-            let mapped = self.mapped(selector, select);
-            if mapped.is_none() && *selector == Selector::primary_key() {
+            let mapped = self.mapped(selector, &config.columns);
+            if mapped.is_none() && *selector == PRIMARY_KEY {
                 for (column, name) in primary.iter().enumerate() {
-                    let field = Selector { root: "value".into(), path: vec![name.clone()] };
-                    let place = self.mapped(&field, select).or_else(|| self.claim_for_key(name));
-                    self.key.push(place.ok_or_else(|| {
+                    let field = Selector::Value(vec![name.clone()]);
+                    let index = self.mapped(&field, &config.columns).or_else(|| self.claim_for_key(name));
+                    self.key.push(index.ok_or_else(|| {
                         format!("`{}` has no column for the primary key's {name:?}", self.name)
                     })?);
                     self.key_parts.push(KeyPart::Primary(column, name.clone()));
                 }
                 continue;
             }
-            // What only names the table is not in its rows.
-            if config.routing.reads(selector) && !self.is_in_index(mapped.or_else(|| self.place_of(selector)))
-                || (mapped.is_none() && selector.root == "source" && !primary.is_empty())
+            // A part of the key that only chooses the table has no column in that table.
+            if config.routing.reads(selector)
+                && !self.is_in_index(mapped.or_else(|| self.column_of(selector)))
+                || (mapped.is_none() && matches!(selector, Selector::Source(_)) && !primary.is_empty())
             {
                 continue;
             }
-            let place = mapped.or_else(|| self.claim_for_key(selector.own_name()?)).ok_or_else(|| {
+            let index = mapped.or_else(|| self.claim_for_key(config.columns.column_for(selector)?)).ok_or_else(|| {
                 let likely = self.table.unique.iter().flatten().next().map_or("id", String::as_str);
                 format!("`{}` has no column for the key `{text}`; name one, as in `columns: {{ {likely}: {text} }}`", self.name)
             })?;
-            self.key.push(place);
-            self.key_parts.push(KeyPart::Declared(part, Typed::new("key", part, selector)));
+            self.key.push(index);
+            self.key_parts.push(KeyPart::Declared(part, TypeExtension::new("key", part, selector)));
         }
-        let (table, names) = (&self.name, self.names(&self.key));
+        let table = &self.name;
+        let names = self.names(&self.key);
         let is_key =
             |index: &Vec<String>| index.len() == names.len() && index.iter().all(|name| names.contains(name));
         if !self.table.unique.iter().any(is_key) {
@@ -158,7 +163,7 @@ impl Layout {
                  run CREATE UNIQUE INDEX by_key ON {table} ({names})"
             ));
         }
-        for column in self.key.iter().map(|&place| &self.table.columns[place]) {
+        for column in self.key.iter().map(|&index| &self.table.columns[index]) {
             if let Some(collation) = &column.folding_collation {
                 let name = &column.name;
                 warn(format!(
@@ -170,62 +175,80 @@ impl Layout {
         Ok(())
     }
 
-    fn place_version(&mut self, version: &[(Selector, Order)], select: &[Selector]) {
-        for (selector, order) in version.iter().take_while(|(_, order)| *order != Order::Position) {
-            let Some(place) = self.mapped(selector, select).or_else(|| self.place_of(selector)) else {
+    fn assign_version(&mut self, version: &[VersionSelector], columns: &ColumnMap) {
+        for VersionSelector { selector, kind: order } in version {
+            if matches!(selector, Selector::Offset | Selector::Source(_)) {
+                return;
+            }
+            let Some(index) = self.mapped(selector, columns).or_else(|| self.column_of(selector)) else {
                 return;
             };
-            let sql::Column { name, kind, sql_type, .. } = &self.table.columns[place];
-            if !order.is_kept_by(*kind) {
+            let sql::Column { name, kind, sql_type, .. } = &self.table.columns[index];
+            if !sorts_alike(*order, *kind) {
                 return warn(format!(
-                    "`{}`.`{name}` ({sql_type}) doesn't sort as the version does, so only the guard keeps it from going down",
+                    "`{}`.`{name}` ({sql_type}) doesn't sort as the version does, so only the guard protects its rows from older versions",
                     self.name
                 ));
             }
-            self.version.push(place);
+            self.version.push(index);
         }
     }
 
     /// The column that `columns` gives to `selector`.
-    fn mapped(&self, selector: &Selector, select: &[Selector]) -> Option<usize> {
-        select.iter().zip(&self.selected).find(|(other, _)| *other == selector).map(|(_, (place, _))| *place)
+    fn mapped(&self, selector: &Selector, columns: &ColumnMap) -> Option<usize> {
+        columns.index_of(selector).map(|entry| self.selected[entry].0)
     }
 
     /// The column that the field `value.a` goes to by its name.
-    fn place_of(&self, selector: &Selector) -> Option<usize> {
-        match self.destination(selector.field().filter(|_| selector.path.len() == 1)?) {
-            Destination::Column(place) => Some(place),
-            Destination::Accounted | Destination::Unknown => None,
+    fn column_of(&self, selector: &Selector) -> Option<usize> {
+        match self.destination(selector.value_field().filter(|_| selector.path().len() == 1)?) {
+            Destination::Column(index) => Some(index),
+            Destination::Handled | Destination::Unknown => None,
         }
     }
 
-    fn is_in_index(&self, place: Option<usize>) -> bool {
-        place.is_some_and(|place| {
-            self.table.unique.iter().any(|index| index.contains(&self.table.columns[place].name))
+    fn is_in_index(&self, index: Option<usize>) -> bool {
+        index.is_some_and(|index| {
+            self.table.unique.iter().any(|unique| unique.contains(&self.table.columns[index].name))
         })
     }
 
-    /// Takes a column, so that no field of the same name writes it.
+    /// Reserves a column, so that no field of the same name writes it.
     fn claim(&mut self, name: &str) -> Option<usize> {
         self.by_name.get_mut(&name.to_lowercase())?.take()
     }
 
     /// Rows can be matched on a generated column too.
     fn claim_for_key(&mut self, name: &str) -> Option<usize> {
-        let is_it = |column: &sql::Column| column.generated && column.name.eq_ignore_ascii_case(name);
-        self.claim(name).or_else(|| self.table.columns.iter().position(is_it))
+        let is_generated_match =
+            |column: &sql::Column| column.generated && column.name.eq_ignore_ascii_case(name);
+        self.claim(name).or_else(|| self.table.columns.iter().position(is_generated_match))
     }
 
     pub fn destination(&self, field: &str) -> Destination {
         match self.by_name.get(field).or_else(|| self.by_name.get(&field.to_lowercase())) {
-            Some(Some(place)) => Destination::Column(*place),
+            Some(Some(index)) => Destination::Column(*index),
             None if !self.takes_whole_value && !self.read_fields.contains(field) => Destination::Unknown,
-            _ => Destination::Accounted,
+            _ => Destination::Handled,
         }
     }
 
-    pub fn names(&self, places: &[usize]) -> Vec<String> {
-        places.iter().map(|&place| self.table.columns[place].name.clone()).collect()
+    pub fn names(&self, indexes: &[usize]) -> Vec<String> {
+        indexes.iter().map(|&index| self.table.columns[index].name.clone()).collect()
+    }
+}
+
+fn parse_all<T: FromStr<Err = String>>(texts: &[String]) -> Result<Vec<T>, String> {
+    texts.iter().map(|text| text.parse()).collect()
+}
+
+/// Whether the database sorts such a column as the guard sorts this part of the version.
+fn sorts_alike(part: PartKind, column: ColumnKind) -> bool {
+    match part {
+        PartKind::Integer => matches!(column, ColumnKind::Integer | ColumnKind::Decimal),
+        PartKind::Timestamp => column == ColumnKind::Timestamp,
+        PartKind::Text => matches!(column, ColumnKind::Text | ColumnKind::Bytes),
+        PartKind::Position => false,
     }
 }
 

@@ -4,7 +4,6 @@ mod keys;
 mod layout;
 mod routing;
 mod rows;
-mod selector;
 mod targets;
 mod types;
 
@@ -12,18 +11,22 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use keylane_sdk::{Contract, Failure, Mode, Operation, Plugin, Record, Settings, Value, Written, each, sql};
+use keylane_syntax::columns::ColumnMap;
+use keylane_syntax::selector::{Selector, SourceField};
 
 use crate::layout::Layout;
 use crate::routing::Routing;
 use crate::rows::UnknownFields;
-use crate::selector::Selector;
 use crate::targets::Targets;
 use crate::types::extension;
 
 const MAX_BATCH: u32 = 2_048;
 
+/// The selector `source.key`.
+const PRIMARY_KEY: Selector = Selector::Source(SourceField::Key);
+
 const NO_DELETES: &str =
-    "`write: append` has no row for a delete; to drop tombstones, set `source.tombstones: ignore`";
+    "`write: append` can't apply a delete; to drop tombstones, set `source.tombstones: ignore`";
 
 struct Table {
     config: Config,
@@ -33,33 +36,43 @@ struct Table {
 
 struct Config {
     routing: Routing,
-    /// Its `select` has the selector of each of `mapped`, then those of `routing`, and last `source.key`.
+    /// The contract's `select` has the selectors of `columns`, then those of `routing`, and last `source.key`.
     contract: Contract,
-    /// The columns that the setting `columns` names.
-    mapped: Vec<String>,
+    columns: ColumnMap,
     /// `write: append`.
     appends: bool,
     /// Whether rows are matched on the source's primary key.
     has_primary_key: bool,
 }
 
-/// What one statement writes: its wave, whether it is no delete, its table, and the places of its key and its columns.
-type Statement = (usize, bool, String, Vec<usize>, Vec<usize>);
+/// The records with equal `Statement`s are written together. Statements run in this type's order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Statement {
+    round: usize,
+    is_upsert: bool,
+    table: String,
+    /// The indexes of the key's columns.
+    key: Vec<usize>,
+    /// The indexes of all columns that the statement has values for.
+    columns: Vec<usize>,
+}
 
 impl Plugin for Table {
     fn new(settings: &mut Settings) -> Self {
         settings.require("table", "user_profile");
         let mut routing = settings.parse("table", Routing::parse).unwrap_or_default();
-        let (mapped, selectors): (Vec<_>, Vec<_>) = settings.pairs("columns").into_iter().unzip();
+        let mapped = settings.pairs(ColumnMap::SETTING);
+        let columns =
+            ColumnMap::new(mapped.iter().map(|(column, selector)| (column.as_str(), selector.as_str())));
+        let selectors = mapped.into_iter().map(|(_, selector)| selector);
         let mut contract = settings.contract(Mode::Latest).select(selectors).max_batch(MAX_BATCH);
         let appends = settings.choice("write", &[("upsert", false), ("append", true)]).unwrap_or(false);
         let fail = settings.choice("unknown_fields", &[("ignore", false), ("fail", true)]).unwrap_or(false);
         routing.declare(&mut contract);
-        let has_primary_key =
-            !appends && contract.key.iter().any(|part| Selector::parse(part) == Selector::primary_key());
-        contract.select.extend(has_primary_key.then(|| "source.key".to_owned()));
+        let has_primary_key = !appends && contract.key.iter().any(|part| part.parse() == Ok(PRIMARY_KEY));
+        contract.select.extend(has_primary_key.then(|| PRIMARY_KEY.to_string()));
         Self {
-            config: Config { routing, contract, mapped, appends, has_primary_key },
+            config: Config { routing, contract, columns, appends, has_primary_key },
             unknown_fields: UnknownFields::new(fail),
             targets: Targets::default(),
         }
@@ -88,39 +101,40 @@ impl Plugin for Table {
         let Self { config, unknown_fields, targets } = self;
         targets.expire();
 
-        // A key's first record goes in the first wave, its second in the second, and so on. Within
-        // a wave, records that set the same columns share a statement. Deletes go first, since one
-        // may free a unique value that an upsert takes. An INSERT keeps the order of its rows, so a
-        // key's appends stay in one wave for as long as they set the same columns.
+        // A key's first record is written in the first round, its second record in the second round, and so on.
+        // Within a round, records that set the same columns share a statement. Deletes run first, because a delete
+        // may free a unique value that an upsert needs. An INSERT keeps the order of its rows, so a key's appends
+        // stay in one round for as long as they set the same columns.
         let mut last: Option<(&[String], usize, Vec<usize>)> = None;
         let mut statements: BTreeMap<Statement, (Rc<Layout>, Vec<Vec<Value>>)> = BTreeMap::new();
         let rejected = each(batch, |record| {
-            let (table, (names, primary)) =
-                (config.routing.table_of(record)?, config.primary_key_of(record)?);
+            let table = config.routing.table_of(record)?;
+            let (names, primary) = config.primary_key_of(record)?;
             let layout = targets.layout(config, (table.clone(), names))?;
             let is_flagged =
                 !config.appends && !layout.takes_deleted_flag && extension(record, "deleted") == Some("true");
             let is_upsert = record.operation == Operation::Upsert && !is_flagged;
-            let (places, row) = match is_upsert {
+            let (indexes, row) = match is_upsert {
                 true => rows::upsert(&layout, record, &primary, unknown_fields)?,
                 false if config.appends => return Err(NO_DELETES.into()),
-                // Its fields are the deleted row's, and may be placeholders.
+                // The version is not compared, because it comes from the deleted row and may be a placeholder.
                 false if is_flagged => rows::delete(&layout, record, &primary, &[])?,
                 false => rows::delete(&layout, record, &primary, &record.version)?,
             };
             let before = last.take().filter(|(key, ..)| **key == record.key);
-            let wave = before.map_or(0, |(_, wave, appended)| wave + usize::from(appended != places));
-            last = Some((&record.key, wave, if config.appends { places.clone() } else { Vec::new() }));
-            let statement = statements.entry((wave, is_upsert, table, layout.key.clone(), places));
-            statement.or_insert_with(|| (layout, Vec::new())).1.push(row);
+            let round = before.map_or(0, |(_, round, appended)| round + usize::from(appended != indexes));
+            last = Some((&record.key, round, if config.appends { indexes.clone() } else { Vec::new() }));
+            let statement = Statement { round, is_upsert, table, key: layout.key.clone(), columns: indexes };
+            statements.entry(statement).or_insert_with(|| (layout, Vec::new())).1.push(row);
             Ok(())
         })?;
         if !rejected.is_empty() {
             return Ok(rejected);
         }
 
-        for ((_, is_upsert, table, key, places), (layout, rows)) in statements {
-            let (key, columns) = (layout.names(&key), layout.names(&places));
+        for (Statement { is_upsert, table, key, columns, .. }, (layout, rows)) in statements {
+            let key = layout.names(&key);
+            let columns = layout.names(&columns);
             match is_upsert {
                 true if config.appends => sql::insert(&table, &columns, &rows)?,
                 true => sql::upsert(&table, &columns, &key, &layout.names(&layout.version), &rows)?,
@@ -132,7 +146,7 @@ impl Plugin for Table {
 }
 
 impl Config {
-    /// Its columns' names, and their values.
+    /// The names and the values of the columns of the source's primary key.
     fn primary_key_of(&self, record: &Record) -> Result<(Vec<String>, Vec<String>), Failure> {
         let Some(Some(Value::Json(key))) = record.selected.last().filter(|_| self.has_primary_key) else {
             return Ok(Default::default());

@@ -1,10 +1,11 @@
 //! The setting `table`, in which a selector in braces stands for a part of the name: `replica_{source.table}`.
 
 use keylane_sdk::{Contract, Failure, Record, Value};
+use keylane_syntax::selector::Selector;
 
-use crate::selector::Selector;
+use crate::PRIMARY_KEY;
 
-/// Longer than any database takes.
+/// This is longer than any database allows.
 const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Default)]
@@ -12,17 +13,20 @@ pub struct Routing {
     /// The text before, between and after the selectors.
     pieces: Vec<String>,
     selectors: Vec<String>,
-    /// Where among a record's `selected` they start.
+    /// The index of the first selector's result in a record's `selected`.
     start: usize,
 }
 
 impl Routing {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         if text.contains('*') {
-            return Err("names one table, or has a selector in braces, as in \"replica_{source.table}\"");
+            return Err(
+                "must name one table, or have a selector in braces, as in \"replica_{source.table}\"",
+            );
         }
         let mut parts = text.split('{');
-        let (mut pieces, mut selectors) = (vec![parts.next().unwrap_or_default().to_owned()], Vec::new());
+        let mut pieces = vec![parts.next().unwrap_or_default().to_owned()];
+        let mut selectors = Vec::new();
         for part in parts {
             let (selector, after) = part.split_once('}').ok_or("has a `{` with no `}`")?;
             selectors.push(selector.trim().to_owned());
@@ -31,15 +35,17 @@ impl Routing {
         Ok(Self { pieces, selectors, start: 0 })
     }
 
-    /// Needs the tables that it can name, has its selectors evaluated, and puts them in the key, so
-    /// that rows of two tables are never one key. `source.key` has its table in it already.
+    /// Adds the possible tables to the contract's needs, and the selectors to its `select`. Also adds the selectors to
+    /// the key, so that rows of two tables never have the same key. `source.key` already includes the table.
     pub fn declare(&mut self, contract: &mut Contract) {
-        let has =
-            |key: &[String], selector: &Selector| key.iter().any(|part| Selector::parse(part) == *selector);
         for text in self.selectors.iter().rev() {
-            let selector = Selector::parse(text);
-            let is_implied = selector.root == "source" && has(&contract.key, &Selector::primary_key());
-            if !is_implied && !has(&contract.key, &selector) {
+            let is_in_key = match text.parse() {
+                Ok(Selector::Source(_)) if contains(&contract.key, &PRIMARY_KEY) => true,
+                Ok(selector) => contains(&contract.key, &selector),
+                // The host reports the malformed selector.
+                Err(_) => contract.key.contains(text),
+            };
+            if !is_in_key {
                 contract.key.insert(0, text.clone());
             }
         }
@@ -54,7 +60,7 @@ impl Routing {
     }
 
     pub fn reads(&self, selector: &Selector) -> bool {
-        self.selectors.iter().any(|text| Selector::parse(text) == *selector)
+        contains(&self.selectors, selector)
     }
 
     pub fn table_of(&self, record: &Record) -> Result<String, Failure> {
@@ -63,15 +69,18 @@ impl Routing {
             self.selectors.iter().zip(&record.selected[self.start..]).zip(&self.pieces[1..])
         {
             let part = match found {
-                // As in Kafka Connect. Kafka lets no two topics differ only in that.
+                // Kafka Connect does the same. Kafka doesn't allow two topics that differ only in `.` and `_`.
                 Some(Value::Text(topic)) if selector.eq_ignore_ascii_case("topic") => topic.replace('.', "_"),
                 Some(Value::Text(text)) => text.clone(),
                 Some(Value::Integer(number)) => number.to_string(),
                 _ => String::new(),
             };
-            // A dot would lead into another schema, and quotes would give one table two names.
-            let is_odd = |c: char| matches!(c, '.' | '"' | '`') || c.is_control() || c > '\u{ffff}';
-            if part.is_empty() || part.len() > MAX_NAME_BYTES || part.contains(is_odd) || part.trim() != part
+            // A dot would name another schema, and quotes would give one table two names.
+            let is_forbidden = |c: char| matches!(c, '.' | '"' | '`') || c.is_control() || c > '\u{ffff}';
+            if part.is_empty()
+                || part.len() > MAX_NAME_BYTES
+                || part.contains(is_forbidden)
+                || part.trim() != part
             {
                 let shown: String = part.chars().take(60).collect();
                 return Err(
@@ -82,4 +91,8 @@ impl Routing {
         }
         Ok(name)
     }
+}
+
+fn contains(texts: &[String], selector: &Selector) -> bool {
+    texts.iter().any(|text| text.parse().as_ref() == Ok(selector))
 }

@@ -1,4 +1,4 @@
-//! From a record to the places and values of a row.
+//! Converts a record to a row: column indexes, and a value for each.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
@@ -8,14 +8,14 @@ use serde::Deserialize;
 
 use crate::keys;
 use crate::layout::{Destination, Layout, warn};
-use crate::types::Typing;
+use crate::types::RecordTypes;
 
-/// Past this many different unknown fields, a further warning would tell nobody anything.
+/// After warnings about this many different unknown fields, no more are logged.
 const MAX_WARNED_FIELDS: usize = 100;
 
 pub type Row = (Vec<usize>, Vec<Value>);
 
-/// The setting `unknown_fields`, and the fields that have had their warning.
+/// The setting `unknown_fields`, and the fields that have already been warned about.
 pub struct UnknownFields {
     fail: bool,
     warned: HashSet<String>,
@@ -26,7 +26,7 @@ impl UnknownFields {
         Self { fail, warned: HashSet::new() }
     }
 
-    fn meet(&mut self, table: &str, mut fields: Vec<Cow<'_, str>>) -> Result<(), Failure> {
+    fn report(&mut self, table: &str, mut fields: Vec<Cow<'_, str>>) -> Result<(), Failure> {
         fields.retain(|field| {
             self.fail
                 || (self.warned.len() < MAX_WARNED_FIELDS
@@ -48,7 +48,7 @@ impl UnknownFields {
 #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// The columns that the record sets. The others are left alone.
+/// The columns that the record sets. Other columns are not changed.
 pub fn upsert(
     layout: &Layout,
     record: &Record,
@@ -60,51 +60,52 @@ pub fn upsert(
         Payload::Json(_) if !layout.takes_whole_value => return Err("the value is not a JSON object".into()),
         _ => BTreeMap::new(),
     };
-    let typing = Typing::of(record);
+    let types = RecordTypes::of(record);
     let mut cells: Vec<Option<Value>> = vec![None; layout.table.columns.len()];
     let mut unknown = Vec::new();
     for (Name(field), value) in fields {
         match layout.destination(&field) {
-            Destination::Column(place) if cells[place].is_some() => {
-                return Err(
-                    format!("two fields, in different letter case, are for the column {field:?}").into()
-                );
+            Destination::Column(index) if cells[index].is_some() => {
+                return Err(format!(
+                    "two fields that differ only in letter case both match the column {field:?}"
+                )
+                .into());
             }
-            Destination::Column(place) => {
-                cells[place] =
-                    Some(typing.convert(value, typing.of_field(&field), &layout.table.columns[place])?)
+            Destination::Column(index) => {
+                cells[index] =
+                    Some(types.convert(value, types.of_field(&field), &layout.table.columns[index])?)
             }
-            Destination::Accounted => {}
+            Destination::Handled => {}
             Destination::Unknown => unknown.push(field),
         }
     }
-    unknown_fields.meet(&layout.name, unknown)?;
+    unknown_fields.report(&layout.name, unknown)?;
 
-    for ((place, typed), value) in layout.selected.iter().zip(&record.selected) {
-        let column = &layout.table.columns[*place];
-        cells[*place] = value.clone().map(|value| typed.convert(value, &typing, column)).transpose()?;
+    for ((index, typed), value) in layout.selected.iter().zip(&record.selected) {
+        let column = &layout.table.columns[*index];
+        cells[*index] = value.clone().map(|value| typed.convert(value, &types, column)).transpose()?;
     }
-    for (&place, value) in layout.key.iter().zip(keys::values(layout, record, &typing, primary)?) {
-        cells[place] = Some(value);
+    for (&index, value) in layout.key.iter().zip(keys::values(layout, record, &types, primary)?) {
+        cells[index] = Some(value);
     }
     if cells.iter().all(Option::is_none) {
         return Err(format!("the record has no field for any column of `{}`", layout.name).into());
     }
-    Ok(cells.into_iter().enumerate().filter_map(|(place, value)| Some((place, value?))).unzip())
+    Ok(cells.into_iter().enumerate().filter_map(|(index, value)| Some((index, value?))).unzip())
 }
 
-/// The key, and then as much of `version` as the table has.
+/// The key, followed by the parts of `version` that the table has columns for.
 pub fn delete(
     layout: &Layout,
     record: &Record,
     primary: &[String],
     version: &[String],
 ) -> Result<Row, Failure> {
-    let mut places = layout.key.clone();
-    let mut row = keys::values(layout, record, &Typing::of(record), primary)?;
-    for (&place, part) in layout.version.iter().zip(version) {
-        places.push(place);
+    let mut indexes = layout.key.clone();
+    let mut row = keys::values(layout, record, &RecordTypes::of(record), primary)?;
+    for (&index, part) in layout.version.iter().zip(version) {
+        indexes.push(index);
         row.push(part.as_str().into());
     }
-    Ok((places, row))
+    Ok((indexes, row))
 }

@@ -1,4 +1,4 @@
-//! The tables that a batch goes to, each laid out as it is now.
+//! A cache of the target tables' layouts, which follows `ALTER TABLE`.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -8,7 +8,7 @@ use keylane_sdk::{Failure, sql};
 use crate::Config;
 use crate::layout::Layout;
 
-/// Past so many, all are laid out anew.
+/// When the cache has more layouts than this, it is cleared.
 const MAX_LAYOUTS: usize = 1_024;
 
 /// A table's name, and the names of the source's primary key.
@@ -17,12 +17,12 @@ type Target = (String, Vec<String>);
 #[derive(Default)]
 pub struct Targets {
     known: HashMap<Target, Rc<Layout>>,
-    /// Those that have been described in this call.
+    /// The targets that have been described during this call of `write`.
     current: HashMap<Target, Result<Rc<Layout>, String>>,
 }
 
 impl Targets {
-    /// At the start of a call, since a table may have been altered.
+    /// Call this at the start of each `write`, since a table may have been altered.
     pub fn expire(&mut self) {
         self.current.clear();
         if self.known.len() > MAX_LAYOUTS {
@@ -30,10 +30,10 @@ impl Targets {
         }
     }
 
-    /// A table that won't do is a mistake in the set-up if the settings alone led to it. If a record
-    /// did, that record is rejected, and the other tables go on.
+    /// An unusable table stops the pipeline if the settings alone chose it. If a record chose the table, only that
+    /// record is rejected, and writes to other tables continue.
     pub fn layout(&mut self, config: &Config, target: Target) -> Result<Rc<Layout>, Failure> {
-        let blame = if config.routing.fixed().is_some() && target.1.is_empty() {
+        let to_failure = if config.routing.fixed().is_some() && target.1.is_empty() {
             Failure::Fatal
         } else {
             Failure::Reject
@@ -47,6 +47,6 @@ impl Targets {
             self.known.insert(target.clone(), Rc::clone(&layout));
             Ok(layout)
         });
-        layout.clone().map_err(blame)
+        layout.clone().map_err(to_failure)
     }
 }

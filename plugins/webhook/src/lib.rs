@@ -8,10 +8,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// All but RFC 3986's unreserved characters, so a comma only ever separates parts.
+/// Everything except RFC 3986's unreserved characters is encoded, so a comma always separates two parts.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// The plugin or the connection sets these.
+/// The plugin or the connection sets these headers, so the configuration can't.
 const OWN_HEADERS: &[&str] = &[
     "idempotency-key",
     "keylane-key",
@@ -55,7 +55,7 @@ impl Plugin for Webhook {
         });
         let headers = (settings.pairs("headers").iter())
             .filter_map(|(name, value)| {
-                header(name, value).map_err(|why| settings.problem("headers", why)).ok()
+                header(name, value).map_err(|reason| settings.problem("headers", reason)).ok()
             })
             .collect();
         Self {
@@ -114,7 +114,7 @@ fn url(text: &str) -> Result<Uri, &'static str> {
         }
         Ok(url) if matches!(url.scheme_str(), Some("http" | "https")) && url.host() != Some("") => Ok(url),
         _ => Err(
-            "must be a URL that starts with http:// or https://, with spaces and the like percent-encoded",
+            "must be a URL that starts with http:// or https://, with spaces and other special characters percent-encoded",
         ),
     }
 }

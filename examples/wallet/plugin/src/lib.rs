@@ -1,7 +1,7 @@
 //! Adds each transaction's amount to its wallet's balance.
 //!
 //! `balance = balance + ?` is not idempotent, and nothing here makes it so. The host calls the
-//! plugin with each wallet's transactions in order and once, in the transaction that records that.
+//! plugin with each wallet's transactions in order and once, in the transaction that updates the guard.
 
 use keylane_sdk::{Contract, Failure, Mode, Plugin, Record, Settings, Value, Written, each, sql};
 
@@ -27,7 +27,7 @@ impl Plugin for Wallet {
     }
 }
 
-/// The amount's digits, never a float. One that the column would have to round is rejected.
+/// The amount's digits, never a float. An amount that the column would have to round is rejected.
 fn amount(record: &Record) -> Result<Value, Failure> {
     let text = match &record.selected[0] {
         Some(Value::Integer(whole)) => whole.to_string(),

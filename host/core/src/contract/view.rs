@@ -127,7 +127,8 @@ impl<'a> MessageView<'a> {
     /// Whether `selector` reads a column of a deleted row whose value the connector may have made up.
     pub fn may_be_placeholder(&self, selector: &Selector) -> bool {
         let Some((column, context)) = selector.value_field().zip(self.context) else { return false };
-        matches!(self.value, ValueView::Deleted(_)) && context.placeholders.columns.iter().any(|name| name == column)
+        matches!(self.value, ValueView::Deleted(_))
+            && context.placeholders.columns.iter().any(|name| name == column)
     }
 
     /// Like [`Self::may_be_placeholder`], but only if no other column of the row has a real value.

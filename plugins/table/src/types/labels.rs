@@ -7,7 +7,7 @@ pub fn may_have_escapes(text: &str, sql_type: &str) -> bool {
         && (text.contains('\\') || text.contains("''"))
 }
 
-/// The label that `text` is or stands for, or for a `SET` the labels.
+/// The declared label that `text` refers to, or for a `SET` the labels.
 pub fn unescaped(text: &str, sql_type: &str) -> String {
     if sql_type.starts_with("enum(") {
         return label(text, sql_type);
@@ -34,7 +34,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_label_is_unescaped_only_if_it_is_no_label_as_it_is() {
+    fn a_label_is_unescaped_only_if_it_matches_no_label_unchanged() {
         let sql_type = r"enum('it''s\\','a\\b','a\\\\b')";
         for (text, expected) in [
             (r"it''s\\", r"it's\"),

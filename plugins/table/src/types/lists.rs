@@ -1,40 +1,41 @@
-//! Lists whose items stand for something other than their JSON.
+//! Lists whose items have a logical type.
 
 use std::fmt::Write;
 
 use keylane_sdk::Value;
 use keylane_sdk::sql::ColumnKind;
+use keylane_syntax::postgres::quote_element;
 
-use super::{Origin, Place, labels};
+use super::{ColumnType, Origin, labels};
 
 pub fn convert(
     list: String,
     logical: Option<&str>,
     origin: Origin<'_>,
-    place: Place<'_>,
+    target: ColumnType<'_>,
 ) -> Result<Value, String> {
-    let logical = match (logical.and_then(|logical| logical.strip_suffix("[]")), origin, place.sql_type) {
+    let logical = match (logical.and_then(|logical| logical.strip_suffix("[]")), origin, target.sql_type) {
         (None, Origin::Schemaless("debezium" | "connect-json"), "bytea[]") => Some("bytes"),
         (None, Origin::Schemaless("debezium"), "json[]" | "jsonb[]") => Some("json"),
         (logical, ..) => logical,
     };
-    match (logical, place.sql_type.strip_suffix("[]"), place.kind) {
+    match (logical, target.sql_type.strip_suffix("[]"), target.kind) {
         (Some(logical), Some(item_type), ColumnKind::Other) => {
             array(&list, logical, item_type).map(Value::Text)
         }
         (Some("json"), _, ColumnKind::Json) => documents(&list).map(Value::Json),
-        _ if origin == Origin::Schemaless("maxwell") && place.sql_type.starts_with("set(") => {
-            Ok(Value::Text(labels::unescaped(&strings::<String>(&list)?.join(","), place.sql_type)))
+        _ if origin == Origin::Schemaless("maxwell") && target.sql_type.starts_with("set(") => {
+            Ok(Value::Text(labels::unescaped(&strings::<String>(&list)?.join(","), target.sql_type)))
         }
         _ => Ok(Value::Json(list)),
     }
 }
 
 fn strings<T: serde::de::DeserializeOwned>(list: &str) -> Result<Vec<T>, &'static str> {
-    serde_json::from_str(list).map_err(|_| "it is not a list of strings")
+    serde_json::from_str(list).map_err(|_| "the value is not a list of strings")
 }
 
-/// One document of the list's.
+/// Joins a list of JSON texts into one JSON array.
 fn documents(list: &str) -> Result<String, String> {
     let document = |item: Option<String>| match item {
         None => Ok("null".to_owned()),
@@ -44,12 +45,12 @@ fn documents(list: &str) -> Result<String, String> {
     Ok(format!("[{}]", documents.map_err(|error| format!("an item is not JSON: {error}"))?.join(",")))
 }
 
-/// As PostgreSQL spells an array. A JSON list could have no bytes, and couldn't tell NULL from the document `null`.
+/// Writes a PostgreSQL array literal. A JSON list can't hold bytes, or tell NULL from the document `null`.
 fn array(list: &str, logical: &str, item_type: &str) -> Result<String, String> {
     let items: Vec<Value> = serde_json::from_str(list).map_err(|error| error.to_string())?;
-    let place = Place { kind: ColumnKind::Other, sql_type: item_type };
-    let spelled = |item| {
-        let text = match super::convert(item, Some(logical), Origin::Schema, place)? {
+    let target = ColumnType { kind: ColumnKind::Other, sql_type: item_type };
+    let format_item = |item| {
+        let text = match super::convert(item, Some(logical), Origin::Schema, target)? {
             Value::Null => return Ok("NULL".to_owned()),
             Value::Bytes(bytes) if item_type == "bytea" => {
                 bytes.iter().fold(r"\x".to_owned(), |mut hex, byte| {
@@ -63,7 +64,7 @@ fn array(list: &str, logical: &str, item_type: &str) -> Result<String, String> {
             Value::Integer(number) => number.to_string(),
             _ => return Err(format!("an item is not of the type {logical}")),
         };
-        Ok(format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"")))
+        Ok(quote_element(&text))
     };
-    Ok(format!("{{{}}}", items.into_iter().map(spelled).collect::<Result<Vec<_>, String>>()?.join(",")))
+    Ok(format!("{{{}}}", items.into_iter().map(format_item).collect::<Result<Vec<_>, String>>()?.join(",")))
 }

@@ -1,4 +1,4 @@
-//! Debezium's own ways to send times and lengths of time.
+//! Debezium's special encodings of times and durations.
 
 use keylane_sdk::Value;
 use keylane_sdk::sql::ColumnKind;
@@ -19,7 +19,7 @@ pub fn timestamp(text: String, sql_type: &str) -> Value {
     }
 }
 
-/// From microseconds. A column that keeps only months, or only days, would drop hours, so it gets its own unit.
+/// Converts microseconds. A column that stores only months or only days would drop hours, so it gets that unit.
 pub fn interval(value: Value, sql_type: &str) -> Value {
     let microseconds = match &value {
         Value::Integer(number) => *number,
@@ -27,7 +27,7 @@ pub fn interval(value: Value, sql_type: &str) -> Value {
         _ => return value,
     };
     let sign = if microseconds < 0 { "-" } else { "" };
-    let length = mended(microseconds.unsigned_abs(), sql_type);
+    let length = corrected(microseconds.unsigned_abs(), sql_type);
     Value::Text(match sql_type {
         "interval year" | "interval month" | "interval year to month" if length.is_multiple_of(MONTH) => {
             format!("{sign}{} months", length / MONTH)
@@ -39,9 +39,9 @@ pub fn interval(value: Value, sql_type: &str) -> Value {
     })
 }
 
-/// Debezium counts in floating point and cuts the result, so 4.35 s may come as 4.349999 s. Where the column
-/// keeps fewer digits, that shows.
-fn mended(length: u64, sql_type: &str) -> u64 {
+/// Debezium counts in floating point and truncates the result, so 4.35 s may arrive as 4.349999 s. If the column
+/// keeps fewer digits, that error can be detected and corrected.
+fn corrected(length: u64, sql_type: &str) -> u64 {
     let digits =
         sql_type.strip_prefix("interval").and_then(|rest| rest.split(['(', ')']).nth(1)?.parse().ok());
     let step = 10_u64.pow(6_u32.saturating_sub(digits.unwrap_or(6)));
@@ -53,7 +53,7 @@ fn clock(microseconds: u64) -> String {
     format!("{}:{:02}:{:02}.{:06}", seconds / 3_600, seconds / 60 % 60, seconds % 60, microseconds % SECOND)
 }
 
-/// What `time.precision.mode=structured` sends. A length of time has the fields whose names end in `s`.
+/// What `time.precision.mode=structured` sends. A duration has the fields whose names end in `s`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Parts {
@@ -76,13 +76,13 @@ struct Parts {
 
 pub fn from_parts(json: &str, kind: ColumnKind) -> Result<String, String> {
     let parts: Parts =
-        serde_json::from_str(json).map_err(|error| format!("its parts are not a time's: {error}"))?;
+        serde_json::from_str(json).map_err(|error| format!("the struct is not a valid time: {error}"))?;
     Ok(match (parts.special_value.as_deref(), parts.date(), parts.time()) {
         (Some("POSITIVE_INFINITY"), ..) => "infinity".to_owned(),
         (Some("NEGATIVE_INFINITY"), ..) => "-infinity".to_owned(),
         (None, Some(date), Some(time)) => format!("{date}T{time}"),
         (None, Some(only), None) | (None, None, Some(only)) => only,
-        _ => parts.length(kind).ok_or("its parts are not a time's")?,
+        _ => parts.duration(kind).ok_or("the struct is not a valid time")?,
     })
 }
 
@@ -114,8 +114,8 @@ impl Parts {
         ))
     }
 
-    /// MySQL's `TIME` is a length too.
-    fn length(&self, kind: ColumnKind) -> Option<String> {
+    /// MySQL's `TIME` is also a duration.
+    fn duration(&self, kind: ColumnKind) -> Option<String> {
         let minutes = i128::from(self.hours?) * 60 + i128::from(self.minutes?);
         let seconds = minutes * 60 + i128::from(self.seconds?);
         let microseconds = seconds * i128::from(SECOND) + i128::from(self.nanos.unwrap_or(0) / 1_000);

@@ -1,7 +1,7 @@
 //! A change's position in the source's log, from the `source` block of Debezium's envelope.
 
 use keylane_core::LogId;
-use keylane_core::record::position::{Capture, SourcePosition, NO_COORDINATES};
+use keylane_core::record::position::{Capture, NO_COORDINATES, SourcePosition};
 use keylane_core::value::json::Json;
 
 use crate::changes::binlog;
@@ -30,7 +30,11 @@ pub(super) fn position(envelope: &Json<'_>, origin: &Json<'_>) -> Option<SourceP
         // Flink CDC's snapshots name no file and no time. Only the time of sending tells two of them apart.
         (None, None, snapshot) if !snapshot.is_empty() && origin.text("file") == Some("") => {
             let time = envelope.integer("ts_ms").unwrap_or(0);
-            return Some(SourcePosition { capture: Capture::LooseSnapshot, coordinates: NO_COORDINATES, time });
+            return Some(SourcePosition {
+                capture: Capture::LooseSnapshot,
+                coordinates: NO_COORDINATES,
+                time,
+            });
         }
         (None, None, _) => return None,
     };

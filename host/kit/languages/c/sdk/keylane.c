@@ -9,7 +9,7 @@ enum { DEFAULT_BATCH = 1000, HTTP_TIMEOUT_MS = 10000 };
 
 typedef keylane_sink_types_failure_t failure;
 
-// --- What lasts for one call
+// --- Memory that lasts for one call
 
 typedef struct block {
   struct block *next;
@@ -41,7 +41,7 @@ void *keylane_alloc(size_t count, size_t size) {
   return added->memory;
 }
 
-// Room for a result of the host's, whose parts `release` frees.
+// Allocates space for a result from the host. `release` frees the result's parts.
 static void *result(size_t size, void (*release)(void *)) {
   void *memory = keylane_alloc(1, size);
   blocks->release = release;
@@ -105,7 +105,7 @@ keylane_value keylane_selected(const keylane_record *record, size_t index) {
   return record->selected.ptr[index].is_some ? record->selected.ptr[index].val : (keylane_value){.tag = KEYLANE_NULL};
 }
 
-// --- Answers
+// --- Results
 
 void keylane_declare(keylane_contract contract) {
   bool is_external = length_of(contract.hosts) > 0;

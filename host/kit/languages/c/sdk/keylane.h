@@ -15,7 +15,7 @@ typedef keylane_sink_http_response_t keylane_response;
 // UTF-8 with a length, and no NUL after it.
 typedef sink_string_t keylane_string;
 
-// Texts with NULL after the last. NULL alone is none.
+// An array of texts that ends with NULL. A NULL pointer is an empty list.
 typedef const char *const *keylane_names;
 #define KEYLANE_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -27,10 +27,10 @@ enum {
   KEYLANE_BYTES, KEYLANE_JSON, KEYLANE_DATE, KEYLANE_TIME, KEYLANE_TIMESTAMP,
 };
 
-// What keylane is to enforce, and what the plugin needs.
+// What keylane must enforce, and what the plugin needs.
 typedef struct {
   keylane_names key, version, select, tables;
-  // With these the plugin is external: it has HTTP in place of SQL.
+  // With hosts, the plugin is external: it has HTTP in place of SQL.
   keylane_names hosts;
   int mode;
   const int64_t *first;
@@ -42,20 +42,20 @@ typedef struct {
 
 // --- What a plugin defines. `config` is the pipeline's `plugin.config`, as a JSON object.
 
-// Calls keylane_declare, or keylane_problem for each mistake in `config`.
+// Calls keylane_declare, or keylane_problem for each error in `config`.
 void keylane_describe(const char *config);
 // Optional: checks the set-up before any record is read. It can query, but not write.
 void keylane_open(const char *config);
-// Applies a batch. A key's records are in version order, and must take effect in it.
+// Applies a batch. A key's records are in version order, and must take effect in that order.
 void keylane_write(const keylane_record *batch, size_t count);
 
-// --- Answers
+// --- Results
 
 void keylane_declare(keylane_contract contract);
 void keylane_problem(const char *setting, const char *message);
 // The batch's record `index` is bad. keylane holds it as `failed`.
 void keylane_reject(size_t index, const char *message);
-// It may work later.
+// A retry may succeed.
 void keylane_retry(size_t index, const char *message);
 // The set-up is wrong. The pipeline stops, and nothing is held.
 void keylane_fatal(const char *message);
@@ -82,7 +82,7 @@ static inline keylane_value keylane_text(keylane_string text) {
 }
 
 // --- SQL, inside the guard's transaction. `cells` has `rows` rows, one after another.
-// After a false, just return: keylane knows the error, and rolls the whole call back.
+// If one of these returns false, just return: keylane knows the error, and rolls the whole call back.
 
 bool keylane_insert(const char *table, keylane_names columns, const keylane_value *cells, size_t rows);
 // Each row must have a key of its own.
@@ -95,7 +95,7 @@ bool keylane_delete(const char *table, keylane_names key, keylane_names version,
 bool keylane_query(const char *statement, const keylane_value *parameters, size_t count, keylane_rows *found);
 bool keylane_execute(const char *statement, const keylane_value *parameters, size_t count, uint64_t *matched);
 
-// --- HTTP, for an external plugin. `headers` are names and values by turns.
+// --- HTTP, for an external plugin. `headers` are alternating names and values.
 
 // Returns the response if it is 2xx. Otherwise it fails the record `index` as the status or the error
 // usually means, and returns NULL.

@@ -17,8 +17,8 @@ void keylane_describe(const char *config) {
   });
 }
 
-// After a failure nothing of the batch is kept. keylane holds the bad record, and the others come again.
-// That is so for SQL only: with HTTP, each record that is not reported counts as done.
+// After a failure the whole batch is rolled back. keylane holds the bad record, and delivers the others again.
+// That applies only to SQL: with HTTP, each record that is not reported counts as done.
 void keylane_write(const keylane_record *batch, size_t count) {
   keylane_value *cells = keylane_alloc(count * COLUMNS, sizeof *cells);
   for (size_t row = 0; row < count; row++) {

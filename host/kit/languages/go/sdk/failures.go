@@ -10,10 +10,10 @@ import (
 	types "keylane/wit/keylane_sink_types"
 )
 
-// Retry is an error that may pass. Any error that is neither it nor Fatal rejects its record.
+// Retry is a temporary error. Any error that is neither Retry nor Fatal rejects its record.
 type Retry struct {
 	Message string
-	// After is how long to wait. Without it keylane backs off.
+	// After is how long to wait. By default keylane backs off.
 	After time.Duration
 	// All makes every key wait, and not only this one.
 	All bool
@@ -26,7 +26,7 @@ type Fatal string
 
 func (f Fatal) Error() string { return string(f) }
 
-// Problem is a mistake in `plugin.config`. keylane points at the line of Setting.
+// Problem is an error in `plugin.config`. keylane points at the line of Setting.
 type Problem struct{ Setting, Message string }
 
 func (p Problem) Error() string { return p.Message }

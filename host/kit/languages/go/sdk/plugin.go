@@ -15,7 +15,7 @@ import (
 // any record is read.
 type Plugin interface {
 	Contract() Contract
-	// Write applies a batch. A key's records are in version order, and must take effect in it.
+	// Write applies a batch. A key's records are in version order, and must take effect in that order.
 	Write(batch []Record) error
 }
 
@@ -29,7 +29,7 @@ const (
 	Sequence = Mode(types.ModeSequence)
 )
 
-// Contract is what keylane is to enforce, and what the plugin needs.
+// Contract is what keylane must enforce, and what the plugin needs.
 type Contract struct {
 	Key, Version []string
 	Mode         Mode
@@ -45,7 +45,7 @@ type Contract struct {
 }
 
 // Export makes the plugin of this program. Call it from an init function. config is the pipeline's
-// `plugin.config` as a JSON object, and an error is a mistake in it.
+// `plugin.config` as a JSON object, and a returned error means that it is invalid.
 func Export(create func(config []byte) (Plugin, error)) {
 	var opened Plugin
 	exports.Describe = func(config string) wit.Result[types.Contract, []types.Problem] {

@@ -12,13 +12,13 @@ import (
 	types "keylane/wit/keylane_sink_types"
 )
 
-// Record is one that the guard has admitted.
+// Record is a record that the guard has admitted.
 type Record types.Record
 
-// IsDelete says whether it asks for its key's state to be removed.
+// IsDelete says whether the record removes its key's state.
 func (r Record) IsDelete() bool { return r.Operation == types.OperationDelete }
 
-// Bytes is its value as it was decoded. A tombstone's is empty.
+// Bytes is the record's decoded value. It is empty for a tombstone.
 func (r Record) Bytes() []byte {
 	switch r.Value.Tag() {
 	case types.PayloadJson:
@@ -30,7 +30,7 @@ func (r Record) Bytes() []byte {
 	}
 }
 
-// JSON unmarshals its value. A field of type json.Number keeps every digit.
+// JSON unmarshals the record's value. A field of type json.Number keeps every digit.
 func (r Record) JSON(into any) error {
 	if r.Value.Tag() != types.PayloadJson {
 		return errors.New("the record has no JSON value")

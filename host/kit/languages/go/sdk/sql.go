@@ -8,7 +8,7 @@ import (
 	sql "keylane/wit/keylane_sink_sql"
 )
 
-// These work on the store's database, inside the guard's transaction. After an error keylane rolls
+// These functions work on the store's database, inside the guard's transaction. After an error keylane rolls
 // the whole call back, whatever the plugin returns.
 //
 // A value is nil, or a bool, int, int32, int64, uint64, float64, string, []byte or time.Time, a
@@ -40,7 +40,7 @@ func Query(statement string, parameters ...any) ([][]any, error) {
 	return mapped(found.Rows, func(row []sql.Value) []any { return mapped(row, fromValue) }), err
 }
 
-// Execute is as Query, but returns how many rows the statement matched.
+// Execute is like Query, but returns how many rows the statement matched.
 func Execute(statement string, parameters ...any) (uint64, error) {
 	return run(func() wit.Result[uint64, string] { return sql.Execute(statement, mapped(parameters, toValue)) })
 }

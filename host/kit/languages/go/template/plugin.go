@@ -25,7 +25,7 @@ func (ledger) Contract() keylane.Contract {
 	}
 }
 
-// Write keeps nothing of the batch after an error. keylane finds the bad record, and holds it.
+// Write is rolled back entirely after an error. keylane finds the bad record, and holds it.
 func (ledger) Write(batch []keylane.Record) error {
 	rows := make([][]any, len(batch))
 	for i, record := range batch {

@@ -1,4 +1,4 @@
-// Reporting what was not done. Any other exception is a crash, which keylane tries again a few times.
+// Reporting failures. Any other exception is a crash, which keylane tries again a few times.
 
 import type * as wit from "keylane:sink/types@1.0.0";
 
@@ -26,7 +26,7 @@ export class Fatal extends Failure {
   }
 }
 
-/** It may work later. With `all` every key waits, not only this one. */
+/** A retry may succeed. With `all` every key waits, not only this one. */
 export class Retry extends Failure {
   constructor(message: string, { afterMs, all = false }: { afterMs?: number; all?: boolean } = {}) {
     const wait = afterMs === undefined ? null : BigInt(Math.max(0, Math.round(afterMs)));
@@ -34,7 +34,7 @@ export class Retry extends Failure {
   }
 }
 
-/** A mistake in `plugin.config`. keylane points at the line of `setting`. */
+/** An error in `plugin.config`. keylane points at the line of `setting`. */
 export class Problem extends Error {
   constructor(
     message: string,

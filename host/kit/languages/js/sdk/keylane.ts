@@ -16,10 +16,10 @@ export { Decimal, Json, type Value } from "./values";
 /** The pipeline's `plugin.config`. */
 export type Config = { readonly [name: string]: unknown };
 
-/** Throw `Problem` for a mistake in the configuration. */
+/** Throw `Problem` for an error in the configuration. */
 export type Create = (config: Config) => Plugin;
 
-/** What keylane is to enforce, and what the plugin needs. wit/sink.wit describes the fields. */
+/** What keylane must enforce, and what the plugin needs. wit/sink.wit describes the fields. */
 export interface Contract {
   key: string[];
   version: string[];
@@ -29,7 +29,7 @@ export interface Contract {
   select?: string[];
   tables?: string[];
   rawSql?: boolean;
-  /** With these the plugin is external: it has HTTP in place of SQL, and by default one record a call. */
+  /** With hosts, the plugin is external: it has HTTP in place of SQL, and by default one record a call. */
   hosts?: string[];
   maxBatch?: number;
 }
@@ -38,6 +38,6 @@ export interface Plugin {
   contract: Contract;
   /** Checks the set-up before any record is read. It can read through `sql`, but not write. */
   open?(): void;
-  /** Applies a batch. A key's records are in version order, and must take effect in it. */
+  /** Applies a batch. A key's records are in version order, and must take effect in that order. */
   write(batch: Record[]): Written | void;
 }

@@ -6,7 +6,7 @@ import { fromWit, type Value } from "./values";
 
 /** A record that the guard has admitted. wit/sink.wit describes its fields. */
 export interface Record extends wit.Record {
-  /** Its value. JSON's numbers become doubles, so get money and long ids through `values`. */
+  /** The record's value. JSON's numbers become doubles, so get money and long ids through `values`. */
   json<T = unknown>(): T;
   /** The exact results of the contract's `select`, with `null` for what the message lacks. */
   values(): Value[];

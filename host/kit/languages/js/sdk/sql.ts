@@ -5,7 +5,7 @@ import host from "keylane:sink/sql@1.0.0";
 import { ask } from "./failures";
 import { fromWit, toWit, type Value } from "./values";
 
-/** The columns by which rows are matched, and those that must not go down. */
+/** The columns by which rows are matched, and the version columns, which must not decrease. */
 export interface Match {
   key: string[];
   version?: string[];
@@ -31,12 +31,12 @@ export function remove(table: string, rows: Value[][], { key, version = [] }: Ma
   ask(() => host.delete(table, key, version, convert(rows)));
 }
 
-/** It needs `rawSql`, and a `?` for each parameter. */
+/** Needs `rawSql`, and a `?` for each parameter. */
 export function query(statement: string, ...parameters: Value[]): Value[][] {
   return ask(() => host.query(statement, parameters.map(toWit))).rows.map((row) => row.map(fromWit));
 }
 
-/** As `query`, but returns how many rows the statement matched. */
+/** Like `query`, but returns how many rows the statement matched. */
 export function execute(statement: string, ...parameters: Value[]): number {
   return Number(ask(() => host.execute(statement, parameters.map(toWit))));
 }

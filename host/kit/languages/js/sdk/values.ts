@@ -1,8 +1,8 @@
-// Between JavaScript's values and the host's.
+// Converts between JavaScript's values and the host's.
 
 import type * as wit from "keylane:sink/types@1.0.0";
 
-/** An exact number, such as `-19.99`. Money belongs in one. */
+/** An exact number, such as `-19.99`. Use it for money. */
 export class Decimal {
   constructor(readonly text: string) {}
 

@@ -88,5 +88,5 @@ declare module "wasi:random/random@0.2.0" {
   export default random;
 }
 
-/** It writes to the host's log. */
+/** Writes to the host's log. */
 declare var console: { [method in "debug" | "log" | "info" | "warn" | "error"]: (...parts: unknown[]) => void };

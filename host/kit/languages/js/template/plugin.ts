@@ -13,7 +13,7 @@ export default function ledger(): Plugin {
     // keylane calls `write` with each key's records in version order, once.
     contract: { key: ["value.account"], version: ["value.seq"], mode: "sequence", tables: ["ledger"] },
 
-    // After an exception nothing of the batch is kept. keylane finds the bad record, and holds it.
+    // After an exception the whole batch is rolled back. keylane finds the bad record, and holds it.
     write(batch) {
       sql.insert("ledger", ["account", "seq", "cents"], batch.map(row));
     },

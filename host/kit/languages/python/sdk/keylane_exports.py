@@ -78,5 +78,5 @@ def declare(contract: keylane.Contract) -> types.Contract:
 
 
 def texts(given: Sequence[str]) -> list[str]:
-    """One text alone is a sequence of texts too, to a type checker."""
+    """Accepts a single text too, because a type checker sees it as a sequence of texts."""
     return [given] if isinstance(given, str) else list(given)

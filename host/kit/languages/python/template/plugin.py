@@ -14,7 +14,7 @@ class Ledger(keylane.Plugin):
         return Contract(key=["value.account"], version=["value.seq"], mode="sequence", tables=["ledger"])
 
     def write(self, batch: list[Record]) -> Written:
-        """After an exception nothing of the batch is kept. keylane finds the bad record, and holds it."""
+        """After an exception the whole batch is rolled back. keylane finds the bad record, and holds it."""
         sql.insert("ledger", ["account", "seq", "cents"], [row(record) for record in batch])
         return []
 

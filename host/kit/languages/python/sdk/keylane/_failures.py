@@ -1,4 +1,4 @@
-"""Reporting what was not done. Any other exception is a crash, which keylane tries again a few times."""
+"""Reporting failures. Any other exception is a crash, which keylane tries again a few times."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from typing import ParamSpec, TypeVar
@@ -10,7 +10,7 @@ Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 
 Written = list[types.RecordFailure]
-"""The records of a batch that failed, which is none when all is well."""
+"""The records of a batch that failed. An empty list means success."""
 
 collected: Written = []
 """What `each` has collected in this call."""
@@ -29,7 +29,7 @@ class Fatal(Failure):
 
 
 class Retry(Failure):
-    """It may work later. `after` is in seconds, and with `all` every key waits, not only this one."""
+    """A retry may succeed. `after` is in seconds, and with `all` every key waits, not only this one."""
 
     def __init__(self, message: str, *, after: float | None = None, all: bool = False) -> None:
         super().__init__(message)
@@ -37,7 +37,7 @@ class Retry(Failure):
 
 
 class Problem(Exception):
-    """A mistake in `plugin.config`. keylane points at the line of `setting`."""
+    """An error in `plugin.config`. keylane points at the line of `setting`."""
 
     def __init__(self, message: str, *, setting: str | None = None) -> None:
         super().__init__(message)

@@ -11,7 +11,7 @@ from ._record import Record
 
 @dataclass(frozen=True, kw_only=True)
 class Contract:
-    """What keylane is to enforce, and what the plugin needs. wit/sink.wit describes the fields.
+    """What keylane must enforce, and what the plugin needs. wit/sink.wit describes the fields.
 
     With `hosts` the plugin is external: it has HTTP in place of SQL, and by default one record a call.
     """
@@ -30,11 +30,11 @@ class Contract:
 
 class Plugin(ABC):
     def __init__(self, config: dict[str, Any]) -> None:
-        """`config` is the pipeline's `plugin.config`. Raise `Problem` for a mistake in it."""
+        """`config` is the pipeline's `plugin.config`. Raise `Problem` for an error in it."""
         self.config = config
 
     def setting(self, name: str) -> str:
-        """A text of `config` that must be there."""
+        """A required text setting from `config`."""
         if not isinstance(value := self.config.get(name), str):
             raise Problem(f"`{name}` is missing, or is not text", setting=name)
         return value
@@ -48,7 +48,7 @@ class Plugin(ABC):
 
     @abstractmethod
     def write(self, batch: list[Record]) -> Written:
-        """Applies a batch. A key's records are in version order, and must take effect in it."""
+        """Applies a batch. A key's records are in version order, and must take effect in that order."""
 
 
 Exported = TypeVar("Exported", bound=type[Plugin])

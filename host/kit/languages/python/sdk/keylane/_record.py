@@ -20,7 +20,7 @@ class Record(types.Record):
         return self.operation is types.Operation.DELETE
 
     def json(self) -> Any:
-        """Its value, in which a number with a fraction is a `Decimal`."""
+        """The record's value, in which a number with a fraction is a `Decimal`."""
         if not isinstance(self.value, types.Payload_Json):
             raise Reject("the record has no JSON value")
         return _DECODER.decode(self.value.value)
@@ -30,7 +30,7 @@ class Record(types.Record):
         return [from_wit(value) for value in self.selected]
 
     def body(self) -> bytes:
-        """Its value as it was decoded. A tombstone's is empty."""
+        """The record's decoded value. It is empty for a tombstone."""
         match self.value:
             case types.Payload_Json(text):
                 return text.encode()

@@ -1,4 +1,4 @@
-"""Between Python's values and the host's."""
+"""Converts between Python's values and the host's."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time

@@ -36,7 +36,7 @@ def check(response: Response) -> None:
 
 
 def _body(content: str | bytes) -> host.Body:
-    """As text if it can be, since componentize-py 0.25 never frees bytes that it passes to the host."""
+    """Prefers text, since componentize-py 0.25 never frees bytes that it passes to the host."""
     try:
         return host.Body_Text(content if isinstance(content, str) else content.decode())
     except UnicodeDecodeError as error:

@@ -35,13 +35,13 @@ def delete(table: str, rows: Rows, *, key: Sequence[str], version: Sequence[str]
 
 
 def query(statement: str, *parameters: Value) -> list[list[Value]]:
-    """It needs `raw_sql`, and a `?` for each parameter."""
+    """Needs `raw_sql`, and a `?` for each parameter."""
     found = ask(host.query, statement, [to_wit(value) for value in parameters])
     return [[from_wit(value) for value in row] for row in found.rows]
 
 
 def execute(statement: str, *parameters: Value) -> int:
-    """As `query`, but returns how many rows the statement matched."""
+    """Like `query`, but returns how many rows the statement matched."""
     return ask(host.execute, statement, [to_wit(value) for value in parameters])
 
 

@@ -22,7 +22,7 @@ impl Plugin for Ledger {
         Contract::new(["value.account"], ["value.seq"]).mode(Mode::Sequence).table("ledger")
     }
 
-    /// After an error nothing of the batch is kept. keylane finds the bad record, and holds it.
+    /// After an error the whole batch is rolled back. keylane finds the bad record, and holds it.
     fn write(&mut self, batch: &[Record]) -> Written {
         let mut rows = Vec::new();
         for record in batch {
