@@ -200,8 +200,9 @@ fn a_stop_during_a_claim_transaction_ends_before_its_deadline() {
     blocker.run("COMMIT");
     assert_eq!(instance.wait().outcomes(), "1 applied");
 
-    assert_eq!(pipeline.catch_up(), "1 applied");
+    pipeline.catch_up();
     expect_in_order(&endpoint, &all(1, 2));
+    assert_eq!(endpoint.calls().len(), 2);
 }
 
 #[test]

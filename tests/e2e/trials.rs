@@ -154,7 +154,7 @@ fn a_request_without_its_token_is_found_and_no_request_is_sent() {
     let pipeline = pipeline.config("flaw", "first only");
     expect(&pipeline, "2", &["no request of its batch has it"]);
     let pipeline = pipeline.config("flaw", "random");
-    expect(&pipeline, "1", &["its header `keylane-version` is another"]);
+    expect(&pipeline, "1", &["its header `keylane-version` differs"]);
     passes(&pipeline, "--ignore Keylane-Version");
     assert_eq!(endpoint.connections(), 0);
 }
