@@ -46,7 +46,7 @@ fn a_configuration_error_stops_the_pipeline_and_holds_nothing() {
         ("fatal", "the probe was told to stop"),
         ("blame a stranger", "a failure of record 4294967295"),
         ("describe secrets", r#"the table "secrets", which is not among its contract's needs"#),
-        ("swallow COMMIT", "a plugin's SQL starts with one of SELECT"),
+        ("swallow COMMIT", "a plugin's SQL must start with one of SELECT"),
         (
             "execute SELECT nothing FROM effects",
             if Server::usual().speaks_mysql() { "Unknown column 'nothing'" } else { "error 42703" },

@@ -174,7 +174,7 @@ pub struct Column {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NullReplacement {
-    /// `AUTO_INCREMENT`, or SQLite's row id.
+    /// The next number of an auto-increment column or a row id.
     NextNumber,
     CurrentTime,
 }

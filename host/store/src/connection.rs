@@ -1,194 +1,144 @@
-//! A connection that opens when it is needed, and gives up on a database that doesn't answer.
+//! Joins the guard's store and the plugin's target on one database session, so that both commit together.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use keylane_core::sql::{Row, Table};
+use keylane_core::Failure;
+use keylane_core::guard::{Entry, Snapshot, Writes};
+use keylane_core::sql::{Reply, Request, Row};
 
-use crate::address::{Address, Place};
-use crate::dialect::Dialect;
-use crate::driver::{Answer, Driver, Privilege};
-use crate::error::{DbError, DbResult, Kind};
-use crate::mysql::Mysql;
-use crate::new_keys::NewKeys;
-use crate::postgres::Postgres;
-use crate::sqlite::Sqlite;
-use crate::statement::Template;
-use crate::table_name::TableName;
+use crate::address::Address;
+use crate::database::Database;
+use crate::error::DbError;
+use crate::guard::{
+    Batch, Cursor, DueRows, GuardStore, HeldRows, NewKeys, Offsets, Pipelines, Receipts, Registration,
+    Schema, SeedSource, Seeds,
+};
+use crate::session::{Access, OpenTransaction, Session};
+use crate::target::{ShapeCache, Target};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// How long a statement waits for another writer's lock.
-pub(crate) const LOCK_WAIT: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Leaves no trace, not even an empty SQLite file.
-    Inspect,
-    Write,
-    /// For a SQLite file that is thrown away: nothing waits for the disk.
-    Scratch,
-}
-
+/// A connection to the store. It opens on first use, and again after it was lost.
 pub struct Connection {
-    address: Address,
-    access: Access,
-    patience: Duration,
-    /// Taken out for the length of each call, so that a cancelled call closes it.
-    driver: Option<Box<dyn Driver>>,
-    /// Each table that was described, and the definition that it then had.
-    shapes: HashMap<String, (String, Arc<Table>)>,
-    pub(crate) new_keys: NewKeys,
-}
-
-/// Runs one method of the driver within the connection's patience.
-macro_rules! drive {
-    ($self:ident, $method:ident($($argument:expr),*)) => {{
-        let mut driver = $self.driver.take().ok_or_else(|| $self.unavailable("the connection was lost"))?;
-        let result = tokio::time::timeout($self.patience, driver.$method($($argument),*)).await;
-        $self.settle(driver, result.ok())
-    }};
+    database: &'static Database,
+    session: Session,
+    new_keys: NewKeys,
+    shapes: ShapeCache,
 }
 
 impl Connection {
     /// `call_timeout` is the longest that a plugin keeps a transaction waiting. The database drops a
     /// connection that is silent for much longer, which frees the locks of a frozen instance.
     pub fn new(address: Address, access: Access, call_timeout: Duration) -> Self {
-        let patience = call_timeout + LOCK_WAIT;
-        Self { address, access, patience, driver: None, shapes: HashMap::new(), new_keys: NewKeys::default() }
-    }
-
-    pub(crate) fn dialect(&self) -> Dialect {
-        self.address.dialect()
-    }
-
-    /// Runs `sql` as the first statement of some work, on a new connection if the old one is gone.
-    pub(crate) async fn start(&mut self, sql: &str) -> DbResult<()> {
-        if self.driver.is_some() && self.script(sql).await.is_ok() {
-            return Ok(());
-        }
-        self.close();
-        let opened = tokio::time::timeout(CONNECT_TIMEOUT, self.open()).await;
-        let opened = opened.unwrap_or_else(|_| Err(Kind::Unavailable.error("no answer")));
-        let cannot = |error: DbError| {
-            // MariaDB, and a MySQL user that REQUIREs it, refuse plain text just as they do a wrong password.
-            let signs = ["no encryption", "SSL off", "SSL required", "(error 3159)", "(error 1045)"];
-            let may_want_tls =
-                self.address.is_plain() && signs.iter().any(|sign| error.message.contains(sign));
-            let hint = if may_want_tls {
-                "; if the server wants TLS, add sslmode=verify-full to the URL"
-            } else {
-                ""
-            };
-            error
-                .kind
-                .error(format!("can't connect to the store at {}: {}{hint}", self.address, error.message))
-        };
-        self.driver = Some(opened.map_err(cannot)?);
-        self.script(sql).await
-    }
-
-    /// Makes sure of a live connection, for statements outside a transaction.
-    pub(crate) async fn connect(&mut self) -> DbResult<()> {
-        self.start("SELECT 1").await
-    }
-
-    fn open(&self) -> impl Future<Output = DbResult<Box<dyn Driver>>> + use<> {
-        let (place, access, patience) = (self.address.0.clone(), self.access, self.patience);
-        async move {
-            Ok::<Box<dyn Driver>, _>(match place {
-                Place::Mysql(options, tls) => Box::new(Mysql::open(options, &tls, patience).await?),
-                Place::Postgres(config, tls) => Box::new(Postgres::open(*config, &tls, patience).await?),
-                Place::Sqlite(path) => Box::new(Sqlite::open(path, access).await?),
-            })
+        let Address { database, endpoint } = address;
+        Self {
+            database,
+            session: Session::new(endpoint, database.dialect, access, call_timeout),
+            new_keys: NewKeys::default(),
+            shapes: ShapeCache::default(),
         }
     }
 
-    /// Closing rolls back.
-    pub(crate) fn close(&mut self) {
-        self.driver = None;
+    pub async fn begin(&mut self) -> Result<Transaction<'_>, Failure> {
+        self.begin_with(self.database.dialect.begin_writing).await
     }
 
-    pub(crate) async fn script(&mut self, sql: &str) -> DbResult<()> {
-        drive!(self, script(sql))
+    /// Begins a transaction that blocks no writer, even in a database that allows only one writer.
+    pub async fn begin_reading(&mut self) -> Result<Transaction<'_>, Failure> {
+        self.begin_with("BEGIN").await
     }
 
-    pub(crate) async fn call(&mut self, sql: &str, parameters: Row) -> DbResult<Answer> {
-        drive!(self, call(sql, parameters))
+    async fn begin_with(&mut self, statement: &str) -> Result<Transaction<'_>, Failure> {
+        Ok(Transaction {
+            open: OpenTransaction::begin_with(&mut self.session, statement).await?,
+            batch: Batch::new(self.database.guard, &mut self.new_keys),
+            target: Target::new(self.database.target, &mut self.shapes),
+        })
     }
 
-    pub(crate) async fn query(&mut self, sql: &str, parameters: Row) -> DbResult<Vec<Row>> {
-        Ok(self.call(sql, parameters).await?.rows.rows)
-    }
-
-    /// Runs `template` over all of `rows`, and returns what its pieces returned.
-    pub(crate) async fn for_rows(&mut self, template: &Template, rows: Vec<Row>) -> DbResult<Vec<Row>> {
-        Ok(self.call_for_rows(template, rows).await?.rows.rows)
-    }
-
-    pub(crate) async fn call_for_rows(&mut self, template: &Template, rows: Vec<Row>) -> DbResult<Answer> {
-        let limits = self.driver.as_ref().map_or(template.limits(), |driver| driver.piece_limits(template));
-        let mut all = Answer::default();
-        for piece in template.pieces(rows, limits) {
-            let Answer { rows, matched, .. } = drive!(self, call_for_rows(template, piece))?;
-            all.rows.rows.extend(rows.rows);
-            all.matched += matched;
-        }
-        Ok(all)
-    }
-
-    /// Fails, naming those that are missing, unless the user has all of `privileges`.
-    pub(crate) async fn require(&mut self, privileges: &[Privilege], table: &TableName) -> DbResult<()> {
-        match self.missing(privileges, table).await? {
-            None => Ok(()),
-            Some(missing) => {
-                Err(Kind::Setup
-                    .error(format!("the store's user is denied the privilege {missing} for {table}")))
-            }
-        }
-    }
-
-    /// The names of those of `privileges` that the user lacks, if there are any.
-    pub(crate) async fn missing(
+    /// Reads the rows of a user's table that follow `cursor`, and returns them with the next cursor. Each row has
+    /// the key's columns and then the version's. It takes no row locks.
+    pub async fn seed_page(
         &mut self,
-        privileges: &[Privilege],
-        table: &TableName,
-    ) -> DbResult<Option<String>> {
-        let mut missing = Vec::new();
-        for &privilege in privileges {
-            if !drive!(self, permits(table, privilege))? {
-                missing.push(privilege.name());
-            }
-        }
-        Ok((!missing.is_empty()).then(|| missing.join(", ")))
+        source: &SeedSource,
+        cursor: &Cursor,
+    ) -> Result<(Vec<Row>, Cursor), Failure> {
+        let SeedSource { table, key, version } = source;
+        let mut target = Target::new(self.database.target, &mut self.shapes);
+        Ok(target.read_page(&mut self.session, table, key, version, cursor).await?)
     }
 
-    /// The table as it is now.
-    pub(crate) async fn shape(&mut self, table: &str) -> DbResult<Arc<Table>> {
-        let name = TableName::new(table);
-        let definition = drive!(self, definition(&name))?;
-        if let Some((_, shape)) = self.shapes.get(table).filter(|(known, _)| *known == definition) {
-            return Ok(Arc::clone(shape));
-        }
-        let shape = Arc::new(drive!(self, describe(&name, &definition))?);
-        self.shapes.insert(table.to_owned(), (definition, Arc::clone(&shape)));
-        Ok(shape)
+    pub fn schema(&mut self) -> Schema<'_> {
+        Schema(self.guard_store())
     }
 
-    /// Keeps the driver unless the database is unavailable: after a failover the name leads elsewhere.
-    fn settle<T>(&mut self, driver: Box<dyn Driver>, result: Option<DbResult<T>>) -> DbResult<T> {
-        match result {
-            None => Err(self.unavailable(&format!("no answer in {} s", self.patience.as_secs()))),
-            Some(Err(error)) if error.kind == Kind::Unavailable => Err(self.unavailable(&error.message)),
-            Some(result) => {
-                self.driver = Some(driver);
-                result
-            }
-        }
+    pub fn pipelines(&mut self) -> Pipelines<'_> {
+        Pipelines(self.guard_store())
     }
 
-    fn unavailable(&self, why: &str) -> DbError {
-        Kind::Unavailable.error(format!("the store at {} is unavailable: {why}", self.address))
+    pub fn held_rows(&mut self) -> HeldRows<'_> {
+        HeldRows(self.guard_store())
+    }
+
+    pub fn due_rows(&mut self) -> DueRows<'_> {
+        DueRows(self.guard_store())
+    }
+
+    pub fn receipts(&mut self) -> Receipts<'_> {
+        Receipts(self.guard_store())
+    }
+
+    pub fn offsets(&mut self) -> Offsets<'_> {
+        Offsets(self.guard_store())
+    }
+
+    pub fn seeds(&mut self) -> Seeds<'_> {
+        Seeds(self.guard_store())
+    }
+
+    fn guard_store(&mut self) -> GuardStore<'_> {
+        GuardStore { session: &mut self.session, sql: self.database.guard }
+    }
+}
+
+/// One batch's transaction: the guard's reads and writes, then the plugin's requests, then one commit.
+/// Dropping it closes the connection, which rolls it back.
+pub struct Transaction<'a> {
+    open: OpenTransaction<'a>,
+    batch: Batch<'a>,
+    target: Target<'a>,
+}
+
+impl Transaction<'_> {
+    /// Checks the epoch, locks the guard rows of `entries` in key order, and reads all that the guard needs.
+    pub async fn lock(&mut self, pipeline: &Registration, entries: &[Entry]) -> Result<Snapshot, Failure> {
+        self.batch.lock(self.open.session(), pipeline, entries).await
+    }
+
+    /// Like [`lock`](Self::lock), but reads no held rows and no receipts.
+    pub async fn lock_rows(
+        &mut self,
+        pipeline: &Registration,
+        entries: &[Entry],
+    ) -> Result<Snapshot, Failure> {
+        self.batch.lock_rows(self.open.session(), pipeline, entries).await
+    }
+
+    /// Writes the guard's verdicts. Once this has succeeded, no other writer can touch the batch's keys.
+    pub async fn write(&mut self, pipeline: &Registration, writes: &Writes) -> Result<(), Failure> {
+        Ok(self.batch.write(self.open.session(), pipeline, writes).await?)
+    }
+
+    /// Answers a request of the plugin. After an error, the transaction must be rolled back.
+    pub async fn serve(&mut self, request: Request) -> Result<Reply, Failure> {
+        self.target.serve(self.open.session(), request).await
+    }
+
+    /// After an error, the commit may or may not have happened. Running the batch again is safe in both cases.
+    pub async fn commit(self) -> Result<(), Failure> {
+        // Only the plugin's rows can violate a constraint that is checked at commit.
+        self.open.commit().await.map_err(DbError::on_target)
+    }
+
+    pub async fn rollback(self) {
+        self.open.rollback().await;
     }
 }

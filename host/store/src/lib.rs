@@ -1,45 +1,33 @@
-//! The store: guard rows, receipts, held records and the plugin's SQL, on MySQL, MariaDB, PostgreSQL and SQLite.
+//! keylane's database access. A worker owns one [`Connection`], and runs each batch in one [`Transaction`].
 //!
-//! A store only locks, reads and writes rows; `keylane_core::guard` decides. A worker owns one
-//! [`Connection`], and runs each batch in one [`Transaction`].
+//! | folder | job | imports |
+//! | --- | --- | --- |
+//! | `session/` | Runs SQL on a connection, with timeouts. Defines what a driver must do. | |
+//! | `guard/` | keylane's own tables. It only locks, reads and writes: `keylane_core::guard` decides. | `session` |
+//! | `target/` | The user's tables, which a plugin reads and writes. | `session` |
+//! | `databases/` | One folder for each database, with its driver and its SQL. | all three |
+//!
+//! To add a database, add a folder that defines a `Database` (see `database.rs`), and list it in `databases/mod.rs`.
 
 mod address;
-mod cells;
 mod connection;
-mod dialect;
-mod driver;
+mod database;
+mod databases;
 mod error;
-mod guard_rows;
-mod held;
-mod migration;
-mod mysql;
-mod new_keys;
-mod offsets;
-mod packed;
-mod pipelines;
-mod postgres;
-mod receipts;
-mod resets;
-mod seed;
-mod sqlite;
-mod statement;
-mod table_name;
-mod tables;
+mod guard;
+mod session;
 mod target;
 mod tls;
-mod transaction;
 
 pub use address::Address;
-pub use connection::{Access, Connection};
-pub use held::{HeldFilter, HeldRow, HeldSummary, KeyState, Order};
-pub use migration::{FORMAT, Migration};
-pub use offsets::SavedOffset;
-pub use pipelines::Registration;
-pub use seed::{Cursor, SeedSource};
-pub use tables::{DueRows, HeldRows, Offsets, Pipelines, Receipts, Schema, Seeds};
-pub use transaction::Transaction;
+pub use connection::{Connection, Transaction};
+pub use guard::{
+    Cursor, DueRows, FORMAT, HeldFilter, HeldRow, HeldRows, HeldSummary, KeyState, Migration, Offsets,
+    OrderProgress, Pipelines, Receipts, Registration, SavedOffset, Schema, SeedSource, Seeds,
+};
+pub use session::Access;
 
-/// The same cases on every run.
+/// Makes a property test try the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};

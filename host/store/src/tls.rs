@@ -40,7 +40,7 @@ struct IdentityFiles {
 pub(crate) type Parameters = Vec<(String, String)>;
 
 impl Tls {
-    /// Removes the TLS parameters from `parameters`, as MySQL's or PostgreSQL's clients spell them.
+    /// Removes the TLS parameters from `parameters`, in the spellings of the usual database clients.
     /// Relative paths start at `folder`.
     pub fn take(parameters: &mut Parameters, folder: &Path, is_loopback: bool) -> Result<Self, String> {
         let mut mode = None;

@@ -1,104 +1,82 @@
-//! A target's statements on MySQL and SQLite, with a clause for each row.
+//! The writes in standard SQL, with a clause for each row. A database's `TargetSql` may use them.
 
-use super::write::{Statements, Target, join};
-use crate::dialect::Dialect;
-use crate::statement::{Clause, Template};
+use keylane_core::sql::Column;
 
-pub(super) struct Clauses<'a, 'b>(pub &'a Target<'b>);
+use super::columns::{Columns, join};
+use crate::session::{BulkSql, Clause, Template};
 
-impl Statements for Clauses<'_, '_> {
-    fn inserting(&self) -> Template {
-        let Self(target) = self;
-        let all = 0..target.columns.len();
-        let row = join(all.clone(), ",", |place| target.placeholder(place).to_owned());
-        Template::new(
-            format!("INSERT INTO {} ({}) VALUES ", target.table, target.names(all)),
-            format!("({row})"),
-            ",",
-        )
-    }
-
-    /// Another unique index would make MySQL update whichever row was in the way. It assigns from left
-    /// to right, and later conditions see the new values. With the version last, and its least
-    /// significant part first, every condition still has the same answer. For a row whose key is spelled
-    /// otherwise it has no way to raise an error, but to assign a NULL that the column refuses.
-    fn inserting_or_updating(&self, key: &[usize], version: &[usize]) -> Option<Template> {
-        let Self(target) = self;
-        let operands = |place| [format!("VALUES({})", target.name(place)), target.name(place)];
-        let newer = target.not_older(version, operands);
-        let spelled = target.spelled(key);
-        let others = (0..target.columns.len()).filter(|place| !version.contains(place));
-        let changing: Vec<usize> =
-            others.chain(version.iter().rev().copied()).filter(|place| !key.contains(place)).collect();
-        let checks = spelled.iter().map(|&place| {
-            format!(
-                "{0} = IF({1}, {0}, NULL)",
-                target.name(place),
-                target.same_spelling(place, operands(place))
-            )
-        });
-        let changes =
-            changing.iter().map(|&place| format!("{0} = IF({newer}, VALUES({0}), {0})", target.name(place)));
-        let assignments = match join(checks.chain(changes), ", ", |assignment| assignment) {
-            none if none.is_empty() => format!("{0} = {0}", target.name(0)),
-            assignments => assignments,
-        };
-        let can_check = spelled.iter().all(|&place| !target.columns[place].nullable);
-        (target.dialect == Dialect::Mysql && target.shape.unique.len() == 1 && can_check)
-            .then(|| self.inserting().tail(format!(" ON DUPLICATE KEY UPDATE {assignments}")))
-    }
-
-    fn locking(&self, key: &[usize]) -> Template {
-        let mut found = self.matches(key, &[]);
-        // These rows have only the key's values.
-        found
-            .places
-            .iter_mut()
-            .for_each(|place| *place = key.iter().take_while(|part| *part != place).count());
-        Template::default()
-            .section("SELECT CASE", when(&found, "CAST(? AS SIGNED)", key.len()), "")
-            .section(format!(" END FROM {} WHERE ", self.0.table), found, " OR ")
-            .tail(format!(" {}", self.0.dialect.for_update()))
-    }
-
-    /// A join with a list of the rows would be shorter, but values that pass through a temporary table
-    /// change their collation, and MariaDB silently truncates them on the way out.
-    fn updating(&self, key: &[usize], version: &[usize]) -> Template {
-        let (mut template, mut before) = (Template::default(), format!("UPDATE {} SET", self.0.table));
-        for place in self.0.changing(key) {
-            let head = format!("{before} {} = CASE", self.0.name(place));
-            template =
-                template.section(head, when(&self.matches(key, &[]), self.0.placeholder(place), place), "");
-            before = " END,".to_owned();
-        }
-        template.section(" END WHERE ", self.matches(key, version), " OR ")
-    }
-
-    fn deleting(&self, key: &[usize], version: &[usize]) -> Template {
-        Template::default().section(
-            format!("DELETE FROM {} WHERE ", self.0.table),
-            self.matches(key, version),
-            " OR ",
-        )
-    }
+pub(crate) struct Clauses<'a, 'b> {
+    pub columns: &'a Columns<'b>,
+    /// An expression with one `?`, for assigning a fitted value to a column.
+    pub assignable_parameter: fn(&Column) -> &'static str,
 }
 
 impl Clauses<'_, '_> {
-    /// Whether the table's row has a given row's key, and no higher version.
+    pub fn insert(&self) -> Template {
+        let all = self.columns.all();
+        let values = join(&all, ",", |&index| self.assigned(index).to_owned());
+        Template::on_target(format!(
+            "INSERT INTO {} ({}) VALUES ",
+            self.columns.table,
+            self.columns.names(&all)
+        ))
+        .each_row(Clause { sql: format!("({values})"), indexes: Vec::new() }, ",")
+    }
+
+    /// The caller adds its locking clause. `number` is an expression that makes an integer of one `?`.
+    pub fn select_existing(&self, key: &[usize], number: &str) -> Template {
+        let mut matches = self.matches(key, &[]);
+        // The rows of this statement have only the key's values, followed by the number.
+        for index in &mut matches.indexes {
+            *index = key.iter().take_while(|part| *part != index).count();
+        }
+        Template::on_target("SELECT CASE")
+            .each_row(when(&matches, number, key.len()), "")
+            .then(&format!(" END FROM {} WHERE ", self.columns.table))
+            .each_row(matches, " OR ")
+    }
+
+    /// A join with a list of the rows would be shorter. But values that pass through a temporary table can change
+    /// their collation, and some databases then truncate them without an error.
+    pub fn update(&self, key: &[usize], version: &[usize]) -> BulkSql {
+        let has_key = self.matches(key, &[]);
+        let mut template = Template::on_target(format!("UPDATE {} SET", self.columns.table));
+        let mut separator = "";
+        for index in self.columns.assignable(key) {
+            template = template
+                .then(&format!("{separator} {} = CASE", self.columns[index].name))
+                .each_row(when(&has_key, self.assigned(index), index), "")
+                .then(" END");
+            separator = ",";
+        }
+        template.then(" WHERE ").each_row(self.matches(key, version), " OR ").into()
+    }
+
+    pub fn delete(&self, key: &[usize], version: &[usize]) -> BulkSql {
+        Template::on_target(format!("DELETE FROM {} WHERE ", self.columns.table))
+            .each_row(self.matches(key, version), " OR ")
+            .into()
+    }
+
+    fn assigned(&self, index: usize) -> &'static str {
+        (self.assignable_parameter)(self.columns[index].column)
+    }
+
+    /// The condition that the table's row has a given row's key, and no higher version.
     fn matches(&self, key: &[usize], version: &[usize]) -> Clause {
-        let operands = |place| [self.0.parameter(place), self.0.name(place)];
-        let places = key
-            .iter()
-            .copied()
-            .chain(self.0.spelled(key))
-            .chain(version.iter().flat_map(|&place| [place; 2]))
-            .collect();
-        Clause { sql: self.0.matches(key, version, operands), places }
+        let columns = self.columns;
+        let operands = |index: usize| {
+            [columns.sql.comparable_parameter(columns[index].column), columns[index].name.clone()]
+        };
+        let mut indexes = key.to_vec();
+        indexes.extend(columns.spelled(key));
+        indexes.extend(version.iter().flat_map(|&index| [index; 2]));
+        Clause { sql: columns.matches(key, version, operands), indexes }
     }
 }
 
-/// A branch of a CASE, whose `result` takes the value at `place`.
-fn when(condition: &Clause, result: &str, place: usize) -> Clause {
-    let places = condition.places.iter().copied().chain([place]).collect();
-    Clause { sql: format!(" WHEN {} THEN {result}", condition.sql), places }
+/// A branch of a CASE, whose `result` takes the row's value at `index`.
+fn when(condition: &Clause, result: &str, index: usize) -> Clause {
+    let indexes = condition.indexes.iter().copied().chain([index]).collect();
+    Clause { sql: format!(" WHEN {} THEN {result}", condition.sql), indexes }
 }

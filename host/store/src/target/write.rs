@@ -1,281 +1,89 @@
-//! Multi-row insert, upsert and delete.
+//! Inserts, upserts and deletes many rows at a time.
 
 use std::collections::HashSet;
 
-use keylane_core::sql::{Column, ColumnKind, NullReplacement, Row, Table, Value};
+use keylane_core::sql::{NullReplacement, Row, Value};
 
-use super::arrays::Arrays;
-use super::checks::suspects;
-use super::clauses::Clauses;
-use super::fit::{Fitter, about};
-use super::keys::Spelling;
-use crate::Connection;
-use crate::cells::Cells;
-use crate::dialect::Dialect;
-use crate::driver::Privilege;
-use crate::error::{DbResult, Kind};
-use crate::statement::Template;
-use crate::table_name::TableName;
+use super::columns::Columns;
+use crate::error::{DbError, DbResult, Kind};
+use crate::session::{BulkSql, Cells, Privilege, Session};
 
-/// Some columns of a table. A place is an index into them, and into each row of values.
-pub(crate) struct Target<'a> {
-    pub(super) connection: &'a mut Connection,
-    name: TableName,
-    pub(super) dialect: Dialect,
-    /// Quoted.
-    pub(super) table: String,
-    pub(super) shape: &'a Table,
-    pub(super) columns: Vec<&'a Column>,
-    pub(super) fitters: Vec<Fitter<'a>>,
-    pub(super) spellings: Vec<Spelling>,
+/// A batch that fails is split until one record is left, so only a small write is worth examining for a bad value.
+const MAX_EXAMINED_ROWS: usize = 4;
+
+pub(super) struct Writer<'a> {
+    pub session: &'a mut Session,
+    pub columns: Columns<'a>,
 }
 
-/// The SQL of each write. A row that has a higher `version` is left alone.
-pub(super) trait Statements {
-    fn inserting(&self) -> Template;
-
-    /// `None` if the database has no one statement for it.
-    fn inserting_or_updating(&self, key: &[usize], version: &[usize]) -> Option<Template>;
-
-    /// For rows of a key and a number: the first number for each row that the table has.
-    fn locking(&self, key: &[usize]) -> Template;
-
-    fn updating(&self, key: &[usize], version: &[usize]) -> Template;
-
-    fn deleting(&self, key: &[usize], version: &[usize]) -> Template;
-}
-
-impl<'a> Target<'a> {
-    pub fn new(
-        connection: &'a mut Connection,
-        table: &str,
-        shape: &'a Table,
-        names: &[String],
-    ) -> DbResult<Self> {
-        let (dialect, table) = (connection.dialect(), TableName::new(table));
-        let find = |name: &String| {
-            let place = position(shape.columns.iter(), name);
-            place
-                .map(|place| &shape.columns[place])
-                .ok_or_else(|| Kind::Setup.error(format!("{table} has no column `{name}`")))
-        };
-        let columns: Vec<_> = names.iter().map(find).collect::<DbResult<_>>()?;
-        if columns.is_empty() {
-            return Err(Kind::Setup.error(format!("a write to {table} names no column")));
-        }
-        Ok(Self {
-            fitters: columns.iter().map(|column| Fitter::new(column, dialect)).collect(),
-            spellings: vec![Spelling::Any; columns.len()],
-            table: table.quoted(dialect),
-            name: table,
-            dialect,
-            connection,
-            shape,
-            columns,
-        })
-    }
-
+impl Writer<'_> {
     pub async fn insert(mut self, rows: Vec<Row>) -> DbResult<()> {
         let rows = self.prepare(rows, &[], &[Privilege::Insert, Privilege::UseSequences]).await?;
         // In an insert, NULL is the usual way to ask for the next number.
         self.refuse_replaced_nulls(&rows, Some(NullReplacement::NextNumber))?;
-        self.run(|sql| sql.inserting(), rows).await
+        self.run(self.columns.sql.insert(&self.columns), rows).await
     }
 
     pub async fn upsert(mut self, key: &[String], version: &[String], rows: Vec<Row>) -> DbResult<()> {
-        let (key, version) = (self.places(key)?, self.places(version)?);
-        self.require_unique(&key)?;
+        let sql = self.columns.sql;
+        let key = self.indexes_of(key)?;
+        let version = self.indexes_of(version)?;
+        if !self.columns.are_unique(&key) {
+            return Err(Kind::Setup.error(format!(
+                "an upsert needs a unique index on exactly ({}), and {} has none",
+                self.columns.names(&key),
+                self.columns.table
+            )));
+        }
         let rows =
             self.prepare(rows, &key, &[Privilege::Select, Privilege::Insert, Privilege::Update]).await?;
-        if let Some(&place) = key.iter().find(|&&place| rows.iter().any(|row| row[place] == Value::Null)) {
-            let reason = format!("a row for {} has NULL in its key", self.name);
-            return Err(Kind::Data.error(about(self.columns[place], &reason)));
+        if let Some(&index) = key.iter().find(|&&index| has_null(&rows, index)) {
+            let reason = format!("a row for {} has NULL in its key", self.columns.table);
+            return Err(self.columns[index].error(Kind::Data, &reason));
         }
         self.refuse_replaced_nulls(&rows, None)?;
         if self.any_row_could_be_inserted()
-            && let Some(template) = self.written(|sql| sql.inserting_or_updating(&key, &version))
+            && let Some(upsert) = sql.upsert(&self.columns, &key, &version)
         {
-            let written = self.run(|_| template, rows).await;
-            return written.map_err(|error| self.explain_shared_row(&key, error));
+            let result = self.run(upsert, rows).await;
+            return result.map_err(|error| sql.explain_upsert_error(&self.columns, &key, error));
         }
 
         let existing = self.lock_existing(&key, &rows).await?;
-        let (mut old, mut new) = (Vec::new(), Vec::new());
+        let mut old = Vec::new();
+        let mut new = Vec::new();
         for (number, row) in rows.into_iter().enumerate() {
             if existing.contains(&number) { old.push(row) } else { new.push(row) }
         }
-        // Updates go first, since one may free a unique value that a new row takes.
-        self.refuse_new_identity(&key, &version, &old).await?;
-        if !self.changing(&key).is_empty() {
-            self.run(|sql| sql.updating(&key, &version), old).await?;
+        // Updates go first, because an update may free a unique value that a new row needs.
+        sql.check_update(self.session, &self.columns, &key, &version, &old).await?;
+        if !self.columns.assignable(&key).is_empty() {
+            self.run(sql.update(&self.columns, &key, &version), old).await?;
         }
         self.leave_out_generated(&key, &mut new);
-        self.run(|sql| sql.inserting(), new).await
+        self.run(sql.insert(&self.columns), new).await
     }
 
-    /// The first `key_length` columns are the key, and the rest the version.
+    /// The first `key_length` columns are the key, and the others are the version.
     pub async fn delete(mut self, key_length: usize, rows: Vec<Row>) -> DbResult<()> {
         if key_length == 0 {
-            return Err(Kind::Setup.error(format!("a delete from {} names no key", self.name)));
+            return Err(Kind::Setup.error(format!("a delete from {} names no key", self.columns.table)));
         }
-        let places: Vec<usize> = (0..self.columns.len()).collect();
-        let (key, version) = places.split_at(key_length);
+        let all = self.columns.all();
+        let (key, version) = all.split_at(key_length);
         let rows = self.prepare(rows, key, &[Privilege::Select, Privilege::Delete]).await?;
-        self.run(|sql| sql.deleting(key, version), rows).await
+        self.run(self.columns.sql.delete(&self.columns, key, version), rows).await
     }
 
-    /// Up to `count` rows after `cursor` that have no NULL, and the cursor after them, which is empty at the
-    /// end. They are in the order of the first `key_length` columns if those are unique, and else of all.
-    pub async fn page(
-        self,
-        key_length: usize,
-        cursor: &[String],
-        count: usize,
-    ) -> DbResult<(Vec<Row>, Vec<String>)> {
-        let all: Vec<usize> = (0..self.columns.len()).collect();
-        let order = if self.require_unique(&all[..key_length]).is_ok() { &all[..key_length] } else { &all };
-        let mut conditions: Vec<String> =
-            all.iter().map(|&place| format!("{} IS NOT NULL", self.name(place))).collect();
-        let mut parameters = Vec::new();
-        if cursor.len() == order.len() {
-            conditions.push(order.iter().rev().fold("FALSE".to_owned(), |rest, &place| {
-                format!("({0} >= {1} AND ({0} > {1} OR {rest}))", self.name(place), self.parameter(place))
-            }));
-            for (text, fitter) in cursor.iter().zip(&self.fitters) {
-                let value = fitter.fit(text.as_str().into()).map_err(|why| Kind::Data.error(why))?;
-                parameters.extend([value.clone(), value]);
-            }
-        }
-        let (names, sorted) =
-            (join(&all, ", ", |&place| self.readable(place)), self.names(order.iter().copied()));
-        let sql = format!(
-            "SELECT {names} FROM {} WHERE {} ORDER BY {sorted} LIMIT {count}",
-            self.table,
-            conditions.join(" AND ")
-        );
-        let rows = self.connection.query(&sql, parameters).await?;
-        let last = rows.get(count - 1).into_iter().flatten().take(order.len());
-        let cursor = last.map(|value| value.clone().into_text()).collect::<Option<_>>();
-        Ok((
-            rows,
-            cursor
-                .ok_or_else(|| Kind::Data.error(format!("{} has a key that is not UTF-8 text", self.name)))?,
-        ))
-    }
-
-    /// An upsert in one statement first tries the insert. If any other rule objects, it fails although the row exists.
-    fn any_row_could_be_inserted(&self) -> bool {
-        let mut required = self.shape.columns.iter().filter(|column| column.required);
-        !self.shape.has_other_rules
-            && required.all(|column| self.columns.contains(&column))
-            && !self.columns.iter().any(|column| column.generated)
-    }
-
-    /// The places that an update assigns.
-    pub(super) fn changing(&self, key: &[usize]) -> Vec<usize> {
-        (0..self.columns.len())
-            .filter(|place| !key.contains(place) && !self.columns[*place].is_identity)
-            .collect()
-    }
-
-    /// The places outside the key that an update can't assign.
-    pub(super) fn identities(&self, key: &[usize]) -> Vec<usize> {
-        (0..self.columns.len())
-            .filter(|place| !key.contains(place) && self.columns[*place].is_identity)
-            .collect()
-    }
-
-    /// A row is found by a generated column of its key, and a new row computes its own.
-    fn leave_out_generated(&mut self, key: &[usize], rows: &mut [Row]) {
-        for place in (0..self.columns.len()).rev() {
-            if self.columns[place].generated && key.contains(&place) && self.columns.len() > 1 {
-                self.columns.remove(place);
-                self.fitters.remove(place);
-                self.spellings.remove(place);
-                rows.iter_mut().for_each(|row| drop(row.remove(place)));
-            }
-        }
-    }
-
-    /// The numbers of the rows whose keys the table has, by the database's own idea of equal. Of two
-    /// rows that are equal only by that idea, the second seems new and fails, which splits the batch.
-    async fn lock_existing(&mut self, key: &[usize], rows: &[Row]) -> DbResult<HashSet<usize>> {
-        let numbered = |(number, row): (i64, &Row)| {
-            key.iter().map(|&place| row[place].clone()).chain([number.into()]).collect()
+    fn indexes_of(&self, names: &[String]) -> DbResult<Vec<usize>> {
+        let index_of = |name: &String| {
+            let index = self.columns.index_of(name);
+            index.ok_or_else(|| Kind::Setup.error(format!("`{name}` is not among the upsert's columns")))
         };
-        let template = self.on_target(|sql| sql.locking(key));
-        match self.connection.for_rows(&template, (0..).zip(rows).map(numbered).collect()).await {
-            Ok(numbers) => numbers.into_iter().map(|number| Cells::new(number).integer()).collect(),
-            Err(error) => Err(self.blame(error, suspects(rows)).await),
-        }
+        names.iter().map(index_of).collect()
     }
 
-    fn require_unique(&self, key: &[usize]) -> DbResult<()> {
-        let is_key = |index: &Vec<String>| {
-            index.len() == key.len()
-                && index.iter().all(|name| key.iter().any(|&place| self.columns[place].name == *name))
-        };
-        if self.shape.unique.iter().any(is_key) {
-            return Ok(());
-        }
-        let names = self.names(key.iter().copied());
-        Err(Kind::Setup.error(format!(
-            "an upsert needs a unique index on exactly ({names}), and {} has none",
-            self.name
-        )))
-    }
-
-    fn places(&self, names: &[String]) -> DbResult<Vec<usize>> {
-        let place = |name: &String| {
-            position(self.columns.iter().copied(), name)
-                .ok_or_else(|| Kind::Setup.error(format!("`{name}` is not among the upsert's columns")))
-        };
-        names.iter().map(place).collect()
-    }
-
-    /// One to compare a column with. A decimal travels as text, which MySQL would compare as a float.
-    pub(super) fn parameter(&self, place: usize) -> String {
-        match (&self.columns[place].casts, self.columns[place].kind) {
-            (Some(_), _) => self.cast(place, "CAST(? AS TEXT)"),
-            (_, ColumnKind::Decimal { scale: Some(scale) }) => format!("CAST(? AS DECIMAL(65,{scale}))"),
-            _ => self.placeholder(place).to_owned(),
-        }
-    }
-
-    /// MySQL would take a bare parameter `'2'` for an ENUM's second label, even where `2` is a label itself.
-    pub(super) fn placeholder(&self, place: usize) -> &'static str {
-        if self.fitters[place].has_labels() { "CONCAT(?)" } else { "?" }
-    }
-
-    /// From `text` to the column's type, in a database that wants that.
-    pub(super) fn cast(&self, place: usize, text: &str) -> String {
-        let types =
-            self.columns[place].casts.iter().flat_map(|casts| casts.exact.iter().chain([&casts.bare]));
-        types.fold(text.to_owned(), |value, kind| format!("CAST({value} AS {kind})"))
-    }
-
-    /// A column to read a key from: with no padding, and as text if keylane doesn't know its type.
-    fn readable(&self, place: usize) -> String {
-        match (self.dialect, self.columns[place].kind) {
-            (Dialect::Postgres, ColumnKind::Text) if !self.columns[place].ignores_padding => {
-                format!("CAST({} AS TEXT) AS keylane_{place}", self.name(place))
-            }
-            (Dialect::Postgres, ColumnKind::Text | ColumnKind::Other) => {
-                format!("concat({}) AS keylane_{place}", self.name(place))
-            }
-            _ => self.name(place),
-        }
-    }
-
-    pub(super) fn name(&self, place: usize) -> String {
-        self.dialect.quoted(&self.columns[place].name)
-    }
-
-    pub(super) fn names(&self, places: impl Iterator<Item = usize>) -> String {
-        join(places, ", ", |place| self.name(place))
-    }
-
-    /// Fits the values to their columns. A write of no rows only checks that the user has its `privileges`.
+    /// Fits the values to their columns. A write of no rows is how a plugin checks that the user has `privileges`.
     async fn prepare(
         &mut self,
         rows: Vec<Row>,
@@ -283,57 +91,110 @@ impl<'a> Target<'a> {
         privileges: &[Privilege],
     ) -> DbResult<Vec<Row>> {
         if rows.is_empty() {
-            self.connection.require(privileges, &self.name).await?;
+            self.require(privileges).await?;
         }
-        self.choose_spellings(key, &rows);
-        let fit = |(place, (value, fitter)): (usize, (Value, &Fitter<'_>))| {
-            if key.contains(&place) { fitter.fit_key(value) } else { fitter.fit(value) }
-        };
+        self.columns.choose_spellings(key, &rows);
+        let columns = &self.columns;
         let fit_row = |row: Row| {
-            if row.len() != self.columns.len() {
-                let (values, columns) = (row.len(), self.columns.len());
-                return Err(Kind::Setup
-                    .error(format!("a row for {} has {values} values for {columns} columns", self.name)));
+            if row.len() != columns.len() {
+                return Err(Kind::Setup.error(format!(
+                    "a row for {} has {} values for {} columns",
+                    columns.table,
+                    row.len(),
+                    columns.len()
+                )));
             }
-            let fitted = row.into_iter().zip(&self.fitters).enumerate().map(fit);
-            fitted.collect::<Result<Row, _>>().map_err(|why| Kind::Data.error(why))
+            row.into_iter()
+                .enumerate()
+                .map(|(index, value)| columns[index].fit(value, key.contains(&index)))
+                .collect()
         };
         let rows = rows.into_iter().map(fit_row).collect::<DbResult<Vec<Row>>>()?;
-        self.refuse_rounding(&rows).await?;
+        columns.sql.check_values(self.session, columns, &rows).await?;
         Ok(rows)
     }
 
-    fn on_target(&self, write: impl FnOnce(&dyn Statements) -> Template) -> Template {
-        Template { is_on_target: true, ..self.written(write) }
+    async fn require(&mut self, privileges: &[Privilege]) -> DbResult<()> {
+        let table = &self.columns.table;
+        let missing = self.session.missing_privileges(privileges, table).await?;
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let missing = Privilege::list(&missing);
+        Err(Kind::Setup.error(format!("the store's user is denied the privilege {missing} for {table}")))
     }
 
-    fn written<T>(&self, write: impl FnOnce(&dyn Statements) -> T) -> T {
-        match self.dialect {
-            Dialect::Postgres => write(&Arrays(self)),
-            Dialect::Mysql | Dialect::Sqlite => write(&Clauses(self)),
+    /// Refuses a NULL that the database would replace with a value of its own, unless that replacement is `allowed`.
+    fn refuse_replaced_nulls(&self, rows: &[Row], allowed: Option<NullReplacement>) -> DbResult<()> {
+        for (index, target) in self.columns.iter().enumerate() {
+            let replacement = target.column.null_replacement;
+            if replacement.is_some() && replacement != allowed && has_null(rows, index) {
+                let reason = "the column can't store null; to get its default value, leave the field out";
+                return Err(target.error(Kind::Data, reason));
+            }
+        }
+        Ok(())
+    }
+
+    /// An upsert in one statement tries the insert first. If the insert breaks any rule but the key's, the upsert
+    /// fails even though the row exists and could be updated.
+    fn any_row_could_be_inserted(&self) -> bool {
+        let shape = self.columns.shape;
+        let is_written = |name: &String| self.columns.iter().any(|target| target.column.name == *name);
+        !shape.has_other_rules
+            && shape.columns.iter().all(|column| !column.required || is_written(&column.name))
+            && !self.columns.iter().any(|target| target.column.generated)
+    }
+
+    /// A generated column in the key is used to find a row, but a new row computes its own value for it.
+    fn leave_out_generated(&mut self, key: &[usize], rows: &mut [Row]) {
+        for index in (0..self.columns.len()).rev() {
+            if self.columns[index].column.generated && key.contains(&index) && self.columns.len() > 1 {
+                self.columns.remove(index);
+                rows.iter_mut().for_each(|row| drop(row.remove(index)));
+            }
         }
     }
 
-    async fn run(&mut self, write: impl FnOnce(&dyn Statements) -> Template, rows: Vec<Row>) -> DbResult<()> {
-        let template = self.on_target(write);
-        let suspects = suspects(&rows);
-        match self.connection.for_rows(&template, rows).await {
+    /// Returns the numbers of the `rows` whose keys are in the table, as the database compares keys. If the database
+    /// treats two of the keys as equal, the second seems new and its insert fails, which splits the batch.
+    async fn lock_existing(&mut self, key: &[usize], rows: &[Row]) -> DbResult<HashSet<usize>> {
+        let numbered_key = |(number, row): (i64, &Row)| {
+            key.iter().map(|&index| row[index].clone()).chain([number.into()]).collect()
+        };
+        let statement = self.columns.sql.lock_existing(&self.columns, key);
+        match self.session.for_rows(&statement, &[], (0..).zip(rows).map(numbered_key).collect()).await {
+            Ok(numbers) => numbers.into_iter().map(|number| Cells::new(number).integer()).collect(),
+            Err(error) => Err(self.name_column(error, rows_to_examine(rows)).await),
+        }
+    }
+
+    async fn run(&mut self, statement: BulkSql, rows: Vec<Row>) -> DbResult<()> {
+        let examined = rows_to_examine(&rows);
+        match self.session.for_rows(&statement, &[], rows).await {
             Ok(_) => Ok(()),
-            Err(error) => Err(self.blame(error, suspects).await),
+            Err(error) => Err(self.name_column(error, examined).await),
+        }
+    }
+
+    /// Adds the column's name to an error about a value in `rows`. Databases often name only the type.
+    async fn name_column(&mut self, error: DbError, rows: Vec<Row>) -> DbError {
+        let names_column = error.message.to_lowercase().contains("column ");
+        if error.kind != Kind::Data || names_column || rows.is_empty() {
+            return error;
+        }
+        match self.columns.sql.find_refusing_column(self.session, &self.columns, rows).await {
+            Some(index) => self.columns[index].error(Kind::Data, &error.message),
+            None => error,
         }
     }
 }
 
-/// In any letter case, unless one has just that name.
-fn position<'a>(mut columns: impl Iterator<Item = &'a Column> + Clone, name: &str) -> Option<usize> {
-    let exact = columns.clone().position(|column| column.name == name);
-    exact.or_else(|| columns.position(|column| column.name.eq_ignore_ascii_case(name)))
+fn has_null(rows: &[Row], index: usize) -> bool {
+    rows.iter().any(|row| row[index] == Value::Null)
 }
 
-pub(super) fn join<T>(
-    items: impl IntoIterator<Item = T>,
-    separator: &str,
-    show: impl FnMut(T) -> String,
-) -> String {
-    items.into_iter().map(show).collect::<Vec<_>>().join(separator)
+/// A copy of `rows` for [`Writer::name_column`], or no rows if there are too many.
+fn rows_to_examine(rows: &[Row]) -> Vec<Row> {
+    if rows.len() <= MAX_EXAMINED_ROWS { rows.to_vec() } else { Vec::new() }
 }

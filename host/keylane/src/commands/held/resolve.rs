@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use keylane_config::StartupError;
+use keylane_core::guard::operator::Order;
 use keylane_runtime::operator::action::{Action, order_for, result_words};
-use keylane_store::{Access, HeldRow, Order};
+use keylane_store::{Access, HeldRow, OrderProgress};
 use serde_json::json;
 
 use super::Selected;
@@ -37,6 +38,7 @@ pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bo
 
     let (name, mut connection, mut done) =
         (&selected.config.name, selected.config.connection(Access::Write)?, 0);
+    let mut progress = OrderProgress::default();
     for (order, rows) in orders {
         let refusal = || {
             StartupError::Precondition(format!(
@@ -45,7 +47,7 @@ pub async fn resolve(path: &Path, selection: Selection, action: Action, json: bo
         };
         done += connection
             .held_rows()
-            .give_order(selected.registration.as_ref().ok_or_else(refusal)?, order, &rows)
+            .give_order(selected.registration.as_ref().ok_or_else(refusal)?, order, &rows, &mut progress)
             .await?;
     }
 

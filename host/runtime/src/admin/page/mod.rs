@@ -9,7 +9,7 @@ use axum::{Json, Router};
 use keylane_core::Key;
 use keylane_core::guard::held::{Reason, RowId};
 use keylane_core::text::clip;
-use keylane_store::{Connection, HeldFilter, Registration};
+use keylane_store::{Connection, HeldFilter, OrderProgress, Registration};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -106,7 +106,7 @@ async fn resolve(
     let order = order_for(action, held, None)
         .map_err(|why| Problem(StatusCode::CONFLICT, format!("such records stay: {why}")))?;
     let registration = registration(&mut store, &name).await?;
-    store.held_rows().give_order(&registration, order, &rows).await?;
+    store.held_rows().give_order(&registration, order, &rows, &mut OrderProgress::default()).await?;
     let place = &held.address;
     let _span = watched.pipeline.span().entered();
     tracing::info!(

@@ -4,12 +4,21 @@ use jiff::SignedDuration;
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 
-use crate::dialect::Dialect;
+/// Which dates a database can store.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Calendar {
+    /// The years 0 to 9999.
+    FourDigitYears,
+    /// The years 0 to 9999, and also dates whose month or day is zero.
+    WithZeroDates,
+    /// Any year, written with `BC` before the year 1, and also `infinity` and `-infinity`.
+    Unbounded,
+}
 
 const UNREADABLE: &str = "is not a date with the year first, such as 2026-03-01 or 2026-03-01T10:00:00Z";
 const OUT_OF_RANGE: &str = "is out of range";
 
-/// Prefixes of the texts that Debezium sends for PostgreSQL's infinities. They are Java's last and first dates.
+/// Prefixes of the texts that Debezium sends for infinite dates. They are Java's last and first dates.
 const INFINITIES: [(&str, &str); 8] = [
     ("+5877611-06-21", "infinity"),
     ("-5877611-06-21", "infinity"),
@@ -49,14 +58,14 @@ impl AnyDateTime {
         })
     }
 
-    /// Formats the date, followed by `time`. PostgreSQL has no year 0, and calls that year 1 BC.
-    fn format(&self, time: &str, dialect: Dialect) -> Result<String, &'static str> {
+    /// Formats the date, followed by `time`. In an unbounded calendar, the year 0 is called 1 BC.
+    fn format(&self, time: &str, calendar: Calendar) -> Result<String, &'static str> {
         let year = i64::from(self.civil.year()) + self.extra_years;
-        if dialect != Dialect::Postgres && !(0..=9_999).contains(&year) {
+        if calendar != Calendar::Unbounded && !(0..=9_999).contains(&year) {
             return Err(OUT_OF_RANGE);
         }
         let (year, era) =
-            if dialect == Dialect::Postgres && year <= 0 { (1 - year, " BC") } else { (year, "") };
+            if calendar == Calendar::Unbounded && year <= 0 { (1 - year, " BC") } else { (year, "") };
         Ok(format!("{year:04}-{:02}-{:02}{time}{era}", self.civil.month(), self.civil.day()))
     }
 }
@@ -76,22 +85,22 @@ fn normalize_year(text: &mut String) -> Option<i64> {
     Some(year - usual)
 }
 
-pub(super) fn date(text: &str, dialect: Dialect) -> Result<String, &'static str> {
-    with_special_values(text, dialect, |text| {
+pub(super) fn date(text: &str, calendar: Calendar) -> Result<String, &'static str> {
+    with_special_values(text, calendar, |text| {
         let parsed = AnyDateTime::parse(text)?;
         if parsed.civil.time() != Time::midnight() {
             return Err("has a time of day, which would be lost");
         }
-        parsed.format("", dialect)
+        parsed.format("", calendar)
     })
 }
 
-pub(super) fn timestamp(text: &str, precision: u32, dialect: Dialect) -> Result<String, &'static str> {
-    with_special_values(text, dialect, |text| utc(text, precision, dialect))
+pub(super) fn timestamp(text: &str, precision: u32, calendar: Calendar) -> Result<String, &'static str> {
+    with_special_values(text, calendar, |text| utc(text, precision, calendar))
 }
 
-/// The timestamp in UTC, truncated to `precision` digits, because MySQL would round 23:59:59.9 into the next day.
-pub(crate) fn utc(text: &str, precision: u32, dialect: Dialect) -> Result<String, &'static str> {
+/// The timestamp in UTC, truncated to `precision` digits, because a database may round 23:59:59.9 into the next day.
+pub(crate) fn utc(text: &str, precision: u32, calendar: Calendar) -> Result<String, &'static str> {
     let parsed = AnyDateTime::parse(text)?;
     let utc = parsed
         .civil
@@ -100,17 +109,17 @@ pub(crate) fn utc(text: &str, precision: u32, dialect: Dialect) -> Result<String
     let digits = format!(".{:09}", utc.subsec_nanosecond());
     let fraction = digits[..=precision.min(9) as usize].trim_end_matches('0').trim_end_matches('.');
     let time = format!(" {:02}:{:02}:{:02}{fraction}", utc.hour(), utc.minute(), utc.second());
-    AnyDateTime { civil: utc, ..parsed }.format(&time, dialect)
+    AnyDateTime { civil: utc, ..parsed }.format(&time, calendar)
 }
 
-/// PostgreSQL has infinite dates, and MySQL has dates whose month or day is zero. All other dates go to `fit`.
+/// Handles infinite dates, and dates whose month or day is zero. All other dates go to `fit`.
 fn with_special_values(
     text: &str,
-    dialect: Dialect,
+    calendar: Calendar,
     fit: impl Fn(&str) -> Result<String, &'static str>,
 ) -> Result<String, &'static str> {
     if let Some(name) = infinity(text) {
-        return if dialect == Dialect::Postgres {
+        return if calendar == Calendar::Unbounded {
             Ok(name.into())
         } else {
             Err("is not a date that this database has")
@@ -118,7 +127,7 @@ fn with_special_values(
     }
     fit(text).or_else(|reason| {
         let (date, time) = text.split_at_checked("0000-00-00".len()).ok_or(reason)?;
-        if dialect != Dialect::Mysql || !date.contains("-00") || time.contains(['+', '-']) {
+        if calendar != Calendar::WithZeroDates || !date.contains("-00") || time.contains(['+', '-']) {
             return Err(reason);
         }
         let fitted = fit(&[&date.replace("-00", "-01"), time].concat())?;
@@ -142,7 +151,7 @@ mod tests {
 
     #[test]
     fn instants_are_stored_in_utc_however_they_are_spelled() {
-        let fitted = |text| timestamp(text, 3, Dialect::Mysql);
+        let fitted = |text| timestamp(text, 3, Calendar::WithZeroDates);
         for text in [
             "2026-03-01T10:00:00+08:00",
             "2026-03-01t02:00:00z",
@@ -154,7 +163,7 @@ mod tests {
         }
         assert_eq!(fitted("9999-12-31T23:59:59.9999Z").unwrap(), "9999-12-31 23:59:59.999");
         assert!(fitted("01/03/2026").unwrap_err().contains("year first"));
-        assert!(date("2026-03-01T10:00:00Z", Dialect::Mysql).unwrap_err().contains("would be lost"));
+        assert!(date("2026-03-01T10:00:00Z", Calendar::WithZeroDates).unwrap_err().contains("would be lost"));
     }
 
     proptest! {
@@ -164,16 +173,16 @@ mod tests {
         fn an_instant_is_stored_in_utc_from_any_offset(seconds in 0..4_000_000_000_i64, quarters in -48..=56) {
             let instant = jiff::Timestamp::from_second(seconds).unwrap();
             let written = instant.display_with_offset(jiff::tz::Offset::from_seconds(quarters * 900).unwrap());
-            prop_assert_eq!(timestamp(&written.to_string(), 6, Dialect::Mysql), Ok(instant.strftime("%F %T").to_string()));
+            prop_assert_eq!(timestamp(&written.to_string(), 6, Calendar::WithZeroDates), Ok(instant.strftime("%F %T").to_string()));
         }
 
         #[test]
         fn a_time_that_is_accepted_reads_back_as_itself(
             text in r"(2026|0000|0001|9999|-0044|\+12345)[-/.é](00|0?2|12)[-/.](00|1|29|31)([Tt é](0|23|24):[056]0(:59(\.[0-9]{0,10})?)?)?( ?(Z|z|UTC|[-+]08(:?30)?|é))?( BC)?"
         ) {
-            for dialect in [Dialect::Mysql, Dialect::Postgres] {
-                if let Ok(stored) = timestamp(&text, 6, dialect) {
-                    prop_assert_eq!(timestamp(&stored, 6, dialect), Ok(stored));
+            for calendar in [Calendar::WithZeroDates, Calendar::Unbounded] {
+                if let Ok(stored) = timestamp(&text, 6, calendar) {
+                    prop_assert_eq!(timestamp(&stored, 6, calendar), Ok(stored));
                 }
             }
         }

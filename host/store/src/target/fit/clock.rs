@@ -1,17 +1,17 @@
-//! Times of day, and MySQL's durations.
+//! Times of day, and durations that are written like them.
 
 const NOT_A_TIME: &str = "is not a time with no zone, such as 10:00:00";
 const NOT_A_ZONED_TIME: &str = "is not a time such as 10:00:00+02:00";
 
-/// Truncates to `precision` digits, because 23:59:59.9 would be rounded to 24:00:00. MySQL would also take `1030` for ten
-/// and a half minutes. PostgreSQL would drop an offset, carry a leap second over, and take `now` for a time.
+/// Truncates to `precision` digits, because 23:59:59.9 would be rounded to 24:00:00. Refuses text at which a database
+/// would guess: it may read `1030` as ten and a half minutes, drop an offset, carry over a leap second, or read `now`.
 pub(super) fn time(text: &str, precision: u32, has_zone: bool) -> Result<String, &'static str> {
     let text = text.trim();
     let (sign, unsigned) = text.split_at(text.starts_with('-').into());
     let is_zone = |c: char| !c.is_ascii_digit() && !":. ".contains(c);
     let (clock, zone) = unsigned.split_at(unsigned.find(is_zone).unwrap_or(unsigned.len()));
     let (whole, fraction) = clock.trim_end().split_once('.').unwrap_or((clock.trim_end(), ""));
-    // MySQL's `2 10:00:00` has days.
+    // A duration such as `2 10:00:00` starts with days.
     let parts: Vec<&str> = whole.split_once(' ').map_or(whole, |(_, hours)| hours).split(':').collect();
     let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let is_below_sixty = |text: &&str| text.parse().is_ok_and(|number: u8| number < 60);

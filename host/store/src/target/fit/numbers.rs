@@ -3,10 +3,19 @@
 use keylane_core::sql::Value;
 use keylane_core::value::number::Decimal;
 
-use crate::dialect::Dialect;
+/// Which numbers a database can store.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Numbers {
+    /// Only 64-bit integers and doubles, even in a decimal column.
+    IntegerOrDouble,
+    /// Exact decimals of a limited length.
+    Finite,
+    /// Exact decimals of almost any length, with their trailing zeros, and also NaN and the infinities.
+    Unbounded,
+}
 
-/// SQLite stores a number that isn't a 64-bit integer as a float, which is exact to this many digits.
-const SQLITE_DIGITS: usize = 15;
+/// A double keeps every number of up to this many digits.
+pub(super) const EXACT_DOUBLE_DIGITS: usize = 15;
 
 pub(super) const OUT_OF_RANGE: &str = "is out of range";
 pub(super) const TOO_MANY_DECIMALS: &str = "has more digits after the point than the column keeps";
@@ -15,10 +24,10 @@ pub(super) const NOT_A_NUMBER: &str = "is not a number. If it is base64 from Kaf
 
 /// The column types that store whole numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Whole {
+pub(crate) enum Whole {
     Integer,
     Boolean,
-    /// MySQL would take 26 for 2026.
+    /// A `YEAR` column, which would read 26 as 2026.
     Year,
     /// `BIT` and `oid`, which would store a negative number's two's complement.
     Unsigned,
@@ -27,11 +36,11 @@ pub(super) enum Whole {
 }
 
 impl Whole {
-    pub fn read(self, text: &str, dialect: Dialect) -> Result<Value, &'static str> {
+    pub fn read(self, text: &str, numbers: Numbers) -> Result<Value, &'static str> {
         match self {
             Self::Boolean if text.eq_ignore_ascii_case("true") => Ok(Value::Integer(1)),
             Self::Boolean if text.eq_ignore_ascii_case("false") => Ok(Value::Integer(0)),
-            _ => exact(text, Some(0), dialect),
+            _ => exact(text, Some(0), numbers),
         }
     }
 
@@ -50,34 +59,36 @@ impl Whole {
     }
 }
 
-pub(super) fn decimal(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
-    exact(text, scale, dialect).or_else(|reason| match non_finite(text, dialect) {
+pub(super) fn decimal(text: &str, scale: Option<u32>, numbers: Numbers) -> Result<Value, &'static str> {
+    exact(text, scale, numbers).or_else(|reason| match non_finite(text, numbers) {
         Some(special) => special.map(|name| Value::Text(name.into())),
         None => Err(reason),
     })
 }
 
-pub(super) fn exact(text: &str, scale: Option<u32>, dialect: Dialect) -> Result<Value, &'static str> {
+pub(crate) fn exact(text: &str, scale: Option<u32>, numbers: Numbers) -> Result<Value, &'static str> {
     let number = Decimal::parse(text).ok_or(NOT_A_NUMBER)?;
-    // PostgreSQL keeps the trailing zeros of a `numeric` that has no scale of its own.
-    let keeps_zeros = scale.is_none() && dialect == Dialect::Postgres;
+    // Trailing zeros are stored only if the column has no scale of its own.
+    let keeps_zeros = scale.is_none() && numbers == Numbers::Unbounded;
     match (number.to_integer().and_then(|whole| whole.try_into().ok()), scale) {
         _ if keeps_zeros && !text.contains(['e', 'E']) => Ok(Value::Decimal(text.into())),
         (Some(whole), _) => Ok(Value::Integer(whole)),
         (_, Some(0)) if number.scale() > 0 => Err("is not a whole number"),
         (_, Some(scale)) if number.scale() > scale.into() => Err(TOO_MANY_DECIMALS),
-        _ if dialect == Dialect::Sqlite && (number.precision() > SQLITE_DIGITS || scale == Some(0)) => {
-            Err("has more digits than SQLite keeps in a number; use a TEXT column")
+        _ if numbers == Numbers::IntegerOrDouble
+            && (number.precision() > EXACT_DOUBLE_DIGITS || scale == Some(0)) =>
+        {
+            Err("has more digits than this database keeps in a number; use a TEXT column")
         }
-        // PostgreSQL has room for far more digits, and reads an exponent exactly.
-        _ => (number.to_plain().or_else(|| (dialect == Dialect::Postgres).then(|| text.to_owned())))
+        // A database with unbounded numbers has room for far more digits, and reads an exponent exactly.
+        _ => (number.to_plain().or_else(|| (numbers == Numbers::Unbounded).then(|| text.to_owned())))
             .map(Value::Decimal)
             .ok_or(OUT_OF_RANGE),
     }
 }
 
-/// Translates the name of NaN or an infinity from JSON, Java, Rust or Debezium to PostgreSQL's name.
-pub(super) fn non_finite(text: &str, dialect: Dialect) -> Option<Result<&'static str, &'static str>> {
+/// Translates the name of NaN or an infinity from JSON, Java, Rust or Debezium to the name in SQL.
+pub(super) fn non_finite(text: &str, numbers: Numbers) -> Option<Result<&'static str, &'static str>> {
     let is_one_of = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(text));
     let name = match () {
         () if is_one_of(&["NaN"]) => "NaN",
@@ -85,5 +96,5 @@ pub(super) fn non_finite(text: &str, dialect: Dialect) -> Option<Result<&'static
         () if is_one_of(&["-Infinity", "-inf", "NEGATIVE_INFINITY"]) => "-Infinity",
         () => return None,
     };
-    Some(if dialect == Dialect::Postgres { Ok(name) } else { Err("is not a number that this database has") })
+    Some(if numbers == Numbers::Unbounded { Ok(name) } else { Err("is not a number that this database has") })
 }

@@ -1,53 +1,41 @@
-//! Chooses the rule for a column's values from the column's type.
+//! The rules for the types that most databases have.
 
-use std::collections::BTreeMap;
+use keylane_core::sql::{ColumnKind, Value};
+use keylane_core::text::quote;
 
-use keylane_core::sql::{Column, ColumnKind, DerivedType};
-
+use super::calendar::{self, Calendar};
+use super::clock;
 use super::floats::Float;
-use super::lists::List;
-use super::nested::{Element, Nested};
-use super::numbers::Whole;
-use super::postgres::PostgresType;
-use super::text::{Limit, labels};
-use crate::dialect::Dialect;
-use crate::postgres;
+use super::numbers::{self, Numbers, Whole};
+use super::text::{self, Limit, into_text};
 
-const MYSQL_SPATIAL_TYPES: [&str; 9] = [
-    "geometry",
-    "point",
-    "linestring",
-    "polygon",
-    "multipoint",
-    "multilinestring",
-    "multipolygon",
-    "geomcollection",
-    "geometrycollection",
-];
+const BARE_TIME: &str = "a number could count days, seconds or milliseconds; send text such as 2026-03-01 or 10:00:00. \
+                         From Kafka Connect or Debezium, set value.converter.schemas.enable=true";
 
-pub(super) enum Rule {
+/// Which dates and numbers a database can store.
+#[derive(Clone, Copy)]
+pub(crate) struct Ranges {
+    pub calendar: Calendar,
+    pub numbers: Numbers,
+}
+
+pub(crate) enum Rule {
     Whole(Whole),
     /// `scale` is the number of decimals, if keylane checks them itself.
     Decimal {
         scale: Option<u32>,
     },
-    /// The server checks its decimals. Unlike `numeric`, it has no NaN and no infinity.
-    Money,
     Float(Float),
     Text(Limit),
     /// `CHAR(n)`, in which trailing spaces mean nothing.
     Padded {
         width: usize,
     },
-    /// MySQL's `ENUM` and `SET`.
-    Labels(Vec<String>),
     /// Shorter values are padded to `width`.
     Bytes {
         width: usize,
     },
-    Json {
-        rounds_numbers: bool,
-    },
+    Json,
     Date,
     Time {
         precision: u32,
@@ -56,120 +44,109 @@ pub(super) enum Rule {
     Timestamp {
         precision: u32,
     },
-    /// MySQL's geometries.
-    Spatial {
-        srid: Option<u32>,
-    },
-    Nested(Box<Nested>),
-    Postgres(PostgresType),
-    /// The value is passed on for the database to parse.
-    Unknown,
 }
 
 impl Rule {
-    pub fn of_column(column: &Column, dialect: Dialect) -> Self {
-        match &column.casts {
-            Some(casts) if column.kind == ColumnKind::Other => {
-                Self::of_postgres_type(&column.sql_type, &casts.derived)
+    /// The rule for a type of this kind that has no limits of its own. Times keep `time_precision` fractional digits.
+    pub fn of_kind(kind: ColumnKind, time_precision: u32) -> Option<Self> {
+        Some(match kind {
+            ColumnKind::Boolean => Self::Whole(Whole::Boolean),
+            ColumnKind::Integer => Self::Whole(Whole::Integer),
+            ColumnKind::Decimal { scale } => Self::Decimal { scale },
+            ColumnKind::Float => Self::Float(Float::DOUBLE),
+            ColumnKind::Text => Self::Text(Limit::None),
+            ColumnKind::Bytes => Self::Bytes { width: 0 },
+            ColumnKind::Json => Self::Json,
+            ColumnKind::Date => Self::Date,
+            ColumnKind::Time => Self::Time { precision: time_precision, has_zone: false },
+            ColumnKind::Timestamp { precision } => Self::Timestamp { precision },
+            ColumnKind::Other => return None,
+        })
+    }
+
+    pub fn keeps_spelling(&self) -> bool {
+        matches!(self, Self::Text(_) | Self::Padded { .. })
+    }
+
+    pub fn fit(&self, value: Value, ranges: Ranges) -> Result<Value, String> {
+        match (self, value) {
+            (Self::Decimal { .. }, value @ Value::Integer(_)) => Ok(value),
+            (Self::Whole(whole), Value::Integer(number)) => whole.check(number),
+            (Self::Whole(whole), Value::Boolean(value)) => whole.check(value.into()),
+            (Self::Bytes { width }, Value::Bytes(bytes)) => Ok(text::padded_bytes(bytes, *width)),
+            (
+                Self::Json,
+                Value::Text(text) | Value::Date(text) | Value::Time(text) | Value::Timestamp(text),
+            ) => Ok(Value::Json(serde_json::Value::String(text).to_string())),
+            (Self::Date | Self::Time { .. } | Self::Timestamp { .. }, value) => {
+                self.fit_text(into_text(refuse_bare_number(value)?)?, ranges)
             }
-            _ => Self::of_scalar(column.kind, &column.sql_type, column.srid, dialect),
+            (_, value) => self.fit_text(into_text(value)?, ranges),
         }
     }
 
-    /// Whether `matches` holds for any type inside this one, at any depth.
-    pub fn has_element(&self, matches: &dyn Fn(&Element) -> bool) -> bool {
-        let Self::Nested(nested) = self else { return false };
-        let elements = match &**nested {
-            Nested::List(List { items: element, .. }) | Nested::Range(element) => {
-                std::slice::from_ref(element)
+    fn fit_text(&self, text: String, ranges: Ranges) -> Result<Value, String> {
+        let fitted = match self {
+            Self::Text(limit) => return limit.check(&text).map(|()| Value::Text(text)),
+            Self::Padded { width } => {
+                return Limit::Characters(*width)
+                    .check(text.trim_end_matches(' '))
+                    .map(|()| Value::Text(text));
             }
-            Nested::Composite(fields) => fields,
+            Self::Bytes { width } => return Ok(text::padded_bytes(text.into_bytes(), *width)),
+            Self::Json => return Ok(Value::Text(text)),
+            Self::Whole(whole) => match whole.read(&text, ranges.numbers) {
+                Ok(Value::Integer(number)) => return whole.check(number),
+                other => other,
+            },
+            Self::Decimal { scale } => numbers::decimal(&text, *scale, ranges.numbers),
+            Self::Float(float) => float.fit(&text, ranges.numbers),
+            Self::Date => calendar::date(&text, ranges.calendar).map(Value::Date),
+            Self::Time { precision, has_zone } => clock::time(&text, *precision, *has_zone).map(Value::Text),
+            Self::Timestamp { precision } => {
+                calendar::timestamp(&text, *precision, ranges.calendar).map(Value::Timestamp)
+            }
         };
-        elements.iter().any(|element| matches(element) || element.rule.has_element(matches))
+        fitted.map_err(|reason| format!("{} {reason}", quote(&text)))
     }
 
-    pub fn ignores_outer_spaces(&self) -> bool {
-        matches!(
-            self,
-            Self::Whole(_)
-                | Self::Decimal { .. }
-                | Self::Money
-                | Self::Float(_)
-                | Self::Date
-                | Self::Timestamp { .. }
-        )
-    }
-
-    fn of_postgres_type(sql_type: &str, derived: &BTreeMap<String, DerivedType>) -> Self {
-        let element = |name: &str| {
-            let mut sql_type = name.to_owned();
-            while let Some(DerivedType::Domain(base)) = derived.get(&sql_type) {
-                sql_type.clone_from(base);
-            }
-            Element { rule: Self::of_postgres_type(&sql_type, derived), sql_type }
-        };
-        let nested = match (sql_type.strip_suffix("[]"), derived.get(sql_type)) {
-            (Some(item), _) => Nested::List(List::new(element(item))),
-            (_, Some(DerivedType::Composite(fields))) => {
-                Nested::Composite(fields.iter().map(|field| element(field)).collect())
-            }
-            (_, Some(DerivedType::Range(bound))) => Nested::Range(element(bound)),
-            _ => return Self::of_scalar(postgres::column_kind(sql_type), sql_type, None, Dialect::Postgres),
-        };
-        Self::Nested(nested.into())
-    }
-
-    fn of_scalar(kind: ColumnKind, sql_type: &str, srid: Option<u32>, dialect: Dialect) -> Self {
-        // An extension's type is qualified with its schema, if that schema is not on the search path.
-        let name = sql_type.split(['(', ' ']).next().and_then(|name| name.rsplit('.').next());
-        let name = name.filter(|_| dialect != Dialect::Sqlite).unwrap_or_default();
-        let size = sql_type.split(['(', ')']).nth(1).and_then(|digits| digits.parse::<u32>().ok());
-        let precision = size.unwrap_or(if dialect == Dialect::Postgres { 6 } else { 0 });
-        let length = size.map(|size| size as usize);
-        let is_mysql = dialect == Dialect::Mysql;
-        match (kind, name) {
-            (ColumnKind::Boolean, _) => Self::Whole(Whole::Boolean),
-            (ColumnKind::Integer, "year") => Self::Whole(Whole::Year),
-            (ColumnKind::Integer, "bit") => Self::Whole(Whole::Unsigned),
-            (ColumnKind::Integer, "bigint") if sql_type.contains("unsigned") => {
-                Self::Whole(Whole::Unsigned64)
-            }
-            (ColumnKind::Integer, _) => Self::Whole(Whole::Integer),
-            (ColumnKind::Decimal { scale }, _) => Self::Decimal { scale },
-            (ColumnKind::Float, _) => Self::Float(Float {
-                is_single: matches!(name, "float" | "real"),
-                scale: sql_type
-                    .split([',', ')'])
-                    .nth(1)
-                    .and_then(|digits| digits.parse().ok())
-                    .filter(|_| is_mysql),
-            }),
-            (ColumnKind::Text, "enum" | "set") if is_mysql => Self::Labels(labels(sql_type)),
-            (ColumnKind::Text, "char" | "character") if !sql_type.contains("varying") => {
-                Self::Padded { width: length.unwrap_or(1) }
-            }
-            (ColumnKind::Text, "varchar" | "character") => {
-                Self::Text(length.map_or(Limit::None, Limit::Characters))
-            }
-            (ColumnKind::Text, "tinytext") if is_mysql => Self::Text(Limit::Bytes(0xFF)),
-            (ColumnKind::Text, "text") if is_mysql => Self::Text(Limit::Bytes(0xFFFF)),
-            (ColumnKind::Text, "mediumtext") if is_mysql => Self::Text(Limit::Bytes(0xFF_FFFF)),
-            (ColumnKind::Text, _) => Self::Text(Limit::None),
-            (ColumnKind::Bytes, _) => Self::Bytes { width: length.filter(|_| name == "binary").unwrap_or(0) },
-            (ColumnKind::Json, _) => Self::Json { rounds_numbers: is_mysql && name == "json" },
-            (ColumnKind::Date, _) => Self::Date,
-            (ColumnKind::Time, _) => Self::Time { precision, has_zone: false },
-            (ColumnKind::Timestamp { precision }, _) => Self::Timestamp { precision },
-            (ColumnKind::Other, _) if is_mysql && MYSQL_SPATIAL_TYPES.contains(&name) => {
-                Self::Spatial { srid }
-            }
-            (ColumnKind::Other, _) if dialect != Dialect::Postgres => Self::Unknown,
-            (ColumnKind::Other, "money") => Self::Money,
-            (ColumnKind::Other, "numeric") => Self::Decimal { scale: None },
-            (ColumnKind::Other, "oid") => Self::Whole(Whole::Unsigned),
-            (ColumnKind::Other, "time") => Self::Time { precision, has_zone: true },
-            (ColumnKind::Other, _) => PostgresType::named(name, length, sql_type.contains("varying"))
-                .map_or(Self::Unknown, Self::Postgres),
+    pub fn fit_key(&self, value: Value, ranges: Ranges) -> Result<Value, String> {
+        let may_lose_digits = matches!(self, Self::Time { .. } | Self::Timestamp { .. } | Self::Float(_));
+        let given = (may_lose_digits && !matches!(value, Value::Json(_))).then(|| value.clone().into_text());
+        let fitted = self.fit(value, ranges)?;
+        if let Some(given) = given.flatten() {
+            self.check_key_digits(&given)?;
         }
+        match (self, fitted) {
+            (Self::Padded { width }, Value::Text(key)) => text::unpadded_key(key, *width).map(Value::Text),
+            (_, value) => Ok(value),
+        }
+    }
+
+    /// Other values may lose digits of a float or of a second. A key must not, or two keys would share one row.
+    pub fn check_key_digits(&self, key: &str) -> Result<(), String> {
+        let loses_digits = match self {
+            Self::Time { precision, .. } | Self::Timestamp { precision } => {
+                clock::fraction_digits(key) > *precision as usize
+            }
+            Self::Float(float) => float.loses_digits(key),
+            _ => false,
+        };
+        if loses_digits {
+            return Err(format!(
+                "the key {} has more digits than the column keeps, so it could share a row with another key; give the \
+                 column a higher precision",
+                quote(key)
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// A number has no unit, so it can't be a date or a time.
+pub(crate) fn refuse_bare_number(value: Value) -> Result<Value, String> {
+    match value {
+        Value::Integer(_) | Value::Decimal(_) | Value::Float(_) => Err(BARE_TIME.to_owned()),
+        other => Ok(other),
     }
 }

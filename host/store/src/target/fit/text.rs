@@ -4,7 +4,7 @@ use keylane_core::sql::Value;
 use keylane_core::text::quote;
 
 /// How long a column's text may be.
-pub(super) enum Limit {
+pub(crate) enum Limit {
     None,
     Characters(usize),
     Bytes(usize),
@@ -23,11 +23,11 @@ impl Limit {
     }
 }
 
-pub(super) fn too_long(text: &str) -> String {
+pub(crate) fn too_long(text: &str) -> String {
     format!("{} is too long for the column", quote(text))
 }
 
-/// `CHAR(n)` can't tell `a` from `a `. A key must have no padding or, as PostgreSQL sends it, full padding.
+/// `CHAR(n)` can't tell `a` from `a `. A key must have no padding or, as some sources send it, full padding.
 pub(super) fn unpadded_key(mut key: String, width: usize) -> Result<String, String> {
     if key.ends_with(' ') && key.chars().count() != width {
         return Err(format!(
@@ -45,17 +45,6 @@ pub(super) fn padded_bytes(mut bytes: Vec<u8>, width: usize) -> Value {
     Value::Bytes(bytes)
 }
 
-/// The labels in a type such as `enum('a','b')`. Escapes are left as they are, since only the labels that are numbers matter.
-pub(super) fn labels(sql_type: &str) -> Vec<String> {
-    let list = sql_type.split_once("('").and_then(|(_, list)| list.rsplit_once("')"));
-    list.map_or("", |(list, _)| list).split("','").map(str::to_owned).collect()
-}
-
-/// MySQL refuses an unknown label, unless the label is a number. MySQL reads such a number as a label's position.
-pub(super) fn label(text: String, labels: &[String]) -> Result<String, String> {
-    let digits = text.trim().trim_start_matches(['+', '-']);
-    if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) && !labels.contains(&text) {
-        return Err(format!("{} is not one of its labels, and would be taken for a position", quote(&text)));
-    }
-    Ok(text)
+pub(crate) fn into_text(value: Value) -> Result<String, String> {
+    value.into_text().ok_or_else(|| "the bytes are not UTF-8 text".to_owned())
 }

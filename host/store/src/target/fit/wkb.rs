@@ -1,18 +1,18 @@
 //! Well-known binary (WKB), as far as keylane reads it. A geometry starts with its byte order and its type.
 
-pub(super) const POINT: u32 = 1;
-pub(super) const LINE_STRING: u32 = 2;
-pub(super) const POLYGON: u32 = 3;
+pub(crate) const POINT: u32 = 1;
+pub(crate) const LINE_STRING: u32 = 2;
+pub(crate) const POLYGON: u32 = 3;
 
 /// The size of a point of two dimensions.
-pub(super) const POINT_BYTES: usize = 21;
+pub(crate) const POINT_BYTES: usize = 21;
 
-pub(super) const LITTLE_ENDIAN: u8 = 1;
+pub(crate) const LITTLE_ENDIAN: u8 = 1;
 
-/// In PostGIS's extended WKB, the flag in a type that says that an SRID follows.
+/// In extended WKB, the flag in a type that says that an SRID follows.
 const HAS_SRID: u32 = 0x2000_0000;
 
-pub(super) type Point = [f64; 2];
+pub(crate) type Point = [f64; 2];
 
 struct Reader<'a> {
     is_little_endian: bool,
@@ -59,13 +59,13 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub(super) fn line_string(wkb: &[u8]) -> Option<Vec<Point>> {
+pub(crate) fn line_string(wkb: &[u8]) -> Option<Vec<Point>> {
     let (reader, LINE_STRING) = Reader::new(wkb)? else { return None };
     reader.last_points()
 }
 
 /// The corners of a polygon that has no holes. WKB repeats the first corner at the end.
-pub(super) fn ring(wkb: &[u8]) -> Option<Vec<Point>> {
+pub(crate) fn ring(wkb: &[u8]) -> Option<Vec<Point>> {
     let (mut reader, POLYGON) = Reader::new(wkb)? else { return None };
     reader.integer().filter(|rings| *rings == 1)?;
     let mut points = reader.last_points()?;
@@ -75,14 +75,14 @@ pub(super) fn ring(wkb: &[u8]) -> Option<Vec<Point>> {
     Some(points)
 }
 
-pub(super) fn with_srid(wkb: Vec<u8>, srid: Option<u32>) -> Vec<u8> {
+pub(crate) fn with_srid(wkb: Vec<u8>, srid: Option<u32>) -> Vec<u8> {
     match Reader::new(&wkb).zip(srid) {
         Some(((reader, kind), srid)) if kind & HAS_SRID == 0 => reader.with_header(&[kind | HAS_SRID, srid]),
         _ => wkb,
     }
 }
 
-pub(super) fn without_srid(wkb: Vec<u8>) -> Vec<u8> {
+pub(crate) fn without_srid(wkb: Vec<u8>) -> Vec<u8> {
     let Some((mut reader, kind)) = Reader::new(&wkb) else { return wkb };
     if kind & HAS_SRID != 0 && reader.integer().is_some() {
         reader.with_header(&[kind & !HAS_SRID])

@@ -1,0 +1,133 @@
+//! MySQL's statements on the user's tables.
+
+use std::borrow::Cow;
+
+use async_trait::async_trait;
+use keylane_core::sql::{Column, ColumnKind, Row, Value};
+
+use super::fit::{self, MysqlRule};
+use super::raw;
+use crate::error::{DbError, Kind};
+use crate::session::BulkSql;
+use crate::target::clauses::Clauses;
+use crate::target::fit::{Calendar, Fit};
+use crate::target::{Columns, TargetSql, join};
+
+/// The end of the message "Column cannot be null".
+const NULL_REFUSED: &str = "(error 1048)";
+
+pub(super) struct MysqlTarget;
+
+fn clauses<'a, 'b>(columns: &'a Columns<'b>) -> Clauses<'a, 'b> {
+    Clauses { columns, assignable_parameter }
+}
+
+/// MySQL would read a bare parameter `'2'` as an ENUM's second label, even if `2` is itself a label.
+fn assignable_parameter(column: &Column) -> &'static str {
+    if fit::has_labels(column) { "CONCAT(?)" } else { "?" }
+}
+
+#[async_trait]
+impl TargetSql for MysqlTarget {
+    fn fit(&self, column: &Column) -> Box<dyn Fit> {
+        Box::new(MysqlRule::of(column))
+    }
+
+    fn calendar(&self) -> Calendar {
+        fit::RANGES.calendar
+    }
+
+    fn insert(&self, columns: &Columns<'_>) -> BulkSql {
+        clauses(columns).insert().into()
+    }
+
+    fn upsert(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> Option<BulkSql> {
+        let spelled = columns.spelled(key);
+        // With a second unique index, MySQL would update whichever row conflicts first.
+        if columns.shape.unique.len() != 1 || spelled.iter().any(|&index| columns[index].column.nullable) {
+            return None;
+        }
+        let operands =
+            |index: usize| [format!("VALUES({})", columns[index].name), columns[index].name.clone()];
+
+        // The statement must fail on a row whose key is spelled differently. Its only way to raise an error is to
+        // assign a NULL that the column refuses.
+        let spelling_checks = spelled.iter().map(|&index| {
+            format!(
+                "{0} = IF({1}, {0}, NULL)",
+                columns[index].name,
+                columns.same_spelling(index, operands(index))
+            )
+        });
+
+        // MySQL assigns from left to right, and later conditions see the new values. If the version is assigned last,
+        // starting with its least significant part, every condition still has the same result.
+        let not_older = columns.not_older(version, operands);
+        let others = (0..columns.len()).filter(|index| !version.contains(index));
+        let assigned = others.chain(version.iter().rev().copied()).filter(|index| !key.contains(index));
+        let changes =
+            assigned.map(|index| format!("{0} = IF({not_older}, VALUES({0}), {0})", columns[index].name));
+
+        let assignments = match join(spelling_checks.chain(changes), ", ", |assignment| assignment) {
+            none if none.is_empty() => format!("{0} = {0}", columns[0].name),
+            assignments => assignments,
+        };
+        Some(clauses(columns).insert().then(&format!(" ON DUPLICATE KEY UPDATE {assignments}")).into())
+    }
+
+    fn lock_existing(&self, columns: &Columns<'_>, key: &[usize]) -> BulkSql {
+        clauses(columns).select_existing(key, "CAST(? AS SIGNED)").then(" FOR UPDATE").into()
+    }
+
+    fn update(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
+        clauses(columns).update(key, version)
+    }
+
+    fn delete(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
+        clauses(columns).delete(key, version)
+    }
+
+    fn comparable_parameter(&self, column: &Column) -> String {
+        match column.kind {
+            ColumnKind::Decimal { scale: Some(scale) } => raw::decimal_parameter(scale as usize),
+            _ => assignable_parameter(column).to_owned(),
+        }
+    }
+
+    fn as_bytes(&self, text: &str) -> String {
+        format!("CAST(CONVERT({text} USING utf8mb4) AS BINARY)")
+    }
+
+    fn raw_statement<'a>(&self, statement: &'a str, parameters: &[Value]) -> Cow<'a, str> {
+        raw::cast_decimals(statement, parameters).into()
+    }
+
+    /// Recognises the error that the upsert's spelling check raises.
+    fn explain_upsert_error(&self, columns: &Columns<'_>, key: &[usize], error: DbError) -> DbError {
+        let is_named = |index: &usize| error.message.contains(&format!("'{}'", columns[*index].column.name));
+        match columns.spelled(key).into_iter().find(is_named) {
+            Some(index) if error.message.ends_with(NULL_REFUSED) => columns[index].error(
+                Kind::Duplicate,
+                "the table has a row whose key is a duplicate of this key, except for trailing spaces, letter case, \
+                 accents or Unicode form. To keep both, give the column a binary collation with NO PAD",
+            ),
+            _ => error,
+        }
+    }
+
+    fn acceptance_test(&self, column: &Column, value: Value) -> Option<(String, Row)> {
+        if value == Value::Null {
+            None
+        } else if let Some(charset) = &column.narrow_charset {
+            let converted = format!("CONVERT(CONVERT(? USING {charset}) USING utf8mb4)");
+            Some((format!("CAST({converted} AS BINARY) = CAST(? AS BINARY)"), vec![value; 2]))
+        } else if column.sql_type == "json" {
+            Some(("JSON_VALID(?)".into(), vec![value]))
+        } else if fit::is_spatial(column) {
+            let pattern = if column.sql_type == "geometry" { "%" } else { &column.sql_type };
+            Some((format!("LOWER(ST_GeometryType(CAST(? AS BINARY))) LIKE '{pattern}'"), vec![value]))
+        } else {
+            None
+        }
+    }
+}

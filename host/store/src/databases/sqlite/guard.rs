@@ -1,0 +1,156 @@
+//! SQLite's statements on keylane's own tables. They need no row locks, because a writer has locked the whole database.
+
+use std::sync::LazyLock;
+
+use super::accounts::NoAccounts;
+use crate::guard::sql::*;
+use crate::session::BulkSql;
+
+const NOW: &str = "CAST(unixepoch('subsec') * 1000 AS INTEGER)";
+
+const ONE_RECEIPT: &str = "(epoch_id = ? AND guard_key = ? AND receipt = ?)";
+
+pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
+    now: NOW,
+    shared_lock: PipelineLock::Implicit,
+    exclusive_lock: PipelineLock::Implicit,
+
+    lock_guard_rows: BulkSql::list(
+        "SELECT guard_key, version, details FROM keylane_guard WHERE epoch_id = ? AND guard_key IN",
+        "",
+    ),
+    insert_guard_rows: BulkSql::values("INSERT INTO keylane_guard", GUARD_COLUMNS),
+    replace_guard_rows: BulkSql::values("REPLACE INTO keylane_guard", GUARD_COLUMNS),
+
+    find_receipts: BulkSql::any_of(
+        "SELECT guard_key, receipt, version, details FROM keylane_receipts WHERE",
+        ONE_RECEIPT,
+        "",
+    ),
+    replace_receipts: BulkSql::values("REPLACE INTO keylane_receipts", RECEIPT_COLUMNS),
+    expired_receipts: format!(
+        "SELECT guard_key, receipt, version, details FROM keylane_receipts INDEXED BY keylane_by_age
+         WHERE epoch_id = ? AND written_at < {NOW} - ? ORDER BY written_at LIMIT ?"
+    ),
+    delete_receipts: BulkSql::any_of("DELETE FROM keylane_receipts WHERE", ONE_RECEIPT, ""),
+
+    held_in_offset_ranges: BulkSql::any_of(
+        format!("SELECT epoch_id = ?, {STORED_ROW} FROM keylane_held INDEXED BY keylane_by_place WHERE"),
+        "(pipeline = ? AND topic = ? AND kafka_partition = ? AND kafka_offset BETWEEN ? AND ?)",
+        "LIMIT ?",
+    ),
+    held_by_receipt: BulkSql::list(
+        format!(
+            "SELECT guard_key, {STORED_ROW} FROM keylane_held INDEXED BY keylane_by_receipt
+             WHERE epoch_id = ? AND receipt IN"
+        ),
+        "",
+    ),
+    unqueued_failed: BulkSql::list(
+        format!(
+            "SELECT guard_key, {STORED_ROW} FROM keylane_held INDEXED BY keylane_by_turn
+             WHERE epoch_id = ? AND turn IS NULL AND state = 'open' AND reason = 'failed' AND guard_key IN"
+        ),
+        "",
+    ),
+    queue_fronts: QueueFrontsSql {
+        each_queue: each_queue_front(&format!("guard_key, {STORED_ROW}")),
+        all_queues: Some(BulkSql::list(
+            format!(
+                "SELECT guard_key, {STORED_ROW} FROM keylane_held INDEXED BY keylane_by_turn
+                 WHERE epoch_id = ? AND turn IS NOT NULL AND guard_key IN"
+            ),
+            "ORDER BY guard_key, turn, id LIMIT ?",
+        )),
+    },
+    insert_held: BulkSql::values("INSERT INTO keylane_held", NEW_ROW),
+    relabel_queues: BulkSql::list(
+        "UPDATE keylane_held INDEXED BY keylane_by_turn SET reason = ?, error = ?
+         WHERE epoch_id = ? AND turn > ? AND state = 'open' AND reason = ? AND guard_key IN",
+        "",
+    ),
+    delete_messages: BulkSql::list(format!("UPDATE keylane_held SET {DELETE_MESSAGE} WHERE id IN"), ""),
+    delete_held: BulkSql::list("DELETE FROM keylane_held WHERE id IN", ""),
+
+    due_rows: format!(
+        "SELECT {DUE_ROW} FROM keylane_held INDEXED BY keylane_by_due
+         WHERE epoch_id = ? AND due_at <= {NOW} ORDER BY due_at, id LIMIT ?"
+    ),
+    queue_front_sizes: QueueFrontsSql { each_queue: each_queue_front("id, message_bytes"), all_queues: None },
+    due_messages: BulkSql::list(
+        format!("SELECT {DUE_MESSAGE} FROM keylane_held WHERE state <> 'released' AND id IN"),
+        "",
+    ),
+    any_pending: "SELECT 1 FROM keylane_held INDEXED BY keylane_by_due
+                  WHERE epoch_id = ? AND due_at IS NOT NULL AND id <= ? LIMIT 1",
+    release_claims: format!(
+        "UPDATE keylane_held INDEXED BY keylane_by_due SET due_at = {NOW}
+         WHERE epoch_id = ? AND due_at > {NOW} AND state = 'claimed' AND owner = ?"
+    ),
+
+    list_open: format!(
+        "SELECT {LISTED_ROW}, {NOW} FROM keylane_held INDEXED BY keylane_by_state
+         WHERE pipeline = ? AND state = 'open' AND reason = ? AND id > ? AND (? IS NULL OR guard_key = ?)
+         ORDER BY id LIMIT ?"
+    ),
+    count_needing_operator: format!(
+        "SELECT COUNT(*) FROM keylane_held INDEXED BY keylane_by_state
+         WHERE pipeline = ? AND state = 'open' AND reason IN ({}) AND request IS NULL",
+        operator_reasons()
+    ),
+    count_by_reason: "SELECT reason, COUNT(*), MIN(id) FROM keylane_held INDEXED BY keylane_by_state
+                      WHERE pipeline = ? AND state = 'open' GROUP BY reason",
+    count_by_state: "SELECT state, COUNT(*) FROM keylane_held INDEXED BY keylane_by_turn
+                     WHERE epoch_id = ? AND guard_key = ? GROUP BY state",
+    queue_ranges: BulkSql::union_all(format!(
+        "SELECT * FROM (SELECT guard_key, {STORED_ROW} FROM keylane_held INDEXED BY keylane_by_turn
+          WHERE epoch_id = ? AND guard_key = ? AND turn >= ? AND turn < ? AND (turn > ? OR id > ?)
+          ORDER BY turn, id LIMIT ?)"
+    )),
+    apply_order: BulkSql::list(
+        "UPDATE keylane_held SET state = ?, request = ?, due_at = ?, epoch_id = ? WHERE id IN",
+        "",
+    ),
+
+    save_offsets: BulkSql::values("REPLACE INTO keylane_offsets", OFFSET_COLUMNS),
+    save_seed_cursor: "REPLACE INTO keylane_seeds (name, source, last_row) VALUES (?, ?, ?)",
+    make_queues_due: BulkSql::list(
+        "UPDATE keylane_held INDEXED BY keylane_by_turn SET due_at = ?
+         WHERE epoch_id = ? AND turn IS NOT NULL AND due_at IS NULL AND guard_key IN",
+        "",
+    ),
+
+    reset: ResetSql {
+        record_reset: "REPLACE INTO keylane_resets (name, inherited) VALUES (?, NULL)",
+        delete_closed_rows:
+            "DELETE FROM keylane_held WHERE epoch_id = ? AND state IN ('released', 'skipped')".into(),
+        orphan_rows: format!(
+            "UPDATE keylane_held SET {MAKE_ORPHAN}
+             WHERE epoch_id = ? AND (version IS NOT NULL OR due_at IS NOT NULL)"
+        ),
+        delete_receipts: "DELETE FROM keylane_receipts WHERE epoch_id = ?".into(),
+        delete_guard_rows: "DELETE FROM keylane_guard WHERE epoch_id = ?".into(),
+    },
+    migration: MigrationSql {
+        column_names: "SELECT name FROM pragma_table_info(?)",
+        create_first_tables: include_str!("schema.sql"),
+        add_real_epoch: "ALTER TABLE keylane_pipelines ADD COLUMN real_epoch BLOB",
+        add_min_writer: "ALTER TABLE keylane_pipelines ADD COLUMN min_writer INTEGER NOT NULL DEFAULT 2",
+        add_created_in_format: "ALTER TABLE keylane_pipelines ADD COLUMN created_in_format INTEGER NOT NULL DEFAULT 1",
+        create_offsets: include_str!("offsets.sql"),
+        stop_format_1: format!(
+            "UPDATE keylane_pipelines SET real_epoch = epoch, epoch = CAST(substr(epoch, 1, 8) || X'{}' AS BLOB)\n\
+             WHERE real_epoch IS NULL",
+            hex::encode(FORMAT_2_SUFFIX)
+        ),
+    },
+    accounts: &NoAccounts,
+});
+
+/// A part of a UNION can have a LIMIT of its own only inside a subquery.
+fn each_queue_front(columns: &str) -> BulkSql {
+    BulkSql::union_all(format!(
+        "SELECT * FROM (SELECT {columns} FROM keylane_held INDEXED BY keylane_by_turn
+          WHERE epoch_id = ? AND guard_key = ? AND turn IS NOT NULL ORDER BY turn, id LIMIT ?)"
+    ))
+}

@@ -1,0 +1,91 @@
+//! The guard's reads and writes in one batch's transaction.
+
+use keylane_core::contract::Mode;
+use keylane_core::guard::{Entry, Snapshot, Writes};
+use keylane_core::{Failure, Key};
+
+use super::new_keys::NewKeys;
+use super::sql::GuardSql;
+use super::{GuardStore, Registration, guard_rows, held_reads, held_writes, receipts};
+use crate::error::{DbResult, Kind};
+use crate::session::Session;
+
+pub(crate) struct Batch<'a> {
+    sql: &'static GuardSql,
+    new_keys: &'a mut NewKeys,
+    /// How many keys were assumed to be new, if the batch skipped reading its guard rows.
+    assumed_new: Option<usize>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(sql: &'static GuardSql, new_keys: &'a mut NewKeys) -> Self {
+        Self { sql, new_keys, assumed_new: None }
+    }
+
+    pub async fn lock(
+        &mut self,
+        session: &mut Session,
+        pipeline: &Registration,
+        entries: &[Entry],
+    ) -> Result<Snapshot, Failure> {
+        let mode = pipeline.mode()?;
+        let store = &mut GuardStore { session, sql: self.sql };
+        let mut snapshot = if self.new_keys.are_likely() && !entries.iter().any(Entry::has_row) {
+            let now = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
+            self.assumed_new = Some(sorted_keys(entries).len());
+            Snapshot { now, ..Snapshot::default() }
+        } else {
+            self.lock_rows(store.session, pipeline, entries).await?
+        };
+        snapshot.held = held_reads::at_offsets(store, pipeline, entries).await?;
+        snapshot.queued = held_reads::of_keys(store, pipeline, entries, &snapshot.rows, mode).await?;
+        if mode == Mode::Every {
+            receipts::read(store, pipeline, entries, &mut snapshot).await?;
+        }
+        Ok(snapshot)
+    }
+
+    pub async fn lock_rows(
+        &mut self,
+        session: &mut Session,
+        pipeline: &Registration,
+        entries: &[Entry],
+    ) -> Result<Snapshot, Failure> {
+        let store = &mut GuardStore { session, sql: self.sql };
+        let now = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
+        let keys = sorted_keys(entries);
+        let rows = guard_rows::lock(store, pipeline, &keys).await?;
+        self.new_keys.record_read(keys.len(), rows.len());
+        Ok(Snapshot { now, rows, ..Snapshot::default() })
+    }
+
+    pub async fn write(
+        &mut self,
+        session: &mut Session,
+        pipeline: &Registration,
+        writes: &Writes,
+    ) -> DbResult<()> {
+        let store = &mut GuardStore { session, sql: self.sql };
+        let inserted = match self.assumed_new {
+            // Only its INSERT proves that a key is new, so every key of the batch must have one.
+            Some(keys) if keys != writes.created.len() => {
+                Err(Kind::Duplicate.error("a key that was assumed to be new may have a guard row"))
+            }
+            _ => guard_rows::insert(store, pipeline, &writes.created).await,
+        };
+        if self.assumed_new.is_some() && inserted.is_err() {
+            self.new_keys.record_wrong_guess();
+        }
+        inserted?;
+        guard_rows::replace(store, pipeline, &writes.changed).await?;
+        held_writes::write(store, pipeline, writes).await?;
+        receipts::write(store, pipeline, &writes.receipts, writes.now).await
+    }
+}
+
+fn sorted_keys(entries: &[Entry]) -> Vec<&Key> {
+    let mut keys: Vec<&Key> = entries.iter().filter_map(|entry| entry.record.lane()).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys
+}

@@ -1,0 +1,47 @@
+//! keylane's own tables. This code only locks, reads and writes rows: `keylane_core::guard` decides.
+//!
+//! Standard SQL is written here, next to its use. `sql.rs` lists the statements that each database writes itself.
+//! Every transaction takes its locks in one order: the pipeline, then guard rows by key, then held rows and receipts.
+
+mod batch;
+mod guard_rows;
+mod held_columns;
+mod held_reads;
+mod held_rows;
+mod held_writes;
+mod migration;
+mod new_keys;
+mod offsets;
+mod orders;
+mod packed;
+mod pipelines;
+mod poller;
+mod privileges;
+mod queues;
+mod receipts;
+mod registration;
+mod reset;
+mod schema;
+mod seeds;
+pub(crate) mod sql;
+
+pub(crate) use self::batch::Batch;
+pub use self::held_rows::{HeldFilter, HeldRow, HeldRows, HeldSummary, KeyState};
+pub use self::migration::{Migration, Schema};
+pub(crate) use self::new_keys::NewKeys;
+pub use self::offsets::{Offsets, SavedOffset};
+pub use self::orders::OrderProgress;
+pub use self::pipelines::Pipelines;
+pub use self::poller::DueRows;
+pub use self::receipts::Receipts;
+pub use self::registration::Registration;
+pub use self::schema::FORMAT;
+pub use self::seeds::{Cursor, SeedSource, Seeds};
+use self::sql::GuardSql;
+use crate::session::Session;
+
+/// A session, and its database's statements for keylane's own tables.
+pub(crate) struct GuardStore<'a> {
+    pub session: &'a mut Session,
+    pub sql: &'static GuardSql,
+}

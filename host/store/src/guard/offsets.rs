@@ -1,0 +1,85 @@
+//! The store's copy of each consumer group's offsets. It is used if Kafka has lost the group's own offsets.
+//!
+//! Like the group's own offsets, these rows survive a `guard reset`.
+
+use keylane_core::Failure;
+use keylane_core::sql::{Row, Value};
+
+use super::{GuardStore, Registration};
+use crate::error::DbResult;
+use crate::session::Cells;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SavedOffset {
+    pub topic: String,
+    pub partition: i32,
+    /// Distinguishes the topic from an earlier topic with the same name.
+    pub topic_id: u128,
+    pub next_offset: i64,
+    pub leader_epoch: Option<i32>,
+}
+
+pub struct Offsets<'a>(pub(crate) GuardStore<'a>);
+
+impl Offsets<'_> {
+    /// Each of the group's offsets, and whether it was saved in the pipeline's current epoch.
+    pub async fn load(
+        &mut self,
+        pipeline: &Registration,
+        group: &str,
+    ) -> Result<Vec<(SavedOffset, bool)>, Failure> {
+        self.0.session.connect().await?;
+        let sql = "SELECT topic, partition_number, topic_id, next_offset, leader_epoch, epoch_id
+                   FROM keylane_offsets WHERE pipeline = ? AND consumer_group = ?";
+        let rows = self.0.session.query(sql, vec![pipeline.name.as_str().into(), group.into()]).await?;
+        let read = |row: Row| -> DbResult<_> {
+            let mut cells = Cells::new(row);
+            let saved = SavedOffset {
+                topic: cells.text()?,
+                partition: cells.integer()?,
+                topic_id: u128::from_be_bytes(cells.array()?),
+                next_offset: cells.integer()?,
+                leader_epoch: cells.optional(Cells::integer)?,
+            };
+            Ok((saved, Value::Integer(cells.integer()?) == pipeline.epoch_id()))
+        };
+        Ok(rows.into_iter().map(read).collect::<DbResult<_>>()?)
+    }
+
+    /// The rows are independent, so this needs no transaction. It takes no lock that a batch takes.
+    pub async fn save(
+        &mut self,
+        pipeline: &Registration,
+        group: &str,
+        offsets: Vec<SavedOffset>,
+    ) -> Result<(), Failure> {
+        if offsets.is_empty() {
+            return Ok(());
+        }
+        self.0.session.connect().await?;
+        let row = |saved: SavedOffset| {
+            vec![
+                pipeline.name.as_str().into(),
+                group.into(),
+                Value::Text(saved.topic),
+                Value::Integer(saved.partition.into()),
+                saved.topic_id.to_be_bytes().as_slice().into(),
+                Value::Integer(saved.next_offset),
+                saved.leader_epoch.map(i64::from).into(),
+                pipeline.epoch_id(),
+            ]
+        };
+        let rows = offsets.into_iter().map(row).collect();
+        self.0.session.for_rows(&self.0.sql.save_offsets, &[], rows).await?;
+        Ok(())
+    }
+
+    /// Whether the pipeline may have read from Kafka without saving offsets: it was created in format 1, which
+    /// saved none, and it has saved none since.
+    pub async fn history_is_unknown(&mut self, pipeline: &Registration) -> Result<bool, Failure> {
+        self.0.session.connect().await?;
+        let sql = "SELECT name FROM keylane_pipelines WHERE name = ? AND created_in_format = 1
+                   AND NOT EXISTS (SELECT 1 FROM keylane_offsets WHERE pipeline = ?)";
+        Ok(self.0.session.query_row(sql, vec![pipeline.name.as_str().into(); 2]).await?.is_some())
+    }
+}

@@ -1,0 +1,118 @@
+//! Each pipeline's saved contract and epoch.
+
+use keylane_core::contract::StoredContract;
+use keylane_core::guard::Epoch;
+use keylane_core::sql::Value;
+use keylane_core::{Cause, Failure};
+
+use super::sql::FORMAT_2_SUFFIX;
+use super::{GuardStore, Registration, migration, privileges, reset, schema};
+use crate::error::{DbResult, Kind};
+use crate::session::{Cells, damaged};
+
+pub struct Pipelines<'a>(pub(crate) GuardStore<'a>);
+
+impl Pipelines<'_> {
+    /// The pipeline's registration, if it has one. This writes nothing.
+    pub async fn registration(&mut self, name: &str) -> Result<Option<Registration>, Failure> {
+        Ok(find(&mut self.0, name).await?)
+    }
+
+    /// Starts an epoch with `contract`, unless the pipeline already has an epoch. Creates keylane's tables if needed.
+    pub async fn register(&mut self, name: &str, contract: &StoredContract) -> Result<Registration, Failure> {
+        let store = &mut self.0;
+        if let Some(registration) = find(store, name).await? {
+            return Ok(registration);
+        }
+        let format = migration::create_tables(store).await?;
+        let mut epoch = [0; 16];
+        getrandom::fill(&mut epoch)
+            .map_err(|error| Failure::new(Cause::Internal, format!("can't get random numbers: {error}")))?;
+        let contract = serde_json::to_string(contract)
+            .map_err(|error| Failure::new(Cause::Internal, error.to_string()))?;
+        let mut row = vec![name.into(), Value::Text(contract), epoch.as_slice().into()];
+        let sql = if format == 1 {
+            "INSERT INTO keylane_pipelines (name, terms, epoch) VALUES (?, ?, ?)"
+        } else {
+            row.push(Value::Bytes([&epoch[..8], &FORMAT_2_SUFFIX].concat()));
+            row.push(created_in_format(store, name, format).await?.into());
+            "INSERT INTO keylane_pipelines (name, terms, real_epoch, epoch, created_in_format) VALUES (?, ?, ?, ?, ?)"
+        };
+        // Instances that start together all try this INSERT, and it doesn't matter which of them succeeds.
+        if let Err(error) = store.session.call(sql, row).await
+            && error.kind != Kind::Duplicate
+        {
+            return Err(error.into());
+        }
+        find(store, name).await?.ok_or_else(|| {
+            Failure::new(Cause::ConcurrentReset, "the guard was reset while the pipeline was starting")
+        })
+    }
+
+    /// Ends the pipeline's epoch, which stops its running instances. Returns how many guard rows were deleted.
+    /// Open and claimed held records leave their queues but are not deleted, because they may be the only copies.
+    pub async fn reset(&mut self, name: &str) -> Result<u64, Failure> {
+        migration::create_tables(&mut self.0).await?;
+        reset::end_epoch(&mut self.0, name).await?;
+        Ok(reset::clear_ended_epochs(&mut self.0).await?)
+    }
+
+    /// After a reset, a pipeline may continue from offsets that were committed under other epochs. This returns
+    /// those epochs, or `None` if the pipeline was reset and has not yet called [`inherit_epochs`](Self::inherit_epochs).
+    pub async fn inherited_epochs(&mut self, name: &str) -> Result<Option<Vec<Epoch>>, Failure> {
+        if !schema::has_tables(&mut self.0).await? {
+            return Ok(Some(Vec::new()));
+        }
+        let sql = "SELECT inherited FROM keylane_resets WHERE name = ?";
+        let Some(mut cells) = self.0.session.query_row(sql, vec![name.into()]).await? else {
+            return Ok(Some(Vec::new()));
+        };
+        let joined = cells.optional(Cells::bytes)?;
+        Ok(joined.map(|joined| joined.as_chunks().0.iter().copied().map(Epoch).collect()))
+    }
+
+    /// Saves the epochs that the first run after a reset finds in the group's commits. Later calls have no effect.
+    pub async fn inherit_epochs(&mut self, name: &str, epochs: &[Epoch]) -> Result<(), Failure> {
+        let mut epochs: Vec<[u8; 16]> = epochs.iter().map(|epoch| epoch.0).collect();
+        epochs.sort_unstable();
+        epochs.dedup();
+        self.0.session.connect().await?;
+        let sql = "UPDATE keylane_resets SET inherited = ? WHERE name = ? AND inherited IS NULL";
+        self.0.session.call(sql, vec![epochs.as_flattened().into(), name.into()]).await?;
+        Ok(())
+    }
+}
+
+pub(super) async fn find(store: &mut GuardStore<'_>, name: &str) -> DbResult<Option<Registration>> {
+    if !schema::has_tables(store).await? {
+        return Ok(None);
+    }
+    let Some(mut cells) = read_row(store, name, "epoch, terms").await? else { return Ok(None) };
+    let mut epoch: [u8; 16] = cells.array()?;
+    // The format is taken from the row itself, because another instance may be migrating the store right now.
+    let is_migrated = epoch.ends_with(&FORMAT_2_SUFFIX);
+    if is_migrated {
+        let Some(row) = read_row(store, name, "min_writer, real_epoch, terms").await? else {
+            return Ok(None);
+        };
+        cells = row;
+        schema::check_format(cells.integer()?)?;
+        epoch = cells.array()?;
+    }
+    let contract = serde_json::from_slice(&cells.bytes()?).map_err(|_| damaged("contract"))?;
+    Ok(Some(Registration { name: name.to_owned(), epoch: Epoch(epoch), contract, is_migrated }))
+}
+
+async fn read_row(store: &mut GuardStore<'_>, name: &str, columns: &str) -> DbResult<Option<Cells>> {
+    let sql = format!("SELECT {columns} FROM keylane_pipelines WHERE name = ?");
+    privileges::query_row(store, &sql, vec![name.into()]).await
+}
+
+/// A reset deletes a pipeline's row, but the pipeline may still have read from Kafka in format 1, which saved no
+/// offsets. So a pipeline that was reset counts as created in the oldest format that the store has ever had.
+async fn created_in_format(store: &mut GuardStore<'_>, name: &str, current_format: i64) -> DbResult<i64> {
+    let sql =
+        "SELECT MIN(version) FROM keylane_schema WHERE EXISTS (SELECT 1 FROM keylane_resets WHERE name = ?)";
+    let oldest = store.session.query_one(sql, vec![name.into()]).await?.optional(Cells::integer)?;
+    Ok(oldest.unwrap_or(current_format))
+}

@@ -1,0 +1,68 @@
+//! The two steps of `guard reset`: end the epoch, then delete its rows.
+
+use keylane_core::guard::Epoch;
+use keylane_core::sql::Row;
+
+use super::GuardStore;
+use super::registration::{epoch_id, start_locking};
+use crate::error::DbResult;
+use crate::session::{Cells, OpenTransaction, Session};
+
+/// Waits for the pipeline's running transactions. Its later transactions fail their check of the epoch.
+pub(super) async fn end_epoch(store: &mut GuardStore<'_>, name: &str) -> DbResult<()> {
+    let sql = store.sql;
+    store.session.call(sql.reset.record_reset, vec![name.into()]).await?;
+    let mut transaction = OpenTransaction::begin(store.session).await?;
+    let store = &mut GuardStore { session: transaction.session(), sql };
+    // The DELETE locks the row itself, so it needs no locking clause.
+    start_locking(store, name, sql.exclusive_lock).await?;
+    store.session.call("DELETE FROM keylane_pipelines WHERE name = ?", vec![name.into()]).await?;
+    transaction.commit().await
+}
+
+/// Clears the rows of every epoch that has ended, including rows that an interrupted reset left behind.
+/// Returns how many guard rows it deleted.
+pub(super) async fn clear_ended_epochs(store: &mut GuardStore<'_>) -> DbResult<u64> {
+    let GuardStore { session, sql } = store;
+    // The current epochs are read last, so that an epoch which starts in between is not taken to have ended.
+    let mut used = epoch_ids(session, "keylane_guard").await?;
+    used.extend(epoch_ids(session, "keylane_held").await?);
+    let mut current = Vec::new();
+    for row in session.query("SELECT epoch FROM keylane_pipelines", Row::new()).await? {
+        current.push(epoch_id(Epoch(Cells::new(row).array()?)));
+    }
+    let mut deleted = 0;
+    for ended in used.into_iter().filter(|id| !current.contains(id)) {
+        repeat(session, &sql.reset.delete_closed_rows, ended).await?;
+        repeat(session, &sql.reset.orphan_rows, ended).await?;
+        repeat(session, &sql.reset.delete_receipts, ended).await?;
+        deleted += repeat(session, &sql.reset.delete_guard_rows, ended).await?;
+    }
+    Ok(deleted)
+}
+
+/// Finds the distinct ids one at a time, because SELECT DISTINCT reads the whole table in some databases.
+async fn epoch_ids(session: &mut Session, table: &str) -> DbResult<Vec<i64>> {
+    let sql = format!("SELECT MIN(epoch_id) FROM {table} WHERE epoch_id >= ?");
+    let mut ids = Vec::new();
+    let mut next = Some(i64::MIN);
+    while let Some(lowest) = next
+        && let Some(id) =
+            session.query_one(&sql, vec![lowest.into()]).await?.optional(Cells::integer::<i64>)?
+    {
+        ids.push(id);
+        next = id.checked_add(1);
+    }
+    Ok(ids)
+}
+
+/// Runs `sql` until it matches no row, each time in its own transaction. Returns how many rows it matched in all.
+async fn repeat(session: &mut Session, sql: &str, epoch_id: i64) -> DbResult<u64> {
+    let mut total = 0;
+    loop {
+        match session.call(sql, vec![epoch_id.into()]).await?.matched {
+            0 => return Ok(total),
+            matched => total += matched,
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Reads which format keylane's tables have.
+
+use keylane_core::sql::Row;
+
+use super::{GuardStore, privileges};
+use crate::error::{DbResult, Kind};
+use crate::session::Cells;
+
+/// The version of keylane's tables, and of every encoding in their columns.
+pub const FORMAT: i64 = 2;
+
+/// The store's format, or `None` if keylane's tables don't exist. Fails if a later release has migrated the store.
+pub(super) async fn format(store: &mut GuardStore<'_>) -> DbResult<Option<i64>> {
+    store.session.connect().await?;
+    let row = match privileges::query_row(store, "SELECT MAX(version) FROM keylane_schema", Row::new()).await
+    {
+        Err(error) if error.kind == Kind::NoTable => return Ok(None),
+        row => row?,
+    };
+    let format = row.unwrap_or_default().optional(Cells::integer)?;
+    format.map(check_format).transpose()?;
+    Ok(format)
+}
+
+pub(super) async fn has_tables(store: &mut GuardStore<'_>) -> DbResult<bool> {
+    Ok(format(store).await?.is_some())
+}
+
+/// Fails if only a later release knows the `required` format.
+pub(super) fn check_format(required: i64) -> DbResult<()> {
+    if required <= FORMAT {
+        return Ok(());
+    }
+    Err(Kind::Setup.error(format!(
+        "the store's tables are from a later release: they are at version {required}, and this keylane \
+         knows only versions up to {FORMAT}; upgrade keylane"
+    )))
+}
