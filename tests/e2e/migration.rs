@@ -189,12 +189,83 @@ fn a_running_instance_stops_once_the_store_requires_a_later_writer(server: Serve
     pipeline.command("run {}").expect(2, "upgrade keylane");
 }
 
+/// Format 1 saved no offsets, so a group that has none may have lost them.
+fn a_reset_does_not_make_a_pipeline_of_format_1_look_new(server: Server) {
+    for commands in [["migrate", "guard reset"], ["guard reset", "migrate"]] {
+        let (_database, pipeline) = released(server);
+        let topic = Topic::new(1);
+        let pipeline = pipeline.reading(&topic).set("source/start", "latest");
+        topic.send([Event::new(record("z", 1))]);
+        for command in commands {
+            pipeline.command(&format!("{command} {{}} --yes")).expect(0, "");
+        }
+        pipeline.command("run {}").expect(1, "`source.start` could skip records");
+        pipeline.command("guard reset {} --yes").expect(0, "");
+        pipeline.command("run {}").expect(1, "`source.start` could skip records");
+    }
+}
+
+#[test]
+fn a_pipeline_that_is_created_after_the_migration_stays_new_across_resets() {
+    let (database, migrated) = released(Server::usual());
+    migrated.command("migrate {} --yes").expect(0, "");
+    let topic = Topic::new(1);
+    let pipeline = Pipeline::new(BINARY, &database)
+        .config("table", "profiles")
+        .reading(&topic)
+        .set("source/start", "latest");
+    topic.send([Event::new(record("y", 1))]);
+    for _ in 0..2 {
+        pipeline.command("guard seed {}").expect(0, "");
+        pipeline.command("guard reset {} --yes").expect(0, "");
+    }
+    assert_eq!(pipeline.catch_up(), "");
+    topic.send([Event::new(record("z", 1))]);
+    assert_eq!(pipeline.catch_up(), "1 applied");
+}
+
+/// The store was set up for another user, so this user starts with no privilege on keylane's tables.
+fn a_second_user_is_told_which_grants_it_needs(server: Server) {
+    for is_migrated in [false, true] {
+        let (database, owner) = released(server);
+        if is_migrated {
+            owner.command("migrate {} --yes").expect(0, "");
+        }
+        let user = &database.name;
+        let pipeline = owner.set("store/url", new_user(&database, user));
+        database.run(&format!("GRANT SELECT, INSERT, UPDATE, DELETE ON profiles TO {user}"));
+
+        // Each error lists the grants that are still missing, and a plan with missing steps is never printed.
+        for table in ["keylane_schema", "keylane_pipelines"] {
+            for words in ["run {} --input -", "validate {}", "migrate {} --print"] {
+                let refused = pipeline.command(words).expect(2, "keylane migrate PIPELINE_FILE --print");
+                assert!(refused.stderr.contains(&format!(" ON {table} TO ")), "{}", refused.stderr);
+            }
+            database.run(&format!("GRANT SELECT ON keylane_schema TO {user}"));
+        }
+        let error = pipeline.command("run {} --input -").stderr;
+        let grants: Vec<_> = error.lines().filter(|line| line.trim_start().starts_with("GRANT ")).collect();
+        database.run(&grants.concat());
+        database
+            .run(&statements(&pipeline).into_iter().chain(["SELECT 1".into()]).collect::<Vec<_>>().join(";"));
+        assert_eq!(pipeline.feed(&[record("z", 1)]), "1 applied");
+
+        // This is what a user of format 1 lacks after a migration for another user.
+        database.run(&format!("REVOKE ALL PRIVILEGES ON keylane_offsets FROM {user}"));
+        pipeline.command("run {} --input -").expect(2, "--print");
+        assert!(statements(&pipeline).iter().any(|statement| statement.contains(" ON keylane_offsets TO ")));
+        drop_user(&database);
+    }
+}
+
 on_servers!(all:
+    a_reset_does_not_make_a_pipeline_of_format_1_look_new,
     only_run_and_migrate_change_the_format,
     instances_that_race_finish_a_migration_from_any_statement,
     a_running_instance_stops_once_the_store_requires_a_later_writer,
 );
 on_servers!(remote:
+    a_second_user_is_told_which_grants_it_needs,
     a_user_with_the_least_privileges_is_given_statements_that_work,
     the_printed_statements_also_create_a_store,
     the_migration_waits_for_a_transaction_of_format_1,

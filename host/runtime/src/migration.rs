@@ -1,4 +1,4 @@
-//! Migrating a pipeline's store, as `run` and `migrate` do, and what to say when its user may not.
+//! Migrates a pipeline's store for `run` and `migrate`, after checking that the store's user has the privileges.
 
 use keylane_config::Config;
 use keylane_core::{Cause, Failure};
@@ -6,7 +6,7 @@ use keylane_store::{Access, Connection, FORMAT, Migration};
 
 use crate::operator::advice;
 
-/// The migration that is due, if any. It fails unless the store's user may take every step. This writes nothing.
+/// The migration that the store needs, if any. Fails unless the store's user may run every step. This writes nothing.
 pub async fn check(config: &Config) -> Result<Option<Migration>, Failure> {
     let mut connection = connection(config, Access::Inspect)?;
     if !connection.schema().needs_migration().await? {
@@ -16,20 +16,20 @@ pub async fn check(config: &Config) -> Result<Option<Migration>, Failure> {
     if migration.denied.is_empty() {
         return Ok(Some(migration));
     }
-    let lack = match migration.from {
+    let need = match migration.from {
         None => "keylane's tables must be created".to_owned(),
         Some(FORMAT) => format!("the migration of the store to format {FORMAT} is incomplete"),
         Some(from) => format!("the store must be migrated from format {from} to {FORMAT}"),
     };
     let print_command = advice::command("migrate", &config.path, "--print");
     let message = format!(
-        "{lack}, and the store's user is denied {}. Nothing was changed",
+        "{need}, and the store's user is denied {}. Nothing was changed",
         migration.denied.join("; ")
     );
     Err(Failure::new(Cause::MigrationDenied { print_command }, message))
 }
 
-/// Changes nothing unless the store's user may take every step.
+/// Changes nothing unless the store's user may run every step.
 pub async fn apply(config: &Config) -> Result<(), Failure> {
     let Some(migration) = check(config).await? else { return Ok(()) };
     if migration.from.is_some() {
@@ -40,7 +40,7 @@ pub async fn apply(config: &Config) -> Result<(), Failure> {
     connection(config, Access::Write)?.schema().migrate().await
 }
 
-/// For a command that leaves the store as it is: says what `run` would do, or why it would refuse.
+/// For a command that doesn't migrate the store: logs what `run` would do, or why `run` would fail.
 pub async fn warn_if_due(config: &Config) {
     match check(config).await {
         Ok(Some(Migration { from: Some(from), .. })) if from < FORMAT => tracing::warn!(
@@ -53,5 +53,5 @@ pub async fn warn_if_due(config: &Config) {
 }
 
 fn connection(config: &Config, access: Access) -> Result<Connection, Failure> {
-    config.connection(access).map_err(|refusal| Failure::new(Cause::InvalidConfig, refusal.to_string()))
+    config.connection(access).map_err(|error| Failure::new(Cause::InvalidConfig, error.to_string()))
 }

@@ -26,10 +26,3 @@ pub use guard::{
     OrderProgress, Pipelines, Receipts, Registration, SavedOffset, Schema, SeedSource, Seeds,
 };
 pub use session::Access;
-
-/// Makes a property test try the same cases on every run.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    Config { cases: 2_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}

@@ -63,7 +63,7 @@ fn no_error_shows_the_password() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(keylane_core::fixtures::seeded())]
 
     #[test]
     fn a_password_with_unescaped_characters_is_never_shown(

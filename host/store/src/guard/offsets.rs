@@ -57,29 +57,52 @@ impl Offsets<'_> {
             return Ok(());
         }
         self.0.session.connect().await?;
-        let row = |saved: SavedOffset| {
-            vec![
-                pipeline.name.as_str().into(),
-                group.into(),
-                Value::Text(saved.topic),
-                Value::Integer(saved.partition.into()),
-                saved.topic_id.to_be_bytes().as_slice().into(),
-                Value::Integer(saved.next_offset),
-                saved.leader_epoch.map(i64::from).into(),
-                pipeline.epoch_id(),
-            ]
-        };
-        let rows = offsets.into_iter().map(row).collect();
-        self.0.session.for_rows(&self.0.sql.save_offsets, &[], rows).await?;
-        Ok(())
+        Ok(save(&mut self.0, pipeline, group, offsets).await?)
     }
 
     /// Whether the pipeline may have read from Kafka without saving offsets: it was created in format 1, which
     /// saved none, and it has saved none since.
     pub async fn history_is_unknown(&mut self, pipeline: &Registration) -> Result<bool, Failure> {
         self.0.session.connect().await?;
-        let sql = "SELECT name FROM keylane_pipelines WHERE name = ? AND created_in_format = 1
-                   AND NOT EXISTS (SELECT 1 FROM keylane_offsets WHERE pipeline = ?)";
-        Ok(self.0.session.query_row(sql, vec![pipeline.name.as_str().into(); 2]).await?.is_some())
+        Ok(history_is_unknown(&mut self.0, pipeline).await?)
     }
+}
+
+async fn history_is_unknown(store: &mut GuardStore<'_>, pipeline: &Registration) -> DbResult<bool> {
+    let sql = "SELECT name FROM keylane_pipelines WHERE name = ? AND created_in_format = 1
+               AND NOT EXISTS (SELECT 1 FROM keylane_offsets WHERE pipeline = ?)";
+    Ok(store.session.query_row(sql, vec![pipeline.name.as_str().into(); 2]).await?.is_some())
+}
+
+/// If the pipeline's history is known, saves a row that belongs to no group. The history then stays known after a reset,
+/// even though the pipeline will count as created in format 1.
+pub(super) async fn keep_history_known(store: &mut GuardStore<'_>, pipeline: &Registration) -> DbResult<()> {
+    if history_is_unknown(store, pipeline).await? {
+        return Ok(());
+    }
+    let no_offset =
+        SavedOffset { topic: String::new(), partition: 0, topic_id: 0, next_offset: 0, leader_epoch: None };
+    save(store, pipeline, "", vec![no_offset]).await
+}
+
+async fn save(
+    store: &mut GuardStore<'_>,
+    pipeline: &Registration,
+    group: &str,
+    offsets: Vec<SavedOffset>,
+) -> DbResult<()> {
+    let row = |saved: SavedOffset| {
+        vec![
+            pipeline.name.as_str().into(),
+            group.into(),
+            Value::Text(saved.topic),
+            Value::Integer(saved.partition.into()),
+            saved.topic_id.to_be_bytes().as_slice().into(),
+            Value::Integer(saved.next_offset),
+            saved.leader_epoch.map(i64::from).into(),
+            pipeline.epoch_id(),
+        ]
+    };
+    let rows = offsets.into_iter().map(row).collect();
+    store.session.for_rows(&store.sql.save_offsets, &[], rows).await.map(drop)
 }

@@ -6,7 +6,7 @@ use keylane_core::sql::Value;
 use keylane_core::{Cause, Failure};
 
 use super::sql::FORMAT_2_SUFFIX;
-use super::{GuardStore, Registration, migration, privileges, reset, schema};
+use super::{GuardStore, Registration, migration, offsets, privileges, reset, schema};
 use crate::error::{DbResult, Kind};
 use crate::session::{Cells, damaged};
 
@@ -52,9 +52,16 @@ impl Pipelines<'_> {
     /// Ends the pipeline's epoch, which stops its running instances. Returns how many guard rows were deleted.
     /// Open and claimed held records leave their queues but are not deleted, because they may be the only copies.
     pub async fn reset(&mut self, name: &str) -> Result<u64, Failure> {
-        migration::create_tables(&mut self.0).await?;
-        reset::end_epoch(&mut self.0, name).await?;
-        Ok(reset::clear_ended_epochs(&mut self.0).await?)
+        let store = &mut self.0;
+        let format = migration::create_tables(store).await?;
+        // A reset must also work on a row that can't be read. That pipeline's history then counts as unknown.
+        if schema::oldest_format(store).await? < format
+            && let Ok(Some(pipeline)) = find(store, name).await
+        {
+            offsets::keep_history_known(store, &pipeline).await?;
+        }
+        reset::end_epoch(store, name).await?;
+        Ok(reset::clear_ended_epochs(store).await?)
     }
 
     /// After a reset, a pipeline may continue from offsets that were committed under other epochs. This returns
@@ -111,8 +118,7 @@ async fn read_row(store: &mut GuardStore<'_>, name: &str, columns: &str) -> DbRe
 /// A reset deletes a pipeline's row, but the pipeline may still have read from Kafka in format 1, which saved no
 /// offsets. So a pipeline that was reset counts as created in the oldest format that the store has ever had.
 async fn created_in_format(store: &mut GuardStore<'_>, name: &str, current_format: i64) -> DbResult<i64> {
-    let sql =
-        "SELECT MIN(version) FROM keylane_schema WHERE EXISTS (SELECT 1 FROM keylane_resets WHERE name = ?)";
-    let oldest = store.session.query_one(sql, vec![name.into()]).await?.optional(Cells::integer)?;
-    Ok(oldest.unwrap_or(current_format))
+    let sql = "SELECT 1 FROM keylane_resets WHERE name = ?";
+    let was_reset = store.session.query_row(sql, vec![name.into()]).await?.is_some();
+    if was_reset { schema::oldest_format(store).await } else { Ok(current_format) }
 }

@@ -22,6 +22,11 @@ pub(super) async fn format(store: &mut GuardStore<'_>) -> DbResult<Option<i64>> 
     Ok(format)
 }
 
+/// The format in which the store was created. The store must have keylane's tables.
+pub(super) async fn oldest_format(store: &mut GuardStore<'_>) -> DbResult<i64> {
+    store.session.query_one("SELECT MIN(version) FROM keylane_schema", Row::new()).await?.integer()
+}
+
 pub(super) async fn has_tables(store: &mut GuardStore<'_>) -> DbResult<bool> {
     Ok(format(store).await?.is_some())
 }

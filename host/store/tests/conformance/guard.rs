@@ -24,17 +24,16 @@ fn rules() -> Rules {
     Rules::new(&contract(), OnConflict::Hold, Owner(1), Default::default())
 }
 
-/// The values, at offsets from `first`.
+/// A batch of one record for each JSON value, at offsets from `first`.
 fn batch(first: i64, values: &[&str]) -> Vec<Entry> {
     let mut entries = Vec::new();
     for (offset, value) in (first..).map(Offset).zip(values) {
-        let (key, headers) =
-            (Some("key".into()), vec![Header { name: b"\xff".as_slice().into(), value: None }]);
+        let headers = vec![Header { name: b"\xff".as_slice().into(), value: None }];
         let message = Message {
             log: Log::new("t", 1, 0),
             offset,
             timestamp: Some(7),
-            key,
+            key: Some("key".into()),
             value: Some(value.to_string().into()),
             headers,
         };
@@ -114,7 +113,8 @@ fn guard_rows_outlive_their_connection_and_belong_to_one_pipeline(server: Server
 
 fn a_transaction_that_does_not_commit_leaves_nothing(server: Server) {
     let database = Database::new(server);
-    let (mut store, values) = (Store::new(&database, "p"), [r#"{"k":1,"v":1}"#, "{}"]);
+    let mut store = Store::new(&database, "p");
+    let values = [r#"{"k":1,"v":1}"#, "{}"];
     let batch = batch(0, &values);
     let entries = batch.as_slice();
     for explicitly in [true, false] {
@@ -131,12 +131,13 @@ fn a_transaction_that_does_not_commit_leaves_nothing(server: Server) {
     assert_eq!(store.run(0, &values), [Applied, Held(Reason::Invalid)]);
 }
 
-/// Both find no row, and so neither has a lock.
+/// Both writers find no row, so neither has a lock.
 fn of_two_writers_of_a_first_guard_row_only_one_wins(server: Server) {
     let database = Database::new(server);
     for (value, outcome) in [(r#"{"k":1,"v":1}"#, Applied), ("{}", Held(Reason::Invalid))] {
-        let (mut slow, mut quick, batch) =
-            (Store::new(&database, "p"), Store::new(&database, "p"), batch(0, &[value]));
+        let mut slow = Store::new(&database, "p");
+        let mut quick = Store::new(&database, "p");
+        let batch = batch(0, &[value]);
         let entries = batch.as_slice();
         let mut transaction = block_on(slow.connection.begin()).unwrap();
         let verdicts = judge(entries, block_on(transaction.lock(&slow.pipeline, entries)).unwrap(), &rules());
@@ -156,9 +157,8 @@ fn of_two_writers_of_a_first_guard_row_only_one_wins(server: Server) {
 
 fn a_wrong_guess_that_keys_are_new_applies_nothing_twice(server: Server) {
     let database = Database::new(server);
-    let (mut store, values) =
-        (Store::new(&database, "p"), (0..5_001).map(|key| format!(r#"{{"k":{key},"v":2}}"#)));
-    let values: Vec<String> = values.collect();
+    let mut store = Store::new(&database, "p");
+    let values: Vec<String> = (0..5_001).map(|key| format!(r#"{{"k":{key},"v":2}}"#)).collect();
     let values: Vec<&str> = values.iter().map(String::as_str).collect();
     assert_eq!(store.run(0, &values[..5_000]), [Applied; 5_000]);
 
@@ -169,10 +169,11 @@ fn a_wrong_guess_that_keys_are_new_applies_nothing_twice(server: Server) {
     assert_eq!(store.commit(mixed.as_slice()), Ok(vec![Stale, Duplicate, Applied]));
 }
 
-/// Each batch begins before the last one has ended.
+/// Each batch begins before the previous batch has ended.
 fn an_operator_is_not_starved_by_batches(server: Server) {
     let database = Database::new(server);
-    let [mut first, mut second] = [(); 2].map(|()| Store::new(&database, "p"));
+    let mut first = Store::new(&database, "p");
+    let mut second = Store::new(&database, "p");
     let mut running = block_on(first.connection.begin()).unwrap();
     block_on(running.lock(&first.pipeline, &[])).unwrap();
     std::thread::scope(|scope| {
@@ -189,14 +190,15 @@ fn an_operator_is_not_starved_by_batches(server: Server) {
 fn racing_writers_apply_each_version_once(server: Server) {
     let database = Database::new(server);
     let write = || {
-        let (mut store, mut applied) = (Store::new(&database, "p"), Vec::new());
+        let mut store = Store::new(&database, "p");
+        let mut applied = Vec::new();
         for version in 0..10 {
             let values: Vec<String> = (0..50).map(|key| format!(r#"{{"k":{key},"v":{version}}}"#)).collect();
             let batch = batch(version * 50, &values.iter().map(String::as_str).collect::<Vec<_>>());
             let outcomes = loop {
                 match store.commit(batch.as_slice()) {
                     Err(failure) if failure.is_transient() => {}
-                    settled => break settled.unwrap(),
+                    result => break result.unwrap(),
                 }
             };
             applied.extend(
@@ -215,10 +217,10 @@ fn racing_writers_apply_each_version_once(server: Server) {
     );
 }
 
-fn held_records_are_kept_whole_listed_and_not_held_twice(server: Server) {
+fn held_records_are_stored_whole_listed_and_not_held_twice(server: Server) {
     let database = Database::new(server);
-    let (mut store, values) =
-        (Store::new(&database, "p"), [r#"{"k":1,"v":1}"#, r#"{"k":1,"v":1,"x":1}"#, r#"{"k":2}"#]);
+    let mut store = Store::new(&database, "p");
+    let values = [r#"{"k":1,"v":1}"#, r#"{"k":1,"v":1,"x":1}"#, r#"{"k":2}"#];
     assert_eq!(store.run(0, &values), [Applied, Held(Reason::Conflict), Held(Reason::Invalid)]);
     assert_eq!(store.run(0, &values), [Duplicate; 3]);
     assert_eq!(block_on(store.connection.held_rows().count_needing_operator("p")), Ok(2));
@@ -251,8 +253,9 @@ fn a_newer_version_releases_a_failed_record(server: Server) {
 
 fn a_reset_ends_the_epoch_and_keeps_open_held_records(server: Server) {
     let database = Database::new(server);
-    let (mut old, mut other, values) =
-        (Store::new(&database, "p"), Store::new(&database, "q"), [r#"{"k":1,"v":1}"#, "{}"]);
+    let mut old = Store::new(&database, "p");
+    let mut other = Store::new(&database, "q");
+    let values = [r#"{"k":1,"v":1}"#, "{}"];
     old.run(0, &values);
     other.run(0, &values);
     assert_eq!(block_on(connect(&database, Access::Write).pipelines().reset("p")), Ok(1));
@@ -289,7 +292,7 @@ on_servers!(all:
     guard_rows_outlive_their_connection_and_belong_to_one_pipeline,
     a_transaction_that_does_not_commit_leaves_nothing,
     racing_writers_apply_each_version_once,
-    held_records_are_kept_whole_listed_and_not_held_twice,
+    held_records_are_stored_whole_listed_and_not_held_twice,
     a_newer_version_releases_a_failed_record,
     a_reset_ends_the_epoch_and_keeps_open_held_records,
     the_first_contract_is_the_one_that_is_saved,

@@ -2,6 +2,7 @@
 
 mod guard;
 mod postgres;
+mod script;
 mod target;
 
 use std::path::Path;

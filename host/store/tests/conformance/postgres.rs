@@ -9,14 +9,15 @@ use crate::connect;
 use crate::target::{create, names, serve, texts, upsert};
 
 #[test]
-fn schemas_and_quoted_names_keep_their_case_and_marks() {
+fn schemas_and_quoted_names_keep_their_case_and_punctuation() {
     let database = Database::new(Server::Postgres);
     database.run(
         r#"CREATE SCHEMA "Shop"; CREATE TYPE "Shop"."Mood?" AS ENUM ('glad');
            CREATE TABLE "Shop"."a.b ?" ("Id" INT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id TEXT, "x""y" "Shop"."Mood?")"#,
     );
     let write = |table: &str, row| {
-        let (columns, key) = (names(r#"Id id x"y"#), names("Id"));
+        let columns = names(r#"Id id x"y"#);
+        let key = names("Id");
         serve(
             &database,
             Request::Upsert { table: table.into(), columns, key, version: vec![], rows: texts(&[row]) },
@@ -26,7 +27,7 @@ fn schemas_and_quoted_names_keep_their_case_and_marks() {
     write(r#""Shop"."a.b ?""#, "1|b|glad").unwrap();
     assert_eq!(database.rows(r#"SELECT * FROM "Shop"."a.b ?""#), ["1|b|glad"]);
     assert!(
-        matches!(write(r#"shop."a.b ?""#, "1|c|NULL"), Err(failure) if failure.action() == Action::Stop && failure.message.contains("letter case"))
+        matches!(write(r#"shop."a.b ?""#, "1|c|NULL"), Err(failure) if failure.action() == Action::Stop && failure.message.contains(r#"letter case: "shop"."a.b ?""#))
     );
 }
 

@@ -52,7 +52,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(keylane_core::fixtures::seeded())]
 
         #[test]
         fn casting_changes_nothing_else_in_any_statement(statement in r#"([?'"`\\#é \n]|/\*|\*/|--){0,12}"#) {

@@ -45,7 +45,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(keylane_core::fixtures::seeded())]
 
         #[test]
         fn a_statement_with_no_question_mark_is_unchanged(sql in r#"([E'"$\\é \n]|/\*|\*/|--){0,12}"#) {
