@@ -1,7 +1,7 @@
 //! The statements on keylane's own tables that each database writes itself.
 //!
 //! These tables fill and empty too fast for a database's statistics. So a statement that names an index must use
-//! that index, by a hint if the database has hints. `docs/internals/architecture.md` explains the columns.
+//! that index, by a hint if the database has hints. `docs/internals/storage.md` explains the columns.
 
 use async_trait::async_trait;
 use keylane_core::guard::held::Reason;

@@ -1,4 +1,4 @@
--- keylane's tables on MySQL and MariaDB. docs/internals/architecture.md explains the columns.
+-- keylane's tables on MySQL and MariaDB. docs/internals/storage.md explains the columns.
 
 CREATE TABLE IF NOT EXISTS keylane_pipelines (
   name              VARCHAR(100) NOT NULL PRIMARY KEY,

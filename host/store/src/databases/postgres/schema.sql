@@ -1,4 +1,4 @@
--- keylane's tables on PostgreSQL. docs/internals/architecture.md explains the columns.
+-- keylane's tables on PostgreSQL. docs/internals/storage.md explains the columns.
 
 -- IF NOT EXISTS fails if two sessions create a table at once, so instances that start together wait for each other.
 SELECT pg_advisory_xact_lock(hashtextextended('keylane_schema', 0));

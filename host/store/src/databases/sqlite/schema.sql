@@ -1,4 +1,4 @@
--- keylane's tables on SQLite. docs/internals/architecture.md explains the columns.
+-- keylane's tables on SQLite. docs/internals/storage.md explains the columns.
 
 CREATE TABLE IF NOT EXISTS keylane_pipelines (
   name              TEXT NOT NULL PRIMARY KEY,
