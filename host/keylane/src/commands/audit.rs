@@ -28,7 +28,7 @@ pub async fn run(path: &Path, json: bool) -> anyhow::Result<()> {
 fn read(PipelineDefinition { config, plugin, decoding, .. }: &PipelineDefinition) -> Result<Report, Failure> {
     let mut audit = Audit::new(plugin.contract().clone(), Limits::default());
     let mut progress = keylane_runtime::progress::Progress::new("examined", "messages");
-    let extents = Observer::new(&config.source)?.scan(
+    let all_offsets = Observer::new(&config.source)?.scan(
         None,
         &keylane_runtime::progress::progress_bar(&config.name),
         |message| {
@@ -38,8 +38,8 @@ fn read(PipelineDefinition { config, plugin, decoding, .. }: &PipelineDefinition
         },
     )?;
     let mut partitions = BTreeMap::new();
-    extents.iter().for_each(|extent| *partitions.entry(extent.topic.clone()).or_default() += 1);
-    Ok(audit.report(&partitions, extents.iter().all(|extent| extent.first == 0)))
+    all_offsets.iter().for_each(|offsets| *partitions.entry(offsets.topic.clone()).or_default() += 1);
+    Ok(audit.report(&partitions, all_offsets.iter().all(|offsets| offsets.first == 0)))
 }
 
 fn rate(finding: &Finding) -> f64 {

@@ -10,7 +10,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::{Problem, Shared, Site, Watched};
-use crate::kafka::Extent;
+use crate::kafka::PartitionOffsets;
 use crate::monitor::State;
 
 type Parameters = Query<Vec<(String, String)>>;
@@ -72,7 +72,7 @@ fn status(site: &Site, Watched { pipeline, .. }: &Watched) -> Value {
 }
 
 async fn offsets(site: Shared, Path(name): Path<String>) -> Result<Json<Value>, Problem> {
-    let offset = |Extent { topic, partition, committed, .. }: &Extent| {
+    let offset = |PartitionOffsets { topic, partition, committed, .. }: &PartitionOffsets| {
         Some(
             json!({ "partition": { "kafka_topic": topic, "kafka_partition": partition }, "offset": { "kafka_offset": (*committed)? } }),
         )

@@ -9,7 +9,7 @@ use keylane_core::{Cause, Failure};
 use keylane_store::{Access, Connection, HeldSummary};
 use parking_lot::Mutex;
 
-use crate::kafka::{Extent, Observer};
+use crate::kafka::{Observer, PartitionOffsets};
 use crate::metrics::METRICS;
 use crate::pipeline::Pipeline;
 
@@ -20,7 +20,7 @@ pub(super) struct Watched {
     /// As it was started. What a reload changes is in its monitor.
     pub pipeline: Arc<Pipeline>,
     /// Each as it was last read, if it has been.
-    pub partitions: Mutex<Option<Vec<Extent>>>,
+    pub partitions: Mutex<Option<Vec<PartitionOffsets>>>,
     pub held: Mutex<Option<HeldSummary>>,
     /// Requests take turns with it, so they can't use up the store's connections.
     store: tokio::sync::Mutex<Option<Connection>>,
@@ -62,22 +62,22 @@ impl Watched {
 
     fn watch_kafka(&self) {
         let Ok(observer) = Observer::new(&self.pipeline.settings.source) else { return };
-        let labels = |extent: &Extent| {
-            [self.pipeline.settings.name.clone(), extent.topic.clone(), extent.partition.to_string()]
+        let labels = |offsets: &PartitionOffsets| {
+            [self.pipeline.settings.name.clone(), offsets.topic.clone(), offsets.partition.to_string()]
         };
         loop {
             let started = Instant::now();
             match observer.progress() {
-                Ok(extents) => {
-                    extents
-                        .iter()
-                        .for_each(|extent| METRICS.lag.with_label_values(&labels(extent)).set(extent.lag()));
+                Ok(all_offsets) => {
+                    all_offsets.iter().for_each(|offsets| {
+                        METRICS.lag.with_label_values(&labels(offsets)).set(offsets.lag())
+                    });
                     let topics: std::collections::HashSet<String> =
-                        extents.iter().map(|extent| extent.topic.clone()).collect();
+                        all_offsets.iter().map(|offsets| offsets.topic.clone()).collect();
                     for gone in self
                         .partitions
                         .lock()
-                        .replace(extents)
+                        .replace(all_offsets)
                         .iter()
                         .flatten()
                         .filter(|old| !topics.contains(&old.topic))

@@ -14,5 +14,5 @@ mod producers;
 pub use self::client::commit_epoch::{CommitEpoch, KnownEpochs};
 pub use self::consumer::{SavedOffsets, read};
 pub use self::embedded::EmbeddedBroker;
-pub use self::observer::{Extent, Observer, Survey, topic_settings};
+pub use self::observer::{Observer, PartitionOffsets, Survey, topic_settings};
 pub use self::producers::{DeadLetters, Producer};

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Problem, Shared, Site, Watched};
-use crate::kafka::Extent;
+use crate::kafka::PartitionOffsets;
 use crate::operator::action::{Action, order_for};
 use crate::operator::{advice, explanation};
 
@@ -52,7 +52,7 @@ async fn pipelines(site: Shared) -> Json<Value> {
             "hash": loaded.hash,
             "settings": loaded.settings,
             "tally": monitor.counts(),
-            "lag": watched.partitions.lock().as_ref().map(|all| all.iter().map(Extent::lag).sum::<i64>()),
+            "lag": watched.partitions.lock().as_ref().map(|all| all.iter().map(PartitionOffsets::lag).sum::<i64>()),
             "held": held.as_ref().map(|held| held.counts.values().sum::<u64>()),
             "oldest": held.filter(|held| !held.counts.is_empty()).map(|held| advice::age(held.oldest)),
             "buffer": monitor.buffer.get() as f64 / monitor.buffer_limit.get().max(1) as f64,

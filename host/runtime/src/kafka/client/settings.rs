@@ -22,7 +22,7 @@ pub fn client_config(source: &Source, defaults: &[(&str, &str)]) -> ClientConfig
     config
 }
 
-/// The settings of the group's member. `buffer` is the size in bytes of the queue that it feeds.
+/// The settings of the group's member. `buffer` is the size in bytes of the engine's buffer.
 pub fn for_member(source: &Source, buffer: usize) -> ClientConfig {
     // Prefetched messages are in addition to the buffer, and librdkafka counts only the bytes of their
     // values.

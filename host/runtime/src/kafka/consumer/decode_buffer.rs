@@ -1,4 +1,4 @@
-//! Decodes delivered messages into the queue, in order.
+//! Decodes delivered messages into the engine, in order.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ impl<'a> DecodeBuffer<'a> {
         self.undecoded.push_back((assignment_id, message));
     }
 
-    /// Whether every delivered message is in the queue.
+    /// Whether every delivered message is in the engine.
     pub fn is_empty(&self) -> bool {
         self.undecoded.is_empty()
     }
@@ -46,7 +46,7 @@ impl<'a> DecodeBuffer<'a> {
         self.undecoded.back().map(|(_, message)| &**message)
     }
 
-    /// Decodes messages into the queue. If a message's schema can't be fetched yet, all later messages wait
+    /// Decodes messages into the engine. If a message's schema can't be fetched yet, all later messages wait
     /// too.
     pub fn decode(&mut self) -> anyhow::Result<()> {
         if self.registry_wait.is_some_and(|(_, until)| Instant::now() < until) {

@@ -107,7 +107,7 @@ impl Member {
     }
 
     /// Gives up partitions. Their queued records are dropped, and the next owner reads them again. The
-    /// records of a deleted topic stay in the queue, because nobody can read them again.
+    /// records of a deleted topic stay in the engine, because nobody can read them again.
     pub fn release(&self, consumer: &GroupConsumer, names: &[PartitionName]) {
         let Shared { engine, deleted_partitions, .. } = &*self.shared;
         if !engine.is_stopping() {

@@ -39,7 +39,7 @@ use crate::engine::SharedEngine;
 /// The delay between two attempts to commit a new group's start, or to join the group.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// Reads until the queue stops or, with `catching_up`, until caught up. Then it commits and leaves the group.
+/// Reads until the engine stops or, with `catching_up`, until caught up. Then it commits and leaves the group.
 pub fn read(
     source: &Source,
     decoding: &Decoding,

@@ -1,4 +1,4 @@
-//! The life of one consumer: it polls messages into the queue, and commits what is finished.
+//! The life of one consumer: it polls messages into the engine, and commits what is finished.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ use crate::kafka::observer::Observer;
 pub(super) const POLL_WAIT: Duration = Duration::from_millis(50);
 const COMMIT_INTERVAL: Duration = Duration::from_millis(200);
 
-/// How many messages go into the queue under one lock.
+/// How many messages go into the engine under one lock.
 const MAX_CHUNK: usize = 512;
 
 /// Above this lag, workers wait for fuller batches.
@@ -79,7 +79,7 @@ impl<'a, 'b> Session<'a, 'b> {
         Ok(Self { consumer, shared, decode_buffer, catching_up, housekeeping, is_paused: false })
     }
 
-    /// Returns once the queue stops, or the session has caught up.
+    /// Returns once the engine stops, or the session has caught up.
     pub fn run(&mut self) -> Result<(), Interruption> {
         let mut committed_at = Instant::now();
         while !self.shared.engine.is_stopping() {
@@ -202,7 +202,7 @@ impl<'a, 'b> Session<'a, 'b> {
     }
 
     /// A partition may end in transaction markers, which move the cursor without being delivered. Their
-    /// offsets can be skipped only if every delivered message is in the queue.
+    /// offsets can be skipped only if every delivered message is in the engine.
     fn skip_gaps(&self) {
         if !self.decode_buffer.is_empty() {
             return;

@@ -35,7 +35,7 @@ pub struct Survey {
 
 /// The offsets of one partition.
 #[derive(Clone)]
-pub struct Extent {
+pub struct PartitionOffsets {
     pub topic: String,
     pub partition: i32,
     pub first: i64,
@@ -43,7 +43,7 @@ pub struct Extent {
     pub committed: Option<i64>,
 }
 
-impl Extent {
+impl PartitionOffsets {
     pub fn lag(&self) -> i64 {
         (self.end - self.committed.unwrap_or(self.first)).max(0)
     }
@@ -82,9 +82,9 @@ impl Observer {
 
     /// Each partition's offsets, with the group's commit. A partition with no leader is left out, because its
     /// end is unknown.
-    pub fn progress(&self) -> Result<Vec<Extent>, Failure> {
+    pub fn progress(&self) -> Result<Vec<PartitionOffsets>, Failure> {
         let partitions = self.metadata()?.partitions_with_leaders();
-        self.extents(&partitions, &self.commits(&partitions)?)
+        self.all_offsets(&partitions, &self.commits(&partitions)?)
     }
 
     /// The first attempt has a short timeout, so that refused credentials are reported quickly.
@@ -111,21 +111,21 @@ impl Observer {
             .map_err(|error| self.request_failure(&format!("the group `{}`", self.source.group), &error))
     }
 
-    pub(super) fn extents(
+    pub(super) fn all_offsets(
         &self,
         partitions: &TopicPartitionList,
         commits: &TopicPartitionList,
-    ) -> Result<Vec<Extent>, Failure> {
+    ) -> Result<Vec<PartitionOffsets>, Failure> {
         let list_offsets = |position| {
             topics::list_offsets(&self.client, partitions, position, REQUEST_TIMEOUT)
                 .map_err(|error| self.request_failure("the offsets", &error))
         };
         let firsts = list_offsets(Offset::Beginning)?;
         let ends = list_offsets(Offset::End)?;
-        let extent = |(topic, partition): (&str, i32)| {
+        let offsets = |(topic, partition): (&str, i32)| {
             let [first, end, committed] =
                 [&firsts, &ends, commits].map(|list| topics::offset_of(list, topic, partition));
-            Extent {
+            PartitionOffsets {
                 topic: topic.to_owned(),
                 partition,
                 first: first.unwrap_or(0),
@@ -136,7 +136,7 @@ impl Observer {
         Ok(partitions
             .elements()
             .iter()
-            .map(|element| extent((element.topic(), element.partition())))
+            .map(|element| offsets((element.topic(), element.partition())))
             .collect())
     }
 

@@ -26,22 +26,23 @@ impl Observer {
     /// limit of size or time, it returns the messages read so far.
     pub fn sample(&self, each: usize) -> Result<Vec<Arc<Message>>, Failure> {
         let metadata = self.metadata()?;
-        let mut extents = self.extents(&metadata.partitions_with_leaders(), &TopicPartitionList::new())?;
-        extents.retain(|extent| extent.first < extent.end);
-        extents.sort_by_key(|extent| extent.partition);
-        extents.truncate(MAX_PARTITIONS);
+        let mut all_offsets =
+            self.all_offsets(&metadata.partitions_with_leaders(), &TopicPartitionList::new())?;
+        all_offsets.retain(|offsets| offsets.first < offsets.end);
+        all_offsets.sort_by_key(|offsets| offsets.partition);
+        all_offsets.truncate(MAX_PARTITIONS);
 
         let request_failure = |error| self.request_failure("the latest messages", &error);
         let mut starts = TopicPartitionList::new();
         let mut logs = HashMap::new();
-        for extent in &extents {
-            let Some(topic) = metadata.topics.get(&extent.topic) else { continue };
-            let start = extent.end.saturating_sub_unsigned(each as u64).max(extent.first);
+        for offsets in &all_offsets {
+            let Some(topic) = metadata.topics.get(&offsets.topic) else { continue };
+            let start = offsets.end.saturating_sub_unsigned(each as u64).max(offsets.first);
             starts
-                .add_partition_offset(&extent.topic, extent.partition, Offset::Offset(start))
+                .add_partition_offset(&offsets.topic, offsets.partition, Offset::Offset(start))
                 .map_err(request_failure)?;
-            let log = Log::new(&extent.topic, topic.id.0, extent.partition);
-            logs.insert((extent.topic.clone(), extent.partition), (log, extent.end));
+            let log = Log::new(&offsets.topic, topic.id.0, offsets.partition);
+            logs.insert((offsets.topic.clone(), offsets.partition), (log, offsets.end));
         }
         self.client.assign(&starts).map_err(request_failure)?;
 

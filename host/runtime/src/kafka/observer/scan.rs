@@ -11,7 +11,7 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Message as _, Offset, TopicPartitionList};
 
-use super::{Extent, Observer};
+use super::{Observer, PartitionOffsets};
 use crate::kafka::client::message::copy;
 use crate::kafka::client::metadata::TopicMetadata;
 use crate::kafka::client::{REQUEST_TIMEOUT, topics};
@@ -30,11 +30,11 @@ impl Observer {
         from: Option<Timestamp>,
         bar: &ProgressBar,
         mut each: impl FnMut(Arc<Message>) -> Result<bool, Failure>,
-    ) -> Result<Vec<Extent>, Failure> {
+    ) -> Result<Vec<PartitionOffsets>, Failure> {
         let metadata = self.existing()?;
-        let extents = self.extents(&metadata.partitions(), &TopicPartitionList::new())?;
+        let all_offsets = self.all_offsets(&metadata.partitions(), &TopicPartitionList::new())?;
         let mut unfinished = self
-            .assign(&metadata, &extents, from)
+            .assign(&metadata, &all_offsets, from)
             .map_err(|error| self.request_failure("the offsets", &error))?;
         let left = |unfinished: &Unfinished| {
             unfinished
@@ -85,20 +85,20 @@ impl Observer {
             unfinished.retain(|_, partitions| !partitions.is_empty());
         }
         bar.finish_and_clear();
-        Ok(extents)
+        Ok(all_offsets)
     }
 
     fn assign(
         &self,
         metadata: &TopicMetadata,
-        extents: &[Extent],
+        all_offsets: &[PartitionOffsets],
         from: Option<Timestamp>,
     ) -> KafkaResult<Unfinished> {
         let position = from.map_or(Offset::Beginning, |time| Offset::Offset(time.as_millisecond().max(0)));
         let starts = topics::list_offsets(&self.client, &metadata.partitions(), position, REQUEST_TIMEOUT)?;
         let mut wanted = TopicPartitionList::new();
         let mut unfinished = Unfinished::new();
-        for &Extent { ref topic, partition, end, .. } in extents {
+        for &PartitionOffsets { ref topic, partition, end, .. } in all_offsets {
             if let Some(start) = topics::offset_of(&starts, topic, partition).filter(|start| *start < end)
                 && let Some(described) = metadata.topics.get(topic)
             {
