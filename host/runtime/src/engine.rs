@@ -39,7 +39,6 @@ pub struct SharedEngine {
 
 impl SharedEngine {
     pub fn new(settings: Settings, monitor: Arc<Monitor>, stopping: CancellationToken) -> Self {
-        monitor.buffer_limit.set(settings.backlog.buffer as i64);
         Self {
             monitor,
             engine: Mutex::new(Engine::new(settings, fastrand::u64(..))),
@@ -94,11 +93,6 @@ impl SharedEngine {
         if held_row_poller {
             self.held_row_poller.notify_one();
         }
-    }
-
-    pub fn reload(&self, settings: Settings) -> GenerationId {
-        self.monitor.buffer_limit.set(settings.backlog.buffer as i64);
-        self.update(|engine, _| engine.reload(settings))
     }
 
     pub fn stop(&self) {

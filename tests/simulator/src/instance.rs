@@ -72,6 +72,7 @@ impl World {
             callers: if is_external { random.usize(1..=3) } else { 0 },
             records_per_call: random.usize(1..=3),
             max_attempts: MAX_ATTEMPTS,
+            max_bad_records_in_a_row: u64::MAX,
             batch: BatchLimits { lanes: random.usize(1..=4), bytes: pick(random, &[1, 2_500, 1 << 20]) },
             backlog: Policy {
                 buffer: pick(random, &[5_000, 12_000, 1 << 20, 1 << 20]),

@@ -21,6 +21,8 @@ const MAX_BATCH_KEYS: usize = 4_096;
 const MAX_BATCH_BYTES: usize = 4 << 20;
 const MAX_CLAIMS: usize = 16_384;
 
+const MAX_BAD_RECORDS_IN_A_ROW: u64 = 1_000;
+
 /// What the pipeline's file and its store allow.
 #[derive(Clone, Copy, Debug)]
 pub struct UserLimits {
@@ -45,6 +47,8 @@ pub struct Settings {
     pub callers: usize,
     pub records_per_call: usize,
     pub max_attempts: u32,
+    /// The engine stops after this many `failed` or `invalid` records in a row, since the set-up is then the likely cause.
+    pub max_bad_records_in_a_row: u64,
     pub batch: BatchLimits,
     pub backlog: Policy,
 }
@@ -84,6 +88,7 @@ impl Settings {
             callers: 0,
             records_per_call: contract.max_batch,
             max_attempts: limits.max_attempts,
+            max_bad_records_in_a_row: MAX_BAD_RECORDS_IN_A_ROW,
             batch: BatchLimits {
                 lanes: batch_keys.min(MAX_BATCH_KEYS),
                 // Half of the buffer stays free, and fills while every worker is busy.

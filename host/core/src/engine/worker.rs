@@ -9,9 +9,6 @@ use crate::Failure;
 use crate::failure::{Cause, EntryFailure};
 use crate::guard::{Disposition, Entry};
 
-/// This many `failed` or `invalid` records in a row mean that the set-up is wrong, not the records.
-const MAX_BAD_RECORDS_IN_A_ROW: u64 = 1_000;
-
 /// The state of one worker. The driver keeps it, so that a transaction can read its entries without the engine's lock.
 #[derive(Debug)]
 pub struct Worker {
@@ -92,9 +89,10 @@ impl Engine {
         // A finished held row makes room for due rows that the last poll had to leave in the store.
         self.wakeups.held_row_poller |=
             made_rows_due || finished.iter().any(|entry| entry.held_row().is_some());
-        if self.backlog.most_bad_records_in_a_row() >= MAX_BAD_RECORDS_IN_A_ROW {
+        let limit = self.settings.max_bad_records_in_a_row;
+        if self.backlog.most_bad_records_in_a_row() >= limit {
             let message = format!(
-                "{MAX_BAD_RECORDS_IN_A_ROW} records in a row were held as failed or invalid, so the configuration is \
+                "{limit} records in a row were held as failed or invalid, so the configuration is \
                  probably wrong"
             );
             self.fail(Failure::new(Cause::TooManyBadRecords, message));

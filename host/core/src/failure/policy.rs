@@ -80,10 +80,11 @@ pub(super) fn policy(cause: &Cause) -> Policy {
         TooManyHeld { pipeline_file } => {
             stop(format!("see `keylane held list {}`, or raise the limit", pipeline_file.display()).into())
         }
+        TooManyBadRecords => stop("`keylane held list` shows their errors".into()),
         StoreMisconfigured | RegistryMisconfigured | InvalidConfig | NeedsRestart => just(Action::Stop),
         PluginAskedToStop | PluginFailedToOpen | PluginBrokeContract => just(Action::Stop),
         KafkaAccessDenied | RecordsMissed | OffsetsUnknown | OffsetsFromOtherEpoch => just(Action::Stop),
-        DeadLetterRefused | TooManyBadRecords | Internal => just(Action::Stop),
+        DeadLetterRefused | Internal => just(Action::Stop),
     }
 }
 

@@ -64,7 +64,10 @@ impl PluginGeneration {
                 return Err(Failure::new(Cause::NeedsRestart, message));
             }
         }
-        definition.check_store().await?;
+        if self.settings.callers > 0 {
+            // The workers of an external plugin never open it, so this is the only check of its `open`.
+            definition.check_store().await?;
+        }
         let next = Self::new(&self.run, definition).await?;
         let mut workers = next.new_workers(definition)?;
         for worker in &mut workers {

@@ -76,6 +76,7 @@ impl Pipeline {
     }
 
     fn set_definition(&self, definition: Arc<PipelineDefinition>) {
+        self.monitor.buffer_limit.set(definition.config.limits.buffer as i64);
         self.monitor.set_plugin(LoadedPlugin {
             hash: definition.plugin.compiled().hash().to_owned(),
             settings: definition.public_settings(),

@@ -175,7 +175,8 @@ impl Run {
                     reloads.refuse(&definition.startup_error(Failure::new(Cause::NeedsRestart, message)));
                 }
                 Ok((next, workers)) => {
-                    next.start(self.engine.reload(next.settings), workers, tasks);
+                    let id = self.engine.update(|engine, _| engine.reload(next.settings));
+                    next.start(id, workers, tasks);
                     *current = next;
                     reloads.accept(definition);
                 }

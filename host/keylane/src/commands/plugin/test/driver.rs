@@ -44,6 +44,7 @@ fn engine_settings(contract: &Contract) -> Settings {
         callers: is_external.into(),
         records_per_call: contract.max_batch,
         max_attempts: 1,
+        max_bad_records_in_a_row: u64::MAX,
         batch: BatchLimits { lanes: usize::MAX, bytes: usize::MAX },
         backlog: Policy { calls, ..Policy::default() },
     }
