@@ -137,6 +137,7 @@ impl Batch {
                 }
             }
         }
+        // Races and outages are cut too. A smaller transaction takes fewer locks, and is less likely to time out.
         let second_half = entries.split_off(entries.len() / 2);
         self.transactions.extend([second_half, entries]);
         stop.or(wait).unwrap_or(RetryAction::Continue { delayed_keys })

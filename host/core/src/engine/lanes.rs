@@ -147,9 +147,9 @@ impl Lanes {
 
     /// Takes the first record of every answered lane, and then records of the lanes that have waited longest.
     ///
-    /// Returns the batch, and how many of its records are not answers. `applied` is the pipeline's count of applied
+    /// Returns the batch, and how many of its records are not answers. `applied_count` is the pipeline's count of applied
     /// records, which shows whether other keys made progress while a lane was delayed.
-    pub fn take(&mut self, now: Duration, mut quota: Quota, applied: u64) -> Option<(Batch, usize)> {
+    pub fn take(&mut self, now: Duration, mut quota: Quota, applied_count: u64) -> Option<(Batch, usize)> {
         let mut lanes = std::mem::take(&mut self.answered);
         let mut entries: Vec<Entry> =
             lanes.iter().filter_map(|id| self.queues.get_mut(id)?.pop_front()).collect();
@@ -164,16 +164,17 @@ impl Lanes {
 
             let first = entries.len();
             take_records(self.queues.entry(id.clone()).or_default(), &mut quota, &mut entries);
-            if let Some((id, retry_state)) = self.retry_states.remove_entry(&id) {
+            let retry = self.retry_states.remove_entry(&id);
+            lanes.push(id);
+            if let Some((id, retry_state)) = retry {
                 for entry in &mut entries[first..] {
-                    retry_state.move_to_store_if_stuck(entry, pressure, applied);
+                    retry_state.move_to_store_if_stuck(entry, pressure, applied_count);
                 }
                 retry_states.insert(id, retry_state);
                 if quota.retries_go_alone {
-                    quota.lanes = 0;
+                    break;
                 }
             }
-            lanes.push(id);
         }
         let record_count = entries.len() - answer_count;
         (!lanes.is_empty()).then(|| (Batch::new(lanes, entries, retry_states), record_count))
@@ -182,8 +183,9 @@ impl Lanes {
     fn next_lane(&mut self, now: Duration, may_be_a_retry: bool) -> Option<LaneId> {
         if may_be_a_retry {
             let has_retry = self.next_retry().is_some_and(|retry_at| retry_at <= now);
-            self.last_was_a_retry = has_retry && (self.ready.is_empty() || !self.last_was_a_retry);
-            if self.last_was_a_retry {
+            let takes_retry = has_retry && (self.ready.is_empty() || !self.last_was_a_retry);
+            self.last_was_a_retry = takes_retry;
+            if takes_retry {
                 let (_, id) = self.delayed.pop_first()?;
                 self.delayed_bytes -= self.delayed_bytes_by_lane.remove(&id).unwrap_or(0);
                 return Some(id);
@@ -212,7 +214,7 @@ impl Lanes {
 /// Giving a lane its next state, after a batch or a call.
 impl Lanes {
     /// Ends a batch. Its `unfinished` records go back to the front of their lanes.
-    pub fn give_back(&mut self, mut batch: Batch, unfinished: Vec<Entry>, now: Duration, applied: u64) {
+    pub fn give_back(&mut self, mut batch: Batch, unfinished: Vec<Entry>, now: Duration, applied_count: u64) {
         for entry in unfinished.into_iter().rev() {
             self.queues.entry(entry.lane()).or_default().push_front(entry);
         }
@@ -221,7 +223,7 @@ impl Lanes {
             if batch.claimed_lanes.contains(&id) {
                 self.retry_states.extend(retry_state.map(|retry_state| (id, retry_state)));
             } else if let Some(delay) = batch.retry_delays.get(&id) {
-                self.set_delayed(id, retry_state.unwrap_or_default(), now + *delay, applied);
+                self.set_delayed(id, retry_state.unwrap_or_default(), now + *delay, applied_count);
             } else {
                 self.set_ready(id);
             }
@@ -232,18 +234,22 @@ impl Lanes {
         self.retry_states.remove(id).unwrap_or_default()
     }
 
+    pub fn clear_retry_state(&mut self, id: &LaneId) {
+        self.retry_states.remove(id);
+    }
+
     pub fn set_answered(&mut self, id: LaneId) {
         self.answered.push(id);
     }
 
-    pub fn set_delayed(&mut self, id: LaneId, retry_state: RetryState, until: Duration, applied: u64) {
+    pub fn set_delayed(&mut self, id: LaneId, retry_state: RetryState, until: Duration, applied_count: u64) {
         let bytes = self.queues.get(&id).into_iter().flatten().map(Entry::cost).sum();
         if bytes == 0 {
             return self.set_ready(id);
         }
         self.delayed_bytes_by_lane.insert(id.clone(), bytes);
         self.delayed_bytes += bytes;
-        self.retry_states.insert(id.clone(), retry_state.delayed_at(applied));
+        self.retry_states.insert(id.clone(), retry_state.delayed_at(applied_count));
         self.delayed.insert((until, id));
     }
 
@@ -252,8 +258,8 @@ impl Lanes {
         match self.queues.entry(id) {
             MapEntry::Occupied(queue) if queue.get().is_empty() => drop(queue.remove()),
             MapEntry::Occupied(queue) if queue.get().len() >= LONG_LANE => {
-                // A long lane goes sooner: behind twice as many lanes as there can be long lanes in the buffer. So
-                // short lanes are still at least half of all lanes that are taken.
+                // A long lane is inserted near the front, so that a hot key drains. Enough lanes stay ahead of it that
+                // short lanes get at least half of the slots, even if the buffer is full of long lanes.
                 let max_long_lanes = self.buffer.unwrap_or(usize::MAX) / (LONG_LANE * ENTRY_OVERHEAD);
                 let index = (2 * max_long_lanes).max(MIN_LANES_BEFORE_A_LONG_LANE).min(self.ready.len());
                 self.ready.insert(index, queue.key().clone());

@@ -73,15 +73,15 @@ impl RetryState {
         Some(delay(None, self.delays))
     }
 
-    /// A delay begins now, when the pipeline has `applied` this many records.
-    pub fn delayed_at(self, applied: u64) -> Self {
-        Self { applied_before_delay: applied, ..self }
+    /// A delay begins now, when the pipeline has applied this many records.
+    pub fn delayed_at(self, applied_count: u64) -> Self {
+        Self { applied_before_delay: applied_count, ..self }
     }
 
     /// At the end of a delay, decides whether `entry` is tried again or moves to the store.
-    pub fn move_to_store_if_stuck(&self, entry: &mut Entry, pressure: Pressure, applied: u64) {
+    pub fn move_to_store_if_stuck(&self, entry: &mut Entry, pressure: Pressure, applied_count: u64) {
         let Some(LastAttempt::Retrying { error, delay }) = entry.last_attempt.as_deref() else { return };
-        let other_keys_succeed = applied > self.applied_before_delay;
+        let other_keys_succeed = applied_count > self.applied_before_delay;
         if pressure == Pressure::FromFewLanes
             || (other_keys_succeed && (pressure != Pressure::Low || self.delays >= MAX_DELAYS))
             || (entry.held_row().is_some() && self.delays >= MAX_DELAYS_OF_A_HELD_ROW)

@@ -81,6 +81,11 @@ impl Settings {
         Self::without_callers(limits, contract, workers, contract.max_batch.max(1))
     }
 
+    /// Whether callers call the plugin, outside the transactions.
+    pub fn makes_calls(&self) -> bool {
+        self.callers > 0
+    }
+
     fn without_callers(limits: UserLimits, contract: &Contract, workers: usize, batch_keys: usize) -> Self {
         let workers = workers.min(limits.max_writers);
         Self {

@@ -134,8 +134,9 @@ impl Engine {
     /// `None` if the worker has no batch, or must give its batch back.
     fn next_step_of_batch(&self, worker: &mut Worker, now: Duration) -> Option<WorkerStep> {
         let job = worker.job.as_mut()?;
-        // An external plugin's batch goes on after a failure. It confirms answers, whose calls would otherwise be repeated.
-        if self.failure().is_some() && self.settings.callers == 0 {
+        // When a failure has stopped the pipeline, only an external plugin's batch goes on. That batch confirms answers,
+        // whose calls would otherwise be repeated.
+        if self.failure().is_some() && !self.settings.makes_calls() {
             return None;
         }
         match job.retry_at {

@@ -64,7 +64,7 @@ impl PluginGeneration {
                 return Err(Failure::new(Cause::NeedsRestart, message));
             }
         }
-        if self.settings.callers > 0 {
+        if self.settings.makes_calls() {
             // The workers of an external plugin never open it, so this is the only check of its `open`.
             definition.check_store().await?;
         }

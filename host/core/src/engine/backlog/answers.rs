@@ -89,7 +89,7 @@ impl Backlog {
         let mut entry = self.close_claim(claim);
         entry.last_attempt = Some(Box::new(result));
         self.outages_in_a_row = 0;
-        self.lanes.take_retry_state(&entry.lane());
+        self.lanes.clear_retry_state(&entry.lane());
         let lane = self.lanes.push_front(entry);
         self.lanes.set_answered(lane);
     }
@@ -112,7 +112,7 @@ impl Backlog {
     /// The answer says nothing about the record, so its lane is ready again at once.
     fn requeue(&mut self, claim: Claim) {
         let entry = self.close_claim(claim);
-        self.lanes.take_retry_state(&entry.lane());
+        self.lanes.clear_retry_state(&entry.lane());
         let lane = self.lanes.push_front(entry);
         self.lanes.set_ready(lane);
     }

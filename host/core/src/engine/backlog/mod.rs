@@ -211,7 +211,8 @@ impl Backlog {
     /// The batch's current transaction has committed, with these dispositions. Returns the entries that are finished.
     pub(crate) fn finish(&mut self, batch: &mut Batch, dispositions: Vec<Disposition>) -> Vec<Entry> {
         let mut finished = Vec::with_capacity(dispositions.len());
-        let mut needed_no_call = 0;
+        // Stale, duplicate and held records, for example.
+        let mut never_reached_plugin = 0;
         let mut deferred = 0;
         let mut lanes_left_in_store = HashSet::new();
         for (mut entry, disposition) in batch.committed().into_iter().zip(dispositions) {
@@ -228,7 +229,7 @@ impl Backlog {
                 }
                 Disposition::Done(_) | Disposition::Dropped => {
                     if disposition != Disposition::Done(Outcome::Applied) && entry.last_attempt.is_none() {
-                        needed_no_call += 1;
+                        never_reached_plugin += 1;
                     }
                     if disposition == Disposition::Dropped {
                         lanes_left_in_store.insert(entry.lane());
@@ -245,8 +246,9 @@ impl Backlog {
                 self.remove(&entry, &Disposition::Dropped);
             }
         }
-        self.rate_limiter.refund(needed_no_call + deferred);
-        self.lookahead = (2 * needed_no_call / batch.lanes.len().max(1)).min(MAX_LOOKAHEAD);
+        self.rate_limiter.refund(never_reached_plugin + deferred);
+        // Twice what the average lane skipped, so the lookahead doubles with each batch for as long as all is skipped.
+        self.lookahead = (2 * never_reached_plugin / batch.lanes.len().max(1)).min(MAX_LOOKAHEAD);
         finished
     }
 
