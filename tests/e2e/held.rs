@@ -79,7 +79,7 @@ fn what_was_held_before_a_reset_is_judged_again_on_request(server: Server) {
     let pipeline = pipeline.config("first", 0);
     pipeline.command("held retry {} --all").expect(2, "run the pipeline once");
     assert_eq!(pipeline.feed(&records("c0")), "1 applied");
-    assert!(pipeline.command("held list {}").stdout.contains("from before a guard reset"));
+    assert!(pipeline.command("held list {}").stdout.contains("held before a guard reset"));
 
     assert_eq!(pipeline.command("held retry {} --all --json").json()[0]["retried"], 4);
     pipeline.feed(&records("a1"));
@@ -140,7 +140,7 @@ fn records_that_need_an_operator_are_copied_to_the_dead_letter_topic() {
     let topic = Topic::new(1);
     let dead = Topic::with_settings(1, &[("max.message.bytes", "20000")]);
     let pipeline = pipeline.reading(&topic).set("errors/dead_letter_topic", topic.name.as_str());
-    pipeline.command("validate {}").expect(2, "the pipeline reads that topic");
+    pipeline.command("validate {}").expect(2, "the pipeline reads this topic");
     let pipeline = pipeline.set("errors/dead_letter_topic", dead.name.as_str());
     let values = records("a5 a3 a5other b1! b2").into_iter().map(|value| value.to_string());
     let values: Vec<String> = values.chain(["not JSON".to_owned(), "x".repeat(50_000)]).collect();
