@@ -10,6 +10,7 @@ mod cutover;
 mod database_errors;
 mod debezium;
 mod disorder;
+mod docs;
 mod epochs;
 mod every;
 mod examples;
