@@ -70,7 +70,7 @@ impl Checkout {
 /// Removes what differs between runs: the width of columns, timestamps, and ages such as `3s`.
 fn comparable(output: &str) -> Vec<String> {
     let is_time = |word: &str| {
-        let word = word.trim_end_matches(['.', ',', ':']);
+        let word = word.trim_end_matches(['.', ',', ':', ')']);
         let is_age = word.strip_suffix('s').is_some_and(|seconds| seconds.parse::<u32>().is_ok());
         is_age || word.parse::<jiff::Timestamp>().is_ok()
     };
