@@ -26,6 +26,8 @@ pub(crate) enum Kind {
 #[derive(Clone, Debug)]
 pub(crate) struct DbError {
     pub kind: Kind,
+    /// MySQL's error number, for callers that treat one error specially.
+    pub number: Option<u16>,
     pub message: String,
 }
 
@@ -33,7 +35,7 @@ pub(crate) type DbResult<T> = Result<T, DbError>;
 
 impl Kind {
     pub fn error(self, message: impl Into<String>) -> DbError {
-        DbError { kind: self, message: message.into() }
+        DbError { kind: self, number: None, message: message.into() }
     }
 }
 
@@ -53,7 +55,7 @@ impl DbError {
 
 /// The failure, if a statement on keylane's own tables raised the error. No record can be its cause.
 impl From<DbError> for Failure {
-    fn from(DbError { kind, message }: DbError) -> Self {
+    fn from(DbError { kind, message, .. }: DbError) -> Self {
         let cause = match kind {
             Kind::Unavailable => Cause::StoreUnavailable,
             Kind::Race => Cause::Deadlock,

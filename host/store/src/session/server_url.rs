@@ -46,9 +46,9 @@ impl ServerUrl {
     }
 }
 
-/// Adds advice to an error from connecting, if TLS was off and the error's message contains one of `signs`.
-pub(crate) fn suggest_tls(mut error: DbError, tls: &Tls, signs: &[&str]) -> DbError {
-    if tls.mode == Mode::Disable && signs.iter().any(|sign| error.message.contains(sign)) {
+/// Adds advice to an error from connecting, if TLS was off and the server `may_require_tls`.
+pub(crate) fn suggest_tls(mut error: DbError, tls: &Tls, may_require_tls: fn(&DbError) -> bool) -> DbError {
+    if tls.mode == Mode::Disable && may_require_tls(&error) {
         error.message += "; if the server wants TLS, add sslmode=verify-full to the URL";
     }
     error

@@ -11,7 +11,7 @@ use mysql_async::{ClientIdentity, Conn, DriverError, Error, Opts, OptsBuilder, S
 
 use super::driver::Mysql;
 use crate::database::ParsedUrl;
-use crate::error::DbResult;
+use crate::error::{DbError, DbResult};
 use crate::session::{Access, Driver, Endpoint, LOCK_TIMEOUT, ServerUrl, suggest_tls};
 use crate::tls::{self, Mode, Tls};
 
@@ -27,7 +27,9 @@ const SQL_MODE: &str =
 
 /// Errors that may mean that the server requires TLS. MariaDB, and a MySQL user with REQUIRE SSL, give the same error
 /// as for a wrong password.
-const SIGNS_OF_REQUIRED_TLS: [&str; 2] = ["(error 3159)", "(error 1045)"];
+fn may_require_tls(error: &DbError) -> bool {
+    matches!(error.number, Some(3_159 | 1_045))
+}
 
 #[derive(PartialEq, Eq)]
 struct Server {
@@ -57,7 +59,7 @@ impl Endpoint for Server {
     async fn connect(&self, _: Access, timeout: Duration) -> DbResult<Box<dyn Driver>> {
         match self.open(timeout).await {
             Ok(driver) => Ok(Box::new(driver)),
-            Err(error) => Err(suggest_tls(error, &self.tls, &SIGNS_OF_REQUIRED_TLS)),
+            Err(error) => Err(suggest_tls(error, &self.tls, may_require_tls)),
         }
     }
 }

@@ -10,9 +10,11 @@ pub(super) const TABLE_ACCESS_DENIED: u16 = 1_142;
 impl From<Error> for DbError {
     fn from(error: Error) -> Self {
         match error {
-            Error::Server(ServerError { code, state, message }) => {
-                kind(code, &state).error(format!("{message} (error {code})"))
-            }
+            Error::Server(ServerError { code, state, message }) => Self {
+                kind: kind(code, &state),
+                number: Some(code),
+                message: format!("{message} (error {code})"),
+            },
             Error::Driver(
                 error @ (DriverError::StmtParamsMismatch { .. }
                 | DriverError::Params(_)

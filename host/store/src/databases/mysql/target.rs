@@ -13,8 +13,8 @@ use crate::target::clauses::Clauses;
 use crate::target::fit::{Calendar, Fit};
 use crate::target::{Columns, TargetSql, join};
 
-/// The end of the message "Column cannot be null".
-const NULL_REFUSED: &str = "(error 1048)";
+/// The number of the error "Column cannot be null".
+const NULL_REFUSED: u16 = 1_048;
 
 pub(super) struct MysqlTarget;
 
@@ -106,7 +106,7 @@ impl TargetSql for MysqlTarget {
     fn explain_upsert_error(&self, columns: &Columns<'_>, key: &[usize], error: DbError) -> DbError {
         let is_named = |index: &usize| error.message.contains(&format!("'{}'", columns[*index].column.name));
         match columns.spelled(key).into_iter().find(is_named) {
-            Some(index) if error.message.ends_with(NULL_REFUSED) => columns[index].error(
+            Some(index) if error.number == Some(NULL_REFUSED) => columns[index].error(
                 Kind::Duplicate,
                 "the table has a row whose key is a duplicate of this key, except for trailing spaces, letter case, \
                  accents or Unicode form. To keep both, give the column a binary collation with NO PAD",

@@ -66,7 +66,9 @@ async fn check_casts(
     let reason = match session.for_rows(&sql, &[], values).await.map(|mut rows| rows.pop()) {
         Ok(None) => return Ok(()),
         Ok(Some(row)) => format!("{} would be rounded", quote(&Cells::new(row).text()?)),
-        Err(DbError { kind: Kind::Data | Kind::NoTable | Kind::Setup, message }) => message,
+        Err(DbError {
+            kind: Kind::Data | Kind::NoTable | Kind::AccessDenied | Kind::Setup, message, ..
+        }) => message,
         Err(error) => return Err(error),
     };
     Err(target.error(Kind::Data, &reason))

@@ -26,7 +26,10 @@ pub(super) const EXAMPLE_URL: &str = "postgres://user:password@host:5432/databas
 const DEFAULT_PORT: u16 = 5_432;
 
 /// How PostgreSQL and PgBouncer say that they require TLS.
-const SIGNS_OF_REQUIRED_TLS: [&str; 3] = ["no encryption", "SSL off", "SSL required"];
+/// No error code says this, so only the server's message can.
+fn may_require_tls(error: &DbError) -> bool {
+    ["no encryption", "SSL off", "SSL required"].iter().any(|sign| error.message.contains(sign))
+}
 
 #[derive(PartialEq, Eq)]
 struct Server {
@@ -71,7 +74,7 @@ impl Endpoint for Server {
         config.keepalives_idle(timeout);
         let (client, socket_task) = sign_in(config, &self.tls)
             .await
-            .map_err(|error| suggest_tls(error, &self.tls, &SIGNS_OF_REQUIRED_TLS))?;
+            .map_err(|error| suggest_tls(error, &self.tls, may_require_tls))?;
         let mut driver = Postgres::new(client, socket_task);
         configure(&mut driver, timeout).await?;
         Ok(Box::new(driver))
