@@ -34,7 +34,7 @@ groups:
         labels: { severity: page }
         annotations: { summary: "{{ $labels.pipeline }} has held a record for over 15 minutes." }
       - alert: KeylaneNeedsOperator
-        expr: max by (pipeline, reason) (keylane_held_records{reason=~"failed|invalid|late|conflict"}) > 0
+        expr: max by (pipeline, reason) (keylane_held_records{reason!~"early|waiting"}) > 0
         for: 5m
         labels: { severity: ticket }
         annotations: { summary: "{{ $labels.pipeline }} holds {{ $labels.reason }} records, which need an operator." }

@@ -129,7 +129,7 @@ impl Audit {
                     .entry(Cause::Invalid)
                     .or_insert_with(|| format!("{}: {error}", address(record)));
             }
-            Body::Ignored | Body::Unread { .. } => {}
+            Body::Ignored | Body::Placeholder { .. } => {}
         }
         while self.key_bytes > self.limits.key_bytes || self.events.len() > self.limits.events {
             self.halve_sample();

@@ -2,15 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use include_dir::{Dir, DirEntry, include_dir};
 
-use crate::{Language, bindings};
+use crate::Language;
 
 static LANGUAGES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/languages");
-
-/// The `.gitignore` of a generated folder. A build overwrites a folder only if it has this file.
-const GENERATED: &str = "# `keylane plugin build` writes this folder, and overwrites any change.\n*\n";
 
 /// Paths with their contents.
 pub(crate) type Files = Vec<(PathBuf, Vec<u8>)>;
@@ -29,22 +26,6 @@ pub(crate) fn template(language: Language, name: &str) -> Files {
         .collect()
 }
 
-/// Writes `wit/` and `sdk/`.
-pub(crate) fn write_generated(project: &Path, language: Language) -> anyhow::Result<()> {
-    let sdk = [embedded(&format!("{}/sdk", language.name())), bindings::generate(language)?].concat();
-    for (name, files) in [("wit", vec![("sink.wit".into(), bindings::WIT.into())]), ("sdk", sdk)] {
-        let folder = project.join(name);
-        let is_ours = std::fs::read_to_string(folder.join(".gitignore"))
-            .is_ok_and(|text| text.contains("keylane plugin build"));
-        ensure!(
-            is_ours || !folder.exists(),
-            "`keylane plugin build` generates the folder `{name}`, and would overwrite yours; rename your folder"
-        );
-        write(&folder, [vec![(".gitignore".into(), GENERATED.into())], files].concat())?;
-    }
-    Ok(())
-}
-
 /// A file that already has the right content is not written, so that compilers see no change.
 pub(crate) fn write(folder: &Path, files: Files) -> anyhow::Result<()> {
     for (path, bytes) in files {
@@ -60,7 +41,7 @@ pub(crate) fn write(folder: &Path, files: Files) -> anyhow::Result<()> {
 
 /// All files under `languages/{root}`. A file that this repository's own tools would pick up, such as
 /// `Cargo.toml`, is stored with the suffix `.in`.
-fn embedded(root: &str) -> Files {
+pub(crate) fn embedded(root: &str) -> Files {
     let mut pending: Vec<_> = LANGUAGES.get_dir(root).into_iter().flat_map(Dir::entries).collect();
     let mut files = Files::new();
     while let Some(entry) = pending.pop() {

@@ -6,6 +6,7 @@
 mod bindings;
 mod empty_lists;
 mod files;
+mod generated;
 mod language;
 mod tool;
 mod toolchains;
@@ -33,7 +34,7 @@ pub fn create(folder: &Path, language: Language, name: &str) -> anyhow::Result<(
     if let Some((path, _)) = template.iter().find(|(path, _)| folder.join(path).exists()) {
         bail!("it already has a {}", path.display());
     }
-    files::write_generated(folder, language)?;
+    generated::write_generated(folder, language)?;
     files::write(folder, template)
 }
 
@@ -44,7 +45,7 @@ pub fn build(folder: &Path) -> anyhow::Result<Vec<u8>> {
         .with_context(|| format!("it has none of {}; `keylane plugin new` makes a project", markers()))?;
     let folder = folder.canonicalize()?;
     let scratch = tempfile::tempdir()?;
-    files::write_generated(&folder, language)?;
+    generated::write_generated(&folder, language)?;
     toolchains::build(language, &folder, &scratch.path().join(OUTPUT))
 }
 

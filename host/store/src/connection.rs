@@ -122,7 +122,7 @@ impl Transaction<'_> {
         self.batch.lock_rows(self.open.session(), pipeline, entries).await
     }
 
-    /// Writes the guard's verdicts. Once this has succeeded, no other writer can touch the batch's keys.
+    /// Saves the guard's writes. Once this has succeeded, no other writer can touch the batch's keys.
     pub async fn write(&mut self, pipeline: &Registration, writes: &Writes) -> Result<(), Failure> {
         Ok(self.batch.write(self.open.session(), pipeline, writes).await?)
     }

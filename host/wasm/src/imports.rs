@@ -1,11 +1,11 @@
-//! The host's side of the interfaces `sql` and `log`.
+//! The host's side of the interfaces `sql`, `http` and `log`.
 
 use keylane_core::sql::{Reply, Request, Row};
 use keylane_core::text::clip;
 use tokio::sync::oneshot;
 
 use crate::bindings::types::Value;
-use crate::bindings::{log, sql, types};
+use crate::bindings::{http, log, sql, types};
 use crate::log::MAX_LINE_BYTES;
 use crate::sandbox::Sandbox;
 
@@ -79,6 +79,16 @@ impl sql::Host for Sandbox {
             Reply::Matched(rows) => Ok(rows),
             _ => Err(MISMATCH.into()),
         }
+    }
+}
+
+impl http::Host for Sandbox {
+    async fn send(&mut self, request: http::Request) -> Result<http::Response, types::Failure> {
+        crate::http::send(&mut self.outbound, request).await
+    }
+
+    fn check(&mut self, response: http::Response) -> Result<(), types::Failure> {
+        crate::http::check(&response)
     }
 }
 

@@ -13,8 +13,8 @@ use wasmtime::Store;
 use crate::bindings::{Sink, types};
 use crate::call::{CallResult, CallRules, Database, NoDatabase, SqlRequest, drive};
 use crate::http::Client;
-use crate::plugin::{Compiled, InstanceSpec};
 use crate::sandbox::Sandbox;
+use crate::spec::{Compiled, InstanceSpec};
 use crate::{convert, trap};
 
 pub struct Instance {

@@ -9,17 +9,21 @@ mod extensions;
 mod http;
 mod imports;
 mod instance;
+mod load_error;
 mod log;
 mod output_buffer;
 mod plugin;
 mod runtime;
 mod sandbox;
+mod spec;
 mod trap;
 
 pub use call::{Database, NoDatabase};
 pub use instance::Instance;
 pub use keylane_tls::Tls;
-pub use plugin::{Compiled, Limits, LoadError, Plugin};
+pub use load_error::LoadError;
+pub use plugin::Plugin;
 pub use runtime::{MAX_PLUGIN_BYTES, Runtime};
+pub use spec::{Compiled, Limits};
 
 pub use self::http::{Recorder, Sent};

@@ -11,8 +11,8 @@ use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Cache, CacheConfig, Config, Engine, Module};
 use wit_component::ComponentEncoder;
 
-use crate::LoadError;
 use crate::bindings::{Sink, SinkPre};
+use crate::load_error::LoadError;
 use crate::sandbox::Sandbox;
 
 /// The largest `.wasm` file. A Python plugin, interpreter included, has about 20 MB.

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use keylane_core::engine::backlog::{BatchLimits, Policy};
 use keylane_core::engine::{self, Engine, Worker, WorkerStep};
 use keylane_core::guard::held::Owner;
-use keylane_core::guard::{Epoch, OnConflict, Rules, Snapshot, Verdicts, judge};
+use keylane_core::guard::{Epoch, Judgement, OnConflict, Rules, Snapshot, judge};
 use keylane_core::{Log, Message, Offset, Record};
 use keylane_formats::{Decoder, Settings};
 use keylane_harness::{block_on, service};
@@ -112,7 +112,7 @@ async fn apply(plugin: &Plugin, chunks: impl Iterator<Item = Vec<(Offset, Vec<Re
     for chunk in chunks {
         chunk.into_iter().for_each(|(offset, records)| engine.push(assignment_id, offset, records));
         while engine.poll_worker(&mut worker, Duration::ZERO) == WorkerStep::Transact {
-            let Verdicts { admitted, dispositions, .. } =
+            let Judgement { admitted, dispositions, .. } =
                 judge(worker.entries(), Snapshot::default(), &rules);
             instance.write(&admitted, Epoch([0; 16]), &mut NoDatabase).await.unwrap();
             drop(admitted);

@@ -6,7 +6,7 @@ use keylane_checker::Event;
 use keylane_core::contract::Mode;
 use keylane_core::guard::held::{QueuePosition, Reason, Request};
 use keylane_core::guard::memory::Row;
-use keylane_core::guard::operator::Order;
+use keylane_core::guard::operator::RowChange;
 
 use crate::plan::{Versions, pick};
 use crate::world::World;
@@ -16,7 +16,7 @@ impl World {
         self.topic.event_at(row.address.partition, row.address.offset)
     }
 
-    /// Gives an order that the commands allow, for an open row or for all of its key and reason.
+    /// Makes a change that the commands allow, to an open row or to all of its key and reason.
     pub fn operate(&mut self) {
         let open: Vec<&Row> = self.store.open().collect();
         let Some(chosen) = self.random.choice(open).cloned().filter(|_| self.is_unlocked()) else { return };
@@ -52,7 +52,11 @@ impl World {
                 }
             }
         }
-        self.store.order_where(reason, is_selected, request.map_or(Order::Skip, Order::Ask));
+        self.store.change_rows_where(
+            reason,
+            is_selected,
+            request.map_or(RowChange::Skip, RowChange::SetRequest),
+        );
     }
 
     /// A tombstone with no version takes its version from earlier records, but not from skipped ones. The checker

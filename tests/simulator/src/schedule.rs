@@ -5,7 +5,7 @@ use std::time::Duration;
 use keylane_checker::Violation;
 use keylane_core::Offset;
 use keylane_core::guard::held::{Reason, Request};
-use keylane_core::guard::operator::Order;
+use keylane_core::guard::operator::RowChange;
 
 use crate::group::Ownership;
 use crate::instance::Instance;
@@ -112,7 +112,7 @@ impl World {
         if self.store.open().any(|row| row.columns.reason == Reason::Failed) {
             self.step(Step::FixTarget, 0)?;
             self.target.refused.clear();
-            self.store.order(Reason::Failed, Order::Ask(Request::Retry));
+            self.store.change_rows(Reason::Failed, RowChange::SetRequest(Request::Retry));
             self.settle_and_check()?;
         }
         Ok(())

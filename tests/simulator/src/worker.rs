@@ -5,7 +5,7 @@ use std::time::Duration;
 use keylane_checker::Event;
 use keylane_core::engine::{GenerationId, Worker, WorkerStep};
 use keylane_core::failure::EntryFailure;
-use keylane_core::guard::{Disposition, Verdicts, Writes, judge};
+use keylane_core::guard::{Disposition, Judgement, Writes, judge};
 use keylane_core::{Cause, Failure, Key};
 
 use crate::plan::{CALL_TIMEOUT, Flaw};
@@ -109,7 +109,7 @@ impl World {
             self.trace.count("lock waited for");
             return State::Told(WorkerStep::Transact);
         }
-        let Verdicts { dispositions, admitted, writes, made_rows_due, .. } =
+        let Judgement { dispositions, admitted, writes, made_rows_due, .. } =
             judge(entries, self.store.snapshot(entries, self.plan.mode), &self.instances[at].rules);
         let event = |index: usize| self.topic.event_of(&entries[index].record.message);
         for (index, disposition) in dispositions.iter().enumerate() {
@@ -185,8 +185,8 @@ fn name(disposition: &Disposition) -> &'static str {
         Disposition::Done(Superseded) => "superseded",
         Disposition::Done(Ignored) => "ignored",
         Disposition::Done(Held(reason)) => reason.name(),
-        Disposition::Dropped => "left in the store",
+        Disposition::LeftInStore => "left in the store",
         Disposition::Claimed(_) => "claimed",
-        Disposition::Later => "deferred",
+        Disposition::Deferred => "deferred",
     }
 }

@@ -86,10 +86,10 @@ impl Record {
             },
         };
         if let Some(reason) = reason_to_hold(contract, &view, &body) {
-            context.get_or_insert_default().objection = Some(reason.into());
+            context.get_or_insert_default().invalid_reason = Some(reason.into());
         }
         if let Some(context) = &mut context {
-            context.needs_known_key = is_flagged && filter_match == FilterMatch::Unknown;
+            context.ignore_if_key_is_new = is_flagged && filter_match == FilterMatch::Unknown;
             context.may_follow_filtered =
                 filter.selectors().any(|selector| matches!(selector, Selector::Value(_)));
         }

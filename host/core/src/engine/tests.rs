@@ -64,9 +64,9 @@ impl Fixture {
     fn commit(&mut self, worker: &mut Worker) {
         let rules = Rules::new(&self.contract, OnConflict::Hold, Owner(1), Duration::from_secs(40));
         let entries = worker.entries();
-        let verdicts = judge(entries, self.store.snapshot(entries, self.contract.mode), &rules);
-        let dispositions = verdicts.dispositions;
-        self.store.write(verdicts.writes);
+        let judgement = judge(entries, self.store.snapshot(entries, self.contract.mode), &rules);
+        let dispositions = judgement.dispositions;
+        self.store.write(judgement.writes);
         self.engine.committed(worker, dispositions, false);
     }
 

@@ -13,10 +13,10 @@ pub(super) struct Case<'a> {
     /// `None` if the record is not held.
     pub held: Option<HeldAs>,
     /// What the guard row will say if the record is applied.
-    pub version: AppliedVersion,
+    pub incoming: AppliedVersion,
     /// The record is a tombstone with no version, and its offset decides whether it is applied.
     pub is_ordered_by_offset: bool,
-    /// The mode says when the record gets one.
+    /// Set by `KeyGuard::set_receipt`, at the stage at which the mode needs it.
     pub receipt: Option<Receipt>,
     /// Where the record belongs in its key's queue, unless it has an unanswered call.
     pub position: QueuePosition,
@@ -56,7 +56,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn to_held(&self, status: HeldStatus, reason: Reason) -> HeldRecord {
-        HeldRecord { status, reason, version: Some(self.version.clone()), receipt: self.receipt }
+        HeldRecord { status, reason, version: Some(self.incoming.clone()), receipt: self.receipt }
     }
 
     /// `reason`, unless the record is forced. A forced record stays `late` or `conflict`, so that its row is

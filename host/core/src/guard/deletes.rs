@@ -1,7 +1,28 @@
-//! Orders tombstones that have no version, and upserts of a deleted key.
+//! Orders deletes that have no version, and upserts of a deleted key.
 //!
-//! A tombstone with no version is ordered by its offset. In the guard row it counts as a delete at the highest
-//! version that was read before it, so that no copy of an earlier upsert can bring the row back.
+//! A tombstone is a Kafka record with a null value. There are three kinds of delete:
+//!
+//! | kind | example | version in the guard row | `by_offset` | `flagged` |
+//! | --- | --- | --- | --- | --- |
+//! | versioned | a tombstone under `version: [offset]` | its own | false | false |
+//! | flagged | a flattened row with `__deleted: true` | its own | false | true |
+//! | versionless | a tombstone under `version: [value.version]` | the highest before it | true | false |
+//!
+//! In this file, `tombstone` is always the versionless kind. It is ordered by its offset. It counts as a delete at
+//! the highest version that was read before it, so that no copy of an earlier upsert can bring the row back.
+//! For one key in mode `latest`:
+//!
+//! | offset | record | result | guard row afterwards |
+//! | --- | --- | --- | --- |
+//! | 10 | upsert 5 | applied | upsert at 5 |
+//! | 11 | upsert 7 | held as `failed` | upsert at 5 |
+//! | 12 | tombstone | applied, and releases offset 11 | delete at 7, `by_offset` |
+//! | 13 | copy of upsert 7 | stale | delete at 7, `by_offset` |
+//! | 14 | upsert 8 | applied | upsert at 8 |
+//!
+//! A tombstone counts only applied and `failed` versions. If offset 11 is held as `invalid` or `conflict`, it is
+//! "uncounted", and the delete is at 5. If an operator then retries it, [`upsert_above_delete`] finds it stale by
+//! its offset, and [`extend_delete`] raises the delete to 7.
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
@@ -38,24 +59,27 @@ pub(super) fn tombstone_verdict(
     match tombstone.compare_arrival(applied) {
         Some(Less) => Verdict::STALE,
         Some(Equal) => Verdict::DUPLICATE,
-        _ if !is_behind_queue && tombstone.compare(applied) == Some(Equal) => Verdict::DUPLICATE,
+        _ if !is_behind_queue && tombstone.compare_with_tiebreaks(applied) == Some(Equal) => {
+            Verdict::DUPLICATE
+        }
         Some(Greater) => Verdict::Apply,
         None => Verdict::conflict(TIE),
     }
 }
 
-/// The new applied version of a deleted key, if it must change because a record of the key was skipped.
+/// The new applied version of a deleted key, if it must change because a record of the key was discarded.
 ///
 /// A later tombstone moves the delete's offset forward, and an upsert from before the delete raises the delete's
-/// version. Without this, a copy of a skipped upsert could bring the row back.
-pub(super) fn extend_delete(skipped: &AppliedVersion, applied: &AppliedVersion) -> Option<AppliedVersion> {
+/// version. Without this, a copy of a discarded upsert could bring the row back. A raised version is not
+/// the delete's own, so the delete becomes `by_offset`.
+pub(super) fn extend_delete(discarded: &AppliedVersion, applied: &AppliedVersion) -> Option<AppliedVersion> {
     let AppliedChange::Delete { flagged, .. } = applied.change else { return None };
-    if skipped.change.is_by_offset() && skipped.compare_arrival(applied) == Some(Greater) {
-        return Some(skipped.clone());
+    if discarded.change.is_by_offset() && discarded.compare_arrival(applied) == Some(Greater) {
+        return Some(discarded.clone());
     }
-    let is_higher = skipped.version.compare(&applied.version) == Some(Greater);
-    (is_higher && skipped.version.source_position().is_none()).then(|| AppliedVersion {
-        version: skipped.version.clone(),
+    let is_higher = discarded.version.compare(&applied.version) == Some(Greater);
+    (is_higher && discarded.version.source_position().is_none()).then(|| AppliedVersion {
+        version: discarded.version.clone(),
         change: AppliedChange::Delete { by_offset: true, flagged },
         ..applied.clone()
     })

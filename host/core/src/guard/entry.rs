@@ -27,7 +27,8 @@ pub struct Entry {
     pub(crate) last_attempt: Option<Box<LastAttempt>>,
     /// This instance has claimed the record in the store. It finishes the record even if it loses the partition.
     pub(crate) claimed: bool,
-    /// A newer record of the same lane was moved in front of this one.
+    /// A newer record of the same lane was moved in front of this one. External `latest` only; see
+    /// `move_newest_to_front` in the engine's lanes.
     pub(crate) overtaken: bool,
 }
 
@@ -73,7 +74,7 @@ impl Entry {
 
     /// Whether the record is known to have a row in the store, as a held record or as a claim.
     pub fn has_row(&self) -> bool {
-        self.assignment_id().is_none()
+        self.claimed || matches!(self.origin, Origin::Held(_))
     }
 
     /// The assignment whose end drops this entry. An entry that has a row in the store is never dropped.
@@ -93,20 +94,21 @@ impl Entry {
         self.record.lane().cloned()
     }
 
-    /// Whether both are untried records from Kafka, and this one is newer and supersedes `older`.
+    /// Whether this record is newer than `older` and supersedes it, and neither has a row in the store or has been
+    /// overtaken.
     pub(crate) fn may_overtake(&self, older: &Self) -> bool {
-        let is_untried = |entry: &Self| !entry.has_row() && !entry.overtaken;
+        let may_be_reordered = |entry: &Self| !entry.has_row() && !entry.overtaken;
         let (Body::Valid { change, .. }, Body::Valid { change: theirs, .. }) =
             (&self.record.body, &older.record.body)
         else {
             return false;
         };
         let Some((version, older_version)) = change.version().zip(theirs.version()) else { return false };
-        is_untried(self)
-            && is_untried(older)
+        may_be_reordered(self)
+            && may_be_reordered(older)
             && version.compare(older_version) == Some(Ordering::Greater)
             && !may_be_misordered(&self.record, version, older_version)
-            && self.record.objection().is_none()
+            && self.record.invalid_reason().is_none()
             && change.supersedes(&older.record)
     }
 }

@@ -8,7 +8,7 @@ use super::held::{
 };
 use super::key::KeyGuard;
 use super::mode::ModeRules;
-use super::{Disposition, Entry, Rules, Snapshot, Verdicts};
+use super::{Disposition, Entry, Judgement, Rules, Snapshot};
 use crate::record::Body;
 use crate::{Offset, Outcome};
 
@@ -20,34 +20,34 @@ struct Item<'a, 's> {
 }
 
 /// Judges `entries`, in which each key's records must be in the order in which they arrived.
-pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) -> Verdicts<'a> {
+pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) -> Judgement<'a> {
     let held = std::mem::take(&mut snapshot.held);
     let mut items = with_held_rows(entries, &held);
     let mode = ModeRules::of(rules.mode);
     items.sort_by_key(|item| (item.entry.record.lane(), item.queue_order(mode)));
 
-    let mut verdicts =
-        Verdicts { dispositions: vec![Disposition::Later; entries.len()], ..Verdicts::default() };
-    verdicts.writes.now = snapshot.now;
+    let mut judgement =
+        Judgement { dispositions: vec![Disposition::Deferred; entries.len()], ..Judgement::default() };
+    judgement.writes.now = snapshot.now;
     for lane in items.chunk_by(|a, b| a.entry.record.lane() == b.entry.record.lane()) {
         let Some(key) = lane[0].entry.record.lane() else {
             for item in lane {
-                verdicts.dispositions[item.index] = judge_keyless(item, &mut verdicts);
+                judgement.dispositions[item.index] = judge_keyless(item, &mut judgement);
             }
             continue;
         };
         let own_rows = lane.iter().filter_map(|item| item.stored);
-        let mut guard = KeyGuard::new(key, rules, own_rows, &mut snapshot, &mut verdicts);
+        let mut guard = KeyGuard::new(key, rules, own_rows, &mut snapshot, &mut judgement);
         for item in lane {
             let disposition = guard.judge(item.index, item.entry, item.stored.map(|stored| stored.row));
-            // A key has one call at a time, so the rest of its entries stay `Later`.
+            // A key has one call at a time, so the rest of its entries stay `Deferred`.
             if matches!(disposition, Disposition::Claimed(_)) {
                 break;
             }
         }
         guard.finish();
     }
-    verdicts
+    judgement
 }
 
 impl Item<'_, '_> {
@@ -78,15 +78,17 @@ fn with_held_rows<'a, 's>(entries: &'a [Entry], held: &'s [StoredHeldRow]) -> Ve
 }
 
 /// Judges an invalid or ignored record. Such a record has no guard row and no queue.
-fn judge_keyless(item: &Item<'_, '_>, verdicts: &mut Verdicts<'_>) -> Disposition {
+fn judge_keyless(item: &Item<'_, '_>, judgement: &mut Judgement<'_>) -> Disposition {
     let Item { entry, stored, .. } = *item;
     let is_requested = stored.is_some_and(|stored| {
         let status = stored.columns.status();
         status.is_open() && status.request().is_some()
     });
     match entry.held_row() {
+        // Kafka has redelivered a record that has a row.
         None if stored.is_some() => return Disposition::Done(Outcome::Duplicate),
-        Some(_) if !is_requested => return Disposition::Dropped,
+        // The poller read the row, but no operator's request is pending any more.
+        Some(_) if !is_requested => return Disposition::LeftInStore,
         _ => {}
     }
 
@@ -95,24 +97,29 @@ fn judge_keyless(item: &Item<'_, '_>, verdicts: &mut Verdicts<'_>) -> Dispositio
         if let Some(stored) = stored {
             let columns =
                 HeldRecord::from_columns(&stored.columns).with_status(HeldStatus::Released).into_columns();
-            verdicts.writes.amended.push(HeldRowUpdate { row: stored.row, key: None, error: None, columns });
+            judgement.writes.held_updates.push(HeldRowUpdate {
+                row: stored.row,
+                key: None,
+                error: None,
+                columns,
+            });
         }
         return Disposition::Done(Outcome::Ignored);
     };
     let columns = HeldRecord::invalid().into_columns();
     match stored {
-        Some(stored) => verdicts.writes.amended.push(HeldRowUpdate {
+        Some(stored) => judgement.writes.held_updates.push(HeldRowUpdate {
             row: stored.row,
             key: key.clone(),
             error: Some(error.clone()),
             columns,
         }),
-        None => verdicts.writes.holds.push(NewHeldRow {
+        None => judgement.writes.held_inserts.push(NewHeldRow {
             record: entry.record.clone(),
             key: key.clone(),
             error: error.clone(),
             columns,
         }),
     }
-    verdicts.report_held(entry, key.as_ref(), Reason::Invalid, error)
+    judgement.report_held(entry, key.as_ref(), Reason::Invalid, error)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::held::{
     DueRow, HeldColumns, Owner, QueuePosition, Reason, RecordAddress, RowId, State, StoredHeldRow,
 };
-use super::operator::{Order, OrderUpdate, SkippedGaps};
+use super::operator::{ChangedColumns, RowChange, SkippedGaps};
 use super::{
     AppliedChange, AppliedVersion, BEHIND, Entry, GuardRow, IssuedReceipt, Receipt, Snapshot, Writes,
 };
@@ -25,8 +25,8 @@ pub struct Row {
 }
 
 impl Row {
-    fn update(&mut self, update: Option<OrderUpdate>) {
-        if let Some(OrderUpdate { state, request, due_at }) = update {
+    fn update(&mut self, update: Option<ChangedColumns>) {
+        if let Some(ChangedColumns { state, request, due_at }) = update {
             self.columns = HeldColumns { state, request, due_at, ..self.columns.clone() };
         }
     }
@@ -90,7 +90,7 @@ impl Store {
 
             let wanted = lane().filter_map(|entry| Receipt::wanted(&entry.record, guard_row));
             snapshot.receipts.extend(wanted.filter(|receipt| self.receipts.contains_key(receipt)));
-            snapshot.queued.insert(key.clone(), related);
+            snapshot.related_held_rows.insert(key.clone(), related);
             snapshot.rows.insert(key.clone(), guard_row.clone());
         }
         snapshot
@@ -98,8 +98,8 @@ impl Store {
 
     /// Whether another writer has already inserted a row that `writes` inserts. The batch must then run again.
     pub fn is_raced(&self, writes: &Writes) -> bool {
-        writes.created.iter().any(|(key, _)| self.rows.contains_key(key))
-            || writes.holds.iter().any(|hold| self.row_at(&RecordAddress::of(&hold.record)).is_some())
+        writes.guard_inserts.iter().any(|(key, _)| self.rows.contains_key(key))
+            || writes.held_inserts.iter().any(|hold| self.row_at(&RecordAddress::of(&hold.record)).is_some())
     }
 
     pub fn row_at(&self, address: &RecordAddress) -> Option<RowId> {
@@ -107,16 +107,16 @@ impl Store {
     }
 
     pub fn write(&mut self, writes: Writes) {
-        for (key, row) in writes.created {
+        for (key, row) in writes.guard_inserts {
             assert!(self.rows.insert(key, row).is_none());
         }
-        for (key, row) in writes.changed {
+        for (key, row) in writes.guard_updates {
             assert!(self.rows.insert(key, row).is_some());
         }
         for (key, reason) in writes.relabelled {
             self.relabel(&key, reason);
         }
-        for update in writes.amended {
+        for update in writes.held_updates {
             let row = self.held.get_mut(&update.row).unwrap();
             row.key = update.key;
             row.columns = as_stored(update.columns);
@@ -124,8 +124,8 @@ impl Store {
                 row.error = error;
             }
         }
-        self.held.retain(|id, _| !writes.deleted.contains(id));
-        for hold in writes.holds {
+        self.held.retain(|id, _| !writes.held_deletes.contains(id));
+        for hold in writes.held_inserts {
             let address = RecordAddress::of(&hold.record);
             assert!(self.row_at(&address).is_none(), "{address:?} is held twice");
             let message = hold.record.message;
@@ -180,21 +180,26 @@ impl Store {
         }
     }
 
-    /// Gives an order for all open rows that have this reason.
-    pub fn order(&mut self, reason: Reason, order: Order) {
-        self.order_where(reason, |_| true, order);
+    /// Makes an operator's change to all open rows that have this reason.
+    pub fn change_rows(&mut self, reason: Reason, change: RowChange) {
+        self.change_rows_where(reason, |_| true, change);
     }
 
-    /// Gives an order for the open rows that have this reason and are selected.
-    pub fn order_where(&mut self, reason: Reason, is_selected: impl Fn(&Row) -> bool, order: Order) {
-        let mut ordered = Vec::new();
+    /// Makes an operator's change to the open rows that have this reason and are selected.
+    pub fn change_rows_where(
+        &mut self,
+        reason: Reason,
+        is_selected: impl Fn(&Row) -> bool,
+        change: RowChange,
+    ) {
+        let mut changed = Vec::new();
         for row in self.held.values_mut().filter(|row| is_selected(row)) {
-            let update = order.update(reason, &row.columns, self.now);
-            ordered.extend(update.map(|_| (row.key.clone(), row.columns.queue_position)));
+            let update = change.update(reason, &row.columns, self.now);
+            changed.extend(update.map(|_| (row.key.clone(), row.columns.queue_position)));
             row.update(update);
         }
         let gaps =
-            SkippedGaps::new(order, reason, ordered.iter().map(|(key, position)| (key.as_ref(), *position)));
+            SkippedGaps::new(change, reason, changed.iter().map(|(key, position)| (key.as_ref(), *position)));
         for row in self.held.values_mut() {
             row.update(row.key.as_ref().and_then(|key| gaps.update(key, &row.columns, self.now)));
         }

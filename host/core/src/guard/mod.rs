@@ -1,9 +1,9 @@
-//! The guard decides whether each record is applied, skipped or held. It is a pure function.
+//! The guard decides whether each record is applied, discarded or held. It is a pure function.
 //!
 //! # One transaction
 //!
 //! 1. The store locks the [`GuardRow`] of each key in a batch, and reads a [`Snapshot`].
-//! 2. [`judge`] compares each record with its key's guard row and held rows, and returns [`Verdicts`].
+//! 2. [`judge`] compares each record with its key's guard row and held rows, and returns a [`Judgement`].
 //! 3. The store saves the [`Writes`] and commits.
 //!
 //! A transactional plugin gets the [`Admitted`] records before that commit, so its effects and the guard
@@ -17,12 +17,23 @@
 //! | question | where | if not |
 //! | --- | --- | --- |
 //! | Is it new, or is its held row ready? | `key/mod.rs` | It is a duplicate, or stays held. |
-//! | Does its version allow it? | `key/decide.rs`, `mode/` | It is skipped, held for an operator, or queued at a gap. |
+//! | Does its version allow it? | `key/decide.rs`, `mode/` | It is discarded, held, or queued at a gap. |
 //! | Is nothing before it in its key's queue? | `key/mod.rs` | It joins the queue. |
 //! | Has no attempt at it failed? | `key/attempt.rs` | It is held as `failed`, or to be retried later. |
 //!
 //! A record that passes all four is admitted or claimed. After a key's last record, `key/finish.rs` makes the
 //! head of the key's queue due if it can be applied. The held-row poller then brings that row to the guard.
+//!
+//! # From verdict to outcome
+//!
+//! 1. A `Verdict` is what a record's version and content allow: apply, early, discard or hold. It stays in the guard.
+//! 2. The key's queue and the record's last attempt turn the verdict into a [`Disposition`], which tells the engine
+//!    what to do with the entry. For example, `Verdict::Apply` may end as applied, claimed, or held as `waiting`.
+//! 3. An [`Outcome`](crate::Outcome) is what users see in metrics. Only `Disposition::Done` has one.
+//!
+//! A [`Judgement`] has the dispositions of a whole batch, with the writes that make them true.
+//!
+//! The guard "discards" a stale, duplicate or ignored record. An operator "skips" a held record, or a gap.
 //!
 //! # The other files
 //!
@@ -35,11 +46,19 @@
 //!
 //! # Adding a held reason
 //!
-//! 1. Add it to [`Reason`](held::Reason) in `held/mod.rs`, and to `Reason::needs_operator` there.
+//! These steps are for a reason that needs an operator, because `Verdict::Hold` always saves a row outside the
+//! key's queue, and only an operator makes such a row due. A reason that keylane resolves itself, as it does
+//! `early` and `waiting`, also needs rules for the queue in `key/`, and must be excluded in `ops/alerts.yml`.
+//!
+//! 1. Add it to [`Reason`](held::Reason) in `held/mod.rs`, and to `Reason::needs_operator` there. Its name may have
+//!    at most 16 characters.
 //! 2. Return `Verdict::Hold` with it, from a file in `mode/` or from `key/decide.rs`.
-//! 3. Say what `held retry` does with it in `operator.rs`, and what the operator is advised in
+//! 3. Decide whether it is one of the reasons that a tombstone doesn't count, in `mode/exceptions.rs`.
+//! 4. Say what `held retry` does with it in `operator.rs`, and what the operator is advised in
 //!    `host/runtime/src/operator/advice.rs`. The compiler asks for both.
-//! 4. Teach it to `tests/checker`, and describe it in the docs.
+//! 5. Add it to the help text of `--reason` in `host/keylane/src/cli.rs`, and give it a colour in
+//!    `host/runtime/src/admin/page/page.css`.
+//! 6. Teach it to `tests/checker`, and describe it in the docs.
 //!
 //! The stores need no change, because they save the reason's name as text. Metrics, `--reason` and the web
 //! page list `Reason::ALL`.
@@ -78,4 +97,4 @@ pub use replay::replay;
 pub use row::{AppliedChange, AppliedVersion, GuardRow};
 pub use rules::{OnConflict, Rules};
 pub use seed::seed;
-pub use transaction::{BEHIND, Disposition, HeldNotice, Snapshot, Verdicts, Writes};
+pub use transaction::{BEHIND, Disposition, HeldNotice, Judgement, Snapshot, Writes};

@@ -1,10 +1,12 @@
 //! What `held retry` and `held skip` do to held rows.
 //!
-//! 1. [`Action::order`] turns the operator's command into an [`Order`] for one row, or declines.
-//! 2. [`Order::update`] gives that row's new columns.
-//! 3. [`SkippedGaps`] updates the rows before it in its queue, if the order skips a gap.
+//! 1. [`OperatorCommand::change_for`] chooses the [`RowChange`] for one selected row, or declines.
+//! 2. [`RowChange::update`] gives that row's [`ChangedColumns`], which the store writes.
+//! 3. [`SkippedGaps`] updates the rows before it in its queue, if the change skips a gap.
 //!
-//! An order applies no record. It makes rows due, and a running instance then judges them again.
+//! A command applies no record. It saves a [`Request`] in a row, or marks the row as skipped. A running instance
+//! judges the row again when it is due.
+//!
 //! Each function looks at one row, so a store can work through a long queue in pages.
 
 use std::collections::BTreeMap;
@@ -16,12 +18,12 @@ use crate::Key;
 
 /// An operator's command, from the command line or the web page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum OperatorCommand {
     Retry { force: bool },
     Skip { gap: bool },
 }
 
-/// What an [`Action`] needs to know about an open row.
+/// What an [`OperatorCommand`] needs to know about an open row.
 #[derive(Clone, Copy, Debug)]
 pub struct SelectedRow {
     pub reason: Reason,
@@ -31,7 +33,7 @@ pub struct SelectedRow {
     pub by_reason: bool,
 }
 
-/// Why an [`Action`] leaves a row unchanged. Each message is about all such rows of one command.
+/// Why an [`OperatorCommand`] leaves a row unchanged. Each message is about all such rows of one command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum NotApplicable {
     #[error("--gap is only for records that wait at a gap")]
@@ -46,64 +48,66 @@ pub enum NotApplicable {
     WaitsAtGap,
 }
 
-impl Action {
-    pub fn order(self, row: SelectedRow) -> Result<Order, NotApplicable> {
+impl OperatorCommand {
+    pub fn change_for(self, row: SelectedRow) -> Result<RowChange, NotApplicable> {
         match self {
             Self::Retry { force } => match row.reason {
-                Reason::Late | Reason::Conflict if force => Ok(Order::Ask(Request::Force)),
-                _ if row.orphaned => Ok(Order::Ask(Request::Retry)),
-                Reason::Failed | Reason::Invalid => Ok(Order::Ask(Request::Retry)),
+                Reason::Late | Reason::Conflict if force => Ok(RowChange::SetRequest(Request::Force)),
+                _ if row.orphaned => Ok(RowChange::SetRequest(Request::Retry)),
+                Reason::Failed | Reason::Invalid => Ok(RowChange::SetRequest(Request::Retry)),
                 Reason::Late | Reason::Conflict => Err(NotApplicable::NeedsForce),
                 Reason::Early => Err(NotApplicable::WaitsAtGap),
                 Reason::Waiting => Err(NotApplicable::Automatic),
             },
             Self::Skip { gap: true } => match row.reason {
-                Reason::Early if !row.orphaned => Ok(Order::Ask(Request::Gap)),
+                Reason::Early if !row.orphaned => Ok(RowChange::SetRequest(Request::Gap)),
                 _ => Err(NotApplicable::NoGap),
             },
             Self::Skip { gap: false } => match row.reason {
                 // An operator who skips a key's bad record does not mean to lose the good records behind it.
                 Reason::Waiting if !row.by_reason && !row.orphaned => Err(NotApplicable::NeedsReason),
-                _ => Ok(Order::Skip),
+                _ => Ok(RowChange::Skip),
             },
         }
     }
 }
 
-/// What an operator wants done with a row.
+/// What an [`OperatorCommand`] does to one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    Ask(Request),
+pub enum RowChange {
+    /// Save the request in the row, and make the row due.
+    SetRequest(Request),
+    /// Never apply the record.
     Skip,
 }
 
-/// The new values of the only columns that an order changes. A store deletes the message of a skipped row.
+/// The new values of the only columns that a [`RowChange`] sets. A store deletes the message of a skipped row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct OrderUpdate {
+pub struct ChangedColumns {
     pub state: State,
     pub request: Option<Request>,
     pub due_at: Option<i64>,
 }
 
-impl OrderUpdate {
+impl ChangedColumns {
     fn to(status: HeldStatus) -> Self {
         Self { state: status.state_column(), request: status.request(), due_at: status.due_at() }
     }
 }
 
-impl Order {
+impl RowChange {
     /// The update for a row that the operator selected. `None` if the row is no longer open, or no longer
     /// has the reason that the operator saw.
-    pub fn update(self, seen_reason: Reason, row: &HeldColumns, now: i64) -> Option<OrderUpdate> {
+    pub fn update(self, seen_reason: Reason, row: &HeldColumns, now: i64) -> Option<ChangedColumns> {
         if row.reason != seen_reason {
             return None;
         }
         let status = match (row.status(), self) {
-            (HeldStatus::Unqueued(_), Self::Ask(request)) => {
+            (HeldStatus::Unqueued(_), Self::SetRequest(request)) => {
                 HeldStatus::Unqueued(Some(PendingRequest { request, due_at: now }))
             }
             (HeldStatus::Unqueued(_), Self::Skip) => HeldStatus::Skipped { request: row.request },
-            (HeldStatus::Queued(slot), Self::Ask(request)) => {
+            (HeldStatus::Queued(slot), Self::SetRequest(request)) => {
                 HeldStatus::Queued(QueueSlot { request: Some(request), due_at: Some(now), ..slot })
             }
             (HeldStatus::Queued(slot), Self::Skip) => {
@@ -111,11 +115,11 @@ impl Order {
             }
             _ => return None,
         };
-        Some(OrderUpdate::to(status))
+        Some(ChangedColumns::to(status))
     }
 }
 
-/// The parts of queues in which an order has skipped all gaps.
+/// The parts of queues in which a command has skipped all gaps.
 ///
 /// A row can't be applied until the rows before it are, so skipping the gap before a row also skips the
 /// gaps before those rows. Gaps further back in the queue stay, because the operator has not seen them.
@@ -125,17 +129,17 @@ pub struct SkippedGaps<'a> {
 }
 
 impl<'a> SkippedGaps<'a> {
-    /// `rows` are the keys and queue positions of the rows that got `order`.
+    /// `rows` are the keys and queue positions of the rows that got `change`.
     pub fn new(
-        order: Order,
+        change: RowChange,
         seen_reason: Reason,
         rows: impl IntoIterator<Item = (Option<&'a Key>, Option<QueuePosition>)>,
     ) -> Self {
-        let skips_gaps = match order {
-            Order::Ask(Request::Gap) => true,
+        let skips_gaps = match change {
+            RowChange::SetRequest(Request::Gap) => true,
             // A failed record was attempted, so any gap before it had been skipped. A retry doesn't wait for it again.
-            Order::Ask(Request::Retry) => seen_reason == Reason::Failed,
-            Order::Ask(Request::Force) | Order::Skip => false,
+            RowChange::SetRequest(Request::Retry) => seen_reason == Reason::Failed,
+            RowChange::SetRequest(Request::Force) | RowChange::Skip => false,
         };
         let mut bounds = BTreeMap::new();
         if skips_gaps {
@@ -152,9 +156,9 @@ impl<'a> SkippedGaps<'a> {
         self.bounds.iter().map(|(key, bound)| (*key, *bound))
     }
 
-    /// The update for a row of `key`, as it is after [`Order::update`]. A row that has been updated gets no
-    /// second update, so a store need not read it again for the next page of an order.
-    pub fn update(&self, key: &Key, row: &HeldColumns, now: i64) -> Option<OrderUpdate> {
+    /// The update for a row of `key`, as it is after [`RowChange::update`]. A row that has been updated gets no
+    /// second update, so a store need not read it again for the next page of a command.
+    pub fn update(&self, key: &Key, row: &HeldColumns, now: i64) -> Option<ChangedColumns> {
         if row.queue_position? >= *self.bounds.get(key)? {
             return None;
         }
@@ -170,6 +174,6 @@ impl<'a> SkippedGaps<'a> {
             }
             _ => return None,
         };
-        Some(OrderUpdate::to(status))
+        Some(ChangedColumns::to(status))
     }
 }

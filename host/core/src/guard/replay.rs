@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::held::Reason;
 use super::{
-    Admission, Admitted, AppliedChange, AppliedVersion, Disposition, Entry, GuardRow, LastAttempt, Verdicts,
+    Admission, Admitted, AppliedChange, AppliedVersion, Disposition, Entry, GuardRow, Judgement, LastAttempt,
 };
 use crate::record::{Body, Change};
 use crate::{Key, Outcome, Record, Version};
@@ -13,21 +13,21 @@ use crate::{Key, Outcome, Record, Version};
 /// Admits each record that is its key's applied version, and counts the other records as stale.
 ///
 /// Nothing is written to the store. A record that the plugin rejects is counted as held, but gets no held row.
-pub fn replay<'a>(entries: &'a [Entry], mut rows: HashMap<Key, GuardRow>) -> Verdicts<'a> {
-    let mut verdicts = Verdicts::default();
+pub fn replay<'a>(entries: &'a [Entry], mut rows: HashMap<Key, GuardRow>) -> Judgement<'a> {
+    let mut judgement = Judgement::default();
     for (index, entry) in entries.iter().enumerate() {
-        let disposition = replay_entry(index, entry, &mut rows, &mut verdicts);
-        verdicts.dispositions.push(disposition);
+        let disposition = replay_entry(index, entry, &mut rows, &mut judgement);
+        judgement.dispositions.push(disposition);
     }
-    verdicts.admitted.sort_by(|a, b| a.key().cmp(b.key()));
-    verdicts
+    judgement.admitted.sort_by(|a, b| a.key().cmp(b.key()));
+    judgement
 }
 
 fn replay_entry<'a>(
     index: usize,
     entry: &'a Entry,
     rows: &mut HashMap<Key, GuardRow>,
-    verdicts: &mut Verdicts<'a>,
+    judgement: &mut Judgement<'a>,
 ) -> Disposition {
     let record = &entry.record;
     let Body::Valid { key, change, .. } = &record.body else { return Disposition::Done(Outcome::Ignored) };
@@ -36,13 +36,13 @@ fn replay_entry<'a>(
     let Some(applied) = applied.filter(|applied| is_applied_record(record, change, applied)) else {
         return Disposition::Done(Outcome::Stale);
     };
-    if let Some(error) = record.objection() {
-        return verdicts.report_held(entry, Some(key), Reason::Invalid, error);
+    if let Some(error) = record.invalid_reason() {
+        return judgement.report_held(entry, Some(key), Reason::Invalid, error);
     }
     if let Some(LastAttempt::Rejected(error) | LastAttempt::MoveToStore { error, .. }) =
         entry.last_attempt.as_deref()
     {
-        return verdicts.report_held(entry, Some(key), Reason::Failed, error);
+        return judgement.report_held(entry, Some(key), Reason::Failed, error);
     }
     let admission = Admission {
         key: key.clone(),
@@ -52,7 +52,7 @@ fn replay_entry<'a>(
         shares_version: false,
         repeat: false,
     };
-    verdicts.admitted.push(Admitted { entry: index, record, admission });
+    judgement.admitted.push(Admitted { entry: index, record, admission });
     // Without the row, later copies of the record in this batch are stale.
     rows.remove(key);
     Disposition::Done(Outcome::Applied)
@@ -96,8 +96,8 @@ mod tests {
             has_queue,
             has_failed: false,
         };
-        let verdicts =
+        let judgement =
             replay(&entries, [(Key::new(&["1"]), row(2, false)), (Key::new(&["2"]), row(5, true))].into());
-        assert_eq!(verdicts.admitted.iter().map(Admitted::entry).collect::<Vec<_>>(), [2]);
+        assert_eq!(judgement.admitted.iter().map(Admitted::entry).collect::<Vec<_>>(), [2]);
     }
 }

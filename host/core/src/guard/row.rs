@@ -17,9 +17,18 @@ pub struct GuardRow {
     pub has_queue: bool,
 }
 
-/// The last record that a key has applied, as its guard row describes it.
+/// A record as a guard row describes it: its version, what it does to its key, and where it was read.
 ///
-/// The guard also builds one for each record that it judges, and compares the two.
+/// In a guard row, it is the last record that the key has applied, and variables call it `applied`. The type also
+/// describes records that are not applied: a held record, and the record being judged, which is called `incoming`.
+///
+/// There are three comparisons, and they can disagree:
+///
+/// | call | compares | an upsert and a later delete, both at version 5 |
+/// | --- | --- | --- |
+/// | `a.version.compare(&b.version)` | only the versions | equal |
+/// | `a.compare_with_tiebreaks(b)` | the versions, then the kind of change | the upsert is less |
+/// | `a.compare_arrival(b)` | offsets, or timestamps across partitions | the upsert is less |
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AppliedVersion {
     pub version: Version,
@@ -36,8 +45,10 @@ pub enum AppliedChange {
     Upsert(Content),
     /// `keylane guard seed` took the version from a table, so the record's content and offset are unknown.
     Seed,
+    /// `deletes.rs` has a table of the kinds of delete.
     Delete {
-        /// The delete had no version of its own, so it deletes whatever was read before it.
+        /// The saved version is not the delete's own: the delete had none, or `extend_delete` has raised it.
+        /// Such a delete removes whatever was read before it, at any version.
         by_offset: bool,
         /// The delete came as a row with a flag, and the target may have kept that row.
         flagged: bool,
@@ -121,18 +132,22 @@ impl AppliedVersion {
         self.version.compare(&other.version) == Some(Ordering::Equal)
     }
 
-    /// Whether `change` is a flagged delete, and this is an upsert of its row. Store format 1 saved such deletes so.
+    /// Whether `change` is a flagged delete, and this is an upsert of its row.
+    ///
+    /// Store format 1 saved a row with `__deleted: true` as an upsert. When that record is redelivered, it is now
+    /// decoded as a delete, and must still be recognised as a duplicate.
     pub(super) fn is_upsert_of_flagged_row(&self, change: &Change) -> bool {
         matches!(change, Change::Delete { flagged_row: Some((_, content)), .. }
             if self.change == AppliedChange::Upsert(*content))
     }
 
-    /// Compares by version. `None` means that the two come from different logs and have the same timestamp.
+    /// Compares by version, and breaks a tie by the kind of change. `None` means that the two come from different
+    /// logs and have the same timestamp.
     ///
     /// A delete sorts just after the upsert with the same version, because it deletes that version. If the
     /// version is a position in a source database's log, the delete sorts just before the upsert: Debezium
     /// sends an update of a primary key as a delete and then a create.
-    pub(super) fn compare(&self, other: &Self) -> Option<Ordering> {
+    pub(super) fn compare_with_tiebreaks(&self, other: &Self) -> Option<Ordering> {
         let by_operation = self.operation().cmp(&other.operation());
         // A tombstone sorts after a flagged delete, because it removes the row that the flag left in the target.
         let by_flag = other.change.is_flagged().cmp(&self.change.is_flagged());
@@ -145,7 +160,7 @@ impl AppliedVersion {
 
     /// The newer of two versions of one key.
     pub fn later(self, other: Self) -> Self {
-        if other.compare(&self) == Some(Ordering::Greater) { other } else { self }
+        if other.compare_with_tiebreaks(&self) == Some(Ordering::Greater) { other } else { self }
     }
 
     /// Compares by offset within one partition, and otherwise by timestamp. `None` means equal timestamps.

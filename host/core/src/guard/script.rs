@@ -10,7 +10,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::held::{Owner, Reason, RecordAddress, RowId};
 use super::memory::Store;
-use super::operator::{Action, Order, SelectedRow};
+use super::operator::{OperatorCommand, RowChange, SelectedRow};
 use super::{Disposition, Entry, LastAttempt, OnConflict, Origin, Rules, judge};
 use crate::contract::{Declaration, Effect, Mode};
 use crate::fixtures::{entry, identify, message};
@@ -30,11 +30,11 @@ pub struct Script {
 
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// Read a snapshot, judge the batch, and write the verdicts.
+    /// Read a snapshot, judge the batch, and save the writes.
     Judge(Batch),
-    /// Give an order for open rows that all have `reason`.
-    Order {
-        order: Order,
+    /// Make an operator's change to open rows that all have `reason`.
+    RowChange {
+        change: RowChange,
         reason: Reason,
         rows: Vec<RecordAddress>,
     },
@@ -70,12 +70,12 @@ impl Store {
         match step {
             Step::Judge(batch) => {
                 let entries = batch.entries(|address| self.row_at(address).unwrap_or_default());
-                let verdicts = judge(&entries, self.snapshot(&entries, batch.rules.mode), &batch.rules);
-                self.write(verdicts.writes);
-                return verdicts.dispositions;
+                let judgement = judge(&entries, self.snapshot(&entries, batch.rules.mode), &batch.rules);
+                self.write(judgement.writes);
+                return judgement.dispositions;
             }
-            Step::Order { order, reason, rows } => {
-                self.order_where(*reason, |row| rows.contains(&row.address), *order);
+            Step::RowChange { change, reason, rows } => {
+                self.change_rows_where(*reason, |row| rows.contains(&row.address), *change);
             }
             Step::Poll => {}
             Step::Prune => self.prune(),
@@ -123,7 +123,7 @@ impl Generator {
         let step = match self.below(20) {
             0..=4 => self.answer_call(),
             5..=9 => self.judge_due_rows(),
-            10..=12 => self.give_order(),
+            10..=12 => self.operator_step(),
             13 => Some(Step::Poll),
             14 => Some(Step::AdvanceClock(CLOCK_STEP * (1 + self.below(3) as u32))),
             15 if self.below(2) == 0 => Some(Step::Prune),
@@ -207,22 +207,26 @@ impl Generator {
         }
     }
 
-    /// An order that the commands allow, for one open row or for all rows of its key and reason.
-    fn give_order(&mut self) -> Option<Step> {
+    /// A change that the commands allow, to one open row or to all rows of its key and reason.
+    fn operator_step(&mut self) -> Option<Step> {
         let index = self.below(self.store.open().count().max(1));
         let chosen = self.store.open().nth(index)?.clone();
         let reason = chosen.columns.reason;
         let selected = SelectedRow { reason, orphaned: false, by_reason: true };
-        let actions =
-            [Action::Retry { force: true }, Action::Skip { gap: true }, Action::Skip { gap: false }];
-        let orders: Vec<Order> = actions.iter().filter_map(|action| action.order(selected).ok()).collect();
-        let order = orders[self.below(orders.len())];
+        let commands = [
+            OperatorCommand::Retry { force: true },
+            OperatorCommand::Skip { gap: true },
+            OperatorCommand::Skip { gap: false },
+        ];
+        let changes: Vec<RowChange> =
+            commands.iter().filter_map(|command| command.change_for(selected).ok()).collect();
+        let change = changes[self.below(changes.len())];
         let is_alone = self.below(2) == 0;
         let rows = self.store.open().filter(|row| {
             row.columns.reason == reason
                 && if is_alone { row.address == chosen.address } else { row.key == chosen.key }
         });
-        Some(Step::Order { order, reason, rows: rows.map(|row| row.address.clone()).collect() })
+        Some(Step::RowChange { change, reason, rows: rows.map(|row| row.address.clone()).collect() })
     }
 }
 

@@ -13,9 +13,9 @@ pub fn seed(versions: &BTreeMap<Key, Version>, mut rows: HashMap<Key, GuardRow>)
         let applied = Some(AppliedVersion::seed(version.clone()));
         let is_lower = |old: &AppliedVersion| version.compare(&old.version) == Some(Greater);
         match rows.remove(key) {
-            None => writes.created.push((key.clone(), GuardRow { applied, ..GuardRow::default() })),
+            None => writes.guard_inserts.push((key.clone(), GuardRow { applied, ..GuardRow::default() })),
             Some(row) if row.applied.as_ref().is_none_or(is_lower) => {
-                writes.changed.push((key.clone(), GuardRow { applied, ..row }));
+                writes.guard_updates.push((key.clone(), GuardRow { applied, ..row }));
             }
             Some(_) => {}
         }
@@ -52,8 +52,8 @@ mod tests {
             [("lower", 4), ("equal", 5), ("higher", 6)].map(|(key, number)| (Key::new(&[key]), row(number)));
         let versions = ["lower", "equal", "higher", "new"].map(|key| (Key::new(&[key]), version(5)));
         let writes = seed(&versions.into(), rows.into());
-        assert_eq!(writes.changed, [(Key::new(&["lower"]), row(5))]);
-        assert_eq!(writes.created.len(), 1);
+        assert_eq!(writes.guard_updates, [(Key::new(&["lower"]), row(5))]);
+        assert_eq!(writes.guard_inserts.len(), 1);
     }
 
     enum Event {
@@ -77,9 +77,9 @@ mod tests {
                 *change = Change::Delete { version: Some(version(*number)), flagged_row: None };
             }
             let entries = [entry(record)];
-            let verdicts = judge(&entries, store.snapshot(&entries, mode), &rules);
-            assert_eq!(verdicts.dispositions, [Disposition::Done(*outcome)], "at offset {offset}");
-            store.write(verdicts.writes);
+            let judgement = judge(&entries, store.snapshot(&entries, mode), &rules);
+            assert_eq!(judgement.dispositions, [Disposition::Done(*outcome)], "at offset {offset}");
+            store.write(judgement.writes);
         }
     }
 

@@ -59,18 +59,18 @@ enum Follows {
 /// `None` means that the versions decide. `has_failed` says that the key has failed records.
 pub(super) fn verdict(
     record: &Record,
-    version: &AppliedVersion,
+    incoming: &AppliedVersion,
     applied: &AppliedVersion,
     has_failed: bool,
 ) -> Option<Verdict> {
-    let (position, applied_position) = version.version.deciding_positions(&applied.version)?;
+    let (position, applied_position) = incoming.version.deciding_positions(&applied.version)?;
     let context = record.context.as_deref()?;
     let doubt = doubt(record, position, applied_position)?;
-    let order = version.compare(applied);
-    if version.has_same_content(applied) && (order == Some(Equal) || doubt == Doubt::NoByteOffset) {
+    let order = incoming.compare_with_tiebreaks(applied);
+    if incoming.has_same_content(applied) && (order == Some(Equal) || doubt == Doubt::NoByteOffset) {
         return Some(Verdict::DUPLICATE);
     }
-    if version.is_earlier_in_partition(applied) {
+    if incoming.is_earlier_in_partition(applied) {
         return Some(Verdict::STALE);
     }
     let follows = match follows(context, applied) {
@@ -79,7 +79,7 @@ pub(super) fn verdict(
     };
     let millis_later = position.time.saturating_sub(applied_position.time);
     match doubt {
-        Doubt::SameEvent => in_same_event(order?, follows, version.timestamp < applied.timestamp),
+        Doubt::SameEvent => in_same_event(order?, follows, incoming.timestamp < applied.timestamp),
         Doubt::NoByteOffset => Some(without_byte_offset(follows, millis_later)),
         Doubt::ClockDisagrees if order == Some(Less) => lower_but_not_earlier(follows, millis_later, context),
         Doubt::ClockDisagrees | Doubt::Incomparable => None,
@@ -89,12 +89,18 @@ pub(super) fn verdict(
 /// `order` compares the row numbers in the event. It is correct unless the transaction is compressed.
 fn in_same_event(order: Ordering, follows: Follows, was_sent_earlier: bool) -> Option<Verdict> {
     match (order, follows) {
+        // Row numbers restart in a compressed transaction, so an older change may have the higher number. This one
+        // was sent earlier, and does not start from the applied row.
         (Greater, Follows::No) if was_sent_earlier => Some(Verdict::STALE),
+        // Nothing contradicts the higher row number, so the versions decide.
         (Greater, _) => None,
+        // The row number and the timestamp both say that the change is older.
         (Less, _) if was_sent_earlier => Some(Verdict::STALE),
+        // The row number is not higher, but the change starts from the applied row. The numbers have restarted.
         (_, Follows::Yes) if !was_sent_earlier => Some(Verdict::Apply),
         // A restarted connector has sent an uncompressed event again.
         (Less, Follows::No | Follows::Unknown) => Some(Verdict::STALE),
+        // Either the row number is the same and the content differs, or a change between the two may be missing.
         _ => Some(Verdict::conflict(SAME_POSITION)),
     }
 }

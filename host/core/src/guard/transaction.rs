@@ -19,7 +19,7 @@ pub struct Snapshot {
     pub held: Vec<StoredHeldRow>,
     /// Other held rows of each key: the first [`Snapshot::queue_window`] rows of its queue, its open `failed`
     /// rows, and the rows that have the [`Receipt::of_copies`] of one of its records.
-    pub queued: HashMap<Key, Vec<StoredHeldRow>>,
+    pub related_held_rows: HashMap<Key, Vec<StoredHeldRow>>,
     /// The records' [`Receipt::wanted`] receipts that exist.
     pub receipts: HashSet<Receipt>,
     /// For each key that wants a receipt, the version of its newest pruned receipt.
@@ -37,13 +37,14 @@ impl Snapshot {
 /// What happens to an entry when the transaction commits.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Disposition {
+    /// The entry is finished. The outcome may be that its record is now held.
     Done(Outcome),
     /// The entry came from a held row, and has no new outcome: the row stays held, or another instance handled it.
-    Dropped,
+    LeftInStore,
     /// The entry's external call may now be made.
     Claimed(Box<Admission>),
     /// An earlier entry of the key was claimed, so this entry was not judged and returns to its lane.
-    Later,
+    Deferred,
 }
 
 /// What the store must write, in the order of these fields. Guard rows are sorted by key.
@@ -52,14 +53,14 @@ pub struct Writes {
     /// The snapshot's time.
     pub now: i64,
     /// Guard rows to insert. If another writer has inserted one since the snapshot, the batch must run again.
-    pub created: Vec<(Key, GuardRow)>,
-    pub changed: Vec<(Key, GuardRow)>,
+    pub guard_inserts: Vec<(Key, GuardRow)>,
+    pub guard_updates: Vec<(Key, GuardRow)>,
     /// For each of these keys, every open `early` or `waiting` row that is in order in the queue gets this reason.
     /// A row whose reason changes also gets the error [`BEHIND`].
     pub relabelled: Vec<(Key, Reason)>,
-    pub amended: Vec<HeldRowUpdate>,
-    pub deleted: Vec<RowId>,
-    pub holds: Vec<NewHeldRow>,
+    pub held_updates: Vec<HeldRowUpdate>,
+    pub held_deletes: Vec<RowId>,
+    pub held_inserts: Vec<NewHeldRow>,
     pub receipts: Vec<IssuedReceipt>,
 }
 
@@ -72,9 +73,9 @@ pub struct HeldNotice {
     pub error: String,
 }
 
-/// The guard's decisions on a batch.
+/// All that the guard has decided about a batch.
 #[derive(Debug, Default)]
-pub struct Verdicts<'a> {
+pub struct Judgement<'a> {
     /// One for each entry, in the same order.
     pub dispositions: Vec<Disposition>,
     /// The records for a transactional plugin, sorted by key and then by version.
@@ -87,7 +88,7 @@ pub struct Verdicts<'a> {
     pub stale_after_delete: u64,
 }
 
-impl Verdicts<'_> {
+impl Judgement<'_> {
     /// Adds a notice if the record needs an operator, and returns the disposition of an entry that is held.
     pub(super) fn report_held(
         &mut self,
@@ -105,7 +106,7 @@ impl Verdicts<'_> {
             });
         } else if entry.held_row().is_some() {
             // The record was already held, and only continues to wait.
-            return Disposition::Dropped;
+            return Disposition::LeftInStore;
         }
         Disposition::Done(Outcome::Held(reason))
     }

@@ -16,34 +16,35 @@ pub(super) enum Verdict {
     Apply,
     /// Queue the record, because an earlier version in its sequence is missing.
     Early,
-    Skip(Outcome),
+    /// Never apply the record, because it is stale, a duplicate or ignored.
+    Discard(Outcome),
     /// Hold the record for an operator, with this error.
     Hold(Reason, String),
 }
 
 impl Verdict {
-    pub const STALE: Self = Self::Skip(Outcome::Stale);
-    pub const DUPLICATE: Self = Self::Skip(Outcome::Duplicate);
+    pub const STALE: Self = Self::Discard(Outcome::Stale);
+    pub const DUPLICATE: Self = Self::Discard(Outcome::Duplicate);
 
     pub fn conflict(error: &str) -> Self {
         Self::Hold(Reason::Conflict, error.to_owned())
     }
 
     /// A newer version is applied, and an older version is stale.
-    pub fn by_version(version: &AppliedVersion, applied: Option<&AppliedVersion>) -> Self {
+    pub fn by_version(incoming: &AppliedVersion, applied: Option<&AppliedVersion>) -> Self {
         let Some(applied) = applied else { return Self::Apply };
-        match version.compare(applied) {
+        match incoming.compare_with_tiebreaks(applied) {
             Some(Greater) => Self::Apply,
-            Some(Equal) => Self::of_same_version(version, applied),
+            Some(Equal) => Self::of_same_version(incoming, applied),
             Some(Less) => Self::STALE,
             None => Self::conflict(TIE),
         }
     }
 
-    pub fn of_same_version(version: &AppliedVersion, applied: &AppliedVersion) -> Self {
+    pub fn of_same_version(incoming: &AppliedVersion, applied: &AppliedVersion) -> Self {
         if applied.is_seed() {
             Self::STALE
-        } else if version.has_same_content(applied) {
+        } else if incoming.has_same_content(applied) {
             Self::DUPLICATE
         } else {
             Self::conflict(OTHER_CONTENT)

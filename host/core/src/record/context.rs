@@ -30,11 +30,11 @@ pub struct Context {
     pub flagged_deleted: bool,
     /// The filter can't tell whether this flagged row is wanted, and a target might store it. So the row is applied
     /// only if the guard already knows its key.
-    pub needs_known_key: bool,
+    pub ignore_if_key_is_new: bool,
     /// The connector has left out values that an earlier change of the row has, such as unchanged TOASTed values.
     pub is_partial: bool,
     /// Why the record must not be applied. The guard holds it as `invalid`, unless it is stale or a duplicate.
-    pub objection: Option<Box<str>>,
+    pub invalid_reason: Option<Box<str>>,
     /// The memory that decoding has used in addition to the message itself, in bytes.
     pub added_bytes: usize,
 }

@@ -98,7 +98,7 @@ pub enum Body {
     /// The format or the configuration says to drop the record.
     Ignored,
     /// The record is from a held row of this key. Its message was deleted, or no longer decodes to this key.
-    Unread { key: Key },
+    Placeholder { key: Key },
 }
 
 #[derive(Clone, Debug)]
@@ -119,18 +119,18 @@ impl Record {
     }
 
     /// Stands in for a held record that can no longer be decoded from its message.
-    pub(crate) fn unread(message: Arc<Message>, index: u32, lane: Option<Key>) -> Self {
+    pub(crate) fn placeholder(message: Arc<Message>, index: u32, lane: Option<Key>) -> Self {
         let invalid = || Body::Invalid {
             key: None,
             error: "its message no longer contains this record when it is decoded".into(),
         };
-        Self::bare(message, index, lane.map_or_else(invalid, |key| Body::Unread { key }))
+        Self::bare(message, index, lane.map_or_else(invalid, |key| Body::Placeholder { key }))
     }
 
     /// The key whose lane and guard row the record belongs to. Invalid and ignored records have none.
     pub fn lane(&self) -> Option<&Key> {
         match &self.body {
-            Body::Valid { key, .. } | Body::Unread { key } => Some(key),
+            Body::Valid { key, .. } | Body::Placeholder { key } => Some(key),
             Body::Invalid { .. } | Body::Ignored => None,
         }
     }
@@ -149,8 +149,8 @@ impl Record {
         sent.or(self.message.timestamp)
     }
 
-    /// See [`Context::objection`].
-    pub(crate) fn objection(&self) -> Option<&str> {
-        self.context.as_ref()?.objection.as_deref()
+    /// See [`Context::invalid_reason`].
+    pub(crate) fn invalid_reason(&self) -> Option<&str> {
+        self.context.as_ref()?.invalid_reason.as_deref()
     }
 }

@@ -37,7 +37,7 @@ fn show(record: &Record) -> String {
             )
         }
         (Body::Invalid { error, .. }, _) => format!("invalid: {error}"),
-        (Body::Ignored | Body::Unread { .. }, _) => "ignored".into(),
+        (Body::Ignored | Body::Placeholder { .. }, _) => "ignored".into(),
     }
 }
 

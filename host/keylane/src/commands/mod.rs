@@ -14,7 +14,7 @@ mod seed;
 mod validate;
 
 use clap::CommandFactory;
-use keylane_runtime::operator::action::Action;
+use keylane_runtime::operator::command::OperatorCommand;
 
 use crate::cli::{Cli, Command, Guard, Held, Plugin};
 
@@ -34,10 +34,10 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
         Command::Held(Held::List { pipeline, selection }) => held::list(&pipeline, selection, json).await,
         Command::Held(Held::Retry { pipeline, selection, force }) => {
-            held::resolve(&pipeline, selection, Action::Retry { force }, json).await
+            held::resolve(&pipeline, selection, OperatorCommand::Retry { force }, json).await
         }
         Command::Held(Held::Skip { pipeline, selection, gap }) => {
-            held::resolve(&pipeline, selection, Action::Skip { gap }, json).await
+            held::resolve(&pipeline, selection, OperatorCommand::Skip { gap }, json).await
         }
         Command::Guard(Guard::Reset { pipeline, yes }) => guard::reset(&pipeline, yes, json).await,
         Command::Guard(Guard::Seed(arguments)) => seed::run(arguments, json).await,

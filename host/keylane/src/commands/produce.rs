@@ -60,7 +60,7 @@ fn kafka_key(records: &[Record]) -> anyhow::Result<String> {
             (Body::Invalid { error, .. }, _) => bail!("{error}"),
             (_, Some(source)) => key.clone_from(&source.table),
             (Body::Valid { key: own, .. }, None) => key = own.to_string(),
-            (Body::Ignored | Body::Unread { .. }, None) => {}
+            (Body::Ignored | Body::Placeholder { .. }, None) => {}
         }
     }
     Ok(key)

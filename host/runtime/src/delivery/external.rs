@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use keylane_core::engine::{Settings, UserLimits};
 use keylane_core::failure::EntryFailure;
-use keylane_core::guard::{Entry, Verdicts};
+use keylane_core::guard::{Entry, Judgement};
 use keylane_core::{Contract, Failure};
 use keylane_store::{Connection, Transaction};
 use keylane_wasm::Plugin;
@@ -29,7 +29,7 @@ impl Delivery for External {
         entries: &'a [Entry],
         transaction: &mut Transaction<'_>,
         _: &mut InstanceSlot,
-    ) -> Result<Verdicts<'a>, Vec<EntryFailure>> {
+    ) -> Result<Judgement<'a>, Vec<EntryFailure>> {
         Ok(run_guard(context, entries, transaction).await?)
     }
 

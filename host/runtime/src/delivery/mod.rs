@@ -17,7 +17,7 @@ use async_trait::async_trait;
 use keylane_core::contract::Effect;
 use keylane_core::engine::{Settings, UserLimits};
 use keylane_core::failure::EntryFailure;
-use keylane_core::guard::{Entry, Rules, Verdicts, judge};
+use keylane_core::guard::{Entry, Judgement, Rules, judge};
 use keylane_core::{Contract, Failure};
 use keylane_store::{Connection, Registration, Transaction};
 use keylane_wasm::Plugin;
@@ -61,7 +61,7 @@ pub trait Delivery: Send + Sync {
         entries: &'a [Entry],
         transaction: &mut Transaction<'_>,
         instance: &mut InstanceSlot,
-    ) -> Result<Verdicts<'a>, Vec<EntryFailure>>;
+    ) -> Result<Judgement<'a>, Vec<EntryFailure>>;
 
     /// After the last worker and caller have exited.
     async fn after_stop(&self, _context: Context<'_>, _connection: &mut Connection) {}
@@ -80,9 +80,9 @@ async fn run_guard<'a>(
     Context { registration, rules, .. }: Context<'_>,
     entries: &'a [Entry],
     transaction: &mut Transaction<'_>,
-) -> Result<Verdicts<'a>, Failure> {
+) -> Result<Judgement<'a>, Failure> {
     let snapshot = transaction.lock(registration, entries).await?;
-    let mut verdicts = judge(entries, snapshot, rules);
-    transaction.write(registration, &std::mem::take(&mut verdicts.writes)).await?;
-    Ok(verdicts)
+    let mut judgement = judge(entries, snapshot, rules);
+    transaction.write(registration, &std::mem::take(&mut judgement.writes)).await?;
+    Ok(judgement)
 }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use keylane_core::Contract;
 use keylane_core::engine::{Settings, UserLimits};
 use keylane_core::failure::EntryFailure;
-use keylane_core::guard::{Entry, Epoch, Verdicts, replay};
+use keylane_core::guard::{Entry, Epoch, Judgement, replay};
 use keylane_store::Transaction;
 
 use super::{Context, Delivery, InstanceSlot};
@@ -37,12 +37,12 @@ impl Delivery for Replay {
         entries: &'a [Entry],
         transaction: &mut Transaction<'_>,
         instance: &mut InstanceSlot,
-    ) -> Result<Verdicts<'a>, Vec<EntryFailure>> {
+    ) -> Result<Judgement<'a>, Vec<EntryFailure>> {
         let snapshot = transaction.lock_rows(context.registration, entries).await?;
-        let verdicts = replay(entries, snapshot.rows);
+        let judgement = replay(entries, snapshot.rows);
         if !self.dry_run {
-            instance.write(&verdicts.admitted, self.token_epoch, transaction).await?;
+            instance.write(&judgement.admitted, self.token_epoch, transaction).await?;
         }
-        Ok(verdicts)
+        Ok(judgement)
     }
 }

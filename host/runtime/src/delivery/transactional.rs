@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use keylane_core::Contract;
 use keylane_core::engine::{Settings, UserLimits};
 use keylane_core::failure::EntryFailure;
-use keylane_core::guard::{Entry, Verdicts};
+use keylane_core::guard::{Entry, Judgement};
 use keylane_store::Transaction;
 
 use super::{Context, Delivery, InstanceSlot, run_guard};
@@ -24,9 +24,9 @@ impl Delivery for Transactional {
         entries: &'a [Entry],
         transaction: &mut Transaction<'_>,
         instance: &mut InstanceSlot,
-    ) -> Result<Verdicts<'a>, Vec<EntryFailure>> {
-        let verdicts = run_guard(context, entries, transaction).await?;
-        instance.write(&verdicts.admitted, context.registration.epoch, transaction).await?;
-        Ok(verdicts)
+    ) -> Result<Judgement<'a>, Vec<EntryFailure>> {
+        let judgement = run_guard(context, entries, transaction).await?;
+        instance.write(&judgement.admitted, context.registration.epoch, transaction).await?;
+        Ok(judgement)
     }
 }

@@ -6,7 +6,7 @@ use keylane_core::Failure;
 use keylane_core::engine::{GenerationId, Worker};
 use keylane_core::failure::{Action, EntryFailure};
 use keylane_core::guard::held::Reason;
-use keylane_core::guard::{Entry, HeldNotice, Verdicts};
+use keylane_core::guard::{Entry, HeldNotice, Judgement};
 use keylane_core::text::quote;
 use keylane_store::Connection;
 
@@ -35,7 +35,7 @@ impl WorkerTask {
         let mut worker = Worker::new(id);
         while run.engine.next_transaction(&mut worker).await {
             match self.transact(worker.entries()).await {
-                Ok(Verdicts {
+                Ok(Judgement {
                     dispositions, notices, made_rows_due, stale_after_delete, admitted, ..
                 }) => {
                     drop(admitted);
@@ -58,20 +58,20 @@ impl WorkerTask {
         }
     }
 
-    async fn transact<'a>(&mut self, entries: &'a [Entry]) -> Result<Verdicts<'a>, Vec<EntryFailure>> {
+    async fn transact<'a>(&mut self, entries: &'a [Entry]) -> Result<Judgement<'a>, Vec<EntryFailure>> {
         self.open_plugin().await?;
         let generation = &*self.generation;
         let Run { delivery, pipeline, .. } = &*generation.run;
         let _timer = pipeline.monitor.transaction_latency.start_timer();
         let mut transaction = self.connection.begin().await?;
         let work = async {
-            let verdicts =
+            let judgement =
                 delivery.deliver(generation.context(), entries, &mut transaction, &mut self.instance).await?;
             // Dead letters are sent before the commit, so that a crash can repeat one but can't lose it.
             if let Some(dead_letters) = &generation.dead_letters {
-                dead_letters.copy(&verdicts.notices).await?;
+                dead_letters.copy(&judgement.notices).await?;
             }
-            Ok(verdicts)
+            Ok(judgement)
         };
         let result = work.await;
         match result {

@@ -38,7 +38,8 @@ impl<'a> Batch<'a> {
             self.lock_rows(store.session, pipeline, entries).await?
         };
         snapshot.held = held_reads::at_offsets(store, pipeline, entries).await?;
-        snapshot.queued = held_reads::of_keys(store, pipeline, entries, &snapshot.rows, mode).await?;
+        snapshot.related_held_rows =
+            held_reads::of_keys(store, pipeline, entries, &snapshot.rows, mode).await?;
         if mode == Mode::Every {
             receipts::read(store, pipeline, entries, &mut snapshot).await?;
         }
@@ -68,16 +69,16 @@ impl<'a> Batch<'a> {
         let store = &mut GuardStore { session, sql: self.sql };
         let inserted = match self.assumed_new {
             // Only its INSERT proves that a key is new, so every key of the batch must have one.
-            Some(keys) if keys != writes.created.len() => {
+            Some(keys) if keys != writes.guard_inserts.len() => {
                 Err(Kind::Duplicate.error("a key that was assumed to be new may have a guard row"))
             }
-            _ => guard_rows::insert(store, pipeline, &writes.created).await,
+            _ => guard_rows::insert(store, pipeline, &writes.guard_inserts).await,
         };
         if self.assumed_new.is_some() && inserted.is_err() {
             self.new_keys.record_wrong_guess();
         }
         inserted?;
-        guard_rows::replace(store, pipeline, &writes.changed).await?;
+        guard_rows::replace(store, pipeline, &writes.guard_updates).await?;
         held_writes::write(store, pipeline, writes).await?;
         receipts::write(store, pipeline, &writes.receipts, writes.now).await
     }

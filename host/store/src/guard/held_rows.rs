@@ -6,13 +6,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use keylane_core::guard::GuardRow;
 use keylane_core::guard::held::{QueuePosition, Reason, RecordAddress, Request, RowId, State};
-use keylane_core::guard::operator::Order;
+use keylane_core::guard::operator::RowChange;
 use keylane_core::sql::{Row, Value};
 use keylane_core::{Failure, Key};
 
 use super::guard_rows::{self, guard_key};
 use super::held_columns::{id_rows, read_address};
-use super::orders::{self, OrderProgress};
+use super::row_changes::{self, GapProgress};
 use super::{GuardStore, Registration, pipelines, schema};
 use crate::error::DbResult;
 use crate::session::{BulkSql, Cells, OpenTransaction, damaged};
@@ -106,23 +106,23 @@ impl HeldRows<'_> {
         Ok(Vec::new())
     }
 
-    /// Applies an operator's order to rows of one page, and returns how many rows it changed. It changes the rows
+    /// Makes an operator's `change` to rows of one page, and returns how many rows it changed. It changes the rows
     /// that are still open for the reason that the operator saw. No batch of the pipeline runs at the same time.
     ///
     /// Pass the same `progress` for all pages of one command.
-    pub async fn give_order(
+    pub async fn change_rows(
         &mut self,
         pipeline: &Registration,
-        order: Order,
+        change: RowChange,
         rows: &[HeldRow],
-        progress: &mut OrderProgress,
+        progress: &mut GapProgress,
     ) -> Result<u64, Failure> {
         let Some(seen_reason) = rows.first().map(|row| row.reason) else { return Ok(0) };
         let sql = self.0.sql;
         let mut transaction = OpenTransaction::begin(self.0.session).await?;
         let store = &mut GuardStore { session: transaction.session(), sql };
         let now = pipeline.lock_and_check(store, sql.exclusive_lock).await?;
-        let page = orders::Page { pipeline, order, seen_reason, now };
+        let page = row_changes::Page { pipeline, change, seen_reason, now };
         let changed = page.update_selected(store, rows.iter().map(|row| row.row).collect()).await?;
         let positions = rows.iter().map(|row| (row.key.as_ref(), row.queue_position)).collect();
         let advanced = page.skip_gaps(store, positions, progress).await?;

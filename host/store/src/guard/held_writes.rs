@@ -1,4 +1,4 @@
-//! Writes the guard's verdicts to `keylane_held`.
+//! Saves the guard's writes in `keylane_held`.
 
 use std::sync::LazyLock;
 
@@ -48,8 +48,8 @@ pub(super) async fn write(
     writes: &Writes,
 ) -> DbResult<()> {
     relabel(store, pipeline, &writes.relabelled).await?;
-    update(store, &writes.amended).await?;
-    delete(store, writes.deleted.clone()).await?;
+    update(store, &writes.held_updates).await?;
+    delete(store, writes.held_deletes.clone()).await?;
     let inserted = insert(store, pipeline, writes).await;
     inserted.map_err(|error| error.kind.error(format!("can't hold a record: {}", error.message)))
 }
@@ -118,7 +118,7 @@ async fn insert(store: &mut GuardStore<'_>, pipeline: &Registration, writes: &Wr
         row.extend(status_values(columns));
         row
     };
-    let rows = writes.holds.iter().map(values).collect();
+    let rows = writes.held_inserts.iter().map(values).collect();
     store.session.for_rows(&store.sql.insert_held, &[], rows).await.map(drop)
 }
 

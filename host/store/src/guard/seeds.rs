@@ -58,10 +58,10 @@ impl Seeds<'_> {
         let now = pipeline.lock_and_check(store, sql.shared_lock).await?;
         let rows = guard_rows::lock(store, pipeline, &versions.keys().collect::<Vec<_>>()).await?;
         let writes = guard::seed(versions, rows);
-        guard_rows::insert(store, pipeline, &writes.created).await?;
-        guard_rows::replace(store, pipeline, &writes.changed).await?;
+        guard_rows::insert(store, pipeline, &writes.guard_inserts).await?;
+        guard_rows::replace(store, pipeline, &writes.guard_updates).await?;
 
-        let raised = || writes.created.iter().chain(&writes.changed);
+        let raised = || writes.guard_inserts.iter().chain(&writes.guard_updates);
         if pipeline.mode()? == Mode::Every {
             let applied =
                 raised().filter_map(|(key, row)| Some((key.clone(), row.applied.clone()?))).collect();

@@ -97,7 +97,7 @@ pub(crate) struct GuardSql {
     pub queue_fronts: QueueFrontsSql,
     /// `[NEW_ROW]`. Must fail with a duplicate-key error if a record is already held.
     pub insert_held: BulkSql,
-    /// `new reason, error, epoch_id, turn, old reason, [guard_key]`. Changes the reason and the error of the open
+    /// `new reason, error, epoch_id, position, old reason, [guard_key]`. Changes the reason and the error of the open
     /// rows that have the old reason and are after that queue position. Index `by_turn`.
     pub relabel_queues: BulkSql,
     /// `[id]`. Assigns `DELETE_MESSAGE`.
@@ -125,11 +125,11 @@ pub(crate) struct GuardSql {
     pub count_by_reason: &'static str,
     /// `epoch_id, guard_key` → `state, count`. Index `by_turn`.
     pub count_by_state: &'static str,
-    /// `[epoch_id, guard_key, first turn, end turn, first turn, previous id, limit]` → `guard_key, STORED_ROW`, by
-    /// `turn` and `id`. At the first turn, only rows after the previous id. The end is exclusive. Index `by_turn`.
+    /// `[epoch_id, guard_key, first position, end position, first position, previous id, limit]` → `guard_key, STORED_ROW`, by
+    /// `turn` and `id`. At the first position, only rows after the previous id. The end is exclusive. Index `by_turn`.
     pub queue_ranges: BulkSql,
     /// `state, request, due_at, epoch_id, [id]`. Assigns those four columns.
-    pub apply_order: BulkSql,
+    pub change_rows: BulkSql,
 
     /// `[OFFSET_COLUMNS]`. Inserts or overwrites.
     pub save_offsets: BulkSql,

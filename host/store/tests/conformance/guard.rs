@@ -66,14 +66,14 @@ impl Store {
     fn commit(&mut self, entries: &[Entry]) -> Result<Vec<Outcome>, Failure> {
         block_on(async {
             let mut transaction = self.connection.begin().await?;
-            let verdicts = judge(entries, transaction.lock(&self.pipeline, entries).await?, &rules());
-            transaction.write(&self.pipeline, &verdicts.writes).await?;
+            let judgement = judge(entries, transaction.lock(&self.pipeline, entries).await?, &rules());
+            transaction.write(&self.pipeline, &judgement.writes).await?;
             let outcome =
                 |disposition| if let Disposition::Done(outcome) = disposition { Some(outcome) } else { None };
             transaction
                 .commit()
                 .await
-                .map(|()| verdicts.dispositions.into_iter().filter_map(outcome).collect())
+                .map(|()| judgement.dispositions.into_iter().filter_map(outcome).collect())
         })
     }
 
@@ -120,9 +120,9 @@ fn a_transaction_that_does_not_commit_leaves_nothing(server: Server) {
     for explicitly in [true, false] {
         block_on(async {
             let mut transaction = store.connection.begin().await.unwrap();
-            let verdicts =
+            let judgement =
                 judge(entries, transaction.lock(&store.pipeline, entries).await.unwrap(), &rules());
-            transaction.write(&store.pipeline, &verdicts.writes).await.unwrap();
+            transaction.write(&store.pipeline, &judgement.writes).await.unwrap();
             if explicitly {
                 transaction.rollback().await;
             }
@@ -140,14 +140,15 @@ fn of_two_writers_of_a_first_guard_row_only_one_wins(server: Server) {
         let batch = batch(0, &[value]);
         let entries = batch.as_slice();
         let mut transaction = block_on(slow.connection.begin()).unwrap();
-        let verdicts = judge(entries, block_on(transaction.lock(&slow.pipeline, entries)).unwrap(), &rules());
+        let judgement =
+            judge(entries, block_on(transaction.lock(&slow.pipeline, entries)).unwrap(), &rules());
         assert_eq!(
-            (verdicts.dispositions, quick.run(0, &[value])),
+            (judgement.dispositions, quick.run(0, &[value])),
             (vec![Disposition::Done(outcome)], vec![outcome])
         );
 
         assert!(matches!(
-            block_on(transaction.write(&slow.pipeline, &verdicts.writes)),
+            block_on(transaction.write(&slow.pipeline, &judgement.writes)),
             Err(ref failure) if failure.action() == Action::RunAgain
         ));
         block_on(transaction.rollback());

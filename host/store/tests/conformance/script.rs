@@ -6,12 +6,12 @@ use std::time::Duration;
 use keylane_core::contract::{Declaration, Mode};
 use keylane_core::fixtures::{entry, identify, message};
 use keylane_core::guard::held::{DueRow, Owner, Reason, RecordAddress, Request, RowId, State};
-use keylane_core::guard::operator::Order;
+use keylane_core::guard::operator::RowChange;
 use keylane_core::guard::script::{Script, Step};
 use keylane_core::guard::{Disposition, Entry, OnConflict, Rules, judge, memory};
 use keylane_core::{Contract, Message};
 use keylane_harness::{Database, Server, Session, block_on, on_servers};
-use keylane_store::{Access, Connection, HeldFilter, HeldRow, OrderProgress, Registration};
+use keylane_store::{Access, Connection, GapProgress, HeldFilter, HeldRow, Registration};
 
 use crate::connect;
 
@@ -38,10 +38,10 @@ impl SqlStore {
                 let entries = batch.entries(|address| self.row_at(address));
                 return self.judge(&entries, &batch.rules);
             }
-            Step::Order { order, reason, rows } => {
+            Step::RowChange { change, reason, rows } => {
                 let mut selected = self.list(*reason).concat();
                 selected.retain(|row| rows.contains(&row.address));
-                assert_eq!(self.give_order(*order, &[selected]), rows.len() as u64);
+                assert_eq!(self.change_rows(*change, &[selected]), rows.len() as u64);
             }
             Step::Poll => {}
             Step::Prune => {
@@ -58,10 +58,10 @@ impl SqlStore {
     fn judge(&mut self, entries: &[Entry], rules: &Rules) -> Vec<Disposition> {
         block_on(async {
             let mut transaction = self.connection.begin().await.unwrap();
-            let verdicts = judge(entries, transaction.lock(&self.pipeline, entries).await.unwrap(), rules);
-            transaction.write(&self.pipeline, &verdicts.writes).await.unwrap();
+            let judgement = judge(entries, transaction.lock(&self.pipeline, entries).await.unwrap(), rules);
+            transaction.write(&self.pipeline, &judgement.writes).await.unwrap();
             transaction.commit().await.unwrap();
-            verdicts.dispositions
+            judgement.dispositions
         })
     }
 
@@ -86,12 +86,12 @@ impl SqlStore {
         }
     }
 
-    fn give_order(&mut self, order: Order, pages: &[Vec<HeldRow>]) -> u64 {
-        let mut progress = OrderProgress::default();
+    fn change_rows(&mut self, change: RowChange, pages: &[Vec<HeldRow>]) -> u64 {
+        let mut progress = GapProgress::default();
         let mut rows = self.connection.held_rows();
         pages
             .iter()
-            .map(|page| block_on(rows.give_order(&self.pipeline, order, page, &mut progress)).unwrap())
+            .map(|page| block_on(rows.change_rows(&self.pipeline, change, page, &mut progress)).unwrap())
             .sum()
     }
 
@@ -209,7 +209,7 @@ fn random_scripts_give_the_same_results_as_in_memory(server: Server) {
     }
 }
 
-/// The queues are longer than a page of an order, and longer than one read of a queue.
+/// The queues are longer than a page of a command, and longer than one read of a queue.
 fn skipping_gaps_in_long_queues_stops_at_the_selected_rows(server: Server) {
     let database = Database::new(server);
     let declaration = Declaration { mode: Mode::Sequence, ..Declaration::new(&["value.k"], &["value.v"]) };
@@ -227,7 +227,7 @@ fn skipping_gaps_in_long_queues_stops_at_the_selected_rows(server: Server) {
 
     // Each page has one row of each key. The second page is behind the first, and the third is between them.
     let pages = [&rows[4_400..4_402], &rows[5_000..5_002], &rows[4_700..4_702]].map(<[_]>::to_vec);
-    assert_eq!(sql.give_order(Order::Ask(Request::Gap), &pages), 6);
+    assert_eq!(sql.change_rows(RowChange::SetRequest(Request::Gap), &pages), 6);
     let requested =
         "SELECT COUNT(*), MAX(kafka_offset) FROM keylane_held WHERE request = 'gap' AND due_at IS NOT NULL";
     assert_eq!(sql.session.rows(requested), ["5002|5001"]);

@@ -17,43 +17,39 @@ use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error as HttpError, WasiBody
 pub(crate) use self::client::Client;
 pub(crate) use self::outbound::Outbound;
 pub use self::recorder::{Recorder, Sent};
-use crate::bindings::http::{Body, Host, Request, Response};
+use crate::bindings::http::{Body, Request, Response};
 use crate::bindings::types;
-use crate::sandbox::Sandbox;
 
 /// A longer response body is truncated to this size.
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
 
-impl Host for Sandbox {
-    async fn send(&mut self, request: Request) -> Result<Response, types::Failure> {
-        let timeout = request.timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
-        let request = outgoing(request).map_err(|message| {
-            Failure::new(Cause::HttpRequestMalformed, format!("the request is malformed: {message}"))
-        })?;
-        let host = request.uri().host().unwrap_or_default().to_owned();
-        let sending = self.outbound.send(request, Duration::MAX);
-        let answered = tokio::time::timeout(timeout, async { incoming(sending.await?).await }).await;
-        answered.unwrap_or(Err(HttpError::HttpResponseTimeout)).map_err(|error| {
-            let (message, cause) = match error {
-                HttpError::DestinationUnavailable => ("can't be reached".to_owned(), Cause::HttpUnreachable),
-                HttpError::TlsProtocolError => {
-                    ("failed the TLS handshake".to_owned(), Cause::HttpUnreachable)
-                }
-                HttpError::HttpResponseTimeout => {
-                    (format!("sent no response in {timeout:?}"), Cause::HttpNoResponse)
-                }
-                HttpError::ConnectionTerminated => {
-                    ("closed the connection without a response".to_owned(), Cause::HttpNoResponse)
-                }
-                other => (format!("sent an incomplete response: {other}"), Cause::HttpNoResponse),
-            };
-            Failure::new(cause, format!("{host} {message}")).into()
-        })
-    }
+/// Sends a request of the interface `http`, and reads the whole response.
+pub(crate) async fn send(outbound: &mut Outbound, request: Request) -> Result<Response, types::Failure> {
+    let timeout = request.timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
+    let request = outgoing(request).map_err(|message| {
+        Failure::new(Cause::HttpRequestMalformed, format!("the request is malformed: {message}"))
+    })?;
+    let host = request.uri().host().unwrap_or_default().to_owned();
+    let sending = outbound.send(request, Duration::MAX);
+    let answered = tokio::time::timeout(timeout, async { incoming(sending.await?).await }).await;
+    answered.unwrap_or(Err(HttpError::HttpResponseTimeout)).map_err(|error| {
+        let (message, cause) = match error {
+            HttpError::DestinationUnavailable => ("can't be reached".to_owned(), Cause::HttpUnreachable),
+            HttpError::TlsProtocolError => ("failed the TLS handshake".to_owned(), Cause::HttpUnreachable),
+            HttpError::HttpResponseTimeout => {
+                (format!("sent no response in {timeout:?}"), Cause::HttpNoResponse)
+            }
+            HttpError::ConnectionTerminated => {
+                ("closed the connection without a response".to_owned(), Cause::HttpNoResponse)
+            }
+            other => (format!("sent an incomplete response: {other}"), Cause::HttpNoResponse),
+        };
+        Failure::new(cause, format!("{host} {message}")).into()
+    })
+}
 
-    fn check(&mut self, response: Response) -> Result<(), types::Failure> {
-        Ok(status::check(&response, SystemTime::now())?)
-    }
+pub(crate) fn check(response: &Response) -> Result<(), types::Failure> {
+    Ok(status::check(response, SystemTime::now())?)
 }
 
 /// Builds the request. No error quotes the URL or a header's value, because either may be a secret.

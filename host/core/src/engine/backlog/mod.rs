@@ -217,7 +217,7 @@ impl Backlog {
         let mut lanes_left_in_store = HashSet::new();
         for (mut entry, disposition) in batch.committed().into_iter().zip(dispositions) {
             match disposition {
-                Disposition::Later => {
+                Disposition::Deferred => {
                     deferred += 1;
                     batch.deferred.push(entry);
                 }
@@ -227,11 +227,11 @@ impl Backlog {
                     batch.claimed_lanes.insert(entry.lane());
                     batch.claims.push(Claim { entry, admission: *admission });
                 }
-                Disposition::Done(_) | Disposition::Dropped => {
+                Disposition::Done(_) | Disposition::LeftInStore => {
                     if disposition != Disposition::Done(Outcome::Applied) && entry.last_attempt.is_none() {
                         never_reached_plugin += 1;
                     }
-                    if disposition == Disposition::Dropped {
+                    if disposition == Disposition::LeftInStore {
                         lanes_left_in_store.insert(entry.lane());
                     }
                     self.remove(&entry, &disposition);
@@ -243,7 +243,7 @@ impl Backlog {
         // which another instance may be working on.
         for lane in lanes_left_in_store.difference(&batch.claimed_lanes) {
             for entry in self.lanes.take_untried_held_rows(lane) {
-                self.remove(&entry, &Disposition::Dropped);
+                self.remove(&entry, &Disposition::LeftInStore);
             }
         }
         self.rate_limiter.refund(never_reached_plugin + deferred);

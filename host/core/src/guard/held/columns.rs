@@ -197,6 +197,13 @@ mod tests {
     }
 
     #[test]
+    fn every_reason_fits_the_column_in_mysql() {
+        for reason in Reason::ALL {
+            assert!(reason.name().len() <= 16, "{reason:?}");
+        }
+    }
+
+    #[test]
     fn stored_positions_never_change_and_sort_as_positions_do() {
         let positions = [
             QueuePosition::Called,

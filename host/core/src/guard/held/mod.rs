@@ -17,12 +17,19 @@ pub use status::{Owner, QueuePosition, Request};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 /// Why a record is held. The names are stored, and appear in JSON output and metric labels.
+///
+/// A name has at most 16 characters, which is the width of the column in MySQL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Reason {
-    /// The plugin or the database rejected the record.
+    /// One of these:
+    /// - The plugin or the database rejected the record, at once or after retries (`key/attempt.rs`).
+    /// - The record is a partial change, and needs values from an earlier `failed` record (`key/decide.rs`).
     Failed,
-    /// The record can't be decoded, or has no key or no version.
+    /// One of these:
+    /// - The record can't be decoded, or has no key or no version (`judge.rs`).
+    /// - It has a key and a version, but decoding gave it an `invalid_reason` (`key/decide.rs`).
+    /// - It was held already, and no longer decodes to the key of its row (`key/mod.rs`).
     Invalid,
     /// A newer version of the key was applied before the record arrived.
     Late,
@@ -30,7 +37,11 @@ pub enum Reason {
     Conflict,
     /// An earlier version in the key's sequence has not arrived.
     Early,
-    /// The record is behind another record of its key, or has been retried for a long time.
+    /// One of these:
+    /// - The record is behind another record in its key's queue (`key/mod.rs`).
+    /// - It was `early`, and the head of its queue has now failed (`key/finish.rs`).
+    /// - It is being retried, and was moved to the store so that its offset can be committed (`key/attempt.rs`).
+    /// - It was not held, and has been claimed for an external call (`key/attempt.rs`). Operators don't see claims.
     Waiting,
 }
 

@@ -75,12 +75,16 @@ pub struct DueRow {
 
 impl DueRow {
     /// Decodes the row's record. If the pipeline's format has changed, the message may now decode to another
-    /// key, or not at all. The record then stays in its old lane, because its queue is there.
+    /// key, or not at all. The result is then a placeholder in the old lane, because the row's queue is there.
+    /// A skipped row has no message left to decode, so it always gives a placeholder.
     pub fn into_record(self, decode: impl FnOnce(Message) -> Vec<Record>) -> Record {
         let Self { message, index, lane, skipped, .. } = self;
         let decoded = if skipped { Vec::new() } else { decode(message.clone()) };
         let is_same =
             |record: &Record| record.index == index && (lane.is_none() || record.lane() == lane.as_ref());
-        decoded.into_iter().find(is_same).unwrap_or_else(|| Record::unread(Arc::new(message), index, lane))
+        decoded
+            .into_iter()
+            .find(is_same)
+            .unwrap_or_else(|| Record::placeholder(Arc::new(message), index, lane))
     }
 }

@@ -112,7 +112,7 @@ impl Request {
 pub struct Owner(pub i64);
 
 impl HeldStatus {
-    /// Whether an operator can see the record and give orders for it.
+    /// Whether an operator can see the record and retry or skip it.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Unqueued(_) | Self::Queued(_))
     }
@@ -153,6 +153,25 @@ impl HeldStatus {
         }
     }
 
+    /// Whether a versionless delete in this state keeps the version that was saved in its row. If not, the guard
+    /// works out the version again, because the records before it in the queue may have raised the key's version.
+    pub fn has_fixed_version(self) -> bool {
+        match self {
+            // It was held for an operator, and newer records of its key may have been applied since.
+            Self::Unqueued(_) => true,
+            // The version has been sent to the target, so a repeated call must send the same one.
+            Self::Claimed { .. } => true,
+            Self::Queued(slot) | Self::SkippedInQueue(slot) => match slot.position {
+                // These come from the two states above: a claim with no answer, and a record that was forced.
+                QueuePosition::Called | QueuePosition::Forced => true,
+                // A record with a sequence number has a version of its own.
+                position @ QueuePosition::InOrder(_) => position != QueuePosition::BY_ARRIVAL,
+            },
+            // The record is never judged again.
+            Self::Skipped { .. } | Self::Released => true,
+        }
+    }
+
     /// Whether the record's external call has been made, or may have been, and has no definite answer.
     pub fn has_unanswered_call(self) -> bool {
         self.queue_position() == Some(QueuePosition::Called)
@@ -170,7 +189,7 @@ impl HeldRecord {
     }
 
     /// Whether the record has failed, and no operator has asked for another attempt.
-    pub fn awaits_retry(&self) -> bool {
+    pub fn is_blocked_on_operator(&self) -> bool {
         self.status.is_open() && self.reason == Reason::Failed && self.status.request().is_none()
     }
 }

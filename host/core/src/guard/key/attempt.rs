@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::KeyGuard;
+use super::receipts::Stage;
 use crate::Outcome;
 use crate::contract::Effect;
 use crate::guard::case::Case;
 use crate::guard::held::{HeldStatus, QueuePosition, QueueSlot, Reason, Request};
-use crate::guard::{Admission, Admitted, Disposition, LastAttempt, Verdicts, source_order};
+use crate::guard::{Admission, Admitted, Disposition, Judgement, LastAttempt, source_order};
 
 impl<'a> KeyGuard<'a, '_> {
     pub(super) fn attempt(&mut self, case: Case<'a>) -> Disposition {
@@ -16,15 +17,15 @@ impl<'a> KeyGuard<'a, '_> {
         let last_attempt =
             case.entry.last_attempt.as_deref().filter(|_| !is_external || self.has_claim(&case));
         match last_attempt {
-            Some(LastAttempt::Done) => self.apply(&case),
+            Some(LastAttempt::Done) => self.record_as_applied(&case),
             Some(LastAttempt::Rejected(error)) => self.hold_failed(case, error),
             Some(LastAttempt::MoveToStore { error, delay }) => self.hold_for_retry(case, error, *delay),
             // A filtered record only moves its sequence forward. The plugin never gets it.
-            _ if case.record().filtered && !case.has_unanswered_call() => self.apply(&case),
+            _ if case.record().filtered && !case.has_unanswered_call() => self.record_as_applied(&case),
             _ if is_external => self.claim(case),
             _ => {
                 self.admit(&case);
-                self.apply(&case)
+                self.record_as_applied(&case)
             }
         }
     }
@@ -35,9 +36,9 @@ impl<'a> KeyGuard<'a, '_> {
     }
 
     /// Records that the effect has happened, or will commit with this transaction.
-    fn apply(&mut self, case: &Case<'_>) -> Disposition {
+    fn record_as_applied(&mut self, case: &Case<'_>) -> Disposition {
         if !case.is_forced() {
-            self.advance(case.version.clone());
+            self.advance(case.incoming.clone());
         }
         self.save_receipt(case.receipt);
         self.complete(case, Outcome::Applied)
@@ -45,7 +46,7 @@ impl<'a> KeyGuard<'a, '_> {
 
     /// Holds a rejected record until an operator retries it.
     fn hold_failed(&mut self, mut case: Case<'a>, error: &str) -> Disposition {
-        self.prepare_to_hold(&mut case);
+        self.set_receipt(&mut case, Stage::Holding);
         let status = if self.mode.failure_blocks_key && !case.is_forced() {
             HeldStatus::Queued(QueueSlot { position: case.position, due_at: None, request: None })
         } else {
@@ -57,7 +58,7 @@ impl<'a> KeyGuard<'a, '_> {
 
     /// Moves a record that is being retried to the store, so that its offset can be committed.
     fn hold_for_retry(&mut self, mut case: Case<'a>, error: &str, delay: Duration) -> Disposition {
-        self.prepare_to_hold(&mut case);
+        self.set_receipt(&mut case, Stage::Holding);
         let slot = QueueSlot {
             position: if case.has_unanswered_call() { QueuePosition::Called } else { case.position },
             due_at: Some(self.time_after(delay)),
@@ -69,7 +70,7 @@ impl<'a> KeyGuard<'a, '_> {
 
     /// Saves a claim, or renews one. If this instance dies, another instance repeats the call when the lease ends.
     fn claim(&mut self, mut case: Case<'a>) -> Disposition {
-        self.prepare_to_hold(&mut case);
+        self.set_receipt(&mut case, Stage::Holding);
         let status = HeldStatus::Claimed {
             owner: self.rules.owner,
             lease_end: Some(self.time_after(self.rules.lease)),
@@ -86,7 +87,7 @@ impl<'a> KeyGuard<'a, '_> {
     /// update after it needs.
     fn admit(&mut self, case: &Case<'a>) {
         let admission = self.admission(case);
-        let Verdicts { admitted, dispositions, .. } = self.verdicts;
+        let Judgement { admitted, dispositions, .. } = self.judgement;
         let is_superseded = |older: &mut Admitted<'_>| {
             self.mode.supersedes
                 && !admission.forced
@@ -101,7 +102,7 @@ impl<'a> KeyGuard<'a, '_> {
     }
 
     fn admission(&self, case: &Case<'_>) -> Admission {
-        let version = &case.version.version;
+        let version = &case.incoming.version;
         // A claim that is renewed before its first call looks like an unanswered call, but nothing has failed.
         let is_renewal = case.entry.claimed && case.entry.last_attempt.is_none();
         Admission {

@@ -35,7 +35,7 @@ impl KeyGuard<'_, '_> {
     fn by_order(&self, case: &Case<'_>) -> Verdict {
         if case.is_ordered_by_offset {
             let is_behind_queue = !self.held.is_first(QueuePosition::BY_ARRIVAL, case.row());
-            return deletes::tombstone_verdict(&case.version, self.applied.as_ref(), is_behind_queue);
+            return deletes::tombstone_verdict(&case.incoming, self.applied.as_ref(), is_behind_queue);
         }
         let history = self.history(case.receipt);
         // Without IDs, a conflict has the same receipt as the record that was applied. So the receipt shows that
@@ -54,16 +54,18 @@ impl KeyGuard<'_, '_> {
     fn by_content(&self, case: &Case<'_>) -> Option<Verdict> {
         let record = case.record();
         let context = record.context.as_ref().filter(|_| !record.filtered)?;
-        if let Some(error) = &context.objection {
+        if let Some(error) = &context.invalid_reason {
             return Some(Verdict::Hold(Reason::Invalid, error.to_string()));
         }
-        if context.needs_known_key && self.applied.is_none() && !self.held.has_failed() {
-            return Some(Verdict::Skip(Outcome::Ignored));
+        // The filter could not tell whether this flagged delete is wanted. It is, if the key was wanted before.
+        if context.ignore_if_key_is_new && self.applied.is_none() && !self.held.has_failed() {
+            return Some(Verdict::Discard(Outcome::Ignored));
         }
         // Applying a partial change would release the failed record before it, which has the only copy of the
         // values that the change leaves out.
-        let follows_failed =
-            || self.held.failed().any(|(_, failed)| failed.compare(&case.version) == Some(Less));
+        let follows_failed = || {
+            self.held.failed().any(|(_, failed)| failed.compare_with_tiebreaks(&case.incoming) == Some(Less))
+        };
         (context.is_partial && !case.is_forced() && follows_failed())
             .then(|| Verdict::Hold(Reason::Failed, NEEDS_EARLIER.to_owned()))
     }

@@ -16,10 +16,10 @@ impl KeyGuard<'_, '_> {
             has_failed: self.held.has_failed(),
             has_queue: self.held.head().is_some(),
         };
-        let writes = &mut self.verdicts.writes;
+        let writes = &mut self.judgement.writes;
         match self.stored {
-            None => writes.created.push((self.key.clone(), row)),
-            Some(stored) if stored != row => writes.changed.push((self.key.clone(), row)),
+            None => writes.guard_inserts.push((self.key.clone(), row)),
+            Some(stored) if stored != row => writes.guard_updates.push((self.key.clone(), row)),
             Some(_) => {}
         }
         self.held.write_changes(self.key, writes);
@@ -32,14 +32,14 @@ impl KeyGuard<'_, '_> {
 
     fn update_head(&mut self) {
         let Some((row, head)) = self.held.head().map(|(row, head)| (row, head.clone())) else { return };
-        if head.awaits_retry() {
+        if head.is_blocked_on_operator() {
             self.relabel(Reason::Early, Reason::Waiting);
         } else if let Some(missing) = self.missing_version(&head) {
             self.wait_at_gap(row, &head, missing);
         } else if head.status.due_at().is_none() {
             let now = self.now;
             self.held.update(row, |head| head.status.reschedule(Some(now)));
-            self.verdicts.made_rows_due = true;
+            self.judgement.made_rows_due = true;
         }
     }
 
@@ -70,7 +70,7 @@ impl KeyGuard<'_, '_> {
         let has_skipped =
             self.held.queue().any(|(_, held)| matches!(held.status, HeldStatus::SkippedInQueue(_)));
         if !rows.is_empty() || has_skipped {
-            self.verdicts.writes.relabelled.push((self.key.clone(), to));
+            self.judgement.writes.relabelled.push((self.key.clone(), to));
         }
         for row in rows {
             self.held.update(row, |held| held.reason = to);

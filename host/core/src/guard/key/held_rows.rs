@@ -79,7 +79,7 @@ impl<'a> HeldRows<'a> {
 
     /// Closes the row of a record that now has an outcome.
     ///
-    /// The row is deleted if the guard row is enough to skip a redelivery. A record that was held for an
+    /// The row is deleted if the guard row is enough to discard a redelivery. A record that was held for an
     /// operator would be held again, so its row stays.
     pub fn release(&mut self, row: RowRef) {
         let remaining = self.get(row).filter(|held| held.reason.needs_operator());
@@ -156,12 +156,12 @@ impl<'a> HeldRows<'a> {
             match (source, current.map(HeldRecord::into_columns)) {
                 (Source::New(record), Some(columns)) => {
                     let error = new_error.unwrap_or_default();
-                    writes.holds.push(NewHeldRow { record: record.clone(), key, error, columns });
+                    writes.held_inserts.push(NewHeldRow { record: record.clone(), key, error, columns });
                 }
                 (Source::Stored(row, before), Some(columns)) if columns != before || new_error.is_some() => {
-                    writes.amended.push(HeldRowUpdate { row, key, error: new_error, columns });
+                    writes.held_updates.push(HeldRowUpdate { row, key, error: new_error, columns });
                 }
-                (Source::Stored(row, _), None) => writes.deleted.push(row),
+                (Source::Stored(row, _), None) => writes.held_deletes.push(row),
                 (Source::Stored(..), Some(_)) | (Source::New(_), None) => {}
             }
         }

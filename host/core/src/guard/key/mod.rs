@@ -7,19 +7,21 @@ mod attempt;
 mod decide;
 mod finish;
 mod held_rows;
+mod receipts;
 mod skipped;
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 use std::collections::HashSet;
 
 use self::held_rows::{HeldRows, RowRef};
+use self::receipts::Stage;
 use super::case::{Case, HeldAs};
-use super::held::{HeldRecord, HeldStatus, QueuePosition, QueueSlot, Reason, RowId, StoredHeldRow};
-use super::mode::{ModeRules, ReceiptUse};
+use super::held::{HeldRecord, HeldStatus, QueueSlot, Reason, RowId, StoredHeldRow};
+use super::mode::ModeRules;
 use super::verdict::Verdict;
 use super::{
-    AppliedVersion, BEHIND, Disposition, Entry, GuardRow, IssuedReceipt, OnConflict, Receipt, Rules,
-    Snapshot, Verdicts, deletes,
+    AppliedVersion, BEHIND, Disposition, Entry, GuardRow, Judgement, OnConflict, Origin, Receipt, Rules,
+    Snapshot, deletes,
 };
 use crate::record::{Body, Change};
 use crate::{Key, Outcome};
@@ -41,7 +43,7 @@ pub(super) struct KeyGuard<'a, 's> {
     receipts: &'s mut HashSet<Receipt>,
     /// The version of the key's newest pruned receipt.
     pruned: Option<AppliedVersion>,
-    verdicts: &'s mut Verdicts<'a>,
+    judgement: &'s mut Judgement<'a>,
 }
 
 impl<'a, 's> KeyGuard<'a, 's> {
@@ -51,10 +53,10 @@ impl<'a, 's> KeyGuard<'a, 's> {
         rules: &'s Rules,
         own_rows: impl Iterator<Item = &'r StoredHeldRow>,
         snapshot: &'s mut Snapshot,
-        verdicts: &'s mut Verdicts<'a>,
+        judgement: &'s mut Judgement<'a>,
     ) -> Self {
         let mut held = HeldRows::default();
-        snapshot.queued.remove(key).iter().flatten().for_each(|row| held.load(row));
+        snapshot.related_held_rows.remove(key).iter().flatten().for_each(|row| held.load(row));
         own_rows.for_each(|row| held.load(row));
         let stored = snapshot.rows.remove(key);
         Self {
@@ -67,23 +69,30 @@ impl<'a, 's> KeyGuard<'a, 's> {
             held,
             pruned: snapshot.pruned.remove(key),
             receipts: &mut snapshot.receipts,
-            verdicts,
+            judgement,
         }
     }
 
     /// Judges the key's next entry, which has `index` in its batch and may have a held `row`.
     pub fn judge(&mut self, index: usize, entry: &'a Entry, row: Option<RowId>) -> &Disposition {
-        let held = row.and_then(|row| self.if_ready(row));
-        let is_claim = held.is_some_and(|held| matches!(held.status, HeldStatus::Claimed { .. }));
-        let is_polled = entry.held_row().is_some();
-        self.verdicts.dispositions[index] = match row {
-            None if is_polled => Disposition::Dropped,
-            Some(row) if is_polled && held.is_none() => self.keep_waiting(row),
-            // Kafka has redelivered a held record. That may continue a claim. Any other row is left to the poller.
-            Some(_) if !is_polled && !is_claim => Disposition::Done(Outcome::Duplicate),
-            _ => self.judge_ready(index, entry, held),
+        let ready_row = row.and_then(|row| self.if_ready(row));
+        self.judgement.dispositions[index] = match (entry.origin, row, ready_row) {
+            // The usual case: a record from Kafka that is not held.
+            (Origin::Read { .. }, None, _) => self.judge_ready(index, entry, None),
+            // The record has a claim that is this instance's own, or has expired. This entry continues it.
+            (Origin::Read { .. }, Some(_), Some(HeldAs { status: HeldStatus::Claimed { .. }, .. })) => {
+                self.judge_ready(index, entry, ready_row)
+            }
+            // Kafka has redelivered a record that has a row. If the row is still open, the poller brings it.
+            (Origin::Read { .. }, Some(_), _) => Disposition::Done(Outcome::Duplicate),
+            // The row has gone since the poller read it, for example because another instance applied it.
+            (Origin::Held(_), None, _) => Disposition::LeftInStore,
+            // The poller read the row, but it is not ready. For example, it is not the head of its queue.
+            (Origin::Held(_), Some(row), None) => self.keep_waiting(row),
+            // The poller read the row, and it is ready.
+            (Origin::Held(_), Some(_), Some(_)) => self.judge_ready(index, entry, ready_row),
         };
-        &self.verdicts.dispositions[index]
+        &self.judgement.dispositions[index]
     }
 
     /// How a row is held, if its record may be judged now.
@@ -93,7 +102,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
         let is_head = self.held.head().is_some_and(|(head, _)| head == row.into());
         let is_ready = match held.status {
             HeldStatus::Unqueued(request) => request.is_some(),
-            HeldStatus::Queued(_) => is_head && is_due && !held.awaits_retry(),
+            HeldStatus::Queued(_) => is_head && is_due && !held.is_blocked_on_operator(),
             HeldStatus::Claimed { owner, .. } => is_due || owner == self.rules.owner,
             HeldStatus::SkippedInQueue(_) => is_head,
             HeldStatus::Skipped { .. } | HeldStatus::Released => false,
@@ -115,12 +124,16 @@ impl<'a, 's> KeyGuard<'a, 's> {
             );
         };
         let mut case = self.open_case(index, entry, change, held);
+        self.set_receipt(&mut case, Stage::Judging);
         // A copy of an event that has an ID may have a different version, so look for a held copy first.
-        if self.rules.has_ids && self.is_copy_of_held(&mut case) {
-            return Disposition::Done(Outcome::Duplicate);
+        if self.rules.has_ids {
+            self.set_receipt(&mut case, Stage::Holding);
+            if self.is_copy_of_held(&case) {
+                return Disposition::Done(Outcome::Duplicate);
+            }
         }
         match self.decide(&case) {
-            Verdict::Skip(outcome) => self.skip(&case, outcome),
+            Verdict::Discard(outcome) => self.discard(&case, outcome),
             Verdict::Hold(reason, error) => self.hold_for_operator(case, reason, error),
             Verdict::Early => self.enqueue(case, Reason::Early),
             Verdict::Apply if self.held.is_first(case.position, case.row()) => self.attempt(case),
@@ -137,11 +150,9 @@ impl<'a, 's> KeyGuard<'a, 's> {
     ) -> Case<'a> {
         let record = &entry.record;
         let saved = held.and_then(|held| self.held.get(held.row.into()));
-        // A tombstone that has been attempted, or held for an operator, keeps the version that it counted as then.
-        let fixed_version = saved
-            .filter(|saved| saved.status.queue_position() != Some(QueuePosition::BY_ARRIVAL))
-            .and_then(|saved| saved.version.as_ref());
-        let version = match (change, fixed_version) {
+        let fixed_version =
+            saved.filter(|saved| saved.status.has_fixed_version()).and_then(|saved| saved.version.as_ref());
+        let incoming = match (change, fixed_version) {
             (Change::Upsert { version, content, .. }, _) => {
                 AppliedVersion::upsert(record, version.clone(), *content)
             }
@@ -156,29 +167,29 @@ impl<'a, 's> KeyGuard<'a, 's> {
                 deletes::tombstone_version(record, self.applied.as_ref(), failed)
             }
         };
-        let receipt = (self.mode.receipts == ReceiptUse::AllRecords).then(|| Receipt::of(record)).flatten();
         Case {
             index,
             entry,
             change,
             held,
-            version,
+            incoming,
             is_ordered_by_offset: change.version().is_none() && fixed_version.is_none(),
-            receipt: receipt.or(saved.and_then(|saved| saved.receipt)),
+            receipt: saved.and_then(|saved| saved.receipt),
             position: self.mode.position_of(record, held.and_then(|held| held.status.request())),
         }
     }
 
-    /// Skips a record that is stale, a duplicate or ignored.
-    fn skip(&mut self, case: &Case<'_>, outcome: Outcome) -> Disposition {
+    /// Discards a record that is stale, a duplicate or ignored.
+    fn discard(&mut self, case: &Case<'_>, outcome: Outcome) -> Disposition {
+        // The record arrived in order, and is stale only because the engine sent a newer one first.
         if outcome == Outcome::Stale && case.entry.overtaken {
             return self.complete(case, Outcome::Superseded);
         }
         if let Some(applied) = &self.applied {
-            if outcome == Outcome::Stale && applied.is_delete() && !case.version.is_delete() {
-                self.verdicts.stale_after_delete += 1;
+            if outcome == Outcome::Stale && applied.is_delete() && !case.incoming.is_delete() {
+                self.judgement.stale_after_delete += 1;
             }
-            if let Some(extended) = (self.mode.after_skip)(&case.version, applied) {
+            if let Some(extended) = (self.mode.after_discard)(&case.incoming, applied) {
                 self.advance(extended);
             }
         }
@@ -191,10 +202,8 @@ impl<'a, 's> KeyGuard<'a, 's> {
         if reason == Reason::Conflict && skips_conflict {
             return self.complete(&case, Outcome::Duplicate);
         }
-        if self.mode.receipts == ReceiptUse::RecordsHeldForOperator {
-            case.receipt = Receipt::of(case.record());
-        }
-        if self.is_copy_of_held(&mut case) {
+        self.set_receipt(&mut case, Stage::HoldingForOperator);
+        if self.is_copy_of_held(&case) {
             return self.complete(&case, Outcome::Duplicate);
         }
         self.hold(case.entry, case.row(), case.to_held(HeldStatus::Unqueued(None), reason), error)
@@ -205,7 +214,8 @@ impl<'a, 's> KeyGuard<'a, 's> {
         if let Some(held) = case.held.filter(|held| held.status.queue_position().is_some()) {
             return self.keep_waiting(held.row);
         }
-        if self.is_copy_of_held(&mut case) {
+        self.set_receipt(&mut case, Stage::Holding);
+        if self.is_copy_of_held(&case) {
             return Disposition::Done(Outcome::Duplicate);
         }
         // All waiting rows of a queue have one reason, so the front of the queue shows whether any must be relabelled.
@@ -228,33 +238,12 @@ impl<'a, 's> KeyGuard<'a, 's> {
         self.held.update(row.into(), |held| {
             held.status.reschedule(held.status.due_at().filter(|due_at| *due_at > now));
         });
-        Disposition::Dropped
-    }
-
-    /// Whether a record that is about to be held is a copy of a record that is held already. If so, the existing
-    /// row stands for both, whatever happens to that row later.
-    fn is_copy_of_held(&self, case: &mut Case<'_>) -> bool {
-        self.prepare_to_hold(case);
-        // A record that has a row was checked when it got the row, unless it had no receipt then.
-        if case.held.is_some() && self.mode.receipts != ReceiptUse::RecordsHeldForOperator {
-            return false;
-        }
-        let own_row = case.row().map(RowRef::from);
-        case.receipt.into_iter().flat_map(|receipt| self.held.with_receipt(receipt)).any(|(row, other)| {
-            Some(row) != own_row && (self.rules.has_ids || other.has_same_content(&case.version))
-        })
-    }
-
-    /// Gives a record its receipt, in a mode that makes receipts only for held records.
-    fn prepare_to_hold(&self, case: &mut Case<'_>) {
-        if self.mode.receipts == ReceiptUse::HeldRecords {
-            case.receipt = Receipt::of(case.record());
-        }
+        Disposition::LeftInStore
     }
 
     /// Saves a record in its held `row`, or in a new row.
     fn hold(&mut self, entry: &'a Entry, row: Option<RowId>, held: HeldRecord, error: String) -> Disposition {
-        let disposition = self.verdicts.report_held(entry, Some(self.key), held.reason, &error);
+        let disposition = self.judgement.report_held(entry, Some(self.key), held.reason, &error);
         let row = self.held.save(row, &entry.record, held);
         self.held.set_error(row, error);
         disposition
@@ -272,26 +261,14 @@ impl<'a, 's> KeyGuard<'a, 's> {
     fn advance(&mut self, mut version: AppliedVersion) {
         version.timestamp =
             version.timestamp.max(self.applied.as_ref().and_then(|applied| applied.timestamp));
-        let is_obsolete = |(_, failed): &(RowRef, &AppliedVersion)| match failed.compare(&version) {
-            Some(Less) => true,
-            Some(Equal) => failed.has_same_content(&version),
-            Some(Greater) | None => false,
-        };
+        let is_obsolete =
+            |(_, failed): &(RowRef, &AppliedVersion)| match failed.compare_with_tiebreaks(&version) {
+                Some(Less) => true,
+                Some(Equal) => failed.has_same_content(&version),
+                Some(Greater) | None => false,
+            };
         let obsolete: Vec<RowRef> = self.held.failed().filter(is_obsolete).map(|(row, _)| row).collect();
         obsolete.into_iter().for_each(|row| self.held.release(row));
         self.applied = Some(version);
-    }
-
-    /// Saves the receipt of a record that was applied or skipped by an operator, in a mode that saves receipts.
-    fn save_receipt(&mut self, receipt: Option<Receipt>) {
-        if let Some(receipt) = receipt
-            && self.mode.receipts == ReceiptUse::AllRecords
-            && self.receipts.insert(receipt)
-        {
-            // This is the key's version and not the record's. A forced record is older than the key's version, and
-            // pruning its receipt must not move the key's pruned version back.
-            let applied = self.applied.clone().filter(|_| !self.rules.has_ids);
-            self.verdicts.writes.receipts.push(IssuedReceipt { key: self.key.clone(), receipt, applied });
-        }
     }
 }

@@ -9,7 +9,7 @@ use crate::guard::verdict::Verdict;
 
 impl KeyGuard<'_, '_> {
     pub(super) fn remove_skipped(&mut self, row: RowId) -> Disposition {
-        let Some(held) = self.held.get(row.into()).cloned() else { return Disposition::Dropped };
+        let Some(held) = self.held.get(row.into()).cloned() else { return Disposition::LeftInStore };
         // Skipping a record does not skip the gap before it.
         if self.missing_version(&held).is_some() {
             return self.keep_waiting(row);

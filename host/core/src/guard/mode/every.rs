@@ -17,7 +17,7 @@ pub(super) static RULES: ModeRules = ModeRules {
     verdict,
     queue_position: |_| QueuePosition::BY_ARRIVAL,
     missing_version: |_, _| None,
-    after_skip: |_, _| None,
+    after_discard: |_, _| None,
     receipts: ReceiptUse::AllRecords,
     operator_skip: OperatorSkip::AdvancesVersion { replaces },
     failure_blocks_key: true,
@@ -26,38 +26,47 @@ pub(super) static RULES: ModeRules = ModeRules {
 
 fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Verdict {
     let Some(applied) = history.applied else { return Verdict::Apply };
-    let version = &case.version;
+    let incoming = &case.incoming;
     let is_insert = || case.record().context.as_ref().is_some_and(|context| context.creates);
     match exceptions::verdict(case, history) {
-        None => match version.compare(applied) {
+        // No exception applies, so the versions decide.
+        None => match incoming.compare_with_tiebreaks(applied) {
+            // 6 after 5, or 9 after 5: gaps are allowed.
             Some(Greater) => Verdict::Apply,
-            Some(Equal) => Verdict::of_same_version(version, applied),
-            Some(Less) => late(version, applied, history),
-            None => seen_before(version, history).unwrap_or_else(|| Verdict::conflict(TIE)),
+            // 5 after 5 is a duplicate, or a conflict if the content differs.
+            Some(Equal) => Verdict::of_same_version(incoming, applied),
+            // 4 after 5 is a repeat if it has a receipt, and otherwise late.
+            Some(Less) => late(incoming, applied, history),
+            // The versions are from different logs and have one timestamp, so only a receipt can decide.
+            None => seen_before(incoming, history).unwrap_or_else(|| Verdict::conflict(TIE)),
         },
-        Some(Verdict::STALE) => late(version, applied, history),
-        Some(Verdict::Hold(..)) if history.has_receipt && !version.is_at_version_of(applied) => {
+        // `latest` would discard an older event. Here it may never have been applied, so it may be late.
+        Some(Verdict::STALE) => late(incoming, applied, history),
+        // The order is unknown, but the receipt shows that the event was applied. At the applied version, a receipt
+        // shows nothing, because a different event with that version has the same receipt.
+        Some(Verdict::Hold(..)) if history.has_receipt && !incoming.is_at_version_of(applied) => {
             Verdict::DUPLICATE
         }
         // An insert has no before-image, so only its receipt shows that it may have been applied.
         Some(Verdict::Apply) if history.has_receipt && is_insert() => Verdict::conflict(REPEATED_INSERT),
+        // Any other exception means the same as in `latest`.
         Some(verdict) => verdict,
     }
 }
 
 /// For an event that is older than the applied version.
-fn late(version: &AppliedVersion, applied: &AppliedVersion, history: &KeyHistory<'_>) -> Verdict {
-    seen_before(version, history).unwrap_or_else(|| {
+fn late(incoming: &AppliedVersion, applied: &AppliedVersion, history: &KeyHistory<'_>) -> Verdict {
+    seen_before(incoming, history).unwrap_or_else(|| {
         Verdict::Hold(Reason::Late, format!("version {} was applied before it", applied.version))
     })
 }
 
-/// Skips an event that has a receipt, or is so old that its receipt would have been pruned.
-fn seen_before(version: &AppliedVersion, history: &KeyHistory<'_>) -> Option<Verdict> {
+/// Discards an event that has a receipt, or is so old that its receipt would have been pruned.
+fn seen_before(incoming: &AppliedVersion, history: &KeyHistory<'_>) -> Option<Verdict> {
     if history.has_receipt {
         return Some(Verdict::DUPLICATE);
     }
-    (version.compare(history.pruned?) != Some(Greater)).then_some(Verdict::STALE)
+    (incoming.compare_with_tiebreaks(history.pruned?) != Some(Greater)).then_some(Verdict::STALE)
 }
 
 /// An upsert and a delete with the same version are two events, so neither replaces the other.

@@ -10,21 +10,21 @@ use crate::guard::{deletes, source_order};
 
 /// `None` means that the versions decide, as they do for most records.
 pub(super) fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Option<Verdict> {
-    let version = &case.version;
+    let incoming = &case.incoming;
     let applied = history.applied?;
-    if applied.is_upsert_of_flagged_row(case.change) && version.is_at_version_of(applied) {
+    if applied.is_upsert_of_flagged_row(case.change) && incoming.is_at_version_of(applied) {
         return Some(Verdict::DUPLICATE);
     }
-    if let Some(verdict) = source_order::verdict(case.record(), version, applied, history.has_failed) {
+    if let Some(verdict) = source_order::verdict(case.record(), incoming, applied, history.has_failed) {
         return Some(verdict);
     }
-    if !applied.is_delete() || version.is_delete() {
+    if !applied.is_delete() || incoming.is_delete() {
         return None;
     }
-    if version.version.compare(&applied.version) == Some(Greater) {
+    if incoming.version.compare(&applied.version) == Some(Greater) {
         let was_uncounted = matches!(case.reason(), Some(Reason::Invalid | Reason::Conflict));
-        deletes::upsert_above_delete(version, applied, was_uncounted)
+        deletes::upsert_above_delete(incoming, applied, was_uncounted)
     } else {
-        deletes::upsert_not_above_delete(case.record(), version, applied)
+        deletes::upsert_not_above_delete(case.record(), incoming, applied)
     }
 }

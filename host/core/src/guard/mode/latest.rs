@@ -1,4 +1,4 @@
-//! Mode `latest`: only a key's newest version matters, so an older version is skipped as stale.
+//! Mode `latest`: only a key's newest version matters, so an older version is discarded as stale.
 
 use super::{KeyHistory, ModeRules, OperatorSkip, ReceiptUse, exceptions};
 use crate::guard::case::Case;
@@ -10,7 +10,7 @@ pub(super) static RULES: ModeRules = ModeRules {
     verdict,
     queue_position: |_| QueuePosition::BY_ARRIVAL,
     missing_version: |_, _| None,
-    after_skip: deletes::extend_delete,
+    after_discard: deletes::extend_delete,
     receipts: ReceiptUse::RecordsHeldForOperator,
     operator_skip: OperatorSkip::LeavesVersion,
     failure_blocks_key: false,
@@ -18,5 +18,5 @@ pub(super) static RULES: ModeRules = ModeRules {
 };
 
 fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Verdict {
-    exceptions::verdict(case, history).unwrap_or_else(|| Verdict::by_version(&case.version, history.applied))
+    exceptions::verdict(case, history).unwrap_or_else(|| Verdict::by_version(&case.incoming, history.applied))
 }

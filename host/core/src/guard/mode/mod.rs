@@ -21,7 +21,7 @@ pub(super) struct ModeRules {
     /// The version that must arrive before a queued record can be applied, if there is one.
     pub missing_version: fn(&HeldRecord, &KeyHistory<'_>) -> Option<i128>,
     /// The new applied version, if it must change because a record was stale or a duplicate.
-    pub after_skip: fn(skipped: &AppliedVersion, applied: &AppliedVersion) -> Option<AppliedVersion>,
+    pub after_discard: fn(discarded: &AppliedVersion, applied: &AppliedVersion) -> Option<AppliedVersion>,
     pub receipts: ReceiptUse,
     pub operator_skip: OperatorSkip,
     /// Whether a failed record stays in the queue, and so blocks the later records of its key.

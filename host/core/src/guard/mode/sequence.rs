@@ -14,7 +14,7 @@ pub(super) static RULES: ModeRules = ModeRules {
     verdict,
     queue_position: |change| QueuePosition::of_sequence_number(change.version().map_or(0, number)),
     missing_version,
-    after_skip: |_, _| None,
+    after_discard: |_, _| None,
     receipts: ReceiptUse::HeldRecords,
     operator_skip: OperatorSkip::AdvancesVersion { replaces: AppliedVersion::is_at_version_of },
     failure_blocks_key: true,
@@ -22,14 +22,14 @@ pub(super) static RULES: ModeRules = ModeRules {
 };
 
 fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Verdict {
-    let version = &case.version;
-    match number(&version.version).cmp(&next_number(history)) {
+    let incoming = &case.incoming;
+    match number(&incoming.version).cmp(&next_number(history)) {
         Equal => Verdict::Apply,
         Greater if case.held.is_some_and(|held| is_gap_skipped(held.status, held.reason)) => Verdict::Apply,
         Greater => Verdict::Early,
         Less => match history.applied {
-            Some(applied) if version.version == applied.version || applied.is_seed() => {
-                Verdict::of_same_version(version, applied)
+            Some(applied) if incoming.version == applied.version || applied.is_seed() => {
+                Verdict::of_same_version(incoming, applied)
             }
             _ => Verdict::DUPLICATE,
         },

@@ -7,7 +7,7 @@ use crate::contract::{Declaration, Mode};
 use crate::fixtures::{entry, identify, message};
 use crate::guard::held::{Owner, Reason, Request};
 use crate::guard::memory::Store;
-use crate::guard::operator::Order;
+use crate::guard::operator::RowChange;
 use crate::guard::{Disposition, Entry, LastAttempt, OnConflict, Origin, Rules, judge};
 use crate::record::{Body, Change};
 use crate::{Contract, Message, Outcome, Record};
@@ -34,11 +34,11 @@ fn read(offset: i64, value: &str) -> Entry {
 fn run(store: &mut Store, entry: Entry) -> (Outcome, Vec<String>) {
     let entries = [entry];
     let rules = Rules::new(&contract(), OnConflict::Hold, Owner(1), Duration::ZERO);
-    let verdicts = judge(&entries, store.snapshot(&entries, Mode::Every), &rules);
-    let [Disposition::Done(outcome)] = verdicts.dispositions[..] else { panic!("{verdicts:?}") };
-    let receipts = verdicts.writes.receipts.iter();
+    let judgement = judge(&entries, store.snapshot(&entries, Mode::Every), &rules);
+    let [Disposition::Done(outcome)] = judgement.dispositions[..] else { panic!("{judgement:?}") };
+    let receipts = judgement.writes.receipts.iter();
     let versions = receipts.map(|receipt| receipt.applied.as_ref().unwrap().version.to_string()).collect();
-    store.write(verdicts.writes);
+    store.write(judgement.writes);
     (outcome, versions)
 }
 
@@ -54,7 +54,7 @@ fn a_delete_of_the_same_version_does_not_replace_a_skipped_upsert() {
     let last_attempt = Some(Box::new(LastAttempt::Rejected("bad".into())));
     assert_eq!(run(store, Entry { last_attempt, ..read(0, r#"{"v":2}"#) }).0, Held(Reason::Failed));
     assert_eq!(run(store, read(1, r#"{"v":2,"delete":1}"#)).0, Held(Reason::Waiting));
-    store.order(Reason::Failed, Order::Skip);
+    store.change_rows(Reason::Failed, RowChange::Skip);
     assert_eq!(run_first_due(store), (Ignored, vec!["2".into()]));
     assert_eq!(run_first_due(store).0, Applied);
     assert_eq!(run(store, read(2, r#"{"v":2}"#)).0, Duplicate);
@@ -65,7 +65,7 @@ fn the_receipt_of_a_forced_record_is_pruned_at_the_keys_version() {
     let store = &mut Store::default();
     assert_eq!(run(store, read(0, r#"{"v":5}"#)).0, Applied);
     assert_eq!(run(store, read(1, r#"{"v":3}"#)).0, Held(Reason::Late));
-    store.order(Reason::Late, Order::Ask(Request::Force));
+    store.change_rows(Reason::Late, RowChange::SetRequest(Request::Force));
     assert_eq!(run_first_due(store), (Applied, vec!["5".into()]));
     store.prune();
     assert_eq!(run(store, read(2, r#"{"v":3}"#)).0, Stale);

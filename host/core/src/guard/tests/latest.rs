@@ -11,7 +11,7 @@ use crate::fixtures::{contract, entries, entry, identify, message};
 use crate::guard::held::{HeldColumns, Owner, Reason, RecordAddress};
 use crate::guard::memory::Store;
 use crate::guard::{
-    Disposition, Entry, Epoch, GuardRow, LastAttempt, OnConflict, Rules, Snapshot, Verdicts, judge,
+    Disposition, Entry, Epoch, GuardRow, Judgement, LastAttempt, OnConflict, Rules, Snapshot, judge,
 };
 use crate::record::{Operation, Payload};
 use crate::{Outcome, Version};
@@ -59,7 +59,7 @@ impl World {
                 ..entry(identify(&contract, message(*partition, *offset, *timestamp, value.as_deref())))
             })
             .collect();
-        let Verdicts { dispositions, admitted, writes, .. } =
+        let Judgement { dispositions, admitted, writes, .. } =
             judge(&entries, self.store.snapshot(&entries, Mode::Latest), &rules(self.on_conflict));
         for admitted in admitted {
             self.effects.push((admitted.version().clone(), admitted.operation()));
@@ -174,17 +174,17 @@ fn between_logs_the_clock_decides_and_a_tie_is_a_conflict() {
 #[test]
 fn keys_do_not_supersede_each_other_and_invalid_records_are_held() {
     let entries = entries(&[r#"{"id":1,"v":1}"#, r#"{"id":2,"v":2}"#, r#"{"id":3}"#].map(String::from));
-    let verdicts = judge(&entries, Snapshot::default(), &rules(OnConflict::Hold));
-    assert_eq!(verdicts.dispositions, [Applied, Applied, Held(Reason::Invalid)].map(Disposition::Done));
-    assert_eq!(verdicts.writes.created.len(), 2);
+    let judgement = judge(&entries, Snapshot::default(), &rules(OnConflict::Hold));
+    assert_eq!(judgement.dispositions, [Applied, Applied, Held(Reason::Invalid)].map(Disposition::Done));
+    assert_eq!(judgement.writes.guard_inserts.len(), 2);
 }
 
 #[test]
 fn the_token_never_changes() {
     let entries = entries(&[r#"{"id":42,"v":7}"#.to_owned()]);
-    let verdicts = judge(&entries, Snapshot::default(), &rules(OnConflict::Hold));
+    let judgement = judge(&entries, Snapshot::default(), &rules(OnConflict::Hold));
     assert_eq!(
-        verdicts.admitted[0].token(Epoch([1; 16])),
+        judgement.admitted[0].token(Epoch([1; 16])),
         "fb79bb1c59a636952877f94c043d64c455afa751abef572aff056124fc28b8d9"
     );
 }

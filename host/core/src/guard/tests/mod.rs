@@ -3,8 +3,8 @@
 mod calls;
 mod every;
 mod latest;
-mod orders;
 mod queues;
+mod row_changes;
 mod sources;
 
 mod world;

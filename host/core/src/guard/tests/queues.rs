@@ -6,7 +6,7 @@ use super::world::World;
 use crate::contract::{Declaration, Effect, Mode};
 use crate::guard::held::Reason::{Conflict, Early, Failed, Late, Waiting};
 use crate::guard::held::Request;
-use crate::guard::operator::Order;
+use crate::guard::operator::RowChange;
 
 const EFFECTS: [Effect; 2] = [Effect::Transactional, Effect::External];
 
@@ -49,9 +49,9 @@ fn a_failed_record_stops_its_own_key_until_it_is_retried() {
             .send(0, "b1")
             .expect("a1 b1", "a2!:failed a3:waiting")
             .expect_idempotent();
-        world.store.order(Failed, Order::Ask(Request::Retry));
+        world.store.change_rows(Failed, RowChange::SetRequest(Request::Retry));
         world.expect("a1 b1", "a2!:failed a3:waiting").is_fixed = true;
-        world.store.order(Failed, Order::Ask(Request::Retry));
+        world.store.change_rows(Failed, RowChange::SetRequest(Request::Retry));
         world.expect("a1 b1 a2! a3", "").expect_idempotent();
     }
 }
@@ -60,7 +60,7 @@ fn a_failed_record_stops_its_own_key_until_it_is_retried() {
 fn a_skipped_record_advances_its_key_and_is_never_applied() {
     for mut world in worlds(Mode::Sequence).into_iter().chain(worlds(Mode::Every)) {
         world.send(0, "a1 a2! a2! a3").work().is_fixed = true;
-        world.store.order(Failed, Order::Skip);
+        world.store.change_rows(Failed, RowChange::Skip);
         world.expect("a1 a3", "").expect_idempotent().send(1, "a2!").expect("a1 a3", "");
     }
 }
@@ -69,7 +69,7 @@ fn a_skipped_record_advances_its_key_and_is_never_applied() {
 fn a_corrected_copy_replaces_a_skipped_record() {
     for mut world in worlds(Mode::Sequence) {
         world.send(0, "a1! a1! a2").work().send(0, "a1").expect("", "a1!:failed a1:waiting a2:waiting");
-        world.store.order(Failed, Order::Skip);
+        world.store.change_rows(Failed, RowChange::Skip);
         world.expect("a1 a2", "").expect_idempotent();
     }
 }
@@ -79,7 +79,7 @@ fn rows_say_what_their_key_now_waits_for() {
     for mut world in worlds(Mode::Sequence) {
         world.send(0, "a2 a4 a5 a6 a7 a8").work().send(0, "a1!");
         world.expect("", "a1!:failed a2:waiting a4:waiting a5:waiting a6:waiting a7:waiting a8:waiting");
-        world.store.order(Failed, Order::Skip);
+        world.store.change_rows(Failed, RowChange::Skip);
         world.expect("a2", "a4:early a5:early a6:early a7:early a8:early");
     }
 }
@@ -87,9 +87,9 @@ fn rows_say_what_their_key_now_waits_for() {
 #[test]
 fn a_skipped_gap_drops_the_missing_version_and_stays_skipped() {
     for mut world in worlds(Mode::Sequence) {
-        world.send(0, "a1 a3! a4 a6").work().store.order(Early, Order::Ask(Request::Gap));
+        world.send(0, "a1 a3! a4 a6").work().store.change_rows(Early, RowChange::SetRequest(Request::Gap));
         world.expect("a1", "a3!:failed a4:waiting a6:waiting").is_fixed = true;
-        world.store.order(Failed, Order::Ask(Request::Retry));
+        world.store.change_rows(Failed, RowChange::SetRequest(Request::Retry));
         world
             .send(1, "a8")
             .expect("a1 a3! a4 a6", "a8:early")
@@ -101,7 +101,7 @@ fn a_skipped_gap_drops_the_missing_version_and_stays_skipped() {
 #[test]
 fn a_skipped_early_record_does_not_skip_its_gap() {
     for mut world in worlds(Mode::Sequence) {
-        world.send(0, "a2").work().store.order(Early, Order::Skip);
+        world.send(0, "a2").work().store.change_rows(Early, RowChange::Skip);
         world.send(0, "a3").expect("", "a3:early").send(1, "a1").expect("a1 a3", "");
     }
 }
@@ -109,7 +109,7 @@ fn a_skipped_early_record_does_not_skip_its_gap() {
 #[test]
 fn a_gap_behind_many_skipped_records_shows_as_one() {
     for mut world in worlds(Mode::Sequence) {
-        world.send(0, "a3 a4 a5 a6 a7 a8").work().store.order(Early, Order::Skip);
+        world.send(0, "a3 a4 a5 a6 a7 a8").work().store.change_rows(Early, RowChange::Skip);
         world.send(0, "a9").expect("", "a9:early");
     }
 }
@@ -128,7 +128,7 @@ fn every_tells_a_repeat_from_a_late_event_until_its_receipt_is_pruned() {
 fn a_copy_of_a_waiting_record_that_turns_out_late_is_not_held_in_a_replay() {
     for mut world in worlds(Mode::Every) {
         world.send(0, "a3! a1 a1").work().is_fixed = true;
-        world.store.order(Failed, Order::Ask(Request::Retry));
+        world.store.change_rows(Failed, RowChange::SetRequest(Request::Retry));
         world.expect("a3!", "a1:late").expect_idempotent();
     }
 }
@@ -142,7 +142,7 @@ fn with_an_id_a_receipt_decides_whatever_the_version() {
             usize::MAX,
         );
         world.send(0, "ax ay ax a! az az").expect("ax ay", "a!:failed az:waiting").store.prune();
-        world.store.order(Failed, Order::Skip);
+        world.store.change_rows(Failed, RowChange::Skip);
         world.send(0, "ay a! az").expect("ax ay az", "").expect_idempotent();
     }
 }
@@ -165,8 +165,8 @@ fn a_forced_record_has_a_token_of_its_own_and_leaves_the_guard_row_alone() {
     for mut world in worlds(Mode::Every) {
         world.send(0, "a5 a3 a3 a5x a6!").expect("a5", "a3:late a5x:conflict a6!:failed");
         let before = world.store.rows.clone();
-        world.store.order(Late, Order::Ask(Request::Force));
-        world.store.order(Conflict, Order::Ask(Request::Force));
+        world.store.change_rows(Late, RowChange::SetRequest(Request::Force));
+        world.store.change_rows(Conflict, RowChange::SetRequest(Request::Force));
         world
             .expect("a5 a3 a5x", "a6!:failed")
             .expect_idempotent()
@@ -215,7 +215,7 @@ fn a_failing_key_that_fills_the_buffer_makes_room_at_once() {
         world.unavailable.insert('a');
         world.send(0, "a1").expect("", "").send(0, "a2 a3").expect("", "a1:waiting a2:waiting a3:waiting");
         assert_eq!(world.instances[0].backlog.bytes(), 0);
-        world.store.order(Waiting, Order::Skip);
+        world.store.change_rows(Waiting, RowChange::Skip);
         world.unavailable.clear();
         world.send(0, "a4").expect("a4", "");
     }
@@ -225,7 +225,7 @@ fn a_failing_key_that_fills_the_buffer_makes_room_at_once() {
 fn copies_of_a_conflict_are_held_and_forced_once() {
     for mut world in [Mode::Latest, Mode::Every, Mode::Sequence].into_iter().flat_map(worlds) {
         world.send(0, "a1 a1x a1x").work().send(1, "a1x").expect("a1", "a1x:conflict");
-        world.store.order(Conflict, Order::Ask(Request::Force));
+        world.store.change_rows(Conflict, RowChange::SetRequest(Request::Force));
         world.work().send(1, "a1x").expect("a1 a1x", "").expect_idempotent();
     }
 }
@@ -247,10 +247,10 @@ fn rows_far_behind_a_failed_one_are_no_longer_early_once_their_gap_has_filled() 
 #[test]
 fn a_retry_does_not_wait_again_at_a_gap_that_was_skipped() {
     for mut world in worlds(Mode::Sequence) {
-        world.send(0, "a4!").work().store.order(Early, Order::Ask(Request::Gap));
+        world.send(0, "a4!").work().store.change_rows(Early, RowChange::SetRequest(Request::Gap));
         world.expect("", "a4!:failed").send(1, "a2").expect("", "a2:early a4!:failed");
         world.is_fixed = true;
-        world.store.order(Failed, Order::Ask(Request::Retry));
+        world.store.change_rows(Failed, RowChange::SetRequest(Request::Retry));
         world.expect("a2 a4!", "").expect_idempotent();
     }
 }

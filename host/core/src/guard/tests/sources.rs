@@ -107,10 +107,10 @@ fn run(kind: LogKind, steps: &[Step], deliveries: impl Iterator<Item = (i64, usi
     let mut held = 0;
     for (offset, index) in deliveries {
         let entries = [entry(record(&contract, kind, steps[index], offset))];
-        let verdicts = judge(&entries, Snapshot { rows: rows.clone(), ..Snapshot::default() }, &rules);
-        applied.extend(verdicts.admitted.iter().map(|_| index));
-        held += verdicts.writes.holds.len();
-        rows.extend(verdicts.writes.created.into_iter().chain(verdicts.writes.changed));
+        let judgement = judge(&entries, Snapshot { rows: rows.clone(), ..Snapshot::default() }, &rules);
+        applied.extend(judgement.admitted.iter().map(|_| index));
+        held += judgement.writes.held_inserts.len();
+        rows.extend(judgement.writes.guard_inserts.into_iter().chain(judgement.writes.guard_updates));
     }
     (applied, held)
 }

@@ -12,7 +12,7 @@ use crate::failure::EntryFailure;
 use crate::fixtures::{identify, message};
 use crate::guard::held::Owner;
 use crate::guard::memory::{Row, Store};
-use crate::guard::{Admitted, AssignmentId, Claim, Epoch, OnConflict, Rules, Verdicts, judge};
+use crate::guard::{Admitted, AssignmentId, Claim, Epoch, Judgement, OnConflict, Rules, judge};
 use crate::{Cause, Contract, Failure, Offset, OutcomeCounts};
 
 pub const LEASE: Duration = Duration::from_secs(40);
@@ -146,15 +146,15 @@ impl World {
             return false;
         };
         while let Some(entries) = batch.next_transaction() {
-            let verdicts =
+            let judgement =
                 judge(entries, self.store.snapshot(entries, self.contract.mode), &self.instances[at].rules);
             let apply = |admitted| {
                 self.target(admitted)
                     .map_err(|failure| EntryFailure { entry: Some(admitted.entry()), failure })
             };
-            match verdicts.admitted.iter().map(apply).collect::<Result<Vec<_>, _>>() {
+            match judgement.admitted.iter().map(apply).collect::<Result<Vec<_>, _>>() {
                 Ok(effects) => {
-                    let Verdicts { writes, dispositions, .. } = verdicts;
+                    let Judgement { writes, dispositions, .. } = judgement;
                     self.effects.extend(effects);
                     self.store.write(writes);
                     self.instances[at].backlog.finish(&mut batch, dispositions);

@@ -101,7 +101,7 @@ fn image<'a>(trimmed: &'a Option<Row<'_>>, sent: &'a Option<(&Json<'_>, Bytes)>)
 fn note_unlogged_values(before: Option<&Json<'_>>, changes: &mut Changes<'_>) -> Result<(), ReadError> {
     let old_row = placeholders::examine(changes.reader, &changes.message, before)?;
     changes.context.placeholders = old_row.placeholders;
-    changes.context.objection = old_row.unlogged_key.map(|selector| {
+    changes.context.invalid_reason = old_row.unlogged_key.map(|selector| {
         format!("the change doesn't say what `{selector}` was, so the row may have had another key. {REPLICA_IDENTITY}").into()
     });
     Ok(())

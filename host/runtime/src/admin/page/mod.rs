@@ -9,23 +9,23 @@ use axum::{Json, Router};
 use keylane_core::Key;
 use keylane_core::guard::held::{Reason, RowId};
 use keylane_core::text::clip;
-use keylane_store::{Connection, HeldFilter, OrderProgress, Registration};
+use keylane_store::{Connection, GapProgress, HeldFilter, Registration};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Problem, Shared, Site, Watched};
 use crate::kafka::PartitionOffsets;
-use crate::operator::action::{Action, order_for};
+use crate::operator::command::{OperatorCommand, change_for};
 use crate::operator::{advice, explanation};
 
 /// Of each reason, the oldest so many.
 const MAX_SHOWN: usize = 20;
 
-const ACTIONS: [(&str, Action); 4] = [
-    ("retry", Action::Retry { force: false }),
-    ("force", Action::Retry { force: true }),
-    ("gap", Action::Skip { gap: true }),
-    ("skip", Action::Skip { gap: false }),
+const ACTIONS: [(&str, OperatorCommand); 4] = [
+    ("retry", OperatorCommand::Retry { force: false }),
+    ("force", OperatorCommand::Retry { force: true }),
+    ("gap", OperatorCommand::Skip { gap: true }),
+    ("skip", OperatorCommand::Skip { gap: false }),
 ];
 
 pub(super) fn routes() -> Router<Arc<Site>> {
@@ -70,10 +70,10 @@ async fn held(site: Shared, Path(name): Path<String>) -> Result<Json<Value>, Pro
     let values = store.held_rows().previews(rows.iter().map(|row| row.row).collect()).await?;
     let show = |row: &keylane_store::HeldRow| {
         // Skipping a record that only waits is for the command line, where it must be asked for by name.
-        let suits = |(_, action): &&(&str, Action)| {
+        let suits = |(_, action): &&(&str, OperatorCommand)| {
             row.request.is_none()
-                && order_for(*action, row, None).is_ok()
-                && (*action != ACTIONS[1].1 || order_for(ACTIONS[0].1, row, None).is_err())
+                && change_for(*action, row, None).is_ok()
+                && (*action != ACTIONS[1].1 || change_for(ACTIONS[0].1, row, None).is_err())
         };
         json!({
             "row": row.row.0,
@@ -103,10 +103,10 @@ async fn resolve(
         .list(&name, &HeldFilter { row: Some(RowId(row)), ..HeldFilter::default() }, None)
         .await?;
     let held = rows.first().ok_or_else(gone)?;
-    let order = order_for(action, held, None)
+    let change = change_for(action, held, None)
         .map_err(|why| Problem(StatusCode::CONFLICT, format!("such records stay: {why}")))?;
     let registration = registration(&mut store, &name).await?;
-    store.held_rows().give_order(&registration, order, &rows, &mut OrderProgress::default()).await?;
+    store.held_rows().change_rows(&registration, change, &rows, &mut GapProgress::default()).await?;
     let place = &held.address;
     let _span = watched.pipeline.span().entered();
     tracing::info!(

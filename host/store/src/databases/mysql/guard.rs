@@ -114,7 +114,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
           WHERE epoch_id = ? AND guard_key = ? AND turn >= ? AND turn < ? AND (turn > ? OR id > ?)
           ORDER BY turn, id LIMIT ?)"
     )),
-    apply_order: BulkSql::list(
+    change_rows: BulkSql::list(
         "UPDATE keylane_held FORCE INDEX (PRIMARY) SET state = ?, request = ?, due_at = ?, epoch_id = ? WHERE id IN",
         "",
     ),

@@ -129,17 +129,17 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
                       WHERE pipeline = $1 AND state = 'open' GROUP BY reason",
     count_by_state: "SELECT state, COUNT(*) FROM keylane_held WHERE epoch_id = $1 AND guard_key = $2 GROUP BY state",
     queue_ranges: for_each(
-        "unnest($1::bigint[]) AS epoch_id, unnest($2::bytea[]) AS key, unnest($3::bigint[]) AS first_turn,
-         unnest($4::bigint[]) AS end_turn, unnest($5::bigint[]) AS previous_turn, unnest($6::bigint[]) AS previous_id,
+        "unnest($1::bigint[]) AS epoch_id, unnest($2::bytea[]) AS key, unnest($3::bigint[]) AS first_position,
+         unnest($4::bigint[]) AS end_position, unnest($5::bigint[]) AS previous_position, unnest($6::bigint[]) AS previous_id,
          unnest($7::bigint[]) AS max_rows",
         &format!(
             "SELECT guard_key, {STORED_ROW} FROM keylane_held
-             WHERE epoch_id = given.epoch_id AND guard_key = given.key AND turn >= given.first_turn
-                 AND turn < given.end_turn AND (turn, id) > (given.previous_turn, given.previous_id)
+             WHERE epoch_id = given.epoch_id AND guard_key = given.key AND turn >= given.first_position
+                 AND turn < given.end_position AND (turn, id) > (given.previous_position, given.previous_id)
              ORDER BY turn, id LIMIT given.max_rows"
         ),
     ),
-    apply_order: BulkSql::Arrays(
+    change_rows: BulkSql::Arrays(
         "UPDATE keylane_held SET state = $1, request = $2, due_at = $3, epoch_id = $4 WHERE id = ANY($5::bigint[])".into(),
     ),
 

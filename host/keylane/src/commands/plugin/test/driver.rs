@@ -11,7 +11,7 @@ use keylane_core::engine::backlog::{BatchLimits, CallPolicy, Policy};
 use keylane_core::engine::{self, Answer, CallerStep, Engine, Settings, Worker, WorkerStep};
 use keylane_core::failure::{Action, EntryFailure, MAX_DELAY};
 use keylane_core::guard::held::Owner;
-use keylane_core::guard::{Rules, Verdicts};
+use keylane_core::guard::{Judgement, Rules};
 use keylane_core::{Contract, Failure, OutcomeCounts};
 use keylane_runtime::delivery::{self, Context, Delivery, InstanceSlot};
 use keylane_store::{Connection, HeldFilter, HeldRow};
@@ -118,11 +118,13 @@ impl<'a> Driver<'a> {
             self.delivery.deliver(context, self.worker.entries(), &mut transaction, &mut self.instance).await;
         let failures = match delivered {
             // The engine is not told of the fault, so it asks for the same transaction again.
-            Ok(verdicts) if !verdicts.admitted.is_empty() && inject(&mut self.fault, &mut self.instance) => {
+            Ok(judgement)
+                if !judgement.admitted.is_empty() && inject(&mut self.fault, &mut self.instance) =>
+            {
                 transaction.rollback().await;
                 return Ok(());
             }
-            Ok(Verdicts { dispositions, made_rows_due, admitted, .. }) => {
+            Ok(Judgement { dispositions, made_rows_due, admitted, .. }) => {
                 drop(admitted);
                 match transaction.commit().await {
                     Ok(()) => {

@@ -1,10 +1,10 @@
-//! Applies an operator's order to `keylane_held`. `keylane_core::guard::operator` decides what happens to each row.
+//! Applies an operator's [`RowChange`] to `keylane_held`. `keylane_core::guard::operator` decides what happens to each row.
 
 use std::collections::HashMap;
 
 use keylane_core::Key;
 use keylane_core::guard::held::{QueuePosition, Reason, Request, RowId, State, StoredHeldRow};
-use keylane_core::guard::operator::{Order, OrderUpdate, SkippedGaps};
+use keylane_core::guard::operator::{ChangedColumns, RowChange, SkippedGaps};
 use keylane_core::sql::Row;
 
 use super::guard_rows::{guard_key, with_keys};
@@ -21,18 +21,18 @@ const MAX_ROWS_PER_READ: usize = 4_096;
 /// How far the earlier pages of one command have skipped gaps in each queue. With it, a command reads each row of a
 /// long queue once, and not once for each page.
 #[derive(Debug, Default)]
-pub struct OrderProgress(HashMap<Key, QueuePosition>);
+pub struct GapProgress(HashMap<Key, QueuePosition>);
 
-impl OrderProgress {
+impl GapProgress {
     pub(super) fn extend(&mut self, advanced: Self) {
         self.0.extend(advanced.0);
     }
 }
 
-/// One page of an order, in a transaction that has the pipeline's exclusive lock.
+/// One page of a command, in a transaction that has the pipeline's exclusive lock.
 pub(super) struct Page<'a> {
     pub pipeline: &'a Registration,
-    pub order: Order,
+    pub change: RowChange,
     pub seen_reason: Reason,
     pub now: i64,
 }
@@ -47,7 +47,7 @@ struct QueueRange<'a> {
     end_position: i64,
 }
 
-type Updates = HashMap<OrderUpdate, Vec<RowId>>;
+type Updates = HashMap<ChangedColumns, Vec<RowId>>;
 
 impl Page<'_> {
     /// Updates the rows that the operator selected, and returns how many changed.
@@ -57,7 +57,7 @@ impl Page<'_> {
         let mut skipped = Vec::new();
         for row in store.session.for_rows(&select, &[], id_rows(ids)).await? {
             let StoredHeldRow { row, columns, .. } = read_stored_row(&mut Cells::new(row))?;
-            if let Some(update) = self.order.update(self.seen_reason, &columns, self.now) {
+            if let Some(update) = self.change.update(self.seen_reason, &columns, self.now) {
                 updates.entry(update).or_default().push(row);
                 skipped.extend((update.state == State::Skipped).then_some(row));
             }
@@ -68,16 +68,16 @@ impl Page<'_> {
         Ok(changed)
     }
 
-    /// Updates the rows that come before the `selected` rows in their queues, if the order skips gaps.
+    /// Updates the rows that come before the `selected` rows in their queues, if the change skips gaps.
     /// Returns the queues in which it got further than `progress`.
     pub async fn skip_gaps(
         &self,
         store: &mut GuardStore<'_>,
         selected: Vec<(Option<&Key>, Option<QueuePosition>)>,
-        progress: &OrderProgress,
-    ) -> DbResult<OrderProgress> {
-        let gaps = SkippedGaps::new(self.order, self.seen_reason, selected);
-        let mut advanced = OrderProgress::default();
+        progress: &GapProgress,
+    ) -> DbResult<GapProgress> {
+        let gaps = SkippedGaps::new(self.change, self.seen_reason, selected);
+        let mut advanced = GapProgress::default();
         let mut ranges = Vec::new();
         for (key, bound) in gaps.bounds() {
             let first_position = progress.0.get(key).map_or(i64::MIN, |done| done.to_column());
@@ -140,14 +140,14 @@ impl Page<'_> {
 
     /// Also moves each row into the current epoch, so that the held-row poller finds a row that was an orphan.
     async fn write(&self, store: &mut GuardStore<'_>, updates: Updates) -> DbResult<()> {
-        for (OrderUpdate { state, request, due_at }, ids) in updates {
+        for (ChangedColumns { state, request, due_at }, ids) in updates {
             let shared = [
                 state.name().into(),
                 request.map(Request::name).into(),
                 due_at.into(),
                 self.pipeline.epoch_id(),
             ];
-            store.session.for_rows(&store.sql.apply_order, &shared, id_rows(ids)).await?;
+            store.session.for_rows(&store.sql.change_rows, &shared, id_rows(ids)).await?;
         }
         Ok(())
     }
