@@ -76,7 +76,7 @@ impl Engine {
     }
 
     /// The worker's transaction has committed. There is one disposition for each of its entries, and `made_rows_due`
-    /// comes from the guard's verdicts. Returns the entries that are finished.
+    /// comes from the guard's judgement. Returns the entries that are finished.
     pub fn committed(
         &mut self,
         worker: &mut Worker,
