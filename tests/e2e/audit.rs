@@ -36,7 +36,7 @@ fn a_clean_topic_has_no_finding_though_it_ends_in_a_transactions_marker() {
     let (report, text) = audit(pipeline, &topic);
     let summary = ["records", "keys", "sampled", "findings", "mode"].map(|name| report[name].clone());
     assert_eq!(summary, [json!(1_000), json!(200), json!(false), json!([]), json!("latest")]);
-    assert!(text.contains("Nothing was found") && text.contains("Recommended mode: `latest`"), "{text}");
+    assert!(text.contains("No problems were found") && text.contains("Recommended mode: `latest`"), "{text}");
 }
 
 #[test]

@@ -47,18 +47,10 @@ fn json_lines_are_read_as_people_save_them() {
     });
     assert_eq!(summary, expected);
     assert_eq!(pipeline.command("held list {} --json").json()[0]["offset"], 5);
-
-    std::fs::write(database.folder().join("wide.jsonl"), b"\xff\xfe{\0}\0").unwrap();
-    pipeline.command("run {} --input wide.jsonl").expect(2, "it is UTF-16");
-    pipeline.command("run {} --input missing.jsonl").expect(2, "missing.jsonl: No such file");
-    pipeline
-        .config("version", "header.v")
-        .command("run {} --input -")
-        .expect(2, "the contract reads `header.v`");
 }
 
 #[test]
-fn validate_writes_nothing_and_reports_every_error() {
+fn validate_writes_nothing_and_never_shows_a_password() {
     let (database, pipeline) = table(Server::usual(), COLUMNS);
     let topic = Topic::new(1);
     pipeline.command("validate {}").expect(2, "the topic `none` doesn't exist");
@@ -70,21 +62,6 @@ fn validate_writes_nothing_and_reports_every_error() {
     let denied =
         if database.server == Server::Postgres { "password authentication failed" } else { "Access denied" };
     assert!(!pipeline.command("run {}").expect(2, denied).stderr.contains("-wrong"));
-    let refused =
-        pipeline.config("tabel", "t").set("limit/buffer", 1).command("validate {}").expect(2, "has 2 errors");
-    assert!(
-        refused.stderr.contains("did you mean `table`?") && refused.stderr.contains("did you mean `limits`?")
-    );
-}
-
-#[test]
-fn a_mistyped_format_is_one_error() {
-    let (_database, pipeline) = table(Server::Sqlite, COLUMNS);
-    let pipeline = pipeline.config("key", "source.key");
-    pipeline.command("validate {}").expect(2, "needs the format");
-    let refused =
-        pipeline.set("source/format", "debezum").command("validate {}").expect(2, "expected one of");
-    assert!(!refused.stderr.contains("needs the format"), "{}", refused.stderr);
 }
 
 #[test]
@@ -119,7 +96,6 @@ fn held_list_selects_and_shows_records() {
         |words| pipeline.command(words).json().iter().map(|row| row["offset"].clone()).collect::<Vec<_>>();
     assert_eq!(offsets(r#"held list {} --json --key [1,"x"]"#), [1]);
     assert_eq!(offsets("held list {} --json --reason failed"), [2]);
-    pipeline.command("held list {} --key 1").expect(2, "the key has 2 parts");
     let shown = pipeline.command("held list {} --all").expect(0, "").stdout;
     assert!(
         shown.contains("no version at `value.v`")

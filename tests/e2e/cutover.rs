@@ -119,5 +119,5 @@ fn a_seed_continues_from_where_it_was_interrupted(server: Server) {
     };
     assert_eq!([seed(), seed()], ["true 904 904", "false 5000 0"]);
     assert!(pipeline.command("explain {} r1 4500").stdout.contains("seeded at version 2026-03-01T10:00:00Z"));
-    pipeline.config("version", "offset").command("guard seed {}").expect(2, "which no table keeps");
+    pipeline.config("version", "offset").command("guard seed {}").expect(2, "a position in a log");
 }

@@ -23,7 +23,7 @@ fn a_skipped_record_is_neither_applied_nor_held_by_a_replay(server: Server) {
             ("waiting a", "is behind"),
         ]);
 
-        pipeline.command("held skip {}").expect(2, "--key, --reason or --all");
+        pipeline.command("held skip {}").expect(2, "--key, --reason, --row or --all");
         let skipped = pipeline.command("held skip {} --key a --json").json().remove(0);
         assert_eq!((&skipped["skipped"], &skipped["left"]), (&json!(1), &json!(2)));
         assert_eq!(pipeline.catch_up(), "2 applied, 1 ignored");

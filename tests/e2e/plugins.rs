@@ -115,15 +115,6 @@ fn a_file_that_is_not_a_plugin_is_refused() {
 }
 
 #[test]
-fn what_is_not_granted_is_refused_with_the_lines_to_add() {
-    let (_database, pipeline) = probe(Server::Sqlite);
-    pipeline
-        .set("allow/raw_sql", false)
-        .command("validate {}")
-        .expect(2, "allow:\n  tables: [\"effects\"]\n  raw_sql: true");
-}
-
-#[test]
 fn a_contract_with_no_key_or_no_version_is_refused() {
     for term in ["key", "version"] {
         let (_database, pipeline) = table(Server::Sqlite, COLUMNS);

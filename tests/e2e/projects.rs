@@ -75,15 +75,6 @@ fn inspect_shows_the_contract_the_needs_the_imports_and_the_hash() {
     assert!(facts["imports"].as_array().unwrap().contains(&json!("keylane:sink/sql@1.0.0")), "{facts}");
     let checksums = std::fs::read_to_string(crate::repository("tests/probe/probe.wasm.sha256")).unwrap();
     assert!(checksums.contains(&format!("{}  tests/probe/probe.wasm", facts["hash"].as_str().unwrap())));
-
-    let alone =
-        pipeline.command("plugin inspect table").expect(0, "it has no contract without settings").stdout;
-    assert!(alone.starts_with("hash: ") && alone.contains("keylane:sink/sql"), "{alone}");
-    let shown = pipeline
-        .command(r#"plugin inspect table --config {"table":"t","key":"key","version":"offset"}"#)
-        .stdout;
-    assert!(shown.contains("  mode: latest\n") && shown.contains("allow:\n  tables: [\"t\"]"), "{shown}");
-    pipeline.command("plugin inspect table --config {\"key\":1}").expect(2, "`table` is missing");
 }
 
 /// These tests need compilers.

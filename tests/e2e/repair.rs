@@ -72,13 +72,13 @@ fn a_replay_calls_a_service_with_fresh_tokens_and_reports_what_it_rejects() {
     topic.send([(1, 2), (1, 1), (2, 1)].map(|(id, v)| Event::new(record(id, v))));
     assert_eq!(pipeline.catch_up(), "2 applied, 1 stale");
 
-    assert!(pipeline.command("replay {} --from 1h").expect(0, "").stdout.contains("2 were written again"));
+    assert!(pipeline.command("replay {} --from 1h").expect(0, "").stdout.contains("2 written again"));
     until("all are answered", || endpoint.accepted().len() == 4);
     assert_eq!(endpoint.count(|call| call.repeats > 0 || (call.key == "1" && call.version == "1")), 0);
 
     let refusing = Endpoint::new(|call| Reply::status(if call.key == "2" { 422 } else { 200 }));
     let pipeline = pipeline.config("url", refusing.url.as_str());
-    pipeline.command("replay {} --from 1h").expect(1, "1 records could not be written again");
+    pipeline.command("replay {} --from 1h").expect(1, "1 record could not be written again");
     assert_eq!((refusing.accepted(), pipeline.held()), (vec![("1".into(), 2)], vec![]));
 }
 

@@ -111,7 +111,7 @@ fn a_gap_is_shown_with_its_age_and_fix_until_it_fills_or_is_skipped(server: Serv
         pipeline.start_on(&records("a1 a3 a4 b3 b5 b0 c1")).wait().expect(0, "at a gap in its sequence");
     assert!(run.stderr.contains("--gap --key a"), "{}", run.stderr);
     let list = pipeline.command("held list {}").expect(0, "").stdout;
-    assert!(list.contains("4 early, the oldest for ") && list.contains("keylane held skip "), "{list}");
+    assert!(list.contains("4 early, the oldest held for ") && list.contains("keylane held skip "), "{list}");
     pipeline.expect_held(&[
         ("early a", "is behind"),
         ("early a", "version 2 has not arrived"),

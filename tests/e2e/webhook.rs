@@ -196,25 +196,3 @@ fn a_trap_in_a_batch_of_calls_is_never_an_answer_and_delays_no_other_key() {
             .eq(["failed 6: the probe was told to reject"])
     );
 }
-
-#[test]
-fn every_error_in_its_configuration_is_named_and_no_secret_is_shown() {
-    let (_database, pipeline) = calling(Server::Sqlite, &Endpoint::new(|_| Reply::HangUp));
-    let pipeline = (pipeline
-        .config("url", "https://me:hunter2@127.0.0.1/")
-        .config("method", "SEND")
-        .config("timeout", 10))
-    .config("headers", json!({ "X-Token": "hunter2\nhunter2", "Idempotency-Key": "1" }))
-    .set("limits/rate", "fast");
-    let stderr = pipeline.command("validate {}").expect(2, "has 6 errors").stderr;
-    for expected in [
-        "user and password",
-        "must be POST",
-        "such as 10s",
-        "line break",
-        "set by keylane",
-        "records a second",
-    ] {
-        assert!(stderr.contains(expected) && !stderr.contains("hunter2"), "{stderr}");
-    }
-}

@@ -97,6 +97,9 @@ pub enum YamlError {
         "invalid YAML: {0}. Indent with spaces, and put quotes around a value that contains [, {{, # or `: `"
     )]
     Syntax(String),
+    /// Text that is copied from a web page often has this character, and no editor shows it.
+    #[error("invalid YAML: this line has a no-break space (U+00A0); replace it with an ordinary space")]
+    NoBreakSpace,
     #[error("the file is empty")]
     Empty,
     #[error("a file can hold only one pipeline; move this second document to its own file")]

@@ -1,4 +1,4 @@
-//! The command line.
+//! The commands and their arguments. The doc comments in this file are the text of `--help`.
 
 use std::path::PathBuf;
 
@@ -14,17 +14,17 @@ use crate::console::LogFormat;
 
 /// Moves records from Kafka into a database or a service so that, for each key, effects happen in version order, once.
 #[derive(Parser)]
-#[command(version, after_help = "Exit codes: 0 done, 1 failed while running, 2 refused before starting.")]
+#[command(version, after_help = "Exit codes: 0 = finished, 1 = failed while running, 2 = refused to start.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Print results as JSON, one object a line
+    /// Print results as JSON, one object per line
     #[arg(long, global = true)]
     pub json: bool,
-    /// Log details too
+    /// Log more detail
     #[arg(long, short, global = true)]
     pub verbose: bool,
-    /// How to write the log
+    /// The format of the log, which goes to stderr
     #[arg(long, global = true, value_enum, ignore_case = true, default_value_t = LogFormat::Text, value_name = "FORMAT")]
     pub log_format: LogFormat,
 }
@@ -42,103 +42,113 @@ impl Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show the problem and the cure, on an embedded broker and SQLite
+    /// Compare keylane with an unguarded consumer, using an embedded broker and SQLite
     Demo {
-        /// Leave the pipeline, the events and the database in this new folder
+        /// Keep the pipeline, the events and the database in this new folder
         #[arg(long, value_name = "FOLDER")]
         keep: Option<PathBuf>,
-        /// Keep orders flowing, and serve the page
+        /// Keep sending orders, and serve the web page
         #[arg(long)]
         watch: bool,
-        /// Where to serve it
+        /// The address of the web page
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", requires = "watch")]
         admin: String,
     },
     /// Run pipelines
     Run(Run),
-    /// Check configuration, plugin, grants, broker, store and target table, writing nothing
+    /// Check the configuration, plugin, grants, broker, store and target table. Writes nothing
     Validate {
-        /// YAML files, or folders of them
+        /// YAML files, or folders of YAML files
         #[arg(required = true, value_name = "PIPELINE")]
         pipelines: Vec<PathBuf>,
     },
     /// List, retry or skip the records that could not be applied
     #[command(subcommand)]
     Held(Held),
-    /// Say where a key stands, and why an update of it didn't land
+    /// Show the state of a key, and why an update was not applied
     Explain {
+        /// A YAML file, or a folder with one YAML file
         pipeline: PathBuf,
-        /// Keys, or the parts of one key. Put -- before one that starts with a dash
+        /// Keys, or the parts of one key. Put -- before a key that starts with a dash
         #[arg(required = true, allow_negative_numbers = true)]
         key: Vec<String>,
     },
-    /// Read the topics, writing nothing, and report their disorder by cause
-    Audit { pipeline: PathBuf },
-    /// Write again the records of a time window that are still their key's current version
+    /// Report duplicates, gaps and reordering in the topics, by cause. Writes nothing
+    Audit {
+        /// A YAML file, or a folder with one YAML file
+        pipeline: PathBuf,
+    },
+    /// Write the records of a time window again, if they are still the current version of their key
     Replay(Replay),
-    /// Manage what the store remembers of each key
+    /// Reset or seed the applied versions that the store keeps for each key
     #[command(subcommand)]
     Guard(Guard),
-    /// Bring the store to this release's format, as `run` does, or print the statements for an administrator
+    /// Migrate the store to this release's format, as `run` does, or print the SQL for an administrator
     Migrate(Migrate),
-    /// Send JSON Lines to a pipeline's topic, keyed by its contract
+    /// Send JSON Lines to a pipeline's topic, with the contract's key as the Kafka key
     Produce {
+        /// A YAML file, or a folder with one YAML file
         pipeline: PathBuf,
-        /// One JSON value a line, or - for standard input
+        /// A file with one JSON value per line, or - for standard input
         file: PathBuf,
-        /// Which of the pipeline's topics, if it has several
+        /// The topic to send to, if the pipeline has several
         #[arg(long)]
         topic: Option<String>,
     },
     /// Create, build, test or inspect a plugin
     #[command(subcommand)]
     Plugin(Plugin),
-    /// Print the JSON Schema of a pipeline, for editors
+    /// Print the JSON Schema of a pipeline file, for editors
     Schema,
-    /// Print the completions for a shell
-    Completions { shell: Shell },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell that will load the script
+        shell: Shell,
+    },
 }
 
 #[derive(Args)]
 pub struct Run {
-    /// YAML files, or folders of them
+    /// YAML files, or folders of YAML files
     #[arg(required = true, value_name = "PIPELINE")]
     pub pipelines: Vec<PathBuf>,
-    /// Exit once the partitions are committed to where they ended when they were assigned, and nothing held is ready
+    /// Exit when each partition is committed up to the end offset that it had when it was assigned, and no held record is ready to be applied
     #[arg(long)]
     pub until_caught_up: bool,
-    /// Read JSON Lines from this file, or - for standard input, in place of Kafka
+    /// Read JSON Lines from this file instead of Kafka. Use - for standard input
     #[arg(long, value_name = "FILE")]
     pub input: Option<PathBuf>,
     /// Reload only on SIGHUP, and not when a YAML or .wasm file changes
     #[arg(long)]
     pub no_watch: bool,
-    /// Serve metrics, health, REST and the page on this port of loopback, or this address. Beyond loopback it needs KEYLANE_ADMIN_TOKEN
+    /// Serve metrics, health checks, the REST API and the web page on this address, or on this port of 127.0.0.1. An address that is not loopback needs KEYLANE_ADMIN_TOKEN
     #[arg(long, value_name = "ADDR")]
     pub admin: Option<String>,
 }
 
 #[derive(Args)]
 pub struct Replay {
+    /// A YAML file, or a folder with one YAML file
     pub pipeline: PathBuf,
-    /// The first message timestamp: 2026-03-01T10:00:00Z, a date, or how long ago, such as 90m
+    /// The earliest message timestamp: a time such as 2026-03-01T10:00:00Z, a date, or a duration before now, such as 90m
     #[arg(long, value_name = "TIME", value_parser = time::absolute_or_ago)]
     pub from: Timestamp,
-    /// The last [default: now]
+    /// The latest message timestamp [default: now]
     #[arg(long, value_name = "TIME", value_parser = time::absolute_or_ago)]
     pub to: Option<Timestamp>,
-    /// Count them, and write nothing
+    /// Count the records, and write nothing
     #[arg(long)]
     pub dry_run: bool,
 }
 
 #[derive(Args)]
 pub struct Migrate {
+    /// A YAML file, or a folder with one YAML file
     pub pipeline: PathBuf,
-    /// Change nothing, and print the SQL, with the grants that the store's user needs
+    /// Change nothing. Print the SQL, with the grants that the store's user needs
     #[arg(long)]
     pub print: bool,
-    /// Don't ask first
+    /// Don't ask for confirmation
     #[arg(long, short)]
     pub yes: bool,
 }
@@ -147,25 +157,28 @@ pub struct Migrate {
 pub enum Held {
     /// List the open held records
     List {
+        /// A YAML file, or a folder with one YAML file
         pipeline: PathBuf,
         #[command(flatten)]
         selection: Selection,
     },
-    /// Have failed and invalid records judged again
+    /// Retry failed and invalid records
     Retry {
+        /// A YAML file, or a folder with one YAML file
         pipeline: PathBuf,
         #[command(flatten)]
         selection: Selection,
-        /// Apply late and conflict records too, though that is out of order
+        /// Also apply late and conflict records, even though they are out of order
         #[arg(long)]
         force: bool,
     },
-    /// Drop held records for good, so that their keys go on. Waiting ones stay, unless --reason names them
+    /// Drop held records permanently, so that their keys can continue. Waiting records are dropped only with --reason waiting
     Skip {
+        /// A YAML file, or a folder with one YAML file
         pipeline: PathBuf,
         #[command(flatten)]
         selection: Selection,
-        /// Drop no record, but stop waiting for the versions that are missing before early ones
+        /// Drop no record. Stop waiting for the missing versions, and apply the early records
         #[arg(long)]
         gap: bool,
     },
@@ -173,96 +186,101 @@ pub enum Held {
 
 #[derive(Args)]
 pub struct Selection {
-    /// Only this key. Write one of several parts as a JSON array, as `held list` does
+    /// Only this key. Write a key of several parts as a JSON array, as `held list` shows it
     #[arg(long, allow_hyphen_values = true)]
     pub key: Option<String>,
     /// Only records held for this reason: failed, invalid, late, conflict, early or waiting
     #[arg(long, value_parser = reason)]
     pub reason: Option<Reason>,
-    /// Only the record with this number, which `held list` gives for one that has no key
+    /// Only the record with this row number. `held list` shows the number for a record that has no key
     #[arg(long)]
     pub row: Option<i64>,
-    /// Every open record
+    /// All open held records
     #[arg(long, conflicts_with_all = ["key", "reason", "row"])]
     pub all: bool,
 }
 
 #[derive(Subcommand)]
 pub enum Guard {
-    /// Forget every key's version and the saved contract, and start a new epoch
+    /// Delete every key's applied version and the saved contract, and start a new epoch
     Reset {
+        /// A YAML file, or a folder with one YAML file
         pipeline: PathBuf,
-        /// Don't ask first
+        /// Don't ask for confirmation
         #[arg(long, short)]
         yes: bool,
     },
-    /// Raise the guard rows to the versions that a table already has
+    /// Raise each key's applied version to the version that a table already has
     Seed(Seed),
 }
 
 #[derive(Args)]
 pub struct Seed {
+    /// A YAML file, or a folder with one YAML file
     pub pipeline: PathBuf,
-    /// The table, in the store's database [default: the plugin's]
+    /// The table to read, in the store's database [default: the plugin's table]
     #[arg(long)]
     pub table: Option<String>,
-    /// Its column for each part of the key [default: as the table plugin would name them]
+    /// The column for each part of the key [default: the columns that the table plugin uses]
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     pub key: Vec<String>,
-    /// The same for the version
+    /// The column for each part of the version [default: the columns that the table plugin uses]
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     pub version: Vec<String>,
 }
 
 #[derive(Subcommand)]
 pub enum Plugin {
-    /// Write a small plugin, with its pipeline, sample input and a README
+    /// Create a small plugin project, with a pipeline, sample input and a README
     New {
+        /// The folder to create the project in
         #[arg(value_name = "DIR")]
         folder: PathBuf,
-        /// rust, python, js (which is TypeScript too), go or c
+        /// The language: rust, python, js (also for TypeScript), go or c
         #[arg(long)]
         lang: Language,
     },
-    /// Compile a plugin's folder into its plugin.wasm
+    /// Compile a plugin project into its plugin.wasm
     Build {
+        /// The project's folder
         #[arg(value_name = "DIR", default_value = ".")]
         folder: PathBuf,
     },
-    /// Check that duplicates, reordering, batch sizes and crashes don't change a plugin's result. It needs no service
+    /// Check that duplicates, reordering, batch sizes and crashes don't change a plugin's result. Needs no Kafka or database server
     Test(Test),
     /// Show a plugin's hash, contract, needs and imports
     Inspect {
-        /// A .wasm, a bundled plugin's name, or a pipeline or its folder
+        /// A .wasm file, the name of a bundled plugin, or a pipeline's file or folder
         #[arg(default_value = ".")]
         plugin: PathBuf,
-        /// For a .wasm or a name: its `plugin.config`, as a JSON object
-        #[arg(long, value_name = "JSON", value_parser = object)]
+        /// The plugin's settings as a JSON object, for a .wasm file or a bundled plugin
+        #[arg(long, value_name = "JSON", value_parser = json_object)]
         config: Option<String>,
     },
 }
 
 #[derive(Args)]
 pub struct Test {
-    /// A pipeline, or its folder
+    /// A pipeline's file or folder
     #[arg(value_name = "DIR", default_value = ".")]
     pub pipeline: PathBuf,
-    /// The sample, as JSON Lines [default: events.jsonl beside the pipeline]
+    /// The sample records, as JSON Lines [default: events.jsonl beside the pipeline]
     #[arg(long, value_name = "FILE")]
     pub input: Option<PathBuf>,
-    /// The same seed gives the same runs
+    /// The random seed. The same seed gives the same runs
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
-    /// How many runs follow the clean one
+    /// The number of runs with faults, after the clean run
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub runs: u32,
-    /// Columns or HTTP headers that may differ between runs, such as a time of writing
+    /// Columns or HTTP headers that may differ between runs, such as the time of a write
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub ignore: Vec<String>,
 }
 
-fn object(text: &str) -> serde_json::Result<String> {
-    serde_json::from_str::<serde_json::Map<_, _>>(text).map(|_| text.to_owned())
+fn json_object(text: &str) -> Result<String, String> {
+    let object = serde_json::from_str::<serde_json::Map<_, _>>(text);
+    object.map(|_| text.to_owned()).map_err(|error| format!("expected a JSON object: {error}"))
 }
 
 fn reason(name: &str) -> Result<Reason, String> {

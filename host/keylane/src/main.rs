@@ -1,4 +1,4 @@
-//! The `keylane` command: its arguments, its commands and what they print.
+//! The `keylane` binary. Each command parses its arguments, calls the libraries, and prints the result.
 
 mod cli;
 mod commands;
@@ -15,8 +15,8 @@ use keylane_config::StartupError;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
-    // mysql_async keeps 128 buffers, each as large as the largest statement that it has carried, and
-    // reads the limit on that only from the environment.
+    // mysql_async pools 128 buffers, and each grows to the largest statement that it has carried. Only this
+    // environment variable can limit their size.
     #[allow(unsafe_code)]
     // SAFETY: there is no other thread yet.
     unsafe {
@@ -37,12 +37,12 @@ async fn run() {
             if error.is::<StartupError>() { 2 } else { 1 }
         }
     };
-    // Returning would wait for Kafka clients whose broker is away.
+    // Returning would drop the Kafka clients, which blocks while their broker is unavailable.
     exit(code);
 }
 
-/// Ends the process without its exit handlers. OpenSSL's would free what librdkafka's threads are still using, and
-/// the process would die of SIGSEGV.
+/// Ends the process without running exit handlers. OpenSSL's handler frees memory that librdkafka's threads are still
+/// using, and the process would die of SIGSEGV.
 #[allow(unsafe_code)]
 fn exit(code: c_int) -> ! {
     // SAFETY: this is POSIX's declaration, and any thread may call it at any time.

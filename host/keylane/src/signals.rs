@@ -3,15 +3,17 @@
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// For a process that runs pipelines, before it shows that it is up: SIGHUP then reloads, and never ends it.
+/// Call this before a process that runs pipelines shows that it is up. From then on, SIGHUP can't end the process;
+/// the pipelines treat it as a request to reload.
 pub fn handle_signals() -> anyhow::Result<CancellationToken> {
     drop(signal(SignalKind::hangup())?);
     shutdown_on_signal()
 }
 
-/// The first SIGTERM or SIGINT stops in good order. A second exits at once, which loses nothing either.
+/// The first SIGTERM or SIGINT starts a graceful shutdown. A second signal exits immediately, which also loses no record.
 pub fn shutdown_on_signal() -> anyhow::Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let shutdown = CancellationToken::new();
     let trigger = shutdown.clone();
     tokio::spawn(async move {

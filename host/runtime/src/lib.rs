@@ -14,6 +14,8 @@ pub mod operator;
 pub mod pipeline;
 pub mod progress;
 pub mod registry;
+pub mod seed;
 pub mod source;
+pub mod validation;
 mod waits;
 mod warnings;

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-const PROGRESS_EVERY: Duration = Duration::from_secs(5);
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-/// Writes to stderr without tearing a progress bar.
+/// Writes to stderr above the progress bars, so that it does not overwrite them.
 pub struct AboveBars;
 
 impl Write for AboveBars {
@@ -23,7 +23,7 @@ impl Write for AboveBars {
     }
 }
 
-/// It is drawn only on a terminal.
+/// The bar is drawn only if stderr is a terminal.
 pub fn progress_bar(name: &str) -> ProgressBar {
     let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent}%, {eta} left");
     BARS.add(
@@ -33,24 +33,25 @@ pub fn progress_bar(name: &str) -> ProgressBar {
     )
 }
 
-/// Counts a long job's work, and logs that count now and then, which shows where no bar can be drawn.
+/// Counts a long job's work, and logs the count periodically. This shows progress where no bar can be drawn.
 pub struct Progress {
-    /// What is said before the count, and after it.
-    words: [&'static str; 2],
+    verb: &'static str,
+    noun: &'static str,
     count: u64,
-    logged: Instant,
+    last_logged: Instant,
 }
 
 impl Progress {
-    pub fn new(verb: &'static str, things: &'static str) -> Self {
-        Self { words: [verb, things], count: 0, logged: Instant::now() }
+    /// The log line is, for example, `read 5000 rows so far`.
+    pub fn new(verb: &'static str, noun: &'static str) -> Self {
+        Self { verb, noun, count: 0, last_logged: Instant::now() }
     }
 
     pub fn add(&mut self, more: u64) {
         self.count += more;
-        if self.logged.elapsed() >= PROGRESS_EVERY {
-            tracing::info!("{} {} {} so far", self.words[0], self.count, self.words[1]);
-            self.logged = Instant::now();
+        if self.last_logged.elapsed() >= LOG_INTERVAL {
+            tracing::info!("{} {} {} so far", self.verb, self.count, self.noun);
+            self.last_logged = Instant::now();
         }
     }
 

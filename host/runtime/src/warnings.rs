@@ -1,4 +1,4 @@
-//! Warnings that last or recur, logged without flooding the log.
+//! Rate-limits warnings about conditions that persist or recur.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -8,24 +8,27 @@ use parking_lot::Mutex;
 const REPEAT_AFTER: Duration = Duration::from_secs(30);
 const MAX_LINES_PER_PERIOD: usize = 20;
 
-/// Warns of trouble that lasts or recurs, without flooding the log.
+/// Maps each line that was logged recently to the time when it was logged.
 #[derive(Default)]
 pub struct Warnings(Mutex<HashMap<String, Instant>>);
 
 impl Warnings {
+    /// Logs `line`, unless it was logged recently or too many other lines were.
     pub fn say(&self, line: String) {
         let mut recent = self.0.lock();
-        recent.retain(|_, said| said.elapsed() < REPEAT_AFTER);
+        recent.retain(|_, logged| logged.elapsed() < REPEAT_AFTER);
         if recent.len() < MAX_LINES_PER_PERIOD && !recent.contains_key(&line) {
             tracing::warn!("{line}");
             recent.insert(line, Instant::now());
             if recent.len() == MAX_LINES_PER_PERIOD {
-                tracing::warn!("more warnings of this kind follow, and only some are shown");
+                tracing::warn!(
+                    "there are too many warnings of this kind; only some of the next ones are logged"
+                );
             }
         }
     }
 
-    /// Forgets what was said, and returns whether there was anything.
+    /// Forgets the recent lines, and returns whether there were any.
     pub fn clear(&self) -> bool {
         !std::mem::take(&mut *self.0.lock()).is_empty()
     }

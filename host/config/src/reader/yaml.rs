@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
-use crate::error::{ConfigError, YamlError};
+use crate::error::{ConfigError, ConfigErrorKind, YamlError};
 
 const MAX_DEPTH: usize = 32;
 
@@ -85,6 +85,25 @@ impl Node {
 }
 
 pub fn parse(text: &str) -> Result<Node, ConfigError> {
+    parse_document(text).map_err(|error| match error.kind {
+        ConfigErrorKind::Yaml(YamlError::Syntax(_))
+            if let Some(line) = no_break_space_near(text, error.line) =>
+        {
+            YamlError::NoBreakSpace.at(line)
+        }
+        _ => error,
+    })
+}
+
+/// The parser may notice a no-break space in place of YAML's own space only on the next line.
+fn no_break_space_near(text: &str, error_line: usize) -> Option<usize> {
+    let is_misplaced =
+        |line: &str| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}');
+    let mut nearby = (1..).zip(text.lines()).take(error_line).skip(error_line.saturating_sub(2));
+    nearby.find(|(_, line)| is_misplaced(line)).map(|(number, _)| number)
+}
+
+fn parse_document(text: &str) -> Result<Node, ConfigError> {
     let masked = mask(text.strip_prefix('\u{feff}').unwrap_or(text));
     let mut builder =
         Builder { events: Parser::new_from_str(&masked), anchors: HashMap::new(), bytes: 0, anchor_bytes: 0 };

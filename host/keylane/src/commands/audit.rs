@@ -9,16 +9,14 @@ use keylane_core::Failure;
 use keylane_core::text::one_line;
 use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::kafka::Observer;
+use keylane_runtime::progress::{Progress, progress_bar};
 use serde_json::json;
 
 use crate::console;
 
 pub async fn run(path: &Path, json: bool) -> anyhow::Result<()> {
-    let pipeline = PipelineDefinition::load_without_grants(Config::read(
-        &pipeline_file(path)?,
-        &[Part::Kafka, Part::Plugin],
-    )?)
-    .await?;
+    let config = Config::read(&pipeline_file(path)?, &[Part::Kafka, Part::Plugin])?;
+    let pipeline = PipelineDefinition::load_without_grants(config).await?;
     pipeline.check_topics().await.map_err(|failure| pipeline.startup_error(failure))?;
     let name = pipeline.config.name.clone();
     let report = tokio::task::spawn_blocking(move || read(&pipeline)).await??;
@@ -27,16 +25,12 @@ pub async fn run(path: &Path, json: bool) -> anyhow::Result<()> {
 
 fn read(PipelineDefinition { config, plugin, decoding, .. }: &PipelineDefinition) -> Result<Report, Failure> {
     let mut audit = Audit::new(plugin.contract().clone(), Limits::default());
-    let mut progress = keylane_runtime::progress::Progress::new("examined", "messages");
-    let all_offsets = Observer::new(&config.source)?.scan(
-        None,
-        &keylane_runtime::progress::progress_bar(&config.name),
-        |message| {
-            decoding.decode_blocking(&message)?.iter().for_each(|record| audit.add(record));
-            progress.add(1);
-            Ok(true)
-        },
-    )?;
+    let mut progress = Progress::new("examined", "messages");
+    let all_offsets = Observer::new(&config.source)?.scan(None, &progress_bar(&config.name), |message| {
+        decoding.decode_blocking(&message)?.iter().for_each(|record| audit.add(record));
+        progress.add(1);
+        Ok(true)
+    })?;
     let mut partitions = BTreeMap::new();
     all_offsets.iter().for_each(|offsets| *partitions.entry(offsets.topic.clone()).or_default() += 1);
     Ok(audit.report(&partitions, all_offsets.iter().all(|offsets| offsets.first == 0)))
@@ -68,14 +62,14 @@ fn as_text(
     Report { records, keys, sample, truncated_keys, findings, mode, reason }: &Report,
 ) -> String {
     let mut lines = vec![match sample {
-        1 => format!("{name}: {records} records of {keys} keys."),
+        1 => format!("{name}: {} of {}.", console::count(*records, "record"), console::count(*keys, "key")),
         _ => format!(
-            "{name}: {records} records. To bound memory, 1 key in {sample} was sampled; the counts are of those {keys} keys."
+            "{name}: {records} records. To limit memory, 1 key in {sample} was sampled. The counts below are for those {keys} keys."
         ),
     }];
     if *truncated_keys > 0 {
         lines.push(format!(
-            "Of {truncated_keys} keys, only the first {} records were sampled.",
+            "For {truncated_keys} keys, only the first {} records were sampled.",
             Limits::default().events_per_key
         ));
     }
@@ -88,7 +82,7 @@ fn as_text(
             format!("  Remedy:  {}", cause.remedy()),
         ]);
     }
-    lines.extend(findings.is_empty().then(|| "Nothing was found.".to_owned()));
+    lines.extend(findings.is_empty().then(|| "No problems were found.".to_owned()));
     lines.extend([String::new(), format!("Recommended mode: `{}`, since {reason}.", mode.name())]);
     lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
 }

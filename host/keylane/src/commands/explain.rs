@@ -10,29 +10,33 @@ use keylane_store::Access;
 
 use crate::console;
 
-pub async fn run(path: &Path, words: &[String], json: bool) -> anyhow::Result<()> {
+pub async fn run(path: &Path, arguments: &[String], json: bool) -> anyhow::Result<()> {
     let config = Config::read(&pipeline_file(path)?, &[Part::Store])?.checked()?;
     let mut connection = config.connection(Access::Inspect)?;
     let Some(registration) = connection.pipelines().registration(&config.name).await? else {
-        let (name, store) = (&config.name, config.store()?);
+        let name = &config.name;
+        let store = config.store()?;
         return Err(StartupError::Precondition(format!(
-            "nothing has landed, since `{name}` has never run on {store}, or its guard was reset"
+            "there is nothing to explain: `{name}` has never run on {store}, or its guard was reset"
         ))
         .into());
     };
     let parts = registration.contract.key.len();
-    let keys = match words.iter().map(|word| Key::parse(word, parts)).collect() {
+    let keys = match arguments.iter().map(|argument| Key::parse(argument, parts)).collect() {
         Ok(keys) => keys,
-        Err(_) if words.len() == parts => vec![Key::new(words)],
-        Err(why) => return Err(StartupError::Usage(format!("{why}, or give {parts} arguments")).into()),
+        Err(_) if arguments.len() == parts => vec![Key::new(arguments)],
+        Err(error) => {
+            return Err(StartupError::Usage(format!("{error}, or give one argument for each part")).into());
+        }
     };
-    for (place, key) in keys.iter().enumerate() {
+    for (index, key) in keys.iter().enumerate() {
         let explanation = explain(&mut connection, &registration, path, key).await?;
         let lines: Vec<String> = explanation.sentences.iter().map(|sentence| one_line(sentence)).collect();
         console::print(if json {
             explanation.json.to_string()
         } else {
-            "\n".repeat(place.min(1)) + &lines.join("\n")
+            let separator = if index == 0 { "" } else { "\n" };
+            format!("{separator}{}", lines.join("\n"))
         })?;
     }
     Ok(())

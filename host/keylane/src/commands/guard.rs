@@ -1,4 +1,4 @@
-//! `keylane guard`.
+//! `keylane guard reset`.
 
 use std::path::Path;
 
@@ -10,19 +10,21 @@ use crate::console;
 
 pub async fn reset(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
     let config = Config::read(&pipeline_file(path)?, &[Part::Store])?.checked()?;
-    let (name, store) = (&config.name, config.store()?);
-    let question = format!(
-        "This forgets every version that `{name}` has applied, in {store}.\n\
-         Its running instances stop, and a record that is read again will be applied again.\nGo on?"
+    let name = &config.name;
+    let store = config.store()?;
+    let consequences = format!(
+        "This deletes the applied version of every key of `{name}` from {store}.\n\
+         The pipeline's running instances will stop, and a record that is read again will be applied again."
     );
-    if !yes && !console::confirm(&question)? {
+    if !yes && !console::confirm(&consequences)? {
         return Err(StartupError::Usage("nothing was reset; answer yes, or pass --yes".into()).into());
     }
     let forgotten = config.connection(Access::Write)?.pipelines().reset(name).await?;
     match json {
         true => console::print(json!({ "pipeline": name, "forgotten": forgotten }))?,
         false => console::print(format!(
-            "{name}: forgot {forgotten} guard rows. The next run starts a new epoch."
+            "{name}: deleted {}. The next run starts a new epoch.",
+            console::count(forgotten, "guard row")
         ))?,
     }
     Ok(())

@@ -14,24 +14,26 @@ pub async fn run(Migrate { pipeline, print, yes }: Migrate, json: bool) -> anyho
     let config = Config::read(&pipeline_file(&pipeline)?, &[Part::Store])?.checked()?;
     let name = &config.name;
     let store = config.store()?;
-    let refuse = |failure: Failure| StartupError::check(&config.path, failure);
+    let startup_error = |failure: Failure| StartupError::check(&config.path, failure);
     let plan = config.connection(Access::Inspect)?.schema().plan_migration().await;
-    let Migration { from, statements, .. } = plan.map_err(refuse)?;
+    let Migration { from, statements, .. } = plan.map_err(startup_error)?;
 
-    let migrates = !print && migration::check(&config).await.map_err(refuse)?.is_some();
+    let migrates = !print && migration::check(&config).await.map_err(startup_error)?.is_some();
     if migrates {
-        let question = match from {
-            None => format!("This creates keylane's tables in {store}.\nGo on?"),
+        let consequences = match from {
+            None => format!("This creates keylane's tables in {store}."),
             Some(_) => format!(
                 "This migrates {store} to format {FORMAT}, for every pipeline that uses it.\n\
-                 The instances of earlier releases stop, and can't use this store again.\nGo on?"
+                 Instances of earlier releases will stop, and can never use this store again."
             ),
         };
-        if !yes && !console::confirm(&question)? {
+        if !yes && !console::confirm(&consequences)? {
             return Err(StartupError::Usage("nothing was migrated; answer yes, or pass --yes".into()).into());
         }
         let migrated = migration::apply(&config).await;
-        migrated.map_err(|failure| anyhow!("{failure}. Run the command again to go on from here"))?;
+        migrated.map_err(|failure| {
+            anyhow!("{failure}. Run the command again to continue from where it stopped")
+        })?;
     }
 
     Ok(console::print(if json {
@@ -49,8 +51,8 @@ fn script(statements: &[String]) -> String {
         return format!("-- The store is already at format {FORMAT}.");
     }
     format!(
-        "-- Brings a keylane store to format {FORMAT}, and stops the instances of earlier releases.\n\
-         -- If it is interrupted, `keylane migrate --print` gives the statements that are left.\n\n{};",
+        "-- Migrates a keylane store to format {FORMAT}, and stops the instances of earlier releases.\n\
+         -- If this script is interrupted, `keylane migrate --print` prints the remaining statements.\n\n{};",
         statements.join(";\n\n")
     )
 }

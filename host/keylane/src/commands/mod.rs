@@ -1,4 +1,4 @@
-//! A module for each command.
+//! The commands, each in its own module.
 
 mod audit;
 mod demo;

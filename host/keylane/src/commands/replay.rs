@@ -18,13 +18,13 @@ use crate::console;
 use crate::signals::shutdown_on_signal;
 
 pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> anyhow::Result<()> {
-    let definition = PipelineDefinition::load(&pipeline, &[Part::Kafka, Part::Store, Part::Plugin]).await?;
+    let definition = PipelineDefinition::load(&pipeline, Part::ALL).await?;
     let mode = definition.plugin.contract().mode;
     let pipeline = Pipeline::new(definition);
     let name = &pipeline.settings.name;
     if mode != Mode::Latest {
         bail!(StartupError::Precondition(format!(
-            "replay is for mode `latest`, in which a record is a whole state. In `{}` each record is an event, and \
+            "replay works only in mode `latest`, where each record is the whole state of its key. In mode `{}` each record is an event, and \
              applying it again would repeat its effect",
             mode.name()
         )));
@@ -40,7 +40,7 @@ pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> 
         .map_err(|failure| pipeline.startup_error(failure))?;
     if pipeline.connection(Access::Inspect)?.pipelines().registration(name).await?.is_none() {
         bail!(StartupError::Precondition(format!(
-            "`{name}` has never run on this store, so no record is current"
+            "`{name}` has never run on this store, so no key has a current version to replay"
         )));
     }
 
@@ -52,14 +52,19 @@ pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> 
                         "failed": failed })
         .to_string(),
         false => format!(
-            "{name}: of {read} records from {from:.0} to {}, {applied} {} written again. {stale} are not their key's \
-             current version, {ignored} are ignored or invalid, and {failed} failed.",
+            "{name}: read {} from {from:.0} to {}: {applied} {}written again, {stale} not the current version of \
+             their key, {ignored} ignored or invalid, {failed} failed.",
+            console::count(read, "record"),
             to.map_or_else(|| "now".to_owned(), |to| format!("{to:.0}")),
-            if dry_run { "would be" } else { "were" }
+            if dry_run { "would be " } else { "" }
         ),
     })?;
     result?;
     ensure!(!shutdown.is_cancelled(), "the replay was interrupted; it is safe to run it again");
-    ensure!(failed == 0, "{failed} records could not be written again; the log says why");
+    ensure!(
+        failed == 0,
+        "{} could not be written again; see the log for details",
+        console::count(failed, "record")
+    );
     Ok(())
 }

@@ -28,7 +28,7 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
     let admin = arguments.admin.as_deref().map(Admin::bind).transpose()?;
     let parts: &[Part] = match arguments.input {
         Some(_) => &[Part::Store, Part::Plugin],
-        None => &[Part::Kafka, Part::Store, Part::Plugin],
+        None => Part::ALL,
     };
     let mut definitions = PipelineDefinition::load_all(&arguments.pipelines, parts).await?;
     definitions.sort_by(|a, b| a.config.name.cmp(&b.config.name));

@@ -1,5 +1,6 @@
-//! Who may ask, and for how much. A page of another site can make a browser send requests here, so
-//! being on loopback is not enough.
+//! Authentication, cross-site protection and size limits for every request.
+//!
+//! Listening on loopback is not enough protection, since another site's page can make a browser send requests there.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -13,15 +14,15 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
-use super::{MAX_HEAD_BYTES, Problem, Shared, Site};
+use super::{ApiError, MAX_HEAD_BYTES, Server, Shared};
 
-pub const VARIABLE: &str = "KEYLANE_ADMIN_TOKEN";
+pub const TOKEN_VARIABLE: &str = "KEYLANE_ADMIN_TOKEN";
 
-/// No route reads a body, but clients of Kafka Connect may send a small one.
+/// No route reads a body, but clients of Kafka Connect may send a small body.
 const MAX_BODY_BYTES: u64 = 16 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
-const HEADERS: [(&str, &str); 5] = [
+const SECURITY_HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
@@ -33,14 +34,14 @@ const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-/// Its hash, so that the time that a comparison takes tells nothing of it.
+/// The hash of a token. Hashes are compared, so that the time of a comparison reveals nothing about the token.
 #[derive(PartialEq, Eq)]
 pub(super) struct Token([u8; 32]);
 
 impl Token {
     pub fn from_environment() -> Result<Option<Self>, String> {
-        match std::env::var(VARIABLE).as_deref().map(str::trim) {
-            Ok("") => Err(format!("{VARIABLE} is empty")),
+        match std::env::var(TOKEN_VARIABLE).as_deref().map(str::trim) {
+            Ok("") => Err(format!("{TOKEN_VARIABLE} is empty")),
             token => Ok(token.ok().map(Self::of)),
         }
     }
@@ -49,8 +50,8 @@ impl Token {
         Self(Sha256::digest(text).into())
     }
 
-    /// A bearer token or, as a browser sends it, the password of any user.
-    fn given(authorization: &str) -> Option<Self> {
+    /// Reads a bearer token, or the password of basic authentication with any user name, which is what a browser sends.
+    fn from_header(authorization: &str) -> Option<Self> {
         let (scheme, credentials) = authorization.split_once(' ')?;
         if !scheme.eq_ignore_ascii_case("basic") {
             return scheme.eq_ignore_ascii_case("bearer").then(|| Self::of(credentials.trim()));
@@ -59,50 +60,58 @@ impl Token {
     }
 }
 
-pub(super) async fn guard(site: Shared, request: Request, next: Next) -> Response {
-    let mut response = match objection(&site, &request) {
-        Some((status, why)) => Problem(status, why.into()).into_response(),
+pub(super) async fn check(server: Shared, request: Request, next: Next) -> Response {
+    let mut response = match rejection(&server, &request) {
+        Some((status, message)) => ApiError(status, message.into()).into_response(),
         None => (tokio::time::timeout(REQUEST_TIMEOUT, next.run(request)).await).unwrap_or_else(|_| {
-            Problem(StatusCode::GATEWAY_TIMEOUT, "the store is slow to answer".into()).into_response()
+            ApiError(StatusCode::GATEWAY_TIMEOUT, "the store did not answer in time".into()).into_response()
         }),
     };
     let challenge = (response.status() == StatusCode::UNAUTHORIZED)
         .then_some(("www-authenticate", r#"Basic realm="keylane""#));
-    for (name, value) in HEADERS.into_iter().chain(challenge) {
+    for (name, value) in SECURITY_HEADERS.into_iter().chain(challenge) {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
 }
 
-fn objection(site: &Site, request: &Request) -> Option<(StatusCode, &'static str)> {
+fn rejection(server: &Server, request: &Request) -> Option<(StatusCode, &'static str)> {
     let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
-    let (host, path) = (header("host").unwrap_or_default(), request.uri().path());
-    // A link may lead to the page, which by itself shows nothing.
+    let host = header("host").unwrap_or_default();
+    let path = request.uri().path();
+    // Another site may link to the page, since the page's HTML contains no data.
     let is_link =
         request.method() == Method::GET && path == "/" && header("sec-fetch-dest") == Some("document");
-    let is_foreign = header("sec-fetch-site")
+    let is_cross_site = header("sec-fetch-site")
         .is_some_and(|site| !matches!(site, "same-origin" | "none") && !is_link)
-        || header("origin")
-            .is_some_and(|origin| origin.split_once("://").is_none_or(|(_, theirs)| theirs != host));
+        || header("origin").is_some_and(|origin| {
+            origin.split_once("://").is_none_or(|(_, origin_host)| origin_host != host)
+        });
     let length = header("content-length").map_or(0, |length| length.parse().unwrap_or(u64::MAX));
     let head_bytes: usize = request.headers().values().map(HeaderValue::len).sum();
-    Some(match &site.token {
-        _ if is_foreign => (StatusCode::FORBIDDEN, "another site's page may not ask this server"),
-        // Another site can point its own name at loopback, and would then be the same origin.
-        None if !is_loopback(host) => {
-            (StatusCode::FORBIDDEN, "without a token, this server answers only to localhost")
+    Some(match &server.token {
+        _ if is_cross_site => {
+            (StatusCode::FORBIDDEN, "this server doesn't accept requests from another site's page")
         }
+        // With DNS rebinding, another site points its own name at loopback, and then has the same origin.
+        None if !is_loopback(host) => (
+            StatusCode::FORBIDDEN,
+            "without a token, this server accepts only requests whose Host is localhost or a loopback address",
+        ),
         Some(token)
             if !matches!(path, "/healthz" | "/readyz")
-                && header("authorization").and_then(Token::given).as_ref() != Some(token) =>
+                && header("authorization").and_then(Token::from_header).as_ref() != Some(token) =>
         {
-            (StatusCode::UNAUTHORIZED, "give the admin token, as a bearer token or as a password")
+            (
+                StatusCode::UNAUTHORIZED,
+                "send the admin token as a bearer token, or as the password of basic authentication",
+            )
         }
         _ if head_bytes > MAX_HEAD_BYTES => {
             (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "the headers are too large")
         }
         _ if length > MAX_BODY_BYTES || header("transfer-encoding").is_some() => {
-            (StatusCode::PAYLOAD_TOO_LARGE, "no route takes a body")
+            (StatusCode::PAYLOAD_TOO_LARGE, "the request body is too large; no route reads a body")
         }
         _ => return None,
     })

@@ -7,17 +7,17 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 
-use super::{Shared, Site};
+use super::{Server, Shared};
 use crate::metrics::METRICS;
 use crate::monitor::State;
 
-pub(super) fn routes() -> Router<Arc<Site>> {
+pub(super) fn routes() -> Router<Arc<Server>> {
     Router::new().route("/metrics", get(metrics)).route("/healthz", get(healthy)).route("/readyz", get(ready))
 }
 
-async fn metrics(site: Shared) -> impl IntoResponse {
-    for (name, watched) in &site.pipelines {
-        let current = watched.pipeline.monitor.state().name();
+async fn metrics(server: Shared) -> impl IntoResponse {
+    for (name, view) in &server.pipelines {
+        let current = view.pipeline.monitor.state().name();
         for state in State::NAMES {
             METRICS.state.with_label_values(&[name, state]).set((state == current).into());
         }
@@ -25,21 +25,21 @@ async fn metrics(site: Shared) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], METRICS.render())
 }
 
-/// Restarting the process is no use while any pipeline is running, or only waits.
-async fn healthy(site: Shared) -> impl IntoResponse {
-    answer(states(&site).any(|state| !matches!(state, State::Failed(_))), "every pipeline has failed\n")
+/// Fails only if every pipeline has failed. Restarting the process doesn't help a pipeline that is running or waiting.
+async fn healthy(server: Shared) -> impl IntoResponse {
+    answer(states(&server).any(|state| !matches!(state, State::Failed(_))), "every pipeline has failed\n")
 }
 
-async fn ready(site: Shared) -> impl IntoResponse {
-    let is_ready = states(&site).all(|state| matches!(state, State::Running | State::Paused));
-    answer(is_ready, "a pipeline is starting, waiting or has failed\n")
+async fn ready(server: Shared) -> impl IntoResponse {
+    let is_ready = states(&server).all(|state| matches!(state, State::Running | State::Paused));
+    answer(is_ready, "a pipeline is starting or waiting, or has failed\n")
 }
 
-fn states(site: &Site) -> impl Iterator<Item = State> {
-    site.pipelines.values().map(|watched| watched.pipeline.monitor.state())
+fn states(server: &Server) -> impl Iterator<Item = State> {
+    server.pipelines.values().map(|view| view.pipeline.monitor.state())
 }
 
-/// It names nothing, since it needs no token.
-fn answer(is_well: bool, otherwise: &'static str) -> (StatusCode, &'static str) {
-    if is_well { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, otherwise) }
+/// The body names no pipeline, since these routes need no token.
+fn answer(is_ok: bool, otherwise: &'static str) -> (StatusCode, &'static str) {
+    if is_ok { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, otherwise) }
 }

@@ -1,10 +1,10 @@
-//! `--admin`: metrics, health, Kafka Connect's REST shapes, and the page. All of it is about this instance.
+//! The admin server of one instance: metrics, health checks, Kafka Connect's REST API, and the web page.
 
 mod access;
 mod connect;
 mod health;
 mod page;
-mod watched;
+mod view;
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -24,49 +24,51 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use self::access::Token;
-use self::watched::Watched;
+use self::view::PipelineView;
 use crate::pipeline::Pipeline;
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 32 << 10;
 
-/// For a request's head to arrive. A connection carries one request.
+/// The time for a request's headers to arrive. Each connection carries one request.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// For a whole connection, so that a client which reads slowly can't keep one.
+/// The lifetime of a connection, so that a client that reads slowly can't keep it open.
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A port that is open, and not yet served.
+/// A port that is bound, but not served yet.
 pub struct Admin {
     listener: TcpListener,
     pub address: SocketAddr,
     token: Option<Token>,
 }
 
-/// What the routes share.
-struct Site {
-    pipelines: BTreeMap<String, Arc<Watched>>,
+/// The state that all routes share.
+struct Server {
+    pipelines: BTreeMap<String, Arc<PipelineView>>,
     address: SocketAddr,
     token: Option<Token>,
 }
 
-type Shared = axum::extract::State<Arc<Site>>;
+type Shared = axum::extract::State<Arc<Server>>;
 
 impl Admin {
-    /// A port alone is on loopback.
+    /// `text` is an address, or a port on 127.0.0.1.
     pub fn bind(text: &str) -> Result<Self, StartupError> {
-        let refuse = |why: &dyn std::fmt::Display| StartupError::Setup(format!("--admin {text}: {why}"));
-        let whole = text
+        let setup_error =
+            |reason: &dyn std::fmt::Display| StartupError::Setup(format!("--admin {text}: {reason}"));
+        let host_and_port = text
             .trim_start_matches(':')
             .parse::<u16>()
             .map_or(text.to_owned(), |port| format!("127.0.0.1:{port}"));
-        let address = whole.to_socket_addrs().ok().and_then(Iterator::min);
-        let address = address.ok_or_else(|| refuse(&"write a port, or an address such as 127.0.0.1:8083"))?;
-        let token = Token::from_environment().map_err(|why| refuse(&why))?;
+        let address = host_and_port.to_socket_addrs().ok().and_then(Iterator::min);
+        let address =
+            address.ok_or_else(|| setup_error(&"expected a port, or an address such as 127.0.0.1:8083"))?;
+        let token = Token::from_environment().map_err(|reason| setup_error(&reason))?;
         if token.is_none() && !address.ip().is_loopback() {
-            return Err(refuse(&format!(
-                "an address beyond loopback needs a token; set {}",
-                access::VARIABLE
+            return Err(setup_error(&format!(
+                "an address that is not loopback needs a token; set {}",
+                access::TOKEN_VARIABLE
             )));
         }
         let open = || {
@@ -74,32 +76,34 @@ impl Admin {
             listener.set_nonblocking(true)?;
             Ok(Self { address: listener.local_addr()?, listener: TcpListener::from_std(listener)?, token })
         };
-        open().map_err(|error: std::io::Error| refuse(&error))
+        open().map_err(|error: std::io::Error| setup_error(&error))
     }
 
-    /// Until the process ends.
+    /// Serves in the background until the process ends.
     pub fn serve(self, pipelines: Vec<Arc<Pipeline>>, reads_kafka: bool) {
         let Self { listener, address, token } = self;
-        let watch =
-            |pipeline: Arc<Pipeline>| (pipeline.settings.name.clone(), Watched::start(pipeline, reads_kafka));
-        let site = Arc::new(Site { pipelines: pipelines.into_iter().map(watch).collect(), address, token });
+        let start_view = |pipeline: Arc<Pipeline>| {
+            (pipeline.settings.name.clone(), PipelineView::start(pipeline, reads_kafka))
+        };
+        let server =
+            Arc::new(Server { pipelines: pipelines.into_iter().map(start_view).collect(), address, token });
         let routes = Router::new()
             .merge(health::routes())
             .merge(connect::routes())
             .merge(page::routes())
-            .fallback(async || Problem(StatusCode::NOT_FOUND, "there is no such route".into()))
-            .layer(middleware::from_fn_with_state(Arc::clone(&site), access::guard))
-            .with_state(site);
+            .fallback(async || ApiError(StatusCode::NOT_FOUND, "there is no such route".into()))
+            .layer(middleware::from_fn_with_state(Arc::clone(&server), access::check))
+            .with_state(server);
         tracing::info!("the admin server is at http://{address}/");
         tokio::spawn(accept(listener, routes));
     }
 }
 
 async fn accept(listener: TcpListener, routes: Router) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(permit) = Arc::clone(&permits).acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
-            // Such as being out of file descriptors.
+            // The process may be out of file descriptors, so wait before trying again.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
@@ -111,28 +115,29 @@ async fn accept(listener: TcpListener, routes: Router) {
             .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
         tokio::spawn(async move {
             let _ = tokio::time::timeout(CONNECTION_TIMEOUT, connection).await;
-            drop(place);
+            drop(permit);
         });
     }
 }
 
-impl Site {
-    fn find(&self, name: &str) -> Result<&Watched, Problem> {
+impl Server {
+    fn find(&self, name: &str) -> Result<&PipelineView, ApiError> {
         let found = self.pipelines.get(name).map(Arc::as_ref);
-        found.ok_or_else(|| Problem(StatusCode::NOT_FOUND, format!("this instance has no pipeline {name:?}")))
+        found
+            .ok_or_else(|| ApiError(StatusCode::NOT_FOUND, format!("this instance has no pipeline {name:?}")))
     }
 }
 
-/// An error, in Kafka Connect's shape.
-struct Problem(StatusCode, String);
+/// An error response, in Kafka Connect's JSON format.
+struct ApiError(StatusCode, String);
 
-impl IntoResponse for Problem {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.0, Json(json!({ "error_code": self.0.as_u16(), "message": self.1 }))).into_response()
     }
 }
 
-impl From<Failure> for Problem {
+impl From<Failure> for ApiError {
     fn from(failure: Failure) -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, failure.to_string())
     }

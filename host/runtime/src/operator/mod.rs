@@ -3,3 +3,4 @@
 pub mod advice;
 pub mod command;
 pub mod explanation;
+pub mod selection;

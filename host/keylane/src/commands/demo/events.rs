@@ -1,12 +1,12 @@
-//! The demo's order events, as a careless producer stores them.
+//! The demo's order events, as a producer with retries and no idempotence would send them.
 
 pub const ORDERS: usize = 2_000;
 
-/// An order's statuses. Each one's version is its place here, from 1.
+/// An order's statuses, in order. The first has version 1.
 pub const STATUSES: [&str; 3] = ["created", "paid", "shipped"];
 
-/// Events, each with its order, of which some are overtaken, as after a retry, and some come again later.
-/// Each `round` has orders of its own.
+/// Returns each event with its order's id. Some events are delayed, and some are repeated later.
+/// Each `round` uses different order ids.
 pub fn generate(round: usize) -> Vec<(usize, String)> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut timed = Vec::new();
@@ -26,7 +26,7 @@ pub fn generate(round: usize) -> Vec<(usize, String)> {
     timed.into_iter().map(|(_, event)| event).collect()
 }
 
-/// In turns, an event that conflicts with one from early in the round, and one that has no version.
+/// An event that will be held. In even rounds it conflicts with an earlier event, and in odd rounds it has no version.
 pub fn bad(round: usize) -> (usize, String) {
     let order = round * ORDERS + 42;
     match round % 2 {

@@ -1,4 +1,4 @@
-//! The consumer that most people write: read each partition in order, and upsert.
+//! A typical consumer without a guard: it reads each partition in order, and upserts every event.
 
 use std::time::Duration;
 
@@ -26,7 +26,9 @@ pub fn consume(
 
     let transaction = database.transaction()?;
     for _ in 0..events {
-        let message = consumer.poll(Duration::from_secs(10)).context("the embedded broker went quiet")??;
+        let message = consumer
+            .poll(Duration::from_secs(10))
+            .context("the embedded broker sent no message for 10 s")??;
         transaction.prepare_cached(UPSERT)?.execute([message.payload_view::<str>().transpose()?])?;
     }
     Ok(transaction.commit()?)

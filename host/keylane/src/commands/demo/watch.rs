@@ -1,4 +1,4 @@
-//! `keylane demo --watch`: orders keep coming, and the page shows what becomes of them.
+//! `keylane demo --watch`: keeps sending orders, and serves the web page that shows their outcomes.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use crate::signals::handle_signals;
 
 const TICK: Duration = Duration::from_millis(50);
 
-/// The demo's store would otherwise grow for as long as it is left running.
+/// Without a limit, the demo's store would grow for as long as the demo runs.
 const MAX_ROUNDS: usize = 2_000;
 
 pub async fn run(pipeline: PipelineDefinition, admin: Admin, json: bool) -> anyhow::Result<()> {
@@ -28,13 +28,13 @@ pub async fn run(pipeline: PipelineDefinition, admin: Admin, json: bool) -> anyh
     console::print(match json {
         true => json!({ "page": page }).to_string(),
         false => format!(
-            "Orders are flowing, some twice, some out of order, and a few bad. Watch them at\n\n  {page}\n\nCtrl-C ends it."
+            "The demo is sending orders. Some are duplicates, some are out of order, and a few are invalid. Watch them at\n\n  {page}\n\nPress Ctrl-C to stop."
         ),
     })?;
     std::thread::spawn(move || {
-        send(&producer).inspect_err(|error| tracing::error!("no more orders: {error:#}"))
+        send(&producer).inspect_err(|error| tracing::error!("the demo has stopped sending orders: {error:#}"))
     });
-    let fleet = Fleet { parts: &[Part::Kafka, Part::Store, Part::Plugin], watch: false, shutdown };
+    let fleet = Fleet { parts: Part::ALL, watch: false, shutdown };
     fleet
         .run(
             vec![Member {
@@ -55,7 +55,7 @@ fn send(producer: &Producer) -> anyhow::Result<()> {
         events.insert(events.len() / 2, events::bad(round));
         let mut events = events.into_iter().peekable();
         while events.peek().is_some() {
-            // The rate rises and falls, as a shop's does.
+            // The rate rises and falls, like the traffic of a real shop.
             ticks += 1.0;
             for (order, event) in events
                 .by_ref()

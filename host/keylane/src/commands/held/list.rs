@@ -7,15 +7,15 @@ use keylane_core::text::{clip, one_line};
 use keylane_runtime::operator::advice;
 use keylane_store::HeldRow;
 
-use super::Selected;
+use super::select;
 use crate::cli::Selection;
 use crate::console;
 
-/// A table is built in memory and meant for a person. `--json` has no limit.
+/// The table is built in memory, and is meant for a person to read. `--json` has no limit.
 const MAX_TABLE_ROWS: usize = 1_000;
 
 pub async fn list(path: &Path, selection: Selection, json: bool) -> anyhow::Result<()> {
-    let mut selected = Selected::open(path, selection).await?;
+    let mut selected = select(path, selection).await?;
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header([
         "REASON",
@@ -26,7 +26,7 @@ pub async fn list(path: &Path, selection: Selection, json: bool) -> anyhow::Resu
         "AGE",
         "ERROR",
     ]);
-    // The oldest row of each reason, and how many there are.
+    // For each reason, its oldest row and its number of rows.
     let mut reasons: Vec<(HeldRow, usize)> = Vec::new();
     let mut count = 0;
     while let Some(page) = selected.next_page().await? {
@@ -48,12 +48,14 @@ pub async fn list(path: &Path, selection: Selection, json: bool) -> anyhow::Resu
     }
     console::print(if count == 0 { "Nothing is held.".to_owned() } else { table.trim_fmt() + "\n" })?;
     if count > MAX_TABLE_ROWS {
-        console::print(format!("These are the first {MAX_TABLE_ROWS} of {count}; --json lists all."))?;
+        console::print(format!(
+            "The table shows the first {MAX_TABLE_ROWS} of {count} records. Use --json to list all of them."
+        ))?;
     }
     for (oldest, count) in &reasons {
-        let which = if *count == 1 { "" } else { ", the oldest" };
+        let subject = if *count == 1 { "" } else { "the oldest " };
         let line = format!(
-            "{count} {}{which} for {}. {}",
+            "{count} {}, {subject}held for {}. {}",
             oldest.reason.name(),
             advice::age(oldest.age),
             advice::for_row(path, oldest)
@@ -65,7 +67,9 @@ pub async fn list(path: &Path, selection: Selection, json: bool) -> anyhow::Resu
 
 fn as_cells(row: &HeldRow) -> [String; 7] {
     let key = row.key.as_ref().map_or_else(|| "-".to_owned(), |key| clip(&key.to_string(), 60));
-    let (partition, offset) = (row.address.partition.to_string(), row.address.offset.0.to_string());
-    let (age, error) = (advice::age(row.age), clip(&row.error, 300));
+    let partition = row.address.partition.to_string();
+    let offset = row.address.offset.0.to_string();
+    let age = advice::age(row.age);
+    let error = clip(&row.error, 300);
     [row.reason.name(), &key, &row.address.topic, &partition, &offset, &age, &error].map(one_line)
 }

@@ -10,26 +10,26 @@ use keylane_runtime::definition::{self, PipelineDefinition};
 use keylane_wasm::{Compiled, LoadError, MAX_PLUGIN_BYTES, Plugin, Tls};
 use serde_json::{Value, json};
 
-use super::{read_config, refuse, stale_project};
+use super::{read_config, stale_project};
 use crate::console;
 
 pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow::Result<()> {
     let is_pipeline = path.is_dir() || config::is_yaml(path);
     let (compiled, contract) = match config {
         Some(_) if is_pipeline => {
-            return Err(refuse(path, "--config is for a .wasm; a pipeline has its own").into());
+            return Err(StartupError::file(path, "--config is only for a .wasm file or a bundled plugin; a pipeline has its own `plugin.config`").into());
         }
         None if is_pipeline => {
             let config = read_config(path)?;
             if stale_project(&config).is_some() {
                 tracing::warn!(
-                    "the plugin is missing, or its folder has changed since it was built; `keylane plugin build` builds it"
+                    "the plugin is missing, or its sources have changed since it was built; run `keylane plugin build`"
                 );
             }
             let PipelineDefinition { plugin, .. } = PipelineDefinition::load_without_grants(config).await?;
             (plugin.compiled().clone(), Some(plugin.contract().clone()))
         }
-        config => load_alone(path, config).await?,
+        config => load_without_pipeline(path, config).await?,
     };
     let facts = json!({
         "hash": compiled.hash(),
@@ -43,28 +43,31 @@ pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow:
     Ok(if json { console::print(facts) } else { console::print(report(&compiled, contract.as_ref())) }?)
 }
 
-/// A plugin that wants settings, and is given none, has no contract to show.
-async fn load_alone(
+/// Loads a plugin without a pipeline. If the plugin needs settings and `config` is `None`, there is no contract.
+async fn load_without_pipeline(
     file: &Path,
     config: Option<String>,
 ) -> Result<(Compiled, Option<Contract>), StartupError> {
     let wasm = match file.to_str().and_then(definition::bundled) {
         Some(wasm) => wasm.to_vec(),
-        None => config::read_bytes(file, MAX_PLUGIN_BYTES).map_err(|error| refuse(file, error))?,
+        None => {
+            config::read_bytes(file, MAX_PLUGIN_BYTES).map_err(|error| StartupError::file(file, error))?
+        }
     };
-    let compiled =
-        Compiled::new(definition::wasm_runtime()?, wasm).await.map_err(|error| refuse(file, error))?;
+    let compiled = Compiled::new(definition::wasm_runtime()?, wasm)
+        .await
+        .map_err(|error| StartupError::file(file, error))?;
     let settings = config.clone().unwrap_or_else(|| "{}".into());
     match Plugin::load(compiled.clone(), settings, Limits::default().plugin(), &Tls::default()).await {
         Ok(plugin) => Ok((compiled, Some(plugin.contract().clone()))),
-        Err(LoadError::Unusable(why)) => Err(refuse(file, why)),
+        Err(LoadError::Unusable(reason)) => Err(StartupError::file(file, reason)),
         Err(LoadError::Misconfigured(problems)) => {
-            let why = problems.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join("; ");
+            let reason = problems.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join("; ");
             if config.is_some() {
-                return Err(refuse(file, why));
+                return Err(StartupError::file(file, reason));
             }
             tracing::warn!(
-                "it has no contract without settings, so name its pipeline or give --config: {why}"
+                "the plugin needs settings before it can declare a contract. Inspect its pipeline, or pass --config. The plugin says: {reason}"
             );
             Ok((compiled, None))
         }
@@ -72,12 +75,12 @@ async fn load_alone(
 }
 
 fn describe(contract: &Contract) -> Value {
-    let terms = contract.to_stored();
+    let stored = contract.to_stored();
     json!({
-        "key": terms.key,
-        "version": terms.version,
-        "mode": terms.mode,
-        "id": terms.id,
+        "key": stored.key,
+        "version": stored.version,
+        "mode": stored.mode,
+        "id": stored.id,
         "first": (contract.mode == Mode::Sequence).then_some(contract.first),
         "effect": if contract.effect == Effect::External { "external" } else { "transactional" },
         "max_batch": contract.max_batch,
@@ -85,19 +88,21 @@ fn describe(contract: &Contract) -> Value {
     })
 }
 
-/// As YAML, so that the `allow` lines can be pasted into a pipeline.
+/// The report is YAML, so that the `allow` lines can be pasted into a pipeline.
 fn report(compiled: &Compiled, contract: Option<&Contract>) -> String {
     let mut lines = vec![format!("hash: {}", compiled.hash())];
     if let Some(contract) = contract {
-        let terms = describe(contract);
+        let fields = describe(contract);
         let order = ["key", "version", "mode", "first", "id", "effect", "max_batch", "select"];
-        let given = order.into_iter().filter(|name| !terms[name].is_null() && terms[name] != json!([]));
-        let show = |name: &str| terms[name].as_str().map_or_else(|| terms[name].to_string(), one_line);
+        let given = order.into_iter().filter(|name| !fields[name].is_null() && fields[name] != json!([]));
+        let show = |name: &str| fields[name].as_str().map_or_else(|| fields[name].to_string(), one_line);
         lines.push("contract:".into());
         lines.extend(given.map(|name| format!("  {name}: {}", show(name))));
         lines.push(match contract.needs == Grants::default() {
-            true => "# It needs nothing.".into(),
-            false => format!("# It needs:\n{}", definition::allow_lines(&contract.needs)),
+            true => "# The plugin needs no grants.".into(),
+            false => {
+                format!("# The plugin needs these grants:\n{}", definition::allow_lines(&contract.needs))
+            }
         });
     }
     lines.push("imports:".into());

@@ -6,27 +6,31 @@ use std::time::SystemTime;
 
 use anyhow::Context;
 use bytesize::ByteSize;
+use keylane_config::StartupError;
 use keylane_kit::{Language, OUTPUT};
 use keylane_runtime::definition;
 use keylane_runtime::operator::advice;
 use serde_json::json;
 
-use super::refuse;
 use crate::console;
 
 const MAX_NAME_BYTES: usize = 60;
 
 pub fn new(folder: &Path, language: Language, json: bool) -> anyhow::Result<()> {
-    keylane_kit::create(folder, language, &name_of(folder)).map_err(|error| refuse(folder, error))?;
+    keylane_kit::create(folder, language, &name_of(folder))
+        .map_err(|error| StartupError::file(folder, error))?;
     let source = folder.join(language.source());
     let [build, test] = ["plugin build", "plugin test"].map(|words| advice::command(words, folder, ""));
     Ok(match json {
         true => console::print(json!({ "folder": folder.to_string_lossy(), "language": language.name() })),
-        false => console::print(format!("The plugin is {}. Next:\n  {build}\n  {test}", source.display())),
+        false => console::print(format!(
+            "Created the project. The plugin's source is {}. Next, run:\n  {build}\n  {test}",
+            source.display()
+        )),
     }?)
 }
 
-/// The folder's name, as far as a pipeline may have it.
+/// A pipeline name, made from the folder's name.
 fn name_of(folder: &Path) -> String {
     let path = std::path::absolute(folder).unwrap_or_default();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -44,16 +48,17 @@ pub fn build(folder: &Path, json: bool) -> anyhow::Result<()> {
     }?)
 }
 
-/// Returns the component's size. It is renamed into place, so a running pipeline never sees part of it.
+/// Returns the component's size. The file is written under another name and then renamed, so that a running pipeline
+/// never reads a partial file.
 pub(super) fn build_to(folder: &Path, file: &Path) -> anyhow::Result<usize> {
-    let wasm = keylane_kit::build(folder).map_err(|error| refuse(folder, error))?;
-    let component = definition::wasm_runtime()?
-        .as_component(&wasm)
-        .map_err(|error| refuse(folder, format!("what was built: {error}")))?;
-    let aside = file.with_file_name(format!(".{OUTPUT}.{}", std::process::id()));
-    std::fs::write(&aside, &component)
-        .and_then(|()| std::fs::rename(&aside, file))
-        // Renaming has changed the folder, which would then look newer.
+    let wasm = keylane_kit::build(folder).map_err(|error| StartupError::file(folder, error))?;
+    let component = definition::wasm_runtime()?.as_component(&wasm).map_err(|error| {
+        StartupError::file(folder, format!("the build output is not a usable plugin: {error}"))
+    })?;
+    let temporary = file.with_file_name(format!(".{OUTPUT}.{}", std::process::id()));
+    std::fs::write(&temporary, &component)
+        .and_then(|()| std::fs::rename(&temporary, file))
+        // The rename has updated the modification time of the folder, which would make the plugin look out of date.
         .and_then(|()| File::open(file)?.set_modified(SystemTime::now()))
         .with_context(|| format!("can't write {}", file.display()))?;
     Ok(component.len())

@@ -1,4 +1,4 @@
-//! The page, and the routes under `/page` that feed it. Those are its own, and may change with it.
+//! The web page, and the routes under `/page` that give it its data. Those routes are not a public API.
 
 use std::sync::Arc;
 
@@ -13,22 +13,24 @@ use keylane_store::{Connection, GapProgress, HeldFilter, Registration};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Problem, Shared, Site, Watched};
+use super::{ApiError, PipelineView, Server, Shared};
 use crate::kafka::PartitionOffsets;
 use crate::operator::command::{OperatorCommand, change_for};
 use crate::operator::{advice, explanation};
 
-/// Of each reason, the oldest so many.
-const MAX_SHOWN: usize = 20;
+/// The page shows the oldest rows of each held reason.
+const MAX_ROWS_PER_REASON: usize = 20;
 
+const RETRY: OperatorCommand = OperatorCommand::Retry { force: false };
+const FORCE: OperatorCommand = OperatorCommand::Retry { force: true };
 const ACTIONS: [(&str, OperatorCommand); 4] = [
-    ("retry", OperatorCommand::Retry { force: false }),
-    ("force", OperatorCommand::Retry { force: true }),
+    ("retry", RETRY),
+    ("force", FORCE),
     ("gap", OperatorCommand::Skip { gap: true }),
     ("skip", OperatorCommand::Skip { gap: false }),
 ];
 
-pub(super) fn routes() -> Router<Arc<Site>> {
+pub(super) fn routes() -> Router<Arc<Server>> {
     let file =
         |kind: &'static str, text: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], text));
     Router::new()
@@ -41,10 +43,12 @@ pub(super) fn routes() -> Router<Arc<Site>> {
         .route("/page/pipelines/{name}/explain", get(explain))
 }
 
-async fn pipelines(site: Shared) -> Json<Value> {
-    let show = |(name, watched): (&String, &Arc<Watched>)| {
-        let (monitor, held) = (&watched.pipeline.monitor, watched.held.lock().clone());
-        let (state, loaded) = (monitor.state(), monitor.loaded());
+async fn pipelines(server: Shared) -> Json<Value> {
+    let show = |(name, view): (&String, &Arc<PipelineView>)| {
+        let monitor = &view.pipeline.monitor;
+        let held = view.held.lock().clone();
+        let state = monitor.state();
+        let loaded = monitor.loaded();
         json!({
             "name": name,
             "state": state.name(),
@@ -52,28 +56,31 @@ async fn pipelines(site: Shared) -> Json<Value> {
             "hash": loaded.hash,
             "settings": loaded.settings,
             "tally": monitor.counts(),
-            "lag": watched.partitions.lock().as_ref().map(|all| all.iter().map(PartitionOffsets::lag).sum::<i64>()),
+            "lag": view.partitions.lock().as_ref().map(|all| all.iter().map(PartitionOffsets::lag).sum::<i64>()),
             "held": held.as_ref().map(|held| held.counts.values().sum::<u64>()),
             "oldest": held.filter(|held| !held.counts.is_empty()).map(|held| advice::age(held.oldest)),
             "buffer": monitor.buffer.get() as f64 / monitor.buffer_limit.get().max(1) as f64,
         })
     };
-    Json(site.pipelines.iter().map(show).collect())
+    Json(server.pipelines.iter().map(show).collect())
 }
 
-async fn held(site: Shared, Path(name): Path<String>) -> Result<Json<Value>, Problem> {
-    let (mut store, mut rows) = (site.find(&name)?.store().await?, Vec::new());
+async fn held(server: Shared, Path(name): Path<String>) -> Result<Json<Value>, ApiError> {
+    let mut store = server.find(&name)?.store().await?;
+    let mut rows = Vec::new();
     for &reason in Reason::ALL {
         let filter = HeldFilter { reason: Some(reason), ..HeldFilter::default() };
-        rows.extend(store.held_rows().list(&name, &filter, None).await?.into_iter().take(MAX_SHOWN));
+        rows.extend(
+            store.held_rows().list(&name, &filter, None).await?.into_iter().take(MAX_ROWS_PER_REASON),
+        );
     }
     let values = store.held_rows().previews(rows.iter().map(|row| row.row).collect()).await?;
     let show = |row: &keylane_store::HeldRow| {
-        // Skipping a record that only waits is for the command line, where it must be asked for by name.
-        let suits = |(_, action): &&(&str, OperatorCommand)| {
+        // The page doesn't offer to skip a `waiting` record. That needs `held skip --reason waiting`.
+        let is_offered = |(_, action): &&(&str, OperatorCommand)| {
             row.request.is_none()
                 && change_for(*action, row, None).is_ok()
-                && (*action != ACTIONS[1].1 || change_for(ACTIONS[0].1, row, None).is_err())
+                && (*action != FORCE || change_for(RETRY, row, None).is_err())
         };
         json!({
             "row": row.row.0,
@@ -83,37 +90,39 @@ async fn held(site: Shared, Path(name): Path<String>) -> Result<Json<Value>, Pro
             "age": advice::age(row.age),
             "error": row.error,
             "value": values.get(&row.row).map(|bytes| String::from_utf8_lossy(bytes)),
-            "actions": ACTIONS.iter().filter(suits).map(|(name, _)| *name).collect::<Vec<_>>(),
+            "actions": ACTIONS.iter().filter(is_offered).map(|(name, _)| *name).collect::<Vec<_>>(),
         })
     };
     Ok(Json(rows.iter().map(show).collect()))
 }
 
 async fn resolve(
-    site: Shared,
-    Path((name, row, word)): Path<(String, i64, String)>,
-) -> Result<StatusCode, Problem> {
-    let gone =
-        || Problem(StatusCode::NOT_FOUND, "that record is no longer held, or there is no such action".into());
-    let (watched, (_, action)) =
-        (site.find(&name)?, ACTIONS.into_iter().find(|(known, _)| *known == word).ok_or_else(gone)?);
-    let mut store = watched.store().await?;
+    server: Shared,
+    Path((name, row, action_name)): Path<(String, i64, String)>,
+) -> Result<StatusCode, ApiError> {
+    let not_found = || {
+        ApiError(StatusCode::NOT_FOUND, "that record is no longer held, or there is no such action".into())
+    };
+    let view = server.find(&name)?;
+    let (_, action) = ACTIONS.into_iter().find(|(known, _)| *known == action_name).ok_or_else(not_found)?;
+    let mut store = view.store().await?;
     let rows = store
         .held_rows()
         .list(&name, &HeldFilter { row: Some(RowId(row)), ..HeldFilter::default() }, None)
         .await?;
-    let held = rows.first().ok_or_else(gone)?;
-    let change = change_for(action, held, None)
-        .map_err(|why| Problem(StatusCode::CONFLICT, format!("such records stay: {why}")))?;
+    let held = rows.first().ok_or_else(not_found)?;
+    let change = change_for(action, held, None).map_err(|reason| {
+        ApiError(StatusCode::CONFLICT, format!("this action doesn't apply to such records: {reason}"))
+    })?;
     let registration = registration(&mut store, &name).await?;
     store.held_rows().change_rows(&registration, change, &rows, &mut GapProgress::default()).await?;
-    let place = &held.address;
-    let _span = watched.pipeline.span().entered();
+    let address = &held.address;
+    let _span = view.pipeline.span().entered();
     tracing::info!(
-        "an operator has asked for `{word}` of {}/{} offset {}",
-        place.topic,
-        place.partition,
-        place.offset.0
+        "an operator has requested `{action_name}` for {}/{} offset {}",
+        address.topic,
+        address.partition,
+        address.offset.0
     );
     Ok(StatusCode::NO_CONTENT)
 }
@@ -124,24 +133,22 @@ struct LookUp {
 }
 
 async fn explain(
-    site: Shared,
+    server: Shared,
     Path(name): Path<String>,
     Query(LookUp { key }): Query<LookUp>,
-) -> Result<Json<Value>, Problem> {
-    let watched = site.find(&name)?;
-    let mut store = watched.store().await?;
+) -> Result<Json<Value>, ApiError> {
+    let view = server.find(&name)?;
+    let mut store = view.store().await?;
     let registration = registration(&mut store, &name).await?;
     let key = Key::parse(&key, registration.contract.key.len())
-        .map_err(|why| Problem(StatusCode::BAD_REQUEST, why))?;
-    Ok(Json(
-        explanation::explain(&mut store, &registration, &watched.pipeline.settings.path, &key).await?.json,
-    ))
+        .map_err(|message| ApiError(StatusCode::BAD_REQUEST, message))?;
+    Ok(Json(explanation::explain(&mut store, &registration, &view.pipeline.settings.path, &key).await?.json))
 }
 
-async fn registration(store: &mut Connection, name: &str) -> Result<Registration, Problem> {
+async fn registration(store: &mut Connection, name: &str) -> Result<Registration, ApiError> {
     store
         .pipelines()
         .registration(name)
         .await?
-        .ok_or_else(|| Problem(StatusCode::CONFLICT, "the pipeline has yet to start on its store".into()))
+        .ok_or_else(|| ApiError(StatusCode::CONFLICT, "the pipeline has not started on its store yet".into()))
 }

@@ -1,4 +1,4 @@
-// Everything from the server reaches the page as a text node, and never as markup.
+// The web page's script. It inserts all data from the server as text nodes, never as markup.
 
 /**
  * @typedef {{ name: string, state: string, cause: string | null, hash: string, settings: Record<string, string>,
@@ -11,15 +11,16 @@
 const OUTCOMES = ["applied", "superseded", "duplicate", "stale", "ignored", "held"];
 const INTERVAL_MS = 1000;
 
-/** A plot spans what has been seen, within these seconds. */
-const [SHORTEST, LONGEST] = [20, 300];
+/** A plot shows all samples since the page was opened, within these limits. */
+const MIN_PLOT_SECONDS = 20;
+const MAX_PLOT_SECONDS = 300;
 
-/** Each action's label, and the question that comes before one that can't be undone. @type {Record<string, string[]>} */
+/** Each action's label and, if the action can't be undone, its confirmation question. @type {Record<string, string[]>} */
 const ACTIONS = {
   retry: ["Retry"],
   force: ["Apply anyway", "Apply this record out of order?"],
-  gap: ["Skip the gap", "Go on without the missing versions? They are dropped if they arrive later."],
-  skip: ["Skip", "Drop this record for good?"],
+  gap: ["Skip the gap", "Continue without the missing versions? If they arrive later, they will be dropped."],
+  skip: ["Skip", "Drop this record permanently?"],
 };
 
 /** @type {Map<string, Sample[]>} */
@@ -36,29 +37,29 @@ const count = (number) => (number === null ? "–" : Math.round(number).toLocale
 
 /** @param {string} tag @param {Record<string, string | number>} attributes @param {(Node | string)[]} children */
 function make(tag, attributes = {}, ...children) {
-  const isDrawn = ["polygon", "line", "text"].includes(tag);
-  const element = isDrawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const isSvg = ["polygon", "line", "text"].includes(tag);
+  const element = isSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   Object.entries(attributes).forEach(([name, value]) => element.setAttribute(name, String(value)));
   element.append(...children);
   return element;
 }
 
-/** Leaves what is there if it is the same, so that a click or a selection isn't lost. @param {string} id @param {Node[]} nodes */
-function fill(id, nodes) {
+/** Keeps the old children if they are equal, so that a click or a text selection isn't lost. @param {string} id @param {Node[]} nodes */
+function setChildren(id, nodes) {
   const old = find(id).childNodes;
-  if (old.length !== nodes.length || nodes.some((node, place) => !node.isEqualNode(old[place]))) {
+  if (old.length !== nodes.length || nodes.some((node, index) => !node.isEqualNode(old[index]))) {
     find(id).replaceChildren(...nodes);
   }
 }
 
 /** @param {string} id @param {string | null} text */
-function say(id, text) {
+function setText(id, text) {
   find(id).hidden = !text;
-  fill(id, [new Text(text ?? "")]);
+  setChildren(id, [new Text(text ?? "")]);
 }
 
 /** @param {string} path */
-async function ask(path, method = "GET") {
+async function request(path, method = "GET") {
   // The page's own address may hold credentials, which `fetch` refuses.
   const response = await fetch(new URL(path, location.origin + location.pathname), { method });
   const answer = response.headers.get("content-type")?.includes("json") ? await response.json() : null;
@@ -67,28 +68,30 @@ async function ask(path, method = "GET") {
 }
 
 /** @param {() => Promise<unknown>} action */
-async function act(action) {
+async function perform(action) {
   try {
     await action();
-    say("notice", null);
+    setText("notice", null);
     await showHeld();
   } catch (error) {
-    say("notice", String(error));
+    setText("notice", String(error));
   }
 }
 
-/** Stacks the series, each a class and a value for each time. @param {string} id @param {number[]} times @param {[string, number[]][]} series */
+/** Draws a stacked area chart. A series is a CSS class and a value for each time. @param {string} id @param {number[]} times @param {[string, number[]][]} series */
 function plot(id, times, series) {
   const { width, height } = find(id).getBoundingClientRect();
-  const [left, top, bottom] = [48, 8, height - 20];
+  const left = 48;
+  const top = 8;
+  const bottom = height - 20;
   const now = times.at(-1) ?? 0;
-  const span = Math.max(SHORTEST, now - (times[0] ?? now));
-  const peak = Math.max(10, ...times.map((_, place) => series.reduce((sum, [, values]) => sum + values[place], 0)));
+  const span = Math.max(MIN_PLOT_SECONDS, now - (times[0] ?? now));
+  const peak = Math.max(10, ...times.map((_, index) => series.reduce((sum, [, values]) => sum + values[index], 0)));
   const step = 10 ** Math.floor(Math.log10(peak));
   const highest = Math.ceil(peak / step) * step;
   const y = (/** @type {number} */ value) => bottom - (value / highest) * (bottom - top);
   const points = (/** @type {number[]} */ values) =>
-    values.map((value, place) => `${width - ((now - times[place]) / span) * (width - left)},${y(value)}`);
+    values.map((value, index) => `${width - ((now - times[index]) / span) * (width - left)},${y(value)}`);
 
   const parts = [0, highest / 2, highest].flatMap((value) => [
     make("line", { x1: left, x2: width, y1: y(value), y2: y(value) }),
@@ -96,7 +99,7 @@ function plot(id, times, series) {
   ]);
   let floor = times.map(() => 0);
   for (const [name, values] of series) {
-    const ceiling = floor.map((below, place) => below + values[place]);
+    const ceiling = floor.map((below, index) => below + values[index]);
     parts.push(make("polygon", { class: name, points: [...points(ceiling), ...points(floor).toReversed()].join(" ") }));
     floor = ceiling;
   }
@@ -109,25 +112,25 @@ function plot(id, times, series) {
 function show({ name, state, cause, hash, settings, tally, lag, held, oldest, buffer }) {
   const target = settings["contract.tables"] ?? settings["contract.hosts"] ?? settings["connector.class"];
   const contract = ["mode", "key", "version"].map((term) => `${term} ${settings[`contract.${term}`]}`);
-  say("name", name);
-  say("state", state);
+  setText("name", name);
+  setText("state", state);
   find("state").className = `badge ${state}`;
-  say("summary", [`${settings.topics ?? settings["topics.regex"] ?? "a file"} → ${target}`, ...contract].join("  ·  "));
-  say("cause", cause);
-  say("pause", state === "paused" ? "Resume" : "Pause");
-  say("applied", count(tally.applied));
-  say("skipped", count(tally.duplicate + tally.stale + tally.superseded + tally.ignored));
-  say("lag", count(lag));
-  say("held-count", count(held));
-  say("held-note", oldest ? `the oldest for ${oldest}` : "none");
-  say("buffer", `${count(100 * buffer)}%`);
-  say("hash", hash.slice(0, 12));
+  setText("summary", [`${settings.topics ?? settings["topics.regex"] ?? "a file"} → ${target}`, ...contract].join("  ·  "));
+  setText("cause", cause);
+  setText("pause", state === "paused" ? "Resume" : "Pause");
+  setText("applied", count(tally.applied));
+  setText("skipped", count(tally.duplicate + tally.stale + tally.superseded + tally.ignored));
+  setText("lag", count(lag));
+  setText("held-count", count(held));
+  setText("held-note", oldest ? `the oldest has been held for ${oldest}` : "none");
+  setText("buffer", `${count(100 * buffer)}%`);
+  setText("hash", hash.slice(0, 12));
   find("hash").title = hash;
 
   const all = samples.get(name) ?? [];
   const later = all.slice(1);
   const rates = (/** @type {string} */ outcome) =>
-    later.map((sample, place) => Math.max(0, sample.tally[outcome] - all[place].tally[outcome]) / (sample.time - all[place].time));
+    later.map((sample, index) => Math.max(0, sample.tally[outcome] - all[index].tally[outcome]) / (sample.time - all[index].time));
   const times = later.map((sample) => sample.time);
   plot("throughput", times, OUTCOMES.map((outcome) => [outcome, rates(outcome)]));
   plot("lag-plot", times, [["superseded", later.map((sample) => sample.lag)]]);
@@ -136,9 +139,9 @@ function show({ name, state, cause, hash, settings, tally, lag, held, oldest, bu
 async function showHeld() {
   const path = `page/pipelines/${current?.name}/held`;
   /** @type {Held[]} */
-  const rows = await ask(path);
+  const rows = await request(path);
   find("held-table").hidden = rows.length === 0;
-  const line = (/** @type {Held} */ { row, reason, key, place, age, error, value, actions }) => {
+  const line = (/** @type {Held} */ { row, reason, key, place: address, age, error, value, actions }) => {
     const buttons = actions.map((action) =>
       make("button", { type: "button", "data-action": action, "data-path": `${path}/${row}/${action}` }, ACTIONS[action][0]),
     );
@@ -146,21 +149,22 @@ async function showHeld() {
       [make("span", { class: `badge ${reason}` }, reason)],
       [make("code", {}, key ?? "–")],
       [make("p", {}, error), make("code", {}, value ?? "")],
-      [make("span", { class: "quiet" }, place)],
+      [make("span", { class: "quiet" }, address)],
       [age],
       buttons,
     ];
     return make("tr", { "data-row": row }, ...cells.map((children) => make("td", {}, ...children)));
   };
   // Only the cells that have changed are replaced, since ages change every second.
-  const [lines, old] = [rows.map(line), [...find("held").children]];
-  if (lines.length !== old.length || lines.some((row, place) => row.dataset.row !== old[place].getAttribute("data-row"))) {
+  const lines = rows.map(line);
+  const old = [...find("held").children];
+  if (lines.length !== old.length || lines.some((row, index) => row.dataset.row !== old[index].getAttribute("data-row"))) {
     find("held").replaceChildren(...lines);
     return;
   }
-  lines.forEach((row, place) =>
+  lines.forEach((row, index) =>
     [...row.children].forEach((cell, column) => {
-      if (!cell.isEqualNode(old[place].children[column])) old[place].children[column].replaceWith(cell);
+      if (!cell.isEqualNode(old[index].children[column])) old[index].children[column].replaceWith(cell);
     }),
   );
 }
@@ -168,45 +172,45 @@ async function showHeld() {
 async function refresh() {
   try {
     /** @type {Pipeline[]} */
-    const pipelines = await ask("page/pipelines");
+    const pipelines = await request("page/pipelines");
     const time = performance.now() / 1000;
     for (const { name, tally, lag } of pipelines) {
-      const recent = (samples.get(name) ?? []).filter((sample) => sample.time > time - LONGEST);
+      const recent = (samples.get(name) ?? []).filter((sample) => sample.time > time - MAX_PLOT_SECONDS);
       samples.set(name, [...recent, { time, tally, lag: lag ?? 0 }]);
     }
     current = pipelines.find(({ name }) => `#${name}` === location.hash) ?? pipelines[0];
     const link = (/** @type {Pipeline} */ { name, state }) =>
       make("a", { href: `#${name}`, class: state, title: state, "aria-current": String(name === current?.name) }, name);
-    fill("pipelines", pipelines.map(link));
+    setChildren("pipelines", pipelines.map(link));
     show(current);
     await showHeld();
-    if (isUnreachable) say("notice", null);
+    if (isUnreachable) setText("notice", null);
     isUnreachable = false;
   } catch (error) {
     isUnreachable = true;
-    say("notice", `What is shown may be out of date. ${error}`);
+    setText("notice", `This page may be out of date. ${error}`);
   }
   setTimeout(refresh, INTERVAL_MS);
 }
 
 find("legend").append(...OUTCOMES.map((outcome) => make("span", { class: outcome }, outcome)));
-addEventListener("hashchange", () => fill("explanation", []));
+addEventListener("hashchange", () => setChildren("explanation", []));
 find("pause").addEventListener("click", () =>
-  act(() => ask(`connectors/${current?.name}/${current?.state === "paused" ? "resume" : "pause"}`, "PUT")),
+  perform(() => request(`connectors/${current?.name}/${current?.state === "paused" ? "resume" : "pause"}`, "PUT")),
 );
-find("restart").addEventListener("click", () => act(() => ask(`connectors/${current?.name}/restart`, "POST")));
+find("restart").addEventListener("click", () => perform(() => request(`connectors/${current?.name}/restart`, "POST")));
 find("held").addEventListener("click", ({ target }) => {
   const { action, path } = /** @type {HTMLElement} */ (target).dataset;
   const question = action && ACTIONS[action][1];
-  if (path && (!question || confirm(question))) act(() => ask(path, "POST"));
+  if (path && (!question || confirm(question))) perform(() => request(path, "POST"));
 });
 find("look-up").addEventListener("submit", (event) => {
   event.preventDefault();
   const key = /** @type {HTMLInputElement} */ (find("key")).value;
-  act(async () => {
+  perform(async () => {
     /** @type {{ sentences: string[] }} */
-    const { sentences } = await ask(`page/pipelines/${current?.name}/explain?${new URLSearchParams({ key })}`);
-    fill("explanation", sentences.map((sentence) => make("p", {}, sentence)));
+    const { sentences } = await request(`page/pipelines/${current?.name}/explain?${new URLSearchParams({ key })}`);
+    setChildren("explanation", sentences.map((sentence) => make("p", {}, sentence)));
   });
 });
 refresh();

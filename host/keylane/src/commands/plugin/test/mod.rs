@@ -28,7 +28,7 @@ use self::bench::{RunResult, TestBench};
 use self::report::Report;
 use self::sample::Sample;
 use self::script::Script;
-use super::{project, read_config, refuse, stale_project};
+use super::{project, read_config, stale_project};
 use crate::cli::Test;
 use crate::console;
 
@@ -99,7 +99,7 @@ async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> an
     let file = if for_sqlite.exists() { for_sqlite } else { for_all };
     let schema = match config::read_text(&file) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-        read => read.map_err(|error| refuse(&file, error))?,
+        read => read.map_err(|error| StartupError::file(&file, error))?,
     };
     TestBench::new(pipeline, sample, &schema, ignored).await.map_err(|error| {
         let message = match error.downcast::<rusqlite::Error>() {

@@ -1,0 +1,2 @@
+limits:
+  buffer: 64MiB

@@ -1,0 +1,12 @@
+name: orders
+source:
+  brokers: ${KAFKA_BROKERS}
+  topics: orders
+store:
+  url: oracle://db.invalid/shop
+plugin:
+  use: table
+  config:
+    table: orders
+    key: value.id
+    version: value.version

@@ -1,0 +1,15 @@
+name: orders
+source:
+  brokers: ${KAFKA_BROKERS}
+  topics: orders
+store:
+  url: sqlite://shop.db
+plugin:
+  use: table
+  config:
+    table: orders
+    key: value.id
+    version: value.version
+http:
+  certificate: ${file:ca.pem}
+  key: ${file:client.key}

@@ -1,0 +1,4 @@
+name: orders
+source:
+  topics: orders
+  Topics: payments

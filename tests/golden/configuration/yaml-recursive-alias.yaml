@@ -1,0 +1,2 @@
+source: &source
+  kafka: *source

@@ -1,0 +1,3 @@
+name: orders
+source:
+	brokers: ${KAFKA_BROKERS}

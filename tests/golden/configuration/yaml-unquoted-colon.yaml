@@ -1,0 +1,4 @@
+name: orders
+plugin:
+  config:
+    header: Accept: text/plain

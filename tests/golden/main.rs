@@ -1,0 +1,10 @@
+//! Golden files: everything that a command prints, compared with a saved copy.
+//!
+//! After you change a message, run `INSTA_UPDATE=always scripts/test --test golden` and read the diff as a user would.
+
+mod configuration;
+mod help;
+mod kafka;
+mod plugin;
+mod store;
+mod terminal;
