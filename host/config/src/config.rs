@@ -94,7 +94,8 @@ impl Config {
         if parts.contains(&Part::Plugin) {
             root.child("plugin").require("use", "table");
         }
-        let source = source.build(&root.child("source"), &name);
+        let default_group = if parts.contains(&Part::Kafka) { name.as_str() } else { "" };
+        let source = source.build(&root.child("source"), default_group);
         errors.check(&root.child("errors"), &source.topics);
         Ok(Self {
             path: path.to_owned(),

@@ -154,6 +154,26 @@ fn a_command_needs_only_the_variables_of_its_parts() {
 }
 
 #[test]
+fn the_group_defaults_to_the_name_only_for_a_command_that_reads_kafka() {
+    assert_eq!(read(CLEAN).unwrap().source.group, "users");
+    let config = Config::parse(Path::new("p.yaml"), CLEAN, &[], &|_| None).unwrap();
+    assert_eq!(config.source.group, "");
+}
+
+#[test]
+fn a_certificate_may_be_indented_and_a_key_may_follow_other_text() {
+    let [authority, certificate, key] = keylane_harness::Certificates::generate().pems();
+    let identity = |before_chain: &str, before_key: &str| {
+        let http = serde_json::json!({
+            "certificate": format!("{before_chain}{certificate}{authority}"),
+            "key": format!("{before_key}{key}"),
+        });
+        read(&format!("{CLEAN}http: {http}")).unwrap().tls.identity.unwrap()
+    };
+    assert!(identity(" \t", "client key: ") == identity("", ""));
+}
+
+#[test]
 fn a_format_is_invalid_if_its_value_or_its_key_has_a_typo() {
     for (line, expected) in [
         ("format: debezum", true),

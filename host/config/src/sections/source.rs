@@ -47,7 +47,7 @@ pub struct SourceSection {
     filter: Entries<JsonText>,
     /// Settings of librdkafka, such as `security.protocol`.
     kafka: Entries<String>,
-    /// The schema registry, for `avro` and `protobuf`: a URL, or a mapping with `url` and credentials.
+    /// The schema registry, if the format needs one: a URL, or a mapping with `url` and credentials.
     schema_registry: Option<RegistrySection>,
 }
 
@@ -78,11 +78,11 @@ impl SourceSection {
         }
     }
 
-    pub fn build(self, section: &Cursor<'_>, pipeline_name: &str) -> Source {
+    pub fn build(self, section: &Cursor<'_>, default_group: &str) -> Source {
         Source {
             brokers: self.brokers.join(","),
             topics: self.topic_pattern.unwrap_or_else(|| Topics::named(self.topics)),
-            group: self.group.unwrap_or_else(|| pipeline_name.to_owned()),
+            group: self.group.unwrap_or_else(|| default_group.to_owned()),
             start: self.start,
             kafka: kafka::build(&section.child("kafka"), self.kafka),
             decoding: Settings {

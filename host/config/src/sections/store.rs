@@ -13,7 +13,7 @@ use crate::syntax::{DAY, One, Period, SECOND};
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StoreSection {
-    /// The database: `mysql://user:password@host:3306/database`, `postgres://…` or `sqlite://state.db`.
+    /// The database's URL, such as `mysql://user:password@host:3306/database`.
     url: Option<String>,
     /// How long mode `every` keeps receipts. The default is 14d.
     #[serde(with = "One::<Period<SECOND, { 3_650 * DAY }>>")]

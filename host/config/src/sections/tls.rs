@@ -24,7 +24,8 @@ impl Syntax for Certificates {
     type Value = Self;
 
     fn parse(pem: &str) -> Result<Self, String> {
-        Self::from_pem(pem.as_bytes()).map_err(with_advice)
+        // OpenSSL would skip the first certificate if its first line were indented.
+        Self::from_pem(pem.trim_start().as_bytes()).map_err(with_advice)
     }
 }
 
@@ -32,8 +33,10 @@ impl Syntax for PrivateKey {
     type Value = Self;
 
     fn parse(pem: &str) -> Result<Self, String> {
-        // OpenSSL finds the first line only if it is not indented.
-        Self::from_pem(pem.trim_start().as_bytes()).map_err(with_advice)
+        // OpenSSL finds the key only if its marker starts a line, so any text before the marker is dropped.
+        let from_marker =
+            pem.find("-----BEGIN PRIVATE KEY-----").map_or(pem.trim_start(), |start| &pem[start..]);
+        Self::from_pem(from_marker.as_bytes()).map_err(with_advice)
     }
 }
 
