@@ -7,8 +7,11 @@ use std::fmt::Display;
 use std::rc::Rc;
 use std::str::FromStr;
 
-use serde::de::value::{MapAccessDeserializer, StrDeserializer};
-use serde::de::{self, DeserializeSeed, Expected, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde::de::value::StrDeserializer;
+use serde::de::{
+    self, DeserializeSeed, Deserializer, EnumAccess, Expected, MapAccess, SeqAccess, Unexpected,
+    VariantAccess, Visitor,
+};
 
 use super::values::JSON_TEXT;
 use super::yaml::Kind;
@@ -55,7 +58,11 @@ impl de::Error for Error {
 impl<'a> Cursor<'a> {
     /// Deserializes this node. If that fails because of this node, reports the error and marks the node as invalid.
     pub(super) fn read<'de, S: DeserializeSeed<'de>>(&self, seed: S) -> Result<S::Value, Error> {
-        seed.deserialize(self).map_err(|error| {
+        self.report_error(seed.deserialize(self))
+    }
+
+    fn report_error<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        result.map_err(|error| {
             match error {
                 Error::Reported => return Error::Reported,
                 Error::InvalidValue(reason) => self.reject(reason),
@@ -152,7 +159,7 @@ macro_rules! deserialize_numbers {
     )*};
 }
 
-impl<'de> de::Deserializer<'de> for &Cursor<'_> {
+impl<'de> Deserializer<'de> for &Cursor<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -233,11 +240,8 @@ impl<'de> de::Deserializer<'de> for &Cursor<'_> {
     ) -> Result<V::Value, Error> {
         match &self.node.kind {
             Kind::Map(entries) if entries.len() == 1 => {
-                let entry = self.known_entries(variants)?.pop().ok_or(Error::Incomplete)?;
-                visitor.visit_enum(MapAccessDeserializer::new(Mapping {
-                    entries: [entry].into_iter(),
-                    value: None,
-                }))
+                let (name, data) = self.known_entries(variants)?.pop().ok_or(Error::Incomplete)?;
+                visitor.visit_enum(Variant { name, data })
             }
             Kind::Map(_) => {
                 Err(de::Error::custom(format!("expected exactly one of the keys {}", variants.join(", "))))
@@ -247,6 +251,46 @@ impl<'de> de::Deserializer<'de> for &Cursor<'_> {
                 visitor.visit_enum(StrDeserializer::new(variant.unwrap_or_default()))
             }
         }
+    }
+}
+
+/// serde's `MapAccessDeserializer` would read a struct variant as a plain mapping, without matching its keys.
+struct Variant<'a> {
+    name: &'static str,
+    data: Cursor<'a>,
+}
+
+impl<'de> EnumAccess<'de> for Variant<'_> {
+    type Error = Error;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Error> {
+        Ok((seed.deserialize(StrDeserializer::<Error>::new(self.name))?, self))
+    }
+}
+
+impl<'de> VariantAccess<'de> for Variant<'_> {
+    type Error = Error;
+
+    fn unit_variant(self) -> Result<(), Error> {
+        let result = if self.data.is_set() { Err(de::Error::custom("expected no value")) } else { Ok(()) };
+        self.data.report_error(result)
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
+        self.data.read(seed)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
+        self.data.report_error(self.data.deserialize_seq(visitor))
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        self.data.report_error(self.data.deserialize_struct(self.name, fields, visitor))
     }
 }
 
