@@ -179,7 +179,7 @@ fn what_does_not_load_is_named_and_changes_nothing() {
         (with(&[("plugin/config/key", json!([]))]), "the contract has no key"),
         (with(&[("plugin/config/version", json!("offset"))]), "version: was [value.v], is now [offset]"),
         (with(&external), "`effect` has changed, which takes a restart"),
-        (with(&[("allow/raw_sql", json!(false))]), "it needs more than is granted"),
+        (with(&[("allow/raw_sql", json!(false))]), "it needs more than `allow` grants"),
         (with(&[("plugin/config/on_describe", json!("loop"))]), "stopped in `describe`: it ran for longer"),
         (with(&[("plugin/config/on_open", json!("loop"))]), "stopped in `open`: it ran for longer"),
         (with(&[("plugin/config/on_open", json!("hoard"))]), "more than limits.plugin_memory"),

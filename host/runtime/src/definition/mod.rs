@@ -104,7 +104,7 @@ impl PipelineDefinition {
             && !self.config.allow.allows_all(needs)
         {
             let reason =
-                format!("it needs more than is granted. If you trust it, add:\n{}", allow_lines(needs));
+                format!("it needs more than `allow` grants. If you trust it, add:\n{}", allow_lines(needs));
             self.config.file_errors.push(settings.error(&reason));
         }
         Ok(Self { config: self.config.checked()?, ..self })
