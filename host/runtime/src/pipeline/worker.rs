@@ -98,21 +98,20 @@ impl WorkerTask {
 
 /// Logs the first record that a transaction held for each reason, and how many more there were.
 fn log_held(run: &Run, notices: &[HeldNotice]) {
-    let verb = if run.delivery.writes_guard() { "held as" } else { "not replayed, having" };
     for reason in Reason::ALL {
         let mut with_reason = notices.iter().filter(|notice| notice.reason == *reason);
         let Some(HeldNotice { record, key, error, .. }) = with_reason.next() else { continue };
+        let outcome = match run.delivery.writes_guard() {
+            true => format!("held as {}", reason.name()),
+            false => format!("not replayed ({})", reason.name()),
+        };
         let message = &record.message;
         let key = key.as_ref().map(|key| format!(", key {}", quote(&key.to_string()))).unwrap_or_default();
         let others = match with_reason.count() {
             0 => String::new(),
             count => format!(" (and {count} more)"),
         };
-        run.held_warnings.say(format!(
-            "{verb} {}: {} offset {}{key}: {error}{others}",
-            reason.name(),
-            message.log,
-            message.offset.0
-        ));
+        run.held_warnings
+            .say(format!("{outcome}: {} offset {}{key}: {error}{others}", message.log, message.offset.0));
     }
 }
