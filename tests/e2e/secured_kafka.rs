@@ -129,8 +129,8 @@ fn tls_certificates_and_passwords_work_and_each_error_is_named() {
         expect_error(&pipeline, cause);
     }
     for (validating, mut running) in suspecting {
-        validating.wait().expect(2, "`security.protocol` has TLS and SASL");
-        running.await_log("`security.protocol` has TLS and SASL");
+        validating.wait().expect(2, "`security.protocol` matches the port's TLS and SASL");
+        running.await_log("`security.protocol` matches the port's TLS and SASL");
     }
     // Only an attempt to join shows that the ACLs allow describing the group but not joining it.
     for start in ["earliest", "latest"] {
