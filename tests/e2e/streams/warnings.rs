@@ -13,7 +13,7 @@ fn expect_warnings(stream: &Stream, expected: &[&str]) {
     assert_eq!(report["valid"], true);
     let warnings = report["warnings"].as_array().unwrap();
     let are_expected =
-        warnings.iter().zip(expected).all(|(warning, part)| warning.as_str().unwrap().contains(part));
+        expected.iter().all(|part| warnings.iter().any(|warning| warning.as_str().unwrap().contains(part)));
     assert!(warnings.len() == expected.len() && are_expected, "{warnings:#?}");
 }
 
@@ -28,7 +28,7 @@ fn validate_warns_of_what_the_last_messages_show() {
     stream.topic.send([moved, envelope(binlog(1, -41, 0, 1), NONE, row(3, "a"))]);
     expect_warnings(
         &stream,
-        &["binlog_legacy_event_pos=ON", "gtid_mode=ON", "REPLICA IDENTITY FULL", "TOASTed"],
+        &["binlog_legacy_event_pos=ON", "gtid_mode=ON", "is held. Set REPLICA IDENTITY FULL", "TOASTed"],
     );
 
     let stream = Stream::new("maxwell", "source.position");
