@@ -11,7 +11,8 @@ const MAX_MEGABYTES: u64 = 200;
 fn main() {
     let note = "x".repeat(165);
     for keys in [100_000, RECORDS] {
-        let (database, topic) = (Database::new(Server::Sqlite), Topic::new(6));
+        let database = Database::new(Server::Sqlite);
+        let topic = Topic::new(6);
         // Every hundredth record is sent twice.
         let numbers = (0..RECORDS).flat_map(|n| std::iter::repeat_n(n, 1 + usize::from(n % 101 == 0)));
         let event = |n: u64| {
@@ -19,13 +20,14 @@ fn main() {
         };
         topic.send(numbers.map(|n| event(n).on(-1)));
 
-        let (pipeline, started) =
-            (Pipeline::new(env!("CARGO_BIN_EXE_keylane"), &database).reading(&topic), Instant::now());
+        let pipeline = Pipeline::new(env!("CARGO_BIN_EXE_keylane"), &database).reading(&topic);
+        let started = Instant::now();
         let run = pipeline.command("audit {} --json");
-        let (seconds, megabytes, report) =
-            (started.elapsed().as_secs_f64(), run.peak_megabytes, run.json().remove(0));
-        let (rate, duplicates) =
-            (report["records"].as_f64().unwrap() / seconds, report["findings"][0]["rate"].as_f64().unwrap());
+        let seconds = started.elapsed().as_secs_f64();
+        let megabytes = run.peak_megabytes;
+        let report = run.json().remove(0);
+        let rate = report["records"].as_f64().unwrap() / seconds;
+        let duplicates = report["findings"][0]["rate"].as_f64().unwrap();
         println!(
             "{keys} keys: {rate:.0} records/s, {megabytes} MB, 1 key in {}, {:.3}% duplicates",
             report["one_key_in"],

@@ -58,7 +58,8 @@ fn pipeline(database: &Database) -> Pipeline {
 fn inside_a_transaction(signal: &str) -> Duration {
     let database = Database::new(Server::Mysql);
     database.run("CREATE TABLE t (n BIGINT AUTO_INCREMENT PRIMARY KEY, id INT, v INT)");
-    let (scene, mut gate) = (Scene::new(pipeline(&database).config("write", "append")), database.session());
+    let scene = Scene::new(pipeline(&database).config("write", "append"));
+    let mut gate = database.session();
     gate.run("BEGIN; SELECT * FROM t FOR UPDATE");
     scene.send(2);
     until("it waits with its guard rows locked", || database.is_running("INSERT INTO `t`%"));
@@ -67,7 +68,8 @@ fn inside_a_transaction(signal: &str) -> Duration {
 }
 
 fn inside_a_call(signal: &str) -> Duration {
-    let (database, gate) = (Database::new(Server::Mysql), Arc::new(RwLock::new(())));
+    let database = Database::new(Server::Mysql);
+    let gate = Arc::new(RwLock::new(()));
     let passage = Arc::clone(&gate);
     let endpoint = Endpoint::new(move |_| {
         drop(passage.read());

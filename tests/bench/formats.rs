@@ -67,7 +67,8 @@ fn rate(name: &str, format: Format, value: Vec<u8>, schema: Option<&str>) -> f64
     let version = if format == Format::Debezium { "source.position" } else { "value.v" };
     let contract = Contract::new(Declaration::new(&["value.id"], &[version])).unwrap();
     let decoder = Decoder::new(Settings { format, ..Settings::default() }, contract).unwrap();
-    let (log, bytes) = (Log::new("t", 1, 0), value.len());
+    let log = Log::new("t", 1, 0);
+    let bytes = value.len();
     let message = Arc::new(Message {
         log,
         offset: Offset(0),
@@ -125,8 +126,8 @@ fn varint(number: i64) -> Vec<u8> {
 }
 
 fn avro() -> Vec<u8> {
-    let (long, sized) =
-        (|number| varint(2 * number), |bytes: &[u8]| [varint(2 * bytes.len() as i64), bytes.into()].concat());
+    let long = |number| varint(2 * number);
+    let sized = |bytes: &[u8]| [varint(2 * bytes.len() as i64), bytes.into()].concat();
     let fields = [
         long(123_456),
         long(1),
@@ -143,7 +144,8 @@ fn protobuf() -> Vec<u8> {
     let number = |field: u8, number| [vec![field << 3], varint(number)].concat();
     let sized =
         |field: u8, bytes: &[u8]| [vec![field << 3 | 2], varint(bytes.len() as i64), bytes.into()].concat();
-    let (balance, updated_at) = ([sized(1, &BALANCE), number(3, 2)].concat(), number(1, MILLIS / 1_000));
+    let balance = [sized(1, &BALANCE), number(3, 2)].concat();
+    let updated_at = number(1, MILLIS / 1_000);
     let texts =
         [(3, NAME), (4, EMAIL), (7, NOTE)].map(|(field, text)| sized(field, text.as_bytes())).concat();
     [

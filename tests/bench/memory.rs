@@ -55,7 +55,8 @@ fn drain(topic: &Topic, keys: u64, is_stalled: bool) -> u64 {
 }
 
 fn call(topic: &Topic) -> u64 {
-    let (database, endpoint) = (Database::new(Server::Mysql), Endpoint::new(|_| Reply::status(503)));
+    let database = Database::new(Server::Mysql);
+    let endpoint = Endpoint::new(|_| Reply::status(503));
     let mut instance = pipeline(&database, topic).calling(&endpoint.url).spawn("run {} --verbose", "");
     stall(&mut instance);
     instance.peak_megabytes();

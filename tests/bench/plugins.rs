@@ -38,7 +38,8 @@ fn main() {
             Write::in_log(&start(&pipeline, "run --until-caught-up --verbose").wait().expect(0, "").stderr);
         check(&database, RECORDS);
         let cost = writes.iter().map(|write| write.microseconds).sum::<u64>() as f64 / RECORDS as f64;
-        let (size, memory) = (wasm.len() as f64 / 1e6, writes[writes.len() - 1].kibibytes as f64 / 1_024.0);
+        let size = wasm.len() as f64 / 1e6;
+        let memory = writes[writes.len() - 1].kibibytes as f64 / 1_024.0;
         println!(
             "{language:<8} {size:>5.2} MB {cold:>8.2} s {:>4.0} ms {cost:>12.1} {memory:>7.0} MiB",
             cached * 1e3
@@ -81,7 +82,8 @@ fn check(database: &Database, records: u64) {
 /// Sends bursts until the channel is closed. Returns how many records that was.
 fn steady_load(topic: &Topic, stopped: mpsc::Receiver<()>) -> u64 {
     let producer = Topic::producer(&[("linger.ms", "0")]);
-    let (mut due, mut sent) = (Instant::now(), 0);
+    let mut due = Instant::now();
+    let mut sent = 0;
     while stopped.recv_timeout(due.saturating_duration_since(Instant::now()))
         == Err(RecvTimeoutError::Timeout)
     {
@@ -93,9 +95,11 @@ fn steady_load(topic: &Topic, stopped: mpsc::Receiver<()>) -> u64 {
 }
 
 fn swap(plugins: &[Vec<u8>]) {
-    let ((database, pipeline), topic) = (ledger(&plugins[0]), Topic::new(1));
+    let (database, pipeline) = ledger(&plugins[0]);
+    let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic);
-    let (instance, mut session) = (start(&pipeline, "run"), database.session());
+    let instance = start(&pipeline, "run");
+    let mut session = database.session();
     let mut last_row = || session.rows("SELECT COALESCE(MAX(n), 0) FROM ledger")[0].parse::<u64>().unwrap();
     let mut after = |rows: u64| {
         let wanted = last_row() + rows;
@@ -105,7 +109,8 @@ fn swap(plugins: &[Vec<u8>]) {
     let (marks, records) = std::thread::scope(|scope| {
         let (stop, stopped) = mpsc::channel();
         let load = scope.spawn(|| steady_load(&topic, stopped));
-        let (warm, calm) = (after(4_000), after(40_000));
+        let warm = after(4_000);
+        let calm = after(40_000);
         for swap in 1..=SWAPS {
             std::fs::write(database.folder().join("next"), &plugins[swap % plugins.len()]).unwrap();
             std::fs::rename(database.folder().join("next"), database.folder().join("plugin.wasm")).unwrap();

@@ -22,7 +22,8 @@ fn records() -> impl Iterator<Item = Record> {
 }
 
 pub fn run(has_peers: bool, results: &mut Results) {
-    let (database, topic) = (Database::new(Server::Mysql), Topic::new(1));
+    let database = Database::new(Server::Mysql);
+    let topic = Topic::new(1);
     topic.send(records().map(|record| event(&record).on(0).header("version", record.1)));
     results.add("calls", "the limit", Measure::Rate, f64::from(CONCURRENCY) / LATENCY.as_secs_f64());
     let keylane = |url: &str| {

@@ -110,7 +110,8 @@ impl Worker {
     /// The clock starts only once its first rows are committed.
     fn run(&self, load: &Load) -> f64 {
         let database = load.database(Server::Mysql);
-        let (_connector, mut session) = (self.connector(&database, &load.topic), database.session());
+        let _connector = self.connector(&database, &load.topic);
+        let mut session = database.session();
         until("it writes", || !session.rows("SELECT 1 FROM t LIMIT 1").is_empty());
         let started = Instant::now();
         await_end(load, &database);

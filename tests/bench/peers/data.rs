@@ -86,7 +86,8 @@ impl Load {
 
 /// Over a tenth as many keys, with the exponent 1.1. The hot keys are scattered over the table.
 fn zipf(count: u64) -> Vec<Record> {
-    let (mut random, mut sum) = (fastrand::Rng::with_seed(1), 0.0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut sum = 0.0;
     let sums: Vec<f64> = (1..=count / 10).map(|rank| (sum += (rank as f64).powf(-1.1), sum).1).collect();
     let mut keys: Vec<Record> = (0..count / 10).map(|id| (id, 0)).collect();
     random.shuffle(&mut keys);
@@ -101,7 +102,8 @@ fn zipf(count: u64) -> Vec<Record> {
 
 /// One record in a hundred changes places with the one before it of its key.
 fn disorder(mut records: Vec<Record>) -> Vec<Record> {
-    let (mut random, mut last) = (fastrand::Rng::with_seed(2), HashMap::new());
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut last = HashMap::new();
     for place in 0..records.len() {
         if let Some(before) = last.insert(records[place].0, place).filter(|_| random.u8(..90) == 0) {
             records.swap(before, place);

@@ -45,15 +45,18 @@ pub fn run(load: &Load, results: &mut Results) {
     let plugin = block_on(plugin());
     let decoder = Decoder::new(Settings::default(), plugin.contract().clone()).unwrap();
     let log = Log::new("t", 0, 0);
-    let ((sender, batches), started) = (sync_channel(8), Instant::now());
+    let (sender, batches) = sync_channel(8);
+    let started = Instant::now();
     let applied = std::thread::scope(|scope| {
         scope.spawn(move || {
-            let (mut batch, mut offsets) = (Vec::new(), 0..);
+            let mut batch = Vec::new();
+            let mut offsets = 0..;
             poll_all(load, |message| {
                 let [key, value] =
                     [message.key(), message.payload()].map(|bytes| bytes.map(Bytes::copy_from_slice));
-                let (log, offset, timestamp) =
-                    (Arc::clone(&log), Offset(offsets.next().unwrap()), message.timestamp().to_millis());
+                let log = Arc::clone(&log);
+                let offset = Offset(offsets.next().unwrap());
+                let timestamp = message.timestamp().to_millis();
                 batch.push((
                     offset,
                     decoder.decode(Message { log, offset, timestamp, key, value, headers: Vec::new() }),
@@ -95,10 +98,8 @@ fn poll_all(load: &Load, mut each: impl FnMut(&BorrowedMessage<'_>)) {
 async fn plugin() -> Plugin {
     let wasm = std::fs::read(repository("tests/probe/probe.wasm")).unwrap();
     let compiled = Compiled::new(&Arc::new(Runtime::new(None).unwrap()), wasm).await.unwrap();
-    let (config, limits) = (
-        r#"{"key": "value.id", "version": "value.v", "flaw": "idle"}"#,
-        Limits { memory: 256 << 20, call_timeout: Duration::from_secs(30) },
-    );
+    let config = r#"{"key": "value.id", "version": "value.v", "flaw": "idle"}"#;
+    let limits = Limits { memory: 256 << 20, call_timeout: Duration::from_secs(30) };
     Plugin::load(compiled, config.into(), limits, &Tls::default()).await.unwrap()
 }
 

@@ -41,7 +41,8 @@ pub fn run(worker: Option<&Worker>, results: &mut Results) {
 fn steady<W>(start: impl FnOnce(&Database, &Load) -> W) -> f64 {
     let mut load = Load::unique(FIRST);
     let database = load.database(Server::Mysql);
-    let (_writer, mut session) = (start(&database, &load), database.session());
+    let _writer = start(&database, &load);
+    let mut session = database.session();
     until("every partition is being read", || count(&mut session) == FIRST);
     let p99 = send_steadily(&load, |lowest| {
         std::thread::sleep(LOOK_EVERY);
@@ -69,7 +70,8 @@ fn kafka_alone() -> f64 {
 /// The 99th percentile, in milliseconds, from when a record is due to be sent until `look` finds its id.
 /// That is told the lowest that it has yet to find.
 fn send_steadily(load: &Load, mut look: impl FnMut(usize) -> Vec<usize>) -> f64 {
-    let (producer, started) = (Topic::producer(&[]), Instant::now());
+    let producer = Topic::producer(&[]);
+    let started = Instant::now();
     let due = |id: u64| started + Duration::from_secs((id - FIRST) / 5 * 5) / RATE as u32;
     let mut seen: Vec<Option<Instant>> = vec![None; END as usize];
     std::thread::scope(|scope| {
@@ -81,7 +83,8 @@ fn send_steadily(load: &Load, mut look: impl FnMut(usize) -> Vec<usize>) -> f64 
         });
         let mut lowest = FIRST as usize;
         while lowest < seen.len() {
-            let (ids, now) = (look(lowest), Instant::now());
+            let ids = look(lowest);
+            let now = Instant::now();
             ids.into_iter().for_each(|id| _ = seen[id].get_or_insert(now));
             lowest += seen[lowest..].iter().take_while(|time| time.is_some()).count();
         }
@@ -101,7 +104,9 @@ fn count(session: &mut Session) -> u64 {
 pub fn start(has_peers: bool, results: &mut Results) {
     fn first_write<W>(load: &Load, start: impl FnOnce(&Database) -> W) -> f64 {
         let database = load.database(Server::Mysql);
-        let (mut session, started, _writer) = (database.session(), Instant::now(), start(&database));
+        let mut session = database.session();
+        let started = Instant::now();
+        let _writer = start(&database);
         until("it writes", || count(&mut session) > 0);
         let milliseconds = started.elapsed().as_secs_f64() * 1e3;
         until("it has finished", || count(&mut session) == load.records.len() as u64);

@@ -46,7 +46,8 @@ fn main() {
     let [skewed, unique, cyclic, sequence, disordered] =
         [Load::skewed, Load::unique, Load::cyclic, Load::sequence, Load::disordered]
             .map(|make| LazyLock::new(move || make(records)));
-    let (mut results, mut worker) = (Results::default(), None);
+    let mut results = Results::default();
+    let mut worker = None;
 
     for _ in 0..size("KEYLANE_BENCH_RUNS", 3) {
         for (work, load) in

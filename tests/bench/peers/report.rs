@@ -145,7 +145,8 @@ impl Results {
 
     /// A group of bars for each work's rates, each group on a scale of its own.
     pub fn chart(&self) -> String {
-        let (mut bars, mut y) = (String::new(), 34);
+        let mut bars = String::new();
+        let mut y = 34;
         for &(work, measure, _) in TARGETS.iter().filter(|(_, measure, _)| *measure == Measure::Rate) {
             let mut writers: Vec<&str> =
                 self.0.iter().filter(|sample| sample.work == work).map(|sample| sample.writer).collect();

@@ -24,9 +24,11 @@ pub fn pipeline(database: &Database, load: &Load) -> Pipeline {
 
 pub fn keylane(work: &'static str, server: Server, load: &Load, results: &mut Results) {
     let database = load.database(server);
-    let (pipeline, started) = (pipeline(&database, load), Instant::now());
+    let pipeline = pipeline(&database, load);
+    let started = Instant::now();
     let run = pipeline.command("run {} --until-caught-up --json").expect(0, "");
-    let (seconds, records) = (started.elapsed().as_secs_f64(), load.records.len() as f64);
+    let seconds = started.elapsed().as_secs_f64();
+    let records = load.records.len() as f64;
     results.add(work, KEYLANE, Measure::Rate, records / seconds);
     results.add(work, KEYLANE, Measure::Memory, run.peak_megabytes as f64);
     results.add(work, KEYLANE, Measure::Cpu, 1e6 * run.cpu_seconds / records);
@@ -63,7 +65,8 @@ fn rounds(rows: &[Record], most: usize) -> Vec<Vec<Record>> {
 }
 
 fn write_ready_made(server: Server, load: &Load, most: usize) -> f64 {
-    let (database, mut records) = (load.database(server), load.records.clone());
+    let database = load.database(server);
+    let mut records = load.records.clone();
     let tail = if load.appends { String::new() } else { server.overwriting(&NAMES[1..]) };
     if load.appends {
         records.sort_unstable();
@@ -86,7 +89,8 @@ fn write_ready_made(server: Server, load: &Load, most: usize) -> f64 {
             records.iter().copied().filter(|(id, _)| id / 4_096 % CONNECTIONS == connection).collect();
         own.chunks(ROWS_PER_STATEMENT).map(transaction).collect()
     };
-    let (shares, started) = ((0..CONNECTIONS).map(share).collect::<Vec<_>>(), Instant::now());
+    let shares = (0..CONNECTIONS).map(share).collect::<Vec<_>>();
+    let started = Instant::now();
     std::thread::scope(|scope| {
         for statements in &shares {
             scope.spawn(|| {
