@@ -27,7 +27,8 @@ from grpc_tools import protoc
 
 HERE = pathlib.Path(__file__).parent
 HEADERS: list[tuple[str, bytes]] = []
-KEY, VALUE = (SerializationContext("orders", field, HEADERS) for field in (MessageField.KEY, MessageField.VALUE))
+KEY = SerializationContext("orders", MessageField.KEY, HEADERS)
+VALUE = SerializationContext("orders", MessageField.VALUE, HEADERS)
 CONF = {"schema.id.serializer": header_schema_id_serializer} if sys.argv[2] == "header" else {}
 AT = datetime.datetime(2026, 3, 1, 2, 0, 0, 123456, tzinfo=datetime.UTC)
 TOTAL = "-12345678901234567890.05"
