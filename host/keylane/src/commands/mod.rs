@@ -10,13 +10,11 @@ mod plugin;
 mod produce;
 mod replay;
 mod run;
-mod seed;
 mod validate;
 
 use clap::CommandFactory;
-use keylane_runtime::operator::command::OperatorCommand;
 
-use crate::cli::{Cli, Command, Guard, Held, Plugin};
+use crate::cli::{Cli, Command, Plugin};
 
 pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
     match command {
@@ -32,15 +30,8 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         Command::Schema => Ok(crate::console::print(format!("{:#}", keylane_config::schema()))?),
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
-        Command::Held(Held::List { pipeline, selection }) => held::list(&pipeline, selection, json).await,
-        Command::Held(Held::Retry { pipeline, selection, force }) => {
-            held::resolve(&pipeline, selection, OperatorCommand::Retry { force }, json).await
-        }
-        Command::Held(Held::Skip { pipeline, selection, gap }) => {
-            held::resolve(&pipeline, selection, OperatorCommand::Skip { gap }, json).await
-        }
-        Command::Guard(Guard::Reset { pipeline, yes }) => guard::reset(&pipeline, yes, json).await,
-        Command::Guard(Guard::Seed(arguments)) => seed::run(arguments, json).await,
+        Command::Held(command) => held::run(command, json).await,
+        Command::Guard(command) => guard::run(command, json).await,
         Command::Migrate(arguments) => migrate::run(arguments, json).await,
         Command::Produce { pipeline, file, topic } => produce::run(&pipeline, &file, topic, json).await,
         Command::Plugin(Plugin::New { folder, lang }) => plugin::new(&folder, lang, json),

@@ -1,4 +1,8 @@
-//! The commands and their arguments. The doc comments in this file are the text of `--help`.
+//! The commands and their arguments. The doc comments in this folder are the text of `--help`.
+
+mod guard;
+mod held;
+mod plugin;
 
 use std::path::PathBuf;
 
@@ -6,10 +10,11 @@ use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
 use jiff::Timestamp;
 use keylane_config::time;
-use keylane_core::guard::held::Reason;
-use keylane_kit::Language;
 use tracing::Level;
 
+pub use self::guard::*;
+pub use self::held::*;
+pub use self::plugin::*;
 use crate::console::LogFormat;
 
 /// Moves records from Kafka into a database or a service so that, for each key, effects happen in version order, once.
@@ -151,143 +156,4 @@ pub struct Migrate {
     /// Don't ask for confirmation
     #[arg(long, short)]
     pub yes: bool,
-}
-
-#[derive(Subcommand)]
-pub enum Held {
-    /// List the open held records
-    List {
-        /// A YAML file, or a folder with one YAML file
-        pipeline: PathBuf,
-        #[command(flatten)]
-        selection: Selection,
-    },
-    /// Retry failed and invalid records
-    Retry {
-        /// A YAML file, or a folder with one YAML file
-        pipeline: PathBuf,
-        #[command(flatten)]
-        selection: Selection,
-        /// Also apply late and conflict records, even though they are out of order
-        #[arg(long)]
-        force: bool,
-    },
-    /// Drop held records permanently, so that their keys can continue. Waiting records are dropped only with --reason waiting
-    Skip {
-        /// A YAML file, or a folder with one YAML file
-        pipeline: PathBuf,
-        #[command(flatten)]
-        selection: Selection,
-        /// Drop no record. Stop waiting for the missing versions, and apply the early records
-        #[arg(long)]
-        gap: bool,
-    },
-}
-
-#[derive(Args)]
-pub struct Selection {
-    /// Only this key. Write a key of several parts as a JSON array, as `held list` shows it
-    #[arg(long, allow_hyphen_values = true)]
-    pub key: Option<String>,
-    /// Only records held for this reason: failed, invalid, late, conflict, early or waiting
-    #[arg(long, value_parser = reason)]
-    pub reason: Option<Reason>,
-    /// Only the record with this row number. `held list` shows the number for a record that has no key
-    #[arg(long)]
-    pub row: Option<i64>,
-    /// All open held records
-    #[arg(long, conflicts_with_all = ["key", "reason", "row"])]
-    pub all: bool,
-}
-
-#[derive(Subcommand)]
-pub enum Guard {
-    /// Delete every key's applied version and the saved contract, and start a new epoch
-    Reset {
-        /// A YAML file, or a folder with one YAML file
-        pipeline: PathBuf,
-        /// Don't ask for confirmation
-        #[arg(long, short)]
-        yes: bool,
-    },
-    /// Raise each key's applied version to the version that a table already has
-    Seed(Seed),
-}
-
-#[derive(Args)]
-pub struct Seed {
-    /// A YAML file, or a folder with one YAML file
-    pub pipeline: PathBuf,
-    /// The table to read, in the store's database [default: the plugin's table]
-    #[arg(long)]
-    pub table: Option<String>,
-    /// The column for each part of the key [default: the columns that the table plugin uses]
-    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
-    pub key: Vec<String>,
-    /// The column for each part of the version [default: the columns that the table plugin uses]
-    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
-    pub version: Vec<String>,
-}
-
-#[derive(Subcommand)]
-pub enum Plugin {
-    /// Create a small plugin project, with a pipeline, sample input and a README
-    New {
-        /// The folder to create the project in
-        #[arg(value_name = "DIR")]
-        folder: PathBuf,
-        /// The language: rust, python, js (also for TypeScript), go or c
-        #[arg(long)]
-        lang: Language,
-    },
-    /// Compile a plugin project into its plugin.wasm
-    Build {
-        /// The project's folder
-        #[arg(value_name = "DIR", default_value = ".")]
-        folder: PathBuf,
-    },
-    /// Check that duplicates, reordering, batch sizes and crashes don't change a plugin's result. Needs no Kafka or database server
-    Test(Test),
-    /// Show a plugin's hash, contract, needs and imports
-    Inspect {
-        /// A .wasm file, the name of a bundled plugin, or a pipeline's file or folder
-        #[arg(default_value = ".")]
-        plugin: PathBuf,
-        /// The plugin's settings as a JSON object, for a .wasm file or a bundled plugin
-        #[arg(long, value_name = "JSON", value_parser = json_object)]
-        config: Option<String>,
-    },
-}
-
-#[derive(Args)]
-pub struct Test {
-    /// A pipeline's file or folder
-    #[arg(value_name = "DIR", default_value = ".")]
-    pub pipeline: PathBuf,
-    /// The sample records, as JSON Lines [default: events.jsonl beside the pipeline]
-    #[arg(long, value_name = "FILE")]
-    pub input: Option<PathBuf>,
-    /// The random seed. The same seed gives the same runs
-    #[arg(long, default_value_t = 1)]
-    pub seed: u64,
-    /// The number of runs with faults, after the clean run
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
-    pub runs: u32,
-    /// Columns or HTTP headers that may differ between runs, such as the time of a write
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    pub ignore: Vec<String>,
-}
-
-fn json_object(text: &str) -> Result<String, String> {
-    let object = serde_json::from_str::<serde_json::Map<_, _>>(text);
-    object.map(|_| text.to_owned()).map_err(|error| format!("expected a JSON object: {error}"))
-}
-
-fn reason(name: &str) -> Result<Reason, String> {
-    Reason::from_name(name).ok_or_else(|| {
-        format!(
-            "the reasons are {}",
-            Reason::ALL.iter().map(|reason| reason.name()).collect::<Vec<_>>().join(", ")
-        )
-    })
 }

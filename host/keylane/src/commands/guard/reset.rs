@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::console;
 
-pub async fn reset(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
+pub async fn run(path: &Path, yes: bool, json: bool) -> anyhow::Result<()> {
     let config = Config::read(&pipeline_file(path)?, &[Part::Store])?.checked()?;
     let name = &config.name;
     let store = config.store()?;
