@@ -22,7 +22,7 @@ mod tls;
 pub use address::Address;
 pub use connection::{Connection, Transaction};
 pub use guard::{
-    Cursor, DueRows, FORMAT, GapProgress, HeldFilter, HeldRow, HeldRows, HeldSummary, KeyState, Migration,
-    Offsets, Pipelines, Receipts, Registration, SavedOffset, Schema, SeedSource, Seeds,
+    Cursor, DueRows, FORMAT, GapProgress, HeldFilter, HeldRow, HeldRows, HeldSummary, KeyState, ListPosition,
+    Migration, Offsets, Pipelines, Receipts, Registration, SavedOffset, Schema, SeedSource, Seeds,
 };
 pub use session::Access;

@@ -8,11 +8,12 @@ use keylane_core::guard::GuardRow;
 use keylane_core::guard::held::{QueuePosition, Reason, RecordAddress, Request, RowId, State};
 use keylane_core::guard::operator::RowChange;
 use keylane_core::sql::{Row, Value};
-use keylane_core::{Failure, Key};
+use keylane_core::{Failure, Key, Message};
 
 use super::guard_rows::{self, guard_key};
 use super::held_columns::{id_rows, read_address};
 use super::row_changes::{self, GapProgress};
+use super::sql::LISTED_ROW;
 use super::{GuardStore, Registration, pipelines, schema};
 use crate::error::DbResult;
 use crate::session::{BulkSql, Cells, OpenTransaction, damaged};
@@ -36,6 +37,19 @@ pub struct HeldRow {
     /// What an operator has asked for, if that has not been done yet.
     pub request: Option<Request>,
     pub queue_position: Option<QueuePosition>,
+}
+
+impl HeldRow {
+    pub fn position(&self) -> ListPosition {
+        ListPosition { reason: self.reason, row: self.row }
+    }
+}
+
+/// A place in the order in which records are listed: by reason, and then by row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ListPosition {
+    pub reason: Reason,
+    pub row: RowId,
 }
 
 /// Selects open records. The default selects all of them.
@@ -73,6 +87,16 @@ impl HeldRows<'_> {
         filter: &HeldFilter,
         after: Option<&HeldRow>,
     ) -> Result<Vec<HeldRow>, Failure> {
+        self.list_after(pipeline, filter, after.map(HeldRow::position)).await
+    }
+
+    /// Like [`Self::list`], from a position at which there may be no record.
+    pub async fn list_after(
+        &mut self,
+        pipeline: &str,
+        filter: &HeldFilter,
+        after: Option<ListPosition>,
+    ) -> Result<Vec<HeldRow>, Failure> {
         let store = &mut self.0;
         if !schema::has_tables(store).await? {
             return Ok(Vec::new());
@@ -104,6 +128,32 @@ impl HeldRows<'_> {
             }
         }
         Ok(Vec::new())
+    }
+
+    /// Those of `rows` that [`Self::list`] would still list, in any order.
+    pub async fn find(&mut self, pipeline: &str, rows: Vec<RowId>) -> Result<Vec<HeldRow>, Failure> {
+        let store = &mut self.0;
+        if !schema::has_tables(store).await? {
+            return Ok(Vec::new());
+        }
+        let epoch_id = pipelines::find(store, pipeline).await?.map(|saved| saved.epoch_id());
+        let sql = BulkSql::list(
+            format!(
+                "SELECT {LISTED_ROW}, {} FROM keylane_held WHERE pipeline = ? AND state = 'open' AND id IN",
+                store.sql.now
+            ),
+            "",
+        );
+        let found = store.session.for_rows(&sql, &[pipeline.into()], id_rows(rows)).await?;
+        Ok(found.into_iter().map(|row| read_row(row, epoch_id.as_ref())).collect::<DbResult<Vec<_>>>()?)
+    }
+
+    /// The whole message of a row, unless the row has been resolved.
+    pub async fn message(&mut self, row: RowId) -> Result<Option<Message>, Failure> {
+        self.0.session.connect().await?;
+        let mut rows = self.0.session.for_rows(&self.0.sql.due_messages, &[], id_rows([row])).await?;
+        let due = rows.pop().map(super::poller::read_due_row).transpose()?;
+        Ok(due.filter(|due| !due.skipped).map(|due| due.message))
     }
 
     /// Makes an operator's `change` to rows of one page, and returns how many rows it changed. It changes the rows

@@ -26,7 +26,7 @@ mod seeds;
 pub(crate) mod sql;
 
 pub(crate) use self::batch::Batch;
-pub use self::held_rows::{HeldFilter, HeldRow, HeldRows, HeldSummary, KeyState};
+pub use self::held_rows::{HeldFilter, HeldRow, HeldRows, HeldSummary, KeyState, ListPosition};
 pub use self::migration::{Migration, Schema};
 pub(crate) use self::new_keys::NewKeys;
 pub use self::offsets::{Offsets, SavedOffset};

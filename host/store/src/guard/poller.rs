@@ -111,7 +111,7 @@ fn read_candidate(cells: &mut Cells) -> DbResult<Candidate> {
 }
 
 /// Reads the columns `sql::DUE_MESSAGE`.
-fn read_due_row(row: Row) -> DbResult<DueRow> {
+pub(super) fn read_due_row(row: Row) -> DbResult<DueRow> {
     let mut cells = Cells::new(row);
     let row = RowId(cells.integer()?);
     let skipped = cells.named(State::from_name)? == State::Skipped;
