@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use crate::text::{clip, quote};
 use crate::value::json::Json;
 
 /// The maximum length of a key in a store's index, in bytes.
@@ -62,6 +63,12 @@ impl Key {
         self.0.split(|&byte| byte == SEPARATOR).map(|part| String::from_utf8_lossy(part).into()).collect()
     }
 
+    /// A short form for a message: one part in quotes, or several parts as a JSON array.
+    pub fn quoted(&self) -> String {
+        let text = self.to_string();
+        if self.0.contains(&SEPARATOR) { clip(&text, 120) } else { quote(&text) }
+    }
+
     /// The form of the key that a store indexes. A short key is indexed as it is, so that similar keys share
     /// index pages. A long key is indexed as its start and its SHA-256.
     pub fn indexed(&self) -> Cow<'_, [u8]> {
@@ -94,6 +101,12 @@ mod tests {
         assert_ne!(Key::new(&["a:b", "c"]), Key::new(&["a", "b:c"]));
         assert_ne!(Key::new(&["Mika"]), Key::new(&["mika"]));
         assert_eq!(Key::new(&["a:b", "c"]).to_string(), r#"["a:b","c"]"#);
+    }
+
+    #[test]
+    fn a_key_is_quoted_once() {
+        assert_eq!(Key::new(&["a\"b"]).quoted(), r#""a\"b""#);
+        assert_eq!(Key::new(&["eu", "a\"b"]).quoted(), r#"["eu","a\"b"]"#);
     }
 
     #[test]

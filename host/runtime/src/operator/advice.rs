@@ -5,49 +5,79 @@ use std::time::Duration;
 
 use keylane_core::Key;
 use keylane_core::guard::held::Reason;
-use keylane_core::text::one_line;
 use keylane_store::HeldRow;
 use serde_json::json;
 
-/// A longer key is left out of a command, because it would make the advice hard to read.
+/// With a longer key, a command would be hard to read.
 const MAX_KEY_BYTES: usize = 200;
 
+/// The records that a piece of advice is about, as flags of `held retry` and `held skip`.
+struct Subject {
+    is_plural: bool,
+    /// Selects the records.
+    flags: String,
+    /// Selects the records of a gap, together with `--gap`.
+    gap_flags: String,
+    /// A skip is permanent, so it is advised only if `flags` can select no other records.
+    offers_skip: bool,
+}
+
+/// Advice for a record, whose commands also select the other records that have its key and its reason.
 pub fn for_row(pipeline: &Path, row: &HeldRow) -> String {
-    let key_flag = row.key.as_ref().map(key_flag).unwrap_or_default();
-    let selection = format!("--reason {}{key_flag}", row.reason.name());
-    let retry = command("held retry", pipeline, &selection);
-    // A skip is permanent. For a record with no key, `--reason` would also select all other records with no key.
-    let skip_selection = if row.key.is_some() { selection } else { format!("--row {}", row.row.0) };
-    let skip = command("held skip", pipeline, &skip_selection);
+    let key = row.key.as_ref().map(Key::to_string).filter(|key| is_easy_to_copy(key));
+    // The key of an orphan was made under an earlier contract, and may have another number of parts.
+    let Some(key) = key.filter(|_| !row.orphaned) else { return for_row_alone(pipeline, row) };
+    let gap_flags = format!("--key {}", shell_word(&key));
+    let flags = format!("--reason {} {gap_flags}", row.reason.name());
+    advise(pipeline, row, &Subject { is_plural: false, flags, gap_flags, offers_skip: true })
+}
+
+/// Advice whose commands select this record and no other.
+pub fn for_row_alone(pipeline: &Path, row: &HeldRow) -> String {
+    let flags = format!("--row {}", row.row.0);
+    advise(pipeline, row, &Subject { is_plural: false, gap_flags: flags.clone(), flags, offers_skip: true })
+}
+
+/// Advice for all records that have the reason of `example`, and that `other_flags` select.
+pub fn for_many(pipeline: &Path, example: &HeldRow, other_flags: &str, offers_skip: bool) -> String {
+    let flags = format!("--reason {} {other_flags}", example.reason.name()).trim_end().to_owned();
+    advise(pipeline, example, &Subject { is_plural: true, gap_flags: flags.clone(), flags, offers_skip })
+}
+
+fn advise(pipeline: &Path, row: &HeldRow, subject: &Subject) -> String {
+    let (it, it_was) = if subject.is_plural { ("them", "They were") } else { ("it", "It was") };
+    let retry = command("held retry", pipeline, &subject.flags);
+    let or_skip = match subject.offers_skip {
+        true => format!(". To skip {it}: {}", command("held skip", pipeline, &subject.flags)),
+        false => String::new(),
+    };
     match row.reason {
         _ if row.orphaned && row.request.is_none() => {
-            format!("It was held before a guard reset. To have keylane check it again: {retry}")
+            format!("{it_was} held before a guard reset. To have keylane check {it} again: {retry}")
+        }
+        Reason::Waiting if subject.is_plural => {
+            "keylane will apply them automatically, after any earlier records of their keys".to_owned()
         }
         Reason::Waiting => {
             "keylane will apply it automatically, after any earlier records of its key".to_owned()
         }
         _ if row.request.is_some() => {
-            "An operator has already acted on it. A running instance will process it".to_owned()
+            format!("An operator has already acted on {it}. A running instance will process {it}")
         }
         Reason::Early => {
-            let skip_gap = command("held skip", pipeline, &format!("--gap{key_flag}"));
+            let skip_gap = command("held skip", pipeline, &format!("--gap {}", subject.gap_flags));
             format!("To continue without the missing versions: {skip_gap}")
         }
-        Reason::Failed | Reason::Invalid => format!("After you fix the cause: {retry}. To skip it: {skip}"),
-        Reason::Late | Reason::Conflict => {
-            format!("To apply it out of order: {retry} --force. To skip it: {skip}")
-        }
+        Reason::Failed | Reason::Invalid => format!("After you fix the cause: {retry}{or_skip}"),
+        Reason::Late | Reason::Conflict => format!("To apply {it} out of order: {retry} --force{or_skip}"),
     }
 }
 
-/// `--key` with a leading space. A key that is too long or has control characters becomes a placeholder.
-fn key_flag(key: &Key) -> String {
-    let text = key.to_string();
-    if text.len() <= MAX_KEY_BYTES && text == one_line(&text) {
-        format!(" --key {}", shell_word(&text))
-    } else {
-        " --key KEY".to_owned()
-    }
+/// Whether a key survives being printed, copied and pasted. Invisible characters and unusual spaces may not.
+fn is_easy_to_copy(key: &str) -> bool {
+    let is_visible =
+        |character: char| character == ' ' || character.is_ascii_graphic() || character.is_alphanumeric();
+    key.len() <= MAX_KEY_BYTES && key.chars().all(is_visible)
 }
 
 /// A held record, with its advice.
@@ -70,7 +100,8 @@ pub fn command(words: &str, pipeline: &Path, flags: &str) -> String {
     format!("keylane {words} {} {flags}", shell_word(&pipeline.to_string_lossy())).trim_end().to_owned()
 }
 
-fn shell_word(text: &str) -> String {
+/// `text` as one word of a POSIX shell.
+pub fn shell_word(text: &str) -> String {
     shlex::try_quote(text).unwrap_or_default().into_owned()
 }
 

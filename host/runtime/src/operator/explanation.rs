@@ -7,7 +7,7 @@ use keylane_core::contract::Mode;
 use keylane_core::guard::held::State;
 use keylane_core::guard::{AppliedChange, AppliedVersion};
 use keylane_core::record::version::Part;
-use keylane_core::text::{clip, quote};
+use keylane_core::text::clip;
 use keylane_core::{Failure, Key};
 use keylane_store::{Connection, HeldFilter, HeldRow, KeyState, Registration};
 use serde_json::{Value, json};
@@ -41,7 +41,7 @@ pub async fn explain(
     let is_claimed = states.contains_key(&State::Claimed);
     let selectors = &pipeline.contract.key;
 
-    let quoted_key = quote(&key.to_string());
+    let quoted_key = key.quoted();
     let mut sentences = match &applied {
         Some(applied) => vec![describe_applied(&quoted_key, applied), describe_next(mode, applied)],
         None => vec![format!("Nothing has been applied for key {quoted_key}.")],
@@ -52,7 +52,11 @@ pub async fn explain(
     if is_deleted && mode != Mode::Sequence {
         sentences.push(RECREATED_ROW.into());
     }
-    sentences.extend(described.iter().map(|row| describe_held(file, row)));
+    for row in &described {
+        let is_alone = described.iter().filter(|other| other.reason == row.reason).count() == 1;
+        let advice = if is_alone { advice::for_row(file, row) } else { advice::for_row_alone(file, row) };
+        sentences.push(describe_held(row, &advice));
+    }
     if open > described.len() {
         sentences.push(format!("The key has {} more held records.", open - described.len()));
     }
@@ -111,16 +115,15 @@ async fn open_rows(
     Ok((described, count))
 }
 
-fn describe_held(file: &Path, row: &HeldRow) -> String {
+fn describe_held(row: &HeldRow, advice: &str) -> String {
     format!(
-        "The record at {}/{} offset {} has been held as `{}` for {}: {}. {}",
+        "The record at {}/{} offset {} has been held as `{}` for {}: {}. {advice}",
         row.address.topic,
         row.address.partition,
         row.address.offset.0,
         row.reason.name(),
         advice::age(row.age),
         clip(&row.error, MAX_ERROR_BYTES),
-        advice::for_row(file, row)
     )
 }
 
