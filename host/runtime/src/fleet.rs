@@ -107,6 +107,7 @@ impl Member {
             };
             is_checked = false;
             if stop.is_cancelled() && !shutdown.is_cancelled() {
+                shutdown.run_until_cancelled(reloads.take_up_source()).await;
                 continue;
             }
 
@@ -130,6 +131,7 @@ impl Member {
                 definition = reloads.next() => reloads.accept(definition),
             }
             running.fetch_add(1, Ordering::Relaxed);
+            shutdown.run_until_cancelled(reloads.take_up_source()).await;
         }
     }
 }

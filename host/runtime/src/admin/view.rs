@@ -63,10 +63,25 @@ impl PipelineView {
     }
 
     fn poll_kafka(&self) {
-        let Ok(observer) = Observer::new(&self.pipeline.settings.source) else { return };
+        loop {
+            let source = self.pipeline.definition().config.source.clone();
+            match Observer::new(&source) {
+                Ok(observer) => self.poll_source(&observer, &source),
+                // The pipeline's own client has the same settings, so the pipeline reports the error.
+                Err(_) => std::thread::sleep(MAX_POLL_DELAY),
+            }
+        }
+    }
+
+    /// Returns when a restart has given the pipeline another source.
+    fn poll_source(&self, observer: &Observer, source: &keylane_config::Source) {
         loop {
             let started = Instant::now();
-            match observer.progress() {
+            let progress = observer.progress();
+            if self.pipeline.definition().config.source != *source {
+                return self.set_partitions(Vec::new());
+            }
+            match progress {
                 Ok(partitions) => self.set_partitions(partitions),
                 Err(failure) => self.pipeline.monitor.set_waiting(&failure.to_string()),
             }

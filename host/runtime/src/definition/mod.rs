@@ -65,19 +65,24 @@ impl PipelineDefinition {
         Self::load_plugin(config.checked()?, &mut WatchedFiles::default()).await
     }
 
-    /// Loads the same files as they are now. The settings that a reload can't change keep their present values.
+    /// Loads the same files as they are now. The settings that a reload can't change keep their present values, and
+    /// the keys of those that have changed are returned too. With `is_restart`, `source` can change.
     /// `files` gets each file that was read, even if the load fails.
     pub(crate) async fn load_again(
         &self,
         parts: &[Part],
+        is_restart: bool,
         files: &mut WatchedFiles,
-    ) -> Result<Self, StartupError> {
+    ) -> Result<(Self, Vec<&'static str>), StartupError> {
         files.add(&self.config.path);
         let mut config = Config::read(&self.config.path, parts)?.checked()?;
-        for setting in config.keep_fixed(&self.config) {
-            tracing::warn!("`{setting}` has changed, which takes effect only after a restart");
+        let source = config.source.clone();
+        let mut deferred = config.keep_fixed(&self.config);
+        if is_restart {
+            config.source = source;
+            deferred.retain(|key| *key != "source");
         }
-        Self::load_plugin(config, files).await?.check_grants()
+        Ok((Self::load_plugin(config, files).await?.check_grants()?, deferred))
     }
 
     async fn load_plugin(mut config: Config, files: &mut WatchedFiles) -> Result<Self, StartupError> {

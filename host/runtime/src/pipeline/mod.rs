@@ -17,6 +17,7 @@ mod worker;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use keylane_config::StartupError;
@@ -28,7 +29,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
 use self::held_limit::HeldLimit;
-pub use self::reload::Reloads;
+pub use self::reload::{ReloadStatus, Reloads};
 use self::run::Run;
 use crate::definition::PipelineDefinition;
 use crate::delivery::Delivery;
@@ -42,13 +43,15 @@ pub struct FixedSettings {
     /// The pipeline's file.
     pub path: PathBuf,
     pub name: String,
-    pub source: keylane_config::Source,
     pub keep_receipts: Duration,
 }
 
 pub struct Pipeline {
     pub settings: FixedSettings,
     pub monitor: Arc<Monitor>,
+    pub reload_status: Mutex<ReloadStatus>,
+    /// How many runs have begun. It tells the web page that a restart has happened.
+    pub runs: AtomicU64,
     /// The last definition that was accepted. The next run starts with it.
     definition: Mutex<Arc<PipelineDefinition>>,
 }
@@ -61,10 +64,11 @@ impl Pipeline {
             settings: FixedSettings {
                 path: config.path.clone(),
                 name: config.name.clone(),
-                source: config.source.clone(),
                 keep_receipts: config.keep_receipts,
             },
             monitor: Arc::new(Monitor::new(&config.name)),
+            reload_status: Mutex::default(),
+            runs: AtomicU64::new(0),
             definition: Mutex::new(Arc::clone(&definition)),
         };
         pipeline.set_definition(definition);
@@ -119,6 +123,7 @@ impl Pipeline {
         shutdown: &CancellationToken,
     ) -> anyhow::Result<()> {
         self.monitor.enter(State::Starting);
+        self.runs.fetch_add(1, Ordering::SeqCst);
         let delivery = source.delivery(self.definition().plugin.contract());
         let starting =
             self.retry_while_transient(|| self.start(source.as_ref(), delivery.as_ref(), is_checked));
