@@ -58,6 +58,8 @@ pub struct Source {
     pub topics: Topics,
     pub group: String,
     pub start: Start,
+    /// Whether the file has `start`.
+    pub is_start_set: bool,
     pub kafka: Vec<(String, String)>,
     pub decoding: Settings,
     pub registry: Option<RegistryAddress>,
@@ -84,6 +86,7 @@ impl SourceSection {
             topics: self.topic_pattern.unwrap_or_else(|| Topics::named(self.topics)),
             group: self.group.unwrap_or_else(|| default_group.to_owned()),
             start: self.start,
+            is_start_set: section.child("start").is_set(),
             kafka: kafka::build(&section.child("kafka"), self.kafka),
             decoding: Settings {
                 format: self.format,

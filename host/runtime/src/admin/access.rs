@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::http::uri::Authority;
-use axum::http::{HeaderValue, Method, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
@@ -98,15 +98,10 @@ fn rejection(server: &Server, request: &Request) -> Option<(StatusCode, &'static
             StatusCode::FORBIDDEN,
             "without a token, this server accepts only requests whose Host is localhost or a loopback address",
         ),
-        Some(token)
-            if !matches!(path, "/healthz" | "/readyz")
-                && header("authorization").and_then(Token::from_header).as_ref() != Some(token) =>
-        {
-            (
-                StatusCode::UNAUTHORIZED,
-                "send the admin token as a bearer token, or as the password of basic authentication",
-            )
-        }
+        _ if !matches!(path, "/healthz" | "/readyz") && !is_authorized(server, request.headers()) => (
+            StatusCode::UNAUTHORIZED,
+            "send the admin token as a bearer token, or as the password of basic authentication",
+        ),
         _ if head_bytes > MAX_HEAD_BYTES => {
             (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "the headers are too large")
         }
@@ -115,6 +110,12 @@ fn rejection(server: &Server, request: &Request) -> Option<(StatusCode, &'static
         }
         _ => return None,
     })
+}
+
+/// Whether the request has the token, or the server needs none.
+pub(super) fn is_authorized(server: &Server, headers: &HeaderMap) -> bool {
+    let sent = || Token::from_header(headers.get("authorization")?.to_str().ok()?);
+    server.token.is_none() || server.token == sent()
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
+use keylane_core::text::one_line;
 
-use super::{Server, Shared};
+use super::{Server, Shared, access};
 use crate::metrics::METRICS;
 use crate::monitor::State;
 
@@ -26,20 +27,27 @@ async fn metrics(server: Shared) -> impl IntoResponse {
 }
 
 /// Fails only if every pipeline has failed. Restarting the process doesn't help a pipeline that is running or waiting.
-async fn healthy(server: Shared) -> impl IntoResponse {
-    answer(states(&server).any(|state| !matches!(state, State::Failed(_))), "every pipeline has failed\n")
+async fn healthy(server: Shared) -> (StatusCode, &'static str) {
+    let has_failed = |state| matches!(state, State::Failed(_));
+    match server.pipelines.values().all(|view| has_failed(view.pipeline.monitor.state())) {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "every pipeline has failed\n"),
+        false => (StatusCode::OK, "ok\n"),
+    }
 }
 
-async fn ready(server: Shared) -> impl IntoResponse {
-    let is_ready = states(&server).all(|state| matches!(state, State::Running | State::Paused));
-    answer(is_ready, "a pipeline is starting or waiting, or has failed\n")
-}
-
-fn states(server: &Server) -> impl Iterator<Item = State> {
-    server.pipelines.values().map(|view| view.pipeline.monitor.state())
-}
-
-/// The body names no pipeline, since these routes need no token.
-fn answer(is_ok: bool, otherwise: &'static str) -> (StatusCode, &'static str) {
-    if is_ok { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, otherwise) }
+/// This route needs no token, so only a client that may use the other routes learns the names and the causes.
+async fn ready(server: Shared, headers: HeaderMap) -> (StatusCode, String) {
+    let states = server.pipelines.iter().map(|(name, view)| (name, view.pipeline.monitor.state()));
+    let lines: String = states
+        .filter(|(_, state)| !matches!(state, State::Running | State::Paused))
+        .map(|(name, state)| match state.cause() {
+            Some(cause) => format!("{name} is {}: {}\n", state.name(), one_line(cause)),
+            None => format!("{name} is {}\n", state.name()),
+        })
+        .collect();
+    if lines.is_empty() {
+        return (StatusCode::OK, "ok\n".into());
+    }
+    let details = if access::is_authorized(&server, &headers) { lines.as_str() } else { "" };
+    (StatusCode::SERVICE_UNAVAILABLE, format!("a pipeline is starting or waiting, or has failed\n{details}"))
 }

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use crate::kafka::{Observer, PartitionOffsets};
 use crate::metrics::METRICS;
+use crate::monitor::Waiter;
 use crate::pipeline::Pipeline;
 
 const MIN_POLL_DELAY: Duration = Duration::from_millis(500);
@@ -63,6 +64,7 @@ impl PipelineView {
     }
 
     fn poll_kafka(&self) {
+        let _span = self.pipeline.span().entered();
         loop {
             let source = self.pipeline.definition().config.source.clone();
             match Observer::new(&source) {
@@ -81,9 +83,13 @@ impl PipelineView {
             if self.pipeline.definition().config.source != *source {
                 return self.set_partitions(Vec::new());
             }
+            let waits = &self.pipeline.monitor.waits;
             match progress {
-                Ok(partitions) => self.set_partitions(partitions),
-                Err(failure) => self.pipeline.monitor.set_waiting(&failure.to_string()),
+                Ok(partitions) => {
+                    self.set_partitions(partitions);
+                    waits.end(Waiter::LagPoller);
+                }
+                Err(failure) => waits.report(Waiter::LagPoller, failure.to_string()),
             }
             std::thread::sleep(poll_delay(started));
         }

@@ -37,7 +37,7 @@ impl PipelineDefinition {
     /// A missing topic is an error if `topics_must_exist`, and otherwise only a warning. Returns the epochs of the
     /// group's commits, for [`PipelineDefinition::check_offsets`].
     pub async fn check_kafka(&self, topics_must_exist: bool) -> Result<Vec<CommitEpoch>, Failure> {
-        let Survey { missing, commit_epochs } = self.survey().await?;
+        let Survey { missing, commit_epochs, .. } = self.survey().await?;
         for topic in missing {
             if topics_must_exist {
                 return Err(Failure::new(Cause::TopicMissing, topic));

@@ -5,6 +5,7 @@
 mod checks;
 mod plugin;
 mod public_settings;
+mod unused_start;
 mod watched_files;
 
 use std::path::{Path, PathBuf};

@@ -2,8 +2,9 @@
 //!
 //! The monitor lasts through reloads and restarts.
 
+mod waits;
+
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
 use keylane_core::OutcomeCounts;
 use keylane_core::engine::RetryAction;
@@ -12,10 +13,8 @@ use parking_lot::Mutex;
 use prometheus::{Histogram, IntCounter, IntGauge};
 use tokio::sync::{Notify, watch};
 
+pub use self::waits::{Waiter, Waits};
 use crate::metrics::METRICS;
-
-/// A wait is over if nobody has reported it again within this time. No backoff or request takes longer.
-const WAIT_EXPIRES_AFTER: Duration = Duration::from_secs(15);
 
 const RETRY_CAUSES: [&str; 3] = ["record", "race", "outage"];
 
@@ -62,10 +61,7 @@ pub struct Monitor {
     name: String,
     /// This is never `Paused` or `Waiting`. [`Monitor::state`] works those out from the other fields.
     stage: Mutex<State>,
-    /// The cause of the last wait that a task reported, and when.
-    wait: Mutex<Option<(String, Instant)>>,
-    /// What the source's reader waits for. The reader also reports when the wait ends.
-    reader_wait: Mutex<Option<String>>,
+    pub waits: Waits,
     loaded: Mutex<LoadedPlugin>,
     pub paused: watch::Sender<bool>,
     pub restart: Notify,
@@ -90,8 +86,7 @@ impl Monitor {
         Self {
             name: name.to_owned(),
             stage: Mutex::new(State::Starting),
-            wait: Mutex::default(),
-            reader_wait: Mutex::default(),
+            waits: Waits::default(),
             loaded: Mutex::default(),
             paused: watch::Sender::new(false),
             restart: Notify::new(),
@@ -110,9 +105,8 @@ impl Monitor {
     }
 
     pub fn state(&self) -> State {
-        let wait = self.wait.lock().clone().filter(|(_, since)| since.elapsed() < WAIT_EXPIRES_AFTER);
-        let cause = self.reader_wait.lock().clone().or(wait.map(|(cause, _)| cause));
-        match (self.stage.lock().clone(), cause) {
+        let stage = self.stage.lock().clone();
+        match (stage, self.waits.cause()) {
             (ended @ (State::Failed(_) | State::Stopped), _) => ended,
             _ if self.is_paused() => State::Paused,
             (_, Some(cause)) => State::Waiting(cause),
@@ -126,16 +120,15 @@ impl Monitor {
 
     pub fn enter(&self, stage: State) {
         *self.stage.lock() = stage;
-        *self.wait.lock() = None;
-        self.set_reader_waiting(None);
+        self.waits.clear();
     }
 
-    pub fn set_reader_waiting(&self, cause: Option<String>) {
-        *self.reader_wait.lock() = cause;
-    }
-
-    pub fn set_waiting(&self, cause: &str) {
-        *self.wait.lock() = Some((cause.to_owned(), Instant::now()));
+    /// Ends the state `starting`. The waits that were reported meanwhile stay.
+    pub fn finish_starting(&self) {
+        let mut stage = self.stage.lock();
+        if *stage == State::Starting {
+            *stage = State::Running;
+        }
     }
 
     pub fn loaded(&self) -> LoadedPlugin {
@@ -158,10 +151,7 @@ impl Monitor {
         let cause = match action {
             RetryAction::Continue { .. } => RETRY_CAUSES[0],
             RetryAction::RunAgain { .. } => RETRY_CAUSES[1],
-            RetryAction::Wait { failure, .. } => {
-                self.set_waiting(&failure.to_string());
-                RETRY_CAUSES[2]
-            }
+            RetryAction::Wait { .. } => RETRY_CAUSES[2],
             RetryAction::Stop(_) => return,
         };
         METRICS.retries.with_label_values(&[&self.name, cause]).inc();
@@ -174,8 +164,10 @@ impl Monitor {
         {
             counter.inc_by(after - before);
         }
+        // A commit doesn't show that the target of the calls is back, but an applied record does.
+        self.waits.end(Waiter::Workers);
         if after.applied > before.applied {
-            *self.wait.lock() = None;
+            self.waits.end(Waiter::Calls);
         }
         let latency = self.record_latency.local();
         let now = jiff::Timestamp::now().as_millisecond();

@@ -6,6 +6,7 @@ use keylane_core::engine::{Answer, GenerationId};
 
 use super::generation::PluginGeneration;
 use crate::delivery::InstanceSlot;
+use crate::monitor::Waiter;
 
 pub(super) async fn make_calls(generation: Arc<PluginGeneration>, id: GenerationId) {
     let run = &generation.run;
@@ -25,8 +26,7 @@ pub(super) async fn make_calls(generation: Arc<PluginGeneration>, id: Generation
             }
         };
         for action in run.engine.update(|engine, now| engine.answered(call, answers, now)) {
-            // A worker's commit doesn't end the target's outage, so this is not one of the `outage_warnings`.
-            run.report_retry(action, &run.retry_warnings);
+            run.report_retry(action, Waiter::Calls);
         }
     }
 }

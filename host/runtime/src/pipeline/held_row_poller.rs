@@ -15,6 +15,7 @@ use keylane_core::text::quote;
 use keylane_store::{Connection, HeldFilter};
 
 use super::run::Run;
+use crate::monitor::Waiter;
 use crate::operator::advice;
 use crate::waits;
 
@@ -58,15 +59,14 @@ impl HeldRowPoller {
     pub async fn run(mut self) {
         let run = Arc::clone(&self.run);
         while let Some(result) = run.engine.unless_stopping(self.poll()).await {
-            if let Err(failure) = result {
-                match failure.action() {
+            let waits = &run.pipeline.monitor.waits;
+            match result {
+                Ok(()) => waits.end(Waiter::HeldRowPoller),
+                Err(failure) => match failure.action() {
                     Action::RunAgain => {}
-                    Action::Wait { .. } => {
-                        run.pipeline.monitor.set_waiting(&failure.to_string());
-                        run.outage_warnings.say(format!("waiting: {failure}"));
-                    }
+                    Action::Wait { .. } => waits.report(Waiter::HeldRowPoller, failure.to_string()),
                     _ => run.engine.update(|engine, _| engine.fail(failure)),
-                }
+                },
             }
             let is_busy = self.last_row_at_end.is_some() || self.prune_at <= Instant::now();
             run.engine.unless_stopping(tokio::time::sleep(MIN_POLL_INTERVAL)).await;

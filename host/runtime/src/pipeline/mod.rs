@@ -12,6 +12,7 @@ mod held_limit;
 mod held_row_poller;
 mod reload;
 mod run;
+mod stall;
 mod tasks;
 mod worker;
 
@@ -34,9 +35,8 @@ use self::run::Run;
 use crate::definition::PipelineDefinition;
 use crate::delivery::Delivery;
 use crate::migration;
-use crate::monitor::{LoadedPlugin, Monitor, State};
+use crate::monitor::{LoadedPlugin, Monitor, State, Waiter};
 use crate::source::{Reader, Source};
-use crate::warnings::Warnings;
 
 /// The settings that only a restart of the process changes. The store's address is one too.
 pub struct FixedSettings {
@@ -163,15 +163,17 @@ impl Pipeline {
     where
         F: Future<Output = Result<T, Failure>>,
     {
-        let warnings = Warnings::default();
         let mut failures = 0_u32;
         loop {
             match attempt().await {
                 Err(failure) if failure.is_transient() => {
-                    self.monitor.set_waiting(&failure.to_string());
-                    warnings.say(format!("waiting: {failure}"));
+                    self.monitor.waits.report(Waiter::Start, failure.to_string());
                 }
-                result => return result,
+                Err(failure) => return Err(failure),
+                Ok(value) => {
+                    self.monitor.waits.end(Waiter::Start);
+                    return Ok(value);
+                }
             }
             failures = failures.saturating_add(1);
             tokio::time::sleep(backoff(failures)).await;

@@ -19,18 +19,22 @@ use tracing::{Instrument, Span};
 use super::generation::PluginGeneration;
 use super::held_limit::HeldLimit;
 use super::held_row_poller::HeldRowPoller;
+use super::stall::Stall;
 use super::tasks::Tasks;
 use super::{Pipeline, Reloads};
 use crate::decoding::Decoding;
 use crate::definition::PipelineDefinition;
 use crate::delivery::Delivery;
 use crate::engine::SharedEngine;
-use crate::monitor::State;
+use crate::monitor::Waiter;
 use crate::source::{Reader, Source};
 use crate::warnings::Warnings;
 
 /// A stop may take this much longer than the time limit of a running call.
 const STOP_GRACE: Duration = Duration::from_secs(10);
+
+/// An attempt after a wait reports its result at most this much later than the time limit of a call.
+const ATTEMPT_GRACE: Duration = Duration::from_secs(15);
 
 pub(super) struct Run {
     pub pipeline: Arc<Pipeline>,
@@ -45,8 +49,8 @@ pub(super) struct Run {
     pub decoding: Arc<Decoding>,
     pub held_limit: HeldLimit,
     pub held_warnings: Warnings,
-    pub outage_warnings: Warnings,
     pub retry_warnings: Warnings,
+    pub stall: Stall,
     source_has_ended: AtomicBool,
 }
 
@@ -75,8 +79,8 @@ impl Run {
             decoding: Arc::clone(&definition.decoding),
             held_limit: HeldLimit::default(),
             held_warnings: Warnings::default(),
-            outage_warnings: Warnings::default(),
             retry_warnings: Warnings::default(),
+            stall: Stall::default(),
             source_has_ended: AtomicBool::new(false),
         })
     }
@@ -86,7 +90,9 @@ impl Run {
         let mut generation =
             self.start_tasks(&mut tasks).await.map_err(|failure| self.pipeline.startup_error(failure))?;
         let mut connection = self.pipeline.connection(Access::Write)?;
-        self.pipeline.monitor.enter(State::Running);
+        if !self.source.reports_its_start() {
+            self.pipeline.monitor.finish_starting();
+        }
         let reading = tokio::spawn(Arc::clone(&self).read(reader).in_current_span());
 
         if let Some(reloads) = reloads {
@@ -194,8 +200,8 @@ impl Run {
         !self.decoding.decoder.can_feed(&definition.decoding.decoder)
     }
 
-    /// Logs and counts what the engine does after a failure. An outage is logged through `outage_warnings`.
-    pub fn report_retry(&self, action: RetryAction, outage_warnings: &Warnings) {
+    /// Logs and counts what the engine does after a failure of `waiter`.
+    pub fn report_retry(&self, action: RetryAction, waiter: Waiter) {
         self.pipeline.monitor.count_retry(&action);
         match action {
             RetryAction::Continue { delayed_keys } => {
@@ -207,8 +213,14 @@ impl Run {
             RetryAction::RunAgain { failure, .. } => {
                 tracing::debug!("another writer was in the way: {failure}")
             }
-            RetryAction::Wait { failure, .. } => outage_warnings.say(format!("waiting: {failure}")),
+            RetryAction::Wait { failure, delay } => self.report_wait(waiter, failure.to_string(), delay),
             RetryAction::Stop(_) => {}
         }
+    }
+
+    /// The pipeline is `waiting` until the next attempt, which starts after `delay`, has had time to report again.
+    pub fn report_wait(&self, waiter: Waiter, cause: String, delay: Duration) {
+        let call_timeout = self.pipeline.definition().config.limits.call_timeout;
+        self.pipeline.monitor.waits.report_for(waiter, cause, delay + call_timeout + ATTEMPT_GRACE);
     }
 }

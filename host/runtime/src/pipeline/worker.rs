@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use keylane_core::Failure;
+use keylane_core::engine::backlog::Backlog;
 use keylane_core::engine::{GenerationId, Worker};
-use keylane_core::failure::{Action, EntryFailure};
+use keylane_core::failure::{Action, EntryFailure, MAX_BACKOFF};
 use keylane_core::guard::held::Reason;
 use keylane_core::guard::{Entry, HeldNotice, Judgement};
 use keylane_core::text::quote;
@@ -13,6 +14,7 @@ use keylane_store::Connection;
 use super::generation::PluginGeneration;
 use super::run::Run;
 use crate::delivery::InstanceSlot;
+use crate::monitor::Waiter;
 
 pub(super) struct WorkerTask {
     generation: Arc<PluginGeneration>,
@@ -42,16 +44,18 @@ impl WorkerTask {
                     run.pipeline.monitor.stale_after_delete.inc_by(stale_after_delete);
                     log_held(&run, &notices);
                     run.engine.committed(&mut worker, dispositions, made_rows_due);
-                    if run.outage_warnings.clear() {
-                        tracing::info!("the wait is over");
-                    }
+                    run.stall.committed();
                     self.check_held_limit(id, notices.len()).await;
                 }
                 Err(failures) => {
+                    let has_room = run.engine.with_backlog(Backlog::has_room);
+                    if let Some(cause) = run.stall.failed(worker.entries(), &failures, has_room) {
+                        run.report_wait(Waiter::Workers, cause, MAX_BACKOFF);
+                    }
                     let action =
                         run.engine.update(|engine, now| engine.rolled_back(&mut worker, failures, now));
                     if let Some(action) = action {
-                        run.report_retry(action, &run.outage_warnings);
+                        run.report_retry(action, Waiter::Workers);
                     }
                 }
             }

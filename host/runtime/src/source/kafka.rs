@@ -23,6 +23,10 @@ impl Source for KafkaSource {
         !self.until_caught_up
     }
 
+    fn reports_its_start(&self) -> bool {
+        true
+    }
+
     async fn check(&self, definition: &PipelineDefinition) -> Result<(), Failure> {
         let commit_epochs = definition.check_kafka(self.until_caught_up).await?;
         definition.check_offsets(commit_epochs).await
@@ -35,6 +39,9 @@ impl Source for KafkaSource {
     ) -> Result<Reader, Failure> {
         let mut known_epochs = KnownEpochs(inherited_epochs(definition).await?);
         known_epochs.0.push(registration.epoch);
+        if let Some(warning) = definition.unused_start().await? {
+            tracing::warn!("{warning}");
+        }
         let settings = definition.config.source.clone();
         let saved = SavedOffsets::new(
             definition.connection(Access::Write)?,

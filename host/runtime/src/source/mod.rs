@@ -38,6 +38,11 @@ pub trait Source: Send + Sync {
         false
     }
 
+    /// Whether its reader ends the state `starting`, once it knows if there is anything to wait for.
+    fn reports_its_start(&self) -> bool {
+        false
+    }
+
     /// How its records reach the plugin.
     fn delivery(&self, contract: &Contract) -> Arc<dyn Delivery> {
         delivery::for_effect(contract.effect)

@@ -11,7 +11,7 @@ use crate::migration;
 pub struct Validation {
     /// At most one each for the store, Kafka and the schema registry.
     pub failures: Vec<Failure>,
-    /// Unsafe settings of the source. They are looked for only if there are no failures.
+    /// Settings of the source that are unsafe or have no effect. They are looked for only if there are no failures.
     pub warnings: Vec<String>,
 }
 
@@ -26,6 +26,14 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
         other => other.map(drop),
     };
     let failures: Vec<Failure> = [store, kafka, registry].into_iter().filter_map(Result::err).collect();
-    let warnings = if failures.is_empty() { source_warnings(definition).await } else { Vec::new() };
+    let mut warnings = Vec::new();
+    if failures.is_empty() {
+        warnings = source_warnings(definition).await;
+        // A store of format 1 has no saved offsets to read, which is no reason to fail.
+        if let Ok(Some(warning)) = definition.unused_start().await {
+            tracing::warn!("{warning}");
+            warnings.push(warning);
+        }
+    }
     Validation { failures, warnings }
 }

@@ -10,7 +10,7 @@ use keylane_core::guard::AssignmentId;
 
 use crate::decoding::Decoding;
 use crate::engine::{DecodedMessage, SharedEngine};
-use crate::warnings::Warnings;
+use crate::monitor::Waiter;
 
 pub(super) struct DecodeBuffer<'a> {
     decoding: &'a Decoding,
@@ -19,18 +19,11 @@ pub(super) struct DecodeBuffer<'a> {
     undecoded: VecDeque<(AssignmentId, Arc<Message>)>,
     /// The number of consecutive registry failures, and the time of the next attempt.
     registry_wait: Option<(u32, Instant)>,
-    warnings: Warnings,
 }
 
 impl<'a> DecodeBuffer<'a> {
     pub fn new(decoding: &'a Decoding, engine: &'a SharedEngine) -> Self {
-        Self {
-            decoding,
-            engine,
-            undecoded: VecDeque::new(),
-            registry_wait: None,
-            warnings: Warnings::default(),
-        }
+        Self { decoding, engine, undecoded: VecDeque::new(), registry_wait: None }
     }
 
     pub fn add(&mut self, assignment_id: AssignmentId, message: Arc<Message>) {
@@ -63,14 +56,15 @@ impl<'a> DecodeBuffer<'a> {
                 Err(failure) if failure.is_transient() => {
                     let failures = self.registry_wait.map_or(1, |(failures, _)| failures.saturating_add(1));
                     self.registry_wait = Some((failures, Instant::now() + backoff(failures)));
-                    self.warnings.say(format!("waiting: {failure}"));
-                    self.engine.monitor.set_waiting(&failure.to_string());
+                    self.engine.monitor.waits.report(Waiter::Decoder, failure.to_string());
                     break;
                 }
                 Err(failure) => anyhow::bail!(failure),
             }
             self.undecoded.pop_front();
-            self.registry_wait = None;
+            if self.registry_wait.take().is_some() {
+                self.engine.monitor.waits.end(Waiter::Decoder);
+            }
         }
         self.engine.push(chunk);
         Ok(())

@@ -1,25 +1,28 @@
 //! The jobs of a session between polls. Each job that waits for Kafka or the store runs in the background.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use keylane_core::Failure;
 use keylane_core::failure::Action;
+use keylane_core::{Failure, Offset};
 use rdkafka::ClientConfig;
 use rdkafka::consumer::Consumer;
 
 use super::assignment::Partition;
 use super::background::Background;
-use super::inspection;
+use super::fetch_progress::{End, FetchProgress, Sample};
+use super::inspection::{self, Inspected};
 use super::lookup::{self, Found};
 use super::member::{GroupConsumer, Member};
 use super::wait_reasons::Step;
-use crate::kafka::client::metadata::TopicMetadata;
 use crate::kafka::client::{REQUEST_TIMEOUT, ffi, settings, topics};
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 const INSPECT_INTERVAL: Duration = Duration::from_secs(2);
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A rebalance that takes longer makes the pipeline `waiting`.
+const SLOW_REBALANCE: Duration = Duration::from_secs(15);
 
 pub(super) struct Housekeeping {
     is_catching_up: bool,
@@ -30,7 +33,10 @@ pub(super) struct Housekeeping {
     lookup: Background<Result<Found, Failure>>,
     /// The assignment's [`changes`](super::assignment::Assignment::changes) when the look-up started.
     lookup_changes: u64,
-    inspection: Background<Result<TopicMetadata, Failure>>,
+    inspection: Background<Result<Inspected, Failure>>,
+    fetch_progress: FetchProgress,
+    /// Since when this instance has had topics to read, but no answer from the group.
+    unassigned_since: Option<Instant>,
     /// `None` once it is known whether a static member's first assignment is out of date.
     assignment_check: Option<Background<bool>>,
     saving: Background<Result<(), Failure>>,
@@ -46,6 +52,8 @@ impl Housekeeping {
             lookup: Background::due(),
             lookup_changes: 0,
             inspection: Background::due(),
+            fetch_progress: FetchProgress::default(),
+            unassigned_since: None,
             assignment_check: settings::keeps_old_assignment(config).then(Background::due),
             saving: Background::due(),
         }
@@ -55,13 +63,10 @@ impl Housekeeping {
     pub fn run(&mut self, consumer: &GroupConsumer) -> anyhow::Result<()> {
         let member = consumer.context();
         self.subscribe(consumer)?;
-        // With `group.protocol: consumer`, a member that joins and gets no partition sees no rebalance.
-        if member.assignment.lock().changes == 0 && ffi::has_joined(consumer.client()) {
-            member.shared.wait_reasons.set(Step::Join, None);
-        }
+        self.watch_rebalance(consumer);
         self.check_assignment(consumer)?;
         self.look_up_starts(member)?;
-        self.inspect(member)?;
+        self.inspect(consumer)?;
         self.save(member)
     }
 
@@ -96,6 +101,28 @@ impl Housekeeping {
             None => {}
         }
         Ok(())
+    }
+
+    fn watch_rebalance(&mut self, consumer: &GroupConsumer) {
+        let member = consumer.context();
+        let wait_reasons = &member.shared.wait_reasons;
+        // With `group.protocol: consumer`, a member that joins and gets no partition sees no rebalance.
+        let has_joined_idle = member.assignment.lock().changes == 0 && ffi::has_joined(consumer.client());
+        if has_joined_idle {
+            wait_reasons.set(Step::Join, None);
+        }
+        if has_joined_idle || member.assignment.lock().since.is_some() {
+            self.unassigned_since = None;
+        }
+        let is_slow = self.unassigned_since.is_some_and(|since| since.elapsed() >= SLOW_REBALANCE);
+        let reason = is_slow.then(|| {
+            format!(
+                "the consumer group `{}` doesn't finish its rebalance; one of its members may be frozen or killed, \
+                 or its coordinator may be unavailable",
+                member.observer.source.group
+            )
+        });
+        wait_reasons.set(Step::Rebalance, reason);
     }
 
     fn check_assignment(&mut self, consumer: &GroupConsumer) -> anyhow::Result<()> {
@@ -156,25 +183,59 @@ impl Housekeeping {
         Ok(())
     }
 
-    fn inspect(&mut self, member: &Member) -> anyhow::Result<()> {
+    fn inspect(&mut self, consumer: &GroupConsumer) -> anyhow::Result<()> {
+        let member = consumer.context();
         if let Some(inspected) = self.inspection.finished(INSPECT_INTERVAL)? {
-            let wait_reason = inspected.map_or_else(
-                |failure| Some(failure.to_string()),
-                |metadata| {
-                    member.topic_ids.lock().observe_metadata(&metadata);
-                    let assignment = member.assignment.lock();
-                    inspection::wait_reason(&member.observer.source.topics, &metadata, |name| {
-                        assignment.contains(name)
-                    })
-                },
-            );
-            member.shared.wait_reasons.set(Step::Inspect, wait_reason);
+            match inspected {
+                Ok(inspected) => self.report(consumer, &inspected),
+                Err(failure) => member.shared.wait_reasons.set(Step::Inspect, Some(failure.to_string())),
+            }
+            member.shared.engine.monitor.finish_starting();
         } else if let Some(subscribed) = self.subscribed.as_ref().filter(|_| self.inspection.is_due()) {
             let observer = Arc::clone(&member.observer);
             let subscribed = subscribed.clone();
-            self.inspection.start(move || inspection::inspect(&observer, &subscribed))?;
+            let still = self.fetch_progress.still_partitions();
+            self.inspection.start(move || inspection::inspect(&observer, &subscribed, still))?;
         }
         Ok(())
+    }
+
+    /// Sets or ends the waits that an inspection can find.
+    fn report(&mut self, consumer: &GroupConsumer, Inspected { metadata, ends }: &Inspected) {
+        let member = consumer.context();
+        let wait_reasons = &member.shared.wait_reasons;
+        let now = Instant::now();
+        member.topic_ids.lock().observe_metadata(metadata);
+        let assignment = member.assignment.lock();
+
+        let missing = inspection::missing_topics(&member.observer.source.topics, metadata);
+        wait_reasons.set(Step::OtherTopics, missing.clone());
+        if metadata.topics.is_empty() {
+            wait_reasons.set(Step::Inspect, missing);
+            self.unassigned_since = None;
+        } else {
+            wait_reasons
+                .set(Step::Inspect, inspection::leaderless(metadata, |name| assignment.contains(name)));
+            self.unassigned_since.get_or_insert(now);
+        }
+
+        let sample = |partition: &Partition| {
+            let name = partition.name.clone();
+            let end = match ends.get(&name) {
+                None => End::NotAsked,
+                Some(None) => End::NoAnswer,
+                Some(&Some(stable)) => {
+                    let written =
+                        ffi::known_end(consumer.client(), &name.topic, name.number).map_or(stable, Offset);
+                    End::At { stable, written }
+                }
+            };
+            Sample { name, next: partition.cursor.next.offset, end }
+        };
+        let fetching = assignment.partitions().filter(|partition| partition.is_fetching);
+        self.fetch_progress.observe(fetching.map(sample), now);
+        wait_reasons
+            .set(Step::Fetch, self.fetch_progress.wait_reason(now, |time| wait_reasons.error_since(time)));
     }
 
     /// An unavailable store is not reported here, because the workers and the held-row poller report it.

@@ -1,9 +1,9 @@
 //! Periodic checks of the topics and the group, for problems that librdkafka doesn't report.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use keylane_config::Topics;
-use keylane_core::Failure;
+use keylane_core::{Failure, Offset};
 use rdkafka::consumer::Consumer;
 
 use crate::kafka::client::metadata::TopicMetadata;
@@ -11,30 +11,44 @@ use crate::kafka::client::partition::PartitionName;
 use crate::kafka::client::{REQUEST_TIMEOUT, describe, topics};
 use crate::kafka::observer::Observer;
 
-/// The most partitions that one log line names.
+/// The most partitions or topics that one log line names.
 const MAX_NAMED: usize = 10;
 
-/// The current metadata of the `subscribed` topics.
-pub(super) fn inspect(observer: &Observer, subscribed: &[String]) -> Result<TopicMetadata, Failure> {
+pub(super) struct Inspected {
+    pub metadata: TopicMetadata,
+    /// The last stable offset of each partition that was asked for, or `None` if its leader didn't answer.
+    pub ends: BTreeMap<PartitionName, Option<Offset>>,
+}
+
+/// The current metadata of the `subscribed` topics, and the ends of the `still` partitions.
+pub(super) fn inspect(
+    observer: &Observer,
+    subscribed: &[String],
+    still: BTreeSet<PartitionName>,
+) -> Result<Inspected, Failure> {
     let metadata = describe::topics(&observer.client, subscribed, REQUEST_TIMEOUT)
         .map_err(|error| observer.request_failure(&observer.source.topics.to_string(), &error))?;
+    let (ranges, _) = observer.ranges(&metadata, &still);
+    let with_end = |name: PartitionName| {
+        let end = ranges.get(&name).map(|range| range.end);
+        (name, end)
+    };
+    let ends = still.into_iter().map(with_end).collect();
     // Old errors would accumulate, and be reported as the cause of a later failure.
     observer.poll_error_events();
     observer.client.context().clear();
-    Ok(metadata)
+    Ok(Inspected { metadata, ends })
 }
 
-/// Why the instance can't read all its `assigned` partitions. A missing topic counts only if no topic exists,
-/// because connectors create a table's topic at the table's first change.
-pub(super) fn wait_reason(
-    wanted: &Topics,
-    metadata: &TopicMetadata,
-    assigned: impl Fn(&PartitionName) -> bool,
-) -> Option<String> {
-    if metadata.topics.is_empty() {
-        return topics::missing(wanted, metadata).into_iter().next();
+/// A message that names the `wanted` topics that don't exist, if there are any.
+pub(super) fn missing_topics(wanted: &Topics, metadata: &TopicMetadata) -> Option<String> {
+    let missing = topics::missing(wanted, metadata);
+    let named = missing[..missing.len().min(MAX_NAMED)].join("; ");
+    match missing.len() {
+        0 => None,
+        1..=MAX_NAMED => Some(named),
+        count => Some(format!("{named}; {} more topics don't exist", count - MAX_NAMED)),
     }
-    leaderless(metadata, assigned)
 }
 
 /// A message that names the `wanted` partitions with no leader, if there are any.

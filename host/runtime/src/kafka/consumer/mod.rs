@@ -6,6 +6,7 @@ mod assignment;
 mod background;
 mod cursor;
 mod decode_buffer;
+mod fetch_progress;
 mod housekeeping;
 mod inspection;
 mod lookup;

@@ -29,6 +29,8 @@ pub struct Observer {
 pub struct Survey {
     /// An error message for each topic that doesn't exist.
     pub missing: Vec<String>,
+    /// Whether the group has committed an offset of any of the topics.
+    pub has_commits: bool,
     /// The epochs of the group's commits.
     pub commit_epochs: Vec<CommitEpoch>,
 }
@@ -69,6 +71,7 @@ impl Observer {
         let commits = self.commits(&metadata.partitions())?;
         Ok(Survey {
             missing: topics::missing(&self.source.topics, &metadata),
+            has_commits: commits.elements().iter().any(|commit| commit.offset() != Offset::Invalid),
             commit_epochs: commits.elements().iter().filter_map(CommitEpoch::on).collect(),
         })
     }
