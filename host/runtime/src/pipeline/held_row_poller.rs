@@ -11,7 +11,6 @@ use keylane_core::Failure;
 use keylane_core::contract::Mode;
 use keylane_core::failure::Action;
 use keylane_core::guard::held::{Reason, RowId};
-use keylane_core::text::quote;
 use keylane_store::{Connection, HeldFilter};
 
 use super::run::Run;
@@ -149,7 +148,7 @@ impl HeldRowPoller {
             }
             tracing::warn!(
                 "key {} has waited {} at a gap in its sequence. {}",
-                quote(&key.to_string()),
+                key.quoted(),
                 advice::age(row.age),
                 advice::for_row(&settings.path, row)
             );

@@ -10,7 +10,6 @@ use keylane_core::contract::Mode;
 use keylane_core::engine::RetryAction;
 use keylane_core::failure::{Cause, MAX_BACKOFF};
 use keylane_core::guard::held::Owner;
-use keylane_core::text::quote;
 use keylane_store::{Access, Registration};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -206,8 +205,7 @@ impl Run {
         match action {
             RetryAction::Continue { delayed_keys } => {
                 for (key, failure) in delayed_keys {
-                    self.retry_warnings
-                        .say(format!("key {} will be tried again: {failure}", quote(&key.to_string())));
+                    self.retry_warnings.say(format!("key {} will be tried again: {failure}", key.quoted()));
                 }
             }
             RetryAction::RunAgain { failure, .. } => {

@@ -8,7 +8,6 @@ use keylane_core::engine::{GenerationId, Worker};
 use keylane_core::failure::{Action, EntryFailure, MAX_BACKOFF};
 use keylane_core::guard::held::Reason;
 use keylane_core::guard::{Entry, HeldNotice, Judgement};
-use keylane_core::text::quote;
 use keylane_store::Connection;
 
 use super::generation::PluginGeneration;
@@ -110,7 +109,7 @@ fn log_held(run: &Run, notices: &[HeldNotice]) {
             false => format!("not replayed ({})", reason.name()),
         };
         let message = &record.message;
-        let key = key.as_ref().map(|key| format!(", key {}", quote(&key.to_string()))).unwrap_or_default();
+        let key = key.as_ref().map(|key| format!(", key {}", key.quoted())).unwrap_or_default();
         let others = match with_reason.count() {
             0 => String::new(),
             count => format!(" (and {count} more)"),
