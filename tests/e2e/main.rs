@@ -36,6 +36,7 @@ mod table;
 mod trials;
 mod upgrade;
 mod values;
+mod verify;
 mod webhook;
 
 use std::path::PathBuf;

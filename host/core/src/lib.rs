@@ -16,6 +16,7 @@ pub mod record;
 pub mod sql;
 pub mod text;
 pub mod value;
+pub mod verify;
 
 #[cfg(any(test, feature = "testing"))]
 pub mod fixtures;

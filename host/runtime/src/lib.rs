@@ -17,5 +17,6 @@ pub mod registry;
 pub mod seed;
 pub mod source;
 pub mod validation;
+pub mod verify;
 mod waits;
 mod warnings;

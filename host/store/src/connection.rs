@@ -1,5 +1,7 @@
 //! Joins the guard's store and the plugin's target on one database session, so that both commit together.
 
+mod inspect;
+
 use std::time::Duration;
 
 use keylane_core::Failure;

@@ -68,6 +68,7 @@ mod case;
 mod deletes;
 mod entry;
 pub mod held;
+pub mod history;
 mod judge;
 mod key;
 #[cfg(any(test, feature = "testing"))]

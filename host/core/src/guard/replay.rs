@@ -58,7 +58,7 @@ fn replay_entry<'a>(
     Disposition::Done(Outcome::Applied)
 }
 
-fn is_applied_record(record: &Record, change: &Change, applied: &AppliedVersion) -> bool {
+pub(super) fn is_applied_record(record: &Record, change: &Change, applied: &AppliedVersion) -> bool {
     let is_applied = |version: &Version| version.compare(&applied.version) == Some(Equal);
     match change {
         Change::Upsert { version, content, .. } => {

@@ -11,7 +11,7 @@ use crate::error::{DbResult, Kind};
 use crate::session::Session;
 
 pub(crate) struct Batch<'a> {
-    sql: &'static GuardSql,
+    pub(super) sql: &'static GuardSql,
     new_keys: &'a mut NewKeys,
     /// How many keys were assumed to be new, if the batch skipped reading its guard rows.
     assumed_new: Option<usize>,

@@ -39,7 +39,7 @@ pub(super) async fn at_offsets(
 }
 
 /// Reads one range of offsets for each partition. If the ranges contain too many rows, reads each offset alone.
-async fn read_offsets(
+pub(super) async fn read_offsets(
     store: &mut GuardStore<'_>,
     pipeline: &Registration,
     entries: &[Entry],

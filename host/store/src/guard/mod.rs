@@ -9,6 +9,7 @@ mod held_columns;
 mod held_reads;
 mod held_rows;
 mod held_writes;
+mod inspect;
 mod migration;
 mod new_keys;
 mod offsets;

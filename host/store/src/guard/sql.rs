@@ -72,6 +72,8 @@ pub(crate) struct GuardSql {
 
     /// `epoch_id, [guard_key]` → `guard_key, version, details`. Locks the rows, in the given order.
     pub lock_guard_rows: BulkSql,
+    /// Like `lock_guard_rows`, with no locks.
+    pub read_guard_rows: BulkSql,
     /// `[GUARD_COLUMNS]`. Must fail with a duplicate-key error if a row exists.
     pub insert_guard_rows: BulkSql,
     /// `[GUARD_COLUMNS]`. Overwrites rows that exist.

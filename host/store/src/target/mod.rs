@@ -2,6 +2,7 @@
 
 pub(crate) mod clauses;
 mod columns;
+pub(crate) mod compare;
 pub(crate) mod fit;
 mod keys;
 mod page;

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use keylane_core::sql::{Column, Row, Value};
 
 use super::columns::{Columns, TargetColumn};
+use super::compare::CompareSql;
 use super::fit::{Calendar, Fit};
 use crate::error::{DbError, DbResult, Kind};
 use crate::session::{BulkSql, Session};
@@ -15,7 +16,7 @@ use crate::session::{BulkSql, Session};
 ///
 /// `clauses.rs` has these statements in standard SQL, for a database that has no faster form.
 #[async_trait]
-pub(crate) trait TargetSql: Send + Sync {
+pub(crate) trait TargetSql: CompareSql + Send + Sync {
     /// How values are checked and converted for `column`.
     fn fit(&self, column: &Column) -> Box<dyn Fit>;
 

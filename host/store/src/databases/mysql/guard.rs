@@ -22,6 +22,10 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
         "SELECT guard_key, version, details FROM keylane_guard FORCE INDEX (PRIMARY) WHERE epoch_id = ? AND guard_key IN",
         "FOR UPDATE",
     ),
+    read_guard_rows: BulkSql::list(
+        "SELECT guard_key, version, details FROM keylane_guard FORCE INDEX (PRIMARY) WHERE epoch_id = ? AND guard_key IN",
+        "",
+    ),
     insert_guard_rows: BulkSql::values("INSERT INTO keylane_guard", GUARD_COLUMNS),
     replace_guard_rows: BulkSql::values("REPLACE INTO keylane_guard", GUARD_COLUMNS),
 

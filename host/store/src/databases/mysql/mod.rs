@@ -1,6 +1,7 @@
 //! MySQL and MariaDB.
 
 mod accounts;
+mod compare;
 mod connect;
 mod driver;
 mod errors;

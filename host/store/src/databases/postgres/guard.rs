@@ -27,6 +27,10 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
         "unnest($2::bytea[]) AS key",
         "SELECT guard_key, version, details FROM keylane_guard WHERE epoch_id = $1 AND guard_key = given.key FOR UPDATE",
     ),
+    read_guard_rows: for_each(
+        "unnest($2::bytea[]) AS key",
+        "SELECT guard_key, version, details FROM keylane_guard WHERE epoch_id = $1 AND guard_key = given.key",
+    ),
     insert_guard_rows: BulkSql::Arrays(format!(
         "INSERT INTO keylane_guard ({GUARD_COLUMNS})
          SELECT unnest($1::bigint[]), unnest($2::bytea[]), unnest($3::bytea[]), unnest($4::bytea[])"

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod checks;
+mod compare;
 mod connect;
 mod driver;
 mod errors;

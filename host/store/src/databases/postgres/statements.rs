@@ -89,7 +89,7 @@ pub(super) fn cast(column: &Column, text: &str) -> String {
 }
 
 /// A select list that turns the arrays back into rows.
-fn given_rows(columns: &Columns<'_>, indexes: &[usize]) -> String {
+pub(super) fn given_rows(columns: &Columns<'_>, indexes: &[usize]) -> String {
     join(indexes, ", ", |&index| {
         format!("{} AS {}", cast(columns[index].column, "unnest(?::text[])"), columns[index].name)
     })

@@ -1,6 +1,7 @@
 //! SQLite.
 
 mod accounts;
+mod compare;
 mod connect;
 mod driver;
 mod errors;

@@ -1,0 +1,1 @@
+//! `keylane verify`: the row that a key should have, and how a stored row differs from it.

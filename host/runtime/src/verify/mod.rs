@@ -1,0 +1,1 @@
+//! `keylane verify`: compares the target with the topics, and repairs it.

@@ -1,0 +1,3 @@
+//! Compares the rows of a user's table with the rows that it should have.
+
+pub(crate) trait CompareSql {}
