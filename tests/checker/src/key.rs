@@ -98,7 +98,14 @@ impl<'a> KeyHistory<'a> {
         let held = self.held.iter().map(|(event, _)| event);
         let mut accounted: BTreeSet<_> =
             self.effects.iter().chain(&self.dropped).copied().chain(held).collect();
-        let conflicts = self.sent().filter(|event| Some(event.version) == last && accounted.insert(event));
+        let is_corrected = |event: &Event| {
+            let mut later = self.sent().skip_while(|other| *other != event);
+            history.correctable.contains(event)
+                && later.any(|other| other.version == event.version && other != event)
+        };
+        let conflicts = self
+            .sent()
+            .filter(|event| Some(event.version) == last && accounted.insert(event) && !is_corrected(event));
         conflicts.map(|event| (event, Fault::Lost)).collect()
     }
 
@@ -129,6 +136,10 @@ impl<'a> KeyHistory<'a> {
                     && !applied.contains(&promise.identity(event))
             }
             Reason::Conflict => contents.get(&event.version).is_some_and(|contents| contents.len() > 1),
+            Reason::Jump => history
+                .max_jump
+                .zip(self.sent().map(|event| event.version).min())
+                .is_some_and(|(max_jump, lowest)| event.version > lowest + max_jump),
         };
         // A forced record that fails is still below its key's version, so the rule for `Failed` doesn't apply
         // to it.

@@ -55,6 +55,7 @@ pub enum Reason {
     Invalid,
     Late,
     Conflict,
+    Jump,
 }
 
 /// A record of one run, taken when the faults have ended and the consumer has nothing left to do.
@@ -74,6 +75,10 @@ pub struct History {
     pub holds_conflicts: bool,
     /// Events that were sent in an unreadable form, or that the target refused.
     pub bad: BTreeSet<Event>,
+    /// Events that have failed at some time. A later event with the same version may replace one of them.
+    pub correctable: BTreeSet<Event>,
+    /// A version may be held if it is more than this above the version that its key had reached.
+    pub max_jump: Option<u64>,
     /// Events that may have no effect: an operator skipped the event or its gap, or the event arrived after
     /// its key's receipts were pruned.
     pub dropped: BTreeSet<Event>,

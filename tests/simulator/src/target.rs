@@ -22,6 +22,7 @@ pub struct Target {
     pub is_fixed: bool,
     /// The events that it has rejected or trapped on since it was last fixed.
     pub refused: BTreeSet<Event>,
+    pub ever_refused: BTreeSet<Event>,
     /// It asks for a retry of these keys' records.
     pub down: BTreeSet<&'static str>,
     pub effects: Vec<Event>,
@@ -32,6 +33,13 @@ pub struct Target {
     /// Requests that have started and not arrived. They may outlive their call, and their instance.
     pub in_flight: Vec<Request>,
     tokens: HashSet<String>,
+}
+
+impl Target {
+    fn refuse(&mut self, event: &Event) {
+        self.refused.insert(event.clone());
+        self.ever_refused.insert(event.clone());
+    }
 }
 
 impl World {
@@ -45,7 +53,7 @@ impl World {
                 let after = pick(&mut self.random, &[None, None, None, Some(2), Some(40)]);
                 Failure::new(Cause::PluginAskedToRetry { after: after.map(Duration::from_secs) }, "down")
             } else if self.target.poison.contains(event) && !self.target.is_fixed {
-                self.target.refused.insert(event.clone());
+                self.target.refuse(event);
                 Failure::new(Cause::PluginRejectedRecord, "poison")
             } else {
                 continue;
@@ -62,7 +70,7 @@ impl World {
         if self.random.bool() {
             return Failure::new(Cause::PluginAskedToWait { after: None }, "unavailable").into();
         }
-        self.target.refused.extend(called.into_iter().cloned());
+        called.into_iter().for_each(|event| self.target.refuse(event));
         Failure::new(Cause::PluginTrapped, "trap").into()
     }
 

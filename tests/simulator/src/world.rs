@@ -84,6 +84,7 @@ impl World {
                 Reason::Invalid => checker::Reason::Invalid,
                 Reason::Late => checker::Reason::Late,
                 Reason::Conflict => checker::Reason::Conflict,
+                Reason::Jump => checker::Reason::Jump,
             };
             (self.event_of(row).clone(), reason)
         };
@@ -96,6 +97,8 @@ impl World {
             held: self.store.open().map(held).collect(),
             holds_conflicts: self.plan.on_conflict == OnConflict::Hold,
             bad: &self.target.refused | &self.target.unreadable,
+            correctable: self.target.ever_refused.clone(),
+            max_jump: None,
             dropped: &self.skipped | &self.excused,
             forced: self.forced.clone(),
         }

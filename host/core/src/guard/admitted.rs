@@ -29,6 +29,8 @@ pub struct Admission {
     pub(super) shares_version: bool,
     /// An earlier external call for the record failed, or may have failed.
     pub(super) repeat: bool,
+    /// See [`Admitted::overwrites_target`].
+    pub(super) overwrites_target: bool,
 }
 
 /// A record that a plugin may apply.
@@ -60,6 +62,11 @@ impl Admitted<'_> {
 
     pub fn operation(&self) -> Operation {
         self.admission.operation
+    }
+
+    /// Whether the record must be written even if the target's row has a higher version, which is known to be wrong.
+    pub fn overwrites_target(&self) -> bool {
+        self.admission.overwrites_target
     }
 
     /// The idempotency token of this effect. It is the same each time the effect is repeated.

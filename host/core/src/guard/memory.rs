@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::forget::{ForgetRule, ForgetRules};
 use super::held::{
     DueRow, HeldColumns, Owner, QueuePosition, Reason, RecordAddress, RowId, State, StoredHeldRow,
 };
@@ -46,6 +47,7 @@ pub struct Store {
     pub now: i64,
     pub rows: HashMap<Key, GuardRow>,
     pub held: BTreeMap<RowId, Row>,
+    forget_rules: Vec<ForgetRule>,
     receipts: HashMap<Receipt, (Key, Option<AppliedVersion>)>,
     pruned: HashMap<Key, AppliedVersion>,
     last_row: i64,
@@ -69,8 +71,14 @@ impl Store {
     pub fn snapshot(&self, entries: &[Entry], mode: Mode) -> Snapshot {
         let offsets: HashSet<_> = entries.iter().map(|entry| entry.record.message.offset).collect();
         let held = self.select(|row| offsets.contains(&row.address.offset));
-        let mut snapshot =
-            Snapshot { now: self.now, held, pruned: self.pruned.clone(), ..Snapshot::default() };
+        let forget_rules = ForgetRules::from_iter(self.forget_rules.clone());
+        let mut snapshot = Snapshot {
+            now: self.now,
+            forget_rules,
+            held,
+            pruned: self.pruned.clone(),
+            ..Snapshot::default()
+        };
         for (key, guard_row) in &self.rows {
             let lane = || entries.iter().filter(|entry| entry.record.lane() == Some(key));
             let has_key = |row: &Row| row.key.as_ref() == Some(key);
@@ -203,6 +211,26 @@ impl Store {
         for row in self.held.values_mut() {
             row.update(row.key.as_ref().and_then(|key| gaps.update(key, &row.columns, self.now)));
         }
+    }
+
+    /// Saves a rule of `guard forget`, and rewrites the guard rows that it covers.
+    pub fn forget(&mut self, rule: ForgetRule, mode: Mode) {
+        for (key, row) in &mut self.rows {
+            let is_wrong = |applied: &AppliedVersion| rule.covers_applied(key, applied);
+            if !row.applied.as_ref().is_some_and(is_wrong) {
+                continue;
+            }
+            self.receipts
+                .retain(|_, (owner, applied)| owner != key || !applied.as_ref().is_some_and(is_wrong));
+            self.pruned.retain(|owner, pruned| owner != key || !is_wrong(pruned));
+            let receipts = self.receipts.values().filter(|(owner, _)| owner == key);
+            let earlier = receipts.filter_map(|(_, applied)| applied.as_ref()).chain(self.pruned.get(key));
+            *row = rule.forget(key, row.clone(), earlier.cloned().collect(), mode);
+            for Row { columns, .. } in self.held.values_mut().filter(|row| row.key.as_ref() == Some(key)) {
+                columns.due_at = columns.due_at.or(columns.queue_position.map(|_| self.now));
+            }
+        }
+        self.forget_rules.push(rule);
     }
 
     /// Prunes all receipts, however young, except receipts of event IDs.

@@ -17,8 +17,8 @@
 //! | question | where | if not |
 //! | --- | --- | --- |
 //! | Is it new, or is its held row ready? | `key/mod.rs` | It is a duplicate, or stays held. |
-//! | Does its version allow it? | `key/decide.rs`, `mode/` | It is discarded, held, or queued at a gap. |
-//! | Is nothing before it in its key's queue? | `key/mod.rs` | It joins the queue. |
+//! | Does its version allow it? | `key/decide.rs`, `key/too_high.rs`, `mode/` | It is discarded, held, or queued at a gap. |
+//! | Is nothing before it in its key's queue, but a failed record that it corrects? | `key/mod.rs`, `key/corrections.rs` | It joins the queue. |
 //! | Has no attempt at it failed? | `key/attempt.rs` | It is held as `failed`, or to be retried later. |
 //!
 //! A record that passes all four is admitted or claimed. After a key's last record, `key/finish.rs` makes the
@@ -41,7 +41,8 @@
 //! - `deletes.rs` and `source_order.rs` order records for which comparing versions is not enough.
 //! - `receipt.rs` recognises an event that was applied or held before.
 //! - [`held`] has the states of a held record, and their stored columns.
-//! - [`operator`], [`seed`] and [`replay`] are the rules of `held retry`, `held skip`, `guard seed` and `replay`.
+//! - [`operator`] has the rules of `held retry` and `held skip`. [`seed`], [`forget`] and [`replay`] have those of
+//!   the commands with these names.
 //! - `memory.rs` is a store for tests, and `script.rs` makes random scripts that compare it with the SQL stores.
 //!
 //! # Adding a held reason
@@ -67,6 +68,7 @@ mod admitted;
 mod case;
 mod deletes;
 mod entry;
+pub mod forget;
 pub mod held;
 pub mod history;
 mod judge;

@@ -40,6 +40,8 @@ pub enum NotApplicable {
     NoGap,
     #[error("to apply them out of order, add --force")]
     NeedsForce,
+    #[error("to accept their versions, add --force")]
+    JumpNeedsForce,
     #[error("keylane applies them automatically")]
     Automatic,
     #[error("keylane applies them automatically; to skip them, add --reason waiting")]
@@ -53,9 +55,11 @@ impl OperatorCommand {
         match self {
             Self::Retry { force } => match row.reason {
                 Reason::Late | Reason::Conflict if force => Ok(RowChange::SetRequest(Request::Force)),
+                Reason::Jump if force => Ok(RowChange::SetRequest(Request::Gap)),
                 _ if row.orphaned => Ok(RowChange::SetRequest(Request::Retry)),
                 Reason::Failed | Reason::Invalid => Ok(RowChange::SetRequest(Request::Retry)),
                 Reason::Late | Reason::Conflict => Err(NotApplicable::NeedsForce),
+                Reason::Jump => Err(NotApplicable::JumpNeedsForce),
                 Reason::Early => Err(NotApplicable::WaitsAtGap),
                 Reason::Waiting => Err(NotApplicable::Automatic),
             },

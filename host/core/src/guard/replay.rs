@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use super::held::Reason;
 use super::{
     Admission, Admitted, AppliedChange, AppliedVersion, Disposition, Entry, GuardRow, Judgement, LastAttempt,
+    Snapshot,
 };
 use crate::record::{Body, Change};
 use crate::{Key, Outcome, Record, Version};
@@ -13,10 +14,14 @@ use crate::{Key, Outcome, Record, Version};
 /// Admits each record that is its key's applied version, and counts the other records as stale.
 ///
 /// Nothing is written to the store. A record that the plugin rejects is counted as held, but gets no held row.
-pub fn replay<'a>(entries: &'a [Entry], mut rows: HashMap<Key, GuardRow>) -> Judgement<'a> {
+pub fn replay(entries: &[Entry], snapshot: Snapshot) -> Judgement<'_> {
+    let Snapshot { mut rows, forget_rules, .. } = snapshot;
     let mut judgement = Judgement::default();
     for (index, entry) in entries.iter().enumerate() {
-        let disposition = replay_entry(index, entry, &mut rows, &mut judgement);
+        let disposition = match forget_rules.cover(&entry.record) {
+            true => Disposition::Done(Outcome::Ignored),
+            false => replay_entry(index, entry, &mut rows, &mut judgement),
+        };
         judgement.dispositions.push(disposition);
     }
     judgement.admitted.sort_by(|a, b| a.key().cmp(b.key()));
@@ -51,6 +56,7 @@ fn replay_entry<'a>(
         forced: false,
         shares_version: false,
         repeat: false,
+        overwrites_target: rows.get(key).is_some_and(|row| row.overwrites_target),
     };
     judgement.admitted.push(Admitted { entry: index, record, admission });
     // Without the row, later copies of the record in this batch are stale.
@@ -94,10 +100,10 @@ mod tests {
         let row = |index: usize, has_queue| GuardRow {
             applied: Some(applied_version(&entries[index].record)),
             has_queue,
-            has_failed: false,
+            ..GuardRow::default()
         };
-        let judgement =
-            replay(&entries, [(Key::new(&["1"]), row(2, false)), (Key::new(&["2"]), row(5, true))].into());
+        let rows = [(Key::new(&["1"]), row(2, false)), (Key::new(&["2"]), row(5, true))].into();
+        let judgement = replay(&entries, Snapshot { rows, ..Snapshot::default() });
         assert_eq!(judgement.admitted.iter().map(Admitted::entry).collect::<Vec<_>>(), [2]);
     }
 }

@@ -15,6 +15,8 @@ pub struct GuardRow {
     pub has_failed: bool,
     /// Whether the key has a queue of held records. If not, the store need not look for one.
     pub has_queue: bool,
+    /// The target may have a version that `guard forget` declared wrong, so the next record must overwrite it.
+    pub overwrites_target: bool,
 }
 
 /// A record as a guard row describes it: its version, what it does to its key, and where it was read.
@@ -109,6 +111,16 @@ impl AppliedVersion {
     /// A seed was not read from Kafka, so it gets a log and an offset that no record has.
     pub(super) fn seed(version: Version) -> Self {
         Self { version, change: AppliedChange::Seed, log: LogId(0), offset: Offset(-1), timestamp: None }
+    }
+
+    /// A seed below all versions, which keeps the offset of this record.
+    pub(super) fn without_version(&self) -> Self {
+        Self { version: Version::default(), change: AppliedChange::Seed, ..self.clone() }
+    }
+
+    /// Whether this is what `guard forget` leaves of a version in mode `sequence`.
+    pub fn is_forgotten(&self) -> bool {
+        self.is_seed() && self.version.0.is_empty()
     }
 
     pub fn is_seed(&self) -> bool {

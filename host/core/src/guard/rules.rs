@@ -24,6 +24,8 @@ pub struct Rules {
     pub has_ids: bool,
     pub effect: Effect,
     pub on_conflict: OnConflict,
+    /// `errors.max_version_jump`.
+    pub max_version_jump: Option<u64>,
     /// This instance, as the owner of claims.
     pub owner: Owner,
     /// How long other instances must wait before they take over a claim.
@@ -33,6 +35,15 @@ pub struct Rules {
 impl Rules {
     pub fn new(contract: &Contract, on_conflict: OnConflict, owner: Owner, lease: Duration) -> Self {
         let Contract { mode, first, effect, .. } = *contract;
-        Self { mode, first, has_ids: contract.id.is_some(), effect, on_conflict, owner, lease }
+        Self {
+            mode,
+            first,
+            has_ids: contract.id.is_some(),
+            effect,
+            on_conflict,
+            max_version_jump: None,
+            owner,
+            lease,
+        }
     }
 }

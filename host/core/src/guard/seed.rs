@@ -46,7 +46,7 @@ mod tests {
         let row = |number| GuardRow {
             applied: Some(AppliedVersion::seed(version(number))),
             has_queue: true,
-            has_failed: false,
+            ..GuardRow::default()
         };
         let rows =
             [("lower", 4), ("equal", 5), ("higher", 6)].map(|(key, number)| (Key::new(&[key]), row(number)));

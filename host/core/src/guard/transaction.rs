@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::forget::ForgetRules;
 use super::held::{HeldRowUpdate, NewHeldRow, Reason, RowId, StoredHeldRow};
 use super::{Admission, Admitted, AppliedVersion, Entry, GuardRow, IssuedReceipt, Receipt};
 use crate::{Key, Outcome, Record};
@@ -14,6 +15,7 @@ pub const BEHIND: &str = "it is behind an earlier record of its key";
 pub struct Snapshot {
     /// The store's clock, in milliseconds.
     pub now: i64,
+    pub forget_rules: ForgetRules,
     pub rows: HashMap<Key, GuardRow>,
     /// This epoch's held rows, in any state, at the offsets of the records.
     pub held: Vec<StoredHeldRow>,
@@ -86,6 +88,9 @@ pub struct Judgement<'a> {
     pub made_rows_due: bool,
     /// How many upserts were stale because their key had been deleted at a higher version.
     pub stale_after_delete: u64,
+    /// The entries that are stale although they arrived after their key's applied record. Many of these in a row
+    /// mean that the applied version is too high.
+    pub stale_updates: Vec<usize>,
 }
 
 impl Judgement<'_> {

@@ -20,7 +20,7 @@ pub enum Held {
         pipeline: PathBuf,
         #[command(flatten)]
         selection: Selection,
-        /// Also apply late and conflict records, even though they are out of order
+        /// Also apply late and conflict records, even though they are out of order, and accept the versions of jump records
         #[arg(long)]
         force: bool,
     },
@@ -41,7 +41,7 @@ pub struct Selection {
     /// Only this key. Write a key of several parts as a JSON array, as `held list` shows it
     #[arg(long, allow_hyphen_values = true)]
     pub key: Option<String>,
-    /// Only records held for this reason: failed, invalid, late, conflict, early or waiting
+    /// Only records held for this reason: failed, invalid, late, conflict, jump, early or waiting
     #[arg(long, value_parser = reason)]
     pub reason: Option<Reason>,
     /// Only the record with this row number. `held list` shows the number for a record that has no key

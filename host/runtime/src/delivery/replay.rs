@@ -39,7 +39,7 @@ impl Delivery for Replay {
         instance: &mut InstanceSlot,
     ) -> Result<Judgement<'a>, Vec<EntryFailure>> {
         let snapshot = transaction.lock_rows(context.registration, entries).await?;
-        let judgement = replay(entries, snapshot.rows);
+        let judgement = replay(entries, snapshot);
         if !self.dry_run {
             instance.write(&judgement.admitted, self.token_epoch, transaction).await?;
         }

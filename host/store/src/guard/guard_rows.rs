@@ -54,7 +54,7 @@ pub(super) async fn replace(
 
 fn values(pipeline: &Registration, rows: &[(Key, GuardRow)]) -> Vec<Row> {
     let row = |(key, row): &(Key, GuardRow)| {
-        let [version, details] = packed::values(row.applied.as_ref(), row.has_failed, row.has_queue);
+        let [version, details] = packed::values(row);
         vec![pipeline.epoch_id(), guard_key(key), version, details]
     };
     rows.iter().map(row).collect()

@@ -18,16 +18,19 @@ const HAS_TIME: u8 = 4;
 const HAS_CONTENT: u8 = 8;
 const BY_OFFSET: u8 = 16;
 const FLAGGED: u8 = 32;
+const OVERWRITES_TARGET: u8 = 64;
 
 const MAX_DETAILS_BYTES: usize = 41;
 
-/// The values of `version` and `details`. Receipts use this encoding too, with both flags false.
-pub(super) fn values(applied: Option<&AppliedVersion>, has_failed: bool, has_queue: bool) -> [Value; 2] {
+/// The values of `version` and `details`. Receipts use this encoding too, with only an applied version.
+pub(super) fn values(row: &GuardRow) -> [Value; 2] {
+    let applied = row.applied.as_ref();
     let time = applied.and_then(|applied| applied.timestamp);
     let content = applied.and_then(|applied| applied.change.content_column());
     let flags = [
-        (has_failed, HAS_FAILED),
-        (has_queue, HAS_QUEUE),
+        (row.has_failed, HAS_FAILED),
+        (row.has_queue, HAS_QUEUE),
+        (row.overwrites_target, OVERWRITES_TARGET),
         (time.is_some(), HAS_TIME),
         (content.is_some(), HAS_CONTENT),
         (applied.is_some_and(|applied| applied.change.is_by_offset()), BY_OFFSET),
@@ -65,7 +68,12 @@ fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
             ),
         }),
     };
-    details.is_empty().then(|| GuardRow { applied, has_failed: has(HAS_FAILED), has_queue: has(HAS_QUEUE) })
+    details.is_empty().then(|| GuardRow {
+        applied,
+        has_failed: has(HAS_FAILED),
+        has_queue: has(HAS_QUEUE),
+        overwrites_target: has(OVERWRITES_TARGET),
+    })
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
@@ -110,13 +118,14 @@ mod tests {
                 format!("0cfffffffffffffffe00000000000000030000000000000004{}", "05".repeat(16)),
             ),
         ] {
-            let packed = values(applied.as_ref(), has_failed, has_queue);
+            let row = GuardRow { applied, has_failed, has_queue, ..GuardRow::default() };
+            let packed = values(&row);
             assert_eq!(packed[1], Value::Bytes(hex::decode(expected).unwrap()));
-            assert_eq!(
-                read(&mut Cells::new(packed.into())).unwrap(),
-                GuardRow { applied, has_failed, has_queue }
-            );
+            assert_eq!(read(&mut Cells::new(packed.into())).unwrap(), row);
         }
+        let forgotten = GuardRow { overwrites_target: true, ..GuardRow::default() };
+        assert_eq!(values(&forgotten), [Value::Null, Value::Bytes(vec![0x40])]);
+        assert_eq!(unpack(None, &[0x40]), Some(forgotten));
         assert_eq!([unpack(Some(b"i7"), &[0]), unpack(None, &[0, 0]), unpack(None, &[])], [None, None, None]);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use keylane_core::guard::{AppliedVersion, Entry, IssuedReceipt, Receipt, Snapshot};
+use keylane_core::guard::{AppliedVersion, Entry, GuardRow, IssuedReceipt, Receipt, Snapshot};
 use keylane_core::sql::{Row, Value};
 use keylane_core::{Failure, Key};
 
@@ -110,7 +110,7 @@ pub(super) async fn write(
     let row = |IssuedReceipt { key, receipt, applied }: &IssuedReceipt| {
         let mut row = primary_key(pipeline, key, *receipt);
         row.push((applied.is_some() && *receipt != LAST_PRUNED).then_some(now).into());
-        row.extend(packed::values(applied.as_ref(), false, false));
+        row.extend(packed::values(&GuardRow { applied: applied.clone(), ..GuardRow::default() }));
         row
     };
     let rows = receipts.iter().map(row).collect();

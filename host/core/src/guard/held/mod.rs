@@ -35,6 +35,8 @@ pub enum Reason {
     Late,
     /// The same version was applied with different content, or the order of two records is unknown.
     Conflict,
+    /// The version is higher than the applied one by more than `errors.max_version_jump`.
+    Jump,
     /// An earlier version in the key's sequence has not arrived.
     Early,
     /// One of these:
@@ -59,7 +61,7 @@ impl Reason {
     /// Whether the record stays held until an operator acts. keylane releases the other records itself.
     pub fn needs_operator(self) -> bool {
         match self {
-            Self::Failed | Self::Invalid | Self::Late | Self::Conflict => true,
+            Self::Failed | Self::Invalid | Self::Late | Self::Conflict | Self::Jump => true,
             Self::Early | Self::Waiting => false,
         }
     }

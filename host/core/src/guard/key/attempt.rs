@@ -39,6 +39,8 @@ impl<'a> KeyGuard<'a, '_> {
     fn record_as_applied(&mut self, case: &Case<'_>) -> Disposition {
         if !case.is_forced() {
             self.advance(case.incoming.clone());
+            // A filtered record writes nothing.
+            self.overwrites_target &= case.record().filtered;
         }
         self.save_receipt(case.receipt);
         self.complete(case, Outcome::Applied)
@@ -48,7 +50,11 @@ impl<'a> KeyGuard<'a, '_> {
     fn hold_failed(&mut self, mut case: Case<'a>, error: &str) -> Disposition {
         self.set_receipt(&mut case, Stage::Holding);
         let status = if self.mode.failure_blocks_key && !case.is_forced() {
-            HeldStatus::Queued(QueueSlot { position: case.position, due_at: None, request: None })
+            HeldStatus::Queued(QueueSlot {
+                position: self.front_position(&case),
+                due_at: None,
+                request: None,
+            })
         } else {
             HeldStatus::Unqueued(None)
         };
@@ -60,7 +66,11 @@ impl<'a> KeyGuard<'a, '_> {
     fn hold_for_retry(&mut self, mut case: Case<'a>, error: &str, delay: Duration) -> Disposition {
         self.set_receipt(&mut case, Stage::Holding);
         let slot = QueueSlot {
-            position: if case.has_unanswered_call() { QueuePosition::Called } else { case.position },
+            position: if case.has_unanswered_call() {
+                QueuePosition::Called
+            } else {
+                self.front_position(&case)
+            },
             due_at: Some(self.time_after(delay)),
             request: case.request().or(Some(Request::Retry)),
         };
@@ -86,17 +96,18 @@ impl<'a> KeyGuard<'a, '_> {
     /// Records are removed only from the end of the list. An earlier record may create the row that a partial
     /// update after it needs.
     fn admit(&mut self, case: &Case<'a>) {
-        let admission = self.admission(case);
+        let mut admission = self.admission(case);
         let Judgement { admitted, dispositions, .. } = self.judgement;
         let is_superseded = |older: &mut Admitted<'_>| {
             self.mode.supersedes
-                && !admission.forced
+                && !case.is_forced()
                 && !older.admission.forced
                 && older.key() == self.key
                 && case.change.supersedes(older.record)
         };
         while let Some(older) = admitted.pop_if(is_superseded) {
             dispositions[older.entry] = Disposition::Done(Outcome::Superseded);
+            admission.overwrites_target |= older.admission.overwrites_target;
         }
         admitted.push(Admitted { entry: case.index, record: case.record(), admission });
     }
@@ -113,6 +124,7 @@ impl<'a> KeyGuard<'a, '_> {
             shares_version: case.is_forced()
                 || source_order::may_share_version(case.record(), version, self.applied.as_ref()),
             repeat: case.has_unanswered_call() && !is_renewal,
+            overwrites_target: self.overwrites_target,
         }
     }
 

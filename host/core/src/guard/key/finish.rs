@@ -15,6 +15,7 @@ impl KeyGuard<'_, '_> {
             applied: self.applied,
             has_failed: self.held.has_failed(),
             has_queue: self.held.head().is_some(),
+            overwrites_target: self.overwrites_target,
         };
         let writes = &mut self.judgement.writes;
         match self.stored {

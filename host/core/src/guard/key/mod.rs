@@ -4,11 +4,13 @@
 //! row and the held rows never depend on where batches begin and end.
 
 mod attempt;
+mod corrections;
 mod decide;
 mod finish;
 mod held_rows;
 mod receipts;
 mod skipped;
+mod too_high;
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 use std::collections::HashSet;
@@ -16,6 +18,7 @@ use std::collections::HashSet;
 use self::held_rows::{HeldRows, RowRef};
 use self::receipts::Stage;
 use super::case::{Case, HeldAs};
+use super::forget::ForgetRules;
 use super::held::{HeldRecord, HeldStatus, QueueSlot, Reason, RowId, StoredHeldRow};
 use super::mode::ModeRules;
 use super::verdict::Verdict;
@@ -33,12 +36,15 @@ pub(super) struct KeyGuard<'a, 's> {
     key: &'a Key,
     rules: &'s Rules,
     mode: &'static ModeRules,
+    forget_rules: &'s ForgetRules,
     /// The store's clock, in milliseconds.
     now: i64,
     /// The guard row before this transaction.
     stored: Option<GuardRow>,
     /// The applied version, including the records that this transaction has applied so far.
     applied: Option<AppliedVersion>,
+    /// See [`GuardRow::overwrites_target`].
+    overwrites_target: bool,
     held: HeldRows<'a>,
     receipts: &'s mut HashSet<Receipt>,
     /// The version of the key's newest pruned receipt.
@@ -59,18 +65,22 @@ impl<'a, 's> KeyGuard<'a, 's> {
         snapshot.related_held_rows.remove(key).iter().flatten().for_each(|row| held.load(row));
         own_rows.for_each(|row| held.load(row));
         let stored = snapshot.rows.remove(key);
-        Self {
+        let mut guard = Self {
             key,
             rules,
             mode: ModeRules::of(rules.mode),
+            forget_rules: &snapshot.forget_rules,
             now: snapshot.now,
+            overwrites_target: stored.as_ref().is_some_and(|row| row.overwrites_target),
             applied: stored.as_ref().and_then(|row| row.applied.clone()),
             stored,
             held,
             pruned: snapshot.pruned.remove(key),
             receipts: &mut snapshot.receipts,
             judgement,
-        }
+        };
+        guard.release_forgotten();
+        guard
     }
 
     /// Judges the key's next entry, which has `index` in its batch and may have a held `row`.
@@ -124,20 +134,31 @@ impl<'a, 's> KeyGuard<'a, 's> {
             );
         };
         let mut case = self.open_case(index, entry, change, held);
+        if self.forget_rules.cover(&entry.record) {
+            return self.ignore_forgotten(&case);
+        }
         self.set_receipt(&mut case, Stage::Judging);
+        let corrected = self.corrected_by(&case);
         // A copy of an event that has an ID may have a different version, so look for a held copy first.
-        if self.rules.has_ids {
+        if self.rules.has_ids && corrected.is_none() {
             self.set_receipt(&mut case, Stage::Holding);
             if self.is_copy_of_held(&case) {
                 return Disposition::Done(Outcome::Duplicate);
             }
         }
-        match self.decide(&case) {
-            Verdict::Discard(outcome) => self.discard(&case, outcome),
-            Verdict::Hold(reason, error) => self.hold_for_operator(case, reason, error),
-            Verdict::Early => self.enqueue(case, Reason::Early),
-            Verdict::Apply if self.held.is_first(case.position, case.row()) => self.attempt(case),
-            Verdict::Apply => self.enqueue(case, Reason::Waiting),
+        match (self.decide(&case), corrected) {
+            (Verdict::Discard(outcome), _) => self.discard(&case, outcome),
+            (Verdict::Hold(reason, error), _) => self.hold_for_operator(case, reason, error),
+            (Verdict::Early | Verdict::Apply, Some(corrected)) => self.correct(corrected, case),
+            (Verdict::Early, None) => self.enqueue(case, Reason::Early),
+            (Verdict::Apply, None) if !self.held.is_first(case.position, case.row()) => {
+                self.enqueue(case, Reason::Waiting)
+            }
+            // A jump is measured only now, when the records before this one have moved the key as far as they will.
+            (Verdict::Apply, None) => match self.jump_error(&case) {
+                Some(error) => self.hold_for_operator(case, Reason::Jump, error),
+                None => self.attempt(case),
+            },
         }
     }
 
@@ -188,6 +209,11 @@ impl<'a, 's> KeyGuard<'a, 's> {
         if let Some(applied) = &self.applied {
             if outcome == Outcome::Stale && applied.is_delete() && !case.incoming.is_delete() {
                 self.judgement.stale_after_delete += 1;
+            }
+            if outcome == Outcome::Stale
+                && !matches!(case.incoming.compare_arrival(applied), Some(Less | Equal))
+            {
+                self.judgement.stale_updates.push(case.index);
             }
             if let Some(extended) = (self.mode.after_discard)(&case.incoming, applied) {
                 self.advance(extended);
@@ -257,14 +283,16 @@ impl<'a, 's> KeyGuard<'a, 's> {
         Disposition::Done(if case.record().filtered { Outcome::Ignored } else { outcome })
     }
 
-    /// Moves the key to `version`, and releases the failed records that are older than it or copies of it.
+    /// Moves the key to `version`, and releases the failed records that it overtakes, repeats or corrects.
     fn advance(&mut self, mut version: AppliedVersion) {
         version.timestamp =
             version.timestamp.max(self.applied.as_ref().and_then(|applied| applied.timestamp));
         let is_obsolete =
             |(_, failed): &(RowRef, &AppliedVersion)| match failed.compare_with_tiebreaks(&version) {
                 Some(Less) => true,
-                Some(Equal) => failed.has_same_content(&version),
+                Some(Equal) => {
+                    failed.has_same_content(&version) || failed.compare_arrival(&version) == Some(Less)
+                }
                 Some(Greater) | None => false,
             };
         let obsolete: Vec<RowRef> = self.held.failed().filter(is_obsolete).map(|(row, _)| row).collect();

@@ -16,6 +16,7 @@ impl KeyGuard<'_, '_> {
         }
         if let OperatorSkip::AdvancesVersion { replaces } = self.mode.operator_skip
             && let Some(version) = &held.version
+            && !self.forget_rules.cover_held(self.key, version)
         {
             // If a corrected copy is next in the queue, the key must stay where it is, so that the copy is applied.
             let next = self.held.queue().nth(1).and_then(|(_, next)| next.version.as_ref());

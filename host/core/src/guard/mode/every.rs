@@ -18,6 +18,7 @@ pub(super) static RULES: ModeRules = ModeRules {
     queue_position: |_| QueuePosition::BY_ARRIVAL,
     missing_version: |_, _| None,
     after_discard: |_, _| None,
+    after_forgetting: |_| None,
     receipts: ReceiptUse::AllRecords,
     operator_skip: OperatorSkip::AdvancesVersion { replaces },
     failure_blocks_key: true,

@@ -11,6 +11,7 @@ pub(super) static RULES: ModeRules = ModeRules {
     queue_position: |_| QueuePosition::BY_ARRIVAL,
     missing_version: |_, _| None,
     after_discard: deletes::extend_delete,
+    after_forgetting: |_| None,
     receipts: ReceiptUse::RecordsHeldForOperator,
     operator_skip: OperatorSkip::LeavesVersion,
     failure_blocks_key: false,

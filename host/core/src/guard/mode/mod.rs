@@ -22,6 +22,8 @@ pub(super) struct ModeRules {
     pub missing_version: fn(&HeldRecord, &KeyHistory<'_>) -> Option<i128>,
     /// The new applied version, if it must change because a record was stale or a duplicate.
     pub after_discard: fn(discarded: &AppliedVersion, applied: &AppliedVersion) -> Option<AppliedVersion>,
+    /// The applied version of a key that has forgotten this one, if no receipt has an earlier version.
+    pub after_forgetting: fn(&AppliedVersion) -> Option<AppliedVersion>,
     pub receipts: ReceiptUse,
     pub operator_skip: OperatorSkip,
     /// Whether a failed record stays in the queue, and so blocks the later records of its key.

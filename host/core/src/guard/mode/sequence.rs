@@ -15,6 +15,7 @@ pub(super) static RULES: ModeRules = ModeRules {
     queue_position: |change| QueuePosition::of_sequence_number(change.version().map_or(0, number)),
     missing_version,
     after_discard: |_, _| None,
+    after_forgetting: |wrong| Some(wrong.without_version()),
     receipts: ReceiptUse::HeldRecords,
     operator_skip: OperatorSkip::AdvancesVersion { replaces: AppliedVersion::is_at_version_of },
     failure_blocks_key: true,
@@ -23,6 +24,11 @@ pub(super) static RULES: ModeRules = ModeRules {
 
 fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Verdict {
     let incoming = &case.incoming;
+    // The key's number is unknown, so it continues from its first record that was not judged before.
+    if let Some(forgotten) = history.applied.filter(|applied| applied.is_forgotten()) {
+        let was_judged = case.held.is_none() && incoming.is_earlier_in_partition(forgotten);
+        return if was_judged { Verdict::DUPLICATE } else { Verdict::Apply };
+    }
     match number(&incoming.version).cmp(&next_number(history)) {
         Equal => Verdict::Apply,
         Greater if case.held.is_some_and(|held| is_gap_skipped(held.status, held.reason)) => Verdict::Apply,
@@ -37,6 +43,9 @@ fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Verdict {
 }
 
 fn missing_version(held: &HeldRecord, history: &KeyHistory<'_>) -> Option<i128> {
+    if history.applied.is_some_and(AppliedVersion::is_forgotten) {
+        return None;
+    }
     let next = next_number(history);
     let is_early = number(&held.version.as_ref()?.version) > next;
     (is_early && !is_gap_skipped(held.status, held.reason)).then_some(next)

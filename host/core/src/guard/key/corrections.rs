@@ -1,0 +1,73 @@
+//! Lets a corrected record take the place of the `failed` record that blocks its key's queue.
+//!
+//! A correction is the same event as the failed record, sent later with other content. In mode `latest` a failed
+//! record blocks nothing, and `KeyGuard::advance` closes it.
+
+use std::cmp::Ordering::Less;
+
+use super::KeyGuard;
+use super::held_rows::RowRef;
+use super::receipts::Stage;
+use crate::Outcome;
+use crate::guard::case::Case;
+use crate::guard::held::{QueuePosition, Reason};
+use crate::guard::mode::OperatorSkip;
+use crate::guard::{Disposition, Receipt};
+
+/// The failed head of a queue, which a record corrects.
+#[derive(Clone, Copy)]
+pub(super) struct Corrected {
+    row: RowRef,
+    /// Events with IDs may be corrected at a higher version.
+    has_same_version: bool,
+}
+
+impl<'a> KeyGuard<'a, '_> {
+    pub(super) fn corrected_by(&self, case: &Case<'_>) -> Option<Corrected> {
+        let (row, head) = self.held.head()?;
+        let OperatorSkip::AdvancesVersion { replaces } = self.mode.operator_skip else { return None };
+        let failed =
+            head.version.as_ref().filter(|_| head.reason == Reason::Failed && head.status.is_open())?;
+        let has_same_version = replaces(&case.incoming, failed);
+        let is_same_event =
+            || if self.rules.has_ids { head.receipt == Receipt::of(case.record()) } else { has_same_version };
+        let is_correction = case.held.is_none()
+            && !case.record().filtered
+            && !failed.has_same_content(&case.incoming)
+            && failed.compare_arrival(&case.incoming) == Some(Less)
+            && is_same_event();
+        is_correction.then_some(Corrected { row, has_same_version })
+    }
+
+    /// Closes the failed record, and goes on with its correction.
+    pub(super) fn correct(&mut self, corrected: Corrected, mut case: Case<'a>) -> Disposition {
+        self.set_receipt(&mut case, Stage::Holding);
+        if self.rules.has_ids {
+            // The ID now belongs to the correction, which must not look like a copy of the closed row.
+            self.held.update(corrected.row, |failed| failed.receipt = None);
+        } else if self.is_copy_of_held(&case) {
+            return Disposition::Done(Outcome::Duplicate);
+        }
+        self.held.release(corrected.row);
+        if corrected.has_same_version || self.held.is_first(case.position, None) {
+            self.attempt(case)
+        } else {
+            self.enqueue(case, Reason::Waiting)
+        }
+    }
+
+    /// Where a record that was attempted waits. A correction stays before the records that arrived before it.
+    pub(super) fn front_position(&self, case: &Case<'_>) -> QueuePosition {
+        let own_row = case.row().map(RowRef::from);
+        let next = self.held.queue().find(|(row, _)| Some(*row) != own_row);
+        let would_lose_its_place = next.is_some_and(|(row, next)| {
+            next.status.queue_position() == Some(case.position) && own_row.is_none_or(|own_row| row < own_row)
+        });
+        match case.position {
+            QueuePosition::InOrder(number) if would_lose_its_place && self.mode.failure_blocks_key => {
+                QueuePosition::of_sequence_number(i128::from(number) - 1)
+            }
+            position => position,
+        }
+    }
+}
