@@ -2,6 +2,7 @@
 
 mod admin;
 mod audit;
+mod bad_rows;
 mod calls;
 mod changes;
 mod commands;

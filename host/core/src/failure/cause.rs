@@ -42,6 +42,10 @@ pub enum Cause {
     UnknownTargetError,
     /// A call timed out after spending most of its time in the database.
     SlowTarget,
+    /// A statement of the plugin timed out while it waited for another client's lock.
+    TargetLocked,
+    /// Foreign keys join the tables that the plugin writes, and the batch is not in arrival order.
+    NeedsArrivalOrder,
 
     // The plugin.
     PluginTrapped,

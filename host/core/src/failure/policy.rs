@@ -37,6 +37,8 @@ pub(super) fn policy(cause: &Cause) -> Policy {
     match cause {
         Deadlock | DuplicateGuardRow | ConcurrentReset | TableChanged => just(Action::RunAgain),
 
+        NeedsArrivalOrder => just(Action::RunAgain),
+
         // No record can be the cause of an error on keylane's own tables.
         StoreUnavailable | UnknownStoreError => just(Action::Wait { after: None }),
         KafkaUnavailable | RegistryUnavailable | HttpUnreachable => just(Action::Wait { after: None }),
@@ -45,6 +47,8 @@ pub(super) fn policy(cause: &Cause) -> Policy {
         // A slow database or server is no evidence that the record is bad.
         SlowTarget | HttpNoResponse => just(Action::RetryKey { after: None }),
         PluginAskedToRetry { after } | HttpServerError { after } => just(Action::RetryKey { after: *after }),
+
+        TargetLocked => just(Action::RetryKey { after: None }),
 
         // A write for another key may satisfy the constraint.
         ConstraintViolated => just(Action::RetryThenHold),

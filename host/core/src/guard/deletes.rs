@@ -42,7 +42,7 @@ pub(super) fn tombstone_version<'a>(
 ) -> AppliedVersion {
     let tombstone = AppliedVersion::versionless_delete(record, Version::default());
     // A seed has no offset, so it may be from after the tombstone.
-    let applied = applied.filter(|applied| !applied.is_seed());
+    let applied = applied.filter(|applied| !applied.is_seed() || applied.is_kept_out());
     let failed_before = failed.filter(|failed| failed.compare_arrival(&tombstone) == Some(Less));
     let highest = applied.into_iter().chain(failed_before).cloned().reduce(AppliedVersion::later);
     AppliedVersion { version: highest.map(|highest| highest.version).unwrap_or_default(), ..tombstone }

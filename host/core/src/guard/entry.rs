@@ -30,6 +30,17 @@ pub struct Entry {
     /// A newer record of the same lane was moved in front of this one. External `latest` only; see
     /// `move_newest_to_front` in the engine's lanes.
     pub(crate) overtaken: bool,
+    pub(crate) handling: Handling,
+}
+
+/// How freely a transaction may combine and reorder a record with the other records of its batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Handling {
+    Usual,
+    /// The record supersedes no other. So one attempt shows all bad records of its key.
+    EachRecord,
+    /// Like `EachRecord`, and its batch is in arrival order, because foreign keys join the target's rows.
+    ArrivalOrder,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +72,17 @@ impl Entry {
         let decoded_bytes =
             record.context.as_ref().map_or(0, |context| size_of::<Context>() + context.added_bytes);
         let cost = ENTRY_OVERHEAD + message_bytes + key_bytes + decoded_bytes;
-        Self { record, origin, cost, last_attempt: None, claimed: false, overtaken: false }
+        let handling = Handling::Usual;
+        Self { record, origin, cost, last_attempt: None, claimed: false, overtaken: false, handling }
+    }
+
+    /// Whether the entry's batch is in arrival order, and no later batch runs beside it.
+    pub fn is_in_arrival_order(&self) -> bool {
+        self.handling == Handling::ArrivalOrder
+    }
+
+    pub(crate) fn may_supersede(&self) -> bool {
+        self.handling == Handling::Usual
     }
 
     /// The held row that the record was read from, if any.

@@ -72,6 +72,7 @@ pub mod forget;
 pub mod held;
 pub mod history;
 mod judge;
+mod kept_out;
 mod key;
 #[cfg(any(test, feature = "testing"))]
 pub mod memory;
@@ -93,7 +94,7 @@ mod verdict;
 
 pub use admitted::{Admission, Admitted, CLAIM_FRESH_FOR, Claim, Epoch, LEASE_MARGIN};
 pub use entry::{AssignmentId, Entry};
-pub(crate) use entry::{ENTRY_OVERHEAD, LaneId, LastAttempt, Origin};
+pub(crate) use entry::{ENTRY_OVERHEAD, Handling, LaneId, LastAttempt, Origin};
 pub use judge::judge;
 pub use receipt::{IssuedReceipt, Receipt};
 pub use replay::replay;

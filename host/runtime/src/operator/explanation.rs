@@ -84,7 +84,8 @@ pub async fn explain(
         "mode": mode.name(),
         "version": applied.as_ref().map(|applied| applied.version.parts()),
         "deleted": is_deleted,
-        "seeded": applied.as_ref().is_some_and(AppliedVersion::is_seed),
+        "seeded": applied.as_ref().is_some_and(|applied| applied.is_seed() && !applied.is_kept_out()),
+        "kept_out": applied.as_ref().is_some_and(AppliedVersion::is_kept_out),
         "held": open,
         "records": described.iter().map(|row| advice::as_json(file, row)).collect::<Vec<_>>(),
         "sentences": sentences,
@@ -133,6 +134,10 @@ fn describe_applied(key: &str, applied: &AppliedVersion) -> String {
     let record = format!("the record at offset {}{time}", applied.offset.0);
     let version = &applied.version;
     match applied.change {
+        AppliedChange::Seed if applied.is_kept_out() => format!(
+            "Key {key} has a higher version in the target's version column. So {record}, with version {version}, was \
+             stale, and did not change the row."
+        ),
         AppliedChange::Seed => {
             format!("Key {key} was seeded at version {version}, and nothing has been applied since.")
         }
@@ -146,6 +151,9 @@ fn describe_applied(key: &str, applied: &AppliedVersion) -> String {
 
 /// What keylane will do with the key's next record.
 fn describe_next(mode: Mode, applied: &AppliedVersion) -> String {
+    if applied.is_kept_out() {
+        return "A record is stale for as long as its version is below the version in the target's row.".into();
+    }
     if applied.is_seed() {
         return "A record with that version or a lower one is skipped as stale. Only higher versions are applied.".into();
     }

@@ -100,6 +100,7 @@ impl<'a> KeyGuard<'a, '_> {
         let Judgement { admitted, dispositions, .. } = self.judgement;
         let is_superseded = |older: &mut Admitted<'_>| {
             self.mode.supersedes
+                && case.entry.may_supersede()
                 && !case.is_forced()
                 && !older.admission.forced
                 && older.key() == self.key

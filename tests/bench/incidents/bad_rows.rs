@@ -1,0 +1,5 @@
+//! Values that don't fit, rows that the database rejects, and foreign keys.
+
+pub fn run() {
+    println!("{}", crate::BINARY);
+}
