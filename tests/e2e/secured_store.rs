@@ -9,8 +9,8 @@ use crate::{BINARY, COLUMNS, appended, appending, record, records, table};
 
 pub const PASSWORD: &str = "hunter2-of-the-test";
 
-/// keylane's tables other than `keylane_schema`. The last table is new in format 2.
-pub const OWN_TABLES: [&str; 7] = [
+/// keylane's tables other than `keylane_schema`. The last four tables are new in format 2.
+pub const OWN_TABLES: [&str; 10] = [
     "keylane_pipelines",
     "keylane_resets",
     "keylane_seeds",
@@ -18,6 +18,9 @@ pub const OWN_TABLES: [&str; 7] = [
     "keylane_receipts",
     "keylane_held",
     "keylane_offsets",
+    "keylane_rules",
+    "keylane_controls",
+    "keylane_instances",
 ];
 
 /// A folder with new certificates. Its subfolder `other` has the certificates of another authority.

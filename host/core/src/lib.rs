@@ -9,6 +9,7 @@
 //! 5. [`engine`]: queues records by key, hands out batches, retries, and tracks offsets.
 
 pub mod contract;
+pub mod control;
 pub mod engine;
 pub mod failure;
 pub mod guard;

@@ -12,8 +12,8 @@ use crate::address::Address;
 use crate::database::Database;
 use crate::error::DbError;
 use crate::guard::{
-    Batch, Cursor, DueRows, GuardStore, HeldRows, NewKeys, Offsets, Pipelines, Receipts, Registration,
-    Schema, SeedSource, Seeds,
+    Batch, Checked, Controls, Cursor, DueRows, GuardStore, HeldRows, Instances, NewKeys, Offsets, Pipelines,
+    Receipts, Registration, Schema, SeedSource, Seeds,
 };
 use crate::session::{Access, OpenTransaction, Session};
 use crate::target::{ShapeCache, Target};
@@ -76,6 +76,14 @@ impl Connection {
         Pipelines(self.guard_store())
     }
 
+    pub fn controls(&mut self) -> Controls<'_> {
+        Controls(self.guard_store())
+    }
+
+    pub fn instances(&mut self) -> Instances<'_> {
+        Instances(self.guard_store())
+    }
+
     pub fn held_rows(&mut self) -> HeldRows<'_> {
         HeldRows(self.guard_store())
     }
@@ -115,7 +123,12 @@ impl Transaction<'_> {
         self.batch.lock(self.open.session(), pipeline, entries).await
     }
 
-    /// Like [`lock`](Self::lock), but reads no held rows and no receipts.
+    /// What [`lock`](Self::lock) or [`lock_rows`](Self::lock_rows) has read of the pipeline.
+    pub fn checked(&self) -> Checked {
+        self.batch.checked
+    }
+
+    /// Like [`lock`](Self::lock), but reads no held rows and no receipts. It is for repairs, so it ignores a pause.
     pub async fn lock_rows(
         &mut self,
         pipeline: &Registration,

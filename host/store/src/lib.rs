@@ -22,7 +22,8 @@ mod tls;
 pub use address::Address;
 pub use connection::{Connection, Transaction};
 pub use guard::{
-    Cursor, DueRows, FORMAT, GapProgress, HeldFilter, HeldRow, HeldRows, HeldSummary, KeyState, ListPosition,
-    Migration, Offsets, Pipelines, Receipts, Registration, SavedOffset, Schema, SeedSource, Seeds,
+    Checked, Controls, Cursor, DueRows, FORMAT, GapProgress, HeldFilter, HeldRow, HeldRows, HeldSummary,
+    Instances, KeyState, ListPosition, Migration, Offsets, OpenClaim, Pipelines, Receipts, Registration,
+    ResetOffset, SavedOffset, Schema, SeedSource, Seeds, SeenInstance,
 };
 pub use session::Access;

@@ -8,7 +8,7 @@ use super::held::{
 };
 use super::key::KeyGuard;
 use super::mode::ModeRules;
-use super::{Disposition, Entry, Judgement, Rules, Snapshot};
+use super::{Disposition, Entry, Judgement, LastAttempt, Rules, Snapshot};
 use crate::record::Body;
 use crate::{Offset, Outcome};
 
@@ -23,6 +23,9 @@ struct Item<'a, 's> {
 pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) -> Judgement<'a> {
     let held = std::mem::take(&mut snapshot.held);
     let mut items = with_held_rows(entries, &held);
+    if snapshot.is_paused {
+        items.retain(|item| item.confirms_call(rules));
+    }
     let mode = ModeRules::of(rules.mode);
     items.sort_by_key(|item| (item.entry.record.lane(), item.queue_order(mode)));
 
@@ -51,6 +54,13 @@ pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) ->
 }
 
 impl Item<'_, '_> {
+    /// Whether the entry has the definite answer to a call, and this instance still has that call's claim.
+    fn confirms_call(&self, rules: &Rules) -> bool {
+        let status = self.stored.map(|stored| stored.columns.status());
+        matches!(self.entry.last_attempt.as_deref(), Some(LastAttempt::Done | LastAttempt::Rejected(_)))
+            && matches!(status, Some(HeldStatus::Claimed { owner, .. }) if owner == rules.owner)
+    }
+
     /// Orders a key's entries as its queue would: by position, and then held rows before new records.
     fn queue_order(&self, mode: &ModeRules) -> (QueuePosition, RowId) {
         let record = &self.entry.record;

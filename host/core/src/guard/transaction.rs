@@ -15,6 +15,8 @@ pub const BEHIND: &str = "it is behind an earlier record of its key";
 pub struct Snapshot {
     /// The store's clock, in milliseconds.
     pub now: i64,
+    /// Whether an operator has paused the whole fleet. The guard then only stores the answers of earlier calls.
+    pub is_paused: bool,
     pub forget_rules: ForgetRules,
     pub rows: HashMap<Key, GuardRow>,
     /// This epoch's held rows, in any state, at the offsets of the records.
@@ -45,7 +47,7 @@ pub enum Disposition {
     LeftInStore,
     /// The entry's external call may now be made.
     Claimed(Box<Admission>),
-    /// An earlier entry of the key was claimed, so this entry was not judged and returns to its lane.
+    /// The entry was not judged, and returns to its lane: an earlier entry of the key was claimed, or the fleet is paused.
     Deferred,
 }
 

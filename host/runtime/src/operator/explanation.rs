@@ -152,7 +152,8 @@ fn describe_applied(key: &str, applied: &AppliedVersion) -> String {
 /// What keylane will do with the key's next record.
 fn describe_next(mode: Mode, applied: &AppliedVersion) -> String {
     if applied.is_kept_out() {
-        return "A record is stale for as long as its version is below the version in the target's row.".into();
+        return "A record is stale for as long as its version is below the version in the target's row."
+            .into();
     }
     if applied.is_seed() {
         return "A record with that version or a lower one is skipped as stale. Only higher versions are applied.".into();

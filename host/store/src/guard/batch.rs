@@ -2,11 +2,11 @@
 
 use keylane_core::contract::Mode;
 use keylane_core::guard::{Entry, Snapshot, Writes};
-use keylane_core::{Failure, Key};
+use keylane_core::{Cause, Failure, Key};
 
 use super::new_keys::NewKeys;
 use super::sql::GuardSql;
-use super::{GuardStore, Registration, guard_rows, held_reads, held_writes, receipts};
+use super::{Checked, GuardStore, Registration, guard_rows, held_reads, held_writes, receipts};
 use crate::error::{DbResult, Kind};
 use crate::session::Session;
 
@@ -15,11 +15,13 @@ pub(crate) struct Batch<'a> {
     new_keys: &'a mut NewKeys,
     /// How many keys were assumed to be new, if the batch skipped reading its guard rows.
     assumed_new: Option<usize>,
+    /// Has its default until the batch has locked its pipeline.
+    pub checked: Checked,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(sql: &'static GuardSql, new_keys: &'a mut NewKeys) -> Self {
-        Self { sql, new_keys, assumed_new: None }
+        Self { sql, new_keys, assumed_new: None, checked: Checked::default() }
     }
 
     pub async fn lock(
@@ -31,12 +33,17 @@ impl<'a> Batch<'a> {
         let mode = pipeline.mode()?;
         let store = &mut GuardStore { session, sql: self.sql };
         let mut snapshot = if self.new_keys.are_likely() && !entries.iter().any(Entry::has_row) {
-            let now = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
-            self.assumed_new = Some(sorted_keys(entries).len());
-            Snapshot { now, ..Snapshot::default() }
+            self.checked = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
+            // In a pause, the guard judges no new record and so inserts no row.
+            self.assumed_new = (!self.checked.control.is_paused()).then(|| sorted_keys(entries).len());
+            Snapshot { now: self.checked.now, ..Snapshot::default() }
         } else {
             self.lock_rows(store.session, pipeline, entries).await?
         };
+        if self.checked.control.reset_number != pipeline.control.reset_number {
+            return Err(Failure::new(Cause::EpochChanged, "an operator has reset the pipeline's offsets"));
+        }
+        snapshot.is_paused = self.checked.control.is_paused();
         snapshot.held = held_reads::at_offsets(store, pipeline, entries).await?;
         snapshot.related_held_rows =
             held_reads::of_keys(store, pipeline, entries, &snapshot.rows, mode).await?;
@@ -53,11 +60,11 @@ impl<'a> Batch<'a> {
         entries: &[Entry],
     ) -> Result<Snapshot, Failure> {
         let store = &mut GuardStore { session, sql: self.sql };
-        let now = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
+        self.checked = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
         let keys = sorted_keys(entries);
         let rows = guard_rows::lock(store, pipeline, &keys).await?;
         self.new_keys.record_read(keys.len(), rows.len());
-        Ok(Snapshot { now, rows, ..Snapshot::default() })
+        Ok(Snapshot { now: self.checked.now, rows, ..Snapshot::default() })
     }
 
     pub async fn write(

@@ -171,7 +171,7 @@ impl HeldRows<'_> {
         let sql = self.0.sql;
         let mut transaction = OpenTransaction::begin(self.0.session).await?;
         let store = &mut GuardStore { session: transaction.session(), sql };
-        let now = pipeline.lock_and_check(store, sql.exclusive_lock).await?;
+        let now = pipeline.lock_and_check(store, sql.exclusive_lock).await?.now;
         let page = row_changes::Page { pipeline, change, seen_reason, now };
         let changed = page.update_selected(store, rows.iter().map(|row| row.row).collect()).await?;
         let positions = rows.iter().map(|row| (row.key.as_ref(), row.queue_position)).collect();

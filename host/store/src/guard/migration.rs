@@ -49,7 +49,7 @@ enum Step {
 /// Steps that running instances don't notice come first, so the instances keep running if such a step is blocked.
 /// A step that changes existing data belongs after `StopFormat1`. A new column must also be added to
 /// `create_first_tables`, because creating a store must not need the ALTER privilege.
-fn steps(sql: &MigrationSql) -> [(Step, String); 7] {
+fn steps(sql: &MigrationSql) -> [(Step, String); 13] {
     let add_column = |column| Step::AddColumn { table: "keylane_pipelines", column };
     [
         (Step::CreateFirstTables, sql.create_first_tables),
@@ -57,6 +57,12 @@ fn steps(sql: &MigrationSql) -> [(Step, String); 7] {
         (add_column("min_writer"), sql.add_min_writer),
         (add_column("created_in_format"), sql.add_created_in_format),
         (Step::CreateTable { table: "keylane_offsets" }, sql.create_offsets),
+        (Step::AddColumn { table: "keylane_offsets", column: "reset_number" }, sql.add_reset_number),
+        (Step::CreateTable { table: "keylane_rules" }, sql.create_rules),
+        (Step::CreateTable { table: "keylane_controls" }, sql.create_controls),
+        (Step::CreateTable { table: "keylane_instances" }, sql.create_instances),
+        (add_column("binding"), sql.add_binding),
+        (add_column(schema::LAST_ADDED_COLUMN), sql.add_rules_revision),
         (Step::SetFormat, &format!("INSERT INTO keylane_schema (version) VALUES ({FORMAT})")),
         (Step::StopFormat1, &sql.stop_format_1),
     ]

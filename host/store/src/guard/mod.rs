@@ -4,12 +4,14 @@
 //! Every transaction takes its locks in one order: the pipeline, then guard rows by key, then held rows and receipts.
 
 mod batch;
+mod controls;
 mod guard_rows;
 mod held_columns;
 mod held_reads;
 mod held_rows;
 mod held_writes;
 mod inspect;
+mod instances;
 mod migration;
 mod new_keys;
 mod offsets;
@@ -27,14 +29,16 @@ mod seeds;
 pub(crate) mod sql;
 
 pub(crate) use self::batch::Batch;
+pub use self::controls::{Controls, ResetOffset};
 pub use self::held_rows::{HeldFilter, HeldRow, HeldRows, HeldSummary, KeyState, ListPosition};
+pub use self::instances::{Instances, OpenClaim, SeenInstance};
 pub use self::migration::{Migration, Schema};
 pub(crate) use self::new_keys::NewKeys;
 pub use self::offsets::{Offsets, SavedOffset};
 pub use self::pipelines::Pipelines;
 pub use self::poller::DueRows;
 pub use self::receipts::Receipts;
-pub use self::registration::Registration;
+pub use self::registration::{Checked, Registration};
 pub use self::row_changes::GapProgress;
 pub use self::schema::FORMAT;
 pub use self::seeds::{Cursor, SeedSource, Seeds};

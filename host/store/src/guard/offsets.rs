@@ -3,13 +3,14 @@
 //! Like the group's own offsets, these rows survive a `guard reset`.
 
 use keylane_core::Failure;
+use keylane_core::control::ResetNumber;
 use keylane_core::sql::{Row, Value};
 
 use super::{GuardStore, Registration};
 use crate::error::DbResult;
 use crate::session::Cells;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SavedOffset {
     pub topic: String,
     pub partition: i32,
@@ -17,6 +18,8 @@ pub struct SavedOffset {
     pub topic_id: u128,
     pub next_offset: i64,
     pub leader_epoch: Option<i32>,
+    /// The last reset of the offsets that its writer knew.
+    pub reset_number: ResetNumber,
 }
 
 pub struct Offsets<'a>(pub(crate) GuardStore<'a>);
@@ -29,7 +32,8 @@ impl Offsets<'_> {
         group: &str,
     ) -> Result<Vec<(SavedOffset, bool)>, Failure> {
         self.0.session.connect().await?;
-        let sql = "SELECT topic, partition_number, topic_id, next_offset, leader_epoch, epoch_id
+        let sql =
+            "SELECT topic, partition_number, topic_id, next_offset, leader_epoch, reset_number, epoch_id
                    FROM keylane_offsets WHERE pipeline = ? AND consumer_group = ?";
         let rows = self.0.session.query(sql, vec![pipeline.name.as_str().into(), group.into()]).await?;
         let read = |row: Row| -> DbResult<_> {
@@ -40,6 +44,7 @@ impl Offsets<'_> {
                 topic_id: u128::from_be_bytes(cells.array()?),
                 next_offset: cells.integer()?,
                 leader_epoch: cells.optional(Cells::integer)?,
+                reset_number: ResetNumber(cells.integer()?),
             };
             Ok((saved, Value::Integer(cells.integer()?) == pipeline.epoch_id()))
         };
@@ -80,9 +85,7 @@ pub(super) async fn keep_history_known(store: &mut GuardStore<'_>, pipeline: &Re
     if history_is_unknown(store, pipeline).await? {
         return Ok(());
     }
-    let no_offset =
-        SavedOffset { topic: String::new(), partition: 0, topic_id: 0, next_offset: 0, leader_epoch: None };
-    save(store, pipeline, "", vec![no_offset]).await
+    save(store, pipeline, "", vec![SavedOffset::default()]).await
 }
 
 async fn save(
@@ -101,6 +104,7 @@ async fn save(
             Value::Integer(saved.next_offset),
             saved.leader_epoch.map(i64::from).into(),
             pipeline.epoch_id(),
+            saved.reset_number.0.into(),
         ]
     };
     let rows = offsets.into_iter().map(row).collect();

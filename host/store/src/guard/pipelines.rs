@@ -1,12 +1,14 @@
 //! Each pipeline's saved contract and epoch.
 
 use keylane_core::contract::StoredContract;
+use keylane_core::control::Control;
 use keylane_core::guard::Epoch;
 use keylane_core::sql::Value;
 use keylane_core::{Cause, Failure};
 
+use super::registration::{CONTROL_COLUMNS, PIPELINES_WITH_CONTROLS, read_control};
 use super::sql::FORMAT_2_SUFFIX;
-use super::{GuardStore, Registration, migration, offsets, privileges, reset, schema};
+use super::{GuardStore, Registration, migration, privileges, reset, schema};
 use crate::error::{DbResult, Kind};
 use crate::session::{Cells, damaged};
 
@@ -53,13 +55,7 @@ impl Pipelines<'_> {
     /// Open and claimed held records leave their queues but are not deleted, because they may be the only copies.
     pub async fn reset(&mut self, name: &str) -> Result<u64, Failure> {
         let store = &mut self.0;
-        let format = migration::create_tables(store).await?;
-        // A reset must also work on a row that can't be read. That pipeline's history then counts as unknown.
-        if schema::oldest_format(store).await? < format
-            && let Ok(Some(pipeline)) = find(store, name).await
-        {
-            offsets::keep_history_known(store, &pipeline).await?;
-        }
+        reset::prepare(store, name).await?;
         reset::end_epoch(store, name).await?;
         Ok(reset::clear_ended_epochs(store).await?)
     }
@@ -94,12 +90,20 @@ pub(super) async fn find(store: &mut GuardStore<'_>, name: &str) -> DbResult<Opt
     if !schema::has_tables(store).await? {
         return Ok(None);
     }
-    let Some(mut cells) = read_row(store, name, "epoch, terms").await? else { return Ok(None) };
+    let Some(mut cells) = read_row(store, name, "epoch, terms FROM keylane_pipelines").await? else {
+        return Ok(None);
+    };
     let mut epoch: [u8; 16] = cells.array()?;
     // The format is taken from the row itself, because another instance may be migrating the store right now.
     let is_migrated = epoch.ends_with(&FORMAT_2_SUFFIX);
+    let is_complete = is_migrated && schema::is_complete(store).await?;
     if is_migrated {
-        let Some(row) = read_row(store, name, "min_writer, real_epoch, terms").await? else {
+        // One statement reads the epoch and the control, because a rebuild changes them together.
+        let rest = match is_complete {
+            true => format!(", {CONTROL_COLUMNS} FROM {PIPELINES_WITH_CONTROLS}"),
+            false => " FROM keylane_pipelines".to_owned(),
+        };
+        let Some(row) = read_row(store, name, &format!("min_writer, real_epoch, terms{rest}")).await? else {
             return Ok(None);
         };
         cells = row;
@@ -107,12 +111,13 @@ pub(super) async fn find(store: &mut GuardStore<'_>, name: &str) -> DbResult<Opt
         epoch = cells.array()?;
     }
     let contract = serde_json::from_slice(&cells.bytes()?).map_err(|_| damaged("contract"))?;
-    Ok(Some(Registration { name: name.to_owned(), epoch: Epoch(epoch), contract, is_migrated }))
+    let control = if is_complete { read_control(&mut cells)? } else { Control::default() };
+    let name = name.to_owned();
+    Ok(Some(Registration { name, epoch: Epoch(epoch), contract, is_migrated, is_complete, control }))
 }
 
-async fn read_row(store: &mut GuardStore<'_>, name: &str, columns: &str) -> DbResult<Option<Cells>> {
-    let sql = format!("SELECT {columns} FROM keylane_pipelines WHERE name = ?");
-    privileges::query_row(store, &sql, vec![name.into()]).await
+async fn read_row(store: &mut GuardStore<'_>, name: &str, columns_from: &str) -> DbResult<Option<Cells>> {
+    privileges::query_row(store, &format!("SELECT {columns_from} WHERE name = ?"), vec![name.into()]).await
 }
 
 /// A reset deletes a pipeline's row, but the pipeline may still have read from Kafka in format 1, which saved no

@@ -42,7 +42,7 @@ impl Receipts<'_> {
 
         let mut transaction = OpenTransaction::begin(session).await?;
         let store = &mut GuardStore { session: transaction.session(), sql };
-        let now = pipeline.lock_and_check(store, sql.shared_lock).await?;
+        let now = pipeline.lock_and_check(store, sql.shared_lock).await?.now;
         guard_rows::lock(store, pipeline, &versions.keys().collect::<Vec<_>>()).await?;
         let earlier = find(store, pipeline, &versions.keys().map(|key| (key, LAST_PRUNED)).collect()).await?;
         let mut earlier: HashMap<Key, AppliedVersion> =

@@ -3,21 +3,37 @@
 use keylane_core::guard::Epoch;
 use keylane_core::sql::Row;
 
-use super::GuardStore;
 use super::registration::{epoch_id, start_locking};
+use super::{GuardStore, migration, offsets, pipelines, schema};
 use crate::error::DbResult;
 use crate::session::{Cells, OpenTransaction, Session};
+
+/// The writes that come before an epoch ends. They do no harm if the epoch then goes on.
+pub(super) async fn prepare(store: &mut GuardStore<'_>, name: &str) -> DbResult<()> {
+    let format = migration::create_tables(store).await?;
+    // A reset must also work on a row that can't be read. That pipeline's history then counts as unknown.
+    if schema::oldest_format(store).await? < format
+        && let Ok(Some(pipeline)) = pipelines::find(store, name).await
+        && pipeline.is_current()
+    {
+        offsets::keep_history_known(store, &pipeline).await?;
+    }
+    store.session.call(store.sql.reset.record_reset, vec![name.into()]).await.map(drop)
+}
 
 /// Waits for the pipeline's running transactions. Its later transactions fail their check of the epoch.
 pub(super) async fn end_epoch(store: &mut GuardStore<'_>, name: &str) -> DbResult<()> {
     let sql = store.sql;
-    store.session.call(sql.reset.record_reset, vec![name.into()]).await?;
     let mut transaction = OpenTransaction::begin(store.session).await?;
     let store = &mut GuardStore { session: transaction.session(), sql };
     // The DELETE locks the row itself, so it needs no locking clause.
     start_locking(store, name, sql.exclusive_lock).await?;
-    store.session.call("DELETE FROM keylane_pipelines WHERE name = ?", vec![name.into()]).await?;
+    delete_pipeline(store, name).await?;
     transaction.commit().await
+}
+
+pub(super) async fn delete_pipeline(store: &mut GuardStore<'_>, name: &str) -> DbResult<()> {
+    store.session.call("DELETE FROM keylane_pipelines WHERE name = ?", vec![name.into()]).await.map(drop)
 }
 
 /// Clears the rows of every epoch that has ended, including rows that an interrupted reset left behind.

@@ -9,6 +9,15 @@ use crate::session::Cells;
 /// The version of keylane's tables, and of every encoding in their columns.
 pub const FORMAT: i64 = 2;
 
+/// The column of `keylane_pipelines` that the migration adds after all other columns and tables.
+pub(super) const LAST_ADDED_COLUMN: &str = "rules_revision";
+
+/// Whether a store that has the current format also has all of its tables and columns.
+pub(super) async fn is_complete(store: &mut GuardStore<'_>) -> DbResult<bool> {
+    let columns = privileges::column_names(store, "keylane_pipelines").await?;
+    Ok(columns.iter().any(|name| name == LAST_ADDED_COLUMN))
+}
+
 /// The store's format, or `None` if keylane's tables don't exist. Fails if a later release has migrated the store.
 pub(super) async fn format(store: &mut GuardStore<'_>) -> DbResult<Option<i64>> {
     store.session.connect().await?;

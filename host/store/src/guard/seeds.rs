@@ -55,7 +55,7 @@ impl Seeds<'_> {
         let sql = self.0.sql;
         let mut transaction = OpenTransaction::begin(self.0.session).await?;
         let store = &mut GuardStore { session: transaction.session(), sql };
-        let now = pipeline.lock_and_check(store, sql.shared_lock).await?;
+        let now = pipeline.lock_and_check(store, sql.shared_lock).await?.now;
         let rows = guard_rows::lock(store, pipeline, &versions.keys().collect::<Vec<_>>()).await?;
         let writes = guard::seed(versions, rows);
         guard_rows::insert(store, pipeline, &writes.guard_inserts).await?;

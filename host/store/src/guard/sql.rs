@@ -16,8 +16,8 @@ pub(crate) const GUARD_COLUMNS: &str = "epoch_id, guard_key, version, details";
 pub(crate) const RECEIPT_COLUMNS: &str = "epoch_id, guard_key, receipt, written_at, version, details";
 
 /// All columns of `keylane_offsets`.
-pub(crate) const OFFSET_COLUMNS: &str =
-    "pipeline, consumer_group, topic, partition_number, topic_id, next_offset, leader_epoch, epoch_id";
+pub(crate) const OFFSET_COLUMNS: &str = "pipeline, consumer_group, topic, partition_number, topic_id, \
+    next_offset, leader_epoch, epoch_id, reset_number";
 
 /// The columns of `keylane_held` that the guard reads.
 pub(crate) const STORED_ROW: &str = "id, topic, kafka_partition, kafka_offset, record_index, fingerprint, \
@@ -181,12 +181,18 @@ pub(crate) struct ResetSql {
 pub(crate) struct MigrationSql {
     /// `table` → the names of its columns. No rows if the table is missing.
     pub column_names: &'static str,
-    /// Creates all tables but `keylane_offsets`, with all their columns.
+    /// Creates the tables that format 1 has too, with all their columns.
     pub create_first_tables: &'static str,
     pub add_real_epoch: &'static str,
     pub add_min_writer: &'static str,
     pub add_created_in_format: &'static str,
+    pub add_binding: &'static str,
+    pub add_rules_revision: &'static str,
     pub create_offsets: &'static str,
+    pub add_reset_number: &'static str,
+    pub create_rules: &'static str,
+    pub create_controls: &'static str,
+    pub create_instances: &'static str,
     /// For each pipeline with no `real_epoch`: takes the exclusive lock, copies `epoch` to `real_epoch`, and ends
     /// `epoch` with `FORMAT_2_SUFFIX`.
     pub stop_format_1: String,

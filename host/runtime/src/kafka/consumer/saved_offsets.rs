@@ -112,6 +112,7 @@ impl SavedOffsets {
             topic_id: topic_id.0,
             next_offset: position.offset.0,
             leader_epoch: position.leader_epoch,
+            reset_number: self.pipeline.control.reset_number,
         };
         let rows = unsaved.iter().map(row).collect();
         self.runtime.block_on(connection.offsets().save(&self.pipeline, &self.group, rows))?;

@@ -150,7 +150,13 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
         add_real_epoch: "ALTER TABLE keylane_pipelines ADD COLUMN real_epoch BINARY(16)",
         add_min_writer: "ALTER TABLE keylane_pipelines ADD COLUMN min_writer INTEGER NOT NULL DEFAULT 2",
         add_created_in_format: "ALTER TABLE keylane_pipelines ADD COLUMN created_in_format INTEGER NOT NULL DEFAULT 1",
+        add_binding: "ALTER TABLE keylane_pipelines ADD COLUMN binding MEDIUMTEXT",
+        add_rules_revision: "ALTER TABLE keylane_pipelines ADD COLUMN rules_revision BIGINT NOT NULL DEFAULT 0",
         create_offsets: include_str!("offsets.sql"),
+        add_reset_number: "ALTER TABLE keylane_offsets ADD COLUMN reset_number BIGINT NOT NULL DEFAULT 0",
+        create_rules: include_str!("rules.sql"),
+        create_controls: include_str!("controls.sql"),
+        create_instances: include_str!("instances.sql"),
         stop_format_1: format!(
             "UPDATE keylane_pipelines SET real_epoch = epoch, epoch = CONCAT(LEFT(epoch, 8), X'{}')\n\
              WHERE real_epoch IS NULL",

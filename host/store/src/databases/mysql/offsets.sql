@@ -7,5 +7,6 @@ CREATE TABLE IF NOT EXISTS keylane_offsets (
   next_offset      BIGINT NOT NULL,
   leader_epoch     INT,
   epoch_id         BIGINT NOT NULL,
+  reset_number     BIGINT NOT NULL DEFAULT 0,
   PRIMARY KEY (pipeline, consumer_group, topic, partition_number)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARSET = utf8mb4 COLLATE = utf8mb4_bin;

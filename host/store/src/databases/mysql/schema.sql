@@ -6,7 +6,9 @@ CREATE TABLE IF NOT EXISTS keylane_pipelines (
   terms             MEDIUMTEXT NOT NULL,
   real_epoch        BINARY(16),
   min_writer        INTEGER NOT NULL DEFAULT 2,
-  created_in_format INTEGER NOT NULL DEFAULT 1
+  created_in_format INTEGER NOT NULL DEFAULT 1,
+  binding           MEDIUMTEXT,
+  rules_revision    BIGINT NOT NULL DEFAULT 0
 ) ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS keylane_resets (

@@ -150,10 +150,12 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
     save_offsets: BulkSql::Arrays(format!(
         "INSERT INTO keylane_offsets ({OFFSET_COLUMNS})
          SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]),
-             unnest($5::bytea[]), unnest($6::bigint[]), unnest($7::bigint[]), unnest($8::bigint[])
+             unnest($5::bytea[]), unnest($6::bigint[]), unnest($7::bigint[]), unnest($8::bigint[]),
+             unnest($9::bigint[])
          ON CONFLICT (pipeline, consumer_group, topic, partition_number) DO UPDATE
          SET topic_id = EXCLUDED.topic_id, next_offset = EXCLUDED.next_offset,
-             leader_epoch = EXCLUDED.leader_epoch, epoch_id = EXCLUDED.epoch_id"
+             leader_epoch = EXCLUDED.leader_epoch, epoch_id = EXCLUDED.epoch_id,
+             reset_number = EXCLUDED.reset_number"
     )),
     save_seed_cursor: "INSERT INTO keylane_seeds (name, source, last_row) VALUES ($1, $2, $3)
                        ON CONFLICT (name) DO UPDATE SET source = EXCLUDED.source, last_row = EXCLUDED.last_row",
@@ -189,7 +191,13 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
         add_min_writer: "ALTER TABLE keylane_pipelines ADD COLUMN IF NOT EXISTS min_writer INTEGER NOT NULL DEFAULT 2",
         add_created_in_format:
             "ALTER TABLE keylane_pipelines ADD COLUMN IF NOT EXISTS created_in_format INTEGER NOT NULL DEFAULT 1",
+        add_binding: "ALTER TABLE keylane_pipelines ADD COLUMN IF NOT EXISTS binding TEXT",
+        add_rules_revision: "ALTER TABLE keylane_pipelines ADD COLUMN IF NOT EXISTS rules_revision BIGINT NOT NULL DEFAULT 0",
         create_offsets: include_str!("offsets.sql"),
+        add_reset_number: "ALTER TABLE keylane_offsets ADD COLUMN IF NOT EXISTS reset_number BIGINT NOT NULL DEFAULT 0",
+        create_rules: include_str!("rules.sql"),
+        create_controls: include_str!("controls.sql"),
+        create_instances: include_str!("instances.sql"),
         stop_format_1: format!(
             "UPDATE keylane_pipelines SET real_epoch = epoch, epoch = substr(epoch, 1, 8) || decode('{}', 'hex')
 WHERE real_epoch IS NULL AND name IN (

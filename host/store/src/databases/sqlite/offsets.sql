@@ -7,5 +7,6 @@ CREATE TABLE IF NOT EXISTS keylane_offsets (
   next_offset      INTEGER NOT NULL,
   leader_epoch     INTEGER,
   epoch_id         INTEGER NOT NULL,
+  reset_number     INTEGER NOT NULL DEFAULT 0,
   PRIMARY KEY (pipeline, consumer_group, topic, partition_number)
 ) WITHOUT ROWID;

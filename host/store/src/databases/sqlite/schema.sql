@@ -6,7 +6,9 @@ CREATE TABLE IF NOT EXISTS keylane_pipelines (
   terms             TEXT NOT NULL,
   real_epoch        BLOB,
   min_writer        INTEGER NOT NULL DEFAULT 2,
-  created_in_format INTEGER NOT NULL DEFAULT 1
+  created_in_format INTEGER NOT NULL DEFAULT 1,
+  binding           TEXT,
+  rules_revision    INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE IF NOT EXISTS keylane_resets (

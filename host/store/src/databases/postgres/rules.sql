@@ -1,0 +1,6 @@
+CREATE TABLE IF NOT EXISTS keylane_rules (
+  pipeline TEXT NOT NULL,
+  rule_id  BIGINT NOT NULL,
+  rule     TEXT NOT NULL,
+  PRIMARY KEY (pipeline, rule_id)
+);
