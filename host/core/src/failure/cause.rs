@@ -76,10 +76,18 @@ pub enum Cause {
     HttpNoResponse,
     /// Status 3xx.
     HttpRedirect,
-    /// Status 401, 403 or 407.
+    /// Status 401 or 407, or 403 without `Retry-After`.
     HttpAccessDenied,
-    /// Status 404 or 405.
+    /// Status 404. Only the answers for other keys can show whether the URL is wrong.
     HttpNotFound,
+    /// Status 405, or a 404 in a run that must end and so can't wait.
+    HttpWrongUrl,
+    /// Status 409. A receiver may send it for a repeat, while it still works on the first request.
+    HttpConflict,
+    /// Status 425, or 403 with `Retry-After`.
+    HttpRetryLater {
+        after: Option<Duration>,
+    },
     /// Status 429.
     HttpRateLimited {
         after: Option<Duration>,

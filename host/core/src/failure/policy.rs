@@ -50,6 +50,13 @@ pub(super) fn policy(cause: &Cause) -> Policy {
 
         TargetLocked => just(Action::RetryKey { after: None }),
 
+        HttpRetryLater { after } => just(Action::RetryKey { after: *after }),
+        HttpNotFound => Policy {
+            action: Action::RetryKey { after: None },
+            advice: Some("if all keys get this answer, check the URL".into()),
+        },
+
+        HttpConflict => just(Action::RetryThenHold),
         // A write for another key may satisfy the constraint.
         ConstraintViolated => just(Action::RetryThenHold),
         // Holding a record takes a commit, so an unknown error holds a record only while the database
@@ -71,7 +78,7 @@ pub(super) fn policy(cause: &Cause) -> Policy {
         TableMissing => stop("create it first".into()),
         HttpRedirect => stop("redirects are not followed, so use the URL that it leads to".into()),
         HttpAccessDenied => stop("check the credentials".into()),
-        HttpNotFound => stop("check the URL and the method".into()),
+        HttpWrongUrl => stop("check the URL and the method".into()),
         RegistryRefused => stop("check the URL and the credentials in `source.schema_registry`".into()),
         TopicMissing => stop("create it, or send it records".into()),
         ContractChanged { pipeline_file } => stop(
