@@ -88,7 +88,7 @@ impl http::Host for Sandbox {
     }
 
     fn check(&mut self, response: http::Response) -> Result<(), types::Failure> {
-        crate::http::check(&response)
+        crate::http::check(&mut self.checked_statuses, &response)
     }
 }
 

@@ -12,7 +12,7 @@ use wasmtime::Store;
 
 use crate::bindings::{Sink, types};
 use crate::call::{CallResult, CallRules, Database, NoDatabase, SqlRequest, drive};
-use crate::http::Client;
+use crate::http::{CheckedStatuses, Client};
 use crate::sandbox::Sandbox;
 use crate::spec::{Compiled, InstanceSpec};
 use crate::{convert, trap};
@@ -45,12 +45,13 @@ impl Instance {
                 batch.iter().map(|admitted| convert::record(admitted, &self.contract, epoch)).collect();
             let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract);
             let written = self.guest.write(&records, &self.contract.needs, database).await;
+            let checked = std::mem::take(&mut self.guest.store.data_mut().checked_statuses);
             // If the call has one record, that record is the cause of any failure.
             let only = if let [only] = batch { Some(only.entry()) } else { None };
             let failures =
-                written.flatten().map_err(|failure| vec![EntryFailure { entry: only, failure }])?;
+                written.flatten().map_err(|failure| vec![EntryFailure { entry: only, failure: checked.restore(failure) }])?;
             if !failures.is_empty() {
-                return Err(failures.into_iter().map(|failed| entry_failure(batch, failed)).collect());
+                return Err(failures.into_iter().map(|failed| entry_failure(batch, failed, &checked)).collect());
             }
         }
         Ok(())
@@ -60,9 +61,10 @@ impl Instance {
 fn entry_failure(
     batch: &[Admitted<'_>],
     types::RecordFailure { index, failure }: types::RecordFailure,
+    checked: &CheckedStatuses,
 ) -> EntryFailure {
     match batch.get(index as usize) {
-        Some(admitted) => EntryFailure { entry: Some(admitted.entry()), failure: failure.into() },
+        Some(admitted) => EntryFailure { entry: Some(admitted.entry()), failure: checked.restore(failure.into()) },
         None => {
             let message =
                 format!("the plugin reports a failure of record {index} in a batch of {}", batch.len());

@@ -11,7 +11,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::bindings::log::Level;
 use crate::call::SqlRequest;
-use crate::http::Outbound;
+use crate::http::{CheckedStatuses, Outbound};
 use crate::log::{MAX_LINE_BYTES, PluginLog};
 use crate::output_buffer::OutputBuffer;
 
@@ -22,6 +22,7 @@ pub(crate) struct Sandbox {
     /// The last error that this call logged. If the call then traps, this error explains the trap.
     pub last_error: Option<String>,
     pub outbound: Outbound,
+    pub checked_statuses: CheckedStatuses,
     stdout: OutputBuffer,
     stderr: OutputBuffer,
     memory: MemoryLimit,
@@ -52,6 +53,7 @@ impl Sandbox {
             wasi: wasi.build(),
             http: WasiHttpCtx::new(),
             outbound: Outbound::new(),
+            checked_statuses: CheckedStatuses::default(),
             resources: ResourceTable::new(),
         };
         let mut store = Store::new(engine, sandbox);

@@ -1,6 +1,7 @@
 //! The host's side of the interface `http`. Its requests and those of `wasi:http` all go through
 //! [`Outbound`].
 
+mod checked;
 mod client;
 mod outbound;
 mod recorder;
@@ -14,6 +15,7 @@ use http_body_util::{BodyExt, Full};
 use keylane_core::{Cause, Failure};
 use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error as HttpError, WasiBody};
 
+pub(crate) use self::checked::CheckedStatuses;
 pub(crate) use self::client::Client;
 pub(crate) use self::outbound::Outbound;
 pub use self::recorder::{Recorder, Sent};
@@ -48,8 +50,8 @@ pub(crate) async fn send(outbound: &mut Outbound, request: Request) -> Result<Re
     })
 }
 
-pub(crate) fn check(response: &Response) -> Result<(), types::Failure> {
-    Ok(status::check(response, SystemTime::now())?)
+pub(crate) fn check(checked: &mut CheckedStatuses, response: &Response) -> Result<(), types::Failure> {
+    status::check(response, SystemTime::now()).map_err(|failure| checked.give(failure))
 }
 
 /// Builds the request. No error quotes the URL or a header's value, because either may be a secret.

@@ -18,21 +18,24 @@ pub(super) fn check(
     let reason = StatusCode::from_u16(*status).ok().and_then(|code| code.canonical_reason());
     let message =
         format!("the server answered {status} {}", reason.unwrap_or_default()).trim_end().to_owned();
-    let after = || {
-        let (_, text) = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("retry-after"))?;
-        retry_after(text, now)
-    };
+    let header = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("retry-after"));
+    let after = || retry_after(&header?.1, now);
     let cause = match status {
         200..=299 => return Ok(()),
         300..=399 => Cause::HttpRedirect,
+        403 if header.is_some() => Cause::HttpRetryLater { after: after() },
         401 | 403 | 407 => Cause::HttpAccessDenied,
-        404 | 405 => Cause::HttpNotFound,
+        404 => Cause::HttpNotFound,
+        405 => Cause::HttpWrongUrl,
+        409 => Cause::HttpConflict,
+        425 => Cause::HttpRetryLater { after: after() },
         429 => Cause::HttpRateLimited { after: after() },
         ..200 | 408 | 500.. => Cause::HttpServerError { after: after() },
         _ => Cause::HttpClientError,
     };
+    let is_about_the_record = matches!(cause, Cause::HttpClientError | Cause::HttpConflict);
     let message = match body {
-        Body::Text(text) if cause == Cause::HttpClientError && !text.trim().is_empty() => {
+        Body::Text(text) if is_about_the_record && !text.trim().is_empty() => {
             format!("{message}: {}", clip(text.trim(), QUOTED_BYTES))
         }
         _ => message,
