@@ -66,7 +66,7 @@ impl World {
         let random = &mut self.random;
         let is_external = self.plan.effect == Effect::External;
         let calls =
-            CallPolicy { max_claims: random.usize(1..=4), newest_first: self.plan.mode == Mode::Latest };
+            CallPolicy { max_claims: random.usize(1..=4), newest_first: self.plan.mode == Mode::Latest, max_attempts: MAX_ATTEMPTS };
         Settings {
             workers: random.usize(1..=3),
             callers: if is_external { random.usize(1..=3) } else { 0 },

@@ -5,9 +5,14 @@
 
 use std::time::Duration;
 
+use super::backlog::Permit;
 use super::{Answer, Engine, GenerationId, RetryAction};
-use crate::failure::Action;
+use crate::Failure;
+use crate::failure::{Action, Cause};
 use crate::guard::{Admitted, CLAIM_FRESH_FOR, Claim};
+
+/// How long a run that must end goes on while its calls only get a 404.
+const NOT_FOUND_LASTS_AFTER: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub(super) struct WaitingClaim {
@@ -23,6 +28,8 @@ pub struct Call {
     claims: Vec<Claim>,
     /// Of the oldest claim.
     claimed_at: Duration,
+    /// `None` until the call has started.
+    permit: Option<Permit>,
 }
 
 /// What a caller does next.
@@ -66,15 +73,21 @@ impl Engine {
             claims.push(next.claim);
             claimed_at = claimed_at.min(next.claimed_at);
         }
-        CallerStep::Call(Call { generation, claims, claimed_at })
+        CallerStep::Call(Call { generation, claims, claimed_at, permit: None })
     }
 
     /// The last check before the plugin is called. `None` if the call must not start: its claims then go back to their
     /// lanes, to be renewed. A call that starts with fresh claims ends well within their leases.
     pub fn start_call(&mut self, call: Call, now: Duration) -> Option<Call> {
         let is_fresh = now.saturating_sub(call.claimed_at) <= CLAIM_FRESH_FOR;
-        if is_fresh && self.is_running() && !self.backlog.is_waiting(now) {
-            return Some(call);
+        if is_fresh
+            && self.is_running()
+            && !self.backlog.is_waiting(now)
+            && let Some(permit) = self.backlog.permit_call(&call.claims, now)
+        {
+            // A worker must now plan for the next probe.
+            self.wakeups.one_worker |= permit == Permit::Probe;
+            return Some(Call { permit: Some(permit), ..call });
         }
         self.return_unsent(call.claims);
         None
@@ -84,6 +97,9 @@ impl Engine {
     /// among them, for the driver's logs and metrics.
     pub fn answered(&mut self, call: Call, answers: Vec<Answer>, now: Duration) -> Vec<RetryAction> {
         let is_replaced = self.is_replaced(call.generation);
+        if let Some(permit) = call.permit.filter(|_| !is_replaced) {
+            self.backlog.note_call(&call.claims, &answers, permit, now);
+        }
         let mut actions = Vec::new();
         for (claim, answer) in call.claims.into_iter().zip(answers) {
             let answer = match answer {
@@ -102,6 +118,18 @@ impl Engine {
         self.wakeups.one_worker = true;
         self.wakeups.source = true;
         actions
+    }
+
+    /// For a run that must end: stops if all that is left gets a 404. Such a run would otherwise never end.
+    /// `actions` are those of the call that was just [answered](Engine::answered).
+    pub fn fail_if_only_not_found(&mut self, actions: &[RetryAction], now: Duration) {
+        if self.backlog.stuck_since().is_some_and(|since| now >= since + NOT_FOUND_LASTS_AFTER)
+            && let Some(RetryAction::Continue { delayed_keys }) = actions.first()
+            && let Some((key, failure)) = delayed_keys.first()
+            && failure.cause == Cause::HttpNotFound
+        {
+            self.fail(Failure::new(Cause::HttpWrongUrl, format!("key {}, {}", key.quoted(), failure.message)));
+        }
     }
 
     /// Passes the claims that a worker of `generation` has committed to the callers of that generation.

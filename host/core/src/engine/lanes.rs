@@ -7,7 +7,7 @@
 //! | ready | waits for a free worker | `ready` |
 //! | in a batch | belongs to one worker | that worker's [`Batch`] |
 //! | claimed | waits for the answer to its first record's call | nothing: the [`Claim`](crate::guard::Claim) brings it back |
-//! | answered | has that answer, which the next batch confirms | `answered` |
+//! | answered | has that answer, or the call's error, which the next batch saves | `answered` |
 //! | delayed | has failed, and waits for its retry delay to end | `delayed` |
 //!
 //! New records can join a lane in any state. A lane is removed when it would become ready with no records.
@@ -17,6 +17,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use super::batch::Batch;
+use super::breaker::ProbeChoice;
 use super::retry_state::{Pressure, RetryState};
 use crate::guard::{ENTRY_OVERHEAD, Entry, LaneId};
 
@@ -59,6 +60,10 @@ pub(super) struct Lanes {
     delayed_bytes: usize,
     /// Of the lanes that are delayed, or claimed after a delay. A batch carries those of its own lanes.
     retry_states: HashMap<LaneId, RetryState>,
+    /// For each lane whose call has failed and whose error is being saved, when the delay that follows will end.
+    coming_delays: HashMap<LaneId, Duration>,
+    /// Whether the circuit breaker is open.
+    is_target_down: bool,
     /// Retries and ready lanes alternate, so that neither kind starves the other.
     last_was_a_retry: bool,
     /// The size of the buffer, if it has one.
@@ -180,6 +185,25 @@ impl Lanes {
         (!lanes.is_empty()).then(|| (Batch::new(lanes, entries, retry_states), record_count))
     }
 
+    /// Makes the next lane that is taken the one that `choice` names, if there is such a lane.
+    pub fn prefer(&mut self, choice: ProbeChoice) {
+        self.last_was_a_retry = choice != ProbeChoice::Retry;
+        if let ProbeChoice::Ready(position) = choice {
+            let index = (position * self.ready.len().saturating_sub(1) as f64) as usize;
+            if let Some(id) = self.ready.remove(index) {
+                self.ready.push_front(id);
+            }
+        }
+    }
+
+    pub fn answered_count(&self) -> usize {
+        self.answered.len()
+    }
+
+    pub fn has_ready_lanes(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
     fn next_lane(&mut self, now: Duration, may_be_a_retry: bool) -> Option<LaneId> {
         if may_be_a_retry {
             let has_retry = self.next_retry().is_some_and(|retry_at| retry_at <= now);
@@ -201,7 +225,9 @@ impl Lanes {
     }
 
     fn pressure(&self) -> Pressure {
-        if self.buffer.is_none_or(|buffer| self.delayed_bytes < buffer / 2) {
+        if self.is_target_down {
+            Pressure::TargetDown
+        } else if self.buffer.is_none_or(|buffer| self.delayed_bytes < buffer / 2) {
             Pressure::Low
         } else if self.delayed.len() < FEW_DELAYED_LANES {
             Pressure::FromFewLanes
@@ -220,8 +246,12 @@ impl Lanes {
         }
         for id in batch.lanes {
             let retry_state = batch.retry_states.remove(&id);
+            let coming_delay = self.coming_delays.remove(&id);
             if batch.claimed_lanes.contains(&id) {
                 self.retry_states.extend(retry_state.map(|retry_state| (id, retry_state)));
+            } else if let Some(until) = coming_delay {
+                let retry_state = self.take_retry_state(&id);
+                self.set_delayed(id, retry_state, until, applied_count);
             } else if let Some(delay) = batch.retry_delays.get(&id) {
                 self.set_delayed(id, retry_state.unwrap_or_default(), now + *delay, applied_count);
             } else {
@@ -230,16 +260,36 @@ impl Lanes {
         }
     }
 
+    pub fn retry_state(&mut self, id: LaneId) -> &mut RetryState {
+        self.retry_states.entry(id).or_default()
+    }
+
     pub fn take_retry_state(&mut self, id: &LaneId) -> RetryState {
         self.retry_states.remove(id).unwrap_or_default()
     }
 
     pub fn clear_retry_state(&mut self, id: &LaneId) {
         self.retry_states.remove(id);
+        self.coming_delays.remove(id);
     }
 
     pub fn set_answered(&mut self, id: LaneId) {
         self.answered.push(id);
+    }
+
+    /// The lane's call has failed. The next batch saves the error, and the lane is then delayed.
+    pub fn set_failed(&mut self, id: LaneId, retry_state: RetryState, until: Duration) {
+        self.retry_states.insert(id.clone(), retry_state);
+        self.coming_delays.insert(id.clone(), until);
+        self.answered.push(id);
+    }
+
+    /// While the target is down, no lane moves to the store.
+    pub fn set_target_down(&mut self, is_down: bool) {
+        if self.is_target_down && !is_down {
+            self.retry_states.values_mut().for_each(RetryState::end_outage);
+        }
+        self.is_target_down = is_down;
     }
 
     pub fn set_delayed(&mut self, id: LaneId, retry_state: RetryState, until: Duration, applied_count: u64) {
@@ -276,17 +326,22 @@ fn take_records(queue: &mut VecDeque<Entry>, quota: &mut Quota, entries: &mut Ve
     }
     let first = entries.len();
     while let Some(entry) = queue.pop_front_if(|entry| {
-        // Overtaken records need no call, so a run of them goes into one batch.
-        let lane_has_room =
-            entries.len() - first < quota.records_per_lane || (entry.overtaken && entries[first].overtaken);
+        // Overtaken records need no call, so a run of them goes into one batch. They do need calls if the newest record
+        // was rejected, and a batch has then deferred them.
+        let is_superseded = |entry: &Entry| entry.overtaken && !entry.was_deferred;
+        let lane_has_room = entries.len() - first < quota.records_per_lane
+            || (is_superseded(entry) && is_superseded(&entries[first]));
         lane_has_room && quota.bytes > 0 && quota.records > 0
     }) {
         quota.bytes = quota.bytes.saturating_sub(entry.cost());
         quota.records -= 1;
         entries.push(entry);
     }
-    // Otherwise the queue would keep its largest capacity for as long as its key is busy.
-    queue.shrink_to(2 * queue.len());
+    // Otherwise the queue would keep its largest capacity for as long as its key is busy. Shrinking copies the
+    // records, so it must not happen for each record that is taken.
+    if queue.capacity() > 4 * queue.len() {
+        queue.shrink_to(2 * queue.len());
+    }
 }
 
 /// If the lane starts with records that each supersede the one before, the last of them moves to the front. Only that

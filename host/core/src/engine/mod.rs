@@ -14,10 +14,12 @@
 //! the time since a fixed moment of the driver's choosing.
 //!
 //! Inside, [`backlog`] has the unfinished records, in [`lanes`] by key, with their [`offsets`]. A worker takes some
-//! lanes as a [`batch`]. This file has what applies to all tasks: pause, reload and stop.
+//! lanes as a [`batch`]. The [`breaker`] holds back calls while the target is down. This file has what applies to all
+//! tasks: pause, reload and stop.
 
 pub mod backlog;
 mod batch;
+mod breaker;
 mod caller;
 mod consecutive_failures;
 mod lanes;

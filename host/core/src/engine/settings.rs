@@ -68,7 +68,7 @@ impl Settings {
         let max_claims = contract.max_batch.saturating_mul((1 + workers) * callers).min(MAX_CLAIMS);
         let mut settings = Self::without_callers(limits, contract, workers, max_claims.max(MIN_BATCH_KEYS));
         settings.callers = callers;
-        settings.backlog.calls = Some(CallPolicy { max_claims, newest_first: contract.mode == Mode::Latest });
+        settings.backlog.calls = Some(CallPolicy { max_claims, newest_first: contract.mode == Mode::Latest, max_attempts: limits.max_attempts });
         settings
     }
 

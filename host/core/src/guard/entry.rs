@@ -25,6 +25,10 @@ pub struct Entry {
     pub(crate) origin: Origin,
     pub(crate) cost: usize,
     pub(crate) last_attempt: Option<Box<LastAttempt>>,
+    /// The error of a call that has just failed. The guard saves it in the record's claim, and defers the entry.
+    pub(crate) unsaved_error: Option<Box<str>>,
+    /// A batch has given the entry back with no outcome.
+    pub(crate) was_deferred: bool,
     /// This instance has claimed the record in the store. It finishes the record even if it loses the partition.
     pub(crate) claimed: bool,
     /// A newer record of the same lane was moved in front of this one. External `latest` only; see
@@ -73,7 +77,7 @@ impl Entry {
             record.context.as_ref().map_or(0, |context| size_of::<Context>() + context.added_bytes);
         let cost = ENTRY_OVERHEAD + message_bytes + key_bytes + decoded_bytes;
         let handling = Handling::Usual;
-        Self { record, origin, cost, last_attempt: None, claimed: false, overtaken: false, handling }
+        Self { record, origin, cost, last_attempt: None, unsaved_error: None, was_deferred: false, claimed: false, overtaken: false, handling }
     }
 
     /// Whether the entry's batch is in arrival order, and no later batch runs beside it.

@@ -1,7 +1,8 @@
 //! What the backlog does with the answer to an external call.
 //!
 //! Only a success, or the rejection of the record itself, is a definite answer. After any other answer the claim
-//! stays in the store, and the call is repeated before any other record of that key.
+//! stays in the store, and the call is repeated before any other record of that key. If the failure may be the key's
+//! own, its error is first saved in the claim, where an operator can see it.
 
 use std::time::Duration;
 
@@ -28,7 +29,7 @@ impl Answer {
             match entry.and_then(|index| answers.get_mut(index)) {
                 Some(answer) => *answer = Self::Failed(failure),
                 // The plugin didn't say which record is bad. Each record is now repeated alone, which shows that.
-                None if failure.action() == Action::Hold => {
+                None if failure.action() == Action::Hold || failure.cause == Cause::HttpConflict => {
                     answers.fill(Self::Failed(Failure::new(Cause::PluginRejectedCall, failure.to_string())));
                 }
                 None => answers.fill(Self::Failed(failure)),
@@ -59,6 +60,7 @@ impl Backlog {
                 None
             }
             Action::RetryKey { after } => Some(self.retry_key(claim, failure, after, now)),
+            Action::RetryThenHold if failure.cause == Cause::HttpConflict => self.retry_conflict(claim, failure, now),
             // The call may have had its effect, so the record can't be held, however often it fails.
             Action::RetryThenHold | Action::RunAgain => Some(self.retry_key(claim, failure, None, now)),
             Action::Wait { after } => {
@@ -72,8 +74,14 @@ impl Backlog {
                 Some(RetryAction::Wait { delay, failure })
             }
             Action::Stop => {
-                self.requeue(claim);
-                Some(RetryAction::Stop(failure))
+                let key = claim.key().quoted();
+                let mut entry = self.close_claim(claim);
+                let message = format!("key {key}, {}", with_offset(&entry, &failure).message);
+                entry.unsaved_error = Some(failure.to_string().into());
+                self.lanes.clear_retry_state(&entry.lane());
+                let lane = self.lanes.push_front(entry);
+                self.lanes.set_answered(lane);
+                Some(RetryAction::Stop(Failure::new(failure.cause, message)))
             }
         }
     }
@@ -103,10 +111,25 @@ impl Backlog {
     ) -> RetryAction {
         let mut entry = self.close_claim(claim);
         let mut retry_state = self.lanes.take_retry_state(&entry.lane());
-        let delay = retry_state.retry(&mut entry, &failure, after);
+        let delay = match self.breaker.is_open() {
+            true => retry_state.retry_in_memory(&mut entry, &failure, after),
+            false => retry_state.retry(&mut entry, &failure, after),
+        };
+        entry.unsaved_error = Some(failure.to_string().into());
+        let failure = with_offset(&entry, &failure);
         let lane = self.lanes.push_front(entry);
-        self.lanes.set_delayed(lane.clone(), retry_state, now + delay, self.counts.applied);
+        self.lanes.set_failed(lane.clone(), retry_state, now + delay);
         RetryAction::Continue { delayed_keys: lane.map(|key| (key, failure)).into_iter().collect() }
+    }
+
+    /// A 409 is a rejection only if it lasts.
+    fn retry_conflict(&mut self, claim: Claim, failure: Failure, now: Duration) -> Option<RetryAction> {
+        let max_attempts = self.policy.calls.map_or(1, |calls| calls.max_attempts);
+        if self.lanes.retry_state(claim.entry.lane()).retries_conflict(claim.is_repeat(), max_attempts) {
+            return Some(self.retry_key(claim, failure, None, now));
+        }
+        self.confirm_later(claim, LastAttempt::Rejected(failure.to_string()));
+        None
     }
 
     /// The answer says nothing about the record, so its lane is ready again at once.
@@ -118,7 +141,17 @@ impl Backlog {
     }
 
     fn close_claim(&mut self, claim: Claim) -> Entry {
+        if self.is_chosen_probe(&claim) {
+            self.breaker.cancel_probe();
+        }
         self.open_claims -= 1;
         claim.entry
     }
+}
+
+/// `failure`, with a message that says where its record is.
+fn with_offset(entry: &Entry, failure: &Failure) -> Failure {
+    let message = &entry.record.message;
+    let text = format!("{} offset {}: {}", message.log, message.offset.0, failure.message);
+    Failure::new(failure.cause.clone(), text)
 }

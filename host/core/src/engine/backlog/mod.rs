@@ -4,6 +4,7 @@
 //! [offsets](super::offsets), and their bytes in the buffer.
 
 mod answers;
+mod outages;
 #[cfg(test)]
 mod tests;
 
@@ -11,8 +12,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 pub use answers::Answer;
+pub(super) use outages::Permit;
 
 use super::batch::Batch;
+use super::breaker::CircuitBreaker;
 use super::consecutive_failures::ConsecutiveFailures;
 use super::lanes::{Lanes, Quota};
 use super::offsets::PartitionOffsets;
@@ -45,6 +48,8 @@ pub struct CallPolicy {
     pub max_claims: usize,
     /// Whether a lane's newest record goes before the older records that it supersedes, which then need no call.
     pub newest_first: bool,
+    /// `errors.attempts`.
+    pub max_attempts: u32,
 }
 
 impl Default for Policy {
@@ -91,6 +96,7 @@ pub struct Backlog {
     waiting_until: Duration,
     /// How many outages calls have reported since a call last got a definite answer.
     outages_in_a_row: u32,
+    breaker: CircuitBreaker,
     counts: OutcomeCounts,
     bad_records: ConsecutiveFailures,
     most_bad_records_in_a_row: u64,
@@ -110,6 +116,7 @@ impl Backlog {
         self.rate_limiter = RateLimiter::new(policy.interval);
         self.waiting_until = Duration::ZERO;
         self.outages_in_a_row = 0;
+        self.change_breaker(|breaker| *breaker = CircuitBreaker::default());
         self.lanes.set_buffer(policy.buffer);
     }
 
@@ -128,6 +135,7 @@ impl Backlog {
             self.bytes -= if is_dropped { entry.cost() } else { 0 };
             !is_dropped
         });
+        self.close_breaker_if_empty();
     }
 
     /// Ends these assignments. A batch that still has their records moves no offset.
@@ -172,8 +180,14 @@ impl Backlog {
     /// whatever the limits.
     pub(crate) fn take(&mut self, now: Duration, limits: BatchLimits) -> Option<Batch> {
         let calls = self.policy.calls;
+        let lanes = if self.is_waiting(now) { 0 } else { limits.lanes.min(self.room_for_claims()) };
+        let probe = self.breaker.due_probe(now).filter(|_| lanes > 0);
+        if let Some(choice) = probe {
+            self.lanes.prefer(choice);
+        }
+        let answered_lanes = self.lanes.answered_count();
         let quota = Quota {
-            lanes: if self.is_waiting(now) { 0 } else { limits.lanes.min(self.room_for_claims()) },
+            lanes: if self.breaker.is_open() { usize::from(probe.is_some()) } else { lanes },
             bytes: limits.bytes,
             records: self.rate_limiter.allowance(now),
             records_per_lane: calls.map_or(usize::MAX, |_| 1 + self.lookahead),
@@ -181,6 +195,9 @@ impl Backlog {
             newest_first: calls.is_some_and(|calls| calls.newest_first),
         };
         let (batch, records) = self.lanes.take(now, quota, self.counts.applied)?;
+        if let Some(lane) = batch.lanes.get(answered_lanes).filter(|_| probe.is_some()) {
+            self.breaker.choose_probe(lane.clone());
+        }
         self.rate_limiter.charge(now, records);
         self.running_batches += 1;
         Some(batch)
@@ -196,7 +213,7 @@ impl Backlog {
             return Some(Duration::ZERO);
         }
         let ready_at = self.lanes.next_ready().filter(|_| self.room_for_claims() > 0)?;
-        Some(ready_at.max(self.waiting_until).max(self.rate_limiter.next()))
+        Some(ready_at.max(self.breaker.next_call_at()?).max(self.waiting_until).max(self.rate_limiter.next()))
     }
 
     /// There is an outage: start nothing before `until`.
@@ -218,7 +235,9 @@ impl Backlog {
         for (mut entry, disposition) in batch.committed().into_iter().zip(dispositions) {
             match disposition {
                 Disposition::Deferred => {
-                    deferred += 1;
+                    // Saving an error is not charged to the rate.
+                    deferred += usize::from(entry.unsaved_error.is_none());
+                    entry.was_deferred = true;
                     batch.deferred.push(entry);
                 }
                 Disposition::Claimed(admission) => {
@@ -233,6 +252,10 @@ impl Backlog {
                     }
                     if disposition == Disposition::LeftInStore {
                         lanes_left_in_store.insert(entry.lane());
+                    }
+                    // The call won't be repeated, so the lane's next record needs no delay.
+                    if entry.unsaved_error.is_some() {
+                        self.lanes.clear_retry_state(&entry.lane());
                     }
                     self.remove(&entry, &disposition);
                     finished.push(entry);
@@ -280,13 +303,19 @@ impl Backlog {
     pub(crate) fn give_back(&mut self, mut batch: Batch, now: Duration) -> Vec<Claim> {
         let is_assigned =
             |entry: &Entry| entry.assignment_id().is_none_or(|id| self.partitions.contains_key(&id));
-        let (unfinished, revoked): (Vec<_>, Vec<_>) =
+        let (mut unfinished, revoked): (Vec<_>, Vec<_>) =
             batch.take_unfinished().into_iter().partition(is_assigned);
+        // If the batch could not save an error, the claim's renewal does.
+        unfinished.iter_mut().for_each(|entry| entry.unsaved_error = None);
+        if self.breaker.chosen_probe().is_some_and(|lane| batch.lanes.contains(lane) && !batch.claimed_lanes.contains(lane)) {
+            self.breaker.cancel_probe();
+        }
         let claims = std::mem::take(&mut batch.claims);
         self.bytes -= revoked.iter().map(Entry::cost).sum::<usize>();
         self.running_batches -= 1;
         self.open_claims += claims.len();
         self.lanes.give_back(batch, unfinished, now, self.counts.applied);
+        self.close_breaker_if_empty();
         claims
     }
 }

@@ -4,7 +4,9 @@
 //! | --- | --- | --- | --- | --- | --- |
 //! | `Unqueued` | `open` | | with a request | | optional |
 //! | `Queued` | `open` | set | optional | | optional |
-//! | `Claimed` | `claimed` | `Called` | the lease's end | set | optional |
+//! | `Claimed`, calling | `claimed` | `Called` | the lease's end | set | optional |
+//! | `Claimed`, retrying (since format 2) | `open` | `Called` | the lease's end | set | optional |
+//! | `Claimed`, skipped (since format 2) | `skipped` | `Called` | the lease's end | set | optional |
 //! | `SkippedInQueue` | `skipped` | set | optional | | optional |
 //! | `Skipped` | `skipped` | | | | optional |
 //! | `Released` | `released` | | | | |
@@ -13,7 +15,7 @@
 
 use strum::{EnumString, IntoStaticStr};
 
-use super::{HeldRecord, HeldStatus, Owner, PendingRequest, QueuePosition, QueueSlot, Reason, Request};
+use super::{ClaimStage, HeldRecord, HeldStatus, Owner, PendingRequest, QueuePosition, QueueSlot, Reason, Request};
 use crate::guard::{AppliedVersion, Receipt};
 
 /// The columns of a held row that the guard reads and changes.
@@ -84,8 +86,12 @@ impl HeldColumns {
     pub(in crate::guard) fn status(&self) -> HeldStatus {
         let Self { state, due_at, request, .. } = *self;
         let slot = self.queue_position.map(|position| QueueSlot { position, due_at, request });
+        let is_called = self.queue_position == Some(QueuePosition::Called);
+        let claimed = |owner, stage| HeldStatus::Claimed { owner, lease_end: due_at, request, stage };
         match (state, slot, self.owner) {
-            (State::Claimed, _, Some(owner)) => HeldStatus::Claimed { owner, lease_end: due_at, request },
+            (State::Claimed, _, Some(owner)) => claimed(owner, ClaimStage::Calling),
+            (State::Open, _, Some(owner)) if is_called => claimed(owner, ClaimStage::Retrying),
+            (State::Skipped, _, Some(owner)) if is_called => claimed(owner, ClaimStage::Skipped),
             (State::Open | State::Claimed, Some(slot), _) => HeldStatus::Queued(slot),
             (State::Open | State::Claimed, None, _) => {
                 let due_at = due_at.unwrap_or_default();
@@ -102,7 +108,9 @@ impl HeldStatus {
     pub fn state_column(self) -> State {
         match self {
             Self::Unqueued(_) | Self::Queued(_) => State::Open,
-            Self::Claimed { .. } => State::Claimed,
+            Self::Claimed { stage: ClaimStage::Calling, .. } => State::Claimed,
+            Self::Claimed { stage: ClaimStage::Retrying, .. } => State::Open,
+            Self::Claimed { stage: ClaimStage::Skipped, .. } => State::Skipped,
             Self::SkippedInQueue(_) | Self::Skipped { .. } => State::Skipped,
             Self::Released => State::Released,
         }
@@ -175,7 +183,11 @@ mod tests {
             (State::Skipped, None) => due_at.is_none(),
             (State::Released, position) => position.is_none() && due_at.is_none() && request.is_none(),
         };
-        fits_state && owner.is_some() == (state == State::Claimed)
+        let fits_owner = match owner {
+            Some(_) => queue_position == Some(QueuePosition::Called),
+            None => state != State::Claimed,
+        };
+        fits_state && fits_owner
     }
 
     #[test]

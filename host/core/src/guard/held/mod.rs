@@ -12,7 +12,7 @@ mod status;
 
 pub use columns::{HeldColumns, State};
 pub use rows::{DueRow, HeldRowUpdate, NewHeldRow, RecordAddress, RowId, StoredHeldRow};
-pub(super) use status::{HeldRecord, HeldStatus, PendingRequest, QueueSlot};
+pub(super) use status::{ClaimStage, HeldRecord, HeldStatus, PendingRequest, QueueSlot};
 pub use status::{Owner, QueuePosition, Request};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
@@ -43,7 +43,7 @@ pub enum Reason {
     /// - The record is behind another record in its key's queue (`key/mod.rs`).
     /// - It was `early`, and the head of its queue has now failed (`key/finish.rs`).
     /// - It is being retried, and was moved to the store so that its offset can be committed (`key/attempt.rs`).
-    /// - It was not held, and has been claimed for an external call (`key/attempt.rs`). Operators don't see claims.
+    /// - It has been claimed for an external call (`key/attempt.rs`). Operators see it once a call has failed.
     Waiting,
 }
 

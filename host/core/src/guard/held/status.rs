@@ -8,6 +8,7 @@
 //!
 //! Unqueued ── skip ──▶ Skipped
 //! Queued ──── skip ──▶ SkippedInQueue ── at the head ──▶ Skipped
+//! Claimed ─── skip, once a call has failed ── when no call can be under way ──▶ Skipped
 //! ```
 
 use strum::{EnumString, IntoStaticStr};
@@ -41,6 +42,7 @@ pub enum HeldStatus {
         /// for another record's unanswered call.
         lease_end: Option<i64>,
         request: Option<Request>,
+        stage: ClaimStage,
     },
     /// An operator skipped the record. It stays in the queue, so that at the head it can move the key's
     /// applied version past itself.
@@ -52,6 +54,18 @@ pub enum HeldStatus {
     },
     /// The record was applied, or a newer record was. The row stays, so that a redelivery is not held again.
     Released,
+}
+
+/// How a claim's calls have gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClaimStage {
+    /// No call is known to have failed. Operators don't see the record.
+    Calling,
+    /// A call has failed, and the row has its error. Operators can list and skip the record.
+    Retrying,
+    /// An operator skipped the record. A call may be under way, so the claim still blocks its key, until the owner
+    /// reports back or the lease ends.
+    Skipped,
 }
 
 /// An operator's request for a record that is in no queue.
@@ -112,7 +126,7 @@ impl Request {
 pub struct Owner(pub i64);
 
 impl HeldStatus {
-    /// Whether an operator can see the record and retry or skip it.
+    /// Whether the record is held, and has no claim.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Unqueued(_) | Self::Queued(_))
     }
@@ -170,6 +184,10 @@ impl HeldStatus {
             // The record is never judged again.
             Self::Skipped { .. } | Self::Released => true,
         }
+    }
+
+    pub fn claim_stage(self) -> Option<ClaimStage> {
+        if let Self::Claimed { stage, .. } = self { Some(stage) } else { None }
     }
 
     /// Whether the record's external call has been made, or may have been, and has no definite answer.

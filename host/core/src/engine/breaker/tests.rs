@@ -1,0 +1,1 @@
+//! The breaker in a whole engine, against targets that fail in different ways.
