@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 use keylane_core::engine::backlog::Backlog;
 use keylane_core::engine::{Call, CallerStep, Engine, GenerationId, Settings, Wakeups, Worker, WorkerStep};
 use keylane_core::guard::{AssignmentId, Disposition};
-use keylane_core::{Offset, Record};
+use keylane_core::{Failure, Offset, Record};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::monitor::Monitor;
+use crate::monitor::{Monitor, Waiter};
 
 /// The records of one message.
 pub struct DecodedMessage {
@@ -27,6 +27,7 @@ pub struct SharedEngine {
     pub monitor: Arc<Monitor>,
     engine: Mutex<Engine>,
     started: Instant,
+    reported_outage: Mutex<Option<Failure>>,
     /// Cancelled from outside to stop the engine, and from here when the engine stops itself.
     stopping: CancellationToken,
     // One for each field of `Wakeups`.
@@ -43,6 +44,7 @@ impl SharedEngine {
             monitor,
             engine: Mutex::new(Engine::new(settings, fastrand::u64(..))),
             started: Instant::now(),
+            reported_outage: Mutex::default(),
             stopping,
             one_worker: Notify::new(),
             callers: Notify::new(),
@@ -63,6 +65,7 @@ impl SharedEngine {
         }
         engine.set_paused(self.monitor.is_paused());
         let result = change(&mut engine, self.started.elapsed());
+        self.report_outage(engine.backlog().outage());
         if engine.is_stopping() {
             self.stopping.cancel();
         }
@@ -71,6 +74,18 @@ impl SharedEngine {
         drop(engine);
         self.wake(wakeups);
         result
+    }
+
+    /// The caller has the engine's lock, so reports can't overtake each other.
+    fn report_outage(&self, outage: Option<&Failure>) {
+        let mut reported = self.reported_outage.lock();
+        if reported.as_ref() != outage {
+            *reported = outage.cloned();
+            match outage {
+                Some(failure) => self.monitor.waits.report(Waiter::Target, failure.to_string()),
+                None => self.monitor.waits.end(Waiter::Target),
+            }
+        }
     }
 
     pub fn with_backlog<T>(&self, read: impl FnOnce(&Backlog) -> T) -> T {

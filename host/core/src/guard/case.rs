@@ -1,6 +1,6 @@
 //! A valid record that is being judged.
 
-use super::held::{HeldRecord, HeldStatus, QueuePosition, Reason, Request, RowId};
+use super::held::{ClaimStage, HeldRecord, HeldStatus, QueuePosition, Reason, Request, RowId};
 use super::{AppliedVersion, Entry, Receipt};
 use crate::Record;
 use crate::record::Change;
@@ -53,6 +53,12 @@ impl<'a> Case<'a> {
 
     pub fn has_unanswered_call(&self) -> bool {
         self.held.is_some_and(|held| held.status.has_unanswered_call())
+    }
+
+    /// Whether the record's row says that a call has failed and will be repeated.
+    pub fn is_retried_call(&self) -> bool {
+        self.has_unanswered_call()
+            && self.held.is_some_and(|held| held.status.claim_stage() != Some(ClaimStage::Calling))
     }
 
     pub fn to_held(&self, status: HeldStatus, reason: Reason) -> HeldRecord {

@@ -12,7 +12,7 @@
 use std::collections::BTreeMap;
 
 use super::held::{
-    HeldColumns, HeldStatus, PendingRequest, QueuePosition, QueueSlot, Reason, Request, State,
+    ClaimStage, HeldColumns, HeldStatus, PendingRequest, QueuePosition, QueueSlot, Reason, Request, State,
 };
 use crate::Key;
 
@@ -31,6 +31,8 @@ pub struct SelectedRow {
     pub orphaned: bool,
     /// The operator selected the row with `--reason`.
     pub by_reason: bool,
+    /// The record's own external call has failed, and is being retried.
+    pub is_retried_call: bool,
 }
 
 /// Why an [`OperatorCommand`] leaves a row unchanged. Each message is about all such rows of one command.
@@ -68,6 +70,7 @@ impl OperatorCommand {
                 _ => Err(NotApplicable::NoGap),
             },
             Self::Skip { gap: false } => match row.reason {
+                _ if row.is_retried_call => Ok(RowChange::Skip),
                 // An operator who skips a key's bad record does not mean to lose the good records behind it.
                 Reason::Waiting if !row.by_reason && !row.orphaned => Err(NotApplicable::NeedsReason),
                 _ => Ok(RowChange::Skip),
@@ -116,6 +119,10 @@ impl RowChange {
             }
             (HeldStatus::Queued(slot), Self::Skip) => {
                 HeldStatus::SkippedInQueue(QueueSlot { due_at: Some(now), ..slot })
+            }
+            // The lease stays, so the key's next call can't start beside a call that is under way.
+            (HeldStatus::Claimed { stage: ClaimStage::Retrying, owner, lease_end, request }, Self::Skip) => {
+                HeldStatus::Claimed { stage: ClaimStage::Skipped, owner, lease_end, request }
             }
             _ => return None,
         };

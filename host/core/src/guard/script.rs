@@ -212,7 +212,7 @@ impl Generator {
         let index = self.below(self.store.open().count().max(1));
         let chosen = self.store.open().nth(index)?.clone();
         let reason = chosen.columns.reason;
-        let selected = SelectedRow { reason, orphaned: false, by_reason: true };
+        let selected = SelectedRow { reason, orphaned: false, by_reason: true, is_retried_call: false };
         let commands = [
             OperatorCommand::Retry { force: true },
             OperatorCommand::Skip { gap: true },

@@ -16,6 +16,8 @@ pub enum Waiter {
     Workers,
     /// The calls of an external plugin.
     Calls,
+    /// The circuit breaker, while every call fails.
+    Target,
     /// The decoder, which needs the schema registry.
     Decoder,
     HeldRowPoller,

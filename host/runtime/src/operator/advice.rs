@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use keylane_core::Key;
-use keylane_core::guard::held::Reason;
+use keylane_core::guard::held::{QueuePosition, Reason};
 use keylane_store::HeldRow;
 use serde_json::json;
 
@@ -54,6 +54,11 @@ fn advise(pipeline: &Path, row: &HeldRow, subject: &Subject) -> String {
     match row.reason {
         _ if row.orphaned && row.request.is_none() => {
             format!("{it_was} held before a guard reset. To have keylane check {it} again: {retry}")
+        }
+        // The subject's flags would also select the records that wait behind this one.
+        _ if row.queue_position == Some(QueuePosition::Called) && !subject.is_plural => {
+            let skip = command("held skip", pipeline, &format!("--row {}", row.row.0));
+            format!("keylane repeats the call until it gets an answer. To skip this record: {skip}")
         }
         Reason::Waiting if subject.is_plural => {
             "keylane will apply them automatically, after any earlier records of their keys".to_owned()

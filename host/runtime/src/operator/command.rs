@@ -1,6 +1,6 @@
 //! Applies an operator's [`OperatorCommand`] to a listed row, and names the result. The rules are in the guard.
 
-use keylane_core::guard::held::Reason;
+use keylane_core::guard::held::{QueuePosition, Reason};
 pub use keylane_core::guard::operator::OperatorCommand;
 use keylane_core::guard::operator::{NotApplicable, RowChange, SelectedRow};
 use keylane_store::HeldRow;
@@ -15,6 +15,7 @@ pub fn change_for(
         reason: row.reason,
         orphaned: row.orphaned,
         by_reason: reason_flag.is_some(),
+        is_retried_call: row.queue_position == Some(QueuePosition::Called),
     })
 }
 

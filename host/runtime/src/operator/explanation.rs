@@ -62,7 +62,7 @@ pub async fn explain(
     }
     if is_claimed {
         sentences.push(
-            "A call for this key is in progress or is being retried. The key's later records wait for that call.".into(),
+            "A call for this key is in progress. The key's later records wait for that call.".into(),
         );
     }
     if let Some(skipped) = states.get(&State::Skipped) {

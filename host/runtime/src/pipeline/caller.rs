@@ -25,7 +25,14 @@ pub(super) async fn make_calls(generation: Arc<PluginGeneration>, id: Generation
                 Answer::of_call(record_count, failures)
             }
         };
-        for action in run.engine.update(|engine, now| engine.answered(call, answers, now)) {
+        let actions = run.engine.update(|engine, now| {
+            let actions = engine.answered(call, answers, now);
+            if !run.source.is_endless() && (engine.backlog().counts().read > 0 || run.source_has_ended()) {
+                engine.fail_if_only_not_found(&actions, now);
+            }
+            actions
+        });
+        for action in actions {
             run.report_retry(action, Waiter::Calls);
         }
     }

@@ -87,7 +87,7 @@ impl Instances<'_> {
         session.connect().await?;
         let select = format!(
             "SELECT owner, due_at - {}, whole_key, topic, kafka_partition, kafka_offset FROM keylane_held
-             WHERE epoch_id = ? AND due_at IS NOT NULL AND state = 'claimed' ORDER BY id",
+             WHERE epoch_id = ? AND due_at IS NOT NULL AND owner IS NOT NULL ORDER BY id",
             sql.now
         );
         let read = |row: Row| -> DbResult<_> {

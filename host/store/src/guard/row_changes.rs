@@ -18,6 +18,8 @@ use crate::session::{BulkSql, Cells};
 /// The most queued rows that one statement reads.
 const MAX_ROWS_PER_READ: usize = 4_096;
 
+const MAX_REMEMBERED_QUEUES: usize = 100_000;
+
 /// How far the earlier pages of one command have skipped gaps in each queue. With it, a command reads each row of a
 /// long queue once, and not once for each page.
 #[derive(Debug, Default)]
@@ -25,6 +27,10 @@ pub struct GapProgress(HashMap<Key, QueuePosition>);
 
 impl GapProgress {
     pub(super) fn extend(&mut self, advanced: Self) {
+        // Forgetting a queue only means that its front is read again.
+        if self.0.len() > MAX_REMEMBERED_QUEUES {
+            self.0.clear();
+        }
         self.0.extend(advanced.0);
     }
 }

@@ -6,12 +6,15 @@ use super::KeyGuard;
 use super::receipts::Stage;
 use crate::Outcome;
 use crate::contract::Effect;
-use crate::guard::case::Case;
-use crate::guard::held::{HeldStatus, QueuePosition, QueueSlot, Reason, Request};
-use crate::guard::{Admission, Admitted, Disposition, Judgement, LastAttempt, source_order};
+use crate::guard::case::{Case, HeldAs};
+use crate::guard::held::{ClaimStage, HeldStatus, QueuePosition, QueueSlot, Reason, Request};
+use crate::guard::{Admission, Admitted, Disposition, Entry, Judgement, LastAttempt, source_order};
 
 impl<'a> KeyGuard<'a, '_> {
     pub(super) fn attempt(&mut self, case: Case<'a>) -> Disposition {
+        if let Some(error) = &case.entry.unsaved_error {
+            return self.save_call_error(&case, error);
+        }
         let is_external = self.rules.effect == Effect::External;
         // The answer to a call counts only while this instance still has the claim.
         let last_attempt =
@@ -33,6 +36,32 @@ impl<'a> KeyGuard<'a, '_> {
     fn has_claim(&self, case: &Case<'_>) -> bool {
         let status = case.held.map(|held| held.status);
         matches!(status, Some(HeldStatus::Claimed { owner, .. }) if owner == self.rules.owner)
+    }
+
+    /// Whether an operator has skipped the record of a row that is ready. The skip of a claim comes too late if the
+    /// call that was under way has succeeded: the record is then applied, and the guard row must say so.
+    pub(super) fn is_skipped(&self, entry: &Entry, held: HeldAs) -> bool {
+        match held.status {
+            HeldStatus::SkippedInQueue(_) => true,
+            HeldStatus::Claimed { stage: ClaimStage::Skipped, owner, .. } => {
+                owner != self.rules.owner || !matches!(entry.last_attempt.as_deref(), Some(LastAttempt::Done))
+            }
+            _ => false,
+        }
+    }
+
+    /// Saves the error of a call that will be repeated, which shows the claim to operators. The lease stays as it is.
+    fn save_call_error(&mut self, case: &Case<'_>, error: &str) -> Disposition {
+        if let Some(row) = case.row().filter(|_| self.has_claim(case)) {
+            self.held.update(row.into(), |held| {
+                held.reason = case.reason_unless_forced(Reason::Waiting);
+                if let HeldStatus::Claimed { stage, .. } = &mut held.status {
+                    *stage = ClaimStage::Retrying;
+                }
+            });
+            self.held.set_error(row.into(), error.to_owned());
+        }
+        Disposition::Deferred
     }
 
     /// Records that the effect has happened, or will commit with this transaction.
@@ -81,13 +110,26 @@ impl<'a> KeyGuard<'a, '_> {
     /// Saves a claim, or renews one. If this instance dies, another instance repeats the call when the lease ends.
     fn claim(&mut self, mut case: Case<'a>) -> Disposition {
         self.set_receipt(&mut case, Stage::Holding);
+        // An earlier transaction has normally saved this error, but it may have been rolled back.
+        let error = match case.entry.last_attempt.as_deref() {
+            Some(LastAttempt::Retrying { error, .. }) if !case.is_retried_call() => Some(error.clone()),
+            _ => None,
+        };
+        let has_failed = error.is_some() || case.is_retried_call();
         let status = HeldStatus::Claimed {
             owner: self.rules.owner,
             lease_end: Some(self.time_after(self.rules.lease)),
             request: case.request(),
+            stage: if has_failed { ClaimStage::Retrying } else { ClaimStage::Calling },
         };
-        let held = case.to_held(status, case.reason().unwrap_or(Reason::Waiting));
-        self.held.save(case.row(), case.record(), held);
+        let reason = match has_failed {
+            true => case.reason_unless_forced(Reason::Waiting),
+            false => case.reason().unwrap_or(Reason::Waiting),
+        };
+        let row = self.held.save(case.row(), case.record(), case.to_held(status, reason));
+        if let Some(error) = error {
+            self.held.set_error(row, error);
+        }
         Disposition::Claimed(Box::new(self.admission(&case)))
     }
 
@@ -124,7 +166,7 @@ impl<'a> KeyGuard<'a, '_> {
             forced: case.is_forced(),
             shares_version: case.is_forced()
                 || source_order::may_share_version(case.record(), version, self.applied.as_ref()),
-            repeat: case.has_unanswered_call() && !is_renewal,
+            repeat: case.is_retried_call() || (case.has_unanswered_call() && !is_renewal),
             overwrites_target: self.overwrites_target,
         }
     }

@@ -122,8 +122,8 @@ impl<'a, 's> KeyGuard<'a, 's> {
 
     /// Judges a record that is new, or whose held row is ready.
     fn judge_ready(&mut self, index: usize, entry: &'a Entry, held: Option<HeldAs>) -> Disposition {
-        if let Some(HeldAs { row, status: HeldStatus::SkippedInQueue(_), .. }) = held {
-            return self.remove_skipped(row);
+        if let Some(held) = held.filter(|held| self.is_skipped(entry, *held)) {
+            return self.remove_skipped(held.row);
         }
         let Body::Valid { change, .. } = &entry.record.body else {
             return self.hold(

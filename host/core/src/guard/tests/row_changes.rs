@@ -22,7 +22,7 @@ fn each_command_applies_only_to_the_reasons_that_it_can_resolve() {
     use NotApplicable::{Automatic, NeedsForce, NeedsReason, NoGap, WaitsAtGap};
     let changes = |command: OperatorCommand, orphaned, by_reason| {
         [Failed, Invalid, Late, Conflict, Early, Waiting]
-            .map(|reason| command.change_for(SelectedRow { reason, orphaned, by_reason }))
+            .map(|reason| command.change_for(SelectedRow { reason, orphaned, by_reason, is_retried_call: false }))
     };
     assert_eq!(
         changes(OperatorCommand::Retry { force: false }, false, false),
@@ -65,6 +65,21 @@ fn a_change_leaves_a_row_that_has_changed_since_the_operator_saw_it() {
             assert_eq!(change.update(Failed, changed, NOW), None, "{changed:?}");
         }
     }
+}
+
+#[test]
+fn a_call_that_is_being_retried_is_skipped_with_no_reason_flag_and_keeps_its_lease() {
+    let selected = SelectedRow { reason: Waiting, orphaned: false, by_reason: false, is_retried_call: true };
+    assert_eq!(OperatorCommand::Skip { gap: false }.change_for(selected), Ok(RowChange::Skip));
+    let lease_end = Some(NOW + 40_000);
+    let retried = HeldColumns {
+        queue_position: Some(QueuePosition::Called),
+        owner: Some(Owner(1)),
+        due_at: lease_end,
+        ..open(Waiting, None)
+    };
+    let skipped = ChangedColumns { state: State::Skipped, request: None, due_at: lease_end };
+    assert_eq!(RowChange::Skip.update(Waiting, &retried, NOW), Some(skipped));
 }
 
 #[test]

@@ -96,7 +96,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
                   WHERE epoch_id = ? AND due_at IS NOT NULL AND id <= ? LIMIT 1",
     release_claims: format!(
         "UPDATE keylane_held FORCE INDEX (by_due) SET due_at = {NOW}
-         WHERE epoch_id = ? AND due_at > {NOW} AND state = 'claimed' AND owner = ?"
+         WHERE epoch_id = ? AND due_at > {NOW} AND owner = ?"
     ),
 
     list_open: format!(

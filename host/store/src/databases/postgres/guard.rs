@@ -117,7 +117,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
     any_pending: "SELECT 1 FROM keylane_held WHERE epoch_id = $1 AND due_at IS NOT NULL AND id <= $2 LIMIT 1",
     release_claims: format!(
         "UPDATE keylane_held SET due_at = {NOW}
-         WHERE epoch_id = $1 AND due_at > {NOW} AND state = 'claimed' AND owner = $2"
+         WHERE epoch_id = $1 AND due_at > {NOW} AND owner = $2"
     ),
 
     list_open: format!(
