@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use keylane_core::Failure;
 
 /// Reading stops after this many errors. A file with more is probably not a pipeline.
-pub(crate) const MAX_ERRORS: usize = 100;
+pub const MAX_ERRORS: usize = 100;
 
 /// A command stopped before it read a record or changed anything. It gives exit code 2; any other error gives 1.
 #[derive(Debug, thiserror::Error)]

@@ -5,6 +5,7 @@
 //! | `sections` | The file's keys, as serde structs, and the rules that involve several keys. |
 //! | `syntax` | How a value is written: a size, a duration, a number in a range, one of several words. |
 //! | `reader` | Parses the YAML, expands `${…}`, fills the structs, and collects every error with its line. |
+//! | `masking` | Keeps secrets out of the errors that name a key or repeat a plugin's words. |
 //! | `schema` | Derives the JSON Schema from the same structs. |
 //!
 //! # Adding a key
@@ -24,6 +25,7 @@
 mod config;
 mod error;
 mod files;
+mod masking;
 mod reader;
 mod schema;
 mod sections;
@@ -33,7 +35,8 @@ mod tests;
 pub mod time;
 
 pub use config::{Config, Part};
-pub use error::{ConfigError, ConfigErrorKind, StartupError, YamlError};
+pub use error::{ConfigError, ConfigErrorKind, MAX_ERRORS, StartupError, YamlError};
 pub use files::{is_yaml, pipeline_file, pipeline_files, read_bytes, read_text};
+pub use masking::is_name;
 pub use schema::schema;
 pub use sections::{Errors, Limits, PluginConfig, RegistryAddress, Source, Start, Topics};

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use keylane_core::secret::has_credentials;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serializer, de};
 
@@ -113,7 +114,15 @@ impl Syntax for Text {
     }
 }
 
-/// Text that is not empty and has no control characters.
+/// Refuses credentials in a value that keylane shows.
+pub fn refuse_credentials(text: &str) -> Result<(), String> {
+    match has_credentials(text) {
+        true => Err("the value seems to have a password or a token, and it would be shown in the log".into()),
+        false => Ok(()),
+    }
+}
+
+/// Text that keylane shows. It is not empty, and has no control characters and no credentials.
 pub struct Printable;
 
 impl Syntax for Printable {
@@ -123,7 +132,7 @@ impl Syntax for Printable {
         match text.trim() {
             "" => Err("the value is empty".into()),
             text if text.contains(char::is_control) => Err("the value has a control character".into()),
-            text => Ok(text.to_owned()),
+            text => refuse_credentials(text).map(|()| text.to_owned()),
         }
     }
 }

@@ -14,6 +14,7 @@ pub mod engine;
 pub mod failure;
 pub mod guard;
 pub mod record;
+pub mod secret;
 pub mod sql;
 pub mod text;
 pub mod value;

@@ -7,6 +7,7 @@ use std::fmt::Display;
 use std::rc::Rc;
 use std::str::FromStr;
 
+use keylane_core::secret::MASK;
 use serde::de::value::StrDeserializer;
 use serde::de::{
     self, DeserializeSeed, Deserializer, EnumAccess, Expected, MapAccess, SeqAccess, Unexpected,
@@ -17,6 +18,7 @@ use super::values::JSON_TEXT;
 use super::yaml::Kind;
 use super::{Cursor, nearest};
 use crate::error::ConfigErrorKind;
+use crate::masking::{is_name, shown_key};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -77,6 +79,10 @@ impl<'a> Cursor<'a> {
     fn text(&self) -> Result<Rc<str>, Error> {
         match &self.node.kind {
             Kind::Scalar { text, .. } => self.expand(text).map_err(de::Error::custom),
+            Kind::Null if self.key.ends_with(MASK) => Err(de::Error::custom(
+                "the value is missing; write `name: value`, with a colon and a space, and put quotes around a value \
+                 that has a comma",
+            )),
             Kind::Null => Err(de::Error::custom("the value is missing")),
             Kind::List(_) | Kind::Map(_) => {
                 Err(de::Error::custom("expected one value, not a list or a mapping"))
@@ -92,19 +98,25 @@ impl<'a> Cursor<'a> {
             .map_err(|_| de::Error::custom(format!("expected {expected}")))
     }
 
-    /// The entries of this mapping, except those that an earlier pass found to be invalid.
-    fn valid_entries(&self) -> Result<impl Iterator<Item = (&'a str, Self)>, Error> {
+    /// The entries of this mapping, except those that an earlier pass found to be invalid. The mapping is meant to have
+    /// the keys `known`.
+    fn valid_entries(
+        &self,
+        known: &'static [&'static str],
+    ) -> Result<impl Iterator<Item = (&'a str, Self)>, Error> {
         if !self.is_mapping() {
             return Err(de::Error::custom("expected a mapping of keys to values"));
         }
-        let entries = self.node.entries().iter().map(|(name, node)| (name.as_str(), self.entry(name, node)));
+        let entries = self.node.entries().iter().map(move |(name, node)| {
+            (name.as_str(), self.entry(&shown_key(name, !node.is_empty(), known), node))
+        });
         Ok(entries.filter(|(_, value)| !value.is_invalid()))
     }
 
     /// The entries that `names` lists, under those names. Reports the other entries as unknown keys.
     fn known_entries(&self, names: &'static [&'static str]) -> Result<Vec<(&'static str, Self)>, Error> {
         let mut known = Vec::new();
-        for (written, value) in self.valid_entries()? {
+        for (written, value) in self.valid_entries(names)? {
             match find_name(written, names) {
                 Some(name) => known.push((name, self.entry(name, value.node))),
                 None if self.reader.has_too_many_errors() => {}
@@ -139,8 +151,10 @@ impl<'a> Cursor<'a> {
                 format!("[{}]", join(items.iter().map(|item| self.item(item).json()).collect())?)
             }
             Kind::Map(entries) => {
-                let entry =
-                    |name: &str, node| Some(format!("{}:{}", quoted(name), self.entry(name, node).json()?));
+                let entry = |name: &str, node| {
+                    let shown = if is_name(name) { name } else { MASK };
+                    Some(format!("{}:{}", quoted(name), self.entry(shown, node).json()?))
+                };
                 format!("{{{}}}", join(entries.iter().map(|(name, node)| entry(name, node)).collect())?)
             }
         })
@@ -218,7 +232,7 @@ impl<'de> Deserializer<'de> for &Cursor<'_> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_map(Mapping { entries: self.valid_entries()?, value: None })
+        visitor.visit_map(Mapping { entries: self.valid_entries(&[])?, value: None })
     }
 
     fn deserialize_struct<V: Visitor<'de>>(

@@ -6,6 +6,8 @@ use std::cell::Cell;
 use std::io;
 use std::path::Path;
 
+use keylane_core::secret::{MASK, has_credentials, is_plain_name};
+
 use super::yaml::MAX_EXPANDED_BYTES;
 use crate::files::read_text;
 
@@ -67,8 +69,9 @@ impl<'a> Expander<'a> {
             return Err(ExpandError::Nested);
         }
         if let Some(path) = reference.strip_prefix("file:") {
+            let shown = if has_credentials(path) { MASK } else { path };
             let text = read_text(&self.folder.join(path))
-                .map_err(|error| ExpandError::File { path: path.to_owned(), error })?;
+                .map_err(|error| ExpandError::File { path: shown.to_owned(), error })?;
             return Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned());
         }
         let (name, default) =
@@ -77,7 +80,10 @@ impl<'a> Expander<'a> {
             return Err(ExpandError::Malformed);
         }
         let value = (self.variables)(name).filter(|value| !value.is_empty() || default.is_none());
-        value.or(default.map(str::to_owned)).ok_or_else(|| ExpandError::Unset(name.to_owned()))
+        // The braces may hold the secret itself, in place of its variable's name.
+        let is_usual_name = is_plain_name(name) || !name.contains(char::is_lowercase);
+        let shown = if is_usual_name { name } else { MASK };
+        value.or(default.map(str::to_owned)).ok_or_else(|| ExpandError::Unset(shown.to_owned()))
     }
 }
 

@@ -26,9 +26,7 @@ use self::expand::{ExpandError, Expander};
 pub use self::values::{Entries, JsonText};
 use self::yaml::{Kind, Node};
 use crate::error::{ConfigError, ConfigErrorKind, MAX_ERRORS};
-
-/// An unknown key within this many edits of a known key is taken to be a typo of that key.
-const MAX_TYPO_EDITS: usize = 2;
+use crate::masking::{MAX_TYPO_EDITS, edit_distance, leading_name, replace_quoted, shown_key};
 
 static ABSENT: Node = Node { line: 0, kind: Kind::Null };
 
@@ -142,10 +140,13 @@ impl<'a> Cursor<'a> {
         convert: impl Fn(&str, T) -> Result<U, String>,
     ) -> Vec<U> {
         let entries = entries.into_iter().take_while(|_| !self.reader.has_too_many_errors());
+        let reject = |name: &str, reason: &str| {
+            let node = self.child(name).node;
+            let shown = shown_key(name, !node.is_empty(), &[]);
+            self.entry(&shown, node).reject(replace_quoted(reason, name, &shown));
+        };
         entries
-            .filter_map(|(name, value)| {
-                convert(&name, value).map_err(|reason| self.child(&name).reject(reason)).ok()
-            })
+            .filter_map(|(name, value)| convert(&name, value).map_err(|reason| reject(&name, &reason)).ok())
             .collect()
     }
 
@@ -215,11 +216,5 @@ impl<'a> Cursor<'a> {
 
 /// The name in `known` that is most like `word`.
 pub fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
-    known.iter().copied().min_by_key(|known| edit_distance(word, known))
-}
-
-fn edit_distance(word: &str, known: &str) -> usize {
-    // The time grows with the length, and a key can be as long as the file.
-    let word: String = word.chars().take(100).collect();
-    strsim::damerau_levenshtein(known, &word.to_lowercase())
+    known.iter().copied().min_by_key(|known| edit_distance(leading_name(word), known))
 }

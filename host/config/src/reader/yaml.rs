@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use keylane_core::secret::MASK;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use crate::error::{ConfigError, ConfigErrorKind, YamlError};
+use crate::masking::shown_key;
 
 const MAX_DEPTH: usize = 32;
 
@@ -207,7 +209,10 @@ fn entries(children: Vec<Node>) -> Result<Vec<(String, Node)>, ConfigError> {
             return Err(YamlError::KeyIsNotText.at(line));
         };
         if let Some(first_line) = lines.insert(name.to_lowercase(), line) {
-            return Err(YamlError::DuplicateKey { key: name, first_line }.at(line));
+            // Header names and capitalised keys are names too, so the lower case decides.
+            let shown = shown_key(&name.to_lowercase(), !value.is_empty(), &[]);
+            let key = if shown.ends_with(MASK) { shown } else { name };
+            return Err(YamlError::DuplicateKey { key, first_line }.at(line));
         }
         match value.kind {
             Kind::Map(more) if name == "<<" => merged = more,

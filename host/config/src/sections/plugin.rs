@@ -5,14 +5,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{ConfigError, ConfigErrorKind};
+use crate::masking::plugin_message;
 use crate::reader::{Cursor, Entries, JsonText};
-use crate::syntax::{One, Text};
+use crate::syntax::{One, Printable};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PluginSection {
     /// `table`, `webhook`, or the path of a .wasm file, relative to this file.
-    #[serde(rename = "use", with = "One::<Text>")]
+    #[serde(rename = "use", with = "One::<Printable>")]
     name: Option<String>,
     /// The plugin's own settings. The bundled plugins need `key` and `version`, and `table` or `url`.
     config: Entries<JsonText>,
@@ -63,7 +64,15 @@ impl PluginConfig {
         });
         ConfigError {
             line: named.map_or(self.config_line, |(_, line)| *line),
-            kind: ConfigErrorKind::InvalidValue { key: "plugin.config".into(), reason: message },
+            kind: ConfigErrorKind::InvalidValue {
+                key: "plugin.config".into(),
+                reason: self.masked(&message),
+            },
         }
+    }
+
+    /// A `message` of the plugin, without the keys and values of `plugin.config` that may be secrets.
+    pub fn masked(&self, message: &str) -> String {
+        plugin_message(message, &serde_json::from_str(&self.json).unwrap_or_default())
     }
 }

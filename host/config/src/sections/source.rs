@@ -19,7 +19,7 @@ const MAX_GROUP_BYTES: usize = 1_024;
 #[serde(default)]
 pub struct SourceSection {
     /// Kafka's bootstrap servers, as `host:port`.
-    #[serde(with = "List::<Printable>")]
+    #[serde(with = "List::<kafka::Brokers>")]
     brokers: Vec<String>,
     /// The topics to read.
     #[serde(with = "List::<TopicName>")]
@@ -63,6 +63,13 @@ pub struct Source {
     pub kafka: Vec<(String, String)>,
     pub decoding: Settings,
     pub registry: Option<RegistryAddress>,
+}
+
+impl Source {
+    /// Each setting of `kafka`, and whether its value is known not to be a secret.
+    pub fn kafka_settings(&self) -> impl Iterator<Item = (&str, &str, bool)> {
+        self.kafka.iter().map(|(name, value)| (name.as_str(), value.as_str(), kafka::is_public(name, value)))
+    }
 }
 
 impl SourceSection {

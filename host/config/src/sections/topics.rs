@@ -4,7 +4,7 @@ use std::fmt;
 
 use regex_lite::Regex;
 
-use crate::syntax::Syntax;
+use crate::syntax::{Syntax, refuse_credentials};
 
 #[derive(Clone, Debug)]
 pub enum Topics {
@@ -25,6 +25,11 @@ impl Topics {
         names.sort();
         names.dedup();
         Self::Named(names)
+    }
+
+    /// The topics that match `pattern`, if it is valid.
+    pub fn matching(pattern: &str) -> Option<Self> {
+        TopicPattern::parse(pattern).ok()
     }
 
     /// The internal topics of Kafka and Debezium start with `__`. They match only a pattern that has `__` too.
@@ -62,6 +67,7 @@ impl Syntax for TopicPattern {
 
     fn parse(text: &str) -> Result<Topics, String> {
         let text = text.trim();
+        refuse_credentials(text)?;
         // The pattern is compiled alone first, so that an unbalanced `)` can't close the group around it.
         let whole_name = Regex::new(text).and_then(|pattern| Regex::new(&format!("^(?:{pattern})$")));
         whole_name

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use etcetera::BaseStrategy;
-use keylane_config::{Config, ConfigError, PluginConfig, StartupError, read_bytes};
+use keylane_config::{Config, ConfigError, MAX_ERRORS, PluginConfig, StartupError, read_bytes};
 use keylane_core::contract::Grants;
+use keylane_core::secret::has_credentials;
 use keylane_formats::Decoder;
 use keylane_wasm::{Compiled, LoadError, MAX_PLUGIN_BYTES, Plugin, Runtime};
 
@@ -35,14 +36,24 @@ pub(super) async fn load(
     let plugin =
         match Plugin::load(compiled, settings.json.clone(), config.limits.plugin(), &config.tls).await {
             Ok(plugin) => plugin,
-            Err(LoadError::Unusable(reason)) => return Err(refuse(reason)),
+            Err(LoadError::Unusable(reason)) => return Err(refuse(settings.masked(&reason))),
             Err(LoadError::Misconfigured(problems)) if problems.is_empty() => {
                 return Err(refuse("it refuses its configuration".into()));
             }
             Err(LoadError::Misconfigured(problems)) => {
-                return Err(problems.into_iter().map(|problem| settings.setting_error(problem)).collect());
+                return Err(problems
+                    .into_iter()
+                    .take(MAX_ERRORS)
+                    .map(|problem| settings.setting_error(problem))
+                    .collect());
             }
         };
+    let Grants { tables, hosts, .. } = &plugin.contract().needs;
+    if tables.iter().chain(hosts).any(|name| has_credentials(name)) {
+        return Err(refuse(
+            "the name of one of its tables or hosts seems to have a password or a token".into(),
+        ));
+    }
     match Decoder::new(config.source.decoding.clone(), plugin.contract().clone()) {
         Ok(decoder) => Ok((plugin, decoder)),
         // The problem is with the default format, which stands in for a mistyped one. That error is already reported.

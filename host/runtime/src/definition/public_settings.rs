@@ -4,26 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use keylane_config::Topics;
+use keylane_config::{Topics, is_name};
+use keylane_core::secret::has_credentials;
 use serde_json::Value;
 
 use super::{PipelineDefinition, bundled};
 
 const MASK: &str = "********";
-
-/// A librdkafka setting is public if its name ends in one of these.
-const PUBLIC_KAFKA_SETTINGS: &[&str] = &[
-    ".ms",
-    "bytes",
-    ".messages",
-    ".protocol",
-    ".mechanism",
-    ".mechanisms",
-    ".location",
-    ".strategy",
-    "client.id",
-    "instance.id",
-];
 
 /// The public settings of the bundled plugins. A webhook's URL may contain a token, so only its host is shown.
 const PUBLIC_PLUGIN_SETTINGS: &[&str] = &[
@@ -69,17 +56,18 @@ impl PipelineDefinition {
             ("contract.tables", contract.needs.tables.join(",")),
             ("contract.hosts", contract.needs.hosts.join(",")),
         ];
-        let masked = |is_public, value: &str| if is_public { value } else { MASK }.to_owned();
-        let kafka = source.kafka.iter().map(|(name, value)| {
-            (
-                format!("source.kafka.{name}"),
-                masked(PUBLIC_KAFKA_SETTINGS.iter().any(|end| name.ends_with(end)), value),
-            )
-        });
+        let masked = |is_public, value: &str| {
+            if is_public && !has_credentials(value) { value } else { MASK }.to_owned()
+        };
+        let kafka = source
+            .kafka_settings()
+            .map(|(name, value, is_public)| (format!("source.kafka.{name}"), masked(is_public, value)));
         let is_bundled = plugin.is_some_and(|plugin| bundled(&plugin.name).is_some());
         let settings: BTreeMap<String, Value> =
             plugin.and_then(|plugin| serde_json::from_str(&plugin.json).ok()).unwrap_or_default();
-        let of_plugin = settings.into_iter().map(|(name, value)| {
+        // A plugin may ignore a key that it doesn't know, and a mistyped key may hold its own value.
+        let settings = settings.into_iter().filter(|(name, value)| is_name(name) && !value.is_null());
+        let of_plugin = settings.map(|(name, value)| {
             let is_public = is_bundled && PUBLIC_PLUGIN_SETTINGS.contains(&name.to_lowercase().as_str());
             (format!("plugin.config.{name}"), masked(is_public, value.as_str().unwrap_or(&value.to_string())))
         });

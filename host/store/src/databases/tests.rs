@@ -57,6 +57,12 @@ fn no_error_shows_the_password() {
         "postgres://db/shop&password=hunter2",
         "postgres://db/shop?password=a#hunter2&sslmode=require",
         "postgres://db/shop?password=hunter2&port=hunter2",
+        "postgres://db/shop?password:hunter2",
+        "mysql://db/shop?password:hunter2",
+        "mysql://db/shop?hunter2",
+        "mysql://app;hunter2@db/shop",
+        "sqlite://app:hunter2@db/shop",
+        "sqlite://shop.db?password=hunter2",
     ] {
         assert!(!shown(url).unwrap_err().contains("hunter2"), "{url}");
     }

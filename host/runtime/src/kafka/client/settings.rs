@@ -3,10 +3,16 @@
 use std::time::Duration;
 
 use keylane_config::Source;
+use keylane_core::secret::MASK;
+use keylane_core::{Cause, Failure};
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::KafkaError;
 
 const SESSION_TIMEOUT_MS: u64 = 10_000;
+
+/// A shorter value would match parts of the other words in a message.
+const MIN_SECRET_BYTES: usize = 4;
 
 /// `defaults`, overlaid with the pipeline's own settings.
 pub fn client_config(source: &Source, defaults: &[(&str, &str)]) -> ClientConfig {
@@ -20,6 +26,16 @@ pub fn client_config(source: &Source, defaults: &[(&str, &str)]) -> ClientConfig
     }
     config.set_log_level(RDKafkaLogLevel::Info);
     config
+}
+
+/// The failure to create a client. librdkafka's `error` may quote a value, which may be a secret under a wrong key.
+pub fn rejected(source: &Source, error: &KafkaError) -> Failure {
+    let private = source.kafka_settings().filter(|(_, _, is_public)| !is_public);
+    let words = private
+        .flat_map(|(_, value, _)| value.split([',', ' ']))
+        .filter(|word| word.len() >= MIN_SECRET_BYTES);
+    let reason = words.fold(error.to_string(), |reason, word| reason.replace(word, MASK));
+    Failure::new(Cause::InvalidConfig, format!("`source.kafka`: {reason}"))
 }
 
 /// The settings of the group's member. `buffer` is the size in bytes of the engine's buffer.

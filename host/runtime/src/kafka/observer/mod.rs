@@ -55,8 +55,7 @@ impl Observer {
     pub fn new(source: &Source) -> Result<Self, Failure> {
         let client = settings::for_observer(source).create_with_context(Diagnosis::default());
         Ok(Self {
-            client: client
-                .map_err(|error| Failure::new(Cause::InvalidConfig, format!("`source.kafka`: {error}")))?,
+            client: client.map_err(|error| settings::rejected(source, &error))?,
             source: source.clone(),
         })
     }

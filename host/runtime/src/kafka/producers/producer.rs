@@ -9,7 +9,7 @@ use rdkafka::ClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 
-use crate::kafka::client::settings::client_config;
+use crate::kafka::client::settings::{client_config, rejected};
 
 /// How long a message may take to be acknowledged.
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -40,7 +40,8 @@ impl Producer {
             ("message.timeout.ms", &timeout),
             ("queue.buffering.max.kbytes", "65536"),
         ];
-        Ok(Self(client_config(source, &defaults).create_with_context(FirstFailure::default())?))
+        let producer = client_config(source, &defaults).create_with_context(FirstFailure::default());
+        Ok(Self(producer.map_err(|error| rejected(source, &error))?))
     }
 
     /// Queues a message. If the queue is full, waits for room.

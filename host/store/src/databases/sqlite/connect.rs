@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use keylane_core::secret::has_credentials;
 
 use super::driver::{Sqlite, blocking};
 use crate::database::ParsedUrl;
@@ -20,6 +21,10 @@ struct File(PathBuf);
 pub(super) fn parse_url(rest: &str, folder: &Path) -> ParsedUrl {
     if rest.is_empty() || rest.starts_with(":memory:") {
         return Err(format!("a SQLite store is a file, such as {EXAMPLE_URL}"));
+    }
+    let has_user = rest.split_once('@').is_some_and(|(user, _)| user.contains(':') && !user.contains('/'));
+    if has_user || has_credentials(rest) {
+        return Err(format!("a SQLite store has no user and no password; write {EXAMPLE_URL}"));
     }
     Ok(Arc::new(File(folder.join(rest))))
 }
