@@ -23,6 +23,9 @@ struct Job {
     taken_at: Duration,
     /// After a failure, when the next transaction may start.
     retry_at: Option<Duration>,
+    /// A transaction found the fleet paused. If the batch went on after a resume, a key's later records would pass
+    /// those that this transaction left unjudged.
+    met_pause: bool,
 }
 
 /// What a worker does next.
@@ -69,7 +72,7 @@ impl Engine {
             }
 
             match self.take_batch(now) {
-                Some(batch) => worker.job = Some(Job { batch, taken_at: now, retry_at: None }),
+                Some(batch) => worker.job = Some(Job { batch, taken_at: now, retry_at: None, met_pause: false }),
                 None => return WorkerStep::WaitForWork { until: self.next_batch_at() },
             }
         }
@@ -84,6 +87,9 @@ impl Engine {
         made_rows_due: bool,
     ) -> Vec<Entry> {
         let Some(job) = &mut worker.job else { return Vec::new() };
+        // Only a claim or a pause defers an entry.
+        job.met_pause = dispositions.contains(&Disposition::Deferred)
+            && !dispositions.iter().any(|disposition| matches!(disposition, Disposition::Claimed(_)));
         let finished = self.backlog.finish(&mut job.batch, dispositions);
         self.wakeups.source = true;
         // A finished held row makes room for due rows that the last poll had to leave in the store.
@@ -133,7 +139,7 @@ impl Engine {
 
     /// `None` if the worker has no batch, or must give its batch back.
     fn next_step_of_batch(&self, worker: &mut Worker, now: Duration) -> Option<WorkerStep> {
-        let job = worker.job.as_mut()?;
+        let job = worker.job.as_mut().filter(|job| !job.met_pause)?;
         // When a failure has stopped the pipeline, only an external plugin's batch goes on. That batch confirms answers,
         // whose calls would otherwise be repeated.
         if self.failure().is_some() && !self.settings.makes_calls() {

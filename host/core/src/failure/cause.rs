@@ -29,6 +29,10 @@ pub enum Cause {
     EpochChanged,
     /// The store was migrated or reset while a command was using it in an older format.
     StoreMigrated,
+    /// An operator reset the offsets after the run had started. A run that reads Kafka then starts again by itself.
+    OffsetsReset,
+    /// An operator's command doesn't fit the pipeline's state or topics. The message says what to do.
+    CommandRefused,
 
     // The plugin's tables.
     /// The table was altered after a statement for it was built.

@@ -74,7 +74,8 @@ pub(super) fn policy(cause: &Cause) -> Policy {
             stop(format!("have an administrator run the statements from: {print_command}").into())
         }
         EpochChanged => stop("start the pipeline again".into()),
-        StoreMigrated => stop("run the command again".into()),
+        StoreMigrated | OffsetsReset => stop("run the command again".into()),
+        CommandRefused => just(Action::Stop),
         TableMissing => stop("create it first".into()),
         HttpRedirect => stop("redirects are not followed, so use the URL that it leads to".into()),
         HttpAccessDenied => stop("check the credentials".into()),
