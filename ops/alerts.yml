@@ -42,6 +42,11 @@ groups:
         expr: sum by (pipeline) (increase(keylane_stale_after_delete_total[1h])) > 0
         labels: { severity: ticket }
         annotations: { summary: "{{ $labels.pipeline }} has skipped updates of deleted keys." }
+      - alert: KeylaneFrozenKeys
+        expr: sum by (pipeline) (keylane_frozen_keys) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations: { summary: "Every update of {{ $value }} keys of {{ $labels.pipeline }} is stale." }
       - alert: KeylaneReloadRefused
         expr: increase(keylane_reloads_total{result="refused"}[15m]) > 0 unless ignoring (result) increase(keylane_reloads_total{result="swapped"}[15m]) > 0
         labels: { severity: ticket }

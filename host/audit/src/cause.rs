@@ -8,6 +8,7 @@ pub enum Cause {
     Invalid,
     Duplicates,
     Conflicts,
+    TooHighVersions,
     Gaps,
     OutOfOrder,
     SplitKeys,
@@ -25,6 +26,7 @@ impl Cause {
             Self::Invalid => "Invalid records",
             Self::Duplicates => "Duplicates",
             Self::Conflicts => "Conflicts",
+            Self::TooHighVersions => "Far-too-high versions",
             Self::Gaps => "Gaps",
             Self::OutOfOrder => "Out of order inside a partition",
             Self::SplitKeys => "Keys in several partitions",
@@ -44,6 +46,11 @@ impl Cause {
             Self::Conflicts => {
                 "Give each change its own version. Until then, keylane holds conflicting records. With \
                  `errors.on_conflict: skip`, it keeps the first and skips the others."
+            }
+            Self::TooHighVersions => {
+                "Such a version makes every later update of its key look old. Fix the producer, and then run `keylane \
+                 guard forget PIPELINE --above VERSION` with a version between the ordinary ones and these. \
+                 `errors.max_version_jump` holds such records before they do harm."
             }
             Self::Gaps => {
                 "Mode `sequence` would wait at each gap. Compaction leaves gaps. If the topic is not compacted, look \

@@ -8,6 +8,7 @@ mod hot;
 mod report;
 #[cfg(test)]
 mod tests;
+mod too_high;
 
 use std::cmp::Ordering::{Greater, Less};
 use std::collections::hash_map::Entry;
@@ -23,6 +24,7 @@ use keylane_core::{Contract, Key, Log, Record, Version};
 pub use report::{Finding, Report};
 
 use self::hot::FrequentKeys;
+use self::too_high::Spread;
 
 /// When an audit exceeds `key_bytes` or `events`, it halves its sample of keys.
 #[derive(Clone, Copy)]
@@ -42,7 +44,7 @@ impl Default for Limits {
 }
 
 /// The bytes that a [`History`] and a [`PartitionHigh`] use, not counting their text.
-const KEY_OVERHEAD: usize = 160;
+const KEY_OVERHEAD: usize = 200;
 const PARTITION_OVERHEAD: usize = 112;
 
 pub struct Audit {
@@ -78,6 +80,7 @@ struct History {
     resent: u32,
     /// `None` unless the key's versions are plain integers.
     numbers: Option<VersionRange>,
+    spread: Option<Spread>,
     /// The Java partitioner's hash of the Kafka key, if all messages of this key have the same Kafka key.
     kafka_hash: Option<u32>,
     partitions: Vec<PartitionHigh>,
@@ -176,6 +179,7 @@ impl Audit {
             }
             Entry::Vacant(unseen) => {
                 unseen.insert(SeenEvent { content_hash, key_level: level_of(key) });
+                Spread::add(&mut history.spread, version);
                 // An upsert and a delete with the same version count as one version.
                 if let [Part::Integer(number)] = version.0[..]
                     && let Ok(number) = i64::try_from(number)

@@ -78,6 +78,7 @@ impl Audit {
             finding(Cause::Invalid, self.invalid, self.records, None),
             finding(Cause::Duplicates, sum(|key| key.duplicates), examined, None),
             finding(Cause::Conflicts, sum(|key| key.conflicts), examined, None),
+            self.too_high_versions(),
             gaps,
             finding(Cause::OutOfOrder, out_of_order, examined, Some(likely_reasons)),
             self.split_keys(partitions),

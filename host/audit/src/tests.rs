@@ -50,3 +50,38 @@ fn a_sample_keeps_the_rates_and_still_finds_a_truncated_key_hot() {
     };
     assert!(report.sample >= 16 && (4 * duplicates..=4 * duplicates + 100).contains(&examined), "{report:?}");
 }
+
+/// The example and the evidence of the finding, for `records` that follow five ordinary versions of ten keys.
+fn too_high(first_version: u64, step: u64, records: &[(u64, u64)]) -> Option<String> {
+    let ordinary = (0..50).map(|n| (n % 10, first_version + step * (n / 10)));
+    let report = audit(Limits::default(), ordinary.chain(records.iter().copied()));
+    let finding = report.findings.into_iter().find(|finding| finding.cause == Cause::TooHighVersions)?;
+    Some(format!("{}: {}; {}", finding.count, finding.example, finding.evidence?))
+}
+
+#[test]
+fn a_far_too_high_version_is_found_wherever_it_is_in_its_key() {
+    let found = |records| too_high(1, 1, records).unwrap();
+    assert_eq!(
+        found(&[(3, 99_999), (3, 6), (3, 7)]),
+        r#"1: key "3" has version 99999; ordinary versions go up to 7"#
+    );
+    assert_eq!(
+        found(&[(20, 99_999), (20, 1)]),
+        r#"1: key "20" has version 99999; ordinary versions go up to 5"#
+    );
+    assert_eq!(
+        found(&[(3, 1_700_000_000), (3, 1_700_000_001), (20, 1_800_000_000)]),
+        r#"2: key "3" has version 1700000000; ordinary versions go up to 5"#
+    );
+    // Microseconds in place of milliseconds.
+    assert!(too_high(1_700_000_000_000, 60_000, &[(3, 1_700_000_300_000_000)]).is_some());
+}
+
+#[test]
+fn hot_keys_idle_keys_and_late_records_have_no_too_high_version() {
+    let hot_with_a_late_record: Vec<_> = (7..20_000).chain([6]).map(|version| (3, version)).collect();
+    assert_eq!(too_high(1, 1, &hot_with_a_late_record), None);
+    assert_eq!(too_high(1, 1, &[(20, 100_000), (20, 200_000)]), None);
+    assert_eq!(too_high(1_700_000_000_000, 60_000, &[(3, 1_730_000_000_000)]), None);
+}

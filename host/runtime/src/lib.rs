@@ -6,6 +6,7 @@ pub mod definition;
 pub mod delivery;
 pub mod engine;
 pub mod fleet;
+pub mod forget;
 pub mod kafka;
 mod metrics;
 pub mod migration;

@@ -18,6 +18,7 @@ pub struct Metrics {
     pub read: IntCounterVec,
     pub records: IntCounterVec,
     pub stale_after_delete: IntCounterVec,
+    pub frozen_keys: IntGaugeVec,
     pub retries: IntCounterVec,
     pub rebalances: IntCounterVec,
     pub reloads: IntCounterVec,
@@ -55,6 +56,7 @@ impl Metrics {
             records: declare!(IntCounterVec "keylane_records_total" ["outcome"] "Records that this instance has finished, by outcome."),
             stale_after_delete: declare!(IntCounterVec "keylane_stale_after_delete_total" []
                 "Upserts that were stale because their key had been deleted at a higher version."),
+            frozen_keys: declare!(IntGaugeVec "keylane_frozen_keys" [] "Keys whose recent updates on this instance were all stale."),
             retries: declare!(IntCounterVec "keylane_retries_total" ["cause"] "Transactions and calls that failed and were retried."),
             rebalances: declare!(IntCounterVec "keylane_rebalances_total" [] "Partition assignments that this instance has received."),
             reloads: declare!(IntCounterVec "keylane_reloads_total" ["result"] "Reloads of the pipeline's files."),

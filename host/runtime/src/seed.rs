@@ -22,6 +22,7 @@ use crate::progress::Progress;
 const MAX_RETRIES: u32 = 8;
 
 /// Where the versions are. A field that is left empty is derived from the plugin's contract and settings.
+#[derive(Default)]
 pub struct SeedOptions {
     pub table: Option<String>,
     pub key_columns: Vec<String>,
@@ -85,6 +86,11 @@ pub async fn seed(definition: &PipelineDefinition, options: SeedOptions) -> anyh
     Ok(SeedReport { table: source.table, rows_read: progress.count(), keys_raised, resumed })
 }
 
+/// The plugin's table and its columns for the key and the version, if it has one table and may have such columns.
+pub(crate) fn default_source(definition: &PipelineDefinition) -> Option<SeedSource> {
+    source(definition, SeedOptions::default()).ok()
+}
+
 /// The default columns follow a `columns` setting like the `table` plugin's.
 fn source(definition: &PipelineDefinition, options: SeedOptions) -> Result<SeedSource, StartupError> {
     const ALTERNATIVE: &str = "Use `source.start` without a seed";
@@ -131,7 +137,10 @@ fn source(definition: &PipelineDefinition, options: SeedOptions) -> Result<SeedS
 }
 
 /// Each row has the key's columns, followed by the version's.
-fn highest_versions(contract: &Contract, rows: Vec<Row>) -> Result<BTreeMap<Key, Version>, String> {
+pub(crate) fn highest_versions(
+    contract: &Contract,
+    rows: Vec<Row>,
+) -> Result<BTreeMap<Key, Version>, String> {
     let mut versions = BTreeMap::<Key, Version>::new();
     for row in rows {
         let texts: Option<Vec<String>> = row.into_iter().map(canonical_text).collect();

@@ -12,8 +12,8 @@ use crate::address::Address;
 use crate::database::Database;
 use crate::error::DbError;
 use crate::guard::{
-    Batch, Checked, Controls, Cursor, DueRows, GuardStore, HeldRows, Instances, NewKeys, Offsets, Pipelines,
-    Receipts, Registration, Schema, SeedSource, Seeds,
+    Batch, Checked, Controls, Cursor, DueRows, Forgetting, GuardStore, HeldRows, Instances, NewKeys, Offsets,
+    Pipelines, Receipts, Registration, RuleCache, Schema, SeedSource, Seeds,
 };
 use crate::session::{Access, OpenTransaction, Session};
 use crate::target::{ShapeCache, Target};
@@ -23,6 +23,7 @@ pub struct Connection {
     database: &'static Database,
     session: Session,
     new_keys: NewKeys,
+    rules: RuleCache,
     shapes: ShapeCache,
 }
 
@@ -35,6 +36,7 @@ impl Connection {
             database,
             session: Session::new(endpoint, database.dialect, access, call_timeout),
             new_keys: NewKeys::default(),
+            rules: RuleCache::default(),
             shapes: ShapeCache::default(),
         }
     }
@@ -51,7 +53,7 @@ impl Connection {
     async fn begin_with(&mut self, statement: &str) -> Result<Transaction<'_>, Failure> {
         Ok(Transaction {
             open: OpenTransaction::begin_with(&mut self.session, statement).await?,
-            batch: Batch::new(self.database.guard, &mut self.new_keys),
+            batch: Batch::new(self.database.guard, &mut self.new_keys, &mut self.rules),
             target: Target::new(self.database.target, &mut self.shapes),
         })
     }
@@ -102,6 +104,10 @@ impl Connection {
 
     pub fn seeds(&mut self) -> Seeds<'_> {
         Seeds(self.guard_store())
+    }
+
+    pub fn forgetting(&mut self) -> Forgetting<'_> {
+        Forgetting(self.guard_store())
     }
 
     fn guard_store(&mut self) -> GuardStore<'_> {

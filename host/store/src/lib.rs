@@ -22,8 +22,8 @@ mod tls;
 pub use address::Address;
 pub use connection::{Connection, Transaction};
 pub use guard::{
-    Checked, Controls, Cursor, DueRows, FORMAT, GapProgress, HeldFilter, HeldRow, HeldRows, HeldSummary,
-    Instances, KeyState, ListPosition, Migration, Offsets, OpenClaim, Pipelines, Receipts, Registration,
-    ResetOffset, SavedOffset, Schema, SeedSource, Seeds, SeenInstance,
+    Checked, Controls, Cursor, DueRows, FORMAT, Forgetting, GapProgress, HeldFilter, HeldRow, HeldRows,
+    HeldSummary, Instances, KeyState, ListPosition, Migration, Offsets, OpenClaim, Pipelines, Receipts,
+    Registration, ResetOffset, SavedOffset, SavedRule, Schema, SeedSource, Seeds, SeenInstance,
 };
 pub use session::Access;

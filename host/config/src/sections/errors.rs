@@ -21,6 +21,10 @@ pub struct Errors {
     /// What to do when a version arrives again with different content. The default is `hold`.
     #[serde(with = "One::<OnConflict>")]
     pub on_conflict: OnConflict,
+    /// A record is held if it would raise its key's version by more than this. The version must be one integer. There
+    /// is no limit by default.
+    #[serde(with = "One::<Integer<u64, 1, 1_000_000_000_000_000_000>>")]
+    pub max_version_jump: Option<u64>,
     /// A topic that gets a copy of each held record that needs an operator.
     #[serde(with = "One::<TopicName>")]
     pub dead_letter_topic: Option<String>,
@@ -28,7 +32,13 @@ pub struct Errors {
 
 impl Default for Errors {
     fn default() -> Self {
-        Self { attempts: 5, max_held: 100_000, on_conflict: OnConflict::Hold, dead_letter_topic: None }
+        Self {
+            attempts: 5,
+            max_held: 100_000,
+            on_conflict: OnConflict::Hold,
+            max_version_jump: None,
+            dead_letter_topic: None,
+        }
     }
 }
 

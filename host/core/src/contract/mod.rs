@@ -137,8 +137,7 @@ impl Contract {
             max_batch: declared.max_batch as usize,
             select: problems.parse("columns", &declared.select),
         };
-        let is_counter =
-            contract.version.len() <= 1 && contract.version.iter().all(|part| part.kind == PartKind::Integer);
+        let is_counter = contract.version.is_empty() || contract.has_integer_version();
         let message = "mode `sequence` needs one version that counts 1, 2, 3 for each key; for other versions, use mode `every`";
         problems.require(contract.mode != Mode::Sequence || is_counter, "version", message);
         if problems.0.is_empty() { Ok(contract) } else { Err(problems.0) }
@@ -147,6 +146,11 @@ impl Contract {
     /// The selectors of the key, the version and the id.
     pub fn identifying(&self) -> impl Iterator<Item = &Selector> {
         self.key.iter().chain(self.version.iter().map(|part| &part.selector)).chain(&self.id)
+    }
+
+    /// Whether the version is one integer, and not a position.
+    pub fn has_integer_version(&self) -> bool {
+        matches!(self.version[..], [VersionSelector { kind: PartKind::Integer, .. }])
     }
 
     pub fn has_source_position(&self) -> bool {

@@ -34,6 +34,8 @@ pub struct UserLimits {
     pub interval: Option<Duration>,
     /// `errors.attempts`.
     pub max_attempts: u32,
+    /// Whether `errors.max_version_jump` is set. A record that overtook its lane would then seem to jump.
+    pub limits_jumps: bool,
     /// How many connections can write to the store at once.
     pub max_writers: usize,
 }
@@ -68,7 +70,11 @@ impl Settings {
         let max_claims = contract.max_batch.saturating_mul((1 + workers) * callers).min(MAX_CLAIMS);
         let mut settings = Self::without_callers(limits, contract, workers, max_claims.max(MIN_BATCH_KEYS));
         settings.callers = callers;
-        settings.backlog.calls = Some(CallPolicy { max_claims, newest_first: contract.mode == Mode::Latest, max_attempts: limits.max_attempts });
+        settings.backlog.calls = Some(CallPolicy {
+            max_claims,
+            newest_first: contract.mode == Mode::Latest && !limits.limits_jumps,
+            max_attempts: limits.max_attempts,
+        });
         settings
     }
 

@@ -30,6 +30,7 @@ impl Fixture {
             concurrency: Some(concurrency),
             interval: None,
             max_attempts: 5,
+            limits_jumps: false,
             max_writers: usize::MAX,
         };
         let settings = match effect {

@@ -66,6 +66,8 @@ impl ForgetRule {
                 let right = earlier.into_iter().filter(|earlier| !self.covers_applied(key, earlier));
                 right.reduce(AppliedVersion::later).or_else(|| (ModeRules::of(mode).after_forgetting)(&wrong))
             }
+            // The record never reached the target, so it may be applied if it is read again.
+            Some(kept_out) if kept_out.is_kept_out() && ModeRules::of(mode).supersedes => None,
             applied => applied,
         };
         GuardRow { applied, overwrites_target: true, ..row }

@@ -18,6 +18,7 @@ pub(super) fn routes() -> Router<Arc<Server>> {
 
 async fn metrics(server: Shared) -> impl IntoResponse {
     for (name, view) in &server.pipelines {
+        METRICS.frozen_keys.with_label_values(&[name]).set(view.pipeline.monitor.frozen_keys.count() as i64);
         let current = view.pipeline.monitor.state().name();
         for state in State::NAMES {
             METRICS.state.with_label_values(&[name, state]).set((state == current).into());

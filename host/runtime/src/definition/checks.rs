@@ -76,7 +76,7 @@ impl PipelineDefinition {
     }
 
     /// Kafka's client blocks, so `question` runs on another thread.
-    async fn ask_kafka<T: Send + 'static>(
+    pub(crate) async fn ask_kafka<T: Send + 'static>(
         &self,
         question: fn(&Observer) -> Result<T, Failure>,
     ) -> Result<T, Failure> {

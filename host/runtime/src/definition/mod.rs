@@ -95,6 +95,10 @@ impl PipelineDefinition {
                 return Err(config.startup_error());
             }
         };
+        if config.errors.max_version_jump.is_some() && !plugin.contract().has_integer_version() {
+            let reason = "`errors.max_version_jump` needs a version that is one integer, and its contract has another kind";
+            config.file_errors.push(settings.error(reason));
+        }
         let registry = config.source.registry.clone().map(Registry::new).transpose();
         let registry = registry.map_err(|error| StartupError::Setup(format!("can't set up TLS: {error}")))?;
         let decoding = Arc::new(Decoding::new(decoder, registry));
@@ -137,6 +141,7 @@ impl PipelineDefinition {
             concurrency: limits.concurrency,
             interval: limits.interval,
             max_attempts: errors.attempts,
+            limits_jumps: errors.max_version_jump.is_some(),
             max_writers: self.config.store().map_or(1, |store| store.max_writers()),
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! The monitor lasts through reloads and restarts.
 
+mod frozen_keys;
 mod waits;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 use prometheus::{Histogram, IntCounter, IntGauge};
 use tokio::sync::{Notify, watch};
 
+pub use self::frozen_keys::{FrozenKeys, STALE_UPDATES_IN_A_ROW};
 pub use self::waits::{Waiter, Waits};
 use crate::metrics::METRICS;
 
@@ -62,6 +64,7 @@ pub struct Monitor {
     /// This is never `Paused` or `Waiting`. [`Monitor::state`] works those out from the other fields.
     stage: Mutex<State>,
     pub waits: Waits,
+    pub frozen_keys: FrozenKeys,
     loaded: Mutex<LoadedPlugin>,
     pub paused: watch::Sender<bool>,
     pub restart: Notify,
@@ -87,6 +90,7 @@ impl Monitor {
             name: name.to_owned(),
             stage: Mutex::new(State::Starting),
             waits: Waits::default(),
+            frozen_keys: FrozenKeys::default(),
             loaded: Mutex::default(),
             paused: watch::Sender::new(false),
             restart: Notify::new(),

@@ -34,7 +34,8 @@ pub async fn explain(
     key: &Key,
 ) -> Result<Explanation, Failure> {
     let KeyState { row, held: states } = connection.held_rows().key_state(pipeline, key).await?;
-    let applied = row.and_then(|row| row.applied);
+    let overwrites_target = row.as_ref().is_some_and(|row| row.overwrites_target);
+    let applied = row.and_then(|row| row.applied).filter(|applied| !applied.is_forgotten());
     let mode = pipeline.mode()?;
     let (described, open) = open_rows(connection, pipeline, key).await?;
     let is_deleted = applied.as_ref().is_some_and(AppliedVersion::is_delete);
@@ -44,6 +45,10 @@ pub async fn explain(
     let quoted_key = key.quoted();
     let mut sentences = match &applied {
         Some(applied) => vec![describe_applied(&quoted_key, applied), describe_next(mode, applied)],
+        None if overwrites_target => vec![format!(
+            "An operator had keylane forget the version of key {quoted_key}. Its next record will be applied, whatever \
+             its version."
+        )],
         None => vec![format!("Nothing has been applied for key {quoted_key}.")],
     };
     if applied.is_none() && selectors.iter().any(|selector| selector == "source.key") {

@@ -40,7 +40,10 @@ impl PluginGeneration {
             call_timeout,
             max_held: config.errors.max_held,
             dead_letters: run.source.dead_letters(definition).await?,
-            rules: Rules::new(contract, config.errors.on_conflict, run.owner, call_timeout + LEASE_MARGIN),
+            rules: Rules {
+                max_version_jump: config.errors.max_version_jump,
+                ..Rules::new(contract, config.errors.on_conflict, run.owner, call_timeout + LEASE_MARGIN)
+            },
         }))
     }
 

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use keylane_core::Failure;
 use keylane_core::engine::backlog::Backlog;
 use keylane_core::engine::{GenerationId, Worker};
 use keylane_core::failure::{Action, EntryFailure, MAX_BACKOFF};
 use keylane_core::guard::held::Reason;
 use keylane_core::guard::{Entry, HeldNotice, Judgement};
+use keylane_core::{Failure, Key};
 use keylane_store::Connection;
 
 use super::generation::PluginGeneration;
 use super::run::Run;
 use crate::delivery::InstanceSlot;
-use crate::monitor::Waiter;
+use crate::monitor::{STALE_UPDATES_IN_A_ROW, Waiter};
+use crate::operator::advice;
 
 pub(super) struct WorkerTask {
     generation: Arc<PluginGeneration>,
@@ -37,11 +38,24 @@ impl WorkerTask {
         while run.engine.next_transaction(&mut worker).await {
             match self.transact(worker.entries()).await {
                 Ok(Judgement {
-                    dispositions, notices, made_rows_due, stale_after_delete, admitted, ..
+                    dispositions,
+                    notices,
+                    made_rows_due,
+                    stale_after_delete,
+                    stale_updates,
+                    admitted,
+                    ..
                 }) => {
                     drop(admitted);
                     run.pipeline.monitor.stale_after_delete.inc_by(stale_after_delete);
                     log_held(&run, &notices);
+                    if run.delivery.writes_guard() {
+                        let frozen_keys = &run.pipeline.monitor.frozen_keys;
+                        log_frozen(
+                            &run,
+                            &frozen_keys.observe(worker.entries(), &dispositions, &stale_updates),
+                        );
+                    }
                     run.engine.committed(&mut worker, dispositions, made_rows_due);
                     run.stall.committed();
                     self.check_held_limit(id, notices.len()).await;
@@ -97,6 +111,18 @@ impl WorkerTask {
             run.engine.update(|engine, _| engine.fail_from(id, failure));
         }
     }
+}
+
+fn log_frozen(run: &Run, keys: &[Key]) {
+    let Some(key) = keys.first() else { return };
+    let others =
+        if keys.len() > 1 { format!(" (and of {} more keys)", keys.len() - 1) } else { String::new() };
+    run.held_warnings.say(format!(
+        "the last {STALE_UPDATES_IN_A_ROW} updates of key {}{others} were all stale, so its version may be far too \
+         high. To check: {}",
+        key.quoted(),
+        advice::command("audit", &run.pipeline.definition().config.path, ""),
+    ));
 }
 
 /// Logs the first record that a transaction held for each reason, and how many more there were.

@@ -6,13 +6,14 @@ use keylane_core::{Cause, Failure, Key};
 
 use super::new_keys::NewKeys;
 use super::sql::GuardSql;
-use super::{Checked, GuardStore, Registration, guard_rows, held_reads, held_writes, receipts};
+use super::{Checked, GuardStore, Registration, RuleCache, guard_rows, held_reads, held_writes, receipts};
 use crate::error::{DbResult, Kind};
 use crate::session::Session;
 
 pub(crate) struct Batch<'a> {
     pub(super) sql: &'static GuardSql,
     new_keys: &'a mut NewKeys,
+    rules: &'a mut RuleCache,
     /// How many keys were assumed to be new, if the batch skipped reading its guard rows.
     assumed_new: Option<usize>,
     /// Has its default until the batch has locked its pipeline.
@@ -20,8 +21,8 @@ pub(crate) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(sql: &'static GuardSql, new_keys: &'a mut NewKeys) -> Self {
-        Self { sql, new_keys, assumed_new: None, checked: Checked::default() }
+    pub fn new(sql: &'static GuardSql, new_keys: &'a mut NewKeys, rules: &'a mut RuleCache) -> Self {
+        Self { sql, new_keys, rules, assumed_new: None, checked: Checked::default() }
     }
 
     pub async fn lock(
@@ -33,10 +34,10 @@ impl<'a> Batch<'a> {
         let mode = pipeline.mode()?;
         let store = &mut GuardStore { session, sql: self.sql };
         let mut snapshot = if self.new_keys.are_likely() && !entries.iter().any(Entry::has_row) {
-            self.checked = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
+            let snapshot = self.lock_pipeline(store, pipeline).await?;
             // In a pause, the guard judges no new record and so inserts no row.
             self.assumed_new = (!self.checked.control.is_paused()).then(|| sorted_keys(entries).len());
-            Snapshot { now: self.checked.now, ..Snapshot::default() }
+            snapshot
         } else {
             self.lock_rows(store.session, pipeline, entries).await?
         };
@@ -60,11 +61,22 @@ impl<'a> Batch<'a> {
         entries: &[Entry],
     ) -> Result<Snapshot, Failure> {
         let store = &mut GuardStore { session, sql: self.sql };
-        self.checked = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
+        let snapshot = self.lock_pipeline(store, pipeline).await?;
         let keys = sorted_keys(entries);
         let rows = guard_rows::lock(store, pipeline, &keys).await?;
         self.new_keys.record_read(keys.len(), rows.len());
-        Ok(Snapshot { now: self.checked.now, rows, ..Snapshot::default() })
+        Ok(Snapshot { rows, ..snapshot })
+    }
+
+    /// The snapshot has only what concerns the whole pipeline.
+    async fn lock_pipeline(
+        &mut self,
+        store: &mut GuardStore<'_>,
+        pipeline: &Registration,
+    ) -> Result<Snapshot, Failure> {
+        self.checked = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
+        let forget_rules = self.rules.get(store, pipeline, self.checked.rules_revision).await?;
+        Ok(Snapshot { now: self.checked.now, forget_rules, ..Snapshot::default() })
     }
 
     pub async fn write(

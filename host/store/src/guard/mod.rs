@@ -5,6 +5,8 @@
 
 mod batch;
 mod controls;
+mod forget_rules;
+mod forgetting;
 mod guard_rows;
 mod held_columns;
 mod held_reads;
@@ -30,6 +32,9 @@ pub(crate) mod sql;
 
 pub(crate) use self::batch::Batch;
 pub use self::controls::{Controls, ResetOffset};
+pub(crate) use self::forget_rules::RuleCache;
+pub use self::forget_rules::SavedRule;
+pub use self::forgetting::Forgetting;
 pub use self::held_rows::{HeldFilter, HeldRow, HeldRows, HeldSummary, KeyState, ListPosition};
 pub use self::instances::{Instances, OpenClaim, SeenInstance};
 pub use self::migration::{Migration, Schema};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use jiff::Timestamp;
-use keylane_core::{Failure, Log, Message};
+use keylane_core::{Failure, Log, LogId, Message};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Message as _, Offset, TopicPartitionList};
@@ -86,6 +86,17 @@ impl Observer {
         }
         bar.finish_and_clear();
         Ok(all_offsets)
+    }
+
+    /// The present end of every partition.
+    pub fn ends(&self) -> Result<HashMap<LogId, keylane_core::Offset>, Failure> {
+        let metadata = self.existing()?;
+        let all_offsets = self.all_offsets(&metadata.partitions(), &TopicPartitionList::new())?;
+        let end = |PartitionOffsets { topic, partition, end, .. }| {
+            let log = Log::new(&topic, metadata.topics.get(&topic)?.id.0, partition);
+            Some((log.id, keylane_core::Offset(end)))
+        };
+        Ok(all_offsets.into_iter().filter_map(end).collect())
     }
 
     fn assign(
