@@ -34,6 +34,7 @@ mod secured_store;
 mod sequence;
 mod streams;
 mod table;
+mod too_high;
 mod trials;
 mod upgrade;
 mod values;

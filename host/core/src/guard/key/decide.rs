@@ -35,7 +35,7 @@ impl KeyGuard<'_, '_> {
     fn by_order(&self, case: &Case<'_>) -> Verdict {
         if case.is_ordered_by_offset {
             let is_behind_queue = !self.held.is_first(QueuePosition::BY_ARRIVAL, case.row());
-            return deletes::tombstone_verdict(&case.incoming, self.applied.as_ref(), is_behind_queue);
+            return deletes::tombstone_verdict(case, self.applied.as_ref(), is_behind_queue);
         }
         let history = self.history(case.receipt);
         // Without IDs, a conflict has the same receipt as the record that was applied. So the receipt shows that

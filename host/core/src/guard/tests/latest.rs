@@ -8,10 +8,11 @@ use proptest::prelude::*;
 use crate::Outcome::{Applied, Duplicate, Held, Stale, Superseded};
 use crate::contract::Mode;
 use crate::fixtures::{contract, entries, entry, identify, message};
-use crate::guard::held::{HeldColumns, Owner, Reason, RecordAddress};
-use crate::guard::memory::Store;
+use crate::guard::held::{HeldColumns, Owner, Reason, RecordAddress, Request, RowId};
+use crate::guard::memory::{Row, Store};
+use crate::guard::operator::RowChange;
 use crate::guard::{
-    Disposition, Entry, Epoch, GuardRow, Judgement, LastAttempt, OnConflict, Rules, Snapshot, judge,
+    AssignmentId, Origin, Disposition, Entry, Epoch, GuardRow, Judgement, LastAttempt, OnConflict, Rules, Snapshot, judge,
 };
 use crate::record::{Operation, Payload};
 use crate::{Outcome, Version};
@@ -135,6 +136,31 @@ fn a_deleted_row_stays_deleted() {
     assert_eq!(world.target, None);
     assert_eq!(world.run("value.v", &[v(4, 6)]), [Applied]);
     assert_eq!(world.run("value.v", &[tombstone(3)]), [Stale]);
+}
+
+#[test]
+fn a_held_tombstone_deletes_an_older_version_that_was_applied_meanwhile() {
+    let contract = contract(&["key"], &["value.v"]);
+    let judge_tombstone = |world: &mut World, origin, last_attempt: Option<LastAttempt>| {
+        let record = identify(&contract, message(0, 1, 1, None));
+        let entries = [Entry { last_attempt: last_attempt.map(Box::new), ..Entry::new(record, origin) }];
+        let judgement = judge(&entries, world.store.snapshot(&entries, Mode::Latest), &rules(OnConflict::Hold));
+        world.store.write(judgement.writes);
+        judgement.dispositions
+    };
+    let mut world = World::default();
+    world.run("value.v", &[at(0, r#"{"v":5,"bad":1}"#)]);
+    let from_kafka = Origin::Read { assignment_id: AssignmentId(0), serial: 0 };
+    judge_tombstone(&mut world, from_kafka, Some(LastAttempt::Rejected("bad".into())));
+    assert_eq!(world.run("value.v", &[v(2, 3)]), [Applied]);
+
+    // The retry meets an outage, which moves the tombstone into the key's queue.
+    let row = Origin::Held(RowId(2));
+    let is_tombstone = |row: &Row| row.address.offset.0 == 1;
+    world.store.change_rows_where(Reason::Failed, is_tombstone, RowChange::SetRequest(Request::Retry));
+    judge_tombstone(&mut world, row, Some(LastAttempt::MoveToStore { error: "down".into(), delay: Duration::ZERO }));
+    assert_eq!(judge_tombstone(&mut world, row, None), [Disposition::Done(Applied)]);
+    assert!(world.open().is_empty());
 }
 
 #[test]

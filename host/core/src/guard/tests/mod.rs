@@ -1,10 +1,12 @@
 //! Tests of the guard, with an in-memory store and target.
 
 mod calls;
+mod corrections;
 mod every;
 mod latest;
 mod queues;
 mod row_changes;
 mod sources;
 
+mod too_high;
 mod world;

@@ -36,6 +36,7 @@ pub struct World {
     pub is_fixed: bool,
     /// The keys for which the target is unavailable.
     pub unavailable: HashSet<char>,
+    max_version_jump: Option<u64>,
     owners: i64,
 }
 
@@ -57,16 +58,24 @@ impl World {
             effects: Vec::new(),
             is_fixed: false,
             unavailable: HashSet::new(),
+            max_version_jump: None,
             owners: 0,
         };
         world.instances = vec![world.start(), world.start()];
         world
     }
 
+    pub fn with_max_jump(mut self, limit: u64) -> Self {
+        self.max_version_jump = Some(limit);
+        self.instances = vec![self.start(), self.start()];
+        self
+    }
+
     fn start(&mut self) -> Instance {
         self.owners += 1;
         let mut backlog = Backlog::new(self.policy);
         let rules = Rules::new(&self.contract, OnConflict::Hold, Owner(self.owners), LEASE);
+        let rules = Rules { max_version_jump: self.max_version_jump, ..rules };
         Instance { assignment_id: backlog.assign(), backlog, claims: Vec::new(), rules }
     }
 
