@@ -14,7 +14,9 @@ fn send(topic: &Topic, records: &[(u64, u64)]) {
 }
 
 fn forget(pipeline: &Pipeline, flags: &str) -> u64 {
-    pipeline.command(&format!("guard forget {{}} {flags} --yes --json")).json()[0]["forgotten"].as_u64().unwrap()
+    pipeline.command(&format!("guard forget {{}} {flags} --yes --json")).json()[0]["forgotten"]
+        .as_u64()
+        .unwrap()
 }
 
 fn forgetting_frees_frozen_keys_beside_a_running_instance(server: Server) {

@@ -48,10 +48,14 @@ impl Instance {
             let checked = std::mem::take(&mut self.guest.store.data_mut().checked_statuses);
             // If the call has one record, that record is the cause of any failure.
             let only = if let [only] = batch { Some(only.entry()) } else { None };
-            let failures =
-                written.flatten().map_err(|failure| vec![EntryFailure { entry: only, failure: checked.restore(failure) }])?;
+            let failures = written
+                .flatten()
+                .map_err(|failure| vec![EntryFailure { entry: only, failure: checked.restore(failure) }])?;
             if !failures.is_empty() {
-                return Err(failures.into_iter().map(|failed| entry_failure(batch, failed, &checked)).collect());
+                return Err(failures
+                    .into_iter()
+                    .map(|failed| entry_failure(batch, failed, &checked))
+                    .collect());
             }
         }
         Ok(())
@@ -64,7 +68,9 @@ fn entry_failure(
     checked: &CheckedStatuses,
 ) -> EntryFailure {
     match batch.get(index as usize) {
-        Some(admitted) => EntryFailure { entry: Some(admitted.entry()), failure: checked.restore(failure.into()) },
+        Some(admitted) => {
+            EntryFailure { entry: Some(admitted.entry()), failure: checked.restore(failure.into()) }
+        }
         None => {
             let message =
                 format!("the plugin reports a failure of record {index} in a batch of {}", batch.len());

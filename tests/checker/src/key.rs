@@ -125,6 +125,10 @@ impl<'a> KeyHistory<'a> {
         let in_order = self.effects.iter().filter(|effect| !history.forced.contains(effect));
         let applied: BTreeSet<u64> = in_order.map(|effect| promise.identity(effect)).collect();
 
+        let lowest = self.sent().map(|event| event.version).min().unwrap_or_default();
+        let may_jump =
+            |event: &Event| history.max_jump.is_some_and(|max_jump| event.version > lowest + max_jump);
+
         let is_justified = |event: &Event, reason| match reason {
             Reason::Early => promise == Promise::Sequence && first_missing < Some(event.version),
             Reason::Waiting => promise != Promise::Latest && has_failed,
@@ -132,14 +136,11 @@ impl<'a> KeyHistory<'a> {
             Reason::Invalid => history.bad.contains(event),
             Reason::Late => {
                 matches!(promise, Promise::Every | Promise::EveryId)
-                    && overtakable.contains(event)
+                    && (overtakable.contains(event) || may_jump(event))
                     && !applied.contains(&promise.identity(event))
             }
             Reason::Conflict => contents.get(&event.version).is_some_and(|contents| contents.len() > 1),
-            Reason::Jump => history
-                .max_jump
-                .zip(self.sent().map(|event| event.version).min())
-                .is_some_and(|(max_jump, lowest)| event.version > lowest + max_jump),
+            Reason::Jump => may_jump(event),
         };
         // A forced record that fails is still below its key's version, so the rule for `Failed` doesn't apply
         // to it.

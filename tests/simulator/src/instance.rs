@@ -44,12 +44,10 @@ impl World {
         let settings = self.random_settings();
         let mut instance = Instance {
             engine: Engine::new(settings, self.random.u64(..)),
-            rules: Rules::new(
-                &self.plan.contract(),
-                self.plan.on_conflict,
-                Owner(self.random.i64(..)),
-                LEASE,
-            ),
+            rules: Rules {
+                max_version_jump: self.plan.max_version_jump,
+                ..Rules::new(&self.plan.contract(), self.plan.on_conflict, Owner(self.random.i64(..)), LEASE)
+            },
             assignments: BTreeMap::new(),
             workers: Vec::new(),
             callers: Vec::new(),
@@ -65,8 +63,11 @@ impl World {
     fn random_settings(&mut self) -> Settings {
         let random = &mut self.random;
         let is_external = self.plan.effect == Effect::External;
-        let calls =
-            CallPolicy { max_claims: random.usize(1..=4), newest_first: self.plan.mode == Mode::Latest, max_attempts: MAX_ATTEMPTS };
+        let calls = CallPolicy {
+            max_claims: random.usize(1..=4),
+            newest_first: self.plan.mode == Mode::Latest,
+            max_attempts: MAX_ATTEMPTS,
+        };
         Settings {
             workers: random.usize(1..=3),
             callers: if is_external { random.usize(1..=3) } else { 0 },

@@ -12,6 +12,7 @@ mod producer;
 mod report;
 mod schedule;
 mod target;
+mod too_high;
 mod topic;
 mod worker;
 mod world;

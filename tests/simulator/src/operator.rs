@@ -24,6 +24,7 @@ impl World {
         let (name, request) = match (reason, self.random.bool()) {
             (Reason::Failed | Reason::Invalid, true) => ("held retry", Some(Request::Retry)),
             (Reason::Late | Reason::Conflict, true) => ("held retry --force", Some(Request::Force)),
+            (Reason::Jump, true) => ("jump accepted", Some(Request::Gap)),
             (Reason::Early, true) => ("held skip --gap", Some(Request::Gap)),
             _ => ("held skip", None),
         };
@@ -41,6 +42,7 @@ impl World {
             self.trace.note(name, || format!("{event}, which is {}", reason.name()));
             match request {
                 Some(Request::Retry) => {}
+                Some(Request::Gap) if reason == Reason::Jump => {}
                 Some(Request::Force) => drop(self.forced.insert(event)),
                 Some(Request::Gap) => self.excuse_missing(&event.key, event.version),
                 None => {
@@ -82,6 +84,7 @@ impl World {
         }
         self.trace.note("receipts pruned", String::new);
         self.store.prune();
+        self.has_pruned = true;
         let passed: BTreeSet<Event> = self.target.effects.iter().chain(&self.skipped).cloned().collect();
         passed.iter().for_each(|event| self.excuse_missing(&event.key, event.version));
     }

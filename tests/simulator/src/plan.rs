@@ -14,6 +14,7 @@ use keylane_core::contract::{Declaration, Effect, Mode};
 use keylane_core::guard::OnConflict;
 
 use crate::schedule::{STEPS, Step};
+use crate::too_high::MAX_JUMP;
 
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -34,6 +35,7 @@ pub enum Flaw {
     Conflicts,
     Gaps,
     Garbage,
+    TooHighVersions,
     Poison,
     FlakyTarget,
     FlakyStore,
@@ -45,6 +47,7 @@ pub struct Plan {
     pub effect: Effect,
     pub versions: Versions,
     pub on_conflict: OnConflict,
+    pub max_version_jump: Option<u64>,
     pub instances: usize,
     pub keys: usize,
     pub events_per_key: u64,
@@ -80,14 +83,25 @@ impl Plan {
             let factor = if step.is_fault() { random.usize(0..3) } else { random.usize(1..4) };
             weighted_steps.extend(std::iter::repeat_n(step, if is_unsafe { 0 } else { weight * factor }));
         }
-        let flaws =
-            [Reordering, Resends, Conflicts, Gaps, Garbage, Poison, FlakyTarget, FlakyStore, Timeouts];
+        let flaws = [
+            Reordering,
+            Resends,
+            Conflicts,
+            Gaps,
+            Garbage,
+            TooHighVersions,
+            Poison,
+            FlakyTarget,
+            FlakyStore,
+            Timeouts,
+        ];
         Self {
             mode,
             versions,
             weighted_steps,
             effect: pick(random, &[Effect::Transactional, Effect::External]),
             on_conflict: if random.u8(..5) == 0 { OnConflict::Skip } else { OnConflict::Hold },
+            max_version_jump: (versions == Counted && random.u8(..3) == 0).then_some(MAX_JUMP),
             instances: random.usize(1..=3),
             keys: random.usize(1..=3),
             events_per_key: random.u64(3..=10),
@@ -105,6 +119,13 @@ impl Plan {
 
     pub fn is_counted(&self) -> bool {
         matches!(self.versions, Versions::Counted | Versions::CountedOrNone)
+    }
+
+    /// In a sequence, such a version is only a gap.
+    pub fn has_too_high_versions(&self) -> bool {
+        self.flaws.contains(&Flaw::TooHighVersions)
+            && self.versions == Versions::Counted
+            && self.mode != Mode::Sequence
     }
 
     pub fn promise(&self) -> Promise {

@@ -7,6 +7,7 @@ use keylane_core::contract::Mode;
 use keylane_core::record::message::Header;
 
 use crate::plan::{Flaw, Plan, Versions};
+use crate::too_high::HIGHEST_HONEST;
 use crate::world::World;
 
 pub const KEYS: [&str; 3] = ["a", "b", "c"];
@@ -57,6 +58,10 @@ impl World {
             return self.send_garbage();
         } else if unsent.is_empty() {
             return;
+        } else if plan.has_too_high_versions() && random.u8(..20) == 0 {
+            let key = random.usize(..plan.keys);
+            let number = 2 * HIGHEST_HONEST + random.u64(..3);
+            return self.send(UnsentEvent { key, number, content: Some(0), is_poison: false });
         }
         let reach = if plan.happens(Flaw::Reordering, 3, random) { unsent.len().min(8) } else { 1 };
         let event = unsent.remove(random.usize(..reach));
@@ -87,7 +92,8 @@ impl World {
             _ => (2 * *highest + 1, 0),
         };
         let event = Event { key: KEYS[key].to_owned(), version, content: content_id };
-        if is_poison {
+        // Two tombstones can be one event. A target that has accepted an event must not reject a repeat of it.
+        if is_poison && self.topic.events().all(|(sent, _)| *sent != event) {
             self.target.poison.insert(event.clone());
         }
         let names: &[&'static str] = if has_version { &["version", "id"] } else { &[] };

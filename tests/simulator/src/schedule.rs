@@ -115,7 +115,7 @@ impl World {
             self.store.change_rows(Reason::Failed, RowChange::SetRequest(Request::Retry));
             self.settle_and_check()?;
         }
-        Ok(())
+        self.forget_and_check()
     }
 
     /// `at` is the index of the instance that takes the step, or that the fault happens to.
@@ -162,16 +162,21 @@ impl World {
         first_of(before.check())?;
         first_of(self.history_of_calls().map(|calls| calls.check()).unwrap_or_default())?;
 
-        self.trace.note("replay", String::new);
-        self.instances = (0..self.instances.len()).map(|_| self.new_instance()).collect();
-        self.topic.partitions.iter_mut().for_each(|partition| partition.committed = Offset(0));
         let calls_before = self.target.started.len();
-        self.settle()?;
+        self.read_again()?;
         first_of(before.check_replay(&self.history()))?;
         match self.target.started.get(calls_before) {
             Some((event, _)) => Err(format!("{event} is called again by a replay")),
             None => Ok(()),
         }
+    }
+
+    /// New instances read the whole topic.
+    pub fn read_again(&mut self) -> Result<(), String> {
+        self.trace.note("replay", String::new);
+        self.instances = (0..self.instances.len()).map(|_| self.new_instance()).collect();
+        self.topic.partitions.iter_mut().for_each(|partition| partition.committed = Offset(0));
+        self.settle()
     }
 
     fn settle(&mut self) -> Result<(), String> {

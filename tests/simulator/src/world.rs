@@ -32,6 +32,7 @@ pub struct World {
     pub forced: BTreeSet<Event>,
     /// Versions in a skipped gap, or below a pruned receipt.
     pub excused: BTreeSet<Event>,
+    pub has_pruned: bool,
     /// The faults are over.
     pub is_calm: bool,
     pub trace: Trace,
@@ -60,6 +61,7 @@ impl World {
             skipped: BTreeSet::new(),
             forced: BTreeSet::new(),
             excused: BTreeSet::new(),
+            has_pruned: false,
             is_calm: false,
             trace,
         };
@@ -98,7 +100,7 @@ impl World {
             holds_conflicts: self.plan.on_conflict == OnConflict::Hold,
             bad: &self.target.refused | &self.target.unreadable,
             correctable: self.target.ever_refused.clone(),
-            max_jump: None,
+            max_jump: self.plan.max_version_jump.map(|numbers| 2 * numbers),
             dropped: &self.skipped | &self.excused,
             forced: self.forced.clone(),
         }

@@ -126,7 +126,8 @@ impl CircuitBreaker {
         if !call.is_repeat || suggests_wrong_url {
             streak.new_keys.insert(call.key.clone());
         }
-        let max_new_keys = if self.has_had_an_answer { NEWLY_FAILING_KEYS } else { NEWLY_FAILING_KEYS_AT_START };
+        let max_new_keys =
+            if self.has_had_an_answer { NEWLY_FAILING_KEYS } else { NEWLY_FAILING_KEYS_AT_START };
         streak.new_keys.len() >= max_new_keys || streak.keys.len() >= FAILING_KEYS
     }
 
@@ -156,7 +157,8 @@ impl CircuitBreaker {
 
     /// `None` if no probe is due. The newest lane has the first turn, so that new records wait least for old failures.
     pub fn due_probe(&self, now: Duration) -> Option<ProbeChoice> {
-        let probing = self.probing.as_ref().filter(|probing| probing.chosen.is_none() && now >= probing.next_at)?;
+        let probing =
+            self.probing.as_ref().filter(|probing| probing.chosen.is_none() && now >= probing.next_at)?;
         Some(match probing.choices % 3 {
             0 => ProbeChoice::Ready(1.0),
             1 => ProbeChoice::Ready((f64::from(probing.choices / 3) * GOLDEN_RATIO).fract()),

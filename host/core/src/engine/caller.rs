@@ -128,7 +128,10 @@ impl Engine {
             && let Some((key, failure)) = delayed_keys.first()
             && failure.cause == Cause::HttpNotFound
         {
-            self.fail(Failure::new(Cause::HttpWrongUrl, format!("key {}, {}", key.quoted(), failure.message)));
+            self.fail(Failure::new(
+                Cause::HttpWrongUrl,
+                format!("key {}, {}", key.quoted(), failure.message),
+            ));
         }
     }
 

@@ -57,14 +57,20 @@ impl RetryState {
     pub fn retry(&mut self, entry: &mut Entry, failure: &Failure, after: Option<Duration>) -> Duration {
         let delay = self.retry_in_memory(entry, failure, after);
         if delay > MAX_DELAY_IN_MEMORY {
-            entry.last_attempt = Some(Box::new(LastAttempt::MoveToStore { error: failure.to_string(), delay }));
+            entry.last_attempt =
+                Some(Box::new(LastAttempt::MoveToStore { error: failure.to_string(), delay }));
             return Duration::ZERO;
         }
         delay
     }
 
     /// Like [`RetryState::retry`], however long the delay is.
-    pub fn retry_in_memory(&mut self, entry: &mut Entry, failure: &Failure, after: Option<Duration>) -> Duration {
+    pub fn retry_in_memory(
+        &mut self,
+        entry: &mut Entry,
+        failure: &Failure,
+        after: Option<Duration>,
+    ) -> Duration {
         self.delays = self.delays.saturating_add(1);
         self.is_in_conflict = failure.cause == Cause::HttpConflict;
         let delay = delay(after, self.delays);

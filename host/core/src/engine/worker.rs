@@ -72,7 +72,9 @@ impl Engine {
             }
 
             match self.take_batch(now) {
-                Some(batch) => worker.job = Some(Job { batch, taken_at: now, retry_at: None, met_pause: false }),
+                Some(batch) => {
+                    worker.job = Some(Job { batch, taken_at: now, retry_at: None, met_pause: false })
+                }
                 None => return WorkerStep::WaitForWork { until: self.next_batch_at() },
             }
         }

@@ -77,7 +77,17 @@ impl Entry {
             record.context.as_ref().map_or(0, |context| size_of::<Context>() + context.added_bytes);
         let cost = ENTRY_OVERHEAD + message_bytes + key_bytes + decoded_bytes;
         let handling = Handling::Usual;
-        Self { record, origin, cost, last_attempt: None, unsaved_error: None, was_deferred: false, claimed: false, overtaken: false, handling }
+        Self {
+            record,
+            origin,
+            cost,
+            last_attempt: None,
+            unsaved_error: None,
+            was_deferred: false,
+            claimed: false,
+            overtaken: false,
+            handling,
+        }
     }
 
     /// Whether the entry's batch is in arrival order, and no later batch runs beside it.

@@ -66,9 +66,8 @@ pub async fn explain(
         sentences.push(format!("The key has {} more held records.", open - described.len()));
     }
     if is_claimed {
-        sentences.push(
-            "A call for this key is in progress. The key's later records wait for that call.".into(),
-        );
+        sentences
+            .push("A call for this key is in progress. The key's later records wait for that call.".into());
     }
     if let Some(skipped) = states.get(&State::Skipped) {
         sentences.push(format!(

@@ -34,7 +34,8 @@ pub(crate) const LISTED_ROW: &str = "id, topic, kafka_partition, kafka_offset, r
 
 /// What the held-row poller reads to choose rows. The third column says whether the rows behind this row are worth
 /// reading too. They are not if this row has failed before, since it is likely to fail again.
-pub(crate) const DUE_ROW: &str = "id, message_bytes, turn IS NOT NULL AND owner IS NULL AND COALESCE(request, '') <> 'retry', guard_key";
+pub(crate) const DUE_ROW: &str =
+    "id, message_bytes, turn IS NOT NULL AND owner IS NULL AND COALESCE(request, '') <> 'retry', guard_key";
 
 /// What the held-row poller reads of the rows that it has chosen.
 pub(crate) const DUE_MESSAGE: &str = "id, state, CASE WHEN version IS NOT NULL THEN whole_key END, topic, \

@@ -32,8 +32,9 @@ impl CheckedStatuses {
 
     /// Gives a failure its cause back, if the plugin has passed it on. The plugin may have added words to it.
     pub fn restore(&self, returned: Failure) -> Failure {
-        let is_passed_on =
-            |Checked { echo, .. }: &&Checked| echo.cause == returned.cause && returned.message.contains(&echo.message);
+        let is_passed_on = |Checked { echo, .. }: &&Checked| {
+            echo.cause == returned.cause && returned.message.contains(&echo.message)
+        };
         let Some(Checked { original, echo }) = self.0.iter().find(is_passed_on) else { return returned };
         Failure::new(original.cause.clone(), returned.message.replacen(&echo.message, &original.message, 1))
     }

@@ -60,7 +60,9 @@ impl Backlog {
                 None
             }
             Action::RetryKey { after } => Some(self.retry_key(claim, failure, after, now)),
-            Action::RetryThenHold if failure.cause == Cause::HttpConflict => self.retry_conflict(claim, failure, now),
+            Action::RetryThenHold if failure.cause == Cause::HttpConflict => {
+                self.retry_conflict(claim, failure, now)
+            }
             // The call may have had its effect, so the record can't be held, however often it fails.
             Action::RetryThenHold | Action::RunAgain => Some(self.retry_key(claim, failure, None, now)),
             Action::Wait { after } => {

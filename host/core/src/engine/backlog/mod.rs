@@ -307,7 +307,11 @@ impl Backlog {
             batch.take_unfinished().into_iter().partition(is_assigned);
         // If the batch could not save an error, the claim's renewal does.
         unfinished.iter_mut().for_each(|entry| entry.unsaved_error = None);
-        if self.breaker.chosen_probe().is_some_and(|lane| batch.lanes.contains(lane) && !batch.claimed_lanes.contains(lane)) {
+        if self
+            .breaker
+            .chosen_probe()
+            .is_some_and(|lane| batch.lanes.contains(lane) && !batch.claimed_lanes.contains(lane))
+        {
             self.breaker.cancel_probe();
         }
         let claims = std::mem::take(&mut batch.claims);

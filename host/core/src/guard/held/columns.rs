@@ -15,7 +15,9 @@
 
 use strum::{EnumString, IntoStaticStr};
 
-use super::{ClaimStage, HeldRecord, HeldStatus, Owner, PendingRequest, QueuePosition, QueueSlot, Reason, Request};
+use super::{
+    ClaimStage, HeldRecord, HeldStatus, Owner, PendingRequest, QueuePosition, QueueSlot, Reason, Request,
+};
 use crate::guard::{AppliedVersion, Receipt};
 
 /// The columns of a held row that the guard reads and changes.

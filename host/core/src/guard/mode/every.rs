@@ -18,7 +18,7 @@ pub(super) static RULES: ModeRules = ModeRules {
     queue_position: |_| QueuePosition::BY_ARRIVAL,
     missing_version: |_, _| None,
     after_discard: |_, _| None,
-    after_forgetting: |_| None,
+    after_forgetting: |wrong| Some(wrong.without_version()),
     receipts: ReceiptUse::AllRecords,
     operator_skip: OperatorSkip::AdvancesVersion { replaces },
     failure_blocks_key: true,
@@ -27,6 +27,9 @@ pub(super) static RULES: ModeRules = ModeRules {
 
 fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Verdict {
     let Some(applied) = history.applied else { return Verdict::Apply };
+    if let Some(verdict) = exceptions::after_forgetting(case, history) {
+        return verdict;
+    }
     let incoming = &case.incoming;
     let is_insert = || case.record().context.as_ref().is_some_and(|context| context.creates);
     match exceptions::verdict(case, history) {

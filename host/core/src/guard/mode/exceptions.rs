@@ -1,4 +1,4 @@
-//! The cases in `latest` and `every` in which comparing two versions would give the wrong verdict.
+//! The cases in which comparing two versions would give the wrong verdict.
 
 use std::cmp::Ordering::Greater;
 
@@ -7,6 +7,21 @@ use crate::guard::case::Case;
 use crate::guard::held::Reason;
 use crate::guard::verdict::Verdict;
 use crate::guard::{deletes, source_order};
+
+const BEFORE_FORGOTTEN: &str = "its key's version was forgotten, and it was sent to another partition before the \
+    record with that version, so it may have been applied";
+
+/// For a key whose version `guard forget` has left unknown, in a mode that must not repeat an effect. The key
+/// continues from its first record that can't have been judged before the forgotten one.
+pub(super) fn after_forgetting(case: &Case<'_>, history: &KeyHistory<'_>) -> Option<Verdict> {
+    let forgotten = history.applied.filter(|applied| applied.is_forgotten())?;
+    Some(match case.incoming.compare_arrival(forgotten) {
+        _ if case.held.is_some() => Verdict::Apply,
+        Some(Greater) => Verdict::Apply,
+        _ if case.incoming.log == forgotten.log => Verdict::DUPLICATE,
+        _ => Verdict::conflict(BEFORE_FORGOTTEN),
+    })
+}
 
 /// `None` means that the versions decide, as they do for most records.
 pub(super) fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Option<Verdict> {

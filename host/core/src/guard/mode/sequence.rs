@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use super::{KeyHistory, ModeRules, OperatorSkip, ReceiptUse};
+use super::{KeyHistory, ModeRules, OperatorSkip, ReceiptUse, exceptions};
 use crate::Version;
 use crate::guard::AppliedVersion;
 use crate::guard::case::Case;
@@ -23,12 +23,10 @@ pub(super) static RULES: ModeRules = ModeRules {
 };
 
 fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Verdict {
-    let incoming = &case.incoming;
-    // The key's number is unknown, so it continues from its first record that was not judged before.
-    if let Some(forgotten) = history.applied.filter(|applied| applied.is_forgotten()) {
-        let was_judged = case.held.is_none() && incoming.is_earlier_in_partition(forgotten);
-        return if was_judged { Verdict::DUPLICATE } else { Verdict::Apply };
+    if let Some(verdict) = exceptions::after_forgetting(case, history) {
+        return verdict;
     }
+    let incoming = &case.incoming;
     match number(&incoming.version).cmp(&next_number(history)) {
         Equal => Verdict::Apply,
         Greater if case.held.is_some_and(|held| is_gap_skipped(held.status, held.reason)) => Verdict::Apply,

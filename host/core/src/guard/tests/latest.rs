@@ -12,7 +12,8 @@ use crate::guard::held::{HeldColumns, Owner, Reason, RecordAddress, Request, Row
 use crate::guard::memory::{Row, Store};
 use crate::guard::operator::RowChange;
 use crate::guard::{
-    AssignmentId, Origin, Disposition, Entry, Epoch, GuardRow, Judgement, LastAttempt, OnConflict, Rules, Snapshot, judge,
+    AssignmentId, Disposition, Entry, Epoch, GuardRow, Judgement, LastAttempt, OnConflict, Origin, Rules,
+    Snapshot, judge,
 };
 use crate::record::{Operation, Payload};
 use crate::{Outcome, Version};
@@ -144,7 +145,8 @@ fn a_held_tombstone_deletes_an_older_version_that_was_applied_meanwhile() {
     let judge_tombstone = |world: &mut World, origin, last_attempt: Option<LastAttempt>| {
         let record = identify(&contract, message(0, 1, 1, None));
         let entries = [Entry { last_attempt: last_attempt.map(Box::new), ..Entry::new(record, origin) }];
-        let judgement = judge(&entries, world.store.snapshot(&entries, Mode::Latest), &rules(OnConflict::Hold));
+        let judgement =
+            judge(&entries, world.store.snapshot(&entries, Mode::Latest), &rules(OnConflict::Hold));
         world.store.write(judgement.writes);
         judgement.dispositions
     };
@@ -158,7 +160,11 @@ fn a_held_tombstone_deletes_an_older_version_that_was_applied_meanwhile() {
     let row = Origin::Held(RowId(2));
     let is_tombstone = |row: &Row| row.address.offset.0 == 1;
     world.store.change_rows_where(Reason::Failed, is_tombstone, RowChange::SetRequest(Request::Retry));
-    judge_tombstone(&mut world, row, Some(LastAttempt::MoveToStore { error: "down".into(), delay: Duration::ZERO }));
+    judge_tombstone(
+        &mut world,
+        row,
+        Some(LastAttempt::MoveToStore { error: "down".into(), delay: Duration::ZERO }),
+    );
     assert_eq!(judge_tombstone(&mut world, row, None), [Disposition::Done(Applied)]);
     assert!(world.open().is_empty());
 }

@@ -21,8 +21,9 @@ fn open(reason: Reason, position: Option<i64>) -> HeldColumns {
 fn each_command_applies_only_to_the_reasons_that_it_can_resolve() {
     use NotApplicable::{Automatic, NeedsForce, NeedsReason, NoGap, WaitsAtGap};
     let changes = |command: OperatorCommand, orphaned, by_reason| {
-        [Failed, Invalid, Late, Conflict, Early, Waiting]
-            .map(|reason| command.change_for(SelectedRow { reason, orphaned, by_reason, is_retried_call: false }))
+        [Failed, Invalid, Late, Conflict, Early, Waiting].map(|reason| {
+            command.change_for(SelectedRow { reason, orphaned, by_reason, is_retried_call: false })
+        })
     };
     assert_eq!(
         changes(OperatorCommand::Retry { force: false }, false, false),

@@ -44,7 +44,8 @@ impl World {
 
 #[test]
 fn a_jump_is_held_and_its_key_goes_on() {
-    for (mode, effect) in [Mode::Latest, Mode::Every].into_iter().flat_map(|mode| EFFECTS.map(|e| (mode, e))) {
+    for (mode, effect) in [Mode::Latest, Mode::Every].into_iter().flat_map(|mode| EFFECTS.map(|e| (mode, e)))
+    {
         let mut world = World::new(mode, effect).with_max_jump(100);
         world.send_each("a1 a101 a202 a102 b5000").expect("a1 a101 a102 b5000", "a202:jump");
         world.expect_idempotent().accept_jumps().expect("a1 a101 a102 b5000 a202", "");
@@ -105,6 +106,14 @@ fn in_every_a_forgotten_key_returns_to_its_last_right_version() {
         world.forget_above(500, Mode::Every).expect_idempotent();
         world.send_each("a3 a5").expect("a1 a3 a900 a5", "a4:late").expect_idempotent();
     }
+}
+
+#[test]
+fn in_every_a_forgotten_key_repeats_nothing_although_its_receipts_were_pruned() {
+    let mut world = World::new(Mode::Every, Effect::Transactional);
+    world.send_each("a1 a2 a900").store.prune();
+    world.forget_above(500, Mode::Every).expect_idempotent();
+    world.send_each("a3").expect("a1 a2 a900 a3", "");
 }
 
 #[test]

@@ -47,8 +47,11 @@ impl World {
 
     pub fn with(declared: Declaration, buffer: usize) -> Self {
         let is_external = declared.effect == Effect::External;
-        let calls =
-            is_external.then_some(CallPolicy { max_claims: 4, newest_first: declared.mode == Mode::Latest, max_attempts: 5 });
+        let calls = is_external.then_some(CallPolicy {
+            max_claims: 4,
+            newest_first: declared.mode == Mode::Latest,
+            max_attempts: 5,
+        });
         let mut world = Self {
             contract: Contract::new(declared).unwrap(),
             policy: Policy { buffer, calls, ..Policy::default() },
