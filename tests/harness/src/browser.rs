@@ -70,6 +70,53 @@ impl Browser {
         self.post("alert/accept", json!({}));
     }
 
+    /// The text of the page's confirmation dialog, once it has opened.
+    #[track_caller]
+    pub fn question(&self) -> String {
+        let ask = || request(&self.address, &format!("GET /session/{}/alert/text", self.session), &[], "");
+        until("the page asks a question", || ask().status == 200);
+        ask().json()["value"].as_str().unwrap().to_owned()
+    }
+
+    /// Cancels the page's confirmation dialog.
+    pub fn decline(&self) {
+        self.post("alert/dismiss", json!({}));
+    }
+
+    /// Presses each key in turn, wherever the focus is. `\t` is Tab, and `\n` is Enter.
+    pub fn press(&self, keys: &str) {
+        let strokes = keys.replace('\t', "\u{e004}").replace('\n', "\u{e007}");
+        let actions: Vec<Value> = strokes
+            .chars()
+            .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })))
+            .collect();
+        self.post("actions", json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": actions }] }));
+    }
+
+    /// Presses Tab until `selector` has the focus.
+    #[track_caller]
+    pub fn tab_to(&self, selector: &str) {
+        let has_focus = format!("return document.activeElement.matches({selector:?})");
+        for _ in 0..100 {
+            if self.run(&has_focus) == true {
+                return;
+            }
+            self.press("\t");
+        }
+        panic!("Tab doesn't reach {selector}");
+    }
+
+    /// Sets the window's width in CSS pixels, and the colour scheme: `light` or `dark`.
+    pub fn emulate(&self, width: u32, scheme: &str) {
+        let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        for (command, parameters) in
+            [("Emulation.setDeviceMetricsOverride", screen), ("Emulation.setEmulatedMedia", media)]
+        {
+            self.post("goog/cdp/execute", json!({ "cmd": command, "params": parameters }));
+        }
+    }
+
     fn find(&self, selector: &str) -> String {
         let found = self.post("element", json!({ "using": "css selector", "value": selector }));
         found.as_object().unwrap().values().next().unwrap().as_str().unwrap().to_owned()

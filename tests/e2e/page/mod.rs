@@ -1,0 +1,1 @@
+//! The web page in a real browser, signed in with the admin token.
