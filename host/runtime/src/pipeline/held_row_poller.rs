@@ -1,5 +1,5 @@
 //! The held-row poller: reads the held rows that are due into the engine, so that the guard judges them again.
-//! It also prunes receipts, and warns of gaps.
+//! It also warns of gaps.
 //!
 //! Every instance polls, and two instances may read the same row. The guard lets only one of them apply it.
 
@@ -21,13 +21,11 @@ use crate::waits;
 /// How soon this instance finds a row that another instance or an operator made due. Its own work wakes the poller.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// The interval while receipts are left to prune, or the run is about to end.
+/// The interval while the run is about to end.
 const BUSY_POLL_INTERVAL: Duration = Duration::from_millis(40);
 
 /// The least time between two polls, so that many wakeups cause only one poll.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
-
-const PRUNE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// A gap is reported when it is this old. The store is checked for gaps this often too.
 const GAP_WARNING_AGE: Duration = Duration::from_secs(10);
@@ -40,19 +38,12 @@ pub(super) struct HeldRowPoller {
     /// The newest held row at the moment when the source ended. The run doesn't wait for later rows, which other
     /// instances may go on adding.
     last_row_at_end: Option<RowId>,
-    prune_at: Instant,
     check_gaps_at: Instant,
 }
 
 impl HeldRowPoller {
     pub fn new(run: Arc<Run>, connection: Connection) -> Self {
-        Self {
-            run,
-            connection,
-            last_row_at_end: None,
-            prune_at: Instant::now(),
-            check_gaps_at: Instant::now(),
-        }
+        Self { run, connection, last_row_at_end: None, check_gaps_at: Instant::now() }
     }
 
     pub async fn run(mut self) {
@@ -67,7 +58,7 @@ impl HeldRowPoller {
                     _ => run.engine.update(|engine, _| engine.fail(failure)),
                 },
             }
-            let is_busy = self.last_row_at_end.is_some() || self.prune_at <= Instant::now();
+            let is_busy = self.last_row_at_end.is_some();
             run.engine.unless_stopping(tokio::time::sleep(MIN_POLL_INTERVAL)).await;
             run.engine.await_due_rows(if is_busy { BUSY_POLL_INTERVAL } else { POLL_INTERVAL }).await;
         }
@@ -78,8 +69,9 @@ impl HeldRowPoller {
             self.last_row_at_end = Some(self.connection.due_rows().last_row().await?);
         }
         self.read_due_rows().await?;
-        self.prune_receipts().await?;
         match self.last_row_at_end {
+            // Short runs would otherwise never prune as much as they write.
+            Some(_) if self.run.receipt_allowance.is_pruner_behind() => {}
             Some(last_row)
                 if !self.connection.due_rows().has_pending(&self.run.registration, last_row).await? =>
             {
@@ -111,22 +103,6 @@ impl HeldRowPoller {
         engine.update(|engine, _| {
             records.into_iter().for_each(|(row, record)| engine.push_due_row(row, record))
         });
-        Ok(())
-    }
-
-    async fn prune_receipts(&mut self) -> Result<(), Failure> {
-        let now = Instant::now();
-        if now < self.prune_at {
-            return Ok(());
-        }
-        let keep = self.run.pipeline.settings.keep_receipts;
-        self.prune_at = now + PRUNE_INTERVAL.min(keep);
-        if self.run.mode == Mode::Every {
-            let has_more = self.connection.receipts().prune(&self.run.registration, keep).await?;
-            if has_more {
-                self.prune_at = now;
-            }
-        }
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod caller;
 mod generation;
 mod held_limit;
 mod held_row_poller;
+mod receipt_pruner;
 mod reload;
 mod run;
 mod stall;

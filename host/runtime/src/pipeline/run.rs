@@ -18,6 +18,7 @@ use tracing::{Instrument, Span};
 use super::generation::PluginGeneration;
 use super::held_limit::HeldLimit;
 use super::held_row_poller::HeldRowPoller;
+use super::receipt_pruner::{ReceiptAllowance, prune_receipts};
 use super::stall::Stall;
 use super::tasks::Tasks;
 use super::{Pipeline, Reloads};
@@ -47,6 +48,7 @@ pub(super) struct Run {
     /// The decoding that the run started with. The reader and the records in the buffer depend on it.
     pub decoding: Arc<Decoding>,
     pub held_limit: HeldLimit,
+    pub receipt_allowance: ReceiptAllowance,
     pub held_warnings: Warnings,
     pub retry_warnings: Warnings,
     pub stall: Stall,
@@ -63,6 +65,7 @@ impl Run {
     ) -> Arc<Self> {
         let definition = pipeline.definition();
         let settings = delivery.engine_settings(definition.user_limits(), definition.plugin.contract());
+        let prunes = definition.plugin.contract().mode == Mode::Every && delivery.writes_guard();
         Arc::new(Self {
             pipeline: Arc::clone(pipeline),
             source: Arc::clone(source),
@@ -77,6 +80,7 @@ impl Run {
             mode: definition.plugin.contract().mode,
             decoding: Arc::clone(&definition.decoding),
             held_limit: HeldLimit::default(),
+            receipt_allowance: ReceiptAllowance::new(prunes),
             held_warnings: Warnings::default(),
             retry_warnings: Warnings::default(),
             stall: Stall::default(),
@@ -125,6 +129,9 @@ impl Run {
         generation.start(self.engine.update(|engine, _| engine.generation()), workers, tasks);
         if self.delivery.writes_guard() {
             tasks.spawn(HeldRowPoller::new(Arc::clone(self), definition.connection(Access::Write)?).run());
+        }
+        if self.mode == Mode::Every && self.delivery.writes_guard() {
+            tasks.spawn(prune_receipts(Arc::clone(self), definition.connection(Access::Write)?));
         }
         Ok(generation)
     }

@@ -6,8 +6,8 @@ use keylane_core::engine::backlog::Backlog;
 use keylane_core::engine::{GenerationId, Worker};
 use keylane_core::failure::{Action, EntryFailure, MAX_BACKOFF};
 use keylane_core::guard::held::Reason;
-use keylane_core::guard::{Entry, HeldNotice, Judgement};
-use keylane_core::{Failure, Key};
+use keylane_core::guard::{Disposition, Entry, HeldNotice, Judgement};
+use keylane_core::{Failure, Key, Outcome};
 use keylane_store::Connection;
 
 use super::generation::PluginGeneration;
@@ -56,9 +56,14 @@ impl WorkerTask {
                             &frozen_keys.observe(worker.entries(), &dispositions, &stale_updates),
                         );
                     }
+                    let applied = dispositions
+                        .iter()
+                        .filter(|done| **done == Disposition::Done(Outcome::Applied))
+                        .count();
                     run.engine.committed(&mut worker, dispositions, made_rows_due);
                     run.stall.committed();
                     self.check_held_limit(id, notices.len()).await;
+                    run.engine.unless_stopping(run.receipt_allowance.spend(applied)).await;
                 }
                 Err(failures) => {
                     let has_room = run.engine.with_backlog(Backlog::has_room);

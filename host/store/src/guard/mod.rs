@@ -42,7 +42,7 @@ pub(crate) use self::new_keys::NewKeys;
 pub use self::offsets::{Offsets, SavedOffset};
 pub use self::pipelines::Pipelines;
 pub use self::poller::DueRows;
-pub use self::receipts::Receipts;
+pub use self::receipts::{PRUNE_ROWS, Receipts};
 pub use self::registration::{Checked, Registration};
 pub use self::row_changes::GapProgress;
 pub use self::schema::FORMAT;

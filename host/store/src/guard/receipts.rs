@@ -16,7 +16,7 @@ use crate::session::{Cells, OpenTransaction};
 const LAST_PRUNED: Receipt = Receipt([0; 16]);
 
 /// The most receipts that one transaction prunes.
-const PRUNE_ROWS: usize = 1_024;
+pub const PRUNE_ROWS: usize = 4_096;
 
 pub struct Receipts<'a>(pub(crate) GuardStore<'a>);
 

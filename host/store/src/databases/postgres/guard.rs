@@ -57,11 +57,14 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
         "SELECT guard_key, receipt, version, details FROM keylane_receipts
          WHERE epoch_id = $1 AND written_at < {NOW} - $2 ORDER BY written_at LIMIT $3"
     ),
-    // With arrays this would be a join, for which the planner might scan the table.
-    delete_receipts: BulkSql::any_of(
-        "DELETE FROM keylane_receipts WHERE",
-        "(epoch_id = ? AND guard_key = ? AND receipt = ?)",
-        "",
+    // For a plain join with the arrays, the planner might scan the table.
+    delete_receipts: BulkSql::Arrays(
+        "DELETE FROM keylane_receipts WHERE ctid = ANY(ARRAY(
+             SELECT found.ctid
+             FROM (SELECT unnest($1::bigint[]) AS epoch_id, unnest($2::bytea[]) AS key, unnest($3::bytea[]) AS receipt) AS given,
+                 LATERAL (SELECT ctid FROM keylane_receipts
+                     WHERE epoch_id = given.epoch_id AND guard_key = given.key AND receipt = given.receipt OFFSET 0) AS found))"
+            .into(),
     ),
 
     held_in_offset_ranges: for_each(
