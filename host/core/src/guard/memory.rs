@@ -12,6 +12,7 @@ use super::held::{
 use super::operator::{ChangedColumns, RowChange, SkippedGaps};
 use super::{
     AppliedChange, AppliedVersion, BEHIND, Entry, GuardRow, IssuedReceipt, Receipt, Snapshot, Writes,
+    needs_failed_rows,
 };
 use crate::contract::Mode;
 use crate::{Key, Message};
@@ -89,12 +90,11 @@ impl Store {
             let copies: Vec<_> =
                 lane().filter_map(|entry| Receipt::of_copies(entry, guard_row, mode)).map(Some).collect();
             related.extend(self.select(|row| copies.contains(&row.columns.receipt)));
-            related.extend(self.select(|row| {
-                guard_row.has_failed
-                    && has_key(row)
-                    && !is_queued(row)
-                    && row.columns.reason == Reason::Failed
-            }));
+            if guard_row.has_failed && needs_failed_rows(guard_row, lane()) {
+                related.extend(self.failed_rows(key));
+            } else if guard_row.has_failed {
+                snapshot.unread_failed.insert(key.clone());
+            }
 
             let wanted = lane().filter_map(|entry| Receipt::wanted(&entry.record, guard_row));
             snapshot.receipts.extend(wanted.filter(|receipt| self.receipts.contains_key(receipt)));
@@ -102,6 +102,14 @@ impl Store {
             snapshot.rows.insert(key.clone(), guard_row.clone());
         }
         snapshot
+    }
+
+    fn failed_rows(&self, key: &Key) -> Vec<StoredHeldRow> {
+        self.select(|Row { key: other, columns, .. }| {
+            other.as_ref() == Some(key)
+                && columns.queue_position.is_none()
+                && columns.reason == Reason::Failed
+        })
     }
 
     /// Whether another writer has already inserted a row that `writes` inserts. The batch must then run again.
@@ -145,6 +153,10 @@ impl Store {
         }
         for IssuedReceipt { key, receipt, applied } in writes.receipts {
             self.receipts.insert(receipt, (key, applied));
+        }
+        if let Some(obsolete) = writes.obsolete_rows {
+            let failed = obsolete.keys.iter().map(|key| (key.clone(), self.failed_rows(key))).collect();
+            self.write(obsolete.release(self.rows.clone(), failed));
         }
     }
 

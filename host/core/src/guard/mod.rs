@@ -39,6 +39,7 @@
 //!
 //! - `mode/` has all that differs between `latest`, `every` and `sequence`, in one file for each mode.
 //! - `deletes.rs` and `source_order.rs` order records for which comparing versions is not enough.
+//! - `obsolete.rs` lets a store put off reading a key's `failed` rows.
 //! - `receipt.rs` recognises an event that was applied or held before.
 //! - [`held`] has the states of a held record, and their stored columns.
 //! - [`operator`] has the rules of `held retry` and `held skip`. [`seed`], [`forget`] and [`replay`] have those of
@@ -77,6 +78,7 @@ mod key;
 #[cfg(any(test, feature = "testing"))]
 pub mod memory;
 mod mode;
+mod obsolete;
 pub mod operator;
 pub mod outcome;
 mod receipt;
@@ -96,6 +98,7 @@ pub use admitted::{Admission, Admitted, CLAIM_FRESH_FOR, Claim, Epoch, LEASE_MAR
 pub use entry::{AssignmentId, Entry};
 pub(crate) use entry::{ENTRY_OVERHEAD, Handling, LaneId, LastAttempt, Origin};
 pub use judge::judge;
+pub use obsolete::{ObsoleteRows, needs_failed_rows};
 pub use receipt::{IssuedReceipt, Receipt};
 pub use replay::replay;
 pub use row::{AppliedChange, AppliedVersion, GuardRow};

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::forget::ForgetRules;
 use super::held::{HeldRowUpdate, NewHeldRow, Reason, RowId, StoredHeldRow};
-use super::{Admission, Admitted, AppliedVersion, Entry, GuardRow, IssuedReceipt, Receipt};
+use super::{Admission, Admitted, AppliedVersion, Entry, GuardRow, IssuedReceipt, ObsoleteRows, Receipt};
 use crate::{Key, Outcome, Record};
 
 /// The error of a row that is held only because other rows are before it in its queue.
@@ -24,6 +24,8 @@ pub struct Snapshot {
     /// Other held rows of each key: the first [`Snapshot::queue_window`] rows of its queue, its open `failed`
     /// rows, and the rows that have the [`Receipt::of_copies`] of one of its records.
     pub related_held_rows: HashMap<Key, Vec<StoredHeldRow>>,
+    /// The keys whose `failed` rows were left out, because [`needs_failed_rows`](super::needs_failed_rows) is false.
+    pub unread_failed: HashSet<Key>,
     /// The records' [`Receipt::wanted`] receipts that exist.
     pub receipts: HashSet<Receipt>,
     /// For each key that wants a receipt, the version of its newest pruned receipt.
@@ -66,6 +68,8 @@ pub struct Writes {
     pub held_deletes: Vec<RowId>,
     pub held_inserts: Vec<NewHeldRow>,
     pub receipts: Vec<IssuedReceipt>,
+    /// To be released just before the commit, when the plugin has accepted the records.
+    pub obsolete_rows: Option<ObsoleteRows>,
 }
 
 /// Reports a record that now needs an operator.

@@ -5,12 +5,14 @@
 
 use super::KeyGuard;
 use super::held_rows::RowRef;
+use crate::contract::Mode;
 use crate::guard::held::{HeldRecord, HeldStatus, QueuePosition, QueueSlot, Reason};
-use crate::guard::{BEHIND, GuardRow};
+use crate::guard::{BEHIND, GuardRow, ObsoleteRows};
 
 impl KeyGuard<'_, '_> {
     pub fn finish(mut self) {
         self.update_head();
+        self.note_unread_failed();
         let row = GuardRow {
             applied: self.applied,
             has_failed: self.held.has_failed(),
@@ -24,6 +26,32 @@ impl KeyGuard<'_, '_> {
             Some(_) => {}
         }
         self.held.write_changes(self.key, writes);
+    }
+
+    /// Ends the second look at a key, whose snapshot has only its `failed` rows. See [`ObsoleteRows`].
+    pub fn release_obsolete(mut self) {
+        let Some(stored) = self.stored.take() else { return };
+        if let Some(applied) = self.applied.take() {
+            self.advance(applied);
+        }
+        let writes = &mut self.judgement.writes;
+        if stored.has_failed && !self.held.has_failed() {
+            writes.guard_updates.push((self.key.clone(), GuardRow { has_failed: false, ..stored }));
+        }
+        self.held.write_changes(self.key, writes);
+    }
+
+    fn note_unread_failed(&mut self) {
+        if self.held.has_unread_failed
+            && self.stored.as_ref().is_some_and(|stored| stored.applied != self.applied)
+        {
+            let none_yet = || ObsoleteRows {
+                keys: Vec::new(),
+                rules: *self.rules,
+                forget_rules: self.forget_rules.clone(),
+            };
+            self.judgement.writes.obsolete_rows.get_or_insert_with(none_yet).keys.push(self.key.clone());
+        }
     }
 
     /// The version that must arrive before a queued record can be applied, if there is one.
@@ -58,24 +86,40 @@ impl KeyGuard<'_, '_> {
     /// Changes the reason of the queue's rows. They are `early` if the head waits at a gap, and `waiting` if the
     /// head has failed.
     fn relabel(&mut self, from: Reason, to: Reason) {
-        let needs_label = |(_, held): &(RowRef, &HeldRecord)| {
-            held.reason == from
-                && matches!(
-                    held.status,
-                    HeldStatus::Queued(QueueSlot { position: QueuePosition::InOrder(_), .. })
-                )
-        };
-        let rows: Vec<RowRef> = self.held.queue().filter(needs_label).map(|(row, _)| row).collect();
-        // The store relabels the rest of the queue, which was not loaded. Skipped rows keep their reason, so they
-        // don't show whether the rows behind them need a new one.
-        let has_skipped =
-            self.held.queue().any(|(_, held)| matches!(held.status, HeldStatus::SkippedInQueue(_)));
-        if !rows.is_empty() || has_skipped {
-            self.judgement.writes.relabelled.push((self.key.clone(), to));
+        let rows: Vec<RowRef> =
+            self.labelled_rows().filter(|(_, held)| held.reason == from).map(|(row, _)| row).collect();
+        if !rows.is_empty() || self.may_hide_its_label() {
+            self.relabel_in_store(to);
         }
         for row in rows {
             self.held.update(row, |held| held.reason = to);
             self.held.set_error(row, BEHIND.to_owned());
         }
+    }
+
+    /// The loaded rows that are `early` or `waiting` in order. All such rows of one queue have the same reason.
+    fn labelled_rows(&self) -> impl Iterator<Item = (RowRef, &HeldRecord)> {
+        self.held.queue().filter(|(_, held)| {
+            !held.reason.needs_operator()
+                && matches!(
+                    held.status,
+                    HeldStatus::Queued(QueueSlot { position: QueuePosition::InOrder(_), .. })
+                )
+        })
+    }
+
+    /// Whether the queue may have `early` or `waiting` rows, although none of them is loaded to show which. A loaded
+    /// front that ends before the queue does has at least two rows. Only a sequence has `early` rows.
+    pub(super) fn may_hide_its_label(&self) -> bool {
+        self.rules.mode == Mode::Sequence
+            && self.held.queue().nth(1).is_some()
+            && self.labelled_rows().next().is_none()
+    }
+
+    /// Has the store relabel the rest of the queue, which was not loaded. It costs a pass over the whole queue.
+    pub(super) fn relabel_in_store(&mut self, to: Reason) {
+        let relabelled = &mut self.judgement.writes.relabelled;
+        relabelled.pop_if(|(key, _)| key == self.key);
+        relabelled.push((self.key.clone(), to));
     }
 }

@@ -41,16 +41,22 @@ enum Source<'a> {
 #[derive(Default)]
 pub(super) struct HeldRows<'a> {
     rows: BTreeMap<RowRef, Row<'a>>,
-    // The other fields are indexes of `rows`, which `set` maintains.
+    // The next four fields are indexes of `rows`, which `set` maintains.
     queue: BTreeSet<(QueuePosition, RowRef)>,
     by_receipt: BTreeSet<(Receipt, RowRef)>,
     /// Open `failed` rows outside the queue. Only mode `latest` puts them there.
     failed: BTreeSet<RowRef>,
     /// Open `early` rows.
     early: BTreeSet<RowRef>,
+    /// The key may have `failed` rows that are not in the snapshot.
+    pub has_unread_failed: bool,
 }
 
 impl<'a> HeldRows<'a> {
+    pub fn new(has_unread_failed: bool) -> Self {
+        Self { has_unread_failed, ..Self::default() }
+    }
+
     pub fn load(&mut self, stored: &StoredHeldRow) {
         let source = || Source::Stored(stored.row, stored.columns.clone());
         let row = stored.row.into();
@@ -143,7 +149,7 @@ impl<'a> HeldRows<'a> {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.failed().next().is_some()
+        self.has_unread_failed || self.failed().next().is_some()
     }
 
     pub fn has_early(&self) -> bool {

@@ -61,7 +61,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
         snapshot: &'s mut Snapshot,
         judgement: &'s mut Judgement<'a>,
     ) -> Self {
-        let mut held = HeldRows::default();
+        let mut held = HeldRows::new(snapshot.unread_failed.contains(key));
         snapshot.related_held_rows.remove(key).iter().flatten().for_each(|row| held.load(row));
         own_rows.for_each(|row| held.load(row));
         let stored = snapshot.rows.remove(key);
@@ -252,6 +252,9 @@ impl<'a, 's> KeyGuard<'a, 's> {
         } else {
             Reason::Waiting
         };
+        if self.may_hide_its_label() {
+            self.relabel_in_store(reason);
+        }
         let slot = QueueSlot { position: case.position, due_at: None, request: case.request() };
         let held = case.to_held(HeldStatus::Queued(slot), case.reason_unless_forced(reason));
         self.hold(case.entry, case.row(), held, BEHIND.to_owned())

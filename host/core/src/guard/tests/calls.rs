@@ -3,6 +3,9 @@
 use super::world::{LEASE, World};
 use crate::contract::{Effect, Mode};
 use crate::engine::backlog::Answer;
+use crate::guard::held::{Reason, Request};
+use crate::guard::memory::Row;
+use crate::guard::operator::RowChange;
 use crate::{Cause, Failure};
 
 const ALL: usize = usize::MAX;
@@ -84,4 +87,27 @@ fn an_instance_that_loses_a_queue_to_another_drops_all_its_rows_at_once() {
     world.batch(1, usize::MAX);
     assert_eq!(world.instances[1].backlog.bytes(), 0);
     world.expect("a1 a2 a3 a4 a5 a6 a7 a8 a9", "");
+}
+
+#[test]
+fn a_record_that_arrives_while_a_claim_and_skipped_rows_hide_the_queue_ends_as_early() {
+    let mut world = world(Mode::Sequence);
+    world.send(0, "a4 a5 a6 a8 a9 a10 a11 a12").work();
+    let offset = |row: &Row| row.address.offset.0;
+    world.store.change_rows_where(Reason::Early, |row| offset(row) == 0, RowChange::SetRequest(Request::Gap));
+    world.poll(0, false);
+    world.batch(0, ALL);
+    world.store.change_rows_where(Reason::Early, |row| matches!(offset(row), 1 | 2), RowChange::Skip);
+    world.send(1, "a20").batch(1, ALL);
+    world.expect("a4", "a10:early a11:early a12:early a20:early a8:early a9:early");
+}
+
+#[test]
+fn a_skipped_call_blocks_its_key_on_other_instances_until_its_lease_ends() {
+    let mut world = world(Mode::Every);
+    world.unavailable.insert('a');
+    world.send(0, "a1").expect("", "a1:waiting").unavailable.clear();
+    world.store.change_rows(Reason::Waiting, RowChange::Skip);
+    world.restart(0, 0).send(1, "a2").expect("", "a2:waiting").wait(LEASE);
+    world.expect("a2", "").expect_idempotent();
 }
