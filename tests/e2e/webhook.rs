@@ -56,7 +56,7 @@ fn a_rejected_record_stops_its_own_key_only() {
 }
 
 #[test]
-fn a_status_that_means_a_configuration_error_stops_the_pipeline_and_holds_nothing() {
+fn a_status_that_means_a_configuration_error_stops_the_pipeline_and_rejects_nothing() {
     let elsewhere = Endpoint::new(|_| Reply::status(200));
     let status = Arc::new(AtomicU16::new(0));
     let location = elsewhere.url.clone();
@@ -77,7 +77,7 @@ fn a_status_that_means_a_configuration_error_stops_the_pipeline_and_holds_nothin
         status.store(code, Ordering::Relaxed);
         let run = pipeline.command("run {} --until-caught-up --verbose").expect(1, expected);
         assert!(!run.stderr.contains("hunter2"));
-        pipeline.expect_held(&[]);
+        assert!(pipeline.held().iter().all(|row| row.starts_with("waiting")));
         assert_eq!(topic.committed(), [0]);
     }
     status.store(200, Ordering::Relaxed);
@@ -137,7 +137,7 @@ fn https_takes_a_private_authority_and_a_client_certificate() {
     let mut nameless = pipeline.start_on(&[record(1, 1)]);
     nameless.await_log("will be tried again");
     nameless.terminate().expect(0, "");
-    assert!(endpoint.calls().is_empty() && pipeline.held().is_empty());
+    assert!(endpoint.calls().is_empty() && pipeline.held().iter().all(|row| row.starts_with("waiting")));
 
     let pipeline = pipeline.set("http/certificate", "${file:client.pem}").set("http/key", "client.key");
     pipeline.command("validate {}").expect(2, "`http.key`: expected a private key in PEM format");

@@ -3,10 +3,13 @@
 //! Arguments choose benchmarks by name. With no arguments, all run.
 
 mod bad_rows;
+mod long_queues;
+mod pruning;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_keylane");
 
-const BENCHMARKS: &[(&str, fn())] = &[("bad-rows", bad_rows::run)];
+const BENCHMARKS: &[(&str, fn())] =
+    &[("bad-rows", bad_rows::run), ("long-queues", long_queues::run), ("pruning", pruning::run)];
 
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();

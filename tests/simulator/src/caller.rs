@@ -133,6 +133,13 @@ impl World {
             }
         }
         let now = self.now();
-        self.instances[at].engine.answered(call, answers, now);
+        let engine = &mut self.instances[at].engine;
+        let had_outage = engine.backlog().outage().is_some();
+        engine.answered(call, answers, now);
+        match (had_outage, engine.backlog().outage().is_some()) {
+            (false, true) => self.trace.note("outage noticed", || format!("#{at}")),
+            (true, false) => self.trace.note("outage over", || format!("#{at}")),
+            _ => {}
+        }
     }
 }

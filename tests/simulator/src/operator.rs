@@ -50,6 +50,9 @@ impl World {
                     if row.columns.queue_position == Some(QueuePosition::Called) {
                         self.forced.insert(event.clone());
                     }
+                    if row.columns.owner.is_some() {
+                        self.trace.count("claim skipped");
+                    }
                     self.skipped.insert(event);
                 }
             }

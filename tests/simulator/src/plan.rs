@@ -40,6 +40,7 @@ pub enum Flaw {
     FlakyTarget,
     FlakyStore,
     Timeouts,
+    HttpStatuses,
 }
 
 pub struct Plan {
@@ -94,6 +95,7 @@ impl Plan {
             FlakyTarget,
             FlakyStore,
             Timeouts,
+            HttpStatuses,
         ];
         Self {
             mode,

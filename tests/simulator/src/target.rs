@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use keylane_checker::Event;
+use keylane_core::contract::Effect;
 use keylane_core::failure::EntryFailure;
 use keylane_core::{Cause, Failure};
 
@@ -51,10 +52,14 @@ impl World {
             called.push(event);
             let failure = if self.target.down.contains(event.key.as_str()) {
                 let after = pick(&mut self.random, &[None, None, None, Some(2), Some(40)]);
-                Failure::new(Cause::PluginAskedToRetry { after: after.map(Duration::from_secs) }, "down")
+                let asked = Cause::PluginAskedToRetry { after: after.map(Duration::from_secs) };
+                Failure::new(self.perhaps_from_http(Cause::HttpNotFound, asked), "down")
             } else if self.target.poison.contains(event) && !self.target.is_fixed {
                 self.target.refuse(event);
-                Failure::new(Cause::PluginRejectedRecord, "poison")
+                Failure::new(
+                    self.perhaps_from_http(Cause::HttpConflict, Cause::PluginRejectedRecord),
+                    "poison",
+                )
             } else {
                 continue;
             };
@@ -72,6 +77,15 @@ impl World {
         }
         called.into_iter().for_each(|event| self.target.refuse(event));
         Failure::new(Cause::PluginTrapped, "trap").into()
+    }
+
+    /// Half of the external plugins give the cause that `http.check` would.
+    fn perhaps_from_http(&self, from_http: Cause, from_plugin: Cause) -> Cause {
+        if self.plan.effect == Effect::External && self.plan.flaws.contains(&Flaw::HttpStatuses) {
+            from_http
+        } else {
+            from_plugin
+        }
     }
 
     /// A request arrives. The target honours tokens.
@@ -96,7 +110,13 @@ impl World {
         self.target.effects.push(event);
     }
 
+    /// Takes one key or the whole target down, or brings it back.
     pub fn toggle_outage(&mut self) {
+        if self.random.u8(..4) == 0 {
+            let is_down = self.target.down.len() == self.plan.keys;
+            self.target.down = KEYS[..if is_down { 0 } else { self.plan.keys }].iter().copied().collect();
+            return;
+        }
         let key = KEYS[self.random.usize(..self.plan.keys)];
         if !self.target.down.remove(key) {
             self.target.down.insert(key);

@@ -37,6 +37,9 @@ const MUST_HAPPEN: &[&str] = &[
     "pause",
     "stopped",
     "claim to renew",
+    "claim skipped",
+    "outage noticed",
+    "outage over",
 ];
 
 #[test]

@@ -23,6 +23,7 @@ struct Job {
     taken_at: Duration,
     /// After a failure, when the next transaction may start.
     retry_at: Option<Duration>,
+    has_failed: bool,
     /// A transaction found the fleet paused. If the batch went on after a resume, a key's later records would pass
     /// those that this transaction left unjudged.
     met_pause: bool,
@@ -73,7 +74,13 @@ impl Engine {
 
             match self.take_batch(now) {
                 Some(batch) => {
-                    worker.job = Some(Job { batch, taken_at: now, retry_at: None, met_pause: false })
+                    worker.job = Some(Job {
+                        batch,
+                        taken_at: now,
+                        retry_at: None,
+                        has_failed: false,
+                        met_pause: false,
+                    })
                 }
                 None => return WorkerStep::WaitForWork { until: self.next_batch_at() },
             }
@@ -117,6 +124,7 @@ impl Engine {
         now: Duration,
     ) -> Option<RetryAction> {
         let job = worker.job.as_mut()?;
+        job.has_failed = true;
         let action = job.batch.failed(failures, self.settings.max_attempts);
         match &action {
             RetryAction::Continue { .. } => {}
@@ -144,7 +152,9 @@ impl Engine {
         let job = worker.job.as_mut().filter(|job| !job.met_pause)?;
         // When a failure has stopped the pipeline, only an external plugin's batch goes on. That batch confirms answers,
         // whose calls would otherwise be repeated.
-        if self.failure().is_some() && !self.settings.makes_calls() {
+        // Nor does a stop wait for the parts of a failed transaction, each of which may wait for a lock.
+        let gives_up = self.failure().is_some() || (self.is_stopping() && job.has_failed);
+        if gives_up && !self.settings.makes_calls() {
             return None;
         }
         match job.retry_at {

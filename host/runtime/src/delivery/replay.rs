@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use keylane_core::Contract;
 use keylane_core::engine::{Settings, UserLimits};
-use keylane_core::failure::EntryFailure;
+use keylane_core::failure::{Cause, EntryFailure};
 use keylane_core::guard::{Entry, Epoch, Judgement, replay};
 use keylane_store::Transaction;
 
@@ -41,8 +41,26 @@ impl Delivery for Replay {
         let snapshot = transaction.lock_rows(context.registration, entries).await?;
         let judgement = replay(entries, snapshot);
         if !self.dry_run {
-            instance.write(&judgement.admitted, self.token_epoch, transaction).await?;
+            let written = instance.write(&judgement.admitted, self.token_epoch, transaction).await;
+            written.map_err(|failures| {
+                Vec::from_iter(failures.into_iter().map(|failed| stop_at_404(failed, entries)))
+            })?;
         }
         Ok(judgement)
     }
+}
+
+/// A replay has no claims that an operator could skip, so retrying a 404 might never end.
+fn stop_at_404(mut failed: EntryFailure, entries: &[Entry]) -> EntryFailure {
+    if failed.failure.cause == Cause::HttpNotFound {
+        failed.failure.cause = Cause::HttpWrongUrl;
+        if let Some(Entry { record, .. }) = failed.entry.and_then(|index| entries.get(index))
+            && let Some(key) = record.lane()
+        {
+            let place =
+                format!("key {}, {} offset {}", key.quoted(), record.message.log, record.message.offset.0);
+            failed.failure.message = format!("{place}: {}", failed.failure.message);
+        }
+    }
+    failed
 }
