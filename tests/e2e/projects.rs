@@ -52,11 +52,11 @@ fn no_file_of_the_user_is_overwritten() {
     run("plugin build .").expect(2, "`keylane plugin new` makes a project");
     run("plugin new mine --lang cobol").expect(2, "the languages are rust, python, js, go, c");
     run("plugin new mine --lang TypeScript").expect(0, "");
-    run("plugin new mine --lang c").expect(2, "it already has a package.json");
+    run("plugin new mine --lang c").expect(2, "is already a project, since it has `package.json`");
     std::fs::write(folder.join("README.md"), "mine").unwrap();
     run("plugin new . --lang c").expect(0, "");
     std::fs::remove_file(folder.join("plugin.c")).unwrap();
-    run("plugin new . --lang go").expect(2, "it already has a ");
+    run("plugin new . --lang go").expect(2, "name a new folder");
     std::fs::remove_file(folder.join("mine/sdk/.gitignore")).unwrap();
     run("plugin build mine").expect(2, "would overwrite yours");
     assert_eq!(std::fs::read_to_string(folder.join("README.md")).unwrap(), "mine");

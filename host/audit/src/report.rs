@@ -210,7 +210,9 @@ impl Audit {
         let has = |cause| findings.iter().any(|finding| finding.cause == cause);
         let has_disorder = has(Cause::OutOfOrder) || has(Cause::SplitKeys);
         let current = self.contract.mode;
-        if has_disorder && is_counter && !has(Cause::Gaps) {
+        if self.keys.is_empty() {
+            (current, "no record with a key and a version was found, so nothing is known about the order")
+        } else if has_disorder && is_counter && !has(Cause::Gaps) {
             let reason = "the versions are consecutive, so this mode can put every event back in order. If each record \
                           holds the key's whole state, `latest` also works, and does less work";
             (Mode::Sequence, reason)

@@ -24,7 +24,7 @@ pub const OUTPUT: &str = "plugin.wasm";
 /// Writes a new project into `folder`, which must not have any of the project's files yet. `name` names its pipeline.
 pub fn create(folder: &Path, language: Language, name: &str) -> anyhow::Result<()> {
     if let Some(found) = Language::of(folder) {
-        bail!("it already has a {}", found.marker());
+        bail!("this folder is already a project, since it has `{}`; name a new folder", found.marker());
     }
     let mut template = files::template(language, name);
     // A new repository often has these two files already.
@@ -32,7 +32,10 @@ pub fn create(folder: &Path, language: Language, name: &str) -> anyhow::Result<(
         !(["README.md", ".gitignore"].iter().any(|own| path == *own) && folder.join(path).exists())
     });
     if let Some((path, _)) = template.iter().find(|(path, _)| folder.join(path).exists()) {
-        bail!("it already has a {}", path.display());
+        bail!(
+            "the new project would overwrite `{}` in this folder; move that file, or name a new folder",
+            path.display()
+        );
     }
     generated::write_generated(folder, language)?;
     files::write(folder, template)

@@ -82,7 +82,8 @@ fn as_text(
             format!("  Remedy:  {}", cause.remedy()),
         ]);
     }
-    lines.extend(findings.is_empty().then(|| "No problems were found.".to_owned()));
+    let verdict = if *records == 0 { "There was nothing to examine." } else { "No problems were found." };
+    lines.extend(findings.is_empty().then(|| verdict.to_owned()));
     lines.extend([String::new(), format!("Recommended mode: `{}`, since {reason}.", mode.name())]);
     lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
 }

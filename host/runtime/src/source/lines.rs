@@ -19,6 +19,8 @@ const MAX_NAME_BYTES: usize = 240;
 pub struct Lines {
     file: BufReader<File>,
     log: Arc<Log>,
+    /// What errors call the file.
+    shown: String,
     modified: Timestamp,
     number: i64,
     pub bytes_read: u64,
@@ -27,13 +29,15 @@ pub struct Lines {
 
 impl Lines {
     pub fn open(path: &Path, contract: &Contract) -> Result<Self, StartupError> {
-        let refuse = |reason: &dyn std::fmt::Display| StartupError::file(path, reason);
+        let is_stdin = path == "-";
+        let shown = if is_stdin { Path::new("standard input") } else { path };
+        let refuse = |reason: &dyn std::fmt::Display| StartupError::file(shown, reason);
         if let Some(selector) =
             contract.identifying().find(|selector| matches!(selector, Selector::Key(_) | Selector::Header(_)))
         {
             return Err(refuse(&format!("a line has only a value, and the contract reads `{selector}`")));
         }
-        let file = File::open(if path == "-" { Path::new("/dev/stdin") } else { path })
+        let file = File::open(if is_stdin { Path::new("/dev/stdin") } else { path })
             .map_err(|error| refuse(&error))?;
         let metadata = file.metadata().map_err(|error| refuse(&error))?;
         let mut file = BufReader::new(file);
@@ -50,7 +54,8 @@ impl Lines {
         let file_id = modified.as_nanosecond().cast_unsigned() << 64 | u128::from(metadata.len());
         let name = clip(&path.file_name().unwrap_or_default().to_string_lossy(), MAX_NAME_BYTES);
         let log = Log::new(&name, file_id, 0);
-        Ok(Self { file, log, modified, number: 0, bytes_read: 0, total_bytes: metadata.len() })
+        let shown = shown.display().to_string();
+        Ok(Self { file, log, shown, modified, number: 0, bytes_read: 0, total_bytes: metadata.len() })
     }
 
     /// The next line that isn't blank.
@@ -59,11 +64,11 @@ impl Lines {
             self.number += 1;
             let mut line = Vec::new();
             let read = self.file.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line);
-            let length = read.with_context(|| format!("can't read {}", self.log.topic))? as u64;
+            let length = read.with_context(|| format!("can't read {}", self.shown))? as u64;
             anyhow::ensure!(
                 length <= MAX_LINE_BYTES,
                 "{}:{}: the line is longer than 64 MiB",
-                self.log.topic,
+                self.shown,
                 self.number
             );
             self.bytes_read += length;
