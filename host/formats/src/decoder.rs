@@ -195,7 +195,12 @@ impl Decoder {
         let DecodedKey { json: key, types: key_types } = self.reader.read_key(message)?;
         // A plugin matches an untyped key to rows more loosely. So a tombstone must count as typed if the format's
         // other records do, even if its key is bare text.
+        let has_fields = message.key.as_ref().is_some_and(|key| key.starts_with(b"{"));
         let types = match &key_types {
+            // Kafka Connect writes bytes as base64, in a key's fields as in a value's.
+            Types::Plain if has_fields && self.format.spec().encoding.has_connect_envelope => {
+                Types::Schemaless(self.format.name())
+            }
             Types::Plain if !self.format.spec().encoding.is_untyped => Types::logical([]),
             types => types.clone(),
         };
