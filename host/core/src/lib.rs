@@ -8,6 +8,7 @@
 //! 4. [`guard`]: decides whether a record is applied, skipped or held.
 //! 5. [`engine`]: queues records by key, hands out batches, retries, and tracks offsets.
 
+pub mod binding;
 pub mod contract;
 pub mod control;
 pub mod engine;

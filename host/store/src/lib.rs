@@ -24,6 +24,7 @@ pub use connection::{Connection, Transaction};
 pub use guard::{
     Checked, Controls, Cursor, DueRows, FORMAT, Forgetting, GapProgress, HeldFilter, HeldRow, HeldRows,
     HeldSummary, Instances, KeyState, ListPosition, Migration, Offsets, OpenClaim, PRUNE_ROWS, Pipelines,
-    Receipts, Registration, ResetOffset, SavedOffset, SavedRule, Schema, SeedSource, Seeds, SeenInstance,
+    Receipts, Registration, ResetOffset, SavedBinding, SavedOffset, SavedRule, Schema, SeedSource, Seeds,
+    SeenInstance,
 };
 pub use session::Access;

@@ -2,6 +2,7 @@
 //!
 //! Loading needs no service. `checks.rs` then compares a definition with the store, Kafka and the registry.
 
+mod binding;
 mod checks;
 mod plugin;
 mod public_settings;

@@ -76,6 +76,9 @@ impl PluginGeneration {
         for worker in &mut workers {
             worker.open_plugin().await?;
         }
+        if self.run.delivery.writes_guard() {
+            definition.bind(&self.run.registration).await?;
+        }
         Ok((next, workers))
     }
 

@@ -107,6 +107,7 @@ impl Pipeline {
         let definition = self.definition();
         definition.check_store().await?;
         if source.delivery(definition.plugin.contract()).writes_guard() {
+            definition.check_binding().await?;
             migration::check(&definition.config).await?;
         }
         source.check(&definition).await
@@ -152,6 +153,7 @@ impl Pipeline {
         let registration = connection.pipelines().register(&self.settings.name, &contract).await?;
         definition.check_contract(&registration)?;
         if delivery.writes_guard() {
+            definition.bind(&registration).await?;
             HeldLimit::default()
                 .check(&self.settings, definition.config.errors.max_held, &mut connection)
                 .await?;

@@ -11,13 +11,17 @@ use crate::migration;
 pub struct Validation {
     /// At most one each for the store, Kafka and the schema registry.
     pub failures: Vec<Failure>,
-    /// Settings of the source that are unsafe or have no effect. They are looked for only if there are no failures.
+    /// Settings that are unsafe, have no effect or have moved the pipeline. They are looked for only if there are no failures.
     pub warnings: Vec<String>,
 }
 
 pub async fn validate(definition: &PipelineDefinition) -> Validation {
     let (store, kafka, registry) =
         tokio::join!(definition.check_store(), definition.check_kafka(true), definition.check_registry());
+    let store = match store {
+        Ok(()) => definition.check_binding().await,
+        Err(failure) => Err(failure),
+    };
     if store.is_ok() {
         migration::warn_if_due(&definition.config).await;
     }
@@ -25,12 +29,15 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
         Ok(commit_epochs) if store.is_ok() => definition.check_offsets(commit_epochs).await,
         other => other.map(drop),
     };
-    let failures: Vec<Failure> = [store, kafka, registry].into_iter().filter_map(Result::err).collect();
+    let moved = store.clone().ok().flatten();
+    let failures: Vec<Failure> =
+        [store.map(drop), kafka, registry].into_iter().filter_map(Result::err).collect();
     let mut warnings = Vec::new();
     if failures.is_empty() {
         warnings = source_warnings(definition).await;
         // A store of format 1 has no saved offsets to read, which is no reason to fail.
-        if let Ok(Some(warning)) = definition.unused_start().await {
+        let unused_start = definition.unused_start().await.ok().flatten();
+        for warning in moved.into_iter().chain(unused_start) {
             tracing::warn!("{warning}");
             warnings.push(warning);
         }

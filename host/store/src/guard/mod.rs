@@ -4,6 +4,7 @@
 //! Every transaction takes its locks in one order: the pipeline, then guard rows by key, then held rows and receipts.
 
 mod batch;
+mod binding;
 mod controls;
 mod forget_rules;
 mod forgetting;
@@ -31,6 +32,7 @@ mod seeds;
 pub(crate) mod sql;
 
 pub(crate) use self::batch::Batch;
+pub use self::binding::SavedBinding;
 pub use self::controls::{Controls, ResetOffset};
 pub(crate) use self::forget_rules::RuleCache;
 pub use self::forget_rules::SavedRule;
