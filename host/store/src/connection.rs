@@ -1,5 +1,6 @@
 //! Joins the guard's store and the plugin's target on one database session, so that both commit together.
 
+mod attempts;
 mod inspect;
 
 use std::time::Duration;
@@ -148,7 +149,7 @@ impl Transaction<'_> {
         Ok(self.batch.write(self.open.session(), pipeline, writes).await?)
     }
 
-    /// Answers a request of the plugin. After an error, the transaction must be rolled back.
+    /// Answers a request of the plugin. After an error, the transaction or the attempt must be undone.
     pub async fn serve(&mut self, request: Request) -> Result<Reply, Failure> {
         self.target.serve(self.open.session(), request).await
     }

@@ -130,7 +130,7 @@ impl AppliedVersion {
     /// Whether the target kept this record out, because its row has a higher version. As after a seed, the key has
     /// reached this version and the row's content is unknown. Unlike a seed, the record has an offset.
     pub fn is_kept_out(&self) -> bool {
-        self.is_seed() && self.offset >= Offset(0) && !self.is_forgotten()
+        self.is_seed() && self.offset >= Offset(0) && !self.is_forgotten() && !self.is_forgotten()
     }
 
     pub fn is_delete(&self) -> bool {

@@ -86,14 +86,15 @@ impl<'a> Batch<'a> {
         writes: &Writes,
     ) -> DbResult<()> {
         let store = &mut GuardStore { session, sql: self.sql };
-        let inserted = match self.assumed_new {
+        let assumed_new = self.assumed_new.take();
+        let inserted = match assumed_new {
             // Only its INSERT proves that a key is new, so every key of the batch must have one.
             Some(keys) if keys != writes.guard_inserts.len() => {
                 Err(Kind::Duplicate.error("a key that was assumed to be new may have a guard row"))
             }
             _ => guard_rows::insert(store, pipeline, &writes.guard_inserts).await,
         };
-        if self.assumed_new.is_some() && inserted.is_err() {
+        if assumed_new.is_some() && inserted.is_err() {
             self.new_keys.record_wrong_guess();
         }
         inserted?;
