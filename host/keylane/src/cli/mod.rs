@@ -85,6 +85,8 @@ pub enum Command {
     },
     /// Write the records of a time window again, if they are still the current version of their key
     Replay(Replay),
+    /// Compare the table with what the topics say it should hold, and exit with 1 if they differ
+    Verify(Verify),
     /// Reset or seed the applied versions that the store keeps for each key
     #[command(subcommand)]
     Guard(Guard),
@@ -144,6 +146,18 @@ pub struct Replay {
     /// Count the records, and write nothing
     #[arg(long)]
     pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// A YAML file, or a folder with one YAML file
+    pub pipeline: PathBuf,
+    /// Write the right rows. A row that the topics know nothing about is never deleted
+    #[arg(long)]
+    pub repair: bool,
+    /// Don't ask for confirmation
+    #[arg(long, short)]
+    pub yes: bool,
 }
 
 #[derive(Args)]

@@ -11,6 +11,7 @@ mod produce;
 mod replay;
 mod run;
 mod validate;
+mod verify;
 
 use clap::CommandFactory;
 
@@ -22,6 +23,7 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         Command::Explain { pipeline, key } => explain::run(&pipeline, &key, json).await,
         Command::Audit { pipeline } => audit::run(&pipeline, json).await,
         Command::Replay(arguments) => replay::run(arguments, json).await,
+        Command::Verify(arguments) => verify::run(arguments, json).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "keylane", &mut script);
