@@ -118,7 +118,7 @@ impl AppliedVersion {
         Self { version: Version::default(), change: AppliedChange::Seed, ..self.clone() }
     }
 
-    /// Whether this is what `guard forget` leaves of a version in mode `sequence`.
+    /// Whether this is what `guard forget` leaves of a version in `every` and `sequence`.
     pub fn is_forgotten(&self) -> bool {
         self.is_seed() && self.version.0.is_empty()
     }

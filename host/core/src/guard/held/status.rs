@@ -107,7 +107,7 @@ pub enum Request {
     Retry,
     /// Apply the record out of order.
     Force,
-    /// Don't wait for the versions that are missing before the record.
+    /// Don't wait for the versions that are missing before the record, and accept its jump over them.
     Gap,
 }
 
