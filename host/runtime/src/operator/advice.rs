@@ -60,6 +60,12 @@ fn advise(pipeline: &Path, row: &HeldRow, subject: &Subject) -> String {
             let skip = command("held skip", pipeline, &format!("--row {}", row.row.0));
             format!("keylane repeats the call until it gets an answer. To skip this record: {skip}")
         }
+        _ if row.queue_position == Some(QueuePosition::Called) => {
+            let summary = command("held list", pipeline, &format!("--summary {}", subject.flags));
+            format!(
+                "keylane repeats each call until it gets an answer. To count the calls by error: {summary}"
+            )
+        }
         Reason::Waiting if subject.is_plural => {
             "keylane will apply them automatically, after any earlier records of their keys".to_owned()
         }

@@ -2,5 +2,10 @@
 
 pub mod advice;
 pub mod command;
+pub mod criteria;
+mod error_pattern;
 pub mod explanation;
+pub mod message;
+pub mod plan;
 pub mod selection;
+pub mod summary;

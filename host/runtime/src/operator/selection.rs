@@ -1,91 +1,65 @@
-//! The open held records that an operator has selected: lists them, or applies a command to all of them.
-
-use std::collections::BTreeMap;
+//! The open held records that a command has selected: lists them, or changes all of them.
 
 use keylane_config::{Config, StartupError};
-use keylane_core::guard::held::{Reason, RowId};
-use keylane_core::guard::operator::{NotApplicable, OperatorCommand, RowChange};
-use keylane_core::{Failure, Key};
-use keylane_store::{Access, Connection, GapProgress, HeldFilter, HeldRow, Registration};
+use keylane_core::guard::held::RowId;
+use keylane_core::guard::operator::OperatorCommand;
+use keylane_core::{Failure, Key, Message};
+use keylane_store::{Access, Connection, HeldRow, Registration};
 
-use super::command::change_for;
+use super::criteria::{Criteria, Scan};
+use super::plan::Plan;
 
 pub struct HeldSelection {
     pub config: Config,
+    pub criteria: Criteria,
     connection: Connection,
     /// `None` before the first run, and after a guard reset.
     registration: Option<Registration>,
-    filter: HeldFilter,
-    /// The last row of the previous page.
-    last: Option<HeldRow>,
-}
-
-#[derive(Default)]
-pub struct CommandReport {
-    pub changed: u64,
-    /// How many records the command doesn't apply to, by the name of their held reason.
-    pub unchanged: BTreeMap<(&'static str, NotApplicable), u64>,
+    scan: Scan,
 }
 
 impl HeldSelection {
-    /// `key` is as the operator typed it. With no `key`, `reason` or `row`, every open record is selected.
-    pub async fn open(
-        config: Config,
-        key: Option<&str>,
-        reason: Option<Reason>,
-        row: Option<RowId>,
-    ) -> anyhow::Result<Self> {
+    /// `key` is as the operator typed it, and is added to the `criteria`.
+    pub async fn open(config: Config, key: Option<&str>, mut criteria: Criteria) -> anyhow::Result<Self> {
         let mut connection = config.connection(Access::Inspect)?;
         let registration = connection.pipelines().registration(&config.name).await?;
         let key_parts = registration.as_ref().map_or(1, |saved| saved.contract.key.len());
-        let key = key.map(|text| Key::parse(text, key_parts)).transpose().map_err(StartupError::Usage)?;
-        Ok(Self { config, connection, registration, filter: HeldFilter { key, reason, row }, last: None })
+        criteria.filter.key =
+            key.map(|text| Key::parse(text, key_parts)).transpose().map_err(StartupError::Usage)?;
+        let scan = Scan::new(&config.name, criteria.clone());
+        Ok(Self { config, criteria, connection, registration, scan })
     }
 
-    /// All rows of a page have the same reason.
+    /// `None` at the end. A page may be empty, and all its rows have the same reason.
     pub async fn next_page(&mut self) -> Result<Option<Vec<HeldRow>>, Failure> {
-        let page =
-            self.connection.held_rows().list(&self.config.name, &self.filter, self.last.as_ref()).await?;
-        self.last = page.last().cloned();
-        Ok(self.last.is_some().then_some(page))
+        self.scan.next_page(&mut self.connection).await
     }
 
-    /// Reads the whole selection before it changes any row. Otherwise a record that the command releases could fail,
-    /// appear on a later page, and get the command too.
-    pub async fn apply(&mut self, command: OperatorCommand) -> anyhow::Result<CommandReport> {
-        let mut report = CommandReport::default();
-        let mut batches = Vec::<(RowChange, Vec<HeldRow>)>::new();
-        while let Some(page) = self.next_page().await? {
-            let page_start = batches.len();
-            for row in page {
-                match change_for(command, &row, self.filter.reason) {
-                    Ok(change) => {
-                        // The error's text is dropped to save memory.
-                        let row = HeldRow { error: String::new(), ..row };
-                        match batches[page_start..].iter_mut().find(|(other, _)| *other == change) {
-                            Some((_, rows)) => rows.push(row),
-                            None => batches.push((change, vec![row])),
-                        }
-                    }
-                    Err(explanation) => {
-                        *report.unchanged.entry((row.reason.name(), explanation)).or_default() += 1
-                    }
-                }
-            }
-        }
+    pub async fn message(&mut self, row: RowId) -> Result<Option<Message>, Failure> {
+        self.connection.held_rows().message(row).await
+    }
 
+    pub async fn plan(&mut self, command: OperatorCommand) -> Result<Plan, Failure> {
+        let mut plan = Plan::new(command, self.criteria.filter.reason);
+        while let Some(page) = self.next_page().await? {
+            plan.add(&page);
+        }
+        Ok(plan)
+    }
+
+    /// Returns how many records were changed.
+    pub async fn apply(&self, plan: &mut Plan) -> anyhow::Result<u64> {
         let mut connection = self.config.connection(Access::Write)?;
-        let mut progress = GapProgress::default();
-        for (change, rows) in batches {
+        let mut changed = 0;
+        while !plan.is_done() {
             let registration = self.registration.as_ref().ok_or_else(|| {
                 StartupError::Precondition(format!(
                     "the guard of `{}` was reset; run the pipeline once, and then run this command again",
                     self.config.name
                 ))
             })?;
-            report.changed +=
-                connection.held_rows().change_rows(registration, change, &rows, &mut progress).await?;
+            changed += plan.apply_next(&mut connection, registration).await?;
         }
-        Ok(report)
+        Ok(changed)
     }
 }

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use keylane_config::StartupError;
 use keylane_runtime::operator::command::{OperatorCommand, result_words};
-use keylane_runtime::operator::selection::CommandReport;
 use serde_json::json;
 
 use super::select;
@@ -17,13 +16,14 @@ pub async fn resolve(
     command: OperatorCommand,
     json: bool,
 ) -> anyhow::Result<()> {
-    if selection.key.is_none() && selection.reason.is_none() && selection.row.is_none() && !selection.all {
-        return Err(
-            StartupError::Usage("select the records with --key, --reason, --row or --all".into()).into()
-        );
+    if !selection.has_criteria() && !selection.all {
+        let usage = "select the records with --key, --reason, --row or --all, or with --error, --topic, --since or --until";
+        return Err(StartupError::Usage(usage.into()).into());
     }
     let mut selected = select(path, selection).await?;
-    let CommandReport { changed, unchanged } = selected.apply(command).await?;
+    let mut plan = selected.plan(command).await?;
+    let changed = selected.apply(&mut plan).await?;
+    let unchanged = plan.unchanged;
 
     let name = &selected.config.name;
     let (json_field, result) = result_words(command);

@@ -1,0 +1,72 @@
+//! `keylane held show`.
+
+use std::path::Path;
+
+use keylane_config::StartupError;
+use keylane_core::Message;
+use keylane_core::text::one_line;
+use keylane_runtime::operator::{advice, message};
+use keylane_store::HeldRow;
+
+use super::select;
+use crate::cli::Selection;
+use crate::console;
+
+pub async fn show(path: &Path, number: i64, json: bool) -> anyhow::Result<()> {
+    let mut selected = select(path, Selection { row: Some(number), ..Selection::default() }).await?;
+    let row = selected.next_page().await?.and_then(|mut page| page.pop());
+    let message = match &row {
+        Some(row) => selected.message(row.row).await?,
+        None => None,
+    };
+    let Some((row, message)) = row.zip(message) else {
+        return Err(StartupError::Precondition(format!(
+            "`{}` has no open held record in row {number}. To list the rows: {}",
+            selected.config.name,
+            advice::command("held list", path, "")
+        ))
+        .into());
+    };
+
+    let advice = advice::for_row_alone(path, &row);
+    if json {
+        let mut shown = advice::as_json(path, &row);
+        shown["advice"] = advice.into();
+        shown["message"] = message::as_json(&message);
+        return Ok(console::print(shown)?);
+    }
+    for (name, text) in fields(&row, &message) {
+        console::print(format!("{name:<12} {}", one_line(&text)))?;
+    }
+    let value = message.value.as_deref().map_or_else(|| "(no value: a tombstone)".to_owned(), readable);
+    let lines: Vec<String> = value.split('\n').map(one_line).collect();
+    Ok(console::print(format!("\n{}\n\n{}", lines.join("\n"), one_line(&advice)))?)
+}
+
+fn fields(row: &HeldRow, message: &Message) -> Vec<(&'static str, String)> {
+    let optional = |bytes: Option<&[u8]>| bytes.map_or_else(|| "-".to_owned(), readable);
+    let time = message.timestamp.and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
+    let mut fields = vec![
+        ("row", row.row.0.to_string()),
+        ("reason", row.reason.name().to_owned()),
+        ("error", row.error.clone()),
+        ("key", row.key.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string)),
+        ("held at", row.held_at.to_string()),
+        ("topic", row.address.topic.clone()),
+        ("partition", row.address.partition.to_string()),
+        ("offset", row.address.offset.0.to_string()),
+        ("timestamp", time.map_or_else(|| "-".to_owned(), |time| time.to_string())),
+        ("message key", optional(message.key.as_deref())),
+    ];
+    for header in &message.headers {
+        fields.push(("header", format!("{}: {}", readable(&header.name), optional(header.value.as_deref()))));
+    }
+    fields
+}
+
+fn readable(bytes: &[u8]) -> String {
+    match message::as_text(bytes) {
+        Some(text) => text.to_owned(),
+        None => format!("(binary, in base64) {}", message::as_base64(bytes)),
+    }
+}
