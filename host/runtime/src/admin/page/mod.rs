@@ -1,58 +1,91 @@
 //! The web page, and the routes under `/page` that give it its data. Those routes are not a public API.
+//!
+//! `assets/` has the files that the browser loads. `main.js` lists the scripts and their jobs.
+
+mod actions;
+mod filter;
+mod held;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use axum::extract::{Path, Query};
 use axum::http::{StatusCode, header};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use keylane_core::Key;
-use keylane_core::guard::held::{Reason, RowId};
-use keylane_core::text::clip;
-use keylane_store::{Connection, GapProgress, HeldFilter, Registration};
+use keylane_store::{Connection, Registration};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{ApiError, PipelineView, Server, Shared};
 use crate::kafka::PartitionOffsets;
-use crate::operator::command::{OperatorCommand, change_for};
 use crate::operator::{advice, explanation};
 
-/// The page shows the oldest rows of each held reason.
-const MAX_ROWS_PER_REASON: usize = 20;
+const SCRIPTS: [(&str, &str); 13] = [
+    ("api.js", include_str!("assets/api.js")),
+    ("bulk.js", include_str!("assets/bulk.js")),
+    ("causes.js", include_str!("assets/causes.js")),
+    ("controls.js", include_str!("assets/controls.js")),
+    ("dom.js", include_str!("assets/dom.js")),
+    ("held.js", include_str!("assets/held.js")),
+    ("lookup.js", include_str!("assets/lookup.js")),
+    ("main.js", include_str!("assets/main.js")),
+    ("message.js", include_str!("assets/message.js")),
+    ("overview.js", include_str!("assets/overview.js")),
+    ("pipelines.js", include_str!("assets/pipelines.js")),
+    ("plot.js", include_str!("assets/plot.js")),
+    ("row.js", include_str!("assets/row.js")),
+];
 
-const RETRY: OperatorCommand = OperatorCommand::Retry { force: false };
-const FORCE: OperatorCommand = OperatorCommand::Retry { force: true };
-const ACTIONS: [(&str, OperatorCommand); 4] = [
-    ("retry", RETRY),
-    ("force", FORCE),
-    ("gap", OperatorCommand::Skip { gap: true }),
-    ("skip", OperatorCommand::Skip { gap: false }),
+const STYLES: [(&str, &str); 3] = [
+    ("held.css", include_str!("assets/held.css")),
+    ("page.css", include_str!("assets/page.css")),
+    ("theme.css", include_str!("assets/theme.css")),
 ];
 
 pub(super) fn routes() -> Router<Arc<Server>> {
     let file =
         |kind: &'static str, text: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], text));
-    Router::new()
-        .route("/", file("text/html; charset=utf-8", include_str!("page.html")))
-        .route("/page/page.css", file("text/css; charset=utf-8", include_str!("page.css")))
-        .route("/page/page.js", file("text/javascript; charset=utf-8", include_str!("page.js")))
+    let mut router =
+        Router::new().route("/", file("text/html; charset=utf-8", include_str!("assets/page.html")));
+    for (name, text) in SCRIPTS {
+        router = router.route(&format!("/page/{name}"), file("text/javascript; charset=utf-8", text));
+    }
+    for (name, text) in STYLES {
+        router = router.route(&format!("/page/{name}"), file("text/css; charset=utf-8", text));
+    }
+    router
         .route("/page/pipelines", get(pipelines))
-        .route("/page/pipelines/{name}/held", get(held))
-        .route("/page/pipelines/{name}/held/{row}/{action}", post(resolve))
         .route("/page/pipelines/{name}/explain", get(explain))
+        .route("/page/pipelines/{name}/causes", get(held::causes))
+        .route("/page/pipelines/{name}/rows", get(held::rows))
+        .route("/page/pipelines/{name}/held", get(held::list))
+        .route("/page/pipelines/{name}/held/{row}", get(held::show))
+        .route("/page/pipelines/{name}/held/{row}/{action}", post(actions::resolve))
+        .route("/page/pipelines/{name}/plan/{action}", post(actions::plan))
+        .route("/page/pipelines/{name}/apply/{plan}", post(actions::apply))
+        .layer(Extension(Arc::new(actions::Plans::default())))
 }
 
 async fn pipelines(server: Shared) -> Json<Value> {
     let show = |(name, view): (&String, &Arc<PipelineView>)| {
         let monitor = &view.pipeline.monitor;
         let held = view.held.lock().clone();
+        // Read before the state, so that a new run never comes with the state of the run before it.
+        let runs = view.pipeline.runs.load(Ordering::SeqCst);
         let state = monitor.state();
         let loaded = monitor.loaded();
+        let reload = view.pipeline.reload_status.lock().clone();
         json!({
             "name": name,
             "state": state.name(),
             "cause": state.cause(),
+            "runs": runs,
+            "paused_here": *monitor.paused.borrow(),
+            "paused_everywhere": false,
+            "refused_reload": reload.refusal,
+            "deferred": reload.deferred,
             "hash": loaded.hash,
             "settings": loaded.settings,
             "tally": monitor.counts(),
@@ -63,68 +96,6 @@ async fn pipelines(server: Shared) -> Json<Value> {
         })
     };
     Json(server.pipelines.iter().map(show).collect())
-}
-
-async fn held(server: Shared, Path(name): Path<String>) -> Result<Json<Value>, ApiError> {
-    let mut store = server.find(&name)?.store().await?;
-    let mut rows = Vec::new();
-    for &reason in Reason::ALL {
-        let filter = HeldFilter { reason: Some(reason), ..HeldFilter::default() };
-        rows.extend(
-            store.held_rows().list(&name, &filter, None).await?.into_iter().take(MAX_ROWS_PER_REASON),
-        );
-    }
-    let values = store.held_rows().previews(rows.iter().map(|row| row.row).collect()).await?;
-    let show = |row: &keylane_store::HeldRow| {
-        // The page doesn't offer to skip a `waiting` record. That needs `held skip --reason waiting`.
-        let is_offered = |(_, action): &&(&str, OperatorCommand)| {
-            row.request.is_none()
-                && change_for(*action, row, None).is_ok()
-                && (*action != FORCE || change_for(RETRY, row, None).is_err())
-        };
-        json!({
-            "row": row.row.0,
-            "reason": row.reason.name(),
-            "key": row.key.as_ref().map(|key| clip(&key.to_string(), 500)),
-            "place": format!("{}/{} @ {}", row.address.topic, row.address.partition, row.address.offset.0),
-            "age": advice::age(row.age),
-            "error": row.error,
-            "value": values.get(&row.row).map(|bytes| String::from_utf8_lossy(bytes)),
-            "actions": ACTIONS.iter().filter(is_offered).map(|(name, _)| *name).collect::<Vec<_>>(),
-        })
-    };
-    Ok(Json(rows.iter().map(show).collect()))
-}
-
-async fn resolve(
-    server: Shared,
-    Path((name, row, action_name)): Path<(String, i64, String)>,
-) -> Result<StatusCode, ApiError> {
-    let not_found = || {
-        ApiError(StatusCode::NOT_FOUND, "that record is no longer held, or there is no such action".into())
-    };
-    let view = server.find(&name)?;
-    let (_, action) = ACTIONS.into_iter().find(|(known, _)| *known == action_name).ok_or_else(not_found)?;
-    let mut store = view.store().await?;
-    let rows = store
-        .held_rows()
-        .list(&name, &HeldFilter { row: Some(RowId(row)), ..HeldFilter::default() }, None)
-        .await?;
-    let held = rows.first().ok_or_else(not_found)?;
-    let change = change_for(action, held, None).map_err(|reason| {
-        ApiError(StatusCode::CONFLICT, format!("this action doesn't apply to such records: {reason}"))
-    })?;
-    let registration = registration(&mut store, &name).await?;
-    store.held_rows().change_rows(&registration, change, &rows, &mut GapProgress::default()).await?;
-    let address = &held.address;
-    let _span = view.pipeline.span().entered();
-    tracing::info!(
-        "an operator has requested `{action_name}` for {}/{} offset {}",
-        address.topic,
-        address.partition,
-        address.offset.0
-    );
-    Ok(StatusCode::NO_CONTENT)
 }
 
 #[derive(Deserialize)]
@@ -140,8 +111,7 @@ async fn explain(
     let view = server.find(&name)?;
     let mut store = view.store().await?;
     let registration = registration(&mut store, &name).await?;
-    let key = Key::parse(&key, registration.contract.key.len())
-        .map_err(|message| ApiError(StatusCode::BAD_REQUEST, message))?;
+    let key = Key::parse(&key, registration.contract.key.len()).map_err(bad_request)?;
     Ok(Json(explanation::explain(&mut store, &registration, &view.pipeline.settings.path, &key).await?.json))
 }
 
@@ -151,4 +121,12 @@ async fn registration(store: &mut Connection, name: &str) -> Result<Registration
         .registration(name)
         .await?
         .ok_or_else(|| ApiError(StatusCode::CONFLICT, "the pipeline has not started on its store yet".into()))
+}
+
+fn bad_request(message: String) -> ApiError {
+    ApiError(StatusCode::BAD_REQUEST, message)
+}
+
+fn no_longer_held() -> ApiError {
+    ApiError(StatusCode::NOT_FOUND, "that record is no longer held".into())
 }
