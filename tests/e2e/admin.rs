@@ -162,7 +162,9 @@ fn the_page_shows_html_as_text_resolves_held_records_and_obeys_no_other_site() {
     let browser = Browser::open(&format!("http://{}/", served.address));
     browser.await_text("#state", "running");
     browser.await_text("#held-count", "2");
-    browser.await_text("#held tr td:nth-child(2)", html);
+    browser.await_text("#showing", "1–2 of 2");
+    browser.click("#refresh");
+    browser.await_text("#held:not([inert]) tr td:nth-child(2)", html);
     browser.type_into("#key", &format!("{html}\n"));
     browser.await_text("#explanation", "has been held as `failed`");
     let outside =
@@ -172,8 +174,8 @@ fn the_page_shows_html_as_text_resolves_held_records_and_obeys_no_other_site() {
 
     database.run("ALTER TABLE t MODIFY x TEXT");
     browser.click("#held tr [data-action=retry]");
-    browser.await_text("#held tr td", "invalid");
-    browser.click("#held tr [data-action=skip]");
+    browser.await_text("#held tr", "no longer held");
+    browser.click("#held tr:nth-child(2) [data-action=skip]");
     browser.confirm();
     browser.await_text("#held-count", "0");
     assert_eq!(database.rows("SELECT x FROM t WHERE x IS NOT NULL"), [html]);

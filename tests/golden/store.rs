@@ -42,12 +42,30 @@ fn held_in_mode_latest() {
     terminal.apply(DISORDER);
     terminal.run("held list pipeline.yaml");
     terminal.run("held list pipeline.yaml --key b --json");
+    terminal.run("held show pipeline.yaml --row 2");
+    terminal.run("held show pipeline.yaml --row 2 --json");
     terminal.run("held retry pipeline.yaml --all");
     terminal.run("held list pipeline.yaml --reason failed");
     terminal.run("held retry pipeline.yaml --reason conflict --force --json");
     terminal.run("held skip pipeline.yaml --reason invalid");
     terminal.run("held skip pipeline.yaml --key unknown --json");
     terminal.assert_golden("held-latest");
+}
+
+#[test]
+fn held_in_bulk() {
+    let mut terminal = Terminal::with_pipeline(&[]);
+    terminal.apply(&[
+        r#"{"id": "a", "version": "one", "total": 1}"#,
+        r#"{"id": "b", "version": "two", "total": 1}"#,
+        r#"{"id": "c", "total": 1}"#,
+        r#"{"id": "d", "version": 1, "total": -5}"#,
+    ]);
+    terminal.run("held list pipeline.yaml --summary");
+    terminal.run("held list pipeline.yaml --summary --reason failed --topic other");
+    terminal.run("held skip pipeline.yaml --error CHECK");
+    terminal.run("held show pipeline.yaml --row 99");
+    terminal.assert_golden("held-bulk");
 }
 
 #[test]
