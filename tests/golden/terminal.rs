@@ -30,7 +30,7 @@ plugin:
 /// Text that differs between runs, and what replaces it.
 const REDACTIONS: &[(&str, &str)] = &[
     (r"(?m)^\d{4}-\d\d-\d\dT[\d:.]+Z +", ""),
-    (r#"(timestamp |records from |"held_at":")[\d:.T-]+Z"#, "${1}[time]"),
+    (r#"(timestamp |records from |"held_at":"|"timestamp":"|held at +|timestamp +)[\d:.T-]+Z"#, "${1}[time]"),
     (r#"("age_seconds":)[\d.]+"#, "${1}[age]"),
     (r"for \d+s\b", "for [age]"),
     (r"  \d+s +", "  [age]  "),
