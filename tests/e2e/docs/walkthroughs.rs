@@ -3,6 +3,7 @@
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
+use keylane_core::guard::held::Reason;
 use keylane_harness::{Database, Process, Server, Topic};
 
 use super::markdown::{CodeBlock, Page};
@@ -67,7 +68,8 @@ impl Checkout {
     }
 }
 
-/// Removes what differs between runs: the width of columns, timestamps, and ages such as `3s`.
+/// Removes what differs between runs: the width of columns, timestamps, ages such as `3s`, and the row numbers of
+/// held records.
 fn comparable(output: &str) -> Vec<String> {
     let is_time = |word: &str| {
         let word = word.trim_end_matches(['.', ',', ':', ')']);
@@ -75,8 +77,16 @@ fn comparable(output: &str) -> Vec<String> {
         is_age || word.parse::<jiff::Timestamp>().is_ok()
     };
     let line = |line: &str| {
-        let words = line.split_whitespace().map(|word| if is_time(word) { "TIME" } else { word });
-        words.collect::<Vec<_>>().join(" ")
+        let mut words: Vec<&str> =
+            line.split_whitespace().map(|word| if is_time(word) { "TIME" } else { word }).collect();
+        if line.starts_with(' ')
+            && let [row, reason, ..] = &mut words[..]
+            && Reason::from_name(reason).is_some()
+            && row.parse::<u64>().is_ok()
+        {
+            *row = "ROW";
+        }
+        words.join(" ")
     };
     output.lines().map(line).collect()
 }
