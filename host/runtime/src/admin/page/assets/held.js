@@ -59,7 +59,12 @@ export function showHeldOf(name) {
 export function showHeldOfKey(key) {
   for (const input of form.querySelectorAll("input")) input.value = input.name === "key" ? key : "";
   applyFields({ key });
+  goToList();
+}
+
+function goToList() {
   find("held-heading").focus();
+  find("held-heading").scrollIntoView();
 }
 
 /** @param {Record<string, string>} submitted */
@@ -175,6 +180,7 @@ form.addEventListener("submit", (event) => {
   applyFields(Object.fromEntries(filled.map((input) => [input.name, input.value])));
 });
 form.addEventListener("reset", () => applyFields({}));
+onClick(find("to-held"), goToList);
 onClick(find("refresh"), () => {
   loadCounts();
   loadPage(pages);

@@ -63,7 +63,7 @@ function showNotices(notices) {
   const box = find("notices");
   find("status").className = `status ${notices[0][0]}`;
   setChildren(box, notices.map(([, heading, text]) => make("p", {}, make("strong", {}, heading), ` ${text}`)));
-  const hasMore = box.classList.contains("expanded") || box.scrollHeight > box.clientHeight;
+  const hasMore = box.classList.contains("expanded") || notices.length > 1 || box.scrollHeight > box.clientHeight;
   find("expand").classList.toggle("absent", !hasMore && document.activeElement !== find("expand"));
 }
 
