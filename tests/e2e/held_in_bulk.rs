@@ -15,7 +15,10 @@ fn follow(shell: &str, advice: &str, lead_in: &str) -> String {
     let command = rest.lines().next().unwrap().split(". To skip").next().unwrap();
     let folder = Path::new(BINARY).parent().unwrap().display();
     let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
-    Process::start(Command::new(shell).args(["-c", command]).env("PATH", path), "").wait().expect(0, "").stdout
+    Process::start(Command::new(shell).args(["-c", command]).env("PATH", path), "")
+        .wait()
+        .expect(0, "")
+        .stdout
 }
 
 fn list(pipeline: &Pipeline, flags: &str) -> Vec<Value> {
@@ -27,7 +30,8 @@ fn nothing() -> [Value; 0] {
 }
 
 fn errors_that_differ_in_a_value_are_counted_together_and_can_be_selected(server: Server) {
-    let columns = "id BIGINT PRIMARY KEY, v BIGINT, email VARCHAR(30) UNIQUE, n INT, CONSTRAINT positive CHECK (n > 0)";
+    let columns =
+        "id BIGINT PRIMARY KEY, v BIGINT, email VARCHAR(30) UNIQUE, n INT, CONSTRAINT positive CHECK (n > 0)";
     let (_database, pipeline) = table(server, columns);
     let row = |id: i64, email: &str, n: Value| json!({ "id": id, "v": 1, "email": email, "n": n });
     pipeline.feed(&[row(1, "ann", json!(1)), row(2, "o'brien", json!(1))]);
@@ -137,7 +141,8 @@ fn show_prints_the_whole_message(server: Server) {
     let (database, pipeline) = table(server, COLUMNS);
     let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic);
-    let value = json!({ "id": 1, "v": 1, "n": "x".repeat(100_000), "x": "too long for the column x" }).to_string();
+    let value =
+        json!({ "id": 1, "v": 1, "n": "x".repeat(100_000), "x": "too long for the column x" }).to_string();
     topic.send([Event::new(&value).key("k\u{1b}[2J").header("trace", "abc"), Event::new("\0\u{1}binary")]);
     assert_eq!(pipeline.catch_up(), "2 held");
     let rows: Vec<Value> = list(&pipeline, "").iter().map(|row| row["row"].clone()).collect();

@@ -33,14 +33,17 @@ fn too_long(id: u64) -> Value {
 
 /// The keys in the list of held records.
 fn listed(browser: &Browser) -> Vec<String> {
-    let script = "return [...document.querySelectorAll('#held td:nth-child(2) code')].map((key) => key.textContent)";
+    let script =
+        "return [...document.querySelectorAll('#held td:nth-child(2) code')].map((key) => key.textContent)";
     serde_json::from_value(browser.run(script)).unwrap()
 }
 
 /// The selector of the row that has this key.
 #[track_caller]
 fn row_of(browser: &Browser, key: &str) -> String {
-    keylane_harness::until(&format!("key {key} is listed"), || listed(browser).iter().any(|shown| shown == key));
+    keylane_harness::until(&format!("key {key} is listed"), || {
+        listed(browser).iter().any(|shown| shown == key)
+    });
     format!("#held tr:nth-child({})", 1 + listed(browser).iter().position(|shown| shown == key).unwrap())
 }
 
