@@ -58,8 +58,7 @@
 //! 3. Decide whether it is one of the reasons that a tombstone doesn't count, in `mode/exceptions.rs`.
 //! 4. Say what `held retry` does with it in `operator.rs`, and what the operator is advised in
 //!    `host/runtime/src/operator/advice.rs`. The compiler asks for both.
-//! 5. Add it to the help text of `--reason` in `host/keylane/src/cli/held.rs`, and give it a colour in
-//!    `host/runtime/src/admin/page/page.css`.
+//! 5. Add it to the help text of `--reason` in `host/keylane/src/cli/held.rs`.
 //! 6. Teach it to `tests/checker`, and describe it in the docs.
 //!
 //! The stores need no change, because they save the reason's name as text. Metrics, `--reason` and the web
