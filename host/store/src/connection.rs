@@ -155,7 +155,8 @@ impl Transaction<'_> {
     }
 
     /// After an error, the commit may or may not have happened. Running the batch again is safe in both cases.
-    pub async fn commit(self) -> Result<(), Failure> {
+    pub async fn commit(mut self) -> Result<(), Failure> {
+        self.batch.before_commit(self.open.session()).await?;
         // Only the plugin's rows can violate a constraint that is checked at commit.
         self.open.commit().await.map_err(DbError::on_target)
     }

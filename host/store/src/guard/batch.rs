@@ -1,7 +1,7 @@
 //! The guard's reads and writes in one batch's transaction.
 
 use keylane_core::contract::Mode;
-use keylane_core::guard::{Entry, Snapshot, Writes};
+use keylane_core::guard::{Entry, ObsoleteRows, Snapshot, Writes};
 use keylane_core::{Cause, Failure, Key};
 
 use super::new_keys::NewKeys;
@@ -16,13 +16,21 @@ pub(crate) struct Batch<'a> {
     rules: &'a mut RuleCache,
     /// How many keys were assumed to be new, if the batch skipped reading its guard rows.
     assumed_new: Option<usize>,
+    obsolete_rows: Vec<(Registration, ObsoleteRows)>,
     /// Has its default until the batch has locked its pipeline.
     pub checked: Checked,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(sql: &'static GuardSql, new_keys: &'a mut NewKeys, rules: &'a mut RuleCache) -> Self {
-        Self { sql, new_keys, rules, assumed_new: None, checked: Checked::default() }
+        Self {
+            sql,
+            new_keys,
+            rules,
+            assumed_new: None,
+            obsolete_rows: Vec::new(),
+            checked: Checked::default(),
+        }
     }
 
     pub async fn lock(
@@ -46,8 +54,7 @@ impl<'a> Batch<'a> {
         }
         snapshot.is_paused = self.checked.control.is_paused();
         snapshot.held = held_reads::at_offsets(store, pipeline, entries).await?;
-        snapshot.related_held_rows =
-            held_reads::of_keys(store, pipeline, entries, &snapshot.rows, mode).await?;
+        held_reads::of_keys(store, pipeline, entries, &mut snapshot, mode).await?;
         if mode == Mode::Every {
             receipts::read(store, pipeline, entries, &mut snapshot).await?;
         }
@@ -100,7 +107,21 @@ impl<'a> Batch<'a> {
         inserted?;
         guard_rows::replace(store, pipeline, &writes.guard_updates).await?;
         held_writes::write(store, pipeline, writes).await?;
+        self.obsolete_rows.extend(writes.obsolete_rows.clone().map(|rows| (pipeline.clone(), rows)));
         receipts::write(store, pipeline, &writes.receipts, writes.now).await
+    }
+
+    /// Makes the writes that are worth their cost only if the transaction commits.
+    pub async fn before_commit(&mut self, session: &mut Session) -> DbResult<()> {
+        let store = &mut GuardStore { session, sql: self.sql };
+        for (pipeline, obsolete) in std::mem::take(&mut self.obsolete_rows) {
+            let keys: Vec<&Key> = obsolete.keys.iter().collect();
+            let rows = guard_rows::lock(store, &pipeline, &keys).await?;
+            let writes = obsolete.release(rows, held_reads::failed(store, &pipeline, keys).await?);
+            guard_rows::replace(store, &pipeline, &writes.guard_updates).await?;
+            held_writes::write(store, &pipeline, &writes).await?;
+        }
+        Ok(())
     }
 }
 

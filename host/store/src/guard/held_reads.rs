@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use keylane_core::contract::Mode;
 use keylane_core::guard::held::{RecordAddress, StoredHeldRow};
-use keylane_core::guard::{Entry, GuardRow, Receipt, Snapshot};
+use keylane_core::guard::{Entry, GuardRow, Receipt, Snapshot, needs_failed_rows};
 use keylane_core::sql::{Row, Value};
 use keylane_core::{Key, Offset};
 
@@ -71,24 +71,29 @@ pub(super) async fn read_offsets(
     store.session.for_rows(sql, &[pipeline.epoch_id(), i64::MAX.into()], offsets.collect()).await
 }
 
-/// The rows for [`Snapshot::queued`]. No statement is sent for a new record of a key that has no held rows.
+/// Adds the related held rows to a snapshot that has its guard rows. No statement is sent for a new record of a key
+/// that has no held rows.
 pub(super) async fn of_keys(
     store: &mut GuardStore<'_>,
     pipeline: &Registration,
     entries: &[Entry],
-    guard_rows: &HashMap<Key, GuardRow>,
+    snapshot: &mut Snapshot,
     mode: Mode,
-) -> DbResult<HashMap<Key, Vec<StoredHeldRow>>> {
+) -> DbResult<()> {
     let mut keys = Vec::new();
     let mut records_by_queue = BTreeMap::<&Key, usize>::new();
+    let mut entries_of_failed_keys = BTreeMap::<&Key, (&GuardRow, Vec<&Entry>)>::new();
     let mut receipts = Vec::new();
     for entry in entries {
-        let Some((key, row)) = entry.record.lane().and_then(|key| guard_rows.get_key_value(key)) else {
+        let Some((key, row)) = entry.record.lane().and_then(|key| snapshot.rows.get_key_value(key)) else {
             continue;
         };
         keys.push(key);
         if row.has_queue {
             *records_by_queue.entry(key).or_default() += 1;
+        }
+        if row.has_failed {
+            entries_of_failed_keys.entry(key).or_insert((row, Vec::new())).1.push(entry);
         }
         if let Some(receipt) = Receipt::of_copies(entry, row, mode) {
             receipts.push(vec![Value::Bytes(receipt.0.into())]);
@@ -96,13 +101,37 @@ pub(super) async fn of_keys(
     }
     let fronts: Vec<_> =
         records_by_queue.into_iter().map(|(key, records)| (key, Snapshot::queue_window(records))).collect();
-    let failed = key_rows(guard_rows.iter().filter(|(_, row)| row.has_failed).map(|(key, _)| key));
+    let mut failed = Vec::new();
+    for (key, (row, entries)) in entries_of_failed_keys {
+        if needs_failed_rows(row, entries) {
+            failed.push(key);
+        } else {
+            snapshot.unread_failed.insert(key.clone());
+        }
+    }
 
     let GuardStore { session, sql } = store;
     let epoch_id = [pipeline.epoch_id()];
     let mut rows = queues::fronts(session, &sql.queue_fronts, pipeline, &fronts).await?;
     rows.extend(session.for_rows(&sql.held_by_receipt, &epoch_id, receipts).await?);
-    rows.extend(session.for_rows(&sql.unqueued_failed, &epoch_id, failed).await?);
+    rows.extend(session.for_rows(&sql.unqueued_failed, &epoch_id, key_rows(failed)).await?);
+    snapshot.related_held_rows = by_key(rows, keys)?;
+    Ok(())
+}
+
+/// The open `failed` rows of `keys` that are in no queue.
+pub(super) async fn failed(
+    store: &mut GuardStore<'_>,
+    pipeline: &Registration,
+    keys: Vec<&Key>,
+) -> DbResult<HashMap<Key, Vec<StoredHeldRow>>> {
+    let GuardStore { session, sql } = store;
+    let wanted = key_rows(keys.iter().copied());
+    by_key(session.for_rows(&sql.unqueued_failed, &[pipeline.epoch_id()], wanted).await?, keys)
+}
+
+/// Reads rows that have the columns `guard_key, STORED_ROW`.
+fn by_key(rows: Vec<Row>, keys: Vec<&Key>) -> DbResult<HashMap<Key, Vec<StoredHeldRow>>> {
     let mut held: HashMap<Key, Vec<StoredHeldRow>> = HashMap::new();
     for (key, mut cells) in with_keys(rows, keys.into_iter())? {
         held.entry(key).or_default().push(read_stored_row(&mut cells)?);
