@@ -9,7 +9,7 @@ use std::time::Duration;
 use keylane_core::contract::Effect;
 use keylane_core::engine::backlog::{BatchLimits, CallPolicy, Policy};
 use keylane_core::engine::{self, Answer, CallerStep, Engine, Settings, Worker, WorkerStep};
-use keylane_core::failure::{Action, EntryFailure, MAX_DELAY};
+use keylane_core::failure::{Action, Cause, EntryFailure, MAX_DELAY};
 use keylane_core::guard::held::Owner;
 use keylane_core::guard::{Judgement, Rules};
 use keylane_core::{Contract, Failure, OutcomeCounts};
@@ -38,7 +38,8 @@ pub struct Driver<'a> {
 /// The script decides what is in a batch, so the engine has no limits of its own.
 fn engine_settings(contract: &Contract) -> Settings {
     let is_external = contract.effect == Effect::External;
-    let calls = is_external.then_some(CallPolicy { max_claims: usize::MAX, newest_first: false });
+    let calls =
+        is_external.then_some(CallPolicy { max_claims: usize::MAX, newest_first: false, max_attempts: 1 });
     Settings {
         workers: 1,
         callers: is_external.into(),
@@ -185,7 +186,9 @@ impl<'a> Driver<'a> {
         let is_bad_record = |failure: &Failure| {
             self.instance.is_open() && matches!(failure.action(), Action::Hold | Action::RetryThenHold)
         };
-        match failures.iter().find(|failed| !is_bad_record(&failed.failure)) {
+        let is_allowed =
+            |failure: &Failure| is_bad_record(failure) || failure.cause == Cause::NeedsArrivalOrder;
+        match failures.iter().find(|failed| !is_allowed(&failed.failure)) {
             Some(failed) => Err(failed.failure.clone()),
             None => Ok(()),
         }
