@@ -5,11 +5,16 @@
 mod bad_rows;
 mod long_queues;
 mod pruning;
+mod verify;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_keylane");
 
-const BENCHMARKS: &[(&str, fn())] =
-    &[("bad-rows", bad_rows::run), ("long-queues", long_queues::run), ("pruning", pruning::run)];
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("bad-rows", bad_rows::run),
+    ("long-queues", long_queues::run),
+    ("pruning", pruning::run),
+    ("verify", verify::run),
+];
 
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();

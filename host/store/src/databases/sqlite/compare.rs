@@ -1,3 +1,21 @@
-//! How stored values are compared with expected values.
+//! How SQLite's stored values are compared with expected values.
 
-impl crate::target::compare::CompareSql for super::target::SqliteTarget {}
+use super::target::SqliteTarget;
+use crate::session::BulkSql;
+use crate::target::Columns;
+use crate::target::compare::{CompareClauses, CompareSql};
+
+fn clauses<'a, 'b>(columns: &'a Columns<'b>, key_length: usize) -> CompareClauses<'a, 'b> {
+    CompareClauses { columns, key_length, number: "CAST(? AS INTEGER)" }
+}
+
+impl CompareSql for SqliteTarget {
+    fn find_rows(&self, columns: &Columns<'_>, key_length: usize) -> BulkSql {
+        clauses(columns, key_length).find_rows(|target| target.name.clone())
+    }
+
+    /// A comparison converts the value by the column's affinity, as a write does.
+    fn find_same(&self, columns: &Columns<'_>, key_length: usize, index: usize) -> Option<BulkSql> {
+        Some(clauses(columns, key_length).find_same(&format!("{} = ? COLLATE BINARY", columns[index].name)))
+    }
+}

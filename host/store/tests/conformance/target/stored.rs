@@ -1,9 +1,10 @@
 //! Values that are stored exactly, by an insert and by an update.
 
-use keylane_core::sql::Value;
-use keylane_harness::{Server, on_servers};
+use keylane_core::sql::{Row, Value};
+use keylane_core::verify::ExpectedRow;
+use keylane_harness::{Server, block_on, on_servers};
 
-use super::{ROUTES, Sandbox, json, number};
+use super::{ROUTES, Sandbox, json, number, upserting};
 
 /// A column's type, a value, an expression of the column `#`, and what that gives.
 type Case = (&'static str, Value, &'static str, String);
@@ -226,7 +227,7 @@ fn postgres_figures_and_arrays() -> Vec<Case> {
     ]
 }
 
-fn values_of_every_kind_are_stored_exactly(server: Server) {
+fn cases(server: Server) -> Vec<Case> {
     let groups = match server {
         Server::Sqlite => vec![everywhere()],
         Server::Postgres => vec![everywhere(), postgres_scalars(), postgres_figures_and_arrays()],
@@ -239,7 +240,11 @@ fn values_of_every_kind_are_stored_exactly(server: Server) {
             vec![everywhere(), in_mysql(), vec![with_srid]]
         }
     };
-    let cases = groups.concat();
+    groups.concat()
+}
+
+fn values_of_every_kind_are_stored_exactly(server: Server) {
+    let cases = cases(server);
     let columns: String = (0..cases.len()).map(|number| format!(" c{number}")).collect();
     let mut sandbox = Sandbox::new(server);
     for route in ROUTES {
@@ -263,4 +268,83 @@ fn values_of_every_kind_are_stored_exactly(server: Server) {
     }
 }
 
-on_servers!(all: values_of_every_kind_are_stored_exactly);
+/// Writes the `stored` values, and returns the types whose columns then differ from the `expected` values.
+fn differing_types(server: Server, types: &[&'static str], stored: Row, expected: Row) -> Vec<&'static str> {
+    let columns = format!("id{}", (0..types.len()).map(|number| format!(" c{number}")).collect::<String>());
+    let rows = |values: Row| vec![[2.into()].into_iter().chain(values).collect()];
+    let mut sandbox = Sandbox::new(server);
+    sandbox.create_numbered(types.iter().copied(), "");
+    sandbox.upsert(&columns, rows(stored)).unwrap();
+    let expected = ExpectedRow::of_request(upserting(&columns, "", rows(expected))).remove(0);
+    let found = block_on(async {
+        sandbox.connection.begin_reading().await.unwrap().find_rows(&[&expected]).await.unwrap().remove(0)
+    });
+    found.unwrap().differences.iter().map(|(index, _)| types[*index]).collect()
+}
+
+fn a_stored_value_compares_equal_to_what_was_written(server: Server) {
+    let mut cases: Vec<_> =
+        cases(server).into_iter().map(|(sql_type, value, ..)| (sql_type, value)).collect();
+    cases.extend([("CHAR(5)", "a  ".into()), ("FLOAT", number("0.1")), ("TIME", "10:00".into())]);
+    if server.speaks_mysql() {
+        cases.extend([
+            ("ENUM('a','b')", "A".into()),
+            ("SET('a','b')", "B,a,a".into()),
+            ("TIME(3)", "2 10:00:00.5".into()),
+            ("DECIMAL(8,2) ZEROFILL", 3.into()),
+            ("JSON", json(r#"{"b": 1.0, "a": [0.9999999999999999, 5.960464477539063e-8]}"#)),
+        ]);
+    }
+    if server == Server::Mariadb {
+        cases.extend([("UUID", "A0EEBC999C0B4EF8BB6D6BB9BD380A11".into()), ("INET6", "0:0::0001".into())]);
+    }
+    let (types, values): (Vec<_>, Row) = cases.into_iter().unzip();
+    assert_eq!(differing_types(server, &types, values.clone(), values), [""; 0]);
+}
+
+fn the_smallest_change_of_a_value_is_a_difference(server: Server) {
+    let mut cases: Vec<(&'static str, Value, Value)> = vec![
+        ("VARCHAR(9)", "abc".into(), "ABC".into()),
+        ("VARCHAR(9)", "abc".into(), "abc ".into()),
+        ("VARCHAR(9)", "e".into(), "é".into()),
+        ("VARCHAR(9)", "1.0".into(), "1".into()),
+        ("VARCHAR(9)", "".into(), Value::Null),
+        ("CHAR(9)", "abc".into(), "ABC".into()),
+        ("INT", Value::Null, 0.into()),
+        ("BIGINT", (1 << 53).into(), ((1 << 53) + 1).into()),
+        ("BOOLEAN", Value::Boolean(true), Value::Boolean(false)),
+        ("DECIMAL(10,2)", number("1.10"), number("1.11")),
+        ("DOUBLE", number("0.3"), number("0.30000000000000004")),
+        ("BLOB", Value::Bytes(vec![1]), Value::Bytes(vec![1, 0])),
+        ("JSON", json(r#"{"a":"b"}"#), json(r#"{"a":"B"}"#)),
+        ("JSON", json("[1,2]"), json("[2,1]")),
+        ("DATE", "2026-03-01".into(), "2026-03-02".into()),
+        ("TIME", "10:00:00".into(), "10:00:01".into()),
+        ("DATETIME(3)", "2026-03-01T10:00:00.125Z".into(), "2026-03-01T10:00:00.126Z".into()),
+    ];
+    cases.extend(match server {
+        Server::Sqlite => vec![("TEXT COLLATE NOCASE", "a".into(), "A".into())],
+        Server::Postgres => vec![
+            ("citext", "a".into(), "A".into()),
+            ("BOX", "(1,2),(0,0)".into(), "(2,1),(0,0)".into()),
+            ("INTERVAL", "P1D".into(), "PT24H".into()),
+            ("INT[]", json("[1]"), json("[1, null]")),
+        ],
+        Server::Mysql | Server::Mariadb => vec![
+            ("ENUM('2','1')", "1".into(), "2".into()),
+            ("SET('a','b')", "a".into(), "a,b".into()),
+            ("BIT(8)", 49.into(), 1.into()),
+            ("DECIMAL(30,0)", number("100000000000000000000001"), number("100000000000000000000002")),
+            ("BIGINT UNSIGNED", number("18446744073709551615"), number("18446744073709551614")),
+            ("POINT", "POINT(1 2)".into(), "POINT(1 3)".into()),
+        ],
+    });
+    let (types, stored, expected): (Vec<_>, Row, Row) = cases.into_iter().collect();
+    assert_eq!(differing_types(server, &types, stored, expected), types);
+}
+
+on_servers!(all:
+    values_of_every_kind_are_stored_exactly,
+    a_stored_value_compares_equal_to_what_was_written,
+    the_smallest_change_of_a_value_is_a_difference,
+);
