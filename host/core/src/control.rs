@@ -6,6 +6,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
+use crate::{Cause, Failure};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Control {
     /// Goes up with every change, so that an instance can tell which of two readings is the later one.
@@ -50,4 +52,9 @@ impl ResetNumber {
     pub fn overrules(self, written_under: Self) -> bool {
         written_under < self
     }
+}
+
+/// Ends a run that started under an earlier [`ResetNumber`].
+pub fn offsets_were_reset() -> Failure {
+    Failure::new(Cause::OffsetsReset, "an operator has reset the pipeline's offsets")
 }

@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use crate::admin::Admin;
 use crate::monitor::State;
-use crate::pipeline::{Pipeline, Reloads};
+use crate::pipeline::{ControlPoller, Pipeline, Reloads};
 use crate::source::Source;
 
 pub struct Fleet {
@@ -55,11 +55,9 @@ impl Fleet {
         for (member, is_checked) in checked {
             let reloads = Reloads::new(&member.pipeline, self.parts, self.watch)?;
             let span = member.pipeline.span();
-            tasks.spawn(
-                member
-                    .keep_running(is_checked, reloads, Arc::clone(&running), self.shutdown.clone())
-                    .instrument(span),
-            );
+            let poller = ControlPoller::new(&member.pipeline)?;
+            let work = member.keep_running(is_checked, reloads, Arc::clone(&running), self.shutdown.clone());
+            tasks.spawn(poller.run_beside(work).instrument(span));
         }
         Ok(tasks.join_all().await)
     }

@@ -1,6 +1,7 @@
 //! keylane's runtime: it loads pipelines, and runs them against Kafka, a store and a plugin.
 
 pub mod admin;
+pub mod control;
 pub mod decoding;
 pub mod definition;
 pub mod delivery;

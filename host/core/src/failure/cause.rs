@@ -33,6 +33,10 @@ pub enum Cause {
     OffsetsReset,
     /// An operator's command doesn't fit the pipeline's state or topics. The message says what to do.
     CommandRefused,
+    /// An operator's command needs the whole fleet paused.
+    NotPaused {
+        pause_command: String,
+    },
 
     // The plugin's tables.
     /// The table was altered after a statement for it was built.

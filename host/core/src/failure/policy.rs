@@ -76,6 +76,7 @@ pub(super) fn policy(cause: &Cause) -> Policy {
         EpochChanged => stop("start the pipeline again".into()),
         StoreMigrated | OffsetsReset => stop("run the command again".into()),
         CommandRefused => just(Action::Stop),
+        NotPaused { pause_command } => stop(format!("first run `{pause_command}`").into()),
         TableMissing => stop("create it first".into()),
         HttpRedirect => stop("redirects are not followed, so use the URL that it leads to".into()),
         HttpAccessDenied => stop("check the credentials".into()),
@@ -117,6 +118,7 @@ mod tests {
                 Cause::MigrationDenied { .. } => Cause::MigrationDenied { print_command: "COMMAND".into() },
                 Cause::ContractChanged { .. } => Cause::ContractChanged { pipeline_file: "FILE".into() },
                 Cause::TooManyHeld { .. } => Cause::TooManyHeld { pipeline_file: "FILE".into() },
+                Cause::NotPaused { .. } => Cause::NotPaused { pause_command: "COMMAND".into() },
                 other => other,
             };
             let Policy { action, advice } = policy(&cause);

@@ -54,10 +54,12 @@ pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) ->
 }
 
 impl Item<'_, '_> {
-    /// Whether the entry has the definite answer to a call, and this instance still has that call's claim.
+    /// Whether the entry has a call's answer or error to store, and this instance still has that call's claim.
     fn confirms_call(&self, rules: &Rules) -> bool {
         let status = self.stored.map(|stored| stored.columns.status());
-        matches!(self.entry.last_attempt.as_deref(), Some(LastAttempt::Done | LastAttempt::Rejected(_)))
+        let is_definite =
+            matches!(self.entry.last_attempt.as_deref(), Some(LastAttempt::Done | LastAttempt::Rejected(_)));
+        (is_definite || self.entry.unsaved_error.is_some())
             && matches!(status, Some(HeldStatus::Claimed { owner, .. }) if owner == rules.owner)
     }
 

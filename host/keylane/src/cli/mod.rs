@@ -1,5 +1,6 @@
 //! The commands and their arguments. The doc comments in this folder are the text of `--help`.
 
+mod fleet;
 mod guard;
 mod held;
 mod plugin;
@@ -12,6 +13,7 @@ use jiff::Timestamp;
 use keylane_config::time;
 use tracing::Level;
 
+pub use self::fleet::*;
 pub use self::guard::*;
 pub use self::held::*;
 pub use self::plugin::*;
@@ -67,6 +69,17 @@ pub enum Command {
         #[arg(required = true, value_name = "PIPELINE")]
         pipelines: Vec<PathBuf>,
     },
+    /// Show the state, instances, lag and held records of a pipeline. Needs no running instance
+    Status(Fleet),
+    /// Pause all instances, also across restarts, and wait for the calls under way
+    Pause(PauseOrResume),
+    /// End a pause of all instances
+    Resume(PauseOrResume),
+    /// Show or move the consumer group's offsets
+    #[command(subcommand)]
+    Offsets(Offsets),
+    /// Fill an emptied target again: forget the guard, and rewind to the earliest offsets
+    Rebuild(Rebuild),
     /// List, retry or skip the records that could not be applied
     #[command(subcommand)]
     Held(Held),

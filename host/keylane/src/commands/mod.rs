@@ -3,6 +3,7 @@
 mod audit;
 mod demo;
 mod explain;
+mod fleet;
 mod guard;
 mod held;
 mod migrate;
@@ -32,6 +33,11 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         Command::Schema => Ok(crate::console::print(format!("{:#}", keylane_config::schema()))?),
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
+        Command::Status(arguments) => fleet::status(&arguments.pipeline, json).await,
+        Command::Pause(arguments) => fleet::pause(&arguments.pipeline, json).await,
+        Command::Resume(arguments) => fleet::resume(&arguments.pipeline, json).await,
+        Command::Offsets(command) => fleet::offsets(command, json).await,
+        Command::Rebuild(arguments) => fleet::rebuild(arguments, json).await,
         Command::Held(command) => held::run(command, json).await,
         Command::Guard(command) => guard::run(command, json).await,
         Command::Migrate(arguments) => migrate::run(arguments, json).await,

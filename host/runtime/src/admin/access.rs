@@ -18,7 +18,7 @@ use super::{ApiError, MAX_HEAD_BYTES, Server, Shared};
 
 pub const TOKEN_VARIABLE: &str = "KEYLANE_ADMIN_TOKEN";
 
-/// No route reads a body, but clients of Kafka Connect may send a small body.
+/// Only `PATCH` reads a body, and that route has its own limit. Clients of Kafka Connect may send others a small body.
 const MAX_BODY_BYTES: u64 = 16 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -105,8 +105,10 @@ fn rejection(server: &Server, request: &Request) -> Option<(StatusCode, &'static
         _ if head_bytes > MAX_HEAD_BYTES => {
             (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "the headers are too large")
         }
-        _ if length > MAX_BODY_BYTES || header("transfer-encoding").is_some() => {
-            (StatusCode::PAYLOAD_TOO_LARGE, "the request body is too large; no route reads a body")
+        _ if request.method() != Method::PATCH
+            && (length > MAX_BODY_BYTES || header("transfer-encoding").is_some()) =>
+        {
+            (StatusCode::PAYLOAD_TOO_LARGE, "the request body is too large; this route reads no body")
         }
         _ => return None,
     })

@@ -1,4 +1,5 @@
 //! The routes of Kafka Connect's REST API. Each pipeline appears as a connector with one task, which is this instance.
+//! The routes that act on all instances are in `fleet.rs`.
 
 use std::sync::Arc;
 
@@ -7,11 +8,13 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
+use keylane_core::control::Pause;
 use serde_json::{Value, json};
 
-use super::{ApiError, PipelineView, Server, Shared};
+use super::{ApiError, PipelineView, Server, Shared, fleet};
 use crate::kafka::PartitionOffsets;
 use crate::monitor::State;
+use crate::pipeline::Pipeline;
 
 type Parameters = Query<Vec<(String, String)>>;
 
@@ -26,9 +29,10 @@ pub(super) fn routes() -> Router<Arc<Server>> {
         .route("/connectors/{name}", show(info))
         .route("/connectors/{name}/status", show(status))
         .route("/connectors/{name}/config", show(|_, view| json!(view.pipeline.monitor.loaded().settings)))
-        .route("/connectors/{name}/offsets", get(offsets))
-        .route("/connectors/{name}/pause", put(async |server, name| set_paused(server, name, true)))
-        .route("/connectors/{name}/resume", put(async |server, name| set_paused(server, name, false)))
+        .route("/connectors/{name}/offsets", fleet::offsets_routes().get(offsets))
+        .route("/connectors/{name}/stop", put(fleet::stop))
+        .route("/connectors/{name}/pause", put(pause))
+        .route("/connectors/{name}/resume", put(resume))
         .route("/connectors/{name}/restart", post(restart))
         .route("/connectors/{name}/tasks/0/restart", post(restart))
 }
@@ -47,12 +51,19 @@ async fn list(server: Shared, Query(parameters): Parameters) -> Json<Value> {
 
 fn info(_: &Server, PipelineView { pipeline, .. }: &PipelineView) -> Value {
     let name = &pipeline.settings.name;
-    json!({ "name": name, "config": pipeline.monitor.loaded().settings, "tasks": [{ "connector": name, "task": 0 }], "type": "sink" })
+    let tasks = Vec::from_iter((!is_stopped(pipeline)).then(|| json!({ "connector": name, "task": 0 })));
+    json!({ "name": name, "config": pipeline.monitor.loaded().settings, "tasks": tasks, "type": "sink" })
+}
+
+/// A connector that was stopped has no tasks.
+fn is_stopped(pipeline: &Pipeline) -> bool {
+    pipeline.monitor.control().pause == Some(Pause::Stopped)
 }
 
 fn status(server: &Server, PipelineView { pipeline, .. }: &PipelineView) -> Value {
     let state = pipeline.monitor.state();
     let connect_state = match state {
+        _ if is_stopped(pipeline) => "STOPPED",
         State::Starting => "UNASSIGNED",
         State::Running | State::Waiting(_) => "RUNNING",
         State::Paused => "PAUSED",
@@ -65,7 +76,8 @@ fn status(server: &Server, PipelineView { pipeline, .. }: &PipelineView) -> Valu
     }
     let mut task = connector.clone();
     task["id"] = 0.into();
-    json!({ "name": pipeline.settings.name, "connector": connector, "tasks": [task], "type": "sink" })
+    let tasks = Vec::from_iter((!is_stopped(pipeline)).then_some(task));
+    json!({ "name": pipeline.settings.name, "connector": connector, "tasks": tasks, "type": "sink" })
 }
 
 async fn offsets(server: Shared, Path(name): Path<String>) -> Result<Json<Value>, ApiError> {
@@ -74,19 +86,31 @@ async fn offsets(server: Shared, Path(name): Path<String>) -> Result<Json<Value>
             json!({ "partition": { "kafka_topic": topic, "kafka_partition": partition }, "offset": { "kafka_offset": (*committed)? } }),
         )
     };
-    let offsets: Vec<Value> =
-        server.find(&name)?.partitions.lock().iter().flatten().filter_map(offset).collect();
-    Ok(Json(json!({ "offsets": offsets })))
+    let view = server.find(&name)?;
+    let polled = view.partitions.lock().clone().unwrap_or_default();
+    let partitions = fleet::offsets_in_pause(view).await.unwrap_or(polled);
+    Ok(Json(json!({ "offsets": Vec::from_iter(partitions.iter().filter_map(offset)) })))
 }
 
-fn set_paused(server: Shared, Path(name): Path<String>, paused: bool) -> Result<StatusCode, ApiError> {
+async fn pause(server: Shared, Path(name): Path<String>) -> Result<StatusCode, ApiError> {
+    set_paused(&server.find(&name)?.pipeline, true);
+    Ok(StatusCode::ACCEPTED)
+}
+
+/// Ends both this instance's own pause and a pause of the whole fleet.
+async fn resume(server: Shared, Path(name): Path<String>) -> Result<StatusCode, ApiError> {
     let pipeline = &server.find(&name)?.pipeline;
+    set_paused(pipeline, false);
+    fleet::resume(pipeline).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+fn set_paused(pipeline: &Pipeline, paused: bool) {
     if pipeline.monitor.paused.send_replace(paused) != paused {
         pipeline
             .span()
             .in_scope(|| tracing::info!("{} by an operator", if paused { "paused" } else { "resumed" }));
     }
-    Ok(StatusCode::ACCEPTED)
 }
 
 async fn restart(

@@ -2,6 +2,7 @@
 
 mod access;
 mod connect;
+mod fleet;
 mod health;
 mod page;
 mod view;

@@ -22,6 +22,7 @@ const MAX_POLL_DELAY: Duration = Duration::from_secs(4);
 
 pub(super) struct PipelineView {
     pub pipeline: Arc<Pipeline>,
+    pub reads_kafka: bool,
     /// `None` until the first poll of Kafka succeeds.
     pub partitions: Mutex<Option<Vec<PartitionOffsets>>>,
     /// `None` until the first poll of the store succeeds.
@@ -33,7 +34,13 @@ pub(super) struct PipelineView {
 impl PipelineView {
     pub fn start(pipeline: Arc<Pipeline>, reads_kafka: bool) -> Arc<Self> {
         let store = pipeline.connection(Access::Write).ok().into();
-        let view = Arc::new(Self { pipeline, partitions: Mutex::default(), held: Mutex::default(), store });
+        let view = Arc::new(Self {
+            pipeline,
+            reads_kafka,
+            partitions: Mutex::default(),
+            held: Mutex::default(),
+            store,
+        });
         tokio::spawn(Arc::clone(&view).poll_store());
         if reads_kafka {
             let view = Arc::clone(&view);

@@ -5,7 +5,7 @@ use keylane_store::{Access, Registration};
 
 use super::PipelineDefinition;
 use crate::delivery::InstanceSlot;
-use crate::kafka::{CommitEpoch, KnownEpochs, Observer, Survey};
+use crate::kafka::{CommitEpoch, KnownEpochs, Observer, StoredOffsets, Survey};
 
 impl PipelineDefinition {
     /// Checks the stored contract, the user's privileges, and whatever the plugin checks when it opens.
@@ -56,7 +56,8 @@ impl PipelineDefinition {
         let mut connection = self.connection(Access::Inspect)?;
         let Some(mut known) = connection.pipelines().inherited_epochs(name).await? else { return Ok(()) };
         known.extend(connection.pipelines().registration(name).await?.map(|registration| registration.epoch));
-        KnownEpochs(known).check(commit_epochs)
+        let stored = StoredOffsets::find(&mut connection, name, &self.config.source.group).await?;
+        KnownEpochs(known).check(commit_epochs.into_iter().filter(|commit| !stored.overrule(commit)))
     }
 
     /// Checks that the topics exist, for a command that reads them outside the group.

@@ -8,6 +8,7 @@ mod waits;
 use std::collections::BTreeMap;
 
 use keylane_core::OutcomeCounts;
+use keylane_core::control::Control;
 use keylane_core::engine::RetryAction;
 use keylane_core::guard::Entry;
 use parking_lot::Mutex;
@@ -66,7 +67,10 @@ pub struct Monitor {
     pub waits: Waits,
     pub frozen_keys: FrozenKeys,
     loaded: Mutex<LoadedPlugin>,
+    /// This instance's own pause. Its receivers are also woken when the control changes.
     pub paused: watch::Sender<bool>,
+    /// What an operator has told the whole fleet, as far as this instance knows.
+    control: Mutex<Control>,
     pub restart: Notify,
     pub read: IntCounter,
     outcomes: [IntCounter; 6],
@@ -93,6 +97,7 @@ impl Monitor {
             frozen_keys: FrozenKeys::default(),
             loaded: Mutex::default(),
             paused: watch::Sender::new(false),
+            control: Mutex::default(),
             restart: Notify::new(),
             read: METRICS.read.with_label_values(&[name]),
             outcomes: OutcomeCounts::default()
@@ -118,8 +123,29 @@ impl Monitor {
         }
     }
 
+    /// Whether this instance is paused, alone or with the whole fleet.
     pub fn is_paused(&self) -> bool {
-        *self.paused.borrow()
+        let is_paused_alone = *self.paused.borrow();
+        is_paused_alone || self.control().is_paused()
+    }
+
+    pub fn control(&self) -> Control {
+        *self.control.lock()
+    }
+
+    /// Returns the control that it replaces. `None` if `control` is not the later one.
+    pub fn set_control_if_later(&self, control: Control) -> Option<Control> {
+        let mut current = self.control.lock();
+        let before =
+            (control.revision > current.revision).then(|| std::mem::replace(&mut *current, control))?;
+        drop(current);
+        self.paused.send_modify(|_| {});
+        Some(before)
+    }
+
+    /// Lets the next control replace the present one. A store that was replaced or restored has earlier revisions.
+    pub fn forget_control_revision(&self) {
+        self.control.lock().revision = -1;
     }
 
     pub fn enter(&self, stage: State) {

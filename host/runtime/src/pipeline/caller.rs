@@ -25,6 +25,7 @@ pub(super) async fn make_calls(generation: Arc<PluginGeneration>, id: Generation
                 Answer::of_call(record_count, failures)
             }
         };
+        run.unanswered_calls.note(&call, &answers);
         let actions = run.engine.update(|engine, now| {
             let actions = engine.answered(call, answers, now);
             if !run.source.is_endless() && (engine.backlog().counts().read > 0 || run.source_has_ended()) {

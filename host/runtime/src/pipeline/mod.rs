@@ -7,6 +7,7 @@
 //! | [`PluginGeneration`](generation::PluginGeneration) | from one reload to the next | the plugin, its limits, and the workers and callers |
 
 mod caller;
+mod control_poller;
 mod generation;
 mod held_limit;
 mod held_row_poller;
@@ -15,21 +16,24 @@ mod reload;
 mod run;
 mod stall;
 mod tasks;
+mod unanswered_calls;
 mod worker;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use keylane_config::StartupError;
 use keylane_core::Failure;
+use keylane_core::control::ResetNumber;
 use keylane_core::failure::backoff;
 use keylane_store::{Access, Connection, Registration};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
+pub use self::control_poller::ControlPoller;
 use self::held_limit::HeldLimit;
 pub use self::reload::{ReloadStatus, Reloads};
 use self::run::Run;
@@ -38,6 +42,9 @@ use crate::delivery::Delivery;
 use crate::migration;
 use crate::monitor::{LoadedPlugin, Monitor, State, Waiter};
 use crate::source::{Reader, Source};
+
+/// After a failure, how long the store has to say whether an operator's reset was the cause.
+const CONTROL_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The settings that only a restart of the process changes. The store's address is one too.
 pub struct FixedSettings {
@@ -55,6 +62,7 @@ pub struct Pipeline {
     pub runs: AtomicU64,
     /// The last definition that was accepted. The next run starts with it.
     definition: Mutex<Arc<PipelineDefinition>>,
+    current_run: Mutex<Weak<Run>>,
 }
 
 impl Pipeline {
@@ -71,6 +79,7 @@ impl Pipeline {
             reload_status: Mutex::default(),
             runs: AtomicU64::new(0),
             definition: Mutex::new(Arc::clone(&definition)),
+            current_run: Mutex::default(),
         };
         pipeline.set_definition(definition);
         Arc::new(pipeline)
@@ -113,25 +122,48 @@ impl Pipeline {
         source.check(&definition).await
     }
 
-    /// Runs until the source ends, `shutdown` is cancelled, or a failure needs an operator.
+    /// Runs until the source ends, `shutdown` is cancelled, or a failure needs an operator. After a reset of the
+    /// offsets or a rebuild, it drops what it has read and starts a new [`Run`].
     ///
     /// `is_checked` says that [`Pipeline::check`] has just passed. Either way, this first waits for services that are
     /// unavailable.
     pub async fn run(
         self: &Arc<Self>,
         source: &Arc<dyn Source>,
-        is_checked: bool,
-        reloads: Option<&mut Reloads>,
+        mut is_checked: bool,
+        mut reloads: Option<&mut Reloads>,
         shutdown: &CancellationToken,
     ) -> anyhow::Result<()> {
-        self.monitor.enter(State::Starting);
-        self.runs.fetch_add(1, Ordering::SeqCst);
-        let delivery = source.delivery(self.definition().plugin.contract());
-        let starting =
-            self.retry_while_transient(|| self.start(source.as_ref(), delivery.as_ref(), is_checked));
-        let Some(started) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
-        let (registration, reader) = started.map_err(|failure| self.startup_error(failure))?;
-        Run::new(self, source, delivery, registration, shutdown).run(reader, reloads).await
+        loop {
+            self.monitor.enter(State::Starting);
+            self.runs.fetch_add(1, Ordering::SeqCst);
+            let delivery = source.delivery(self.definition().plugin.contract());
+            let starting =
+                self.retry_while_transient(|| self.start(source.as_ref(), delivery.as_ref(), is_checked));
+            let Some(started) = shutdown.run_until_cancelled(starting).await else { return Ok(()) };
+            let (registration, reader) = started.map_err(|failure| self.startup_error(failure))?;
+            let reset_number = registration.control.reset_number;
+            let run = Run::new(self, source, delivery, registration, shutdown);
+            *self.current_run.lock() = Arc::downgrade(&run);
+            let result = run.run(reader, reloads.as_deref_mut()).await;
+            *self.current_run.lock() = Weak::new();
+            if result.is_ok() || !source.follows_resets() || !self.was_reset_since(reset_number).await {
+                return result;
+            }
+            tracing::info!("an operator has reset the offsets, so the pipeline starts again from there");
+            is_checked = false;
+        }
+    }
+
+    /// A rebuild also ends the epoch, so a run may fail in several ways before it learns of the reset.
+    async fn was_reset_since(&self, reset_number: ResetNumber) -> bool {
+        let read = async { self.connection(Access::Write)?.controls().read(&self.settings.name).await };
+        if !self.monitor.control().reset_number.overrules(reset_number)
+            && let Ok(Ok(control)) = tokio::time::timeout(CONTROL_TIMEOUT, read).await
+        {
+            self.observe(control);
+        }
+        self.monitor.control().reset_number.overrules(reset_number)
     }
 
     /// One attempt to get ready for a run. The checks come first, so that a contract that can't run is never saved.
@@ -153,6 +185,8 @@ impl Pipeline {
         let registration = connection.pipelines().register(&self.settings.name, &contract).await?;
         definition.check_contract(&registration)?;
         if delivery.writes_guard() {
+            self.monitor.forget_control_revision();
+            self.observe(registration.control);
             definition.bind(&registration).await?;
             HeldLimit::default()
                 .check(&self.settings, definition.config.errors.max_held, &mut connection)

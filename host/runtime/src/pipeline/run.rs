@@ -21,6 +21,7 @@ use super::held_row_poller::HeldRowPoller;
 use super::receipt_pruner::{ReceiptAllowance, prune_receipts};
 use super::stall::Stall;
 use super::tasks::Tasks;
+use super::unanswered_calls::UnansweredCalls;
 use super::{Pipeline, Reloads};
 use crate::decoding::Decoding;
 use crate::definition::PipelineDefinition;
@@ -52,6 +53,7 @@ pub(super) struct Run {
     pub held_warnings: Warnings,
     pub retry_warnings: Warnings,
     pub stall: Stall,
+    pub unanswered_calls: UnansweredCalls,
     source_has_ended: AtomicBool,
 }
 
@@ -84,6 +86,7 @@ impl Run {
             held_warnings: Warnings::default(),
             retry_warnings: Warnings::default(),
             stall: Stall::default(),
+            unanswered_calls: UnansweredCalls::default(),
             source_has_ended: AtomicBool::new(false),
         })
     }

@@ -96,6 +96,9 @@ impl WorkerTask {
             Ok(judgement)
         };
         let result = work.await;
+        if delivery.writes_guard() {
+            pipeline.observe(transaction.checked().control);
+        }
         match result {
             Ok(_) => transaction.commit().await?,
             Err(_) => transaction.rollback().await,

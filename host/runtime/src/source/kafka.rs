@@ -27,6 +27,10 @@ impl Source for KafkaSource {
         true
     }
 
+    fn follows_resets(&self) -> bool {
+        true
+    }
+
     async fn check(&self, definition: &PipelineDefinition) -> Result<(), Failure> {
         let commit_epochs = definition.check_kafka(self.until_caught_up).await?;
         definition.check_offsets(commit_epochs).await

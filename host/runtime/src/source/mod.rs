@@ -43,6 +43,11 @@ pub trait Source: Send + Sync {
         false
     }
 
+    /// Whether it reads from the group's offsets, and so starts again when an operator resets them.
+    fn follows_resets(&self) -> bool {
+        false
+    }
+
     /// How its records reach the plugin.
     fn delivery(&self, contract: &Contract) -> Arc<dyn Delivery> {
         delivery::for_effect(contract.effect)

@@ -2,8 +2,11 @@
 //!
 //! The row outlives a reset of the guard, and may exist before the pipeline has ever run.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use keylane_core::contract::Grants;
 use keylane_core::control::{Control, Pause, ResetNumber};
-use keylane_core::sql::{Row, Value};
+use keylane_core::sql::{Row, TableName, Value};
 use keylane_core::{Cause, Failure};
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +22,9 @@ pub struct ResetOffset {
     pub group: String,
     pub topic: String,
     pub partition: i32,
-    /// The two halves of the topic's id, since not every reader of JSON keeps 128 bits.
-    pub topic_id: [u64; 2],
+    pub topic_id: u128,
     pub next_offset: i64,
-    /// The store sets this when it saves the offset.
+    /// Before the offset is saved, the highest number that it must overrule. The store then gives it a higher one.
     pub reset_number: ResetNumber,
 }
 
@@ -32,6 +34,14 @@ impl Controls<'_> {
     /// Whether the store has the current format's tables. Without them, no pipeline is paused. This writes nothing.
     pub async fn exist(&mut self) -> Result<bool, Failure> {
         Ok(schema::format(&mut self.0).await? == Some(FORMAT) && schema::is_complete(&mut self.0).await?)
+    }
+
+    /// Like [`exist`](Self::exist), but fails if the store has tables that must be migrated.
+    pub async fn exist_unless_empty(&mut self) -> Result<bool, Failure> {
+        match self.exist().await? {
+            false if schema::has_tables(&mut self.0).await? => Err(not_migrated()),
+            exist => Ok(exist),
+        }
     }
 
     /// Creates keylane's tables if there are none. Fails if they must be migrated.
@@ -74,13 +84,43 @@ impl Controls<'_> {
     }
 
     /// Ends the epoch and saves `offsets` in one transaction, and then deletes the epoch's rows.
-    /// Returns how many guard rows it deleted.
-    pub async fn rebuild(&mut self, name: &str, offsets: &[ResetOffset]) -> Result<u64, Failure> {
+    /// Returns how many guard rows it deleted, and the control as it then is.
+    pub async fn rebuild(&mut self, name: &str, offsets: &[ResetOffset]) -> Result<(u64, Control), Failure> {
         reset::prepare(&mut self.0, name).await?;
         self.change(name, Change::Rebuild(offsets)).await?;
         let deleted = reset::clear_ended_epochs(&mut self.0).await?;
-        self.change(name, Change::EndRebuild).await?;
-        Ok(deleted)
+        Ok((deleted, self.change(name, Change::EndRebuild).await?))
+    }
+
+    /// Those of a plugin's tables that have a row, for the warning before a rebuild. This writes nothing.
+    pub async fn tables_with_rows(&mut self, needs: &Grants) -> Result<Vec<String>, Failure> {
+        let GuardStore { session, sql } = &mut self.0;
+        session.connect().await?;
+        let (patterns, mut tables): (BTreeSet<String>, BTreeSet<String>) =
+            needs.tables.iter().cloned().partition(|table| table.contains('*'));
+        if !patterns.is_empty() {
+            for row in session.query(sql.table_names, Row::new()).await? {
+                let table = Cells::new(row).text()?;
+                if needs.allows_table(&table) && !TableName::parse(&table).is_reserved() {
+                    tables.insert(table);
+                }
+            }
+        }
+        let mut with_rows = Vec::new();
+        for table in tables {
+            let select = format!("SELECT 1 FROM {} LIMIT 1", session.dialect.table(&table));
+            match session.query_row(&select, Row::new()).await {
+                Err(error) if error.kind == Kind::NoTable => {}
+                row => with_rows.extend(row?.map(|_| table)),
+            }
+        }
+        match patterns.iter().find(|pattern| TableName::split(pattern).0.is_some()) {
+            Some(pattern) if with_rows.is_empty() => Err(Failure::new(
+                Cause::CommandRefused,
+                format!("`{pattern}` stands for tables of another schema"),
+            )),
+            _ => Ok(with_rows),
+        }
     }
 
     /// Makes `change` under the pipeline's exclusive lock, and returns the control as it then is.
@@ -174,9 +214,10 @@ async fn save_offsets(
     offsets: &[ResetOffset],
 ) -> Result<ResetNumber, Failure> {
     let (last, earlier) = reset_offsets(store, name).await?;
-    let reset_number = ResetNumber(last.0 + 1);
+    let highest = offsets.iter().map(|offset| offset.reset_number).fold(last, Ord::max);
+    let reset_number = ResetNumber(highest.0 + 1);
     let new = offsets.iter().map(|offset| ResetOffset { reset_number, ..offset.clone() });
-    let mut by_partition = std::collections::BTreeMap::new();
+    let mut by_partition = BTreeMap::new();
     for offset in earlier.into_iter().chain(new) {
         by_partition.insert((offset.group.clone(), offset.topic.clone(), offset.partition), offset);
     }

@@ -4,8 +4,10 @@
 
 use keylane_core::Failure;
 use keylane_core::control::ResetNumber;
+use keylane_core::guard::Epoch;
 use keylane_core::sql::{Row, Value};
 
+use super::registration::epoch_id;
 use super::{GuardStore, Registration};
 use crate::error::DbResult;
 use crate::session::Cells;
@@ -31,11 +33,24 @@ impl Offsets<'_> {
         pipeline: &Registration,
         group: &str,
     ) -> Result<Vec<(SavedOffset, bool)>, Failure> {
+        if !pipeline.is_current() {
+            return Ok(Vec::new());
+        }
+        self.load_by_name(&pipeline.name, Some(pipeline.epoch), group).await
+    }
+
+    /// Like [`load`](Self::load), for a pipeline that may have no epoch. The store must have the current format.
+    pub async fn load_by_name(
+        &mut self,
+        name: &str,
+        epoch: Option<Epoch>,
+        group: &str,
+    ) -> Result<Vec<(SavedOffset, bool)>, Failure> {
         self.0.session.connect().await?;
         let sql =
             "SELECT topic, partition_number, topic_id, next_offset, leader_epoch, reset_number, epoch_id
                    FROM keylane_offsets WHERE pipeline = ? AND consumer_group = ?";
-        let rows = self.0.session.query(sql, vec![pipeline.name.as_str().into(), group.into()]).await?;
+        let rows = self.0.session.query(sql, vec![name.into(), group.into()]).await?;
         let read = |row: Row| -> DbResult<_> {
             let mut cells = Cells::new(row);
             let saved = SavedOffset {
@@ -46,7 +61,7 @@ impl Offsets<'_> {
                 leader_epoch: cells.optional(Cells::integer)?,
                 reset_number: ResetNumber(cells.integer()?),
             };
-            Ok((saved, Value::Integer(cells.integer()?) == pipeline.epoch_id()))
+            Ok((saved, Some(cells.integer::<i64>()?) == epoch.map(epoch_id)))
         };
         Ok(rows.into_iter().map(read).collect::<DbResult<_>>()?)
     }

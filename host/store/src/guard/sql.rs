@@ -141,6 +141,9 @@ pub(crate) struct GuardSql {
     /// `due_at, epoch_id, [guard_key]`. Sets `due_at` on the queued rows that have none. Index `by_turn`.
     pub make_queues_due: BulkSql,
 
+    /// → the names of the tables that a statement finds without a schema's name.
+    pub table_names: &'static str,
+
     pub reset: ResetSql,
     pub migration: MigrationSql,
     pub accounts: &'static dyn Accounts,

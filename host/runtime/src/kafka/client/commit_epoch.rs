@@ -3,28 +3,37 @@
 //!
 //! The metadata also has the topic's id, because Kafka stores a commit under the topic's name. A commit that
 //! arrives just after the topic was re-created would otherwise skip records of the new topic.
+//!
+//! Last comes the number of the last reset of the offsets that the instance knew, so that a late commit can't undo a reset.
 
+use keylane_core::control::ResetNumber;
 use keylane_core::guard::Epoch;
 use keylane_core::{Cause, Failure};
 use rdkafka::Offset;
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 
-use super::partition::TopicId;
+use super::partition::{PartitionName, TopicId};
 
 const PREFIX: &str = "keylane:";
 
 /// The epoch in a committed offset's metadata. Commits by other consumers and by Kafka's tools have none.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct CommitEpoch {
     pub epoch: Epoch,
     /// Unknown in commits that were made on a store of format 1.
     pub(in crate::kafka) topic_id: TopicId,
+    pub(in crate::kafka) reset_number: ResetNumber,
+    pub(in crate::kafka) partition: PartitionName,
     is_past_start: bool,
 }
 
 impl CommitEpoch {
-    pub(in crate::kafka) fn metadata(epoch: Epoch, topic_id: TopicId) -> String {
-        format!("{PREFIX}{}:{:032x}", hex::encode(epoch.0), topic_id.0)
+    pub(in crate::kafka) fn metadata(epoch: Epoch, topic_id: TopicId, reset_number: ResetNumber) -> String {
+        let metadata = format!("{PREFIX}{}:{:032x}", hex::encode(epoch.0), topic_id.0);
+        match reset_number.0 {
+            0 => metadata,
+            number => format!("{metadata}:{number}"),
+        }
     }
 
     pub(in crate::kafka) fn on(commit: &TopicPartitionListElem<'_>) -> Option<Self> {
@@ -32,7 +41,14 @@ impl CommitEpoch {
         let epoch = Epoch(hex::FromHex::from_hex(fields.next()?).ok()?);
         let topic_id = fields.next().and_then(|id| u128::from_str_radix(id, 16).ok());
         let topic_id = topic_id.map_or(TopicId::UNKNOWN, TopicId);
-        Some(Self { epoch, topic_id, is_past_start: matches!(commit.offset(), Offset::Offset(1..)) })
+        let reset_number = fields.next().and_then(|number| number.parse::<u32>().ok());
+        Some(Self {
+            epoch,
+            topic_id,
+            reset_number: ResetNumber(reset_number.unwrap_or_default().into()),
+            partition: PartitionName::new(commit.topic(), commit.partition()),
+            is_past_start: matches!(commit.offset(), Offset::Offset(1..)),
+        })
     }
 }
 
@@ -50,8 +66,8 @@ impl KnownEpochs {
              was lost or replaced, or the pipeline was renamed. Continuing would skip records that this store \
              has never seen.\n  \
              To use the old store, restore `store.url` and `name`.\n  \
-             To fill this store from the start, reset the group's offsets to the earliest, or set a new \
-             `source.group` with `source.start: earliest`.\n  \
+             To fill this store from the start, reset the group's offsets to the earliest, with `keylane pause`, \
+             `keylane offsets reset --to earliest` and `keylane resume`. Or set a new `source.group` with `source.start: earliest`.\n  \
              To continue from the offsets with an empty guard, run `keylane guard reset` on this pipeline";
         Err(Failure::new(Cause::OffsetsFromOtherEpoch, message))
     }
@@ -73,7 +89,7 @@ mod tests {
             KnownEpochs(vec![Epoch([1; 16]), Epoch([2; 16])]).check(CommitEpoch::on(&commit)).is_ok()
         };
         let [own, inherited, foreign] =
-            [1, 2, 3].map(|byte| CommitEpoch::metadata(Epoch([byte; 16]), TopicId(255)));
+            [1, 2, 3].map(|byte| CommitEpoch::metadata(Epoch([byte; 16]), TopicId(255), ResetNumber(0)));
         assert_eq!(own, "keylane:01010101010101010101010101010101:000000000000000000000000000000ff");
         assert!(is_accepted("keylane:01010101010101010101010101010101", 5));
         assert!(!is_accepted("keylane:03030303030303030303030303030303", 5));

@@ -93,7 +93,7 @@ impl Member {
             position.add_to(
                 &mut list,
                 &partition.name,
-                &CommitEpoch::metadata(saved.epoch(), partition.topic_id),
+                &CommitEpoch::metadata(saved.epoch(), partition.topic_id, saved.reset_number()),
             )?;
             saved.stage(partition.name.clone(), partition.topic_id, *position);
         }

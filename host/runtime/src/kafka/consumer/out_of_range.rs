@@ -9,7 +9,8 @@ use crate::kafka::client::metadata::TopicMetadata;
 use crate::kafka::client::partition::PartitionName;
 use crate::kafka::observer::Observer;
 
-const RESET: &str = "reset the group's offsets to the earliest";
+const RESET: &str = "reset the group's offsets to the earliest, with `keylane pause`, \
+    `keylane offsets reset --to earliest` and `keylane resume`";
 
 /// librdkafka's `reason` names no partition, so this compares each partition's `next` offset with its range.
 pub(super) fn explain(
@@ -50,7 +51,7 @@ fn past_the_end(name: &PartitionName, offset: Offset, end: Offset) -> String {
     format!(
         "the next offset to read, {}, is past the end of {name}, which is {}. There are two possible causes.\n  \
          The group's offset was set too high, by hand or by copying it from another cluster. Reset it to the \
-         right offset.\n  \
+         right offset, with `keylane pause`, `keylane offsets reset --to TIME` and `keylane resume`.\n  \
          Or the log of {name} was truncated or replaced: by an unclean leader election, a lost disk, a restore \
          from a backup, or a re-created topic. To read its new records, {RESET}. With `offset` as the version, \
          run `keylane guard reset` too",

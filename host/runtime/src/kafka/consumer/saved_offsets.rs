@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use keylane_config::Topics;
+use keylane_core::control::{ResetNumber, offsets_were_reset};
 use keylane_core::guard::Epoch;
 use keylane_core::{Failure, Offset};
 use keylane_store::{Connection, Registration, SavedOffset};
@@ -14,20 +15,13 @@ use tokio::runtime::Handle;
 
 use crate::kafka::client::partition::{PartitionName, TopicId};
 use crate::kafka::client::position::Position;
+use crate::kafka::offsets::StoredOffsets;
 
 /// The partition number of a row which only says that the group has started before its topic existed.
 const NO_PARTITION: i32 = -1;
 
 /// The topic of such a row if `source.topic_pattern` is set. No topic has this name.
 const ANY_TOPIC: &str = "";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Saved {
-    pub topic_id: TopicId,
-    pub position: Position,
-    /// Whether the guard was reset after this offset was saved.
-    pub before_reset: bool,
-}
 
 /// The methods that use the store block the thread.
 pub struct SavedOffsets {
@@ -54,26 +48,28 @@ impl SavedOffsets {
         self.pipeline.epoch
     }
 
-    pub(super) fn load(&self) -> Result<BTreeMap<PartitionName, Saved>, Failure> {
-        let rows =
-            self.runtime.block_on(self.connection.lock().offsets().load(&self.pipeline, &self.group))?;
-        let read = |(row, is_of_this_epoch): (SavedOffset, bool)| {
-            let saved = Saved {
-                topic_id: TopicId(row.topic_id),
-                position: Position { offset: Offset(row.next_offset), leader_epoch: row.leader_epoch },
-                before_reset: !is_of_this_epoch,
-            };
-            (PartitionName { topic: row.topic, number: row.partition }, saved)
-        };
-        Ok(rows.into_iter().map(read).collect())
+    /// The last reset of the offsets that this run knows. It goes into the commits too.
+    pub(super) fn reset_number(&self) -> ResetNumber {
+        self.pipeline.control.reset_number
     }
 
-    /// Whether an earlier run of this group has saved an offset, or has waited for one of `topics`.
+    /// Fails if the offsets have been reset since the run started.
+    pub(super) fn load(&self) -> Result<StoredOffsets, Failure> {
+        let mut connection = self.connection.lock();
+        let loading =
+            StoredOffsets::load(&mut connection, &self.pipeline.name, Some(self.epoch()), &self.group);
+        let stored = self.runtime.block_on(loading)?;
+        if stored.last_reset == self.reset_number() { Ok(stored) } else { Err(offsets_were_reset()) }
+    }
+
+    /// Whether an earlier run of this group has saved an offset or has waited for one of `topics`, or an operator has
+    /// given the group offsets.
     pub(super) fn has_started(&self, topics: &Topics) -> Result<bool, Failure> {
         let counts = |name: &PartitionName| {
             name.number != NO_PARTITION || name.topic == ANY_TOPIC || topics.include(&name.topic)
         };
-        Ok(self.load()?.keys().any(counts))
+        let stored = self.load()?;
+        Ok(stored.saved.keys().chain(stored.resets.keys()).any(counts))
     }
 
     /// Saves that the group has started while none of `topics` exists.
@@ -112,7 +108,7 @@ impl SavedOffsets {
             topic_id: topic_id.0,
             next_offset: position.offset.0,
             leader_epoch: position.leader_epoch,
-            reset_number: self.pipeline.control.reset_number,
+            reset_number: self.reset_number(),
         };
         let rows = unsaved.iter().map(row).collect();
         self.runtime.block_on(connection.offsets().save(&self.pipeline, &self.group, rows))?;

@@ -131,6 +131,8 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
         "",
     ),
 
+    table_names: "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE()",
+
     reset: ResetSql {
         record_reset: "REPLACE INTO keylane_resets (name, inherited) VALUES (?, NULL)",
         delete_closed_rows: format!(

@@ -168,6 +168,8 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
             .into(),
     ),
 
+    table_names: "SELECT tablename::text FROM pg_tables WHERE schemaname = ANY (current_schemas(false))",
+
     reset: ResetSql {
         record_reset: "INSERT INTO keylane_resets (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET inherited = NULL",
         delete_closed_rows: format!(

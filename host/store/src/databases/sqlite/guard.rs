@@ -124,6 +124,8 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
         "",
     ),
 
+    table_names: "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'",
+
     reset: ResetSql {
         record_reset: "REPLACE INTO keylane_resets (name, inherited) VALUES (?, NULL)",
         delete_closed_rows:
