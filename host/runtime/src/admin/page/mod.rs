@@ -83,7 +83,7 @@ async fn pipelines(server: Shared) -> Json<Value> {
             "cause": state.cause(),
             "runs": runs,
             "paused_here": *monitor.paused.borrow(),
-            "paused_everywhere": false,
+            "paused_everywhere": monitor.control().is_paused(),
             "refused_reload": reload.refusal,
             "deferred": reload.deferred,
             "hash": loaded.hash,
