@@ -126,7 +126,10 @@ impl Member {
                 biased;
                 () = shutdown.cancelled() => return result,
                 () = monitor.restart.notified() => {}
-                definition = reloads.next() => reloads.accept(definition),
+                definition = reloads.next() => {
+                    reloads.accept(definition);
+                    pipeline.allow_new_source();
+                }
             }
             running.fetch_add(1, Ordering::Relaxed);
             shutdown.run_until_cancelled(reloads.take_up_source()).await;

@@ -121,6 +121,7 @@ async fn restart(
     let view = server.find(&name)?;
     let is_set = |flag: &str| parameters.iter().any(|(name, value)| name == flag && value == "true");
     if !is_set("onlyFailed") || matches!(view.pipeline.monitor.state(), State::Failed(_)) {
+        view.pipeline.allow_new_source();
         view.pipeline.monitor.restart.notify_one();
     }
     Ok(match is_set("onlyFailed") || is_set("includeTasks") {

@@ -20,7 +20,7 @@ mod unanswered_calls;
 mod worker;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -60,6 +60,9 @@ pub struct Pipeline {
     pub reload_status: Mutex<ReloadStatus>,
     /// How many runs have begun. It tells the web page that a restart has happened.
     pub runs: AtomicU64,
+    /// Whether the next run should take up a changed `source`. keylane's own restarts, as for a reset of the offsets,
+    /// must keep reading the same topics.
+    wants_new_source: AtomicBool,
     /// The last definition that was accepted. The next run starts with it.
     definition: Mutex<Arc<PipelineDefinition>>,
     current_run: Mutex<Weak<Run>>,
@@ -78,6 +81,7 @@ impl Pipeline {
             monitor: Arc::new(Monitor::new(&config.name)),
             reload_status: Mutex::default(),
             runs: AtomicU64::new(0),
+            wants_new_source: AtomicBool::new(false),
             definition: Mutex::new(Arc::clone(&definition)),
             current_run: Mutex::default(),
         };
@@ -87,6 +91,11 @@ impl Pipeline {
 
     pub fn definition(&self) -> Arc<PipelineDefinition> {
         Arc::clone(&self.definition.lock())
+    }
+
+    /// Lets the next run take up a changed `source`, because an operator is starting that run.
+    pub fn allow_new_source(&self) {
+        self.wants_new_source.store(true, Ordering::SeqCst);
     }
 
     fn set_definition(&self, definition: Arc<PipelineDefinition>) {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use keylane_config::{Config, Part, StartupError};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -60,9 +61,12 @@ impl Reloads {
         }
     }
 
-    /// Between two runs, loads the files again if their `source` has changed. If they are refused, the next run has
-    /// the definition of the last run.
+    /// Between two runs, loads the files again if their `source` has changed and that is allowed. If they are
+    /// refused, the next run has the definition of the last run.
     pub async fn take_up_source(&mut self) {
+        if !self.pipeline.wants_new_source.swap(false, Ordering::SeqCst) {
+            return;
+        }
         let running = self.pipeline.definition();
         let written = Config::read(&running.config.path, self.parts).and_then(Config::checked);
         if written.is_ok_and(|config| config.source == running.config.source) {
