@@ -42,9 +42,7 @@ impl Batch<'_> {
             let _is_of_this_epoch = cells.flag()?;
             snapshot.held.push(read_stored_row(&mut cells)?);
         }
-        snapshot.related_held_rows =
-            held_reads::of_keys(store, pipeline, entries, &snapshot.rows, pipeline.mode()?).await?;
-        Ok(())
+        Ok(held_reads::of_keys(store, pipeline, entries, snapshot, pipeline.mode()?).await?)
     }
 }
 
