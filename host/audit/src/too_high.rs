@@ -57,6 +57,10 @@ impl Spread {
         spread.highest = spread.highest.max(number);
     }
 
+    fn highest_without_gap(&self) -> i64 {
+        self.highest.saturating_sub_unsigned(self.gap())
+    }
+
     fn gap(&self) -> u64 {
         self.above_gap.abs_diff(self.below_gap)
     }
@@ -67,10 +71,11 @@ impl Audit {
         let spreads: Vec<(&Key, Spread)> =
             self.keys.iter().filter_map(|(key, history)| Some((key, history.spread?))).collect();
         let floor = percentile(spreads.iter().map(|(_, spread)| spread.lowest).collect(), 10)?;
-        let ceiling = percentile(spreads.iter().map(|(_, spread)| spread.below_gap).collect(), 90)?;
+        let ceiling =
+            percentile(spreads.iter().map(|(_, spread)| spread.highest_without_gap()).collect(), 90)?;
         let range = i128::from(ceiling.abs_diff(floor)).max(MIN_RANGE);
 
-        let mut highest_ordinary = ceiling;
+        let mut highest_ordinary = floor;
         let mut too_high = Vec::new();
         for (key, spread) in spreads {
             let ranges =

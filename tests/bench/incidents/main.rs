@@ -3,15 +3,16 @@
 //! Arguments choose benchmarks by name. With no arguments, all run.
 
 mod bad_rows;
-mod many_held;
 mod long_queues;
+mod many_held;
 mod pruning;
 mod verify;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_keylane");
 
 const BENCHMARKS: &[(&str, fn())] = &[
-    ("bad-rows", bad_rows::run), ("many-held", many_held::run),
+    ("bad-rows", bad_rows::run),
+    ("many-held", many_held::run),
     ("long-queues", long_queues::run),
     ("pruning", pruning::run),
     ("verify", verify::run),

@@ -38,9 +38,8 @@ impl World {
         if self.plan.mode == Mode::Latest {
             return KEYS.iter().try_for_each(|key| self.check_recovered(key));
         }
-        // Without receipts, an event from another partition can't be recognised.
-        let can_recognise_repeats = !self.has_pruned || self.topic.partitions.len() == 1;
-        match after.iter().find(|event| can_recognise_repeats && before.contains(event)) {
+        // Without receipts, a copy that was sent after the too-high version can't be recognised.
+        match after.iter().find(|event| !self.has_pruned && before.contains(event)) {
             Some(event) => Err(format!("{event} took effect again after guard forget")),
             None => Ok(()),
         }

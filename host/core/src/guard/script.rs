@@ -186,7 +186,9 @@ impl Generator {
         if self.contract.effect == Effect::Transactional {
             entries.iter_mut().for_each(|entry| entry.last_attempt = self.failure().map(Box::new));
         }
-        Step::Judge(Batch { rules: Rules::new(&self.contract, OnConflict::Hold, owner, DELAY), entries })
+        let max_version_jump = (owner == Owner(2)).then_some(2);
+        let rules = Rules { max_version_jump, ..Rules::new(&self.contract, OnConflict::Hold, owner, DELAY) };
+        Step::Judge(Batch { rules, entries })
     }
 
     fn answer_call(&mut self) -> Option<Step> {

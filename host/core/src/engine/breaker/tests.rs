@@ -29,8 +29,14 @@ impl Pipeline {
         let declared = Declaration::new(&["value.id"], &["offset"]);
         let contract =
             Contract::new(Declaration { effect: Effect::External, mode: Mode::Every, ..declared }).unwrap();
-        let limits =
-            UserLimits { buffer, concurrency: Some(4), interval: None, max_attempts: 5, limits_jumps: false, max_writers: 1 };
+        let limits = UserLimits {
+            buffer,
+            concurrency: Some(4),
+            interval: None,
+            max_attempts: 5,
+            limits_jumps: false,
+            max_writers: 1,
+        };
         let settings = Settings::external(limits, &Contract { max_batch: 1, ..contract.clone() });
         let mut engine = Engine::new(settings, 0);
         Self {

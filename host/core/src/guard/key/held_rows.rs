@@ -97,6 +97,9 @@ impl<'a> HeldRows<'a> {
         if let Some(position) = current.as_ref().and_then(|old| old.status.queue_position()) {
             self.queue.remove(&(position, row));
         }
+        if let Some(receipt) = current.as_ref().and_then(|old| old.receipt) {
+            self.by_receipt.remove(&(receipt, row));
+        }
         self.failed.remove(&row);
         self.early.remove(&row);
 

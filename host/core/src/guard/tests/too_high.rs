@@ -35,7 +35,8 @@ impl World {
     }
 
     fn accept_jumps(&mut self) -> &mut Self {
-        let row = SelectedRow { reason: Reason::Jump, orphaned: false, by_reason: true, is_retried_call: false };
+        let row =
+            SelectedRow { reason: Reason::Jump, orphaned: false, by_reason: true, is_retried_call: false };
         let change = OperatorCommand::Retry { force: true }.change_for(row).unwrap();
         self.store.change_rows(Reason::Jump, change);
         self
