@@ -123,7 +123,7 @@ fn a_target_that_is_ahead_of_a_new_guard_raises_no_alarm() {
     let setup = Setup::new(Server::usual());
     setup.apply([set_x(1, 1, "a"), set_x(1, 2, "b")]);
     setup.pipeline.command("guard reset {} --yes").expect(0, "");
-    setup.topic.delete_group();
+    setup.topic.rewind();
     setup.pipeline.feed(&[json!({ "id": 1, "v": 1, "x": "a" })]);
     assert_eq!(setup.repair(0), "1 keys, 1 pending");
     assert_eq!(setup.rows("v, x"), "2|b");

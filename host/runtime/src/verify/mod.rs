@@ -28,6 +28,7 @@ use self::check::{Checker, Pass};
 pub use self::report::{ColumnDifference, Example, Repair, Report, Verdict};
 use self::spill::Spill;
 use crate::definition::PipelineDefinition;
+use crate::kafka::StoredOffsets;
 
 /// A row may need another key's row to be repaired first, for a foreign key or a unique index.
 const MAX_REPAIR_ROUNDS: usize = 10;
@@ -55,8 +56,9 @@ impl Verification {
             )));
         };
         let was_seeded = connection.seeds().exists(&registration).await?;
+        let offsets = StoredOffsets::find(&mut connection, name, &definition.config.source.group).await?;
 
-        let scan::Scan { spill, logs, records } = scan::read(&definition).await?;
+        let scan::Scan { spill, logs, records } = scan::read(&definition, offsets).await?;
         let mut checker = Checker::new(Arc::clone(&definition), connection, registration, logs, was_seeded);
         let report = compare(&mut checker, &spill, records).await?;
         Ok(Self { report, checker, spill })

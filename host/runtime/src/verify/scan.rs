@@ -9,7 +9,7 @@ use tracing::Span;
 
 use super::spill::{Spill, SpillWriter};
 use crate::definition::PipelineDefinition;
-use crate::kafka::{Observer, PartitionOffsets, topic_settings};
+use crate::kafka::{Observer, PartitionOffsets, StoredOffsets, topic_settings};
 use crate::progress::{Progress, progress_bar};
 
 pub(super) struct Scan {
@@ -20,7 +20,10 @@ pub(super) struct Scan {
     pub records: u64,
 }
 
-pub(super) async fn read(definition: &Arc<PipelineDefinition>) -> Result<Scan, Failure> {
+pub(super) async fn read(
+    definition: &Arc<PipelineDefinition>,
+    stored: StoredOffsets,
+) -> Result<Scan, Failure> {
     let settings = topic_settings(&definition.config.source).await?;
     let never_compacts = |settings: &HashMap<String, String>| {
         settings.get("cleanup.policy").is_some_and(|policy| !policy.contains("compact"))
@@ -32,16 +35,21 @@ pub(super) async fn read(definition: &Arc<PipelineDefinition>) -> Result<Scan, F
         .collect();
     let definition = Arc::clone(definition);
     let span = Span::current();
-    let scanning = tokio::task::spawn_blocking(move || span.in_scope(|| scan(&definition, &uncompacted)));
+    let scanning =
+        tokio::task::spawn_blocking(move || span.in_scope(|| scan(&definition, &stored, &uncompacted)));
     scanning.await.map_err(|error| Failure::new(Cause::Internal, error.to_string()))?
 }
 
-fn scan(definition: &PipelineDefinition, uncompacted: &HashSet<String>) -> Result<Scan, Failure> {
+fn scan(
+    definition: &PipelineDefinition,
+    stored: &StoredOffsets,
+    uncompacted: &HashSet<String>,
+) -> Result<Scan, Failure> {
     let PipelineDefinition { config, decoding, .. } = definition;
     let observer = Observer::new(&config.source)?;
     // The commits are read before any guard row, so every record before them has its outcome in what is read later.
-    let commits: HashMap<(String, i32), Option<i64>> = (observer.progress()?.into_iter())
-        .map(|offsets| ((offsets.topic, offsets.partition), offsets.committed))
+    let commits: HashMap<(String, i32), Option<i64>> = (observer.group_progress(stored)?.0.into_iter())
+        .map(|progress| ((progress.offsets.topic, progress.offsets.partition), progress.next))
         .collect();
 
     tracing::info!("reading the topics");
