@@ -1,9 +1,11 @@
 //! Differences that are found, and what `--repair` does about them.
 
-use keylane_harness::{Event, Server, on_servers};
+use keylane_harness::{Event, Pipeline, Server, Topic, on_servers};
 use serde_json::json;
 
 use super::{Setup, counts, delete, set_x, set_y};
+use crate::BINARY;
+use crate::compatibility::restore;
 
 on_servers!(all: rows_that_were_changed_deleted_or_revived_are_found_and_repaired);
 
@@ -92,6 +94,28 @@ fn forgotten_versions_are_repaired_while_the_fleet_is_paused() {
     setup.pipeline.command("guard forget {} --above 100 --yes").expect(0, "");
     assert_eq!(setup.repair(0), "2 keys, 1 different, 1 repaired");
     assert_eq!((setup.rows("v, x").as_str(), setup.verify(0).as_str()), ("2|b 1|a", "2 keys"));
+}
+
+#[test]
+fn an_unread_record_neither_hides_a_difference_nor_is_written() {
+    let setup = Setup::new(Server::Sqlite);
+    setup.apply([set_x(1, 1, "a")]);
+    setup.topic.send([set_x(1, 2, "unread")]);
+    setup.database.run("UPDATE t SET v = 999");
+    assert_eq!(setup.repair(0), "1 keys, 1 different, 1 repaired");
+    assert_eq!((setup.rows("v, x").as_str(), setup.pipeline.catch_up().as_str()), ("1|a", "1 applied"));
+}
+
+#[test]
+fn a_store_of_format_1_is_repaired_and_not_migrated() {
+    let database = restore("1", Server::usual());
+    let topic = Topic::new(1);
+    let pipeline = Pipeline::new(BINARY, &database).set("name", "latest").config("table", "profiles");
+    topic.send([Event::new(json!({ "id": "a", "v": 2, "x": "é" }))]);
+    database.run("DELETE FROM profiles WHERE id = 'a'");
+    assert_eq!(pipeline.reading(&topic).command("verify {} --repair --yes --json").json()[0]["repaired"], 1);
+    assert_eq!(database.rows("SELECT v, x FROM profiles WHERE id = 'a'"), ["2|é"]);
+    assert_eq!(database.rows("SELECT version FROM keylane_schema"), ["1"]);
 }
 
 #[test]

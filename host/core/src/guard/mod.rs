@@ -43,7 +43,7 @@
 //! - `receipt.rs` recognises an event that was applied or held before.
 //! - [`held`] has the states of a held record, and their stored columns.
 //! - [`operator`] has the rules of `held retry` and `held skip`. [`seed`], [`forget`] and [`replay`] have those of
-//!   the commands with these names.
+//!   the commands with these names, and [`history`] has those of `verify`.
 //! - `memory.rs` is a store for tests, and `script.rs` makes random scripts that compare it with the SQL stores.
 //!
 //! # Adding a held reason
