@@ -67,13 +67,13 @@ fn advice_for_many_failures_retries_all_that_were_listed() {
     let advice = |flags: &str| pipeline.command(&format!("held list {{}} {flags}")).expect(0, "").stdout;
 
     assert!(follow("sh", &advice("--error other"), "To skip them: ").contains("12 records skipped"));
-    database.run("ALTER TABLE t ADD COLUMN y TEXT");
-    let pipeline = pipeline.config("columns", json!({ "y": "value.x", "x": "value.id" }));
+    database.run("ALTER TABLE t DROP COLUMN x");
+    database.run("ALTER TABLE t ADD COLUMN x TEXT");
     let listed = pipeline.command("held list {}").expect(0, "").stdout;
     assert!(listed.contains("the first 1000 of 1176 records"));
     assert!(follow("sh", &listed, "After you fix the cause: ").contains("1176 records to be tried"));
     assert_eq!(pipeline.feed(&nothing()), "1176 applied");
-    assert_eq!(database.number("SELECT COUNT(y) FROM t"), 1_176);
+    assert_eq!(database.number("SELECT COUNT(x) FROM t"), 1_176);
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn advice_for_one_of_a_keys_records_skips_only_that_record() {
 }
 
 fn show_prints_the_whole_message(server: Server) {
-    let (database, pipeline) = table(server, COLUMNS);
+    let (database, pipeline) = appending(server, "every");
     let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic);
     let value =

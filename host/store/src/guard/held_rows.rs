@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use keylane_core::guard::GuardRow;
 use keylane_core::guard::held::{QueuePosition, Reason, RecordAddress, Request, RowId, State};
 use keylane_core::guard::operator::RowChange;
-use keylane_core::sql::{Row, Value};
+use keylane_core::sql::Value;
 use keylane_core::{Failure, Key, Message};
 
 use super::guard_rows::{self, guard_key};
@@ -120,8 +120,10 @@ impl HeldRows<'_> {
                 limit.into(),
             ];
             let rows = store.session.query(&store.sql.list_open, parameters).await?;
-            let mut page =
-                rows.into_iter().map(|row| read_row(row, epoch_id.as_ref())).collect::<DbResult<Vec<_>>>()?;
+            let mut page = rows
+                .into_iter()
+                .map(|row| read_row(Cells::new(row), epoch_id.as_ref()))
+                .collect::<DbResult<Vec<_>>>()?;
             page.retain(|held| filter.row.is_none_or(|wanted| wanted == held.row));
             if !page.is_empty() {
                 return Ok(page);
@@ -137,15 +139,17 @@ impl HeldRows<'_> {
             return Ok(Vec::new());
         }
         let epoch_id = pipelines::find(store, pipeline).await?.map(|saved| saved.epoch_id());
-        let sql = BulkSql::list(
-            format!(
-                "SELECT {LISTED_ROW}, {} FROM keylane_held WHERE pipeline = ? AND state = 'open' AND id IN",
-                store.sql.now
-            ),
-            "",
-        );
-        let found = store.session.for_rows(&sql, &[pipeline.into()], id_rows(rows)).await?;
-        Ok(found.into_iter().map(|row| read_row(row, epoch_id.as_ref())).collect::<DbResult<Vec<_>>>()?)
+        // With the pipeline or the state in the WHERE, SQLite would read all the pipeline's rows by `by_state`.
+        let head =
+            format!("SELECT pipeline, state, {LISTED_ROW}, {} FROM keylane_held WHERE id IN", store.sql.now);
+        let mut found = Vec::new();
+        for row in store.session.for_rows(&BulkSql::list(head, ""), &[], id_rows(rows)).await? {
+            let mut cells = Cells::new(row);
+            if cells.text()? == pipeline && cells.named(State::from_name)? == State::Open {
+                found.push(read_row(cells, epoch_id.as_ref())?);
+            }
+        }
+        Ok(found)
     }
 
     /// The whole message of a row, unless the row has been resolved.
@@ -242,8 +246,7 @@ impl HeldRows<'_> {
 }
 
 /// Reads the columns `sql::LISTED_ROW`, and then the store's clock.
-fn read_row(row: Row, current_epoch_id: Option<&Value>) -> DbResult<HeldRow> {
-    let mut cells = Cells::new(row);
+fn read_row(mut cells: Cells, current_epoch_id: Option<&Value>) -> DbResult<HeldRow> {
     let row = RowId(cells.integer()?);
     let address = read_address(&mut cells)?;
     let key = cells.optional(Cells::bytes)?.map(|bytes| Key::from_bytes(&bytes));

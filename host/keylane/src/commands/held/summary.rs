@@ -50,7 +50,7 @@ pub async fn summary(path: &Path, selection: Selection, json: bool) -> anyhow::R
     console::print(table.trim_fmt() + "\n")?;
     print_advice(path, criteria, &reasons)?;
     if groups.len() > reasons.0.len() {
-        console::print("To select the records of one line, add --error with that line's error in quotes.")?;
+        console::print("To select fewer records, add --error with a part of an error, in single quotes.")?;
     }
     Ok(())
 }
