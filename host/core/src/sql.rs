@@ -209,6 +209,10 @@ pub struct Table {
     /// Whether an INSERT can fail where an UPDATE of the same row would not. The causes are a CHECK over several
     /// columns, a trigger, and a unique index that is partial, deferred or on an expression.
     pub has_other_rules: bool,
+    /// The tables that this table's foreign keys refer to, each without its schema.
+    pub references: Vec<String>,
+    /// Whether a write can break a constraint that the database checks only at the commit.
+    pub has_deferred_checks: bool,
 }
 
 /// The functions of the WIT interface `sql`, which documents them.
@@ -245,6 +249,8 @@ pub struct Rows {
 pub enum Reply {
     Table(Arc<Table>),
     Written,
+    /// The rows with these indexes were not written, because the table has higher versions. The others were.
+    KeptOut(Vec<usize>),
     Rows(Rows),
     Matched(u64),
 }

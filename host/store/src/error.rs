@@ -9,6 +9,8 @@ pub(crate) enum Kind {
     Unavailable,
     /// A deadlock, or another conflict with a concurrent transaction.
     Race,
+    /// A statement timed out while it waited for a lock.
+    Locked,
     /// A unique index refused a row.
     Duplicate,
     /// A foreign key refused a row.
@@ -34,6 +36,11 @@ pub(crate) struct DbError {
 pub(crate) type DbResult<T> = Result<T, DbError>;
 
 impl Kind {
+    /// Whether the statement may succeed later, and says nothing about the store's set-up.
+    pub fn is_outage(self) -> bool {
+        matches!(self, Self::Unavailable | Self::Locked)
+    }
+
     pub fn error(self, message: impl Into<String>) -> DbError {
         DbError { kind: self, number: None, message: message.into() }
     }
@@ -46,6 +53,7 @@ impl DbError {
             Kind::Duplicate | Kind::Reference => Cause::ConstraintViolated,
             Kind::Data => Cause::ValueDoesNotFit,
             Kind::NoTable => Cause::TableMissing,
+            Kind::Locked => Cause::TargetLocked,
             Kind::Unknown => Cause::UnknownTargetError,
             Kind::Unavailable | Kind::Race | Kind::AccessDenied | Kind::Setup => return self.into(),
         };
@@ -57,7 +65,7 @@ impl DbError {
 impl From<DbError> for Failure {
     fn from(DbError { kind, message, .. }: DbError) -> Self {
         let cause = match kind {
-            Kind::Unavailable => Cause::StoreUnavailable,
+            Kind::Unavailable | Kind::Locked => Cause::StoreUnavailable,
             Kind::Race => Cause::Deadlock,
             Kind::Duplicate => Cause::DuplicateGuardRow,
             Kind::AccessDenied => Cause::StoreAccessDenied,

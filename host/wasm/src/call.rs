@@ -17,6 +17,12 @@ pub(crate) type SqlRequest = (Request, oneshot::Sender<Result<Reply, String>>);
 /// Runs the SQL of a call.
 pub trait Database: Send {
     fn serve(&mut self, request: Request) -> impl Future<Output = Result<Reply, Failure>> + Send;
+
+    /// Every row of the last request that has a value which does not fit, by its index. Once there has been such a
+    /// row, later writes are checked in the same way, and fail.
+    fn take_misfits(&mut self) -> Vec<(usize, Failure)> {
+        Vec::new()
+    }
 }
 
 /// The database of a call that has no transaction.

@@ -151,7 +151,8 @@ impl From<Rows> for sql::Rows {
 impl From<&Table> for sql::Table {
     fn from(table: &Table) -> Self {
         let columns = table.columns.iter().cloned().map(Into::into).collect();
-        Self { columns, unique: table.unique.clone(), extensions: Vec::new() }
+        let extensions = table.references.iter().map(|name| ("references".into(), name.clone())).collect();
+        Self { columns, unique: table.unique.clone(), extensions }
     }
 }
 

@@ -1,21 +1,28 @@
 //! One running instance of a plugin.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use keylane_core::contract::Grants;
-use keylane_core::failure::EntryFailure;
+use keylane_core::failure::{EntryFailure, Refusal};
 use keylane_core::guard::{Admitted, Epoch};
 use keylane_core::{Cause, Contract, Failure};
-use tokio::sync::mpsc;
-use wasmtime::Store;
 
-use crate::bindings::{Sink, types};
-use crate::call::{CallResult, CallRules, Database, NoDatabase, SqlRequest, drive};
+use crate::attribution::Attribution;
+use crate::bindings::types;
+use crate::call::Database;
+use crate::convert;
+use crate::guest::Guest;
 use crate::http::{CheckedStatuses, Client};
-use crate::sandbox::Sandbox;
-use crate::spec::{Compiled, InstanceSpec};
-use crate::{convert, trap};
+
+/// The order of the records of an attempt. In both, a key's records are in version order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// A key's records are next to each other.
+    ByKey,
+    /// The order in which the records were read. The plugin is told that order.
+    ByArrival,
+}
 
 pub struct Instance {
     guest: Guest,
@@ -33,139 +40,132 @@ impl Instance {
         self.guest.broken
     }
 
-    /// Applies what the guard admitted, in calls of at most the contract's max batch.
+    /// `limits.call_timeout`.
+    pub fn call_timeout(&self) -> Duration {
+        self.guest.timeout
+    }
+
+    pub fn contract(&self) -> &Contract {
+        &self.contract
+    }
+
+    /// Applies what the guard admitted, in one [`attempt`](Self::attempt).
     pub async fn write(
         &mut self,
         admitted: &[Admitted<'_>],
         epoch: Epoch,
         database: &mut impl Database,
     ) -> Result<(), Vec<EntryFailure>> {
-        for batch in admitted.chunks(self.contract.max_batch) {
-            let records: Vec<_> =
-                batch.iter().map(|admitted| convert::record(admitted, &self.contract, epoch)).collect();
-            let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract);
-            let written = self.guest.write(&records, &self.contract.needs, database).await;
-            let checked = std::mem::take(&mut self.guest.store.data_mut().checked_statuses);
-            // If the call has one record, that record is the cause of any failure.
-            let only = if let [only] = batch { Some(only.entry()) } else { None };
-            let failures = written
-                .flatten()
-                .map_err(|failure| vec![EntryFailure { entry: only, failure: checked.restore(failure) }])?;
-            if !failures.is_empty() {
-                return Err(failures
-                    .into_iter()
-                    .map(|failed| entry_failure(batch, failed, &checked))
-                    .collect());
+        let records: Vec<&Admitted<'_>> = admitted.iter().collect();
+        let failures = match self.attempt(&records, Order::ByKey, epoch, database).await {
+            Ok(_) => return Ok(()),
+            Err(Refusal::Unnamed { failure, .. }) => return Err(failure.into()),
+            Err(Refusal::Named { failures, .. }) => failures.into_iter(),
+        };
+        Err(failures
+            .map(|(index, failure)| EntryFailure { entry: Some(admitted[index].entry()), failure })
+            .collect())
+    }
+
+    /// Applies `records`, in calls of at most the contract's max batch, until a call fails. Returns the indexes of the
+    /// records that had no effect, because the target has higher versions.
+    pub async fn attempt(
+        &mut self,
+        records: &[&Admitted<'_>],
+        order: Order,
+        epoch: Epoch,
+        database: &mut impl Database,
+    ) -> Result<Vec<usize>, Refusal> {
+        let mut kept_out = Vec::new();
+        let mut calls = calls(records, order, self.contract.max_batch).into_iter().peekable();
+        while let Some(indexes) = calls.next() {
+            let batch: Vec<&Admitted<'_>> = indexes.iter().map(|&index| records[index]).collect();
+            let arrivals = (order == Order::ByArrival).then_some(indexes.as_slice());
+            let in_attempt =
+                |in_call: Vec<usize>| Vec::from_iter(in_call.into_iter().map(|index| indexes[index]));
+            match self.call(&batch, arrivals, epoch, database).await {
+                Ok(stale) => kept_out.extend(in_attempt(stale)),
+                // If the call has one record, that record is the cause of any failure.
+                Err(Refusal::Unnamed { failure, .. }) if indexes.len() == 1 => {
+                    return Err(Refusal::Named { failures: vec![(indexes[0], failure)], is_complete: false });
+                }
+                Err(Refusal::Unnamed { failure, suspects }) => {
+                    return Err(Refusal::Unnamed { failure, suspects: in_attempt(suspects) });
+                }
+                Err(Refusal::Named { failures, is_complete }) => {
+                    let failures =
+                        failures.into_iter().map(|(index, failure)| (indexes[index], failure)).collect();
+                    return Err(Refusal::Named {
+                        failures,
+                        is_complete: is_complete && calls.peek().is_none(),
+                    });
+                }
             }
         }
-        Ok(())
+        Ok(kept_out)
     }
-}
 
-fn entry_failure(
-    batch: &[Admitted<'_>],
-    types::RecordFailure { index, failure }: types::RecordFailure,
-    checked: &CheckedStatuses,
-) -> EntryFailure {
-    match batch.get(index as usize) {
-        Some(admitted) => {
-            EntryFailure { entry: Some(admitted.entry()), failure: checked.restore(failure.into()) }
+    /// Makes one call of `write`. The indexes in the result are those of `batch`.
+    async fn call(
+        &mut self,
+        batch: &[&Admitted<'_>],
+        arrivals: Option<&[usize]>,
+        epoch: Epoch,
+        database: &mut impl Database,
+    ) -> Result<Vec<usize>, Refusal> {
+        let mut records: Vec<_> =
+            batch.iter().map(|admitted| convert::record(admitted, &self.contract, epoch)).collect();
+        for (record, arrival) in records.iter_mut().zip(arrivals.unwrap_or_default()) {
+            record.extensions.push(("arrival".into(), arrival.to_string()));
         }
-        None => {
-            let message =
-                format!("the plugin reports a failure of record {index} in a batch of {}", batch.len());
-            EntryFailure { entry: None, failure: Failure::new(Cause::PluginBrokeContract, message) }
+        let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract);
+        let mut attribution = Attribution::new(database, batch);
+        let (written, first_listed) =
+            self.guest.write(&records, &self.contract.needs, &mut attribution).await;
+        let checked = std::mem::take(&mut self.guest.store.data_mut().checked_statuses);
+        if let Some(refusal) = attribution.take_refusal() {
+            return Err(refusal);
+        }
+        match written.flatten() {
+            Ok(listed) if listed.is_empty() => Ok(attribution.kept_out()),
+            Ok(listed) => Err(refusal_of(listed, batch.len(), &checked)),
+            Err(failure) => {
+                // A plugin that writes record by record lists first the record whose SQL failed.
+                let mut suspects = attribution.into_suspects();
+                suspects.extend(first_listed.filter(|index| *index < batch.len()));
+                Err(Refusal::Unnamed { failure: checked.restore(failure), suspects })
+            }
         }
     }
 }
 
-/// The plugin's three exports. In each result, the outer error is the host's and the inner error is the
-/// plugin's.
-pub(crate) struct Guest {
-    store: Store<Sandbox>,
-    exports: Sink,
-    requests: mpsc::Receiver<SqlRequest>,
-    hash: Arc<str>,
-    timeout: Duration,
-    broken: bool,
+/// The indexes of each call's records. A key's records are next to each other in a call, and the records of a call
+/// either all overwrite a higher version in the target, or none does.
+fn calls(records: &[&Admitted<'_>], order: Order, max_batch: usize) -> Vec<Vec<usize>> {
+    let all: Vec<usize> = (0..records.len()).collect();
+    let alike = all.chunk_by(|&a, &b| records[a].overwrites_target() == records[b].overwrites_target());
+    let mut calls: Vec<Vec<usize>> = alike.flat_map(|run| run.chunks(max_batch)).map(Vec::from).collect();
+    if order == Order::ByArrival {
+        for call in &mut calls {
+            let first_of_key: HashMap<_, _> =
+                call.iter().rev().map(|&index| (records[index].key(), index)).collect();
+            call.sort_by_key(|&index| first_of_key[records[index].key()]);
+        }
+    }
+    calls
 }
 
-impl Guest {
-    pub async fn start(spec: &InstanceSpec) -> Result<Self, Failure> {
-        let InstanceSpec { compiled: Compiled { component, hash }, limits, log } = spec;
-        let (sender, mut requests) = mpsc::channel(1);
-        let mut store = Sandbox::store(component.engine(), limits.memory, Arc::clone(log), sender);
-        let rules = CallRules { grants: &Grants::default(), may_write: false, timeout: limits.call_timeout };
-        let result =
-            drive(component.instantiate_async(&mut store), &mut requests, rules, &mut NoDatabase).await;
-        let exports = finish_call("its initialisation", result, &mut store)?;
-        Ok(Self {
-            store,
-            exports,
-            requests,
-            hash: Arc::clone(hash),
-            timeout: limits.call_timeout,
-            broken: false,
-        })
+/// The failures that the plugin has `listed` for a batch of `count` records.
+fn refusal_of(listed: Vec<types::RecordFailure>, count: usize, checked: &CheckedStatuses) -> Refusal {
+    if let Some(types::RecordFailure { index, .. }) =
+        listed.iter().find(|failed| failed.index as usize >= count)
+    {
+        let message = format!("the plugin reports a failure of record {index} in a batch of {count}");
+        return Failure::new(Cause::PluginBrokeContract, message).into();
     }
-
-    pub async fn describe(
-        &mut self,
-        config: &str,
-        grants: &Grants,
-        database: &mut impl Database,
-    ) -> Result<Result<types::Contract, Vec<types::Problem>>, Failure> {
-        let call = self.exports.keylane_sink_plugin().call_describe(&mut self.store, config);
-        let rules = CallRules { grants, may_write: false, timeout: self.timeout };
-        finish_call("`describe`", drive(call, &mut self.requests, rules, database).await, &mut self.store)
-    }
-
-    pub async fn open(
-        &mut self,
-        config: &str,
-        grants: &Grants,
-        database: &mut impl Database,
-    ) -> Result<Result<(), Failure>, Failure> {
-        let call = self.exports.keylane_sink_plugin().call_open(&mut self.store, config);
-        let rules = CallRules { grants, may_write: false, timeout: self.timeout };
-        let opened =
-            finish_call("`open`", drive(call, &mut self.requests, rules, database).await, &mut self.store)?;
-        Ok(opened.map_err(Into::into))
-    }
-
-    async fn write(
-        &mut self,
-        records: &[types::Record],
-        grants: &Grants,
-        database: &mut impl Database,
-    ) -> Result<Result<Vec<types::RecordFailure>, Failure>, Failure> {
-        self.broken = true;
-        let started = Instant::now();
-        let call = self.exports.keylane_sink_plugin().call_write(&mut self.store, records);
-        let result = drive(
-            call,
-            &mut self.requests,
-            CallRules { grants, may_write: true, timeout: self.timeout },
-            database,
-        )
-        .await;
-        self.broken = result.returned.is_err();
-        tracing::debug!(
-            "the plugin {:.12} had {} records for {} µs beside its SQL, and has {} KiB",
-            self.hash,
-            records.len(),
-            started.elapsed().saturating_sub(result.in_database).as_micros(),
-            self.store.data().memory() >> 10
-        );
-        Ok(finish_call("`write`", result, &mut self.store)?.map_err(Into::into))
-    }
-}
-
-fn finish_call<T>(call: &str, result: CallResult<T>, store: &mut Store<Sandbox>) -> Result<T, Failure> {
-    let error_output = store.data_mut().end_call(result.returned.is_err());
-    if let Some(failure) = result.host_failure.or(store.data_mut().outbound.violation.take()) {
-        return Err(failure);
-    }
-    let cause = if result.timed_out { Cause::PluginTimedOut } else { Cause::PluginTrapped };
-    result.returned.map_err(|error| Failure::new(cause, trap::explain(call, &error, &error_output)))
+    // A plugin that lists one record may have stopped at its first failure.
+    let is_complete = listed.len() > 1;
+    let named =
+        |failed: types::RecordFailure| (failed.index as usize, checked.restore(failed.failure.into()));
+    Refusal::Named { failures: listed.into_iter().map(named).collect(), is_complete }
 }

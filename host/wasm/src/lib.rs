@@ -2,10 +2,12 @@
 //!
 //! A [`Runtime`] compiles a [`Plugin`], which has a contract and makes an [`Instance`] for each worker.
 
+mod attribution;
 mod bindings;
 mod call;
 mod convert;
 mod extensions;
+mod guest;
 mod http;
 mod imports;
 mod instance;
@@ -19,7 +21,7 @@ mod spec;
 mod trap;
 
 pub use call::{Database, NoDatabase};
-pub use instance::Instance;
+pub use instance::{Instance, Order};
 pub use keylane_tls::Tls;
 pub use load_error::LoadError;
 pub use plugin::Plugin;

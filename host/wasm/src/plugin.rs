@@ -8,8 +8,8 @@ use keylane_core::sql::Request;
 use keylane_core::{Cause, Contract, Failure};
 
 use crate::call::{Database, NoDatabase};
+use crate::guest::Guest;
 use crate::http::Client;
-use crate::instance::Guest;
 use crate::load_error::LoadError;
 use crate::spec::{Compiled, InstanceSpec, Limits};
 use crate::{Instance, Recorder, Tls};

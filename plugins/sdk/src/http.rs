@@ -53,9 +53,10 @@ pub fn send(
 /// | status | means |
 /// | --- | --- |
 /// | 2xx | done |
-/// | 408, 5xx | this key retries, after `Retry-After` if there is one |
+/// | 404, 408, 425, 5xx, and 403 with `Retry-After` | this key retries, after `Retry-After` if there is one |
 /// | 429 | the whole pipeline waits, and then retries |
-/// | 3xx, 401, 403, 404, 405, 407 | the set-up is wrong: the pipeline stops, and nothing is held |
+/// | 409 | the record is rejected; if the plugin returns that failure, the host first retries the record |
+/// | 3xx, 401, 405, 407, other 403 | the set-up is wrong: the pipeline stops, and nothing is held |
 /// | other 4xx | the record is rejected |
 pub fn check(response: &Response<Vec<u8>>) -> Result<(), Failure> {
     host::check(&host::Response {

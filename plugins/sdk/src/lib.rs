@@ -48,6 +48,10 @@ pub use bindings::keylane::sink::{log, sql};
 pub use failure::{Written, each};
 pub use settings::Settings;
 
+/// The name of a last, extra column of a write, which has the index of each row's record in the batch. With it, the
+/// host finds all values that don't fit in one call. In a delete, it goes at the end of `version`.
+pub const RECORD_COLUMN: &str = "keylane:record";
+
 /// What a plugin implements. Pass the type to [`export!`].
 pub trait Plugin: Sized + 'static {
     /// Reads `plugin.config`. Errors collect in `settings`, and the host reports them together.

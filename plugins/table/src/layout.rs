@@ -49,14 +49,20 @@ pub enum KeyPart {
 
 /// The extension in which the host gives the logical type of what a selector found. Only the message's key and
 /// value have types.
-pub struct TypeExtension(Option<String>);
+pub struct TypeExtension {
+    name: Option<String>,
+    /// Whether the selector reads the whole Kafka key.
+    is_whole_key: bool,
+}
 
 impl TypeExtension {
     /// For the selector at `index` of the contract's `list`.
     fn new(list: &str, index: usize, selector: &Selector) -> Self {
-        Self(
-            matches!(selector, Selector::Value(_) | Selector::Key(_)).then(|| format!("{list}-type.{index}")),
-        )
+        let has_type = matches!(selector, Selector::Value(_) | Selector::Key(_));
+        Self {
+            name: has_type.then(|| format!("{list}-type.{index}")),
+            is_whole_key: matches!(selector, Selector::Key(path) if path.is_empty()),
+        }
     }
 
     pub fn convert(
@@ -65,8 +71,10 @@ impl TypeExtension {
         types: &RecordTypes<'_>,
         column: &sql::Column,
     ) -> Result<Value, Failure> {
-        match &self.0 {
-            Some(extension) => types.convert(value, types.of_selector(extension), column),
+        match self.name.as_deref().map(|name| types.of_selector(name)) {
+            // A tombstone has no value to show that its key is base64, and it must find the row that an upsert wrote.
+            Some(None) if self.is_whole_key && column.kind == ColumnKind::Bytes => Ok(value),
+            Some(logical) => types.convert(value, logical, column),
             None => Ok(value),
         }
     }

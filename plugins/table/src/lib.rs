@@ -2,19 +2,22 @@
 
 mod keys;
 mod layout;
+mod plan;
+mod references;
 mod routing;
 mod rows;
 mod targets;
 mod types;
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
-use keylane_sdk::{Contract, Failure, Mode, Operation, Plugin, Record, Settings, Value, Written, each, sql};
+use keylane_sdk::{
+    Contract, Failure, Mode, Operation, Plugin, RECORD_COLUMN, Record, Settings, Value, Written, each, sql,
+};
 use keylane_syntax::columns::ColumnMap;
 use keylane_syntax::selector::{Selector, SourceField};
 
-use crate::layout::Layout;
+use crate::plan::{Change, Statement};
 use crate::routing::Routing;
 use crate::rows::UnknownFields;
 use crate::targets::Targets;
@@ -43,18 +46,6 @@ struct Config {
     appends: bool,
     /// Whether rows are matched on the source's primary key.
     has_primary_key: bool,
-}
-
-/// The records with equal `Statement`s are written together. Statements run in this type's order.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Statement {
-    round: usize,
-    is_upsert: bool,
-    table: String,
-    /// The indexes of the key's columns.
-    key: Vec<usize>,
-    /// The indexes of all columns that the statement has values for.
-    columns: Vec<usize>,
 }
 
 impl Plugin for Table {
@@ -101,44 +92,40 @@ impl Plugin for Table {
         let Self { config, unknown_fields, targets } = self;
         targets.expire();
 
-        // A key's first record is written in the first round, its second record in the second round, and so on.
-        // Within a round, records that set the same columns share a statement. Deletes run first, because a delete
-        // may free a unique value that an upsert needs. An INSERT keeps the order of its rows, so a key's appends
-        // stay in one round for as long as they set the same columns.
-        let mut last: Option<(&[String], usize, Vec<usize>)> = None;
-        let mut statements: BTreeMap<Statement, (Rc<Layout>, Vec<Vec<Value>>)> = BTreeMap::new();
+        let mut changes = Vec::with_capacity(batch.len());
         let rejected = each(batch, |record| {
             let table = config.routing.table_of(record)?;
             let (names, primary) = config.primary_key_of(record)?;
-            let layout = targets.layout(config, (table.clone(), names))?;
+            let layout = targets.layout(config, (table, names))?;
             let is_flagged =
                 !config.appends && !layout.takes_deleted_flag && extension(record, "deleted") == Some("true");
             let is_upsert = record.operation == Operation::Upsert && !is_flagged;
-            let (indexes, row) = match is_upsert {
+            let (columns, mut row) = match is_upsert {
                 true => rows::upsert(&layout, record, &primary, unknown_fields)?,
                 false if config.appends => return Err(NO_DELETES.into()),
                 // The version is not compared, because it comes from the deleted row and may be a placeholder.
                 false if is_flagged => rows::delete(&layout, record, &primary, &[])?,
                 false => rows::delete(&layout, record, &primary, &record.version)?,
             };
-            let before = last.take().filter(|(key, ..)| **key == record.key);
-            let round = before.map_or(0, |(_, round, appended)| round + usize::from(appended != indexes));
-            last = Some((&record.key, round, if config.appends { indexes.clone() } else { Vec::new() }));
-            let statement = Statement { round, is_upsert, table, key: layout.key.clone(), columns: indexes };
-            statements.entry(statement).or_insert_with(|| (layout, Vec::new())).1.push(row);
+            // This is the record's index, unless an earlier record was rejected. Nothing is written in that case.
+            row.push(Value::Integer(changes.len() as i64));
+            let arrival = extension(record, "arrival").and_then(|number| number.parse().ok());
+            changes.push(Change { key: &record.key, arrival, layout, is_upsert, columns, row });
             Ok(())
         })?;
         if !rejected.is_empty() {
             return Ok(rejected);
         }
 
-        for (Statement { is_upsert, table, key, columns, .. }, (layout, rows)) in statements {
-            let key = layout.names(&key);
-            let columns = layout.names(&columns);
+        for Statement { layout, is_upsert, columns, rows } in plan::statements(changes, config.appends) {
+            let table = &layout.name;
+            let key = layout.names(&layout.key);
+            let mut columns = layout.names(&columns);
+            columns.push(RECORD_COLUMN.into());
             match is_upsert {
-                true if config.appends => sql::insert(&table, &columns, &rows)?,
-                true => sql::upsert(&table, &columns, &key, &layout.names(&layout.version), &rows)?,
-                false => sql::delete(&table, &key, &columns[key.len()..], &rows)?,
+                true if config.appends => sql::insert(table, &columns, &rows)?,
+                true => sql::upsert(table, &columns, &key, &layout.names(&layout.version), &rows)?,
+                false => sql::delete(table, &key, &columns[key.len()..], &rows)?,
             }
         }
         Ok(Vec::new())

@@ -41,6 +41,8 @@ pub enum Flaw {
     FlakyStore,
     Timeouts,
     HttpStatuses,
+    /// A transaction may find that the target needs its records in arrival order.
+    ForeignKeys,
 }
 
 pub struct Plan {
@@ -96,6 +98,7 @@ impl Plan {
             FlakyStore,
             Timeouts,
             HttpStatuses,
+            ForeignKeys,
         ];
         Self {
             mode,

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use keylane_checker::Event;
 use keylane_core::engine::{GenerationId, Worker, WorkerStep};
-use keylane_core::failure::EntryFailure;
-use keylane_core::guard::{Disposition, Judgement, Writes, judge};
+use keylane_core::failure::{EntryFailure, Refusal, Search};
+use keylane_core::guard::{Disposition, Entry, Judgement, Writes, judge};
 use keylane_core::{Cause, Failure, Key};
 
 use crate::plan::{CALL_TIMEOUT, Flaw};
@@ -132,7 +132,8 @@ impl World {
 
     fn end(&mut self, at: usize, worker: &mut Worker, transaction: Transaction) {
         let Transaction { began_at, writes, dispositions, made_rows_due, admitted, .. } = transaction;
-        let result = self.apply_and_commit(at, began_at, writes, admitted);
+        let is_in_arrival_order = worker.entries().iter().all(Entry::is_in_arrival_order);
+        let result = self.apply_and_commit(at, began_at, writes, admitted, is_in_arrival_order);
         let now = self.now();
         let engine = &mut self.instances[at].engine;
         match result {
@@ -148,6 +149,7 @@ impl World {
         began_at: Duration,
         writes: Writes,
         admitted: Vec<(usize, Event)>,
+        is_in_arrival_order: bool,
     ) -> Result<(), Vec<EntryFailure>> {
         let outage = || Failure::new(Cause::StoreUnavailable, "the connection is gone").into();
         if self.now() >= began_at + IDLE_TIMEOUT || self.happens(Flaw::FlakyStore, 12) {
@@ -158,11 +160,12 @@ impl World {
             self.trace.note("race lost", || format!("#{at}"));
             return Err(Failure::new(Cause::DuplicateGuardRow, "a row exists").into());
         }
-        let mut failures = self.failures(admitted.iter().map(|(index, event)| (*index, event)));
+        if !admitted.is_empty() && !is_in_arrival_order && self.happens(Flaw::ForeignKeys, 4) {
+            self.trace.note("foreign key met", || format!("#{at}"));
+            return Err(Failure::new(Cause::NeedsArrivalOrder, "joined tables").into());
+        }
+        let failures = self.search(&admitted);
         if !failures.is_empty() {
-            // A plugin may stop at its first failure, and a database's error names no record.
-            failures.truncate(self.random.usize(1..=failures.len()));
-            failures.iter_mut().filter(|_| self.random.bool()).for_each(|failed| failed.entry = None);
             return Err(failures);
         }
         self.trace.note("transaction committed", || format!("#{at}"));
@@ -173,6 +176,42 @@ impl World {
             return Err(outage());
         }
         Ok(())
+    }
+
+    /// Calls a transactional plugin until every record has passed or failed, or the search is cut short.
+    fn search(&mut self, admitted: &[(usize, Event)]) -> Vec<EntryFailure> {
+        let mut search = Search::new(admitted.iter().map(|(_, event)| &event.key));
+        while let Some(attempt) = search.next_attempt() {
+            let mut failures = self.failures(attempt.iter().map(|record| &admitted[*record].1).enumerate());
+            if failures.is_empty() {
+                search.passed();
+                continue;
+            }
+            // A plugin may stop at its first failure, and a database's error names no record.
+            failures.truncate(self.random.usize(1..=failures.len()));
+            let named = failures.iter().map(|failed| Some((failed.entry?, failed.failure.clone())));
+            search.failed(match named.collect::<Option<Vec<_>>>() {
+                Some(failures) if self.random.bool() => {
+                    Refusal::Named { failures, is_complete: self.random.bool() }
+                }
+                _ => {
+                    let suspects =
+                        self.random.choice(0..2 * attempt.len()).filter(|index| *index < attempt.len());
+                    Refusal::Unnamed {
+                        failure: failures.remove(0).failure,
+                        suspects: Vec::from_iter(suspects),
+                    }
+                }
+            });
+            if self.random.u8(..4) == 0 {
+                search.give_up();
+            }
+        }
+        let of_entry = |(record, failure): (Option<usize>, Failure)| EntryFailure {
+            entry: record.map(|record| admitted[record].0),
+            failure,
+        };
+        search.into_failures().into_iter().map(of_entry).collect()
     }
 }
 

@@ -23,6 +23,7 @@ const MUST_HAPPEN: &[&str] = &[
     "zombie",
     "rebalance",
     "race lost",
+    "foreign key met",
     "commit unanswered",
     "transaction dropped",
     "call timed out",

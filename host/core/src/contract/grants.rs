@@ -30,6 +30,12 @@ impl Grants {
         })
     }
 
+    /// Whether a table with this `name` may be granted, in any schema and any letter case.
+    pub fn may_allow_table_named(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        self.tables.iter().any(|pattern| matches(&TableName::parse(pattern).name.to_lowercase(), &name))
+    }
+
     /// Whether `server`, a `host` or `host:port`, is granted. A host alone grants all of its ports.
     pub fn allows_host(&self, server: &str) -> bool {
         let host =

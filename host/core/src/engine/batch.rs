@@ -1,14 +1,15 @@
 //! A batch: the records of some lanes, which one worker takes through the guard.
 //!
-//! A batch starts as one transaction. A transaction that fails is cut in two, and the halves run in order. So `k` bad
-//! records among `n` cost about `k log n` transactions, and every good record is applied.
+//! A batch starts as one transaction. If that fails, its [`Search`](crate::failure::Search) has usually named every bad
+//! record, and the transaction runs again without their effects. After any other failure it is cut in two, and the
+//! halves run in order. Either way, every good record is applied.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::retry_state::RetryState;
-use crate::failure::{Action, EntryFailure, backoff, delay};
-use crate::guard::{Claim, Entry, LaneId, LastAttempt};
+use crate::failure::{Action, Cause, EntryFailure, backoff, delay};
+use crate::guard::{Claim, Entry, Handling, LaneId, LastAttempt};
 use crate::{Failure, Key};
 
 /// A transaction that lost a race waits this many times less than the backoff of an outage.
@@ -47,6 +48,8 @@ pub(crate) struct Batch {
     pub(super) claims: Vec<Claim>,
     /// The remaining entries of the failed and claimed lanes, in order.
     pub(super) deferred: Vec<Entry>,
+    /// The lanes that have had a record rejected.
+    rejected_lanes: HashSet<LaneId>,
     /// Lost races and outages since the batch's last commit.
     failures_in_a_row: u32,
 }
@@ -65,6 +68,7 @@ impl Batch {
             claimed_lanes: HashSet::new(),
             claims: Vec::new(),
             deferred: Vec::new(),
+            rejected_lanes: HashSet::new(),
             failures_in_a_row: 0,
         }
     }
@@ -90,6 +94,11 @@ impl Batch {
         self.transactions.last().map_or(&[], Vec::as_slice)
     }
 
+    /// The entries of a batch that has not started.
+    pub(super) fn entries_mut(&mut self) -> &mut [Entry] {
+        self.transactions.last_mut().map(Vec::as_mut_slice).unwrap_or_default()
+    }
+
     /// The current transaction has committed. Returns its entries.
     pub(super) fn committed(&mut self) -> Vec<Entry> {
         self.failures_in_a_row = 0;
@@ -97,13 +106,15 @@ impl Batch {
     }
 
     /// The current transaction was rolled back, or may have been. Carries out each failure's [`Action`], and cuts
-    /// the transaction in two. `max_attempts` is `errors.attempts`.
+    /// the transaction in two unless each failure was that of one record. `max_attempts` is `errors.attempts`.
     pub fn failed(&mut self, failures: Vec<EntryFailure>, max_attempts: u32) -> RetryAction {
         let mut entries = self.transactions.pop().unwrap_or_default();
         let only_entry = (entries.len() == 1).then_some(0);
         let mut delayed_keys = Vec::new();
         let mut wait = None;
         let mut stop = None;
+        let mut is_explained = !failures.is_empty();
+        let mut rejected_lanes = HashSet::new();
         for EntryFailure { entry, failure } in failures {
             match (failure.action(), entry.or(only_entry).and_then(|index| entries.get_mut(index))) {
                 (Action::Stop, _) => stop = Some(RetryAction::Stop(failure)),
@@ -117,34 +128,55 @@ impl Batch {
                     wait = Some(RetryAction::Wait { delay: delay(after, self.failures_in_a_row), failure });
                 }
                 // The failure names no record. Smaller transactions will find the record.
-                (_, None) => {}
+                (_, None) => is_explained = false,
                 // The guard holds the record when it next judges it.
                 (Action::Hold, Some(entry)) => {
                     entry.last_attempt = Some(Box::new(LastAttempt::Rejected(failure.to_string())));
+                    rejected_lanes.insert(entry.lane());
                 }
                 (Action::RetryKey { after }, Some(entry)) => {
-                    let delay = self.retry_state(entry).retry(entry, &failure, after);
+                    let delay = self.retry_state(entry, &failure).retry(entry, &failure, after);
                     self.retry_delays.insert(entry.lane(), delay);
                     delayed_keys.extend(entry.lane().map(|key| (key, failure)));
                 }
                 (Action::RetryThenHold, Some(entry)) => {
-                    if let Some(delay) =
-                        self.retry_state(entry).retry_or_reject(entry, &failure, max_attempts)
-                    {
-                        self.retry_delays.insert(entry.lane(), delay);
-                        delayed_keys.extend(entry.lane().map(|key| (key, failure)));
+                    match self.retry_state(entry, &failure).retry_or_reject(entry, &failure, max_attempts) {
+                        Some(delay) => {
+                            self.retry_delays.insert(entry.lane(), delay);
+                            delayed_keys.extend(entry.lane().map(|key| (key, failure)));
+                        }
+                        None => _ = rejected_lanes.insert(entry.lane()),
                     }
                 }
             }
         }
+        self.note_rejections(rejected_lanes, &mut entries);
         // Races and outages are cut too. A smaller transaction takes fewer locks, and is less likely to time out.
-        let second_half = entries.split_off(entries.len() / 2);
-        self.transactions.extend([second_half, entries]);
+        if !is_explained || wait.is_some() {
+            self.transactions.push(entries.split_off(entries.len() / 2));
+        }
+        self.transactions.push(entries);
         stop.or(wait).unwrap_or(RetryAction::Continue { delayed_keys })
     }
 
-    fn retry_state(&mut self, entry: &Entry) -> &mut RetryState {
-        self.retry_states.entry(entry.lane()).or_default()
+    /// A rejection uncovers the record that the rejected one had superseded. If that is rejected too, all of the lane's
+    /// records are tried at once, and not one in each transaction.
+    fn note_rejections(&mut self, lanes: HashSet<LaneId>, entries: &mut [Entry]) {
+        let repeated: HashSet<LaneId> =
+            lanes.into_iter().filter(|lane| !self.rejected_lanes.insert(lane.clone())).collect();
+        for entry in entries.iter_mut().filter(|entry| repeated.contains(&entry.lane())) {
+            entry.handling = entry.handling.max(Handling::EachRecord);
+        }
+    }
+
+    /// The state of the lane whose `entry` has had this `failure`.
+    fn retry_state(&mut self, entry: &Entry, failure: &Failure) -> &mut RetryState {
+        let retry_state = self.retry_states.entry(entry.lane()).or_default();
+        retry_state.was_refused_by_database = matches!(
+            failure.cause,
+            Cause::ConstraintViolated | Cause::UnknownTargetError | Cause::TargetLocked
+        );
+        retry_state
     }
 
     /// Takes the entries that have no outcome. Each lane's entries are in order.
@@ -156,7 +188,6 @@ impl Batch {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::failure::Cause;
     use crate::fixtures::entries;
 
     fn batch(keys: impl IntoIterator<Item = u32>) -> Batch {
@@ -197,6 +228,29 @@ mod tests {
         let rejected: Vec<_> = committed.into_iter().filter(is_rejected).collect();
         assert_eq!(offsets(&rejected), [7, 900]);
         assert!(transactions <= 2 * 2 * 11, "{transactions}");
+    }
+
+    fn rejections(entries: &[usize]) -> Vec<EntryFailure> {
+        let failure = Failure::new(Cause::ValueDoesNotFit, "");
+        entries.iter().map(|entry| EntryFailure { entry: Some(*entry), failure: failure.clone() }).collect()
+    }
+
+    #[test]
+    fn a_transaction_whose_failures_all_name_their_records_runs_again_whole() {
+        let mut batch = batch(0..8);
+        batch.failed(rejections(&[2, 5]), 5);
+        let entries = batch.next_transaction().unwrap();
+        assert_eq!((entries.len(), entries.iter().filter(|entry| is_rejected(entry)).count()), (8, 2));
+    }
+
+    #[test]
+    fn after_its_second_rejection_a_keys_records_no_longer_supersede_each_other() {
+        let mut batch = batch([1, 1, 1, 2]);
+        for (rejected, may_supersede) in [(2, [true; 4]), (1, [false, false, false, true])] {
+            batch.failed(rejections(&[rejected]), 5);
+            let entries = batch.next_transaction().unwrap();
+            assert_eq!(Vec::from_iter(entries.iter().map(Entry::may_supersede)), may_supersede);
+        }
     }
 
     #[test]

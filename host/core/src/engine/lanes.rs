@@ -12,6 +12,8 @@
 //!
 //! New records can join a lane in any state. A lane is removed when it would become ready with no records.
 
+mod arrival_order;
+
 use std::collections::hash_map::Entry as MapEntry;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
@@ -40,8 +42,8 @@ pub(super) struct Quota {
     pub bytes: usize,
     pub records: usize,
     pub records_per_lane: usize,
-    /// Whether a lane whose retry delay has ended gets a batch of its own. Such a lane is likely to fail again, and
-    /// would roll back the other lanes of its transaction.
+    /// Whether a lane whose retry delay has ended stays out of the ready lanes' batches. Such a lane is likely to fail
+    /// again, and would roll back the other lanes of its transaction.
     pub retries_go_alone: bool,
     /// See [`move_newest_to_front`].
     pub newest_first: bool,
@@ -160,11 +162,17 @@ impl Lanes {
             lanes.iter().filter_map(|id| self.queues.get_mut(id)?.pop_front()).collect();
         let answer_count = entries.len();
         let mut retry_states = HashMap::new();
+        let mut takes_only_retries = false;
 
         while quota.lanes > 0 && quota.bytes > 0 && quota.records > 0 {
             let pressure = self.pressure();
             let may_be_a_retry = !quota.retries_go_alone || lanes.is_empty();
-            let Some(id) = self.next_lane(now, may_be_a_retry) else { break };
+            let next = if takes_only_retries {
+                self.next_refused_lane(now)
+            } else {
+                self.next_lane(now, may_be_a_retry)
+            };
+            let Some(id) = next else { break };
             quota.lanes -= 1;
 
             let first = entries.len();
@@ -176,7 +184,8 @@ impl Lanes {
                     retry_state.move_to_store_if_stuck(entry, pressure, applied_count);
                 }
                 retry_states.insert(id, retry_state);
-                if quota.retries_go_alone {
+                takes_only_retries = quota.retries_go_alone;
+                if takes_only_retries && !retry_state.was_refused_by_database {
                     break;
                 }
             }
@@ -210,12 +219,23 @@ impl Lanes {
             let takes_retry = has_retry && (self.ready.is_empty() || !self.last_was_a_retry);
             self.last_was_a_retry = takes_retry;
             if takes_retry {
-                let (_, id) = self.delayed.pop_first()?;
-                self.delayed_bytes -= self.delayed_bytes_by_lane.remove(&id).unwrap_or(0);
-                return Some(id);
+                return self.end_first_delay();
             }
         }
         self.ready.pop_front()
+    }
+
+    /// The next lane whose delay has ended, if the database refused its record.
+    fn next_refused_lane(&mut self, now: Duration) -> Option<LaneId> {
+        let (retry_at, id) = self.delayed.first()?;
+        let is_taken = *retry_at <= now && self.retry_states.get(id)?.was_refused_by_database;
+        if is_taken { self.end_first_delay() } else { None }
+    }
+
+    fn end_first_delay(&mut self) -> Option<LaneId> {
+        let (_, id) = self.delayed.pop_first()?;
+        self.delayed_bytes -= self.delayed_bytes_by_lane.remove(&id).unwrap_or(0);
+        Some(id)
     }
 
     /// When a few delayed lanes fill the buffer, their delays end at once, so that they can move to the store.

@@ -37,6 +37,8 @@ pub(super) struct RetryState {
     is_in_conflict: bool,
     /// The target was down during the last delay, so the lane's failures say nothing about its key.
     was_in_outage: bool,
+    /// The database refused the last attempt. One transaction finds all such records, so their retries share a batch.
+    pub was_refused_by_database: bool,
 }
 
 /// How much of the buffer the delayed lanes take.

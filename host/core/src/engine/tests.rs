@@ -148,3 +148,48 @@ fn under_light_load_a_second_transaction_waits_for_the_first() {
     (0..1_024).for_each(|_| fixture.read());
     assert_eq!(fixture.poll(&mut second), WorkerStep::Transact);
 }
+
+#[test]
+fn once_foreign_keys_are_met_one_batch_runs_at_a_time_with_the_earliest_records() {
+    let mut fixture = Fixture::new(Effect::Transactional, 2);
+    fixture.settings.batch.lanes = 2;
+    let generation = fixture.engine.reload(fixture.settings);
+    for (offset, id) in (0..).zip([1, 2, 1, 3, 1]) {
+        let record = identify(&fixture.contract, message(0, offset, 0, Some(&format!(r#"{{"id":{id}}}"#))));
+        fixture.engine.push(fixture.assignment_id, Offset(offset), vec![record]);
+    }
+    let offsets =
+        |worker: &Worker| Vec::from_iter(worker.entries().iter().map(|entry| entry.record.message.offset.0));
+    let mut worker = Worker::new(generation);
+    fixture.poll(&mut worker);
+    assert_eq!(offsets(&worker), [0, 2, 4, 1]);
+
+    fixture.engine.rolled_back(&mut worker, Failure::new(Cause::NeedsArrivalOrder, "").into(), NOW);
+    for expected in [&[0, 1, 2][..], &[3, 4]] {
+        assert_eq!(fixture.poll(&mut worker), WorkerStep::Transact);
+        assert_eq!(offsets(&worker), expected);
+        assert_eq!(fixture.poll(&mut Worker::new(generation)), WAIT);
+        fixture.commit(&mut worker);
+    }
+    assert_eq!(fixture.engine.backlog().counts().applied, 5);
+}
+
+#[test]
+fn records_that_the_database_refused_are_retried_in_one_batch_and_those_that_trapped_alone() {
+    for (cause, retried_together) in [(Cause::ConstraintViolated, 2), (Cause::PluginTrapped, 1)] {
+        let mut fixture = Fixture::new(Effect::Transactional, 1);
+        (0..2).for_each(|_| fixture.read());
+        let mut worker = fixture.busy_worker();
+        let failed = |entry| crate::failure::EntryFailure {
+            entry: Some(entry),
+            failure: Failure::new(cause.clone(), ""),
+        };
+        fixture.engine.rolled_back(&mut worker, vec![failed(0), failed(2)], NOW);
+        fixture.poll(&mut worker);
+        fixture.commit(&mut worker);
+        assert_ne!(fixture.poll(&mut worker), WorkerStep::Transact);
+
+        fixture.engine.poll_worker(&mut worker, Duration::from_secs(1));
+        assert_eq!(worker.entries().len(), retried_together);
+    }
+}

@@ -125,6 +125,11 @@ impl Engine {
     ) -> Option<RetryAction> {
         let job = worker.job.as_mut()?;
         job.has_failed = true;
+        if failures.iter().any(|failed| failed.failure.cause == Cause::NeedsArrivalOrder) {
+            self.backlog.keep_arrival_order();
+            self.give_back_batch(worker, now);
+            return Some(RetryAction::Continue { delayed_keys: Vec::new() });
+        }
         let action = job.batch.failed(failures, self.settings.max_attempts);
         match &action {
             RetryAction::Continue { .. } => {}

@@ -6,6 +6,7 @@
 mod backoff;
 mod cause;
 mod policy;
+mod search;
 
 use std::fmt;
 
@@ -13,6 +14,7 @@ pub(crate) use self::backoff::delay;
 pub use self::backoff::{MAX_BACKOFF, MAX_DELAY, backoff};
 pub use self::cause::Cause;
 pub use self::policy::Action;
+pub use self::search::{Refusal, Search};
 
 /// Something that went wrong. It is displayed as its message, followed by the advice for its cause.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use keylane_core::Failure;
 use keylane_core::engine::Call;
 use keylane_core::failure::{Cause, EntryFailure};
-use keylane_core::guard::{Admitted, Epoch};
+use keylane_core::guard::Epoch;
 use keylane_core::sql::{Reply, Request};
 use keylane_store::{Connection, Transaction};
 use keylane_wasm::{Database, Instance, NoDatabase, Plugin};
@@ -39,31 +39,25 @@ impl InstanceSlot {
         Ok(())
     }
 
-    /// Gives the plugin the `admitted` records. Its SQL runs in `transaction`.
-    pub(super) async fn write(
-        &mut self,
-        admitted: &[Admitted<'_>],
-        token_epoch: Epoch,
-        transaction: &mut Transaction<'_>,
-    ) -> Result<(), Vec<EntryFailure>> {
-        self.instance()?.write(admitted, token_epoch, &mut PluginSql(transaction)).await
-    }
-
     /// Makes a call of an external plugin.
     pub async fn call(&mut self, call: &Call, token_epoch: Epoch) -> Result<(), Vec<EntryFailure>> {
         self.instance()?.write(&call.admitted(), token_epoch, &mut NoDatabase).await
     }
 
-    fn instance(&mut self) -> Result<&mut Instance, Failure> {
+    pub(super) fn instance(&mut self) -> Result<&mut Instance, Failure> {
         self.0.as_mut().ok_or_else(|| Failure::new(Cause::Internal, "the plugin was not opened"))
     }
 }
 
 /// A transaction, as a plugin sees it.
-struct PluginSql<'a, 'b>(&'a mut Transaction<'b>);
+pub(super) struct PluginSql<'a, 'b>(pub &'a mut Transaction<'b>);
 
 impl Database for PluginSql<'_, '_> {
     async fn serve(&mut self, request: Request) -> Result<Reply, Failure> {
         self.0.serve(request).await
+    }
+
+    fn take_misfits(&mut self) -> Vec<(usize, Failure)> {
+        self.0.take_misfits()
     }
 }

@@ -8,6 +8,7 @@
 
 mod external;
 mod instance;
+mod plugin_writer;
 mod replay;
 mod transactional;
 
@@ -70,7 +71,7 @@ pub trait Delivery: Send + Sync {
 /// The delivery of new records to a plugin with this effect.
 pub fn for_effect(effect: Effect) -> Arc<dyn Delivery> {
     match effect {
-        Effect::Transactional => Arc::new(Transactional),
+        Effect::Transactional => Arc::new(Transactional::default()),
         Effect::External => Arc::new(External),
     }
 }
@@ -82,7 +83,7 @@ async fn run_guard<'a>(
     transaction: &mut Transaction<'_>,
 ) -> Result<Judgement<'a>, Failure> {
     let snapshot = transaction.lock(registration, entries).await?;
-    let mut judgement = judge(entries, snapshot, rules);
-    transaction.write(registration, &std::mem::take(&mut judgement.writes)).await?;
+    let judgement = judge(entries, snapshot, rules);
+    transaction.write(registration, &judgement.writes).await?;
     Ok(judgement)
 }

@@ -7,17 +7,23 @@ use keylane_core::failure::{Cause, EntryFailure};
 use keylane_core::guard::{Entry, Epoch, Judgement, replay};
 use keylane_store::Transaction;
 
+use super::plugin_writer::PluginWriter;
 use super::{Context, Delivery, InstanceSlot};
 
 pub struct Replay {
     dry_run: bool,
     /// Idempotency tokens are made from this random epoch. With the pipeline's own, a receiver would ignore the replay.
     token_epoch: Epoch,
+    writer: PluginWriter,
 }
 
 impl Replay {
     pub fn new(dry_run: bool) -> Self {
-        Self { dry_run, token_epoch: Epoch(fastrand::u128(..).to_be_bytes()) }
+        Self {
+            dry_run,
+            token_epoch: Epoch(fastrand::u128(..).to_be_bytes()),
+            writer: PluginWriter::default(),
+        }
     }
 }
 
@@ -39,12 +45,19 @@ impl Delivery for Replay {
         instance: &mut InstanceSlot,
     ) -> Result<Judgement<'a>, Vec<EntryFailure>> {
         let snapshot = transaction.lock_rows(context.registration, entries).await?;
-        let judgement = replay(entries, snapshot);
+        let mut judgement = replay(entries, snapshot);
         if !self.dry_run {
-            let written = instance.write(&judgement.admitted, self.token_epoch, transaction).await;
-            written.map_err(|failures| {
+            let written = self.writer.write(
+                instance.instance()?,
+                entries,
+                &judgement.admitted,
+                self.token_epoch,
+                transaction,
+            );
+            let kept_out = written.await.map_err(|failures| {
                 Vec::from_iter(failures.into_iter().map(|failed| stop_at_404(failed, entries)))
             })?;
+            judgement.keep_out(entries, &kept_out);
         }
         Ok(judgement)
     }

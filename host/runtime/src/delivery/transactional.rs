@@ -7,9 +7,11 @@ use keylane_core::failure::EntryFailure;
 use keylane_core::guard::{Entry, Judgement};
 use keylane_store::Transaction;
 
+use super::plugin_writer::PluginWriter;
 use super::{Context, Delivery, InstanceSlot, run_guard};
 
-pub struct Transactional;
+#[derive(Default)]
+pub struct Transactional(PluginWriter);
 
 #[async_trait]
 impl Delivery for Transactional {
@@ -25,8 +27,13 @@ impl Delivery for Transactional {
         transaction: &mut Transaction<'_>,
         instance: &mut InstanceSlot,
     ) -> Result<Judgement<'a>, Vec<EntryFailure>> {
-        let judgement = run_guard(context, entries, transaction).await?;
-        instance.write(&judgement.admitted, context.registration.epoch, transaction).await?;
+        let mut judgement = run_guard(context, entries, transaction).await?;
+        let epoch = context.registration.epoch;
+        let kept_out =
+            self.0.write(instance.instance()?, entries, &judgement.admitted, epoch, transaction).await?;
+        if !kept_out.is_empty() {
+            transaction.write(context.registration, &judgement.keep_out(entries, &kept_out)).await?;
+        }
         Ok(judgement)
     }
 }

@@ -145,7 +145,7 @@ impl Step {
             // Another instance may have just run this step. Each database has its own error for that, so the
             // store is checked again before an error is reported.
             let is_final = error.kind != Kind::Race || attempts == MAX_ATTEMPTS;
-            if error.kind == Kind::Unavailable || (is_final && self.is_pending(store).await?) {
+            if error.kind.is_outage() || (is_final && self.is_pending(store).await?) {
                 return Err(error.kind.error(format!("can't set up keylane's tables: {}", error.message)));
             }
         }

@@ -92,6 +92,8 @@ pub(crate) struct Answer {
     pub rows: Rows,
     /// How many rows the statement matched, whether or not their values changed.
     pub matched: u64,
+    /// How many rows of an upsert already existed, if the database says.
+    pub duplicates: Option<u64>,
     bytes: usize,
 }
 

@@ -5,6 +5,7 @@ mod cells;
 mod dialect;
 mod driver;
 mod lexer;
+mod savepoint;
 mod server_url;
 mod transaction;
 
@@ -33,6 +34,8 @@ pub(crate) struct Session {
     timeout: Duration,
     /// Each call takes the driver out and puts it back, so a cancelled call closes the connection.
     driver: Option<Box<dyn Driver>>,
+    /// Whether the open transaction has a savepoint. See `savepoint.rs`.
+    has_savepoint: bool,
 }
 
 /// Calls one method of the driver, within the session's timeout.
@@ -51,7 +54,14 @@ impl Session {
         access: Access,
         call_timeout: Duration,
     ) -> Self {
-        Self { endpoint, dialect, access, timeout: call_timeout + LOCK_TIMEOUT, driver: None }
+        Self {
+            endpoint,
+            dialect,
+            access,
+            timeout: call_timeout + LOCK_TIMEOUT,
+            driver: None,
+            has_savepoint: false,
+        }
     }
 
     /// Makes sure that the connection is open, before statements that run outside a transaction.
@@ -61,6 +71,7 @@ impl Session {
 
     /// Runs the first statement of some work, on a new connection if the old connection was lost.
     async fn start(&mut self, sql: &str) -> DbResult<()> {
+        self.has_savepoint = false;
         if self.driver.is_some() && self.script(sql).await.is_ok() {
             return Ok(());
         }
@@ -107,14 +118,26 @@ impl Session {
     /// Runs `sql` for all `rows`, in as many statements as the limits require, and returns all result rows.
     /// Every statement gets the `shared` parameters. With no rows, it sends nothing.
     pub async fn for_rows(&mut self, sql: &BulkSql, shared: &[Value], rows: Vec<Row>) -> DbResult<Vec<Row>> {
+        let answers = self.answers(sql, shared, rows).await?;
+        Ok(answers.into_iter().flat_map(|(_, answer)| answer.rows.rows).collect())
+    }
+
+    /// Like [`for_rows`](Self::for_rows), but returns each statement's number of given rows, and its answer.
+    pub async fn answers(
+        &mut self,
+        sql: &BulkSql,
+        shared: &[Value],
+        rows: Vec<Row>,
+    ) -> DbResult<Vec<(u64, Answer)>> {
         let max_bytes = self.driver.as_ref().map_or(usize::MAX, |driver| driver.max_statement_bytes());
         let mut results = Vec::new();
         for chunk in sql.chunks(rows, max_bytes) {
+            let row_count = chunk.len() as u64;
             let answer = match sql {
                 BulkSql::Repeated(template) => call_driver!(self, call_repeated(template, shared, chunk))?,
                 BulkSql::Arrays(sql) => call_driver!(self, call_with_arrays(sql, shared, chunk))?,
             };
-            results.extend(answer.rows.rows);
+            results.push((row_count, answer));
         }
         Ok(results)
     }

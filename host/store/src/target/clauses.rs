@@ -25,15 +25,27 @@ impl Clauses<'_, '_> {
 
     /// The caller adds its locking clause. `number` is an expression that makes an integer of one `?`.
     pub fn select_existing(&self, key: &[usize], number: &str) -> Template {
-        let mut matches = self.matches(key, &[]);
-        // The rows of this statement have only the key's values, followed by the number.
-        for index in &mut matches.indexes {
-            *index = key.iter().take_while(|part| *part != index).count();
-        }
+        let has_key = among(key, self.matches(key, &[]));
+        self.select_numbers(when(&has_key, number, key.len()), has_key)
+    }
+
+    /// `number` is as in [`select_existing`](Self::select_existing).
+    pub fn select_newer(&self, key: &[usize], version: &[usize], number: &str) -> BulkSql {
+        let given = Columns::key_and_version(key, version);
+        let has_key = among(&given, self.matches(key, &[]));
+        let is_writable = among(&given, self.matches(key, version));
+        let is_newer = Clause {
+            sql: format!("({} AND {} IS NOT TRUE)", has_key.sql, is_writable.sql),
+            indexes: [has_key.indexes.clone(), is_writable.indexes].concat(),
+        };
+        self.select_numbers(when(&has_key, number, given.len()), is_newer).into()
+    }
+
+    fn select_numbers(&self, number: Clause, condition: Clause) -> Template {
         Template::on_target("SELECT CASE")
-            .each_row(when(&matches, number, key.len()), "")
+            .each_row(number, "")
             .then(&format!(" END FROM {} WHERE ", self.columns.table))
-            .each_row(matches, " OR ")
+            .each_row(condition, " OR ")
     }
 
     /// A join with a list of the rows would be shorter. But values that pass through a temporary table can change
@@ -58,6 +70,16 @@ impl Clauses<'_, '_> {
             .into()
     }
 
+    /// `number` is as in [`select_existing`](Self::select_existing).
+    pub fn delete_in_order(&self, key: &[usize], version: &[usize], number: &str) -> BulkSql {
+        Template::on_target(format!("DELETE FROM {} WHERE ", self.columns.table))
+            .each_row(self.matches(key, version), " OR ")
+            .then(" ORDER BY CASE")
+            .each_row(when(&self.matches(key, &[]), number, self.columns.len()), "")
+            .then(" END")
+            .into()
+    }
+
     fn assigned(&self, index: usize) -> &'static str {
         (self.assignable_parameter)(self.columns[index].column)
     }
@@ -73,6 +95,14 @@ impl Clauses<'_, '_> {
         indexes.extend(version.iter().flat_map(|&index| [index; 2]));
         Clause { sql: columns.matches(key, version, operands), indexes }
     }
+}
+
+/// Adapts `clause` to rows that have values only for the `given` columns.
+fn among(given: &[usize], mut clause: Clause) -> Clause {
+    for index in &mut clause.indexes {
+        *index = given.iter().take_while(|column| *column != index).count();
+    }
+    clause
 }
 
 /// A branch of a CASE, whose `result` takes the row's value at `index`.

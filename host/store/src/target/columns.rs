@@ -92,6 +92,16 @@ impl<'a> Columns<'a> {
         (0..self.len()).filter(|index| !key.contains(index) && !self[*index].column.is_identity).collect()
     }
 
+    /// The columns of `key`, and then the other columns of `version`.
+    pub fn key_and_version(key: &[usize], version: &[usize]) -> Vec<usize> {
+        key.iter().chain(version.iter().filter(|index| !key.contains(index))).copied().collect()
+    }
+
+    /// Whether a foreign key of the table refers to the table itself.
+    pub(super) fn refers_to_itself(&self) -> bool {
+        self.shape.references.iter().any(|name| name.eq_ignore_ascii_case(&self.table.name))
+    }
+
     /// The columns of `key` whose spelling is compared too. `keys.rs` explains why.
     pub fn spelled(&self, key: &[usize]) -> Vec<usize> {
         key.iter().copied().filter(|&index| self[index].spelling != Spelling::Any).collect()

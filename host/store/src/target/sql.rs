@@ -7,9 +7,17 @@ use keylane_core::sql::{Column, Row, Value};
 
 use super::columns::{Columns, TargetColumn};
 use super::compare::CompareSql;
-use super::fit::{Calendar, Fit};
+use super::fit::{Bounds, Calendar, Fit};
 use crate::error::{DbError, DbResult, Kind};
-use crate::session::{BulkSql, Session};
+use crate::session::{Answer, BulkSql, Session};
+
+/// The statements that change how long a transaction waits for a row's lock.
+pub(crate) struct LockTimeouts {
+    /// Sets the shortest wait that the database has.
+    pub shorten: &'static str,
+    /// Sets the usual wait, unless the end of the transaction does that.
+    pub restore: Option<String>,
+}
 
 /// Each row of a statement has one value for each of the `columns`. `key` and `version` are indexes into both.
 /// No statement may change a row of the table that has a higher version: see [`Columns::matches`].
@@ -19,6 +27,11 @@ use crate::session::{BulkSql, Session};
 pub(crate) trait TargetSql: CompareSql + Send + Sync {
     /// How values are checked and converted for `column`.
     fn fit(&self, column: &Column) -> Box<dyn Fit>;
+
+    /// The values that the database would refuse to store in `column`, as far as keylane checks them first.
+    fn bounds(&self, _column: &Column) -> Option<Bounds> {
+        None
+    }
 
     fn calendar(&self) -> Calendar;
 
@@ -37,6 +50,31 @@ pub(crate) trait TargetSql: CompareSql + Send + Sync {
     fn update(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql;
 
     fn delete(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql;
+
+    /// For a database that checks a foreign key after each row: a delete that keeps the order of its rows. Each given
+    /// row is followed by its number.
+    fn delete_in_order(&self, _columns: &Columns<'_>, _key: &[usize], _version: &[usize]) -> Option<BulkSql> {
+        None
+    }
+
+    /// Whether the `answer` to an [`upsert`](Self::upsert) of this many `rows` shows that each was written.
+    fn upserted_all(&self, rows: u64, answer: &Answer) -> bool {
+        answer.matched == rows
+    }
+
+    /// Finds the given rows for which the table has a higher version, and returns their numbers. Each given row has the
+    /// columns of [`Columns::key_and_version`], followed by a number.
+    fn select_newer(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql;
+
+    /// `None` if the database has no row locks.
+    fn lock_timeouts(&self) -> Option<LockTimeouts> {
+        None
+    }
+
+    /// For a database whose shortest lock timeout is long: [`lock_existing`](Self::lock_existing) with no wait at all.
+    fn lock_without_waiting(&self, _columns: &Columns<'_>, _key: &[usize]) -> Option<BulkSql> {
+        None
+    }
 
     /// An expression with one `?`, for comparing a fitted value with `column`.
     fn comparable_parameter(&self, _column: &Column) -> String {

@@ -2,29 +2,36 @@
 
 use std::collections::HashSet;
 
-use keylane_core::sql::{NullReplacement, Row, Value};
+use keylane_core::sql::Row;
 
+use super::attempts::Attempt;
 use super::columns::Columns;
+use super::rows::{Write, fit_rows};
 use crate::error::{DbError, DbResult, Kind};
-use crate::session::{BulkSql, Cells, Privilege, Session};
+use crate::session::{Answer, BulkSql, Cells, Privilege, Session};
 
-/// A batch that fails is split until one record is left, so only a small write is worth examining for a bad value.
+/// A write that fails is split until one record is left, so only a small write is worth examining for a bad value.
 const MAX_EXAMINED_ROWS: usize = 4;
 
 pub(super) struct Writer<'a> {
     pub session: &'a mut Session,
     pub columns: Columns<'a>,
+    pub attempt: &'a mut Attempt,
 }
 
 impl Writer<'_> {
     pub async fn insert(mut self, rows: Vec<Row>) -> DbResult<()> {
-        let rows = self.prepare(rows, &[], &[Privilege::Insert, Privilege::UseSequences]).await?;
-        // In an insert, NULL is the usual way to ask for the next number.
-        self.refuse_replaced_nulls(&rows, Some(NullReplacement::NextNumber))?;
-        self.run(self.columns.sql.insert(&self.columns), rows).await
+        let rows = self.prepare(Write::Insert, &[], rows).await?;
+        self.run(self.columns.sql.insert(&self.columns), rows).await.map(drop)
     }
 
-    pub async fn upsert(mut self, key: &[String], version: &[String], rows: Vec<Row>) -> DbResult<()> {
+    /// Returns the indexes of the rows for which the table has a higher version.
+    pub async fn upsert(
+        mut self,
+        key: &[String],
+        version: &[String],
+        rows: Vec<Row>,
+    ) -> DbResult<Vec<usize>> {
         let sql = self.columns.sql;
         let key = self.indexes_of(key)?;
         let version = self.indexes_of(version)?;
@@ -35,44 +42,70 @@ impl Writer<'_> {
                 self.columns.table
             )));
         }
-        let rows =
-            self.prepare(rows, &key, &[Privilege::Select, Privilege::Insert, Privilege::Update]).await?;
-        if let Some(&index) = key.iter().find(|&&index| has_null(&rows, index)) {
-            let reason = format!("a row for {} has NULL in its key", self.columns.table);
-            return Err(self.columns[index].error(Kind::Data, &reason));
-        }
-        self.refuse_replaced_nulls(&rows, None)?;
-        if self.any_row_could_be_inserted()
-            && let Some(upsert) = sql.upsert(&self.columns, &key, &version)
-        {
-            let result = self.run(upsert, rows).await;
-            return result.map_err(|error| sql.explain_upsert_error(&self.columns, &key, error));
-        }
+        let rows = self.prepare(Write::Upsert, &key, rows).await?;
+        let upsert = sql.upsert(&self.columns, &key, &version).filter(|_| self.any_row_could_be_inserted());
+        let Some(upsert) = upsert else { return self.update_and_insert(&key, &version, rows).await };
 
-        let existing = self.lock_existing(&key, &rows).await?;
-        let mut old = Vec::new();
-        let mut new = Vec::new();
-        for (number, row) in rows.into_iter().enumerate() {
-            if existing.contains(&number) { old.push(row) } else { new.push(row) }
+        let versions = numbered_versions(&key, &version, &rows);
+        let answers = self.run(upsert, rows).await;
+        let answers = answers.map_err(|error| sql.explain_upsert_error(&self.columns, &key, error))?;
+        if answers.iter().all(|(rows, answer)| sql.upserted_all(*rows, answer)) {
+            return Ok(Vec::new());
         }
-        // Updates go first, because an update may free a unique value that a new row needs.
-        sql.check_update(self.session, &self.columns, &key, &version, &old).await?;
-        if !self.columns.assignable(&key).is_empty() {
-            self.run(sql.update(&self.columns, &key, &version), old).await?;
-        }
-        self.leave_out_generated(&key, &mut new);
-        self.run(sql.insert(&self.columns), new).await
+        self.find_kept_out(&key, &version, versions).await
     }
 
-    /// The first `key_length` columns are the key, and the others are the version.
-    pub async fn delete(mut self, key_length: usize, rows: Vec<Row>) -> DbResult<()> {
+    /// The first `key_length` columns are the key, and the others are the version. Returns the indexes of the rows
+    /// for which the table has a higher version.
+    pub async fn delete(mut self, key_length: usize, rows: Vec<Row>) -> DbResult<Vec<usize>> {
         if key_length == 0 {
             return Err(Kind::Setup.error(format!("a delete from {} names no key", self.columns.table)));
         }
+        let sql = self.columns.sql;
         let all = self.columns.all();
         let (key, version) = all.split_at(key_length);
-        let rows = self.prepare(rows, key, &[Privilege::Select, Privilege::Delete]).await?;
-        self.run(self.columns.sql.delete(&self.columns, key, version), rows).await
+        let rows = self.prepare(Write::Delete, key, rows).await?;
+        let versions = numbered_versions(key, version, &rows);
+        let in_order =
+            self.columns.refers_to_itself().then(|| sql.delete_in_order(&self.columns, key, version));
+        let answers = match in_order.flatten() {
+            Some(statement) => self.session.answers(&statement, &[], numbered(&all, &rows)).await?,
+            None => self.run(sql.delete(&self.columns, key, version), rows).await?,
+        };
+        if matched_all(&answers) { Ok(Vec::new()) } else { self.find_kept_out(key, version, versions).await }
+    }
+
+    /// An upsert in several statements.
+    async fn update_and_insert(
+        mut self,
+        key: &[usize],
+        version: &[usize],
+        rows: Vec<Row>,
+    ) -> DbResult<Vec<usize>> {
+        let sql = self.columns.sql;
+        let existing = self.lock_existing(sql.lock_existing(&self.columns, key), key, &rows).await?;
+        let (old, mut new): (Vec<_>, Vec<_>) =
+            rows.into_iter().enumerate().partition(|(index, _)| existing.contains(index));
+        let (old_indexes, old): (Vec<usize>, Vec<Row>) = old.into_iter().unzip();
+        let mut take_new = || Vec::from_iter(new.drain(..).map(|(_, row)| row));
+
+        // Updates go first, because an update may free a unique value that a new row needs. But in a table that refers
+        // to itself, an update is more likely to refer to a new row.
+        if self.columns.refers_to_itself() && !self.writes_generated() {
+            self.run(sql.insert(&self.columns), take_new()).await?;
+        }
+        let mut kept_out = Vec::new();
+        sql.check_update(self.session, &self.columns, key, version, &old).await?;
+        if !self.columns.assignable(key).is_empty() {
+            let versions = numbered_versions(key, version, &old);
+            if !matched_all(&self.run(sql.update(&self.columns, key, version), old).await?) {
+                kept_out = self.find_kept_out(key, version, versions).await?;
+            }
+        }
+        let mut new = take_new();
+        self.leave_out_generated(key, &mut new);
+        self.run(sql.insert(&self.columns), new).await?;
+        Ok(kept_out.into_iter().filter_map(|index| old_indexes.get(index).copied()).collect())
     }
 
     fn indexes_of(&self, names: &[String]) -> DbResult<Vec<usize>> {
@@ -83,38 +116,38 @@ impl Writer<'_> {
         names.iter().map(index_of).collect()
     }
 
-    /// Fits the values to their columns. A write of no rows is how a plugin checks that the user has `privileges`.
-    async fn prepare(
-        &mut self,
-        rows: Vec<Row>,
-        key: &[usize],
-        privileges: &[Privilege],
-    ) -> DbResult<Vec<Row>> {
+    /// Fits the values to their columns. A write of no rows is how a plugin checks the user's privileges.
+    async fn prepare(&mut self, write: Write, key: &[usize], rows: Vec<Row>) -> DbResult<Vec<Row>> {
         if rows.is_empty() {
-            self.require(privileges).await?;
+            self.require_privileges(write).await?;
         }
         self.columns.choose_spellings(key, &rows);
-        let columns = &self.columns;
-        let fit_row = |row: Row| {
-            if row.len() != columns.len() {
-                return Err(Kind::Setup.error(format!(
-                    "a row for {} has {} values for {} columns",
-                    columns.table,
-                    row.len(),
-                    columns.len()
-                )));
-            }
-            row.into_iter()
-                .enumerate()
-                .map(|(index, value)| columns[index].fit(value, key.contains(&index)))
-                .collect()
-        };
-        let rows = rows.into_iter().map(fit_row).collect::<DbResult<Vec<Row>>>()?;
-        columns.sql.check_values(self.session, columns, &rows).await?;
+        let (rows, misfits) = fit_rows(&self.columns, write, key, rows);
+        if let Some((_, error)) = misfits.first() {
+            self.attempt.first_misfit.get_or_insert_with(|| error.clone());
+        }
+        self.attempt.misfits = misfits;
+        if let Some(error) = &self.attempt.first_misfit {
+            return Err(error.clone());
+        }
+
+        let sql = self.columns.sql;
+        sql.check_values(self.session, &self.columns, &rows).await?;
+        if self.attempt.is_impatient
+            && !key.is_empty()
+            && let Some(statement) = sql.lock_without_waiting(&self.columns, key)
+        {
+            self.lock_existing(statement, key, &rows).await?;
+        }
         Ok(rows)
     }
 
-    async fn require(&mut self, privileges: &[Privilege]) -> DbResult<()> {
+    async fn require_privileges(&mut self, write: Write) -> DbResult<()> {
+        let privileges: &[Privilege] = match write {
+            Write::Insert => &[Privilege::Insert, Privilege::UseSequences],
+            Write::Upsert => &[Privilege::Select, Privilege::Insert, Privilege::Update],
+            Write::Delete => &[Privilege::Select, Privilege::Delete],
+        };
         let table = &self.columns.table;
         let missing = self.session.missing_privileges(privileges, table).await?;
         if missing.is_empty() {
@@ -124,18 +157,6 @@ impl Writer<'_> {
         Err(Kind::Setup.error(format!("the store's user is denied the privilege {missing} for {table}")))
     }
 
-    /// Refuses a NULL that the database would replace with a value of its own, unless that replacement is `allowed`.
-    fn refuse_replaced_nulls(&self, rows: &[Row], allowed: Option<NullReplacement>) -> DbResult<()> {
-        for (index, target) in self.columns.iter().enumerate() {
-            let replacement = target.column.null_replacement;
-            if replacement.is_some() && replacement != allowed && has_null(rows, index) {
-                let reason = "the column can't store null; to get its default value, leave the field out";
-                return Err(target.error(Kind::Data, reason));
-            }
-        }
-        Ok(())
-    }
-
     /// An upsert in one statement tries the insert first. If the insert breaks any rule but the key's, the upsert
     /// fails even though the row exists and could be updated.
     fn any_row_could_be_inserted(&self) -> bool {
@@ -143,7 +164,11 @@ impl Writer<'_> {
         let is_written = |name: &String| self.columns.iter().any(|target| target.column.name == *name);
         !shape.has_other_rules
             && shape.columns.iter().all(|column| !column.required || is_written(&column.name))
-            && !self.columns.iter().any(|target| target.column.generated)
+            && !self.writes_generated()
+    }
+
+    fn writes_generated(&self) -> bool {
+        self.columns.iter().any(|target| target.column.generated)
     }
 
     /// A generated column in the key is used to find a row, but a new row computes its own value for it.
@@ -156,25 +181,47 @@ impl Writer<'_> {
         }
     }
 
-    /// Returns the numbers of the `rows` whose keys are in the table, as the database compares keys. If the database
-    /// treats two of the keys as equal, the second seems new and its insert fails, which splits the batch.
-    async fn lock_existing(&mut self, key: &[usize], rows: &[Row]) -> DbResult<HashSet<usize>> {
-        let numbered_key = |(number, row): (i64, &Row)| {
-            key.iter().map(|&index| row[index].clone()).chain([number.into()]).collect()
-        };
-        let statement = self.columns.sql.lock_existing(&self.columns, key);
-        match self.session.for_rows(&statement, &[], (0..).zip(rows).map(numbered_key).collect()).await {
+    /// Returns the indexes of the `rows` whose keys are in the table, as the database compares keys. If the database
+    /// treats two of the keys as equal, the second seems new and its insert fails, which splits the write.
+    async fn lock_existing(
+        &mut self,
+        statement: BulkSql,
+        key: &[usize],
+        rows: &[Row],
+    ) -> DbResult<HashSet<usize>> {
+        match self.session.for_rows(&statement, &[], numbered(key, rows)).await {
             Ok(numbers) => numbers.into_iter().map(|number| Cells::new(number).integer()).collect(),
-            Err(error) => Err(self.name_column(error, rows_to_examine(rows)).await),
+            Err(error) => {
+                let examined = self.rows_to_examine(rows);
+                Err(self.name_column(error, examined).await)
+            }
         }
     }
 
-    async fn run(&mut self, statement: BulkSql, rows: Vec<Row>) -> DbResult<()> {
-        let examined = rows_to_examine(&rows);
-        match self.session.for_rows(&statement, &[], rows).await {
-            Ok(_) => Ok(()),
+    /// After a write, returns the numbers of those `versions` that are lower than the table's.
+    async fn find_kept_out(
+        &mut self,
+        key: &[usize],
+        version: &[usize],
+        versions: Vec<Row>,
+    ) -> DbResult<Vec<usize>> {
+        let statement = self.columns.sql.select_newer(&self.columns, key, version);
+        let numbers = self.session.for_rows(&statement, &[], versions).await?;
+        numbers.into_iter().map(|number| Cells::new(number).integer()).collect()
+    }
+
+    async fn run(&mut self, statement: BulkSql, rows: Vec<Row>) -> DbResult<Vec<(u64, Answer)>> {
+        let examined = self.rows_to_examine(&rows);
+        match self.session.answers(&statement, &[], rows).await {
+            Ok(answers) => Ok(answers),
             Err(error) => Err(self.name_column(error, examined).await),
         }
+    }
+
+    /// A copy of `rows` for [`Writer::name_column`], or no rows if there are too many.
+    fn rows_to_examine(&self, rows: &[Row]) -> Vec<Row> {
+        let most = if self.attempt.is_repeat { 1 } else { MAX_EXAMINED_ROWS };
+        if rows.len() <= most { rows.to_vec() } else { Vec::new() }
     }
 
     /// Adds the column's name to an error about a value in `rows`. Databases often name only the type.
@@ -190,11 +237,19 @@ impl Writer<'_> {
     }
 }
 
-fn has_null(rows: &[Row], index: usize) -> bool {
-    rows.iter().any(|row| row[index] == Value::Null)
+fn matched_all(answers: &[(u64, Answer)]) -> bool {
+    answers.iter().all(|(rows, answer)| answer.matched == *rows)
 }
 
-/// A copy of `rows` for [`Writer::name_column`], or no rows if there are too many.
-fn rows_to_examine(rows: &[Row]) -> Vec<Row> {
-    if rows.len() <= MAX_EXAMINED_ROWS { rows.to_vec() } else { Vec::new() }
+/// Each row's values for the `columns`, followed by the row's index.
+fn numbered(columns: &[usize], rows: &[Row]) -> Vec<Row> {
+    let pick = |(number, row): (i64, &Row)| {
+        columns.iter().map(|&index| row[index].clone()).chain([number.into()]).collect()
+    };
+    (0..).zip(rows).map(pick).collect()
+}
+
+/// The rows for [`Writer::find_kept_out`]. With no `version` there are none, since no row can be kept out.
+fn numbered_versions(key: &[usize], version: &[usize], rows: &[Row]) -> Vec<Row> {
+    if version.is_empty() { Vec::new() } else { numbered(&Columns::key_and_version(key, version), rows) }
 }

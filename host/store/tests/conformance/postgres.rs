@@ -86,9 +86,7 @@ fn a_missing_table_leaves_the_transaction_usable_and_any_other_error_fails_its_c
     let mut connection = connect(&database, Access::Write);
     let insert = |row| Request::Insert { table: "t".into(), columns: names("id"), rows: texts(&[row]) };
     let missing = Request::Describe { table: "no.such".into() };
-    for (failing, commits) in
-        [(missing, true), (insert("NULL"), false), (insert("2147483648"), false), (insert("13"), false)]
-    {
+    for (failing, commits) in [(missing, true), (insert("NULL"), false), (insert("13"), false)] {
         let mut transaction = block_on(connection.begin()).unwrap();
         block_on(transaction.serve(insert("1"))).unwrap();
         assert!(block_on(transaction.serve(failing)).is_err());

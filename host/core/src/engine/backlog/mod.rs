@@ -85,6 +85,8 @@ pub struct Backlog {
     held_row_bytes: usize,
     /// Batches that were taken and not given back.
     running_batches: usize,
+    /// Whether batches are in arrival order, and run one at a time.
+    keeps_arrival_order: bool,
     /// Claims that were handed out and not answered.
     open_claims: usize,
     /// For an external plugin, how many records a batch takes from a lane after the first. A lane has one call at a
@@ -194,13 +196,22 @@ impl Backlog {
             retries_go_alone: calls.is_none(),
             newest_first: calls.is_some_and(|calls| calls.newest_first),
         };
-        let (batch, records) = self.lanes.take(now, quota, self.counts.applied)?;
+        let (batch, records) = match self.keeps_arrival_order {
+            true if self.running_batches > 0 => return None,
+            true => self.lanes.take_in_arrival_order(now, quota, self.counts.applied)?,
+            false => self.lanes.take(now, quota, self.counts.applied)?,
+        };
         if let Some(lane) = batch.lanes.get(answered_lanes).filter(|_| probe.is_some()) {
             self.breaker.choose_probe(lane.clone());
         }
         self.rate_limiter.charge(now, records);
         self.running_batches += 1;
         Some(batch)
+    }
+
+    /// Foreign keys join the rows of the target. From now on, records reach it in the order that they were read.
+    pub(crate) fn keep_arrival_order(&mut self) {
+        self.keeps_arrival_order = true;
     }
 
     fn room_for_claims(&self) -> usize {
@@ -211,6 +222,9 @@ impl Backlog {
     pub(crate) fn next_ready(&self) -> Option<Duration> {
         if self.lanes.has_answers() {
             return Some(Duration::ZERO);
+        }
+        if self.keeps_arrival_order && self.running_batches > 0 {
+            return None;
         }
         let ready_at = self.lanes.next_ready().filter(|_| self.room_for_claims() > 0)?;
         Some(ready_at.max(self.breaker.next_call_at()?).max(self.waiting_until).max(self.rate_limiter.next()))

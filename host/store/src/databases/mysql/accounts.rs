@@ -23,7 +23,7 @@ impl Accounts for MysqlAccounts {
     async fn missing_to_alter(&self, session: &mut Session, table: &str) -> DbResult<Option<String>> {
         match session.script(&format!("ALTER TABLE {table} DROP keylane_no_column")).await {
             Err(error) if error.kind == Kind::AccessDenied => Ok(Some(format!("ALTER for {table}"))),
-            Err(error) if error.kind == Kind::Unavailable => Err(error),
+            Err(error) if error.kind.is_outage() => Err(error),
             _ => Ok(None),
         }
     }

@@ -84,6 +84,8 @@ async fn answer(mut result: QueryResult<'_, '_, impl Protocol>) -> DbResult<Answ
     let mut answer = Answer::default();
     answer.rows.columns = columns.iter().map(|column| column.name_str().into_owned()).collect();
     answer.matched = result.affected_rows();
+    // After an INSERT of several rows, the server says "Records: 3  Duplicates: 1  Warnings: 0", in its own language.
+    answer.duplicates = result.info().split(' ').filter_map(|word| word.parse().ok()).nth(1);
     while let Some(row) = result.next().await? {
         answer.push(row.unwrap().into_iter().zip(columns.iter()).map(values::from_mysql).collect())?;
     }

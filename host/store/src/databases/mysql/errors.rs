@@ -47,8 +47,10 @@ fn kind(code: u16, state: &str) -> Kind {
         (1021 | 1037 | 1040 | 1041 | 1114 | 1203 | 1226 | 1461, _) => Kind::Unavailable,
         // A failing storage engine or commit; a full binary log cache or lock table.
         (1030 | 1180 | 1181 | 1197 | 1206, _) => Kind::Unavailable,
-        // A lock wait that timed out, or a statement or session that was ended.
-        (1205 | 1317 | 1927 | 1969 | 3024 | 4031, _) | (_, Some("08")) => Kind::Unavailable,
+        // A lock wait that timed out, or that NOWAIT refused.
+        (1205 | 3572, _) => Kind::Locked,
+        // A statement or session that was ended.
+        (1317 | 1927 | 1969 | 3024 | 4031, _) | (_, Some("08")) => Kind::Unavailable,
         (1062 | 1586, _) => Kind::Duplicate,
         (1216 | 1217 | 1451 | 1452, _) => Kind::Reference,
         // A value that is missing, too long or of the wrong kind; a CHECK.

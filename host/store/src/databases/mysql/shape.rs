@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use keylane_core::sql::{Column, ColumnKind, NullReplacement, Table};
+use keylane_core::sql::{Column, ColumnKind, NullReplacement, Table, TableName};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Row};
 
@@ -62,7 +62,15 @@ pub(super) async fn describe(conn: &mut Conn, table: &QuotedTable, definition: &
         has_other_rules: unique.len() < indexes.len()
             || definition.contains("\n  CONSTRAINT ") && definition.contains(" CHECK ("),
         unique,
+        references: definition.lines().filter_map(referenced_table).collect(),
+        has_deferred_checks: false,
     })
+}
+
+/// Reads the table from a line such as "CONSTRAINT `c` FOREIGN KEY (`a`) REFERENCES `shop`.`orders` (`id`)".
+fn referenced_table(line: &str) -> Option<String> {
+    let (_, rest) = line.strip_prefix("  CONSTRAINT ")?.split_once("`) REFERENCES ")?;
+    Some(TableName::parse(rest.split_once(" (`")?.0).name)
 }
 
 fn column(row: &Row, definition: &str) -> Column {

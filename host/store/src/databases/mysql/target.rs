@@ -8,13 +8,16 @@ use keylane_core::sql::{Column, ColumnKind, Row, Value};
 use super::fit::{self, MysqlRule};
 use super::raw;
 use crate::error::{DbError, Kind};
-use crate::session::BulkSql;
+use crate::session::{Answer, BulkSql, LOCK_TIMEOUT};
 use crate::target::clauses::Clauses;
-use crate::target::fit::{Calendar, Fit};
-use crate::target::{Columns, TargetSql, join};
+use crate::target::fit::{Bounds, Calendar, Fit};
+use crate::target::{Columns, LockTimeouts, TargetSql, join};
 
 /// The number of the error "Column cannot be null".
 const NULL_REFUSED: u16 = 1_048;
+
+/// A parameter that is a row's number.
+const NUMBER: &str = "CAST(? AS SIGNED)";
 
 pub(super) struct MysqlTarget;
 
@@ -31,6 +34,10 @@ fn assignable_parameter(column: &Column) -> &'static str {
 impl TargetSql for MysqlTarget {
     fn fit(&self, column: &Column) -> Box<dyn Fit> {
         Box::new(MysqlRule::of(column))
+    }
+
+    fn bounds(&self, column: &Column) -> Option<Bounds> {
+        fit::bounds(column)
     }
 
     fn calendar(&self) -> Calendar {
@@ -76,7 +83,7 @@ impl TargetSql for MysqlTarget {
     }
 
     fn lock_existing(&self, columns: &Columns<'_>, key: &[usize]) -> BulkSql {
-        clauses(columns).select_existing(key, "CAST(? AS SIGNED)").then(" FOR UPDATE").into()
+        clauses(columns).select_existing(key, NUMBER).then(" FOR UPDATE").into()
     }
 
     fn update(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
@@ -85,6 +92,33 @@ impl TargetSql for MysqlTarget {
 
     fn delete(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
         clauses(columns).delete(key, version)
+    }
+
+    fn delete_in_order(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> Option<BulkSql> {
+        Some(clauses(columns).delete_in_order(key, version, NUMBER))
+    }
+
+    /// MySQL counts a new row once, a changed row twice, and an existing row that did not change once. For a single
+    /// row, it doesn't say whether that row existed.
+    fn upserted_all(&self, rows: u64, answer: &Answer) -> bool {
+        answer.matched == rows + answer.duplicates.unwrap_or(rows)
+    }
+
+    fn select_newer(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
+        clauses(columns).select_newer(key, version, NUMBER)
+    }
+
+    /// MySQL's shortest wait is a second. MariaDB reads the comment, and does not wait.
+    fn lock_timeouts(&self) -> Option<LockTimeouts> {
+        Some(LockTimeouts {
+            shorten: "SET SESSION innodb_lock_wait_timeout = 1 /*M!100300 - 1 */",
+            restore: Some(format!("SET SESSION innodb_lock_wait_timeout = {}", LOCK_TIMEOUT.as_secs())),
+        })
+    }
+
+    /// Only MySQL 8 and later read the comment.
+    fn lock_without_waiting(&self, columns: &Columns<'_>, key: &[usize]) -> Option<BulkSql> {
+        Some(clauses(columns).select_existing(key, NUMBER).then(" FOR UPDATE /*!80001 NOWAIT */").into())
     }
 
     fn comparable_parameter(&self, column: &Column) -> String {

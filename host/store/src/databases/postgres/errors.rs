@@ -16,7 +16,7 @@ impl From<Error> for DbError {
                 // A prepared statement whose table has changed is prepared again.
                 (_, Some("RevalidateCachedQuery"), _) => Kind::Race,
                 // A trigger may RAISE any code. If the code means "try again", the record gets a limited number of attempts.
-                (Kind::Race | Kind::Unavailable, Some("exec_stmt_raise"), _) => Kind::Unknown,
+                (Kind::Race | Kind::Unavailable | Kind::Locked, Some("exec_stmt_raise"), _) => Kind::Unknown,
                 (
                     Kind::Unknown | Kind::Setup | Kind::AccessDenied | Kind::NoTable,
                     Some("exec_stmt_raise"),
@@ -62,8 +62,9 @@ fn is_pooler_login_error(code: &str, message: &str) -> bool {
 fn kind(code: &str) -> Kind {
     match (code, code.get(..2).unwrap_or_default()) {
         (_, "40") => Kind::Race,
-        // Read-only, as after a failover; a session that was ended; a lock wait that timed out.
-        ("25006" | "25P03" | "25P04" | "55P03", _) => Kind::Unavailable,
+        // Read-only, as after a failover; a session that was ended.
+        ("25006" | "25P03" | "25P04", _) => Kind::Unavailable,
+        ("55P03", _) => Kind::Locked,
         // The connection; out of memory, disk or connections; starting or stopping; a failing disk.
         (_, "08" | "53" | "57" | "58") => Kind::Unavailable,
         // A unique or exclusion constraint, or two rows of one upsert that the table treats as the same row.

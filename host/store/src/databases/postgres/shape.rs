@@ -56,10 +56,17 @@ const UNIQUE_PARTS: &str =
         LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
     WHERE indrelid = $1::text::regclass AND indisunique AND ordinal <= indnkeyatts ORDER BY 1, ordinal";
 
+const REFERENCES: &str =
+    "SELECT DISTINCT relname FROM pg_constraint JOIN pg_class ON pg_class.oid = confrelid
+    WHERE conrelid = $1::text::regclass AND contype = 'f' ORDER BY 1";
+
+const DEFERRED_CHECKS: &str = "SELECT 1 FROM pg_constraint WHERE condeferred AND (conrelid = $1::text::regclass OR confrelid = $1::text::regclass)";
+
 /// The ids of the transactions that last wrote the table's rows in the catalogue, and the names of its columns' types.
 const DEFINITION: &str = "SELECT concat_ws('/', oid, xmin,
         (SELECT string_agg(xmin || format_type(atttypid, -1), ',' ORDER BY attnum) FROM pg_attribute WHERE attrelid = class.oid),
-        (SELECT string_agg(concat(indexrelid, xmin), ',' ORDER BY indexrelid) FROM pg_index WHERE indrelid = class.oid))
+        (SELECT string_agg(concat(indexrelid, xmin), ',' ORDER BY indexrelid) FROM pg_index WHERE indrelid = class.oid),
+        (SELECT string_agg(concat(oid, xmin), ',' ORDER BY oid) FROM pg_constraint WHERE conrelid = class.oid))
     FROM pg_class AS class WHERE oid = $1::text::regclass";
 
 /// Also locks the table against ALTER TABLE for the rest of the transaction. If an ALTER TABLE made a statement fail,
@@ -108,9 +115,12 @@ pub(super) async fn describe(driver: &mut Postgres, table: &QuotedTable) -> DbRe
     }
     // With ON CONFLICT, insert triggers would also run for a row that is then updated.
     let triggers = "SELECT 1 FROM pg_class WHERE oid = $1::text::regclass AND (relhastriggers OR relhasrules OR relhassubclass)";
-    has_other_rules |= !query(driver, triggers, name).await?.is_empty();
+    has_other_rules |= !query(driver, triggers, name.clone()).await?.is_empty();
     let unique = indexes.into_values().filter_map(|parts| parts.into_iter().collect()).collect();
-    Ok(Table { columns, unique, has_other_rules })
+    let references = query(driver, REFERENCES, name.clone()).await?;
+    let references = references.into_iter().map(|mut cells| cells.text()).collect::<DbResult<_>>()?;
+    let has_deferred_checks = !query(driver, DEFERRED_CHECKS, name).await?.is_empty();
+    Ok(Table { columns, unique, has_other_rules, references, has_deferred_checks })
 }
 
 fn derived_types(rows: Vec<Cells>) -> DbResult<BTreeMap<String, DerivedType>> {

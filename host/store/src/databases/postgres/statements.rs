@@ -61,6 +61,17 @@ pub(super) fn delete(columns: &Columns<'_>, key: &[usize], version: &[usize]) ->
     ))
 }
 
+pub(super) fn select_newer(columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
+    BulkSql::Arrays(format!(
+        "SELECT keylane_number FROM (SELECT {}, unnest(?::bigint[]) AS keylane_number) AS given, {} AS target
+         WHERE {} AND ({}) IS NOT TRUE",
+        given_rows(columns, &Columns::key_and_version(key, version)),
+        columns.table,
+        matches(columns, key, &[]),
+        columns.not_older(version, |index| operands(columns, "given", index))
+    ))
+}
+
 /// Finds a row that [`update`] would match, and that has a different value in the column `index`.
 pub(super) fn find_other_value(
     columns: &Columns<'_>,

@@ -7,8 +7,8 @@ use super::fit::{self, PostgresRule};
 use super::{checks, statements};
 use crate::error::DbResult;
 use crate::session::{BulkSql, Session};
-use crate::target::fit::{Calendar, Fit};
-use crate::target::{Columns, TargetColumn, TargetSql, first_refusing_column};
+use crate::target::fit::{Bounds, Calendar, Fit};
+use crate::target::{Columns, LockTimeouts, TargetColumn, TargetSql, first_refusing_column};
 
 pub(super) struct PostgresTarget;
 
@@ -16,6 +16,18 @@ pub(super) struct PostgresTarget;
 impl TargetSql for PostgresTarget {
     fn fit(&self, column: &Column) -> Box<dyn Fit> {
         Box::new(PostgresRule::of_column(column))
+    }
+
+    fn bounds(&self, column: &Column) -> Option<Bounds> {
+        match (column.kind, column.sql_type.as_str()) {
+            (ColumnKind::Decimal { .. }, sql_type) => Bounds::of_decimal(sql_type),
+            (_, "boolean") => Some(Bounds::unsigned(1)),
+            (_, "smallint") => Some(Bounds::signed(16)),
+            (_, "integer") => Some(Bounds::signed(32)),
+            (_, "bigint") => Some(Bounds::signed(64)),
+            (_, "uuid") => Some(Bounds::Uuid),
+            _ => None,
+        }
     }
 
     fn calendar(&self) -> Calendar {
@@ -40,6 +52,14 @@ impl TargetSql for PostgresTarget {
 
     fn delete(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
         statements::delete(columns, key, version)
+    }
+
+    fn select_newer(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
+        statements::select_newer(columns, key, version)
+    }
+
+    fn lock_timeouts(&self) -> Option<LockTimeouts> {
+        Some(LockTimeouts { shorten: "SET LOCAL lock_timeout = '5ms'", restore: None })
     }
 
     fn comparable_parameter(&self, column: &Column) -> String {
@@ -89,15 +109,19 @@ impl TargetSql for PostgresTarget {
         Some((format!("num_nulls(CAST(CAST(? AS TEXT) AS {declared})) < 2"), vec![value]))
     }
 
-    /// After an error, PostgreSQL runs nothing more in the same transaction. So the tests run in a new transaction.
-    /// That transaction is then aborted too, so that a later commit still fails.
+    /// After an error, PostgreSQL runs nothing more in the same transaction. So the tests run from the savepoint, or
+    /// else in a new transaction. That transaction is then aborted again, so that a later commit still fails.
     async fn find_refusing_column(
         &self,
         session: &mut Session,
         columns: &Columns<'_>,
         rows: Vec<Row>,
     ) -> Option<usize> {
-        if session.script("ROLLBACK; BEGIN READ ONLY").await.is_err() {
+        let restarted = match session.has_savepoint() {
+            true => session.roll_back_to_savepoint().await,
+            false => session.script("ROLLBACK; BEGIN READ ONLY").await,
+        };
+        if restarted.is_err() {
             session.close();
             return None;
         }

@@ -42,6 +42,10 @@ pub(super) async fn describe(driver: &mut Sqlite, table: &QuotedTable) -> DbResu
         indexes.values().filter_map(|parts| parts.iter().cloned().collect()).collect();
     let has_other_rules = unique.len() < indexes.len();
 
+    let sql = "SELECT DISTINCT `table` FROM pragma_foreign_key_list(?1, ?2)";
+    let references = driver.call(sql, name.clone()).await?.rows.rows;
+    let references = references.into_iter().map(|row| Cells::new(row).text()).collect::<DbResult<_>>()?;
+
     let sql = "SELECT name, lower(type), `notnull`, dflt_value IS NOT NULL, pk, hidden FROM pragma_table_xinfo(?1, ?2)";
     let mut columns = Vec::new();
     let mut primary = Vec::new();
@@ -76,7 +80,7 @@ pub(super) async fn describe(driver: &mut Sqlite, table: &QuotedTable) -> DbResu
     if primary.len() == 1 && !unique.contains(&primary) {
         unique.push(primary);
     }
-    Ok(Table { columns, unique, has_other_rules })
+    Ok(Table { columns, unique, has_other_rules, references, has_deferred_checks: false })
 }
 
 /// First applies SQLite's rules of type affinity, in SQLite's order. Then recognises other common type names.

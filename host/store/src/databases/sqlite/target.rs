@@ -10,6 +10,9 @@ use crate::target::{Columns, TargetSql};
 
 const RANGES: Ranges = Ranges { calendar: Calendar::FourDigitYears, numbers: Numbers::IntegerOrDouble };
 
+/// A parameter that is a row's number.
+const NUMBER: &str = "CAST(? AS INTEGER)";
+
 pub(super) struct SqliteTarget;
 
 fn clauses<'a, 'b>(columns: &'a Columns<'b>) -> Clauses<'a, 'b> {
@@ -35,7 +38,7 @@ impl TargetSql for SqliteTarget {
 
     /// The transaction has already locked the whole database.
     fn lock_existing(&self, columns: &Columns<'_>, key: &[usize]) -> BulkSql {
-        clauses(columns).select_existing(key, "CAST(? AS INTEGER)").into()
+        clauses(columns).select_existing(key, NUMBER).into()
     }
 
     fn update(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
@@ -44,6 +47,10 @@ impl TargetSql for SqliteTarget {
 
     fn delete(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
         clauses(columns).delete(key, version)
+    }
+
+    fn select_newer(&self, columns: &Columns<'_>, key: &[usize], version: &[usize]) -> BulkSql {
+        clauses(columns).select_newer(key, version, NUMBER)
     }
 
     fn as_bytes(&self, text: &str) -> String {

@@ -1,10 +1,11 @@
 //! Fits a value to a column exactly, or returns the reason that it does not fit.
 //!
 //! Databases guess: one rounds 1.5 into an integer, one reads the number 20412 as a date in 2002, and one stores
-//! anything. Errors that a database raises by itself, such as a number out of range, are not checked here.
+//! anything. Of the errors that a database raises by itself, only the common ones are checked here, as [`Bounds`].
 //!
 //! This folder has the [`Rule`]s for the usual types. Each database chooses among them, and adds its own types.
 
+mod bounds;
 mod calendar;
 mod clock;
 mod floats;
@@ -16,6 +17,7 @@ pub(crate) mod wkb;
 
 use keylane_core::sql::Value;
 
+pub(crate) use self::bounds::Bounds;
 pub(crate) use self::calendar::{Calendar, utc};
 pub(crate) use self::floats::Float;
 pub(crate) use self::numbers::{Numbers, Whole, exact};

@@ -7,7 +7,7 @@ use keylane_core::sql::{Column, ColumnKind, Value};
 use keylane_core::text::quote;
 
 use crate::target::fit::{
-    Calendar, Fit, Float, Limit, Numbers, Ranges, Rule, Whole, geometry, into_text, type_size, wkb,
+    Bounds, Calendar, Fit, Float, Limit, Numbers, Ranges, Rule, Whole, geometry, into_text, type_size, wkb,
 };
 
 pub(super) const RANGES: Ranges = Ranges { calendar: Calendar::WithZeroDates, numbers: Numbers::Finite };
@@ -92,6 +92,21 @@ impl Fit for MysqlRule {
     }
 }
 
+pub(super) fn bounds(column: &Column) -> Option<Bounds> {
+    let sql_type = column.sql_type.as_str();
+    let bits = match type_name(column) {
+        "tinyint" => 8,
+        "smallint" => 16,
+        "mediumint" => 24,
+        "int" => 32,
+        "bigint" => 64,
+        "decimal" => return Bounds::of_decimal(sql_type),
+        "enum" => return Bounds::of_labels(labels(sql_type)),
+        _ => return None,
+    };
+    Some(if sql_type.contains("unsigned") { Bounds::unsigned(bits) } else { Bounds::signed(bits) })
+}
+
 fn type_name(column: &Column) -> &str {
     column.sql_type.split(['(', ' ']).next().unwrap_or_default()
 }
@@ -104,7 +119,7 @@ pub(super) fn is_spatial(column: &Column) -> bool {
     column.kind == ColumnKind::Other && SPATIAL_TYPES.contains(&type_name(column))
 }
 
-/// The labels in a type such as `enum('a','b')`. Escapes are left as they are, since only numeric labels matter.
+/// The labels in a type such as `enum('a','b')`. Escapes are left as they are, since no label with an escape is compared.
 fn labels(sql_type: &str) -> Vec<String> {
     let list = sql_type.split_once("('").and_then(|(_, list)| list.rsplit_once("')"));
     list.map_or("", |(list, _)| list).split("','").map(str::to_owned).collect()
