@@ -88,21 +88,23 @@ fn a_rebalance_that_a_frozen_member_blocks_is_waited_for() {
     until("it has a partition", || instance.process.partitions() == 1);
 }
 
-/// The client refuses every response that has the large message, and asks again.
+/// The broker holds each fetch until it has `fetch.min.bytes`.
 #[test]
 fn records_that_fetches_do_not_return_are_waited_for() {
     let (_database, pipeline) = table(Server::usual(), COLUMNS);
     let topic = Topic::new(1);
-    let pipeline = (pipeline.reading(&topic).set("source/kafka/message.max.bytes", 1_000))
-        .set("source/kafka/fetch.max.bytes", 1_000)
-        .set("source/kafka/receive.message.max.bytes", 100_000);
+    let pipeline = (pipeline.reading(&topic).set("source/kafka/fetch.min.bytes", 100_000))
+        .set("source/kafka/fetch.wait.max.ms", 200_000)
+        .set("source/kafka/socket.timeout.ms", 300_000);
+    topic.send(events(0..1));
+    let mut instance = AdminInstance::start(&pipeline);
+    let cause = format!("{}/0 has records from offset 0 on, but fetches return none", topic.name);
+    await_cause(&mut instance, &cause);
+
     let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(400_000).collect();
     topic.send([Event::new(json!({ "id": 1, "v": 1, "noise": noise }))]);
-    let mut instance = AdminInstance::start(&pipeline);
-    await_cause(
-        &mut instance,
-        &format!("{}/0 has records from offset 0 on, but fetches return none", topic.name),
-    );
+    topic.await_committed();
+    instance.await_ready();
 }
 
 #[test]
@@ -124,18 +126,18 @@ fn a_transaction_that_a_producer_leaves_open_is_waited_for() {
 }
 
 #[test]
-fn a_locked_table_is_waited_for() {
+fn a_target_whose_rows_are_all_locked_is_waited_for() {
     let (database, pipeline) = table(Server::Mysql, COLUMNS);
     let topic = Topic::new(1);
     let mut instance = AdminInstance::start(&pipeline.reading(&topic));
-    topic.send(events(0..1));
+    topic.send(events(0..3));
     topic.await_committed();
 
     let mut blocker = database.session();
-    blocker.run("LOCK TABLES t WRITE");
-    topic.send(events(1..4));
+    blocker.run("BEGIN; SELECT * FROM t FOR UPDATE");
+    topic.send((0..3).map(|id| Event::new(record(id, 2))));
     await_cause(&mut instance, "every transaction is failing");
-    blocker.run("UNLOCK TABLES");
+    blocker.run("COMMIT");
     topic.await_committed();
     instance.await_ready();
 }

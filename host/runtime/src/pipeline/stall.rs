@@ -1,4 +1,4 @@
-//! Notices that retries of single keys have stalled the whole pipeline, as when another client locks the table.
+//! Notices that retries of single keys have stalled the whole pipeline, as when another client has locked their rows.
 //!
 //! The engine retries each key by itself, and so sees no outage. One key that waits doesn't make a stall, unless its
 //! records have filled the buffer.

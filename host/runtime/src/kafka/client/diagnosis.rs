@@ -3,6 +3,7 @@
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
+use keylane_core::secret::MASK;
 use parking_lot::Mutex;
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
@@ -94,7 +95,14 @@ fn tls_handshake(broker: &str) -> Option<()> {
 impl ClientContext for Diagnosis {
     /// librdkafka reports a closed connection only in its log.
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!("librdkafka: {facility}: {message}");
+        // A warning about a setting quotes its value, which may be a secret under a wrong key.
+        match message.split_once(" set to `").filter(|_| facility == "CONFWARN") {
+            Some((before, rest)) => {
+                let after = rest.rsplit_once("` but ").map_or("", |(_, after)| after);
+                tracing::debug!("librdkafka: {facility}: {before} set to `{MASK}` but {after}");
+            }
+            None => tracing::debug!("librdkafka: {facility}: {message}"),
+        }
         if let Some((_thread, reason)) = message.split_once("]: ").filter(|_| facility == "FAIL") {
             self.note(Severity::Other, reason);
         }
