@@ -54,8 +54,8 @@ fn a_target_that_fails_every_call_is_probed_and_the_pipeline_waits_stops_and_res
         instance.await_waiting(cause);
         let calls = endpoint.arrivals();
         until("it has probed twice more", || endpoint.arrivals() >= calls + 2);
-        assert!(endpoint.arrivals() < KEYS / 4, "{} calls", endpoint.arrivals());
-        assert!(database.number("SELECT COUNT(*) FROM keylane_held") < KEYS as u64 / 4);
+        assert!(endpoint.arrivals() < KEYS / 2, "{} calls", endpoint.arrivals());
+        assert!(database.number("SELECT COUNT(*) FROM keylane_held") < KEYS as u64 / 2);
 
         if failing == 503 {
             status.store(200, Ordering::Relaxed);

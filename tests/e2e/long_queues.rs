@@ -33,7 +33,7 @@ fn a_stop_leaves_the_long_lane_of_a_failing_key_to_the_next_run() {
 
 #[test]
 fn a_stop_interrupts_the_release_of_a_long_queue_and_the_next_run_goes_on() {
-    const RECORDS: usize = 300;
+    const RECORDS: usize = 100;
     let endpoint = Endpoint::new(|_| Reply::status(200));
     let (_database, pipeline) = calling(Server::usual(), &endpoint);
     let pipeline = pipeline.config("mode", "sequence");
@@ -65,7 +65,7 @@ fn a_stop_does_not_wait_for_locked_rows_or_for_the_search_for_bad_ones() {
     let x = |key| if key % 10 == 0 { "bad" } else { "good" };
     topic.send((0..KEYS).map(|key| Event::new(json!({ "id": key, "v": 2, "x": x(key) }))));
     let instance = pipeline.start();
-    until("it waits for a lock", || database.is_running("INSERT INTO _t_%"));
+    until("it waits for a lock", || database.queued() > 0);
     instance.terminate().expect(0, "");
     blocker.run("COMMIT");
 

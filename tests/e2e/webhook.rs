@@ -117,7 +117,11 @@ fn a_target_that_is_down_is_waited_for_and_nothing_is_held() {
     let instance =
         pipeline.config("url", proxy.url.as_str()).set("errors/attempts", 1).start_on(&records("a1 a2 b1"));
     until("it has tried far more often than errors.attempts", || proxy.refused_connections() >= 8);
-    assert_eq!(database.number("SELECT COUNT(*) FROM keylane_held WHERE state = 'open'"), 0);
+    assert_eq!(
+        database.number("SELECT COUNT(*) FROM keylane_held WHERE owner IS NULL"),
+        0,
+        "only claims are stored"
+    );
     proxy.come_up();
     assert_eq!(instance.wait().outcomes(), "3 applied");
 }
@@ -167,7 +171,8 @@ fn reaches_only_its_hosts(verb: &str) {
     let pipeline = pipeline.set("allow/hosts", ["127.0.0.1"]);
     assert_eq!(pipeline.feed(&get(1, &granted)), "1 applied");
     pipeline.start_on(&get(2, &other)).wait().expect(1, "not among its contract's needs");
-    assert_eq!((granted.connections(), other.connections(), pipeline.held().len()), (1, 0, 0));
+    assert_eq!((granted.connections(), other.connections()), (1, 0));
+    pipeline.expect_held(&[("waiting 2", "not among its contract's needs")]);
 }
 
 #[test]

@@ -29,6 +29,15 @@ const NEWLY_FAILING_KEYS_AT_START: usize = 2;
 /// The same limit for all failing keys. It is high because bad keys keep failing while a healthy pipeline is idle.
 const FAILING_KEYS: usize = 128;
 
+/// If the breaker opens again before the target has given this many answers, it was opened by a long run of bad keys.
+const ANSWERS_OF_A_RECOVERY: u32 = 8;
+
+/// Each such false alarm multiplies the limits on failing keys by 4, so that a long run costs only a few of them.
+const MAX_FALSE_ALARMS: u32 = 4;
+
+/// One probe of each kind. The interval between probes doubles with each round.
+const PROBES_PER_ROUND: u32 = 4;
+
 /// The longest time between two probes, unless the target asks for more.
 const MAX_PROBE_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -38,12 +47,17 @@ const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 #[derive(Debug, Default)]
 pub(super) struct CircuitBreaker {
     has_had_an_answer: bool,
+    /// How often the breaker has closed since the target last gave [`ANSWERS_OF_A_RECOVERY`] answers in between.
+    false_alarms: u32,
+    answers_since_closing: u32,
+    /// How many lanes have been chosen as probes. It goes on counting, so that each outage probes other places.
+    choices: u32,
     streak: Option<Streak>,
     /// `None` while the breaker is closed.
     probing: Option<Probing>,
 }
 
-/// The calls that have failed since the target last answered. [`FAILING_KEYS`] bounds both sets.
+/// The calls that have failed since the target last answered. The sets stop growing when the breaker opens.
 #[derive(Debug)]
 struct Streak {
     since: Duration,
@@ -56,7 +70,6 @@ struct Probing {
     next_at: Duration,
     /// The lane that was chosen for the next probe, until its call starts or it turns out to need none.
     chosen: Option<LaneId>,
-    choices: u32,
     sent: u32,
     outage: Option<Failure>,
 }
@@ -84,6 +97,14 @@ impl CircuitBreaker {
     /// The target has accepted or refused a record.
     pub fn note_answer(&mut self) {
         self.has_had_an_answer = true;
+        if self.is_open() {
+            self.false_alarms = (self.false_alarms + 1).min(MAX_FALSE_ALARMS);
+            self.answers_since_closing = 0;
+        }
+        self.answers_since_closing = self.answers_since_closing.saturating_add(1);
+        if self.answers_since_closing >= ANSWERS_OF_A_RECOVERY {
+            self.false_alarms = 0;
+        }
         self.close();
     }
 
@@ -95,7 +116,9 @@ impl CircuitBreaker {
     pub fn note_failure(&mut self, call: FailedCall<'_>, now: Duration) {
         if self.probing.is_none() && self.add_to_streak(&call, now) {
             let next_at = now + backoff(1);
-            self.probing = Some(Probing { next_at, chosen: None, choices: 0, sent: 0, outage: None });
+            self.choices =
+                self.choices.wrapping_sub(self.choices % PROBES_PER_ROUND).wrapping_add(PROBES_PER_ROUND);
+            self.probing = Some(Probing { next_at, chosen: None, sent: 0, outage: None });
         }
         let failure = call.failure;
         let Some(probing) = &mut self.probing else { return };
@@ -128,7 +151,8 @@ impl CircuitBreaker {
         }
         let max_new_keys =
             if self.has_had_an_answer { NEWLY_FAILING_KEYS } else { NEWLY_FAILING_KEYS_AT_START };
-        streak.new_keys.len() >= max_new_keys || streak.keys.len() >= FAILING_KEYS
+        let factor = 4_usize.pow(self.false_alarms);
+        streak.new_keys.len() >= factor * max_new_keys || streak.keys.len() >= factor * FAILING_KEYS
     }
 
     pub fn is_open(&self) -> bool {
@@ -157,11 +181,10 @@ impl CircuitBreaker {
 
     /// `None` if no probe is due. The newest lane has the first turn, so that new records wait least for old failures.
     pub fn due_probe(&self, now: Duration) -> Option<ProbeChoice> {
-        let probing =
-            self.probing.as_ref().filter(|probing| probing.chosen.is_none() && now >= probing.next_at)?;
-        Some(match probing.choices % 3 {
+        self.probing.as_ref().filter(|probing| probing.chosen.is_none() && now >= probing.next_at)?;
+        Some(match self.choices % PROBES_PER_ROUND {
             0 => ProbeChoice::Ready(1.0),
-            1 => ProbeChoice::Ready((f64::from(probing.choices / 3) * GOLDEN_RATIO).fract()),
+            1 | 2 => ProbeChoice::Ready((f64::from(self.choices) * GOLDEN_RATIO).fract()),
             _ => ProbeChoice::Retry,
         })
     }
@@ -169,7 +192,7 @@ impl CircuitBreaker {
     pub fn choose_probe(&mut self, lane: LaneId) {
         if let Some(probing) = &mut self.probing {
             probing.chosen = Some(lane);
-            probing.choices = probing.choices.wrapping_add(1);
+            self.choices = self.choices.wrapping_add(1);
         }
     }
 
@@ -188,7 +211,8 @@ impl CircuitBreaker {
         if let Some(probing) = &mut self.probing {
             probing.chosen = None;
             probing.sent = probing.sent.saturating_add(1);
-            probing.next_at = probing.next_at.max(now + backoff(probing.sent).min(MAX_PROBE_INTERVAL));
+            let interval = backoff(1 + probing.sent / PROBES_PER_ROUND).min(MAX_PROBE_INTERVAL);
+            probing.next_at = probing.next_at.max(now + interval);
         }
     }
 }

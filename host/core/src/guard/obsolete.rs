@@ -18,10 +18,16 @@ use crate::record::Body;
 pub fn needs_failed_rows<'e>(row: &GuardRow, entries: impl IntoIterator<Item = &'e Entry>) -> bool {
     let applied = row.applied.as_ref().map(|applied| &applied.version);
     let mut previous = None;
+    let mut previous_log = None;
     entries.into_iter().any(|Entry { record, .. }| {
         let Body::Valid { change, .. } = &record.body else { return false };
         // A tombstone with no version takes one from the failed records.
         let Some(version) = change.version() else { return true };
+        // Across partitions, the key's last version may not be comparable with a record that an earlier one has passed.
+        let log = record.message.log.id;
+        if previous_log.replace(log).is_some_and(|previous_log| previous_log != log) {
+            return true;
+        }
         let mut earlier = applied.into_iter().chain(previous.replace(version));
         earlier.any(|earlier| may_be_misordered(record, version, earlier))
             || record

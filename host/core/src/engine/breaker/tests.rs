@@ -75,7 +75,7 @@ impl Pipeline {
                 self.had_outage |= self.is_waiting();
             } else if self.engine.poll_worker(&mut self.worker, now) == WorkerStep::Transact {
                 self.transact();
-            } else {
+            } else if !self.engine.backlog().has_calls() {
                 self.store.now += TICK.as_millis() as i64;
                 for due in self.store.due_rows(false) {
                     self.engine.push_due_row(
@@ -116,7 +116,7 @@ fn a_target_that_is_down_gets_only_probes_and_then_everything_at_once() {
         pipeline.run_for(1, |_| None);
         pipeline.read(1..=200);
         pipeline.run_for(60, |_| Some(cause.clone()));
-        assert!(pipeline.is_waiting() && pipeline.calls < 50, "{cause:?}: {} calls", pipeline.calls);
+        assert!(pipeline.is_waiting() && pipeline.calls < 60, "{cause:?}: {} calls", pipeline.calls);
 
         let is_long = matches!(cause, Cause::HttpServerError { after: Some(_) });
         pipeline.run_for(if is_long { 70 } else { 6 }, |_| None);
@@ -138,7 +138,7 @@ fn a_few_bad_keys_cause_no_outage_even_while_no_other_key_has_records() {
 fn a_long_run_of_bad_keys_does_not_keep_the_healthy_keys_behind_it_waiting() {
     let mut pipeline = Pipeline::new(64 << 20);
     pipeline.read(0..150);
-    pipeline.run_for(30, |key| (!(100..140).contains(&key)).then_some(SERVER_ERROR));
+    pipeline.run_for(20, |key| (!(100..140).contains(&key)).then_some(SERVER_ERROR));
     assert_eq!(pipeline.applied(), 40);
 }
 

@@ -197,11 +197,12 @@ fn a_key_that_retries_for_long_moves_to_the_store_and_comes_back_by_itself() {
 
 #[test]
 fn a_target_that_is_unavailable_for_all_keys_moves_nothing_to_the_store() {
-    for mut world in worlds(Mode::Every) {
+    // An external plugin's claims are listed, but their offsets stay uncommitted.
+    for (mut world, listed) in worlds(Mode::Every).into_iter().zip(["", "a1:waiting b1:waiting"]) {
         world.unavailable.extend(['a', 'b']);
         world.send(0, "a1 b1 a2");
         for _ in 0..20 {
-            world.expect("", "").wait(Duration::from_secs(5));
+            world.expect("", listed).wait(Duration::from_secs(5));
         }
         assert_eq!(world.committable(0), 0);
     }
@@ -214,7 +215,8 @@ fn a_failing_key_that_fills_the_buffer_makes_room_at_once() {
             Declaration { mode: Mode::Every, effect, ..Declaration::new(&["value.k"], &["value.v"]) };
         let mut world = World::with(declared, 6_000);
         world.unavailable.insert('a');
-        world.send(0, "a1").expect("", "").send(0, "a2 a3").expect("", "a1:waiting a2:waiting a3:waiting");
+        assert_eq!(world.send(0, "a1").work().committable(0), 0);
+        world.send(0, "a2 a3").expect("", "a1:waiting a2:waiting a3:waiting");
         assert_eq!(world.instances[0].backlog.bytes(), 0);
         world.store.change_rows(Waiting, RowChange::Skip);
         world.unavailable.clear();
