@@ -18,6 +18,7 @@ mod epochs;
 mod every;
 mod examples;
 mod failing_calls;
+mod fleet;
 mod groups;
 mod held;
 mod held_in_bulk;

@@ -65,7 +65,7 @@ pub async fn rebuild(Rebuild { pipeline, repeat_effects, yes }: Rebuild, json: b
         false => format!("`{}` shows the progress.", advice::command("status", &pipeline, "")),
     };
     console::print(format!(
-        "{name}: deleted {}, and rewound to read {}. {next}",
+        "{name}: deleted {}, and rewound to read up to {}. {next}",
         console::count(forgotten, "guard row"),
         console::count(records.max(0).cast_unsigned(), "record")
     ))?;

@@ -39,7 +39,8 @@ pub(super) fn commit_start(source: &Source, saved: &SavedOffsets) -> Result<(), 
                 "the group `{}` has no offsets, and this pipeline has not saved any since its store was migrated. \
              If the offsets have expired or were deleted, `source.start` could skip records.\n  \
              To read all that Kafka has, set `source.start: earliest`.\n  \
-             To start elsewhere, reset the group's offsets to that position with Kafka's tools",
+             To start elsewhere, run `keylane pause`, `keylane offsets reset --to latest` or `--to TIME`, and \
+             `keylane resume`",
                 source.group
             ),
         ));
