@@ -12,18 +12,26 @@ fn stop_and_the_changes_of_offsets_reach_the_other_instance() {
     let topic = Topic::new(2);
     let pipeline = pipeline.reading(&topic);
     let [first, second] = [(); 2].map(|()| AdminInstance::start(&pipeline));
-    until("both have a partition", || [&first, &second].iter().all(|instance| instance.process.partitions() == 1));
+    until("both have a partition", || {
+        [&first, &second].iter().all(|instance| instance.process.partitions() == 1)
+    });
     send(&topic, 0..4);
     topic.await_committed();
 
-    let patch = |body: &str| request(&first.address, &format!("PATCH /connectors/{}/offsets", first.name), &[], body);
+    let patch =
+        |body: &str| request(&first.address, &format!("PATCH /connectors/{}/offsets", first.name), &[], body);
     let body = |partition: Value, offset: Value| {
         let partition = json!({ "kafka_topic": topic.name, "kafka_partition": partition });
         json!({ "offsets": [{ "partition": partition, "offset": offset }] }).to_string()
     };
     let offsets = || -> Vec<Value> {
         let answer = second.ask("GET /connectors/{}/offsets").json();
-        answer["offsets"].as_array().unwrap().iter().map(|item| item["offset"]["kafka_offset"].clone()).collect()
+        answer["offsets"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item["offset"]["kafka_offset"].clone())
+            .collect()
     };
     let await_stopped = || {
         until("the other instance is stopped", || {

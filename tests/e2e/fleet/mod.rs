@@ -44,6 +44,11 @@ fn start_two(pipeline: &Pipeline) -> [Process; 2] {
 fn await_instances(pipeline: &Pipeline, states: &[&str]) {
     until(&format!("the instances are {states:?}"), || {
         let status = result(pipeline, "status {}");
-        status["instances"].as_array().unwrap().iter().map(|instance| instance["state"].as_str().unwrap()).eq(states.iter().copied())
+        status["instances"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|instance| instance["state"].as_str().unwrap())
+            .eq(states.iter().copied())
     });
 }

@@ -114,7 +114,9 @@ fn a_reset_starts_an_instance_that_failed_because_records_were_deleted() {
     await_instances(&pipeline, &["failed"]);
     let status = result(&pipeline, "status {}");
     assert_eq!(status["state"], json!("failed"));
-    assert!(status["instances"][0]["cause"].as_str().unwrap().contains("`keylane offsets reset --to earliest`"));
+    assert!(
+        status["instances"][0]["cause"].as_str().unwrap().contains("`keylane offsets reset --to earliest`")
+    );
 
     for words in ["pause {}", "offsets reset {} --to earliest --yes", "resume {}"] {
         pipeline.command(words).expect(0, "");

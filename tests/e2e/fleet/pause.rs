@@ -61,7 +61,10 @@ fn a_pause_under_load_holds_for_two_instances_and_across_a_restart(server: Serve
         instance.terminate().expect(0, "resumed for all instances");
     }
     let status = pipeline.command("status {}").expect(0, "").stdout;
-    assert!(["is stopped.", "Instances: 0", "Lag: 0", "Held: 0"].iter().all(|part| status.contains(part)), "{status}");
+    assert!(
+        ["is stopped.", "Instances: 0", "Lag: 0", "Held: 0"].iter().all(|part| status.contains(part)),
+        "{status}"
+    );
 }
 
 on_servers!(all: a_pause_under_load_holds_for_two_instances_and_across_a_restart);
@@ -86,7 +89,11 @@ fn a_pause_waits_for_a_call_under_way_and_admits_no_other() {
     pause.await_log("for those under way");
     drop(closed);
     assert_eq!(pause.wait().json()[0]["unfinished_calls"], json!([]));
-    assert_eq!(result(&pipeline, "explain {} a")["version"], json!(["1"]), "the answer is stored in the pause");
+    assert_eq!(
+        result(&pipeline, "explain {} a")["version"],
+        json!(["1"]),
+        "the answer is stored in the pause"
+    );
     assert_eq!(endpoint.arrivals(), 1);
 
     pipeline.command("resume {}").expect(0, "");
@@ -123,9 +130,13 @@ fn a_store_of_format_1_has_a_status_and_refuses_a_change_until_it_is_migrated() 
     let database = restore("1", Server::usual());
     let topic = Topic::new(2);
     send(&topic, 0..3);
-    let pipeline = Pipeline::new(BINARY, &database).set("name", "latest").config("table", "profiles").reading(&topic);
+    let pipeline =
+        Pipeline::new(BINARY, &database).set("name", "latest").config("table", "profiles").reading(&topic);
     let status = result(&pipeline, "status {}");
-    assert_eq!((&status["state"], &status["lag"], &status["held"]["conflict"]), (&json!("unknown"), &json!(3), &json!(1)));
+    assert_eq!(
+        (&status["state"], &status["lag"], &status["held"]["conflict"]),
+        (&json!("unknown"), &json!(3), &json!(1))
+    );
     for words in ["pause {}", "resume {}", "offsets reset {} --to latest --yes", "rebuild {} --yes"] {
         pipeline.command(words).expect(2, "keylane migrate");
     }

@@ -4,6 +4,7 @@ use keylane_core::Offset;
 use keylane_core::guard::AssignmentId;
 
 use crate::instance::Instance;
+use crate::topic::Partition;
 use crate::world::World;
 
 /// A reader that is more offsets than this behind reports high lag.
@@ -42,7 +43,11 @@ impl World {
             assignments.all(|assignment| assignment.ownership == Ownership::Lost)
         };
         let Some(partition) = (0..self.topic.partitions.len()).find(is_free) else { return };
-        let position = self.topic.partitions[partition].committed;
+        // The look-up of a start fails if there has been a reset.
+        if self.resets.last.overrules(self.instances[at].reset_number) {
+            return self.poll_control(at);
+        }
+        let position = self.start_of(partition);
         let Instance { engine, assignments, .. } = &mut self.instances[at];
         assignments.insert(
             partition,
@@ -68,9 +73,9 @@ impl World {
 
     pub fn read(&mut self, at: usize) {
         let now = self.now();
-        let Instance { engine, assignments, .. } = &mut self.instances[at];
-        for (partition, Assignment { id, position, ownership }) in assignments {
-            let partition = &self.topic.partitions[*partition];
+        let Instance { engine, assignments, reset_number, .. } = &mut self.instances[at];
+        for (index, Assignment { id, position, ownership }) in assignments {
+            let partition = &self.topic.partitions[*index];
             for _ in 0..self.random.u8(..4) + u8::from(self.is_calm) {
                 if *ownership == Ownership::Revoked || engine.is_stopping() || !engine.backlog().has_room() {
                     break;
@@ -83,6 +88,7 @@ impl World {
                 engine.push(*id, message.offset, self.decoder.decode(message.clone()));
                 *position = message.offset.next();
             }
+            self.resets.note_read(*index, *reset_number, *position);
             if partition.end.0 - position.0 > HIGH_LAG {
                 engine.note_high_lag(now);
             }
@@ -95,12 +101,13 @@ impl World {
 
     /// Kafka would refuse a zombie's commit. Here that commit succeeds, since no promise may depend on Kafka's refusal.
     fn commit(&mut self, at: usize, partition: usize) {
-        let Instance { engine, assignments, .. } = &self.instances[at];
+        let Instance { engine, assignments, reset_number, .. } = &self.instances[at];
         let offset =
             assignments.get(&partition).and_then(|assignment| engine.backlog().committable(assignment.id));
-        let committed = &mut self.topic.partitions[partition].committed;
-        if let Some(offset) = offset.filter(|offset| offset != committed) {
+        let Partition { committed, committed_under, .. } = &mut self.topic.partitions[partition];
+        if let Some(offset) = offset.filter(|offset| offset != committed || reset_number != committed_under) {
             *committed = offset;
+            *committed_under = *reset_number;
             self.trace.note("offset committed", || format!("{partition}@{} by #{at}", offset.0));
         }
     }

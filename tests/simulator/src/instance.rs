@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use keylane_core::Cause;
 use keylane_core::contract::{Effect, Mode};
+use keylane_core::control::ResetNumber;
 use keylane_core::engine::backlog::{BatchLimits, CallPolicy, Policy};
 use keylane_core::engine::{Engine, Settings};
 use keylane_core::guard::Rules;
@@ -29,6 +31,9 @@ pub struct Instance {
     pub due_rows: Vec<DueRow>,
     pub frozen_until: Duration,
     pub is_paused: bool,
+    pub knows_fleet_is_paused: bool,
+    /// The last reset of the offsets before the instance started.
+    pub reset_number: ResetNumber,
 }
 
 impl Instance {
@@ -54,6 +59,8 @@ impl World {
             due_rows: Vec::new(),
             frozen_until: Duration::ZERO,
             is_paused: false,
+            knows_fleet_is_paused: false,
+            reset_number: self.resets.last,
         };
         instance.start_tasks(settings);
         instance
@@ -130,7 +137,8 @@ impl World {
     pub fn set_paused(&mut self, at: usize, paused: bool) {
         if std::mem::replace(&mut self.instances[at].is_paused, paused) != paused {
             self.trace.note(if paused { "pause" } else { "resume" }, || format!("#{at}"));
-            self.instances[at].engine.set_paused(paused);
+            let instance = &mut self.instances[at];
+            instance.engine.set_paused(paused || instance.knows_fleet_is_paused);
         }
     }
 
@@ -143,7 +151,7 @@ impl World {
     /// Ends a stop once all tasks have exited, and starts a new instance. Fails if the stop can never end.
     pub fn check_stop(&mut self, at: usize) -> Result<(), String> {
         let Instance { engine, workers, callers, rules, .. } = &self.instances[at];
-        if let Some(failure) = engine.failure() {
+        if let Some(failure) = engine.failure().filter(|failure| failure.cause != Cause::OffsetsReset) {
             return Err(format!("instance #{at} is failed: {failure}"));
         }
         let can_go_on = workers.iter().any(|worker| !worker.sleeps_indefinitely())

@@ -4,6 +4,7 @@
 //! Only the engine's surroundings are models: the topic, the group, the store's locks, the target and the clock.
 
 mod caller;
+mod fleet;
 mod group;
 mod instance;
 mod operator;

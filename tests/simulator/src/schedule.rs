@@ -24,6 +24,8 @@ pub enum Step {
     Wait,
     LateRequest,
     Resume,
+    ResumeFleet,
+    PollControl,
     // The faults.
     LongWait,
     Crash,
@@ -37,6 +39,8 @@ pub enum Step {
     Prune,
     Reload,
     Pause,
+    PauseFleet,
+    ResetOffsets,
     Stop,
 }
 
@@ -58,6 +62,8 @@ pub const STEPS: &[(Step, usize)] = &[
     (Step::Wait, 12),
     (Step::LateRequest, 1),
     (Step::Resume, 4),
+    (Step::ResumeFleet, 6),
+    (Step::PollControl, 6),
     (Step::LongWait, 4),
     (Step::Crash, 2),
     (Step::Freeze, 1),
@@ -70,6 +76,8 @@ pub const STEPS: &[(Step, usize)] = &[
     (Step::Prune, 2),
     (Step::Reload, 2),
     (Step::Pause, 1),
+    (Step::PauseFleet, 2),
+    (Step::ResetOffsets, 3),
     (Step::Stop, 2),
 ];
 
@@ -78,6 +86,8 @@ const CALM_ROUND: &[Step] = {
     use Step::*;
     &[
         Resume,
+        ResumeFleet,
+        PollControl,
         Rejoin,
         Read,
         PollHeldRows,
@@ -137,11 +147,15 @@ impl World {
             Step::FixTarget => {}
             Step::Operate => self.operate(),
             Step::Prune => self.prune(),
+            Step::PauseFleet => self.set_fleet_paused(true),
+            Step::ResumeFleet => self.set_fleet_paused(false),
+            Step::ResetOffsets => self.reset_offsets(),
             _ if is_frozen => {}
+            Step::PollControl => self.poll_control(at),
             Step::Rejoin => self.rejoin(at),
             Step::Read => self.read(at),
             Step::PollHeldRows => self.poll_held_rows(at),
-            Step::Worker => self.step_worker(at),
+            Step::Worker => self.step_worker_checking_pause(at)?,
             Step::Caller => self.step_caller(at),
             Step::Commit => self.commit_all(at),
             Step::Freeze => self.freeze(at),
@@ -175,7 +189,10 @@ impl World {
     pub fn read_again(&mut self) -> Result<(), String> {
         self.trace.note("replay", String::new);
         self.instances = (0..self.instances.len()).map(|_| self.new_instance()).collect();
-        self.topic.partitions.iter_mut().for_each(|partition| partition.committed = Offset(0));
+        for partition in &mut self.topic.partitions {
+            partition.committed = Offset(0);
+            partition.committed_under = self.resets.last;
+        }
         self.settle()
     }
 
@@ -194,14 +211,21 @@ impl World {
     }
 
     fn is_finished(&self) -> bool {
-        let is_idle = |Instance { engine, assignments, .. }: &Instance| {
-            assignments.values().all(|assignment| assignment.ownership == Ownership::Owned)
+        let is_idle = |Instance { engine, assignments, reset_number, .. }: &Instance| {
+            *reset_number == self.resets.last
+                && assignments.values().all(|assignment| assignment.ownership == Ownership::Owned)
                 && !engine.is_stopping()
                 && engine.backlog().bytes() == 0
                 && engine.backlog().is_idle()
         };
         self.instances.iter().all(is_idle)
-            && self.topic.partitions.iter().all(|partition| partition.committed == partition.end)
+            && !self.store.is_paused
+            && self
+                .topic
+                .partitions
+                .iter()
+                .enumerate()
+                .all(|(index, partition)| self.start_of(index) == partition.end)
             && self.store.held.values().all(|row| row.columns.due_at.is_none())
     }
 }

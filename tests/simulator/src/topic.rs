@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use keylane_checker::Event;
+use keylane_core::control::ResetNumber;
 use keylane_core::{Log, Message, Offset};
 
 pub struct Partition {
@@ -11,6 +12,8 @@ pub struct Partition {
     /// It may be past the last message, as after a transaction's marker.
     pub end: Offset,
     pub committed: Offset,
+    /// The reset number in the commit.
+    pub committed_under: ResetNumber,
 }
 
 #[derive(Default)]
@@ -23,7 +26,13 @@ impl Topic {
     pub fn grow(&mut self) -> usize {
         let number = self.partitions.len();
         let log = Log::new("events", 1, number as i32);
-        self.partitions.push(Partition { log, messages: Vec::new(), end: Offset(0), committed: Offset(0) });
+        self.partitions.push(Partition {
+            log,
+            messages: Vec::new(),
+            end: Offset(0),
+            committed: Offset(0),
+            committed_under: ResetNumber::default(),
+        });
         number
     }
 

@@ -11,6 +11,7 @@ use keylane_core::guard::held::Reason;
 use keylane_core::guard::memory::{Row, Store};
 use keylane_formats::{Decoder, Settings};
 
+use crate::fleet::Resets;
 use crate::instance::Instance;
 use crate::plan::{Flaw, Plan};
 use crate::producer::Producer;
@@ -27,6 +28,7 @@ pub struct World {
     pub instances: Vec<Instance>,
     /// The store's clock is the only clock.
     pub store: Store,
+    pub resets: Resets,
     pub target: Target,
     pub skipped: BTreeSet<Event>,
     pub forced: BTreeSet<Event>,
@@ -57,6 +59,7 @@ impl World {
             topic,
             instances: Vec::new(),
             store: Store::default(),
+            resets: Resets::default(),
             target: Target::default(),
             skipped: BTreeSet::new(),
             forced: BTreeSet::new(),

@@ -36,6 +36,8 @@ const MUST_HAPPEN: &[&str] = &[
     "receipts pruned",
     "reload",
     "pause",
+    "fleet paused",
+    "offsets reset",
     "stopped",
     "claim to renew",
     "claim skipped",

@@ -46,6 +46,8 @@ fn as_stored(mut columns: HeldColumns) -> HeldColumns {
 pub struct Store {
     /// The store's clock, in milliseconds.
     pub now: i64,
+    /// Whether an operator has paused the whole fleet.
+    pub is_paused: bool,
     pub rows: HashMap<Key, GuardRow>,
     pub held: BTreeMap<RowId, Row>,
     forget_rules: Vec<ForgetRule>,
@@ -75,6 +77,7 @@ impl Store {
         let forget_rules = ForgetRules::from_iter(self.forget_rules.clone());
         let mut snapshot = Snapshot {
             now: self.now,
+            is_paused: self.is_paused,
             forget_rules,
             held,
             pruned: self.pruned.clone(),

@@ -1,8 +1,9 @@
 //! The guard's reads and writes in one batch's transaction.
 
 use keylane_core::contract::Mode;
+use keylane_core::control::offsets_were_reset;
 use keylane_core::guard::{Entry, ObsoleteRows, Snapshot, Writes};
-use keylane_core::{Cause, Failure, Key};
+use keylane_core::{Failure, Key};
 
 use super::new_keys::NewKeys;
 use super::sql::GuardSql;
@@ -50,7 +51,7 @@ impl<'a> Batch<'a> {
             self.lock_rows(store.session, pipeline, entries).await?
         };
         if self.checked.control.reset_number != pipeline.control.reset_number {
-            return Err(Failure::new(Cause::EpochChanged, "an operator has reset the pipeline's offsets"));
+            return Err(offsets_were_reset());
         }
         snapshot.is_paused = self.checked.control.is_paused();
         snapshot.held = held_reads::at_offsets(store, pipeline, entries).await?;

@@ -47,12 +47,16 @@ async fn reset(ResetOffsets { pipeline, to, yes }: ResetOffsets, json: bool) -> 
     let repeated: u64 = moves.iter().map(Move::repeated).sum();
     let mut effects = Vec::new();
     if skipped > 0 {
-        effects
-            .push(format!("This skips up to {}, which will never be applied.", console::count(skipped, "record")));
+        effects.push(format!(
+            "This skips up to {}, which will never be applied.",
+            console::count(skipped, "record")
+        ));
     }
     if repeated > 0 {
         let count = console::count(repeated, "record");
-        effects.push(format!("This reads up to {count} again. The guard skips those that it has already applied."));
+        effects.push(format!(
+            "This reads up to {count} again. The guard skips those that it has already applied."
+        ));
     }
     if effects.is_empty() {
         effects.push("This skips no record, and reads none again.".to_owned());
