@@ -94,7 +94,7 @@ pub(super) fn extend_delete(discarded: &AppliedVersion, applied: &AppliedVersion
 /// For an upsert with a higher version than the applied `delete`. `None` means that the upsert is newer.
 ///
 /// A tombstone deletes everything that was read before it, including a record whose version it could not count.
-/// `was_uncounted` says that the upsert was held as `invalid`, `conflict` or `jump`, which a tombstone doesn't count.
+/// `was_uncounted` says that the upsert was held as `invalid` or `conflict`, which a tombstone doesn't count.
 pub(super) fn upsert_above_delete(
     upsert: &AppliedVersion,
     delete: &AppliedVersion,

@@ -8,6 +8,7 @@ use std::cmp::Ordering::{Equal, Greater};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::held::{HeldColumns, Reason, State};
 use super::mode::ModeRules;
 use super::{AppliedVersion, GuardRow};
 use crate::contract::Mode;
@@ -59,7 +60,8 @@ impl ForgetRule {
     }
 
     /// The key's guard row once it has forgotten what the rule covers. Its next record overwrites the target.
-    /// `earlier` has the versions that the key is known to have had, from its receipts.
+    /// `earlier` has the versions that the key is known to have applied: those in its receipts, and those of its
+    /// [forced](forced_version) records.
     pub fn forget(&self, key: &Key, row: GuardRow, earlier: Vec<AppliedVersion>, mode: Mode) -> GuardRow {
         let applied = match row.applied {
             Some(wrong) if self.covers_applied(key, &wrong) => {
@@ -72,6 +74,11 @@ impl ForgetRule {
         };
         GuardRow { applied, overwrites_target: true, ..row }
     }
+}
+
+/// The version of a held record that was applied out of order. Its receipt has only the key's version.
+pub fn forced_version(row: &HeldColumns) -> Option<&AppliedVersion> {
+    row.version.as_ref().filter(|_| row.state == State::Released && row.reason == Reason::Late)
 }
 
 /// All rules of a pipeline.

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::forget::{ForgetRule, ForgetRules};
+use super::forget::{ForgetRule, ForgetRules, forced_version};
 use super::held::{
     DueRow, HeldColumns, Owner, QueuePosition, Reason, RecordAddress, RowId, State, StoredHeldRow,
 };
@@ -240,6 +240,8 @@ impl Store {
             self.pruned.retain(|owner, pruned| owner != key || !is_wrong(pruned));
             let receipts = self.receipts.values().filter(|(owner, _)| owner == key);
             let earlier = receipts.filter_map(|(_, applied)| applied.as_ref()).chain(self.pruned.get(key));
+            let held = self.held.values().filter(|held| held.key.as_ref() == Some(key));
+            let earlier = earlier.chain(held.filter_map(|held| forced_version(&held.columns)));
             *row = rule.forget(key, row.clone(), earlier.cloned().collect(), mode);
             for Row { columns, .. } in self.held.values_mut().filter(|row| row.key.as_ref() == Some(key)) {
                 columns.due_at = columns.due_at.or(columns.queue_position.map(|_| self.now));

@@ -45,7 +45,7 @@ impl Receipt {
                 !entry.has_row() && (row.has_queue || !is_certainly_new(record, row))
             }
         };
-        if may_be_copy { Self::of(record) } else { None }
+        if may_be_copy || row.had_jump { Self::of(record) } else { None }
     }
 }
 

@@ -15,6 +15,8 @@ pub struct GuardRow {
     pub has_failed: bool,
     /// Whether the key has a queue of held records. If not, the store need not look for one.
     pub has_queue: bool,
+    /// Whether a record of the key was ever held as a `jump`. If not, no record with a higher version is a copy of one.
+    pub had_jump: bool,
     /// The target may have a version that `guard forget` declared wrong, so the next record must overwrite it.
     pub overwrites_target: bool,
 }

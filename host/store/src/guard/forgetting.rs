@@ -1,12 +1,14 @@
 //! `guard forget`: finds the guard rows that have wrong versions, and rewrites them.
 
 use keylane_core::contract::Mode;
-use keylane_core::guard::forget::ForgetRule;
+use keylane_core::guard::forget::{ForgetRule, forced_version};
 use keylane_core::guard::{AppliedVersion, GuardRow};
 use keylane_core::sql::Value;
 use keylane_core::{Failure, Key};
 
 use super::guard_rows::{self, guard_key, key_rows};
+use super::held_columns::read_stored_row;
+use super::sql::STORED_ROW;
 use super::{GuardStore, Registration, packed};
 use crate::error::DbResult;
 use crate::session::{Cells, OpenTransaction};
@@ -57,7 +59,11 @@ impl Forgetting<'_> {
         let mut updates = Vec::new();
         for key in keys {
             let earlier = match mode {
-                Mode::Every => forget_receipts(store, pipeline, rule, key).await?,
+                Mode::Every => [
+                    forget_receipts(store, pipeline, rule, key).await?,
+                    forced_versions(store, pipeline, key).await?,
+                ]
+                .concat(),
                 Mode::Latest | Mode::Sequence => Vec::new(),
             };
             let row = rows.remove(key);
@@ -70,6 +76,21 @@ impl Forgetting<'_> {
         store.session.for_rows(&sql.make_queues_due, &[now.into(), pipeline.epoch_id()], queues).await?;
         Ok(transaction.commit().await?)
     }
+}
+
+async fn forced_versions(
+    store: &mut GuardStore<'_>,
+    pipeline: &Registration,
+    key: &Key,
+) -> DbResult<Vec<AppliedVersion>> {
+    let sql = format!(
+        "SELECT {STORED_ROW} FROM keylane_held WHERE epoch_id = ? AND guard_key = ? AND turn IS NULL"
+    );
+    let mut versions = Vec::new();
+    for row in store.session.query(&sql, vec![pipeline.epoch_id(), guard_key(key)]).await? {
+        versions.extend(forced_version(&read_stored_row(&mut Cells::new(row))?.columns).cloned());
+    }
+    Ok(versions)
 }
 
 /// Deletes the key's receipts that have a wrong version, which would make later events stale once they are pruned.

@@ -19,6 +19,7 @@ const HAS_CONTENT: u8 = 8;
 const BY_OFFSET: u8 = 16;
 const FLAGGED: u8 = 32;
 const OVERWRITES_TARGET: u8 = 64;
+const HAD_JUMP: u8 = 128;
 
 const MAX_DETAILS_BYTES: usize = 41;
 
@@ -30,6 +31,7 @@ pub(super) fn values(row: &GuardRow) -> [Value; 2] {
     let flags = [
         (row.has_failed, HAS_FAILED),
         (row.has_queue, HAS_QUEUE),
+        (row.had_jump, HAD_JUMP),
         (row.overwrites_target, OVERWRITES_TARGET),
         (time.is_some(), HAS_TIME),
         (content.is_some(), HAS_CONTENT),
@@ -72,6 +74,7 @@ fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
         applied,
         has_failed: has(HAS_FAILED),
         has_queue: has(HAS_QUEUE),
+        had_jump: has(HAD_JUMP),
         overwrites_target: has(OVERWRITES_TARGET),
     })
 }
@@ -123,9 +126,9 @@ mod tests {
             assert_eq!(packed[1], Value::Bytes(hex::decode(expected).unwrap()));
             assert_eq!(read(&mut Cells::new(packed.into())).unwrap(), row);
         }
-        let forgotten = GuardRow { overwrites_target: true, ..GuardRow::default() };
-        assert_eq!(values(&forgotten), [Value::Null, Value::Bytes(vec![0x40])]);
-        assert_eq!(unpack(None, &[0x40]), Some(forgotten));
+        let forgotten = GuardRow { overwrites_target: true, had_jump: true, ..GuardRow::default() };
+        assert_eq!(values(&forgotten), [Value::Null, Value::Bytes(vec![0xc0])]);
+        assert_eq!(unpack(None, &[0xc0]), Some(forgotten));
         assert_eq!([unpack(Some(b"i7"), &[0]), unpack(None, &[0, 0]), unpack(None, &[])], [None, None, None]);
     }
 }

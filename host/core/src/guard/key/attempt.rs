@@ -1,5 +1,6 @@
 //! Handles a record that may be applied now: starts an attempt at it, or saves the result of the last attempt.
 
+use std::cmp::Ordering::Greater;
 use std::time::Duration;
 
 use super::KeyGuard;
@@ -66,7 +67,13 @@ impl<'a> KeyGuard<'a, '_> {
 
     /// Records that the effect has happened, or will commit with this transaction.
     fn record_as_applied(&mut self, case: &Case<'_>) -> Disposition {
-        if !case.is_forced() {
+        // `guard forget` may have moved the key back since a record was held as late. It is then in order after all.
+        let is_no_longer_late = case.reason() == Some(Reason::Late)
+            && self
+                .applied
+                .as_ref()
+                .is_none_or(|applied| case.incoming.version.compare(&applied.version) == Some(Greater));
+        if !case.is_forced() || is_no_longer_late {
             self.advance(case.incoming.clone());
             // A filtered record writes nothing.
             self.overwrites_target &= case.record().filtered;

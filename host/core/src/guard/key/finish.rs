@@ -17,6 +17,7 @@ impl KeyGuard<'_, '_> {
             applied: self.applied,
             has_failed: self.held.has_failed(),
             has_queue: self.held.head().is_some(),
+            had_jump: self.had_jump,
             overwrites_target: self.overwrites_target,
         };
         let writes = &mut self.judgement.writes;

@@ -43,6 +43,8 @@ pub(super) struct KeyGuard<'a, 's> {
     stored: Option<GuardRow>,
     /// The applied version, including the records that this transaction has applied so far.
     applied: Option<AppliedVersion>,
+    /// See [`GuardRow::had_jump`].
+    had_jump: bool,
     /// See [`GuardRow::overwrites_target`].
     overwrites_target: bool,
     held: HeldRows<'a>,
@@ -71,6 +73,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
             mode: ModeRules::of(rules.mode),
             forget_rules: &snapshot.forget_rules,
             now: snapshot.now,
+            had_jump: stored.as_ref().is_some_and(|row| row.had_jump),
             overwrites_target: stored.as_ref().is_some_and(|row| row.overwrites_target),
             applied: stored.as_ref().and_then(|row| row.applied.clone()),
             stored,
@@ -156,7 +159,10 @@ impl<'a, 's> KeyGuard<'a, 's> {
             }
             // A jump is measured only now, when the records before this one have moved the key as far as they will.
             (Verdict::Apply, None) => match self.jump_error(&case) {
-                Some(error) => self.hold_for_operator(case, Reason::Jump, error),
+                Some(error) => {
+                    self.had_jump = true;
+                    self.hold_for_operator(case, Reason::Jump, error)
+                }
                 None => self.attempt(case),
             },
         }

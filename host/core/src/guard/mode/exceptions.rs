@@ -37,7 +37,7 @@ pub(super) fn verdict(case: &Case<'_>, history: &KeyHistory<'_>) -> Option<Verdi
         return None;
     }
     if incoming.version.compare(&applied.version) == Some(Greater) {
-        let was_uncounted = matches!(case.reason(), Some(Reason::Invalid | Reason::Conflict | Reason::Jump));
+        let was_uncounted = matches!(case.reason(), Some(Reason::Invalid | Reason::Conflict));
         deletes::upsert_above_delete(incoming, applied, was_uncounted)
     } else {
         deletes::upsert_not_above_delete(case.record(), incoming, applied)

@@ -62,6 +62,26 @@ fn accepted_jumps_are_still_applied_in_order() {
 }
 
 #[test]
+fn a_copy_of_a_jump_is_held_once() {
+    for mode in [Mode::Latest, Mode::Every] {
+        let mut world = World::new(mode, Effect::Transactional).with_max_jump(10);
+        world.send_each("a1").send(0, "a900 a900").work().send_each("a900");
+        world.expect("a1", "a900:jump").expect_idempotent();
+    }
+}
+
+#[test]
+fn in_every_a_late_record_that_is_forced_before_or_after_forgetting_is_applied_once() {
+    let force =
+        |world: &mut World| world.store.change_rows(Reason::Late, RowChange::SetRequest(Request::Force));
+    let mut world = World::new(Mode::Every, Effect::Transactional);
+    force(world.send_each("a1 a900 a2"));
+    world.work().send_each("a3").forget_above(500, Mode::Every).send_each("a2");
+    force(&mut world);
+    world.work().send_each("a3").expect("a1 a900 a2 a3", "").expect_idempotent();
+}
+
+#[test]
 fn a_long_queue_is_no_jump() {
     let mut world = World::new(Mode::Every, Effect::Transactional).with_max_jump(10);
     world.send_each("a1 a10! a20 a30").is_fixed = true;
