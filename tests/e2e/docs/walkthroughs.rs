@@ -103,3 +103,9 @@ fn the_tutorial_prints_what_it_shows() {
     let page = Page::read(&repository("docs/start/tutorial.md"));
     assert_eq!(Checkout::new(["parcel-tracking", "parcel-events"]).follow(page.blocks.iter()), 7);
 }
+
+#[test]
+fn the_runbook_prints_what_it_shows() {
+    let page = Page::read(&repository("docs/how-to/incidents.md"));
+    assert_eq!(Checkout::new(["price-list", "price-changes"]).follow(page.blocks.iter()), 9);
+}
