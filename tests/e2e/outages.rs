@@ -138,7 +138,7 @@ fn idle_connections_that_the_database_closed_are_opened_again_quietly(server: Se
         "SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{}' AND id <> CONNECTION_ID()",
         database.name
     );
-    until("only the held-row poller's connection is left", || database.number(&others) == 1);
+    until("only the two pollers' connections are left", || database.number(&others) == 2);
     topic.send([Event::new(record(2, 1))]);
     await_rows(&database, 2);
     assert!(!instance.terminate().expect(0, "").stderr.contains("waiting: "));

@@ -81,9 +81,8 @@ fn in_every_forgetting_repeats_no_event(server: Server) {
     let pipeline = pipeline.reading(&topic);
     topic.send(records("a1 a2 a9000 a3").iter().map(Event::new));
     assert_eq!(pipeline.catch_up(), "3 applied, 1 held");
-    let advice = pipeline.command("guard forget {} --above 1000 --yes").expect(0, "").stdout;
-    assert!(advice.contains("--reason late --force"), "{advice}");
-    pipeline.command("held retry {} --reason late --force").expect(0, "");
+    // The second run must not take the restored version for a wrong one.
+    assert_eq!([forget(&pipeline, "--key a"), forget(&pipeline, "--key a")], [1, 1]);
     assert_eq!(pipeline.feed(&[""]), "1 applied");
     assert_eq!(pipeline.feed(&records("a2 a3 a4")), "1 applied, 2 duplicate");
     assert_eq!(appended(&database), "a1 a2 a9000 a3 a4");
@@ -100,6 +99,16 @@ fn a_jump_is_held_until_an_operator_accepts_it() {
     assert_eq!(pipeline.feed(&[record(1, 3), record(1, TOO_HIGH + 1)]), "1 applied, 1 stale");
     assert_eq!(database.number("SELECT v FROM t"), TOO_HIGH + 1);
     pipeline.config("version", "offset").command("validate {}").expect(2, "a version that is one integer");
+}
+
+#[test]
+fn verify_does_not_expect_a_copy_of_a_held_jump() {
+    let topic = Topic::new(1);
+    let (_database, pipeline) = table(Server::usual(), COLUMNS);
+    let pipeline = pipeline.reading(&topic).set("errors/max_version_jump", 1_000);
+    send(&topic, &[(1, 1), (1, TOO_HIGH), (1, TOO_HIGH)]);
+    assert_eq!(pipeline.catch_up(), "1 applied, 1 duplicate, 1 held");
+    assert_eq!(pipeline.command("verify {} --json").json()[0]["different"], 0);
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub struct Plan<'a> {
     registration: Registration,
     pub versions: WrongVersions,
     /// The keys that have a wrong version in the guard or in the target, each with the higher of the two. That
-    /// version is empty if only the target has it, and the target can't be read.
+    /// version is empty if the key is already free, or if only a target that can't be read has it.
     pub keys: BTreeMap<Key, Version>,
 }
 
@@ -99,15 +99,16 @@ impl<'a> Plan<'a> {
         for text in texts {
             let key = Key::parse(text, self.registration.contract.key.len()).map_err(StartupError::Usage)?;
             let row = self.connection.forgetting().row(&self.registration, &key).await?.unwrap_or_default();
-            let version = match row.applied {
-                // That record's version is right. The wrong one is in the target.
+            match row.applied {
+                // An earlier run has freed the key, so any version that it has now is right.
+                _ if row.overwrites_target => self.keys.insert(key, Version::default()),
+                // That record's version is right too. The wrong one is in the target.
                 Some(applied) if applied.is_kept_out() => {
                     kept_out.insert(key.clone());
-                    Version::default()
+                    named.insert(key, Version::default())
                 }
-                applied => applied.map(|applied| applied.version).unwrap_or_default(),
+                applied => named.insert(key, applied.map(|applied| applied.version).unwrap_or_default()),
             };
-            named.insert(key, version);
         }
         if named.values().any(|version| version.0.is_empty()) {
             self.read_target(|key, version| {
@@ -121,7 +122,7 @@ impl<'a> Plan<'a> {
             let message = format!("key {} has no version to forget, so nothing was changed", key.quoted());
             return Err(StartupError::Precondition(message).into());
         }
-        self.keys = named.clone();
+        self.keys.extend(named.clone());
         named.retain(|_, version| !version.0.is_empty());
         self.versions = WrongVersions::OfKeys(named);
         Ok(())

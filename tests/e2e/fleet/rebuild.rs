@@ -60,6 +60,10 @@ fn an_interrupted_rebuild_of_events_is_finished_by_running_it_again() {
     until("a call is under way", || endpoint.arrivals() == 1);
     pipeline.command("rebuild {} --yes").expect(2, "--repeat-effects");
 
+    let pipeline = pipeline.set("source/group", "another");
+    pipeline.command("rebuild {} --yes --repeat-effects").expect(2, "other topics or another group");
+    let pipeline = pipeline.reading(&topic);
+
     let mut interrupted = pipeline.spawn("rebuild {} --yes --repeat-effects", "");
     interrupted.await_log("for those under way");
     drop(interrupted);

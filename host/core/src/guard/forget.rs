@@ -8,9 +8,12 @@ use std::cmp::Ordering::{Equal, Greater};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::held::{HeldColumns, Reason, State};
+use super::held::{
+    HeldRecord, HeldRowUpdate, HeldStatus, QueuePosition, QueueSlot, Reason, State, StoredHeldRow,
+};
 use super::mode::ModeRules;
-use super::{AppliedVersion, GuardRow};
+use super::verdict::Verdict;
+use super::{AppliedVersion, BEHIND, GuardRow};
 use crate::contract::Mode;
 use crate::record::Body;
 use crate::{Key, LogId, Offset, Record, Version};
@@ -60,25 +63,54 @@ impl ForgetRule {
     }
 
     /// The key's guard row once it has forgotten what the rule covers. Its next record overwrites the target.
-    /// `earlier` has the versions that the key is known to have applied: those in its receipts, and those of its
-    /// [forced](forced_version) records.
-    pub fn forget(&self, key: &Key, row: GuardRow, earlier: Vec<AppliedVersion>, mode: Mode) -> GuardRow {
+    ///
+    /// `receipts` has the versions in the key's receipts, and `held` has its rows that are in no queue. The `late`
+    /// records that are now in order join the queue, so that no newer record overtakes them.
+    pub fn forget(
+        &self,
+        key: &Key,
+        row: GuardRow,
+        receipts: Vec<AppliedVersion>,
+        held: &[StoredHeldRow],
+        mode: Mode,
+    ) -> (GuardRow, Vec<HeldRowUpdate>) {
+        let late = || held.iter().filter(|held| held.columns.reason == Reason::Late);
         let applied = match row.applied {
             Some(wrong) if self.covers_applied(key, &wrong) => {
-                let right = earlier.into_iter().filter(|earlier| !self.covers_applied(key, earlier));
+                // The receipt of a forced record has only the key's version.
+                let forced = late().filter(|late| late.columns.state == State::Released);
+                let earlier =
+                    receipts.into_iter().chain(forced.filter_map(|forced| forced.columns.version.clone()));
+                let right = earlier.filter(|earlier| !self.covers_applied(key, earlier));
                 right.reduce(AppliedVersion::later).or_else(|| (ModeRules::of(mode).after_forgetting)(&wrong))
             }
             // The record never reached the target, so it may be applied if it is read again.
             Some(kept_out) if kept_out.is_kept_out() && ModeRules::of(mode).supersedes => None,
             applied => applied,
         };
-        GuardRow { applied, overwrites_target: true, ..row }
+        let is_in_order = |late: &&StoredHeldRow| {
+            let version = late.columns.version.as_ref().filter(|_| late.columns.state == State::Open);
+            version.is_some_and(|version| Verdict::by_version(version, applied.as_ref()) == Verdict::Apply)
+        };
+        let enqueue = |late: &StoredHeldRow| {
+            let status = HeldStatus::Queued(QueueSlot {
+                position: QueuePosition::BY_ARRIVAL,
+                due_at: None,
+                request: None,
+            });
+            let held =
+                HeldRecord { status, reason: Reason::Waiting, ..HeldRecord::from_columns(&late.columns) };
+            HeldRowUpdate {
+                row: late.row,
+                key: Some(key.clone()),
+                error: Some(BEHIND.to_owned()),
+                columns: held.into_columns(),
+            }
+        };
+        let queued: Vec<HeldRowUpdate> = late().filter(is_in_order).map(enqueue).collect();
+        let has_queue = row.has_queue || !queued.is_empty();
+        (GuardRow { applied, has_queue, overwrites_target: true, ..row }, queued)
     }
-}
-
-/// The version of a held record that was applied out of order. Its receipt has only the key's version.
-pub fn forced_version(row: &HeldColumns) -> Option<&AppliedVersion> {
-    row.version.as_ref().filter(|_| row.state == State::Released && row.reason == Reason::Late)
 }
 
 /// All rules of a pipeline.

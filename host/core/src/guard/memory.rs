@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::forget::{ForgetRule, ForgetRules, forced_version};
+use super::forget::{ForgetRule, ForgetRules};
 use super::held::{
     DueRow, HeldColumns, Owner, QueuePosition, Reason, RecordAddress, RowId, State, StoredHeldRow,
 };
@@ -230,20 +230,21 @@ impl Store {
 
     /// Saves a rule of `guard forget`, and rewrites the guard rows that it covers.
     pub fn forget(&mut self, rule: ForgetRule, mode: Mode) {
-        for (key, row) in &mut self.rows {
-            let is_wrong = |applied: &AppliedVersion| rule.covers_applied(key, applied);
+        for (key, row) in self.rows.clone() {
+            let is_wrong = |applied: &AppliedVersion| rule.covers_applied(&key, applied);
             if !row.applied.as_ref().is_some_and(is_wrong) {
                 continue;
             }
             self.receipts
-                .retain(|_, (owner, applied)| owner != key || !applied.as_ref().is_some_and(is_wrong));
-            self.pruned.retain(|owner, pruned| owner != key || !is_wrong(pruned));
-            let receipts = self.receipts.values().filter(|(owner, _)| owner == key);
-            let earlier = receipts.filter_map(|(_, applied)| applied.as_ref()).chain(self.pruned.get(key));
-            let held = self.held.values().filter(|held| held.key.as_ref() == Some(key));
-            let earlier = earlier.chain(held.filter_map(|held| forced_version(&held.columns)));
-            *row = rule.forget(key, row.clone(), earlier.cloned().collect(), mode);
-            for Row { columns, .. } in self.held.values_mut().filter(|row| row.key.as_ref() == Some(key)) {
+                .retain(|_, (owner, applied)| *owner != key || !applied.as_ref().is_some_and(is_wrong));
+            self.pruned.retain(|owner, pruned| *owner != key || !is_wrong(pruned));
+            let receipts = self.receipts.values().filter(|(owner, _)| *owner == key);
+            let versions = receipts.filter_map(|(_, applied)| applied.as_ref()).chain(self.pruned.get(&key));
+            let unqueued =
+                self.select(|row| row.key.as_ref() == Some(&key) && row.columns.queue_position.is_none());
+            let (row, held_updates) = rule.forget(&key, row, versions.cloned().collect(), &unqueued, mode);
+            self.write(Writes { guard_updates: vec![(key.clone(), row)], held_updates, ..Writes::default() });
+            for Row { columns, .. } in self.held.values_mut().filter(|row| row.key.as_ref() == Some(&key)) {
                 columns.due_at = columns.due_at.or(columns.queue_position.map(|_| self.now));
             }
         }

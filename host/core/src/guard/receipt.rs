@@ -9,7 +9,7 @@
 use std::cmp::Ordering::{Equal, Greater};
 
 use super::source_order::may_be_misordered;
-use super::{AppliedVersion, Entry, GuardRow};
+use super::{AppliedVersion, Entry, GuardRow, LastAttempt};
 use crate::contract::Mode;
 use crate::record::Body;
 use crate::record::message::digest;
@@ -41,6 +41,10 @@ impl Receipt {
         let record = &entry.record;
         let may_be_copy = match mode {
             Mode::Latest => may_conflict(record, row),
+            // The rejected record's correction may be waiting behind it.
+            _ if matches!(entry.last_attempt.as_deref(), Some(LastAttempt::Rejected(_))) && row.has_queue => {
+                true
+            }
             Mode::Every | Mode::Sequence => {
                 !entry.has_row() && (row.has_queue || !is_certainly_new(record, row))
             }

@@ -32,9 +32,15 @@ pub async fn reset(config: &Config, moves: &[Move]) -> Result<Control, Failure> 
     let control = loop {
         let result = connection.controls().reset(&config.name, &offsets).await;
         if let Some(result) = attempts.settle(result).await {
-            break result?.ok_or_else(|| not_paused(config))?;
+            break result.and_then(|control| control.ok_or_else(|| not_paused(config)));
         }
     };
+    let control = control.inspect_err(|_| {
+        tracing::warn!(
+            "offsets that another client had committed may have moved already. To check: {}",
+            advice::command("offsets show", &config.path, "")
+        );
+    })?;
     publish_moves(config, moves, epoch).await?;
     Ok(control)
 }

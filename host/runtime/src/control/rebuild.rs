@@ -70,19 +70,30 @@ pub async fn rebuild(config: &Config) -> Result<Rebuilt, Failure> {
         let moves = plan_moves(config, Destination::Earliest).await?;
         let offsets = prepare_moves(config, &moves).await?;
         let mut attempts = Attempts::new(config);
-        let (forgotten, control) = loop {
+        let forgotten = loop {
             let result = connection.controls().rebuild(name, &offsets).await;
             if let Some(result) = attempts.settle(result).await {
                 break result?;
             }
         };
-        Ok::<_, Failure>(Rebuilt { forgotten, moves, is_paused: control.is_paused(), unfinished_calls })
+        let Some(forgotten) = forgotten else { return Ok(None) };
+        let mut attempts = Attempts::new(config);
+        let is_paused = loop {
+            let result = connection.controls().end_rebuild(name).await;
+            if let Some(result) = attempts.settle(result).await {
+                break result?.is_paused();
+            }
+        };
+        Ok::<_, Failure>(Some(Rebuilt { forgotten, moves, is_paused, unfinished_calls }))
     };
+    let refusal = |message: String| Failure::new(Cause::CommandRefused, message);
     let rebuilt = finish.await.map_err(|failure| {
-        let message = format!(
+        refusal(format!(
             "{failure}\nThe rebuild is unfinished, and the instances wait. Run the same command again"
-        );
-        Failure::new(Cause::CommandRefused, message)
+        ))
+    })?;
+    let rebuilt = rebuilt.ok_or_else(|| {
+        refusal("the pipeline was resumed before the rebuild could finish. Run the same command again".into())
     })?;
     publish_moves(config, &rebuilt.moves, None).await?;
     Ok(rebuilt)

@@ -23,6 +23,26 @@ impl PipelineDefinition {
         }
     }
 
+    /// Fails unless the pipeline last ran with this file's topics and group. Its instances would otherwise go on from
+    /// their own offsets, with the guard that a command has emptied.
+    pub async fn check_same_input(&self) -> Result<(), Failure> {
+        let mut connection = self.connection(Access::Inspect)?;
+        let name = &self.config.name;
+        let Some(registration) = connection.pipelines().registration(name).await? else { return Ok(()) };
+        let Some(old) = connection.pipelines().binding(&registration).await?.binding else { return Ok(()) };
+        let new = self.binding();
+        if old.input.is_none() || old.input == new.input {
+            return Ok(());
+        }
+        let message = format!(
+            "`{name}` last ran with other topics or another group.\n  last run: {}\n  this file: {}\n  \
+             If this is a new pipeline, give it its own `name`. Otherwise run it with this file first",
+            old.describe(),
+            new.describe()
+        );
+        Err(Failure::new(Cause::CommandRefused, message))
+    }
+
     /// Checks as [`check_binding`](Self::check_binding) does, logs the warning, and saves this definition's binding.
     pub(crate) async fn bind(&self, registration: &Registration) -> Result<(), Failure> {
         let mut connection = self.connection(Access::Write)?;

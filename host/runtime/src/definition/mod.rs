@@ -14,6 +14,8 @@ use std::sync::Arc;
 
 use keylane_config::{Config, Part, StartupError, pipeline_file, pipeline_files};
 use keylane_core::engine::UserLimits;
+use keylane_core::guard::held::Owner;
+use keylane_core::guard::{LEASE_MARGIN, Rules};
 use keylane_core::{Cause, Failure};
 use keylane_store::{Access, Connection};
 use keylane_wasm::Plugin;
@@ -133,6 +135,16 @@ impl PipelineDefinition {
 
     pub(crate) fn connection(&self, access: Access) -> Result<Connection, Failure> {
         self.config.connection(access).map_err(|error| Failure::new(Cause::InvalidConfig, error.to_string()))
+    }
+
+    /// The guard's rules for an instance that makes its claims as `owner`.
+    pub(crate) fn rules(&self, owner: Owner) -> Rules {
+        let Config { limits, errors, .. } = &self.config;
+        let lease = limits.call_timeout + LEASE_MARGIN;
+        Rules {
+            max_version_jump: errors.max_version_jump,
+            ..Rules::new(self.plugin.contract(), errors.on_conflict, owner, lease)
+        }
     }
 
     pub(crate) fn user_limits(&self) -> UserLimits {

@@ -19,6 +19,8 @@ pub use self::frozen_keys::{FrozenKeys, STALE_UPDATES_IN_A_ROW};
 pub use self::waits::{Waiter, Waits};
 use crate::metrics::METRICS;
 
+pub(crate) const REBUILDING: &str = "`keylane rebuild` has not finished. If it was interrupted, run it again";
+
 const RETRY_CAUSES: [&str; 3] = ["record", "race", "outage"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,6 +119,7 @@ impl Monitor {
         let stage = self.stage.lock().clone();
         match (stage, self.waits.cause()) {
             (ended @ (State::Failed(_) | State::Stopped), _) => ended,
+            _ if self.control().is_rebuilding => State::Waiting(REBUILDING.to_owned()),
             _ if self.is_paused() => State::Paused,
             (_, Some(cause)) => State::Waiting(cause),
             (stage, _) => stage,

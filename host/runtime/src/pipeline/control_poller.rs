@@ -138,9 +138,7 @@ impl Pipeline {
     pub fn observe(&self, control: Control) {
         let Some(before) = self.monitor.set_control_if_later(control) else { return };
         if control.is_rebuilding && !before.is_rebuilding {
-            tracing::info!(
-                "waiting until `keylane rebuild` has finished. If it was interrupted, run it again"
-            );
+            tracing::info!("waiting: {}", crate::monitor::REBUILDING);
         } else if control.is_paused() && !before.is_paused() {
             tracing::info!(
                 "paused for all instances, until `{}`",

@@ -6,7 +6,7 @@ use std::time::Duration;
 use keylane_core::Failure;
 use keylane_core::engine::{GenerationId, Settings};
 use keylane_core::failure::Cause;
-use keylane_core::guard::{LEASE_MARGIN, Rules};
+use keylane_core::guard::Rules;
 use keylane_store::Access;
 use keylane_wasm::Plugin;
 
@@ -40,10 +40,7 @@ impl PluginGeneration {
             call_timeout,
             max_held: config.errors.max_held,
             dead_letters: run.source.dead_letters(definition).await?,
-            rules: Rules {
-                max_version_jump: config.errors.max_version_jump,
-                ..Rules::new(contract, config.errors.on_conflict, run.owner, call_timeout + LEASE_MARGIN)
-            },
+            rules: definition.rules(run.owner),
         }))
     }
 

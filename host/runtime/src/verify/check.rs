@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::time::Duration;
 
 use keylane_core::guard::held::Owner;
 use keylane_core::guard::history::{Evidence, Expectation, History, LogState, histories};
@@ -62,8 +61,7 @@ impl Checker {
         was_seeded: bool,
     ) -> Self {
         let contract = definition.plugin.contract();
-        let rules =
-            Rules::new(contract, definition.config.errors.on_conflict, Owner::default(), Duration::ZERO);
+        let rules = definition.rules(Owner::default());
         let fixed_tables = contract.needs.tables.iter().filter(|table| !table.contains('*'));
         let tables = fixed_tables.map(|table| table.as_str().into()).collect();
         let recorder = Recorder::new(Arc::clone(&definition.plugin), registration.epoch);

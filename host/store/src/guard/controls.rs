@@ -78,18 +78,23 @@ impl Controls<'_> {
         Ok(control.is_paused().then_some(control))
     }
 
-    /// Makes the instances wait until [`rebuild`](Self::rebuild) has ended.
+    /// Makes the instances wait until [`end_rebuild`](Self::end_rebuild).
     pub async fn begin_rebuild(&mut self, name: &str) -> Result<Control, Failure> {
         self.change(name, Change::BeginRebuild).await
     }
 
     /// Ends the epoch and saves `offsets` in one transaction, and then deletes the epoch's rows.
-    /// Returns how many guard rows it deleted, and the control as it then is.
-    pub async fn rebuild(&mut self, name: &str, offsets: &[ResetOffset]) -> Result<(u64, Control), Failure> {
+    /// Returns how many guard rows it deleted. Returns `None` if the instances no longer wait for the rebuild.
+    pub async fn rebuild(&mut self, name: &str, offsets: &[ResetOffset]) -> Result<Option<u64>, Failure> {
         reset::prepare(&mut self.0, name).await?;
-        self.change(name, Change::Rebuild(offsets)).await?;
-        let deleted = reset::clear_ended_epochs(&mut self.0).await?;
-        Ok((deleted, self.change(name, Change::EndRebuild).await?))
+        if !self.change(name, Change::Rebuild(offsets)).await?.is_rebuilding {
+            return Ok(None);
+        }
+        Ok(Some(reset::clear_ended_epochs(&mut self.0).await?))
+    }
+
+    pub async fn end_rebuild(&mut self, name: &str) -> Result<Control, Failure> {
+        self.change(name, Change::EndRebuild).await
     }
 
     /// Those of a plugin's tables that have a row, for the warning before a rebuild. This writes nothing.
@@ -138,9 +143,12 @@ impl Controls<'_> {
         let mut transaction = OpenTransaction::begin(self.0.session).await?;
         let store = &mut GuardStore { session: transaction.session(), sql };
         let locking_clause = start_locking(store, name, sql.exclusive_lock).await?;
-        let lock = format!("SELECT min_writer FROM keylane_pipelines WHERE name = ? {locking_clause}");
+        let lock =
+            format!("SELECT min_writer, real_epoch FROM keylane_pipelines WHERE name = ? {locking_clause}");
         if let Some(mut cells) = store.session.query_row(&lock, vec![name.into()]).await? {
             schema::check_format(cells.integer()?)?;
+            // The migration has not stopped the instances of format 1 yet, and they would ignore the change.
+            cells.optional(Cells::bytes)?.ok_or_else(not_migrated)?;
         }
         let before = read(store, name, locking_clause).await?.unwrap_or_default();
         let mut control = before;
@@ -150,6 +158,7 @@ impl Controls<'_> {
             Change::Reset(_) if !control.is_paused() => {}
             Change::Reset(offsets) => control.reset_number = save_offsets(store, name, offsets).await?,
             Change::BeginRebuild => control.is_rebuilding = true,
+            Change::Rebuild(_) if !control.is_rebuilding => {}
             Change::Rebuild(offsets) => {
                 control.reset_number = save_offsets(store, name, offsets).await?;
                 reset::delete_pipeline(store, name).await?;

@@ -1,15 +1,16 @@
 //! `guard forget`: finds the guard rows that have wrong versions, and rewrites them.
 
 use keylane_core::contract::Mode;
-use keylane_core::guard::forget::{ForgetRule, forced_version};
-use keylane_core::guard::{AppliedVersion, GuardRow};
+use keylane_core::guard::forget::ForgetRule;
+use keylane_core::guard::held::StoredHeldRow;
+use keylane_core::guard::{AppliedVersion, GuardRow, Writes};
 use keylane_core::sql::Value;
 use keylane_core::{Failure, Key};
 
 use super::guard_rows::{self, guard_key, key_rows};
 use super::held_columns::read_stored_row;
 use super::sql::STORED_ROW;
-use super::{GuardStore, Registration, packed};
+use super::{GuardStore, Registration, held_writes, packed};
 use crate::error::DbResult;
 use crate::session::{Cells, OpenTransaction};
 
@@ -55,42 +56,41 @@ impl Forgetting<'_> {
         let store = &mut GuardStore { session: transaction.session(), sql };
         let now = pipeline.lock_and_check(store, sql.shared_lock).await?.now;
         let mut rows = guard_rows::lock(store, pipeline, &keys.iter().collect::<Vec<_>>()).await?;
-        let mut inserts = Vec::new();
-        let mut updates = Vec::new();
+        let mut writes = Writes { now, ..Writes::default() };
         for key in keys {
-            let earlier = match mode {
-                Mode::Every => [
+            let (receipts, held) = match mode {
+                Mode::Every => (
                     forget_receipts(store, pipeline, rule, key).await?,
-                    forced_versions(store, pipeline, key).await?,
-                ]
-                .concat(),
-                Mode::Latest | Mode::Sequence => Vec::new(),
+                    unqueued_rows(store, pipeline, key).await?,
+                ),
+                Mode::Latest | Mode::Sequence => Default::default(),
             };
             let row = rows.remove(key);
-            let list = if row.is_some() { &mut updates } else { &mut inserts };
-            list.push((key.clone(), rule.forget(key, row.unwrap_or_default(), earlier, mode)));
+            let list = if row.is_some() { &mut writes.guard_updates } else { &mut writes.guard_inserts };
+            let (row, queued) = rule.forget(key, row.unwrap_or_default(), receipts, &held, mode);
+            list.push((key.clone(), row));
+            writes.held_updates.extend(queued);
         }
-        guard_rows::insert(store, pipeline, &inserts).await?;
-        guard_rows::replace(store, pipeline, &updates).await?;
-        let queues = key_rows(updates.iter().filter(|(_, row)| row.has_queue).map(|(key, _)| key));
+        guard_rows::insert(store, pipeline, &writes.guard_inserts).await?;
+        guard_rows::replace(store, pipeline, &writes.guard_updates).await?;
+        held_writes::write(store, pipeline, &writes).await?;
+        let queues =
+            key_rows(writes.guard_updates.iter().filter(|(_, row)| row.has_queue).map(|(key, _)| key));
         store.session.for_rows(&sql.make_queues_due, &[now.into(), pipeline.epoch_id()], queues).await?;
         Ok(transaction.commit().await?)
     }
 }
 
-async fn forced_versions(
+async fn unqueued_rows(
     store: &mut GuardStore<'_>,
     pipeline: &Registration,
     key: &Key,
-) -> DbResult<Vec<AppliedVersion>> {
+) -> DbResult<Vec<StoredHeldRow>> {
     let sql = format!(
         "SELECT {STORED_ROW} FROM keylane_held WHERE epoch_id = ? AND guard_key = ? AND turn IS NULL"
     );
-    let mut versions = Vec::new();
-    for row in store.session.query(&sql, vec![pipeline.epoch_id(), guard_key(key)]).await? {
-        versions.extend(forced_version(&read_stored_row(&mut Cells::new(row))?.columns).cloned());
-    }
-    Ok(versions)
+    let rows = store.session.query(&sql, vec![pipeline.epoch_id(), guard_key(key)]).await?;
+    rows.into_iter().map(|row| read_stored_row(&mut Cells::new(row))).collect()
 }
 
 /// Deletes the key's receipts that have a wrong version, which would make later events stale once they are pruned.

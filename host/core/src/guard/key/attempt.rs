@@ -1,6 +1,5 @@
 //! Handles a record that may be applied now: starts an attempt at it, or saves the result of the last attempt.
 
-use std::cmp::Ordering::Greater;
 use std::time::Duration;
 
 use super::KeyGuard;
@@ -67,13 +66,7 @@ impl<'a> KeyGuard<'a, '_> {
 
     /// Records that the effect has happened, or will commit with this transaction.
     fn record_as_applied(&mut self, case: &Case<'_>) -> Disposition {
-        // `guard forget` may have moved the key back since a record was held as late. It is then in order after all.
-        let is_no_longer_late = case.reason() == Some(Reason::Late)
-            && self
-                .applied
-                .as_ref()
-                .is_none_or(|applied| case.incoming.version.compare(&applied.version) == Some(Greater));
-        if !case.is_forced() || is_no_longer_late {
+        if !case.is_forced() {
             self.advance(case.incoming.clone());
             // A filtered record writes nothing.
             self.overwrites_target &= case.record().filtered;
@@ -85,6 +78,9 @@ impl<'a> KeyGuard<'a, '_> {
     /// Holds a rejected record until an operator retries it.
     fn hold_failed(&mut self, mut case: Case<'a>, error: &str) -> Disposition {
         self.set_receipt(&mut case, Stage::Holding);
+        if let Some(disposition) = self.yield_to_queued_correction(&case) {
+            return disposition;
+        }
         let status = if self.mode.failure_blocks_key && !case.is_forced() {
             HeldStatus::Queued(QueueSlot {
                 position: self.front_position(&case),

@@ -10,9 +10,9 @@ use super::held_rows::RowRef;
 use super::receipts::Stage;
 use crate::Outcome;
 use crate::guard::case::Case;
-use crate::guard::held::{QueuePosition, Reason};
+use crate::guard::held::{HeldStatus, QueuePosition, QueueSlot, Reason};
 use crate::guard::mode::OperatorSkip;
-use crate::guard::{Disposition, Receipt};
+use crate::guard::{AppliedVersion, Disposition, Receipt};
 
 /// The failed head of a queue, which a record corrects.
 #[derive(Clone, Copy)]
@@ -49,11 +49,35 @@ impl<'a> KeyGuard<'a, '_> {
             return Disposition::Done(Outcome::Duplicate);
         }
         self.held.release(corrected.row);
-        if corrected.has_same_version || self.held.is_first(case.position, None) {
+        if corrected.has_same_version {
             self.attempt(case)
+        } else if self.held.is_first(case.position, None) {
+            self.attempt_unless_jump(case)
         } else {
             self.enqueue(case, Reason::Waiting)
         }
+    }
+
+    /// For a held record that has just been rejected. If its correction is already in the queue, this closes the record
+    /// and moves the correction to the front.
+    pub(super) fn yield_to_queued_correction(&mut self, case: &Case<'_>) -> Option<Disposition> {
+        let own_row = case
+            .row()
+            .filter(|_| self.mode.failure_blocks_key && !self.rules.has_ids && !case.is_forced())?;
+        let is_correction = |(row, other): &(RowRef, &AppliedVersion)| {
+            let is_queued =
+                self.held.get(*row).is_some_and(|held| matches!(held.status, HeldStatus::Queued(_)));
+            is_queued
+                && !other.has_same_content(&case.incoming)
+                && case.incoming.compare_arrival(other) == Some(Less)
+        };
+        let (correction, _) = self.held.with_receipt(case.receipt?).find(is_correction)?;
+        let position = just_before(case.position);
+        self.held.update(correction, |held| {
+            held.status = HeldStatus::Queued(QueueSlot { position, due_at: None, request: case.request() });
+        });
+        self.held.save(Some(own_row), case.record(), case.to_held(HeldStatus::Released, Reason::Failed));
+        Some(Disposition::Done(Outcome::Superseded))
     }
 
     /// Where a record that was attempted waits. A correction stays before the records that arrived before it.
@@ -63,11 +87,17 @@ impl<'a> KeyGuard<'a, '_> {
         let would_lose_its_place = next.is_some_and(|(row, next)| {
             next.status.queue_position() == Some(case.position) && own_row.is_none_or(|own_row| row < own_row)
         });
-        match case.position {
-            QueuePosition::InOrder(number) if would_lose_its_place && self.mode.failure_blocks_key => {
-                QueuePosition::of_sequence_number(i128::from(number) - 1)
-            }
-            position => position,
+        if would_lose_its_place && self.mode.failure_blocks_key {
+            just_before(case.position)
+        } else {
+            case.position
         }
+    }
+}
+
+fn just_before(position: QueuePosition) -> QueuePosition {
+    match position {
+        QueuePosition::InOrder(number) => QueuePosition::of_sequence_number(i128::from(number) - 1),
+        QueuePosition::Called | QueuePosition::Forced => position,
     }
 }

@@ -157,14 +157,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
             (Verdict::Apply, None) if !self.held.is_first(case.position, case.row()) => {
                 self.enqueue(case, Reason::Waiting)
             }
-            // A jump is measured only now, when the records before this one have moved the key as far as they will.
-            (Verdict::Apply, None) => match self.jump_error(&case) {
-                Some(error) => {
-                    self.had_jump = true;
-                    self.hold_for_operator(case, Reason::Jump, error)
-                }
-                None => self.attempt(case),
-            },
+            (Verdict::Apply, None) => self.attempt_unless_jump(case),
         }
     }
 

@@ -9,9 +9,16 @@ use crate::guard::case::Case;
 use crate::guard::held::{Reason, Request};
 use crate::record::version::Part;
 
-impl KeyGuard<'_, '_> {
+impl<'a> KeyGuard<'a, '_> {
+    /// For a record at the head of its queue. The records before it have moved the key as far as they will.
+    pub(super) fn attempt_unless_jump(&mut self, case: Case<'a>) -> Disposition {
+        let Some(error) = self.jump_error(&case) else { return self.attempt(case) };
+        self.had_jump = true;
+        self.hold_for_operator(case, Reason::Jump, error)
+    }
+
     /// The error to hold a record with, if applying it would raise its key's version by more than the limit.
-    pub(super) fn jump_error(&self, case: &Case<'_>) -> Option<String> {
+    fn jump_error(&self, case: &Case<'_>) -> Option<String> {
         let limit = self.rules.max_version_jump?;
         let was_attempted = case.reason() == Some(Reason::Failed) || case.has_unanswered_call();
         let is_accepted = matches!(case.request(), Some(Request::Gap | Request::Force));

@@ -1,6 +1,6 @@
 //! The cases in which comparing two versions would give the wrong verdict.
 
-use std::cmp::Ordering::Greater;
+use std::cmp::Ordering::{Equal, Greater, Less};
 
 use super::KeyHistory;
 use crate::guard::case::Case;
@@ -8,8 +8,8 @@ use crate::guard::held::Reason;
 use crate::guard::verdict::Verdict;
 use crate::guard::{deletes, source_order};
 
-const BEFORE_FORGOTTEN: &str = "its key's version was forgotten, and it was sent to another partition before the \
-    record with that version, so it may have been applied";
+const BEFORE_FORGOTTEN: &str = "its key's version was forgotten, and it was sent no later than a record that the \
+    key has applied, so it may have been applied too";
 
 /// For a key whose version `guard forget` has left unknown, in a mode that must not repeat an effect. The key
 /// continues from its first record that can't have been judged before the forgotten one.
@@ -17,8 +17,9 @@ pub(super) fn after_forgetting(case: &Case<'_>, history: &KeyHistory<'_>) -> Opt
     let forgotten = history.applied.filter(|applied| applied.is_forgotten())?;
     Some(match case.incoming.compare_arrival(forgotten) {
         _ if case.held.is_some() => Verdict::Apply,
-        Some(Greater) => Verdict::Apply,
-        _ if case.incoming.log == forgotten.log => Verdict::DUPLICATE,
+        // The guard row has the latest timestamp of all applied records. Some may have overtaken the forgotten one.
+        Some(Greater) if case.incoming.timestamp > forgotten.timestamp => Verdict::Apply,
+        Some(Less | Equal) if case.incoming.log == forgotten.log => Verdict::DUPLICATE,
         _ => Verdict::conflict(BEFORE_FORGOTTEN),
     })
 }

@@ -40,6 +40,14 @@ fn a_correction_that_fails_too_keeps_the_front_of_the_queue() {
 }
 
 #[test]
+fn a_correction_that_is_already_queued_replaces_its_record_when_that_fails() {
+    for mut world in worlds(&[Mode::Every, Mode::Sequence]) {
+        world.send(0, "a1! a2! a3").work().send(0, "a2fixed").work().send(0, "a1fixed");
+        world.expect("a1fixed a2fixed a3", "").expect_idempotent();
+    }
+}
+
+#[test]
 fn an_event_with_an_id_is_corrected_at_its_new_version() {
     let declared = Declaration {
         mode: Mode::Every,

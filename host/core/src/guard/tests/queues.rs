@@ -68,10 +68,9 @@ fn a_skipped_record_advances_its_key_and_is_never_applied() {
 #[test]
 fn a_corrected_copy_replaces_a_skipped_record() {
     for mut world in worlds(Mode::Sequence) {
-        // The copy is held before the first record fails, so it does not correct that record by itself.
-        world.send(0, "a2! a2! a3 a2").work().send(0, "a1").expect("a1", "a2!:failed a2:waiting a3:waiting");
-        world.store.change_rows(Failed, RowChange::Skip);
-        world.expect("a1 a2 a3", "").expect_idempotent();
+        world.send(0, "a2! a2! a3 a2").expect("", "a2!:early a2:early a3:early");
+        world.store.change_rows_where(Early, |row| row.address.offset.0 == 0, RowChange::Skip);
+        world.send(0, "a1").expect("a1 a2 a3", "").expect_idempotent();
     }
 }
 

@@ -71,14 +71,13 @@ fn a_copy_of_a_jump_is_held_once() {
 }
 
 #[test]
-fn in_every_a_late_record_that_is_forced_before_or_after_forgetting_is_applied_once() {
+fn in_every_a_late_record_that_is_forced_before_forgetting_is_applied_once() {
     let force =
         |world: &mut World| world.store.change_rows(Reason::Late, RowChange::SetRequest(Request::Force));
     let mut world = World::new(Mode::Every, Effect::Transactional);
     force(world.send_each("a1 a900 a2"));
-    world.work().send_each("a3").forget_above(500, Mode::Every).send_each("a2");
-    force(&mut world);
-    world.work().send_each("a3").expect("a1 a900 a2 a3", "").expect_idempotent();
+    force(world.work().send_each("a3"));
+    world.forget_above(500, Mode::Every).send_each("a2 a3").expect("a1 a900 a2 a3", "").expect_idempotent();
 }
 
 #[test]
@@ -124,8 +123,8 @@ fn in_every_a_forgotten_key_returns_to_its_last_right_version() {
             world.store.prune();
         }
         world.send_each("a900 a4").expect("a1 a3 a900", "a4:late");
-        world.forget_above(500, Mode::Every).expect_idempotent();
-        world.send_each("a3 a5").expect("a1 a3 a900 a5", "a4:late").expect_idempotent();
+        world.forget_above(500, Mode::Every).send(0, "a3 a5");
+        world.expect("a1 a3 a900 a4 a5", "").expect_idempotent();
     }
 }
 
@@ -144,6 +143,14 @@ fn in_a_sequence_a_forgotten_key_repeats_nothing_and_continues_from_the_skipped_
     world.work().send_each("a3 a4").expect("a1 a2 a900", "");
     world.forget_above(500, Mode::Sequence).restart(0, 0).expect("a1 a2 a900 a3 a4", "");
     world.send_each("a6").expect("a1 a2 a900 a3 a4", "a6:early").expect_idempotent();
+}
+
+#[test]
+fn in_a_sequence_the_records_that_overtook_the_forgotten_one_are_not_applied_again() {
+    let mut world = World::new(Mode::Sequence, Effect::Transactional);
+    world.send_each("a1 a900 a2").store.change_rows(Reason::Early, RowChange::SetRequest(Request::Gap));
+    world.work().send_each("a3").forget_above(500, Mode::Sequence);
+    world.restart(0, 0).expect("a1 a2 a900 a3", "a2:conflict");
 }
 
 #[test]

@@ -27,6 +27,7 @@ pub async fn rebuild(Rebuild { pipeline, repeat_effects, yes }: Rebuild, json: b
             advice::command("rebuild", &pipeline, "--repeat-effects")
         )));
     }
+    definition.check_same_input().await.map_err(|failure| exit_error(config, failure))?;
     let warnings = control::rebuild_warnings(config, &contract.needs)
         .await
         .map_err(|failure| exit_error(config, failure))?;

@@ -71,10 +71,7 @@ fn next_step(path: &Path, definition: &PipelineDefinition) -> String {
         Mode::Latest | Mode::Sequence => {
             format!("To apply the records that were skipped meanwhile, {rewind}.")
         }
-        Mode::Every => format!(
-            "To apply the records that were held meanwhile: {}",
-            advice::command("held retry", path, "--reason late --force")
-        ),
+        Mode::Every => "keylane will now apply the records that it held as late meanwhile.".to_owned(),
     }
 }
 
