@@ -60,7 +60,7 @@ impl<'a> KeyGuard<'a, '_> {
 
     /// For a held record that has just been rejected. If its correction is already in the queue, this closes the record
     /// and moves the correction to the front.
-    pub(super) fn yield_to_queued_correction(&mut self, case: &Case<'_>) -> Option<Disposition> {
+    pub(super) fn yield_to_queued_correction(&mut self, case: &Case<'a>) -> Option<Disposition> {
         let own_row = case
             .row()
             .filter(|_| self.mode.failure_blocks_key && !self.rules.has_ids && !case.is_forced())?;
