@@ -42,9 +42,11 @@ fn keys_that_share_a_row_get_a_warning_and_its_version_never_goes_down(server: S
         database
             .run(&format!("{extension} DROP TABLE t; CREATE TABLE t (id {kind} PRIMARY KEY, v INT{more})"));
         let run = pipeline.start_on(&[record("Mika", 5), record("mika", 3)]).wait();
-        assert_eq!(run.expect(0, &format!("has the collation {collation}")).outcomes(), "2 applied");
+        assert_eq!(run.expect(0, &format!("has the collation {collation}")).outcomes(), "1 applied, 1 stale");
         assert_eq!(database.rows("SELECT v FROM t"), ["5"]);
-        assert_eq!(pipeline.feed(&[record("MIKA", 4), record("mika", 7), record("Mika", 6)]), "3 applied");
+        // Whether version 6 is applied depends on which key is written first.
+        let outcomes = pipeline.feed(&[record("MIKA", 4), record("mika", 7), record("Mika", 6)]);
+        assert!(["2 applied, 1 stale", "1 applied, 2 stale"].contains(&outcomes.as_str()), "{outcomes}");
         assert_eq!(database.rows("SELECT v FROM t"), ["7"]);
     }
 }

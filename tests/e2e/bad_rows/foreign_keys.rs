@@ -1,6 +1,6 @@
 //! Foreign keys that the order of the stream satisfies. With one attempt, any violation would hold a record.
 
-use keylane_harness::{Database, Event, Pipeline, Server, on_servers};
+use keylane_harness::{Database, Event, Pipeline, Server, Topic, on_servers, until};
 use serde_json::{Value, json};
 
 use super::run_counting;
@@ -71,4 +71,25 @@ fn raw_sql_is_run_in_arrival_order_once_it_has_broken_a_foreign_key() {
     let (_, outcomes, transactions) = run_counting(pipeline.set("errors/attempts", 1), events);
     assert_eq!(outcomes, "200 applied");
     assert!(transactions <= 12, "{transactions}");
+}
+
+/// PostgreSQL, unlike MySQL, reports a violation where the delete of a parent meets a locked child.
+#[test]
+fn in_postgres_the_delete_of_a_parent_waits_for_the_delete_of_its_locked_child() {
+    let database = Database::new(Server::Postgres);
+    database.run(
+        "CREATE TABLE nodes (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES nodes (id));
+         INSERT INTO nodes VALUES (1, NULL), (2, 1), (3, NULL)",
+    );
+    let mut client = database.session();
+    client.run("BEGIN; UPDATE nodes SET parent = 1 WHERE id = 2");
+    let topic = Topic::new(1);
+    topic.send([2, 1, 3].map(|id| delete("nodes", id)));
+    let instance = routing(&database).reading(&topic).start();
+    until("the unrelated row is deleted", || database.rows("SELECT id FROM nodes ORDER BY id") == ["1", "2"]);
+
+    client.run("COMMIT");
+    topic.await_committed();
+    assert_eq!(instance.terminate().outcomes(), "3 applied");
+    assert_eq!(database.number("SELECT COUNT(*) FROM nodes"), 0);
 }

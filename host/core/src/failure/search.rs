@@ -12,6 +12,10 @@ use std::hash::Hash;
 
 use super::{Action, Failure};
 
+/// The attempts that follow the first failure start at this length, and double while they pass. Halving a long batch from
+/// the top would send its records several times if many are bad.
+const FIRST_WINDOW: usize = 64;
+
 /// Why an attempt failed. Records are given by their indexes in that attempt.
 #[derive(Clone, Debug)]
 pub enum Refusal {
@@ -77,7 +81,8 @@ impl<K: Eq + Hash> Search<K> {
         self.pending.drain(..length);
         self.passed += length;
         self.failing = self.failing.saturating_sub(length);
-        self.window = if self.failing > 0 { half(self.failing) } else { self.window.saturating_mul(2) };
+        let most = if self.failing > 0 { half(self.failing) } else { usize::MAX };
+        self.window = self.window.saturating_mul(2).min(most);
     }
 
     /// The attempt has failed, and the driver undoes it.
@@ -97,7 +102,7 @@ impl<K: Eq + Hash> Search<K> {
             Refusal::Unnamed { failure, .. } if !is_about_a_record(&failure) => self.give_up(),
             Refusal::Unnamed { suspects, .. } if suspects.is_empty() => {
                 self.failing = length;
-                self.window = half(length);
+                self.window = half(length).min(if self.passed == 0 { FIRST_WINDOW } else { usize::MAX });
             }
             Refusal::Unnamed { suspects, .. } => {
                 self.failing = 0;

@@ -21,11 +21,17 @@ const MAX_SEARCH_TIME: Duration = Duration::from_secs(15);
 /// After a statement has timed out on a lock, no statement waits for a lock for this long.
 const IMPATIENT_FOR: Duration = Duration::from_secs(30);
 
+/// A locked row's record is retried more often than this. So if none has failed for this long, no row is locked.
+const LOCK_REMEMBERED_FOR: Duration = Duration::from_secs(30);
+
 /// What the workers of a pipeline have learned about its target.
 #[derive(Default)]
 pub(super) struct PluginWriter {
     has_joined_tables: AtomicBool,
+    /// When a statement last waited for a lock in vain.
     last_lock_timeout: Mutex<Option<Instant>>,
+    /// When a statement last failed on a lock, with or without waiting.
+    last_lock_met: Mutex<Option<Instant>>,
 }
 
 impl PluginWriter {
@@ -112,8 +118,29 @@ impl PluginWriter {
             entry: record.map(|index| records[index].entry()),
             failure,
         };
-        let failures: Vec<EntryFailure> = search.into_failures().into_iter().map(failure_of).collect();
+        let mut failures: Vec<EntryFailure> = search.into_failures().into_iter().map(failure_of).collect();
+        if order == Order::ByArrival {
+            self.excuse_violations_during_a_lock(&mut failures);
+        }
         if failures.is_empty() { Ok(kept_out) } else { Err(failures) }
+    }
+
+    /// A record may break a foreign key only because an earlier record waits for a lock. So while a row is locked, a
+    /// violation is retried as that record is, and uses up no attempt.
+    fn excuse_violations_during_a_lock(&self, failures: &mut [EntryFailure]) {
+        let mut last_lock_met = self.last_lock_met.lock();
+        if failures.iter().any(|failed| failed.failure.cause == Cause::TargetLocked) {
+            *last_lock_met = Some(Instant::now());
+        }
+        if last_lock_met.is_none_or(|at| at.elapsed() >= LOCK_REMEMBERED_FOR) {
+            return;
+        }
+        for EntryFailure { failure, .. } in failures {
+            if failure.cause == Cause::ConstraintViolated {
+                *failure =
+                    Failure::new(Cause::TargetLocked, format!("it may need a row that is locked: {failure}"));
+            }
+        }
     }
 
     /// Once a transaction has met foreign keys between the plugin's tables, only batches in arrival order may commit.

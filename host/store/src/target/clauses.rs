@@ -36,9 +36,9 @@ impl Clauses<'_, '_> {
         let is_writable = among(&given, self.matches(key, version));
         let is_newer = Clause {
             sql: format!("({} AND {} IS NOT TRUE)", has_key.sql, is_writable.sql),
-            indexes: [has_key.indexes.clone(), is_writable.indexes].concat(),
+            indexes: [has_key.indexes, is_writable.indexes].concat(),
         };
-        self.select_numbers(when(&has_key, number, given.len()), is_newer).into()
+        self.select_numbers(when(&is_newer, number, given.len()), is_newer).into()
     }
 
     fn select_numbers(&self, number: Clause, condition: Clause) -> Template {

@@ -17,8 +17,8 @@ use crate::tls::{self, Mode, Tls};
 
 pub(super) const EXAMPLE_URL: &str = "mysql://user:password@host:3306/database";
 
-/// Enough for the statements of a batch, and few enough that large statements don't fill memory.
-const CACHED_STATEMENTS: usize = 16;
+/// Enough for the statements of a search for bad records, and few enough that large statements don't fill memory.
+const CACHED_STATEMENTS: usize = 24;
 
 /// A bad value is an error, and is never truncated. An id of 0 and the date `0000-00-00` are stored as they are,
 /// because source databases have such values.
