@@ -8,6 +8,9 @@
 //!
 //! While the breaker is open, only probes are sent. A probe is an ordinary call of one key. The probes come from
 //! different parts of the backlog, so that neither one bad key nor a long run of them can keep the breaker open.
+//!
+//! A few keys make too few calls to need a breaker. If nothing else happens but their failures, that is a *stall*,
+//! which is only reported.
 
 #[cfg(test)]
 mod tests;
@@ -41,6 +44,15 @@ const PROBES_PER_ROUND: u32 = 4;
 /// The longest time between two probes, unless the target asks for more.
 const MAX_PROBE_INTERVAL: Duration = Duration::from_secs(2);
 
+/// How long every call must have failed before that is a stall.
+const STALLED_AFTER: Duration = Duration::from_secs(10);
+
+/// A streak is forgotten after this long with no failure, as when its records were skipped.
+const STREAK_EXPIRES_AFTER: Duration = Duration::from_secs(120);
+
+/// Above this many, the keys that are known to be bad are learned again.
+const MAX_BAD_KEYS: usize = 4_096;
+
 /// Multiples of this number, modulo 1, spread evenly between 0 and 1.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
@@ -52,6 +64,8 @@ pub(super) struct CircuitBreaker {
     answers_since_closing: u32,
     /// How many lanes have been chosen as probes. It goes on counting, so that each outage probes other places.
     choices: u32,
+    /// The keys that were failing when the target answered another key. Their failures don't show a stall.
+    bad_keys: HashSet<Key>,
     streak: Option<Streak>,
     /// `None` while the breaker is closed.
     probing: Option<Probing>,
@@ -61,6 +75,7 @@ pub(super) struct CircuitBreaker {
 #[derive(Debug)]
 struct Streak {
     since: Duration,
+    last_at: Duration,
     keys: HashSet<Key>,
     new_keys: HashSet<Key>,
 }
@@ -94,8 +109,17 @@ pub(super) struct FailedCall<'a> {
 
 /// What the calls have shown.
 impl CircuitBreaker {
-    /// The target has accepted or refused a record.
-    pub fn note_answer(&mut self) {
+    /// The target has accepted or refused a record in the call of these `keys`.
+    pub fn note_answer<'k>(&mut self, keys: impl Iterator<Item = &'k Key>) {
+        if let Some(streak) = self.streak.take() {
+            if self.bad_keys.len() > MAX_BAD_KEYS {
+                self.bad_keys.clear();
+            }
+            self.bad_keys.extend(streak.keys);
+        }
+        for key in keys {
+            self.bad_keys.remove(key);
+        }
         self.has_had_an_answer = true;
         if self.is_open() {
             self.false_alarms = (self.false_alarms + 1).min(MAX_FALSE_ALARMS);
@@ -131,18 +155,20 @@ impl CircuitBreaker {
         }
         // Failures may arrive sooner than answers, so the failures that opened the breaker don't prove an outage.
         if call.is_probe || asked_delay.is_some() {
-            let message = format!("every call is failing: {}", failure.message);
-            probing.outage = Some(Failure::new(failure.cause.clone(), message));
+            probing.outage = Some(of_every_call(failure));
         }
     }
 
     /// Returns whether the streak is now long enough to open the breaker.
     fn add_to_streak(&mut self, call: &FailedCall<'_>, now: Duration) -> bool {
+        self.streak.take_if(|streak| now > streak.last_at + STREAK_EXPIRES_AFTER);
         let streak = self.streak.get_or_insert_with(|| Streak {
             since: now,
+            last_at: now,
             keys: HashSet::new(),
             new_keys: HashSet::new(),
         });
+        streak.last_at = now;
         streak.keys.insert(call.key.clone());
         // After a restart with the same wrong URL, the first calls are all repeats.
         let suggests_wrong_url = !self.has_had_an_answer && call.failure.cause == Cause::HttpNotFound;
@@ -161,6 +187,13 @@ impl CircuitBreaker {
 
     pub fn outage(&self) -> Option<&Failure> {
         self.probing.as_ref()?.outage.as_ref()
+    }
+
+    /// What the pipeline waits for, if the breaker is closed and `failure` is the latest of a stall.
+    pub fn stall(&self, failure: &Failure, now: Duration) -> Option<Failure> {
+        let streak =
+            self.streak.as_ref().filter(|streak| !self.is_open() && now >= streak.since + STALLED_AFTER)?;
+        streak.keys.difference(&self.bad_keys).nth(1).map(|_| of_every_call(failure))
     }
 
     /// Since when every call has failed.
@@ -215,4 +248,8 @@ impl CircuitBreaker {
             probing.next_at = probing.next_at.max(now + interval);
         }
     }
+}
+
+fn of_every_call(failure: &Failure) -> Failure {
+    Failure::new(failure.cause.clone(), format!("every call is failing: {}", failure.message))
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::backlog::Permit;
 use super::{Answer, Engine, GenerationId, RetryAction};
 use crate::Failure;
-use crate::failure::{Action, Cause};
+use crate::failure::{Action, Cause, MAX_BACKOFF};
 use crate::guard::{Admitted, CLAIM_FRESH_FOR, Claim};
 
 /// How long a run that must end goes on while its calls only get a 404.
@@ -97,9 +97,8 @@ impl Engine {
     /// among them, for the driver's logs and metrics.
     pub fn answered(&mut self, call: Call, answers: Vec<Answer>, now: Duration) -> Vec<RetryAction> {
         let is_replaced = self.is_replaced(call.generation);
-        if let Some(permit) = call.permit.filter(|_| !is_replaced) {
-            self.backlog.note_call(&call.claims, &answers, permit, now);
-        }
+        let permit = call.permit.filter(|_| !is_replaced);
+        let stall = permit.and_then(|permit| self.backlog.note_call(&call.claims, &answers, permit, now));
         let mut actions = Vec::new();
         for (claim, answer) in call.claims.into_iter().zip(answers) {
             let answer = match answer {
@@ -115,6 +114,8 @@ impl Engine {
             }
             actions.extend(action);
         }
+        // Each key has its own delay, so this only tells the driver what the pipeline waits for.
+        actions.extend(stall.map(|failure| RetryAction::Wait { delay: MAX_BACKOFF, failure }));
         self.wakeups.one_worker = true;
         self.wakeups.source = true;
         actions

@@ -101,9 +101,9 @@ impl Engine {
             && !dispositions.iter().any(|disposition| matches!(disposition, Disposition::Claimed(_)));
         let finished = self.backlog.finish(&mut job.batch, dispositions);
         self.wakeups.source = true;
-        // A finished held row makes room for due rows that the last poll had to leave in the store.
+        let has_finished_held_rows = finished.iter().any(|entry| entry.held_row().is_some());
         self.wakeups.held_row_poller |=
-            made_rows_due || finished.iter().any(|entry| entry.held_row().is_some());
+            made_rows_due || (has_finished_held_rows && self.backlog.asks_for_held_rows());
         let limit = self.settings.max_bad_records_in_a_row;
         if self.backlog.most_bad_records_in_a_row() >= limit {
             let message = format!(

@@ -83,6 +83,8 @@ pub struct Backlog {
     /// The held rows whose records are here, and their part of `bytes`.
     held_rows: HashSet<RowId>,
     held_row_bytes: usize,
+    /// How many held rows were here when the poller last brought one, or was last asked for more.
+    held_rows_at_last_poll: usize,
     /// Batches that were taken and not given back.
     running_batches: usize,
     /// Whether batches are in arrival order, and run one at a time.
@@ -164,8 +166,19 @@ impl Backlog {
             let entry = Entry::new(record, Origin::Held(row));
             self.bytes += entry.cost();
             self.held_row_bytes += entry.cost();
+            self.held_rows_at_last_poll = self.held_rows.len();
             self.lanes.push(entry);
         }
+    }
+
+    /// Whether to poll for due rows that the last poll had to leave in the store. A poll reads past all rows that are
+    /// here, so it waits until half of them have gone. A poll for each row that goes would cost quadratic time.
+    pub(crate) fn asks_for_held_rows(&mut self) -> bool {
+        let asks = self.held_rows.len() <= self.held_rows_at_last_poll / 2;
+        if asks {
+            self.held_rows_at_last_poll = self.held_rows.len();
+        }
+        asks
     }
 
     /// The partition has no more messages below `offset`.

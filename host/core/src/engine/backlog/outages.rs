@@ -41,8 +41,15 @@ impl Backlog {
         self.breaker.chosen_probe().is_some_and(|lane| lane.as_ref() == Some(claim.key()))
     }
 
-    /// Tells the breaker what a call has shown about the target. It comes before [`Backlog::answer`].
-    pub(crate) fn note_call(&mut self, claims: &[Claim], answers: &[Answer], permit: Permit, now: Duration) {
+    /// Tells the breaker what a call has shown about the target. It comes before [`Backlog::answer`]. Returns the
+    /// cause of a stall, if the call shows one.
+    pub(crate) fn note_call(
+        &mut self,
+        claims: &[Claim],
+        answers: &[Answer],
+        permit: Permit,
+        now: Duration,
+    ) -> Option<Failure> {
         let is_answer = |answer: &Answer| match answer {
             Answer::Done => true,
             Answer::Failed(failure) => {
@@ -52,7 +59,8 @@ impl Backlog {
             Answer::Unsent => false,
         };
         if answers.iter().any(is_answer) {
-            return self.change_breaker(CircuitBreaker::note_answer);
+            self.change_breaker(|breaker| breaker.note_answer(claims.iter().map(Claim::key)));
+            return None;
         }
         // The other actions already stop the whole pipeline, or make it wait.
         if let (Some(claim), Some(Answer::Failed(failure))) = (claims.first(), answers.first())
@@ -61,7 +69,9 @@ impl Backlog {
             let is_probe = permit == Permit::Probe;
             let call = FailedCall { key: claim.key(), failure, is_repeat: claim.is_repeat(), is_probe };
             self.change_breaker(|breaker| breaker.note_failure(call, now));
+            return self.breaker.stall(failure, now);
         }
+        None
     }
 
     /// With no records there is nothing to probe with, and nothing waits.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::contract::{Declaration, Effect, Mode};
-use crate::engine::{Answer, CallerStep, Engine, Settings, UserLimits, Worker, WorkerStep};
+use crate::engine::{Answer, CallerStep, Engine, RetryAction, Settings, UserLimits, Worker, WorkerStep};
 use crate::fixtures::{identify, message};
 use crate::guard::held::{Owner, Reason};
 use crate::guard::memory::Store;
@@ -22,6 +22,7 @@ struct Pipeline {
     next_offset: i64,
     calls: usize,
     had_outage: bool,
+    had_stall: bool,
 }
 
 impl Pipeline {
@@ -48,6 +49,7 @@ impl Pipeline {
             next_offset: 0,
             calls: 0,
             had_outage: false,
+            had_stall: false,
         }
     }
 
@@ -70,7 +72,8 @@ impl Pipeline {
                 let cause = target(call.admitted()[0].key().to_string().parse().unwrap());
                 let answer =
                     cause.map_or(Answer::Done, |cause| Answer::Failed(Failure::new(cause, "failed")));
-                self.engine.answered(call, vec![answer], now);
+                let actions = self.engine.answered(call, vec![answer], now);
+                self.had_stall |= actions.iter().any(|action| matches!(action, RetryAction::Wait { .. }));
                 self.calls += 1;
                 self.had_outage |= self.is_waiting();
             } else if self.engine.poll_worker(&mut self.worker, now) == WorkerStep::Transact {
@@ -131,6 +134,20 @@ fn a_few_bad_keys_cause_no_outage_even_while_no_other_key_has_records() {
         pipeline.read(0..50);
         pipeline.run_for(120, |key| (!(5..48).contains(&key)).then(|| cause.clone()));
         assert_eq!((pipeline.had_outage, pipeline.applied(), pipeline.store.open().count()), (false, 43, 7));
+    }
+}
+
+#[test]
+fn a_few_keys_stall_the_pipeline_unless_they_were_failing_while_another_key_succeeded() {
+    for (healthy_key_comes_last, is_stall) in [(false, true), (true, false)] {
+        let mut pipeline = Pipeline::new(64 << 20);
+        let target = |key| (key > 0).then_some(SERVER_ERROR);
+        pipeline.read(0..4);
+        pipeline.run_for(8, target);
+        assert!(!pipeline.had_stall);
+        pipeline.read(healthy_key_comes_last.then_some(0));
+        pipeline.run_for(60, target);
+        assert_eq!((pipeline.had_stall, pipeline.had_outage), (is_stall, false));
     }
 }
 
