@@ -145,11 +145,18 @@ impl<K: Eq + Hash> Search<K> {
                 self.found.push((Some(*record), failure));
             }
         }
-        let stays = |(index, (_, key)): (usize, &(usize, K))| {
-            !ends_search && !blamed.contains(&index) && retried.get(key).is_none_or(|first| index < *first)
-        };
-        let mut stays = Vec::from_iter(self.pending.iter().enumerate().map(stays)).into_iter();
-        self.pending.retain(|_| stays.next().unwrap_or_default());
+        if !ends_search && retried.is_empty() && blamed.len() == 1 && blamed.contains(&0) {
+            // The usual end of a halving. A pass over all pending records each time would be quadratic.
+            self.pending.pop_front();
+        } else {
+            let stays = |(index, (_, key)): (usize, &(usize, K))| {
+                !ends_search
+                    && !blamed.contains(&index)
+                    && retried.get(key).is_none_or(|first| index < *first)
+            };
+            let mut stays = Vec::from_iter(self.pending.iter().enumerate().map(stays)).into_iter();
+            self.pending.retain(|_| stays.next().unwrap_or_default());
+        }
         self.failing = 0;
         if self.suspects.is_empty() {
             self.window = half(self.passed / self.found.len().max(1) + 1);
