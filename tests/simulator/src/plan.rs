@@ -106,7 +106,7 @@ impl Plan {
             weighted_steps,
             effect: pick(random, &[Effect::Transactional, Effect::External]),
             on_conflict: if random.u8(..5) == 0 { OnConflict::Skip } else { OnConflict::Hold },
-            max_version_jump: (versions == Counted && random.u8(..3) == 0).then_some(MAX_JUMP),
+            max_version_jump: (versions == Counted && random.u8(..3) > 0).then_some(MAX_JUMP),
             instances: random.usize(1..=3),
             keys: random.usize(1..=3),
             events_per_key: random.u64(3..=10),

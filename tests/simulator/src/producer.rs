@@ -58,7 +58,7 @@ impl World {
             return self.send_garbage();
         } else if unsent.is_empty() {
             return;
-        } else if plan.has_too_high_versions() && random.u8(..20) == 0 {
+        } else if plan.has_too_high_versions() && random.u8(..8) == 0 {
             let key = random.usize(..plan.keys);
             let number = 2 * HIGHEST_HONEST + random.u64(..3);
             return self.send(UnsentEvent { key, number, content: Some(0), is_poison: false });
