@@ -18,6 +18,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("`held skip --gap` and the release, records reversed", |server, size| {
         gap(server, (1..=size).rev().collect())
     }),
+    ("webhook: `held skip --gap` and the release", gap_with_calls),
     ("webhook: a key gets 500 until all its records are in the store, then 200", behind_a_failing_call),
 ];
 
@@ -84,6 +85,20 @@ fn gap(server: Server, order: Vec<u64>) -> Duration {
         pipeline.feed(&events[..1]);
     });
     assert_eq!(database.number("SELECT COUNT(*) FROM t"), order.len() as u64);
+    time
+}
+
+fn gap_with_calls(server: Server, size: u64) -> Duration {
+    let endpoint = Endpoint::new(|_| Reply::status(200));
+    let database = Database::new(server);
+    let pipeline = Pipeline::new(crate::BINARY, &database).calling(&endpoint.url).config("mode", "sequence");
+    let events = Vec::from_iter((1..=size).map(|index| record(0, 2 * index, "")));
+    pipeline.feed(&events);
+    let time = timed(|| {
+        pipeline.command("held skip {} --gap --key 0").expect(0, "");
+        pipeline.feed(&events[..1]);
+    });
+    assert_eq!(endpoint.accepted().len() as u64, size);
     time
 }
 

@@ -110,6 +110,14 @@ impl World {
         self.target.effects.push(event);
     }
 
+    /// With so few keys, a circuit breaker opens only if its target has never answered.
+    pub fn start_with_outage_if_planned(&mut self) {
+        let plan = &self.plan;
+        if plan.effect == Effect::External && plan.keys == 3 && plan.flaws.contains(&Flaw::HttpStatuses) {
+            self.target.down = KEYS[..plan.keys].iter().copied().collect();
+        }
+    }
+
     /// Takes one key or the whole target down, or brings it back.
     pub fn toggle_outage(&mut self) {
         if self.random.u8(..4) == 0 {

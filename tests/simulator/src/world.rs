@@ -68,6 +68,7 @@ impl World {
             is_calm: false,
             trace,
         };
+        world.start_with_outage_if_planned();
         world.instances = (0..world.plan.instances).map(|_| world.new_instance()).collect();
         world
     }
