@@ -113,7 +113,7 @@ impl World {
     /// With so few keys, a circuit breaker opens only if its target has never answered.
     pub fn start_with_outage_if_planned(&mut self) {
         let plan = &self.plan;
-        if plan.effect == Effect::External && plan.keys == 3 && plan.flaws.contains(&Flaw::HttpStatuses) {
+        if plan.effect == Effect::External && plan.keys > 1 && plan.flaws.contains(&Flaw::HttpStatuses) {
             self.target.down = KEYS[..plan.keys].iter().copied().collect();
         }
     }

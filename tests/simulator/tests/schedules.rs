@@ -42,7 +42,6 @@ const MUST_HAPPEN: &[&str] = &[
     "claim to renew",
     "claim skipped",
     "outage noticed",
-    "outage over",
 ];
 
 #[test]

@@ -58,7 +58,9 @@ impl HeldRowPoller {
                     _ => run.engine.update(|engine, _| engine.fail(failure)),
                 },
             }
-            let is_busy = self.last_row_at_end.is_some();
+            // A run that still has held rows is not about to end, and the last of them wakes the poller.
+            let is_busy = self.last_row_at_end.is_some()
+                && run.engine.with_backlog(|backlog| backlog.held_rows().is_empty());
             run.engine.unless_stopping(tokio::time::sleep(MIN_POLL_INTERVAL)).await;
             run.engine.await_due_rows(if is_busy { BUSY_POLL_INTERVAL } else { POLL_INTERVAL }).await;
         }
