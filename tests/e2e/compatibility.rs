@@ -11,8 +11,8 @@ use crate::{BINARY, COLUMNS, repository, table};
 
 const RELEASES: [&str; 2] = ["1", "2"];
 
-/// The releases that have added YAML keys.
-const RELEASES_WITH_KEYS: [&str; 1] = ["1"];
+/// The releases that have added YAML keys, each with its number of pipelines in `every-key`.
+const RELEASES_WITH_KEYS: [(&str, usize); 2] = [("1", 2), ("2", 1)];
 
 fn folder(release: &str) -> PathBuf {
     repository("tests/compatibility").join(release)
@@ -93,12 +93,15 @@ fn every_earlier_key_is_accepted() {
     let (database, _) = table(Server::usual(), COLUMNS);
     let topic = Topic::new(1);
     let registry = Endpoint::new(|_| Reply::with_body(200, "[]"));
-    for release in RELEASES_WITH_KEYS {
+    for (release, pipelines) in RELEASES_WITH_KEYS {
         let mut command = keylane(release, &database, &registry, "validate every-key");
         command
             .env("TOPIC", &topic.name)
             .envs(["CA", "CERTIFICATE", "KEY"].into_iter().zip(Certificates::generate().pems()));
-        assert_eq!(Process::start(&mut command, "").wait().expect(0, "").stdout.matches("ready").count(), 2);
+        assert_eq!(
+            Process::start(&mut command, "").wait().expect(0, "").stdout.matches("ready").count(),
+            pipelines
+        );
     }
 }
 
@@ -117,7 +120,8 @@ fn the_schema_is_current_takes_every_pipeline_and_has_no_key_that_the_fixtures_l
     );
 
     let inside = |folder: PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let fixtures = RELEASES_WITH_KEYS.iter().flat_map(|release| inside(folder(release).join("every-key")));
+    let fixtures =
+        RELEASES_WITH_KEYS.iter().flat_map(|(release, _)| inside(folder(release).join("every-key")));
     assert_eq!(check_schema(fixtures.filter(|path| path.extension().unwrap() == "yaml")), "");
     let examples = inside(repository("examples")).map(|example| example.join("pipeline.yaml"));
     assert!(!check_schema(examples.filter(|path| path.exists())).contains("wrong: "));
