@@ -138,7 +138,11 @@ impl<'a> KeyHistory<'a> {
         let is_justified = |event: &Event, reason| match reason {
             Reason::Early => promise == Promise::Sequence && first_missing < Some(event.version),
             Reason::Waiting => promise != Promise::Latest && has_failed,
-            Reason::Failed => history.bad.contains(event) && Some(event.version) >= reached,
+            // An accepted jump that arrived before the failed event goes first.
+            Reason::Failed => {
+                history.bad.contains(event)
+                    && (Some(event.version) >= reached || self.effects.iter().any(|effect| may_jump(effect)))
+            }
             Reason::Invalid => history.bad.contains(event),
             Reason::Late => {
                 matches!(promise, Promise::Every | Promise::EveryId)

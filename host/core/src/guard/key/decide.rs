@@ -37,7 +37,9 @@ impl KeyGuard<'_, '_> {
             let is_behind_queue = !self.held.is_first(QueuePosition::BY_ARRIVAL, case.row());
             return deletes::tombstone_verdict(case, self.applied.as_ref(), is_behind_queue);
         }
-        let history = self.history(case.receipt);
+        let mut history = self.history(case.receipt);
+        // A jump was new when it was held, so none of the pruned receipts is its own.
+        history.pruned.take_if(|_| case.reason() == Some(Reason::Jump));
         // Without IDs, a conflict has the same receipt as the record that was applied. So the receipt shows that
         // a forced record was applied only if that record is late.
         let is_forced_late = case.is_forced() && case.reason() == Some(Reason::Late);

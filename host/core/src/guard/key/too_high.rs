@@ -3,6 +3,7 @@
 use std::cmp::Ordering::Less;
 
 use super::KeyGuard;
+use super::receipts::Stage;
 use crate::Outcome;
 use crate::guard::Disposition;
 use crate::guard::case::Case;
@@ -11,7 +12,16 @@ use crate::record::version::Part;
 
 impl<'a> KeyGuard<'a, '_> {
     /// For a record at the head of its queue. The records before it have moved the key as far as they will.
-    pub(super) fn attempt_unless_jump(&mut self, case: Case<'a>) -> Disposition {
+    pub(super) fn attempt_unless_jump(&mut self, mut case: Case<'a>) -> Disposition {
+        // The key may have caught up with a held jump. That row still stands for all copies of its record.
+        if self.had_jump && !case.has_unanswered_call() && case.entry.last_attempt.is_none() {
+            let receipt = case.receipt;
+            self.set_receipt(&mut case, Stage::HoldingForOperator);
+            if self.is_copy_of_held(&case) {
+                return self.complete(&case, Outcome::Duplicate);
+            }
+            case.receipt = receipt;
+        }
         let Some(error) = self.jump_error(&case) else { return self.attempt(case) };
         self.had_jump = true;
         self.hold_for_operator(case, Reason::Jump, error)

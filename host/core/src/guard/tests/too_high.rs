@@ -71,6 +71,22 @@ fn a_copy_of_a_jump_is_held_once() {
 }
 
 #[test]
+fn a_copy_of_a_skipped_jump_is_not_applied_when_the_key_has_caught_up() {
+    for mode in [Mode::Latest, Mode::Every] {
+        let mut world = World::new(mode, Effect::Transactional).with_max_jump(10);
+        world.send_each("a1 a15").store.change_rows(Reason::Jump, RowChange::Skip);
+        world.send_each("a8 a15").expect("a1 a8", "");
+    }
+}
+
+#[test]
+fn in_every_an_overtaken_jump_is_late_even_after_pruning() {
+    let mut world = World::new(Mode::Every, Effect::Transactional).with_max_jump(10);
+    world.send_each("a1 a15 a8 a16").store.prune();
+    world.accept_jumps().expect("a1 a8 a16", "a15:late");
+}
+
+#[test]
 fn in_every_a_late_record_that_is_forced_before_forgetting_is_applied_once() {
     let force =
         |world: &mut World| world.store.change_rows(Reason::Late, RowChange::SetRequest(Request::Force));
