@@ -99,15 +99,8 @@ impl<'a> KeyHistory<'a> {
         let mut accounted: BTreeSet<_> =
             self.effects.iter().chain(&self.dropped).copied().chain(held).collect();
         let is_corrected = |event: &Event| {
-            // Only the order within a partition is known.
-            let partition = self.sent.iter().find(|(sent, _)| sent == event).map(|(_, partition)| *partition);
-            let is_earlier = |(other, _): &&&(Event, i32)| other != event;
-            let elsewhere = self.sent.iter().filter(|(_, on)| Some(*on) != partition);
-            let in_partition =
-                self.sent.iter().filter(|(_, on)| Some(*on) == partition).skip_while(is_earlier);
-            let mut later = in_partition.chain(elsewhere).map(|(other, _)| other);
             history.correctable.contains(event)
-                && later.any(|other| other.version == event.version && other != event)
+                && self.sent().any(|other| other.version == event.version && other != event)
         };
         let conflicts = self
             .sent()

@@ -75,7 +75,7 @@ pub struct History {
     pub holds_conflicts: bool,
     /// Events that were sent in an unreadable form, or that the target refused.
     pub bad: BTreeSet<Event>,
-    /// Events that have failed at some time. A later event with the same version may replace one of them.
+    /// Events that have failed at some time. Another event with the same version may replace one of them.
     pub correctable: BTreeSet<Event>,
     /// A version may be held if it is more than this above the version that its key had reached.
     pub max_jump: Option<u64>,

@@ -26,7 +26,6 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use super::case::Case;
 use super::verdict::{TIE, Verdict};
 use super::{AppliedChange, AppliedVersion};
 use crate::{Record, Version};
@@ -52,17 +51,12 @@ pub(super) fn tombstone_version<'a>(
 /// A tombstone for a key that is already deleted is a duplicate, unless it `is_behind_queue`: the queued
 /// records may create the row again.
 pub(super) fn tombstone_verdict(
-    case: &Case<'_>,
+    tombstone: &AppliedVersion,
     applied: Option<&AppliedVersion>,
     is_behind_queue: bool,
 ) -> Verdict {
     let Some(applied) = applied else { return Verdict::Apply };
-    let tombstone = &case.incoming;
     match tombstone.compare_arrival(applied) {
-        // While the tombstone was held, a late record was applied that is older than what the tombstone deletes.
-        Some(Less) if case.held.is_some() && tombstone.version.compare(&applied.version) == Some(Greater) => {
-            Verdict::Apply
-        }
         Some(Less) => Verdict::STALE,
         Some(Equal) => Verdict::DUPLICATE,
         _ if !is_behind_queue && tombstone.compare_with_tiebreaks(applied) == Some(Equal) => {

@@ -97,6 +97,8 @@ pub enum QueuePosition {
 
 impl QueuePosition {
     pub const BY_ARRIVAL: Self = Self::InOrder(0);
+    /// Before the records that are queued by arrival.
+    pub const AHEAD: Self = Self::InOrder(-1);
 }
 
 /// What to do with a row when it is due. The names are stored.
@@ -178,7 +180,7 @@ impl HeldStatus {
             Self::Queued(slot) | Self::SkippedInQueue(slot) => match slot.position {
                 // These come from the two states above: a claim with no answer, and a record that was forced.
                 QueuePosition::Called | QueuePosition::Forced => true,
-                // A record with a sequence number has a version of its own.
+                // A record with a sequence number has a version of its own, and a tombstone that is `AHEAD` kept its.
                 position @ QueuePosition::InOrder(_) => position != QueuePosition::BY_ARRIVAL,
             },
             // The record is never judged again.

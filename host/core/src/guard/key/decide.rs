@@ -35,11 +35,13 @@ impl KeyGuard<'_, '_> {
     fn by_order(&self, case: &Case<'_>) -> Verdict {
         if case.is_ordered_by_offset {
             let is_behind_queue = !self.held.is_first(QueuePosition::BY_ARRIVAL, case.row());
-            return deletes::tombstone_verdict(case, self.applied.as_ref(), is_behind_queue);
+            return deletes::tombstone_verdict(&case.incoming, self.applied.as_ref(), is_behind_queue);
         }
         let mut history = self.history(case.receipt);
-        // A jump was new when it was held, so none of the pruned receipts is its own.
-        history.pruned.take_if(|_| case.reason() == Some(Reason::Jump));
+        // These records were new when they were held, so none of the pruned receipts is theirs.
+        history
+            .pruned
+            .take_if(|_| matches!(case.reason(), Some(Reason::Failed | Reason::Jump | Reason::Waiting)));
         // Without IDs, a conflict has the same receipt as the record that was applied. So the receipt shows that
         // a forced record was applied only if that record is late.
         let is_forced_late = case.is_forced() && case.reason() == Some(Reason::Late);

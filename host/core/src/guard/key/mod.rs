@@ -19,7 +19,7 @@ use self::held_rows::{HeldRows, RowRef};
 use self::receipts::Stage;
 use super::case::{Case, HeldAs};
 use super::forget::ForgetRules;
-use super::held::{HeldRecord, HeldStatus, QueueSlot, Reason, RowId, StoredHeldRow};
+use super::held::{HeldRecord, HeldStatus, QueuePosition, QueueSlot, Reason, RowId, StoredHeldRow};
 use super::mode::ModeRules;
 use super::verdict::Verdict;
 use super::{
@@ -187,6 +187,13 @@ impl<'a, 's> KeyGuard<'a, 's> {
                 deletes::tombstone_version(record, self.applied.as_ref(), failed)
             }
         };
+        let position = match self.mode.position_of(record, held.and_then(|held| held.status.request())) {
+            // In any other place in the queue, the tombstone would lose its version.
+            QueuePosition::BY_ARRIVAL if change.version().is_none() && fixed_version.is_some() => {
+                QueuePosition::AHEAD
+            }
+            position => position,
+        };
         Case {
             index,
             entry,
@@ -195,7 +202,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
             incoming,
             is_ordered_by_offset: change.version().is_none() && fixed_version.is_none(),
             receipt: saved.and_then(|saved| saved.receipt),
-            position: self.mode.position_of(record, held.and_then(|held| held.status.request())),
+            position,
         }
     }
 
