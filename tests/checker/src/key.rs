@@ -128,6 +128,8 @@ impl<'a> KeyHistory<'a> {
         let may_jump =
             |event: &Event| history.max_jump.is_some_and(|max_jump| event.version > lowest + max_jump);
 
+        let has_conflict =
+            |event: &Event| contents.get(&event.version).is_some_and(|contents| contents.len() > 1);
         let is_justified = |event: &Event, reason| match reason {
             Reason::Early => promise == Promise::Sequence && first_missing < Some(event.version),
             Reason::Waiting => promise != Promise::Latest && has_failed,
@@ -137,12 +139,16 @@ impl<'a> KeyHistory<'a> {
                     && (Some(event.version) >= reached || self.effects.iter().any(|effect| may_jump(effect)))
             }
             Reason::Invalid => history.bad.contains(event),
+            // Once its receipt is pruned, an applied version can't be told from a late one with other content.
             Reason::Late => {
+                let has_other_content = || has_conflict(event) && !self.effects.contains(&event);
                 matches!(promise, Promise::Every | Promise::EveryId)
-                    && (overtakable.contains(event) || may_jump(event))
-                    && !applied.contains(&promise.identity(event))
+                    && match applied.contains(&promise.identity(event)) {
+                        true => promise == Promise::Every && has_other_content(),
+                        false => overtakable.contains(event) || may_jump(event),
+                    }
             }
-            Reason::Conflict => contents.get(&event.version).is_some_and(|contents| contents.len() > 1),
+            Reason::Conflict => has_conflict(event),
             Reason::Jump => may_jump(event),
         };
         // A forced record that fails is still below its key's version, so the rule for `Failed` doesn't apply
