@@ -13,7 +13,7 @@ const GENERATED: &str = "# `keylane plugin build` writes this folder, and overwr
 /// Writes `wit/` and `sdk/`.
 pub(crate) fn write_generated(project: &Path, language: Language) -> anyhow::Result<()> {
     let sdk = [embedded(&format!("{}/sdk", language.name())), bindings::generate(language)?].concat();
-    for (name, files) in [("wit", vec![("sink.wit".into(), bindings::WIT.into())]), ("sdk", sdk)] {
+    for (name, files) in [("wit", bindings::wit("sink.wit")), ("sdk", sdk)] {
         let folder = project.join(name);
         let is_ours = std::fs::read_to_string(folder.join(".gitignore"))
             .is_ok_and(|text| text.contains("keylane plugin build"));

@@ -78,9 +78,11 @@ fn python(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
     let program = venv.join("bin/componentize-py");
     anyhow::ensure!(program.exists(), "requirements.txt must name componentize-py");
     // These bindings are only for editors and type checkers. The component gets its own.
-    if !tools.project.join("sdk/wit_world").exists() {
-        tools.run(&mut tools.command(&program, "--quiet -d wit -w sink bindings sdk"))?;
+    let bindings = tools.project.join("sdk/wit_world");
+    if bindings.exists() {
+        std::fs::remove_dir_all(bindings)?;
     }
+    tools.run(&mut tools.command(&program, "--quiet -d wit -w sink bindings sdk"))?;
     let mut command =
         tools.command(program, "--quiet -d wit -w sink componentize keylane_exports -p . -p sdk -o");
     tools.run(command.arg(output).env("VIRTUAL_ENV", venv)).map(drop)

@@ -12,7 +12,7 @@ use keylane_core::{Cause, Failure};
 
 use crate::call::Database;
 
-/// wit/sink.wit describes it.
+/// wit/ describes it.
 const RECORD_COLUMN: &str = "keylane:record";
 
 /// The database of one call of `write`. Records are known by their indexes in that call.

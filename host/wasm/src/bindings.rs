@@ -1,4 +1,4 @@
-//! The host's side of `wit/sink.wit`.
+//! The host's side of `wit/`.
 
 wasmtime::component::bindgen!({
     path: "wit",
@@ -7,4 +7,4 @@ wasmtime::component::bindgen!({
     exports: { default: async },
 });
 
-pub use self::keylane::sink::{http, log, sql, types};
+pub use self::keylane::sink1_0_0::{http, log, sql, types};

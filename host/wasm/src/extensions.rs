@@ -1,4 +1,4 @@
-//! Builds a record's `extensions`. wit/sink.wit describes each extension.
+//! Builds a record's `extensions`. wit/ describes each extension.
 
 use keylane_core::Contract;
 use keylane_core::contract::selector::Selector;

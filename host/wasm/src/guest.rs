@@ -50,7 +50,7 @@ impl Guest {
         grants: &Grants,
         database: &mut impl Database,
     ) -> Result<Result<types::Contract, Vec<types::Problem>>, Failure> {
-        let call = self.exports.keylane_sink_plugin().call_describe(&mut self.store, config);
+        let call = self.exports.keylane_sink1_0_0_plugin().call_describe(&mut self.store, config);
         let rules = CallRules { grants, may_write: false, timeout: self.timeout };
         finish_call("`describe`", drive(call, &mut self.requests, rules, database).await, &mut self.store)
     }
@@ -61,7 +61,7 @@ impl Guest {
         grants: &Grants,
         database: &mut impl Database,
     ) -> Result<Result<(), Failure>, Failure> {
-        let call = self.exports.keylane_sink_plugin().call_open(&mut self.store, config);
+        let call = self.exports.keylane_sink1_0_0_plugin().call_open(&mut self.store, config);
         let rules = CallRules { grants, may_write: false, timeout: self.timeout };
         let opened =
             finish_call("`open`", drive(call, &mut self.requests, rules, database).await, &mut self.store)?;
@@ -77,7 +77,7 @@ impl Guest {
     ) -> (Result<Result<Vec<types::RecordFailure>, Failure>, Failure>, Option<usize>) {
         self.broken = true;
         let started = Instant::now();
-        let call = self.exports.keylane_sink_plugin().call_write(&mut self.store, records);
+        let call = self.exports.keylane_sink1_0_0_plugin().call_write(&mut self.store, records);
         let result = drive(
             call,
             &mut self.requests,

@@ -15,6 +15,7 @@ mod load_error;
 mod log;
 mod output_buffer;
 mod plugin;
+mod required;
 mod runtime;
 mod sandbox;
 mod spec;

@@ -12,7 +12,7 @@ use crate::guest::Guest;
 use crate::http::Client;
 use crate::load_error::LoadError;
 use crate::spec::{Compiled, InstanceSpec, Limits};
-use crate::{Instance, Recorder, Tls};
+use crate::{Instance, Recorder, Tls, required};
 
 pub struct Plugin {
     spec: InstanceSpec,
@@ -35,6 +35,10 @@ impl Plugin {
         let mut guest = Guest::start(&spec).await.map_err(unusable)?;
         let described =
             guest.describe(&config, &Grants::default(), &mut NoDatabase).await.map_err(unusable)?;
+        if let Ok(declared) = &described {
+            required::check(&declared.extensions, required::KNOWN_IN_CONTRACT)
+                .map_err(LoadError::Unusable)?;
+        }
         let declaration = described.map_err(|problems| problems.into_iter().map(Into::into).collect());
         let contract = declaration
             .and_then(|declared| Contract::new(declared.into()))

@@ -1,10 +1,11 @@
-//! The plugin's side of `wit/sink.wit`.
+//! The plugin's side of `wit/`.
 
 #![allow(missing_docs, unsafe_code, reason = "generated")]
 
 wit_bindgen::generate!({
     path: "wit",
     world: "sink",
+    generate_all,
     additional_derives: [PartialEq],
     pub_export_macro: true,
     export_macro_name: "__export_sink",

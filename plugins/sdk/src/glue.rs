@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
-use crate::bindings::exports::keylane::sink::plugin::{Guest, Problem};
+use crate::bindings::exports::keylane::sink1_0_0::plugin::{Guest, Problem};
 use crate::{Contract, Failure, Plugin, Record, Settings, Written, log};
 
 /// Makes a type that implements [`Plugin`] the plugin of this `.wasm`.
@@ -16,7 +16,7 @@ macro_rules! export {
             type Exported = $crate::glue::Exported<$plugin>;
             // On other targets the crate still compiles, so that tests and lints need no wasm toolchain.
             #[cfg(not(target_arch = "wasm32"))]
-            let _ = <Exported as $crate::bindings::exports::keylane::sink::plugin::Guest>::write;
+            let _ = <Exported as $crate::bindings::exports::keylane::sink1_0_0::plugin::Guest>::write;
             #[cfg(target_arch = "wasm32")]
     $crate::bindings::__export_sink!(Exported with_types_in $crate::bindings);
         };

@@ -16,7 +16,7 @@ use http::HeaderMap;
 pub use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
 
 use crate::Failure;
-use crate::bindings::keylane::sink::http as host;
+use crate::bindings::keylane::sink1_0_0::http as host;
 
 /// Sends a request, and returns its response whatever the status, with the first 8 MiB of its body.
 /// It follows no redirect.

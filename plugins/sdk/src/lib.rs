@@ -41,10 +41,10 @@ pub mod http;
 mod record;
 mod settings;
 
-pub use bindings::keylane::sink::types::{
+pub use bindings::keylane::sink1_0_0::types::{
     Contract, Effect, Failure, Header, Mode, Needs, Operation, Payload, Record, RecordFailure, Retry, Value,
 };
-pub use bindings::keylane::sink::{log, sql};
+pub use bindings::keylane::sink1_0_0::{log, sql};
 pub use failure::{Written, each};
 pub use settings::Settings;
 

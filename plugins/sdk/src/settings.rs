@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::bindings::keylane::sink::types::Problem;
+use crate::bindings::keylane::sink1_0_0::types::Problem;
 use crate::{Contract, Mode, Value};
 
 /// A pipeline's `plugin.config`. Names match in any letter case, and a name that the plugin never

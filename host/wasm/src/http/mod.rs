@@ -21,12 +21,16 @@ pub(crate) use self::outbound::Outbound;
 pub use self::recorder::{Recorder, Sent};
 use crate::bindings::http::{Body, Request, Response};
 use crate::bindings::types;
+use crate::required;
 
 /// A longer response body is truncated to this size.
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
 
 /// Sends a request of the interface `http`, and reads the whole response.
 pub(crate) async fn send(outbound: &mut Outbound, request: Request) -> Result<Response, types::Failure> {
+    required::check(&request.extensions, required::KNOWN_IN_REQUEST).map_err(|message| {
+        Failure::new(Cause::PluginBrokeContract, format!("the plugin's request can't be sent: {message}"))
+    })?;
     let timeout = request.timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
     let request = outgoing(request).map_err(|message| {
         Failure::new(Cause::HttpRequestMalformed, format!("the request is malformed: {message}"))

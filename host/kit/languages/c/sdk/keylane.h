@@ -1,4 +1,4 @@
-// Write keylane plugins in C. wit/sink.wit describes each item in full, and sink.h has all of them.
+// Write keylane plugins in C. wit/ describes each item in full, and sink.h has all of them.
 //
 // Whatever the host passes to the plugin, and whatever these functions return, lasts until the call ends.
 

@@ -1,4 +1,4 @@
-// Package keylane is for writing keylane plugins in Go. wit/sink.wit describes each item in full.
+// Package keylane is for writing keylane plugins in Go. wit/ describes each item in full.
 //
 // Goroutines run only during a call, and only one of them may use the host at a time.
 package keylane

@@ -19,7 +19,7 @@ export type Config = { readonly [name: string]: unknown };
 /** Throw `Problem` for an error in the configuration. */
 export type Create = (config: Config) => Plugin;
 
-/** What keylane must enforce, and what the plugin needs. wit/sink.wit describes the fields. */
+/** What keylane must enforce, and what the plugin needs. wit/ describes the fields. */
 export interface Contract {
   key: string[];
   version: string[];

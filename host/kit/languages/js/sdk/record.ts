@@ -4,7 +4,7 @@ import type * as wit from "keylane:sink/types@1.0.0";
 import { Reject } from "./failures";
 import { fromWit, type Value } from "./values";
 
-/** A record that the guard has admitted. wit/sink.wit describes its fields. */
+/** A record that the guard has admitted. wit/ describes its fields. */
 export interface Record extends wit.Record {
   /** The record's value. JSON's numbers become doubles, so get money and long ids through `values`. */
   json<T = unknown>(): T;

@@ -1,4 +1,4 @@
-// The interfaces of wit/sink.wit, which describes each item. A function throws its error as `payload`.
+// The interfaces of wit/, which describes each item. A function throws its error as `payload`.
 
 declare module "keylane:sink/types@1.0.0" {
   type Case<Tag, T> = { tag: Tag; val: T };

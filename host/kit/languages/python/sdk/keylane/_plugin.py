@@ -11,7 +11,7 @@ from ._record import Record
 
 @dataclass(frozen=True, kw_only=True)
 class Contract:
-    """What keylane must enforce, and what the plugin needs. wit/sink.wit describes the fields.
+    """What keylane must enforce, and what the plugin needs. wit/ describes the fields.
 
     With `hosts` the plugin is external: it has HTTP in place of SQL, and by default one record a call.
     """

@@ -13,7 +13,7 @@ _DECODER = json.JSONDecoder(parse_float=Decimal)
 
 
 class Record(types.Record):
-    """A record that the guard has admitted. wit/sink.wit describes its fields."""
+    """A record that the guard has admitted. wit/ describes its fields."""
 
     @property
     def is_delete(self) -> bool:

@@ -1,4 +1,4 @@
-"""The store's database, inside the guard's transaction. wit/sink.wit describes each function.
+"""The store's database, inside the guard's transaction. wit/ describes each function.
 
 After an error keylane rolls the whole call back, even if the plugin catches it.
 """
