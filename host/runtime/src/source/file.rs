@@ -37,12 +37,18 @@ impl Source for FileSource {
             let bar = progress_bar(&name);
             bar.set_length(lines.total_bytes);
             let partition = UntrackedPartition::new(engine);
+            // Lines that were read together reach the engine together, as the messages of one Kafka fetch do.
+            let mut chunk = Vec::new();
             while !engine.is_stopping()
                 && let Some(message) = lines.next_message()?
             {
-                partition.push(message.offset, decoding.decoder.decode(message));
-                bar.set_position(lines.bytes_read);
+                chunk.push((message.offset, decoding.decoder.decode(message)));
+                if !lines.has_buffered_line() {
+                    partition.push(chunk.drain(..));
+                    bar.set_position(lines.bytes_read);
+                }
             }
+            partition.push(chunk);
             partition.finish();
             Ok(())
         }))

@@ -80,6 +80,11 @@ impl Lines {
         }
     }
 
+    /// Whether [`next_message`](Self::next_message) would return a message without waiting for more input.
+    pub(super) fn has_buffered_line(&self) -> bool {
+        self.file.buffer().trim_ascii_start().contains(&b'\n')
+    }
+
     fn message(&self, value: &[u8]) -> Message {
         Message {
             log: Arc::clone(&self.log),

@@ -44,7 +44,7 @@ impl Source for ReplaySource {
             // Timestamps don't always rise with offsets, so the scan goes on past the end of the window.
             Observer::new(&settings)?.scan(Some(from), &bar, |message| {
                 if message.timestamp.is_some_and(|timestamp| window.contains(&timestamp)) {
-                    partition.push(message.offset, decoding.decode_blocking(&message)?);
+                    partition.push([(message.offset, decoding.decode_blocking(&message)?)]);
                 }
                 Ok(!engine.is_stopping())
             })?;

@@ -22,9 +22,14 @@ impl<'a> UntrackedPartition<'a> {
     }
 
     /// Waits for room in the buffer first.
-    pub fn push(&self, offset: Offset, records: Vec<Record>) {
+    pub fn push(&self, messages: impl IntoIterator<Item = (Offset, Vec<Record>)>) {
         while !self.engine.is_stopping() && !self.engine.await_room(STOP_CHECK_INTERVAL) {}
-        self.engine.push([DecodedMessage { assignment_id: self.assignment_id, offset, records }]);
+        let assignment_id = self.assignment_id;
+        self.engine.push(messages.into_iter().map(|(offset, records)| DecodedMessage {
+            assignment_id,
+            offset,
+            records,
+        }));
     }
 
     /// Waits until every record has its outcome, or the engine stops.
