@@ -41,8 +41,9 @@ fn keys_that_share_a_row_get_a_warning_and_its_version_never_goes_down(server: S
         let extension = if server == Server::Postgres { "CREATE EXTENSION citext;" } else { "" };
         database
             .run(&format!("{extension} DROP TABLE t; CREATE TABLE t (id {kind} PRIMARY KEY, v INT{more})"));
-        let run = pipeline.start_on(&[record("Mika", 5), record("mika", 3)]).wait();
-        assert_eq!(run.expect(0, &format!("has the collation {collation}")).outcomes(), "1 applied, 1 stale");
+        let run = pipeline.start_on(&[record("Mika", 5)]).wait();
+        assert_eq!(run.expect(0, &format!("has the collation {collation}")).outcomes(), "1 applied");
+        assert_eq!(pipeline.feed(&[record("mika", 3)]), "1 stale");
         assert_eq!(database.rows("SELECT v FROM t"), ["5"]);
         // Whether version 6 is applied depends on which key is written first.
         let outcomes = pipeline.feed(&[record("MIKA", 4), record("mika", 7), record("Mika", 6)]);
