@@ -14,6 +14,8 @@ pub struct Context {
     /// The types of the Kafka key's fields.
     pub key_types: Types,
     pub types: Types,
+    /// The columns of the source's primary key, in the source's order. Empty unless the plugin creates tables.
+    pub key_columns: Vec<String>,
     /// The row before the change, as JSON.
     pub before: Option<Bytes>,
     /// The columns of `before`, or of a flagged delete's row, that the connector may have filled with default values.

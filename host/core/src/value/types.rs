@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::value::data_type::DataType;
+
 /// The item types that a plugin must be told about, each with the type name of a list of such items.
 const LISTS: [(&str, &str); 4] =
     [("bytes", "bytes[]"), ("interval", "interval[]"), ("json", "json[]"), ("time-parts", "time-parts[]")];
@@ -24,25 +26,38 @@ pub struct Type {
     pub logical: Option<&'static str>,
     /// For a record or a map, the index of its [`Fields`].
     pub fields: Option<usize>,
+    /// The type with its sizes, from which a column is created.
+    pub declared: Option<DataType>,
+    /// The field's index in its schema.
+    pub position: Option<u32>,
 }
 
 /// The types inside a record or a map.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fields {
-    /// Sorted by name. A field is left out if it has no logical type and no fields of its own.
+    /// Sorted by name. A field is left out if nothing is known about it.
     Record(Vec<(String, Type)>),
     Map(Type),
 }
 
 impl Type {
     pub fn named(logical: &'static str) -> Self {
-        Self { logical: Some(logical), fields: None }
+        Self { logical: Some(logical), ..Self::default() }
+    }
+
+    pub fn of(declared: DataType) -> Self {
+        Self { declared: Some(declared), ..Self::default() }
+    }
+
+    /// This type, for the field at `position` of a schema that gives that field the type `declared`.
+    pub fn declared_at(self, position: u32, declared: Option<DataType>) -> Self {
+        Self { declared, position: Some(position), ..self }
     }
 
     /// The type of a list of such items.
     pub fn list(self) -> Self {
         let list = LISTS.iter().find(|(item, _)| Some(*item) == self.logical);
-        Self { logical: list.map(|(_, list)| *list), fields: None }
+        Self { logical: list.map(|(_, list)| *list), ..Self::default() }
     }
 }
 
@@ -56,7 +71,7 @@ impl Fields {
     /// Adds these fields to a schema's `records`, and returns the type that refers to them.
     pub fn add_to(self, records: &mut Vec<Self>) -> Type {
         records.push(self);
-        Type { logical: None, fields: Some(records.len() - 1) }
+        Type { fields: Some(records.len() - 1), ..Type::default() }
     }
 
     fn get(&self, name: &str) -> Option<Type> {
@@ -73,18 +88,22 @@ impl Fields {
 impl Types {
     /// The types of a record that has no nested records.
     pub fn logical(fields: impl IntoIterator<Item = (String, &'static str)>) -> Self {
-        let fields = Fields::record(fields.into_iter().map(|(name, logical)| (name, Type::named(logical))));
-        Self::Logical(Type { logical: None, fields: Some(0) }, [fields].into())
+        Self::flat(fields.into_iter().map(|(name, logical)| (name, Type::named(logical))))
+    }
+
+    /// Like [`Types::logical`], with each field's whole type.
+    pub fn flat(fields: impl IntoIterator<Item = (String, Type)>) -> Self {
+        Self::Logical(Type { fields: Some(0), ..Type::default() }, [Fields::record(fields)].into())
     }
 
     /// The logical type of the field at `path`.
     pub fn at(&self, path: &[impl AsRef<str>]) -> Option<&'static str> {
-        self.find(path)?.logical
+        self.type_at(path)?.logical
     }
 
     /// The types of one field's value.
     pub fn of_field(&self, name: &str) -> Self {
-        match (self, self.find(&[name])) {
+        match (self, self.type_at(&[name])) {
             (Self::Logical(_, records), kind) => Self::Logical(kind.unwrap_or_default(), Arc::clone(records)),
             _ => self.clone(),
         }
@@ -92,15 +111,19 @@ impl Types {
 
     /// The value's top-level fields that have a logical type, sorted by name.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        self.record().iter().filter_map(|(name, kind)| Some((name.as_str(), kind.logical?)))
+    }
+
+    /// The value's top-level fields, sorted by name.
+    pub fn record(&self) -> &[(String, Type)] {
         let fields = match self {
             Self::Logical(root, records) => root.fields.and_then(|index| records.get(index)),
             _ => None,
         };
-        let fields = if let Some(Fields::Record(fields)) = fields { fields.as_slice() } else { &[] };
-        fields.iter().filter_map(|(name, kind)| Some((name.as_str(), kind.logical?)))
+        if let Some(Fields::Record(fields)) = fields { fields } else { &[] }
     }
 
-    fn find(&self, path: &[impl AsRef<str>]) -> Option<Type> {
+    pub fn type_at(&self, path: &[impl AsRef<str>]) -> Option<Type> {
         let Self::Logical(root, records) = self else { return None };
         path.iter().try_fold(*root, |outer, name| records.get(outer.fields?)?.get(name.as_ref()))
     }

@@ -37,7 +37,7 @@ impl Shape {
         match self {
             Self::Logical(logical) => Type::named(logical.name()),
             Self::Labelled(label, shape) => Type { logical: Some(label), ..shape.to_type(records) },
-            Self::Record(index) => Type { logical: None, fields: Some(*index) },
+            Self::Record(index) => Type { fields: Some(*index), ..Type::default() },
             Self::Array(items) => items.to_type(records).list(),
             Self::Map(values) => Fields::Map(values.to_type(records)).add_to(records),
             Self::Union(branches) if let [Self::Null, only] | [only, Self::Null] | [only] = &branches[..] => {

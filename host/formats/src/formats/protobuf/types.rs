@@ -54,7 +54,7 @@ impl TypeIndex {
             "google.type.Decimal" | "confluent.type.Decimal" => Type::named("decimal"),
             // These are written as the JSON that they stand for, and not as their fields.
             "google.protobuf.Struct" | "google.protobuf.Value" => Type::default(),
-            name => Type { logical: None, fields: self.indexes.get(name).copied() },
+            name => Type { fields: self.indexes.get(name).copied(), ..Type::default() },
         }
     }
 }
