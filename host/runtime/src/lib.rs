@@ -1,6 +1,7 @@
 //! keylane's runtime: it loads pipelines, and runs them against Kafka, a store and a plugin.
 
 pub mod admin;
+mod clients;
 pub mod control;
 pub mod decoding;
 pub mod definition;

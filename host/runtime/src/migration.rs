@@ -2,13 +2,14 @@
 
 use keylane_config::Config;
 use keylane_core::{Cause, Failure};
-use keylane_store::{Access, Connection, FORMAT, Migration};
+use keylane_store::{Access, FORMAT, Migration};
 
+use crate::clients::connect;
 use crate::operator::advice;
 
 /// The migration that the store needs, if any. Fails unless the store's user may run every step. This writes nothing.
 pub async fn check(config: &Config) -> Result<Option<Migration>, Failure> {
-    let mut connection = connection(config, Access::Inspect)?;
+    let mut connection = connect(config, Access::Inspect)?;
     if !connection.schema().needs_migration().await? {
         return Ok(None);
     }
@@ -37,7 +38,7 @@ pub async fn apply(config: &Config) -> Result<(), Failure> {
             "migrating the store to format {FORMAT}, which stops the instances of earlier releases"
         );
     }
-    connection(config, Access::Write)?.schema().migrate().await
+    connect(config, Access::Write)?.schema().migrate().await
 }
 
 /// For a command that doesn't migrate the store: logs what `run` would do, or why `run` would fail.
@@ -50,8 +51,4 @@ pub async fn warn_if_due(config: &Config) {
         Ok(_) => {}
         Err(failure) => tracing::warn!("`run` can't start yet: {failure}"),
     }
-}
-
-fn connection(config: &Config, access: Access) -> Result<Connection, Failure> {
-    config.connection(access).map_err(|error| Failure::new(Cause::InvalidConfig, error.to_string()))
 }

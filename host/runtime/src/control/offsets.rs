@@ -6,7 +6,8 @@ use keylane_core::guard::Epoch;
 use keylane_core::{Cause, Failure};
 use keylane_store::{Access, ResetOffset};
 
-use super::{Attempts, ask_kafka, connect};
+use super::retries::with_retries;
+use crate::clients::{ask_kafka, connect};
 use crate::kafka::{Destination, Move, Progress, StoredOffsets};
 use crate::operator::advice;
 
@@ -28,13 +29,8 @@ pub async fn reset(config: &Config, moves: &[Move]) -> Result<Control, Failure> 
     let offsets = prepare_moves(config, moves).await?;
     let mut connection = connect(config, Access::Write)?;
     let epoch = connection.pipelines().registration(&config.name).await?.map(|pipeline| pipeline.epoch);
-    let mut attempts = Attempts::new(config);
-    let control = loop {
-        let result = connection.controls().reset(&config.name, &offsets).await;
-        if let Some(result) = attempts.settle(result).await {
-            break result.and_then(|control| control.ok_or_else(|| not_paused(config)));
-        }
-    };
+    let control = with_retries!(config, connection.controls().reset(&config.name, &offsets))
+        .and_then(|control| control.ok_or_else(|| not_paused(config)));
     let control = control.inspect_err(|_| {
         tracing::warn!(
             "offsets that another client had committed may have moved already. To check: {}",

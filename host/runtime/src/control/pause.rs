@@ -9,7 +9,8 @@ use keylane_core::{Cause, Failure};
 use keylane_store::{Access, Connection, OpenClaim};
 
 use super::report::{SeenReport, UnfinishedCall};
-use super::{Attempts, connect};
+use super::retries::with_retries;
+use crate::clients::connect;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -26,13 +27,7 @@ pub struct Paused {
 pub async fn pause(config: &Config, pause: Pause, max_wait: Option<Duration>) -> Result<Paused, Failure> {
     let mut connection = connect(config, Access::Write)?;
     connection.controls().prepare().await?;
-    let mut attempts = Attempts::new(config);
-    let control = loop {
-        let result = connection.controls().pause(&config.name, pause).await;
-        if let Some(result) = attempts.settle(result).await {
-            break result?;
-        }
-    };
+    let control = with_retries!(config, connection.controls().pause(&config.name, pause))?;
     let unfinished_calls = wait_for_calls(&mut connection, &config.name, control, max_wait).await?;
     Ok(Paused { control, unfinished_calls })
 }
@@ -45,13 +40,7 @@ pub async fn resume(config: &Config) -> Result<(bool, Control), Failure> {
     if !before.is_paused() {
         return Ok((false, before));
     }
-    let mut attempts = Attempts::new(config);
-    loop {
-        let result = connection.controls().resume(&config.name).await;
-        if let Some(result) = attempts.settle(result).await {
-            return Ok((true, result?));
-        }
-    }
+    Ok((true, with_retries!(config, connection.controls().resume(&config.name))?))
 }
 
 /// Returns the calls that were not seen to end. `paused` is the control that began the pause.

@@ -8,7 +8,8 @@ use keylane_store::Access;
 use super::offsets::{plan_moves, prepare_moves, publish_moves};
 use super::pause::wait_for_calls;
 use super::report::UnfinishedCall;
-use super::{Attempts, connect};
+use super::retries::with_retries;
+use crate::clients::connect;
 use crate::kafka::{Destination, Move};
 
 /// The most tables or partitions that one warning names.
@@ -58,32 +59,14 @@ pub async fn rebuild(config: &Config) -> Result<Rebuilt, Failure> {
     let name = &config.name;
     let mut connection = connect(config, Access::Write)?;
     connection.controls().prepare().await?;
-    let mut attempts = Attempts::new(config);
-    let waiting = loop {
-        let result = connection.controls().begin_rebuild(name).await;
-        if let Some(result) = attempts.settle(result).await {
-            break result?;
-        }
-    };
+    let waiting = with_retries!(config, connection.controls().begin_rebuild(name))?;
     let finish = async {
         let unfinished_calls = wait_for_calls(&mut connection, name, waiting, None).await?;
         let moves = plan_moves(config, Destination::Earliest).await?;
         let offsets = prepare_moves(config, &moves).await?;
-        let mut attempts = Attempts::new(config);
-        let forgotten = loop {
-            let result = connection.controls().rebuild(name, &offsets).await;
-            if let Some(result) = attempts.settle(result).await {
-                break result?;
-            }
-        };
+        let forgotten = with_retries!(config, connection.controls().rebuild(name, &offsets))?;
         let Some(forgotten) = forgotten else { return Ok(None) };
-        let mut attempts = Attempts::new(config);
-        let is_paused = loop {
-            let result = connection.controls().end_rebuild(name).await;
-            if let Some(result) = attempts.settle(result).await {
-                break result?.is_paused();
-            }
-        };
+        let is_paused = with_retries!(config, connection.controls().end_rebuild(name))?.is_paused();
         Ok::<_, Failure>(Some(Rebuilt { forgotten, moves, is_paused, unfinished_calls }))
     };
     let refusal = |message: String| Failure::new(Cause::CommandRefused, message);

@@ -7,9 +7,9 @@ use keylane_core::Failure;
 use keylane_core::control::Control;
 use keylane_store::{Access, HeldSummary};
 
-use super::connect;
 use super::offsets::progress;
 use super::report::SeenReport;
+use crate::clients::connect;
 use crate::kafka::Progress;
 
 /// An instance that was killed leaves its last report behind. After this time the report is not shown.

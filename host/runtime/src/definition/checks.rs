@@ -81,8 +81,6 @@ impl PipelineDefinition {
         &self,
         question: fn(&Observer) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let source = self.config.source.clone();
-        let answer = tokio::task::spawn_blocking(move || question(&Observer::new(&source)?)).await;
-        answer.map_err(|error| Failure::new(Cause::Internal, error.to_string()))?
+        crate::clients::ask_kafka(&self.config, question).await
     }
 }

@@ -13,10 +13,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use keylane_config::{Config, Part, StartupError, pipeline_file, pipeline_files};
+use keylane_core::Failure;
 use keylane_core::engine::UserLimits;
 use keylane_core::guard::held::Owner;
 use keylane_core::guard::{LEASE_MARGIN, Rules};
-use keylane_core::{Cause, Failure};
 use keylane_store::{Access, Connection};
 use keylane_wasm::Plugin;
 use tracing::Span;
@@ -134,7 +134,7 @@ impl PipelineDefinition {
     }
 
     pub(crate) fn connection(&self, access: Access) -> Result<Connection, Failure> {
-        self.config.connection(access).map_err(|error| Failure::new(Cause::InvalidConfig, error.to_string()))
+        crate::clients::connect(&self.config, access)
     }
 
     /// The guard's rules for an instance that makes its claims as `owner`.
