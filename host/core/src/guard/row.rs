@@ -148,6 +148,11 @@ impl AppliedVersion {
         self.change.content_column() == other.change.content_column()
     }
 
+    /// Whether this was sent after `earlier`, with other content.
+    pub(super) fn revises(&self, earlier: &Self) -> bool {
+        !self.has_same_content(earlier) && earlier.compare_arrival(self) == Some(Ordering::Less)
+    }
+
     pub(super) fn is_at_version_of(&self, other: &Self) -> bool {
         self.version.compare(&other.version) == Some(Ordering::Equal)
     }

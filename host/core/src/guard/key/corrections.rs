@@ -3,8 +3,6 @@
 //! A correction is the same event as the failed record, sent later with other content. In mode `latest` a failed
 //! record blocks nothing, and `KeyGuard::advance` closes it.
 
-use std::cmp::Ordering::Less;
-
 use super::KeyGuard;
 use super::held_rows::RowRef;
 use super::receipts::Stage;
@@ -33,8 +31,7 @@ impl<'a> KeyGuard<'a, '_> {
             || if self.rules.has_ids { head.receipt == Receipt::of(case.record()) } else { has_same_version };
         let is_correction = case.held.is_none()
             && !case.record().filtered
-            && !failed.has_same_content(&case.incoming)
-            && failed.compare_arrival(&case.incoming) == Some(Less)
+            && case.incoming.revises(failed)
             && is_same_event();
         is_correction.then_some(Corrected { row, has_same_version })
     }
@@ -67,9 +64,7 @@ impl<'a> KeyGuard<'a, '_> {
         let is_correction = |(row, other): &(RowRef, &AppliedVersion)| {
             let is_queued =
                 self.held.get(*row).is_some_and(|held| matches!(held.status, HeldStatus::Queued(_)));
-            is_queued
-                && !other.has_same_content(&case.incoming)
-                && case.incoming.compare_arrival(other) == Some(Less)
+            is_queued && other.revises(&case.incoming)
         };
         let (correction, _) = self.held.with_receipt(case.receipt?).find(is_correction)?;
         let position = just_before(case.position);

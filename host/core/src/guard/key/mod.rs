@@ -299,9 +299,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
         let is_obsolete =
             |(_, failed): &(RowRef, &AppliedVersion)| match failed.compare_with_tiebreaks(&version) {
                 Some(Less) => true,
-                Some(Equal) => {
-                    failed.has_same_content(&version) || failed.compare_arrival(&version) == Some(Less)
-                }
+                Some(Equal) => failed.has_same_content(&version) || version.revises(failed),
                 Some(Greater) | None => false,
             };
         let obsolete: Vec<RowRef> = self.held.failed().filter(is_obsolete).map(|(row, _)| row).collect();
