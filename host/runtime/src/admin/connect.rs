@@ -1,6 +1,7 @@
 //! The routes of Kafka Connect's REST API. Each pipeline appears as a connector with one task, which is this instance.
-//! The routes that act on all instances are in `fleet.rs`.
+//! The routes that act on all instances are in `fleet.rs`, and those that describe the worker in `worker.rs`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::{Path, Query};
@@ -8,6 +9,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
+use keylane_config::Topics;
 use keylane_core::control::Pause;
 use serde_json::{Value, json};
 
@@ -34,7 +36,11 @@ pub(super) fn routes() -> Router<Arc<Server>> {
         .route("/connectors/{name}/pause", put(pause))
         .route("/connectors/{name}/resume", put(resume))
         .route("/connectors/{name}/restart", post(restart))
-        .route("/connectors/{name}/tasks/0/restart", post(restart))
+        .route("/connectors/{name}/topics", show(topics))
+        .route("/connectors/{name}/tasks", show(tasks))
+        .route("/connectors/{name}/tasks-config", show(task_settings))
+        .route("/connectors/{name}/tasks/{task}/status", get(task_status))
+        .route("/connectors/{name}/tasks/{task}/restart", post(restart_task))
 }
 
 async fn list(server: Shared, Query(parameters): Parameters) -> Json<Value> {
@@ -53,6 +59,52 @@ fn info(_: &Server, PipelineView { pipeline, .. }: &PipelineView) -> Value {
     let name = &pipeline.settings.name;
     let tasks = Vec::from_iter((!is_stopped(pipeline)).then(|| json!({ "connector": name, "task": 0 })));
     json!({ "name": name, "config": pipeline.monitor.loaded().settings, "tasks": tasks, "type": "sink" })
+}
+
+fn tasks(_: &Server, PipelineView { pipeline, .. }: &PipelineView) -> Value {
+    let id = json!({ "connector": pipeline.settings.name, "task": 0 });
+    let task = json!({ "id": id, "config": pipeline.monitor.loaded().settings });
+    Value::from_iter((!is_stopped(pipeline)).then_some(task))
+}
+
+fn task_settings(_: &Server, PipelineView { pipeline, .. }: &PipelineView) -> Value {
+    let task = (format!("{}-0", pipeline.settings.name), json!(pipeline.monitor.loaded().settings));
+    Value::from_iter((!is_stopped(pipeline)).then_some(task))
+}
+
+/// The topics that the pipeline names, or those that match its pattern now.
+fn topics(_: &Server, view: &PipelineView) -> Value {
+    let topics: BTreeSet<String> = match &view.pipeline.definition().config.source.topics {
+        Topics::Named(names) => names.iter().cloned().collect(),
+        Topics::Matching(..) => {
+            view.partitions.lock().iter().flatten().map(|offsets| offsets.topic.clone()).collect()
+        }
+    };
+    Value::from_iter([(view.pipeline.settings.name.as_str(), json!({ "topics": topics }))])
+}
+
+async fn task_status(
+    server: Shared,
+    Path((name, task)): Path<(String, String)>,
+) -> Result<Json<Value>, ApiError> {
+    let status = status(&server, server.find(&name)?);
+    let found = status["tasks"].get(0).filter(|_| task == "0");
+    found.cloned().map(Json).ok_or_else(|| no_such_task(&name, &task))
+}
+
+async fn restart_task(
+    server: Shared,
+    Path((name, task)): Path<(String, String)>,
+    parameters: Parameters,
+) -> Result<Response, ApiError> {
+    if task != "0" {
+        return Err(no_such_task(&name, &task));
+    }
+    restart(server, Path(name), parameters).await
+}
+
+fn no_such_task(name: &str, task: &str) -> ApiError {
+    ApiError(StatusCode::NOT_FOUND, format!("the pipeline {name:?} has no task {task:?}"))
 }
 
 /// A connector that was stopped has no tasks.
@@ -119,7 +171,9 @@ async fn restart(
     Query(parameters): Parameters,
 ) -> Result<Response, ApiError> {
     let view = server.find(&name)?;
-    let is_set = |flag: &str| parameters.iter().any(|(name, value)| name == flag && value == "true");
+    let is_set = |flag: &str| {
+        parameters.iter().any(|(name, value)| name == flag && value.eq_ignore_ascii_case("true"))
+    };
     if !is_set("onlyFailed") || matches!(view.pipeline.monitor.state(), State::Failed(_)) {
         view.pipeline.allow_new_source();
         view.pipeline.monitor.restart.notify_one();

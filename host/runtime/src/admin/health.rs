@@ -28,7 +28,7 @@ async fn metrics(server: Shared) -> impl IntoResponse {
 }
 
 /// Fails only if every pipeline has failed. Restarting the process doesn't help a pipeline that is running or waiting.
-async fn healthy(server: Shared) -> (StatusCode, &'static str) {
+pub(super) async fn healthy(server: Shared) -> (StatusCode, &'static str) {
     let has_failed = |state| matches!(state, State::Failed(_));
     match server.pipelines.values().all(|view| has_failed(view.pipeline.monitor.state())) {
         true => (StatusCode::SERVICE_UNAVAILABLE, "every pipeline has failed\n"),

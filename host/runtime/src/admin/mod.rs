@@ -6,16 +6,20 @@ mod fleet;
 mod health;
 mod page;
 mod view;
+mod worker;
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderMap, Request, StatusCode, header};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
 use axum::{Json, Router, middleware};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use keylane_config::StartupError;
@@ -91,13 +95,38 @@ impl Admin {
         let routes = Router::new()
             .merge(health::routes())
             .merge(connect::routes())
+            .merge(worker::routes())
             .merge(page::routes())
+            .route("/", get(root))
+            .method_not_allowed_fallback(async || {
+                ApiError(StatusCode::METHOD_NOT_ALLOWED, "this route doesn't take that method".into())
+            })
             .fallback(async || ApiError(StatusCode::NOT_FOUND, "there is no such route".into()))
             .layer(middleware::from_fn_with_state(Arc::clone(&server), access::check))
             .with_state(server);
         tracing::info!("the admin server is at http://{address}/");
         tokio::spawn(accept(listener, routes));
     }
+}
+
+async fn root(server: Shared, headers: HeaderMap) -> impl IntoResponse {
+    let body = match worker::asks_for_json(&headers) {
+        true => worker::info(&server).into_response(),
+        false => Html(page::HTML).into_response(),
+    };
+    ([(header::VARY, "accept")], body)
+}
+
+/// Kafka Connect ignores a slash at the end of a path, and some of its clients send one.
+fn without_trailing_slash<B>(mut request: Request<B>) -> Request<B> {
+    let uri = request.uri();
+    if let Some(path) = uri.path().strip_suffix('/').filter(|path| path.starts_with('/')) {
+        let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        if let Ok(trimmed) = format!("{path}{query}").parse() {
+            *request.uri_mut() = trimmed;
+        }
+    }
+    request
 }
 
 async fn accept(listener: TcpListener, routes: Router) {
@@ -108,12 +137,15 @@ async fn accept(listener: TcpListener, routes: Router) {
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
+        let service = TowerToHyperService::new(routes.clone());
+        let service =
+            service_fn(move |request: Request<Incoming>| service.call(without_trailing_slash(request)));
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEAD_TIMEOUT)
             .max_buf_size(2 * MAX_HEAD_BYTES)
             .keep_alive(false)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
+            .serve_connection(TokioIo::new(stream), service);
         tokio::spawn(async move {
             let _ = tokio::time::timeout(CONNECTION_TIMEOUT, connection).await;
             drop(permit);

@@ -25,6 +25,8 @@ pub(super) struct PipelineView {
     pub reads_kafka: bool,
     /// `None` until the first poll of Kafka succeeds.
     pub partitions: Mutex<Option<Vec<PartitionOffsets>>>,
+    /// `None` until Kafka has told it.
+    pub cluster_id: Mutex<Option<String>>,
     /// `None` until the first poll of the store succeeds.
     pub held: Mutex<Option<HeldSummary>>,
     /// All requests share this connection, so that they can't use up the store's connections.
@@ -38,6 +40,7 @@ impl PipelineView {
             pipeline,
             reads_kafka,
             partitions: Mutex::default(),
+            cluster_id: Mutex::default(),
             held: Mutex::default(),
             store,
         });
@@ -88,11 +91,15 @@ impl PipelineView {
             let started = Instant::now();
             let progress = observer.progress();
             if self.pipeline.definition().config.source != *source {
+                *self.cluster_id.lock() = None;
                 return self.set_partitions(Vec::new());
             }
             let waits = &self.pipeline.monitor.waits;
             match progress {
                 Ok(partitions) => {
+                    if self.cluster_id.lock().is_none() {
+                        *self.cluster_id.lock() = observer.cluster_id();
+                    }
                     self.set_partitions(partitions);
                     waits.end(Waiter::LagPoller);
                 }

@@ -21,7 +21,7 @@ use keylane_store::{Access, Connection};
 use keylane_wasm::Plugin;
 use tracing::Span;
 
-pub use self::plugin::{allow_lines, bundled, wasm_runtime};
+pub use self::plugin::{allow_lines, bundled, bundled_names, wasm_runtime};
 pub(crate) use self::watched_files::WatchedFiles;
 use crate::decoding::Decoding;
 use crate::registry::Registry;

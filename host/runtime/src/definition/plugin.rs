@@ -19,6 +19,10 @@ const BUNDLED: &[(&str, &[u8])] = &[
     ("webhook", include_bytes!("../../bundled/webhook.wasm")),
 ];
 
+pub fn bundled_names() -> impl Iterator<Item = &'static str> {
+    BUNDLED.iter().map(|(name, _)| *name)
+}
+
 pub fn bundled(name: &str) -> Option<&'static [u8]> {
     BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)).map(|(_, wasm)| *wasm)
 }
@@ -69,7 +73,7 @@ fn read_wasm(config: &Config, settings: &PluginConfig, files: &mut WatchedFiles)
     let path = config.path.with_file_name("").join(&settings.name);
     files.add(&path);
     read_bytes(&path, MAX_PLUGIN_BYTES).map_err(|error| {
-        let names = BUNDLED.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+        let names = bundled_names().collect::<Vec<_>>().join(", ");
         format!(
             "{error}. Name a bundled plugin ({names}), or a path from this file to a .wasm, such as `keylane plugin \
              build` makes"

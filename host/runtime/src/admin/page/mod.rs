@@ -22,6 +22,8 @@ use super::{ApiError, PipelineView, Server, Shared};
 use crate::kafka::PartitionOffsets;
 use crate::operator::{advice, explanation};
 
+pub(super) const HTML: &str = include_str!("assets/page.html");
+
 const SCRIPTS: [(&str, &str); 13] = [
     ("api.js", include_str!("assets/api.js")),
     ("bulk.js", include_str!("assets/bulk.js")),
@@ -47,8 +49,7 @@ const STYLES: [(&str, &str); 3] = [
 pub(super) fn routes() -> Router<Arc<Server>> {
     let file =
         |kind: &'static str, text: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], text));
-    let mut router =
-        Router::new().route("/", file("text/html; charset=utf-8", include_str!("assets/page.html")));
+    let mut router = Router::new();
     for (name, text) in SCRIPTS {
         router = router.route(&format!("/page/{name}"), file("text/javascript; charset=utf-8", text));
     }

@@ -89,6 +89,11 @@ impl Observer {
         self.all_offsets(&partitions, &self.commits(&partitions)?)
     }
 
+    /// The cluster's id, if an earlier request has brought it.
+    pub fn cluster_id(&self) -> Option<String> {
+        self.client.client().fetch_cluster_id(Duration::ZERO)
+    }
+
     /// The first attempt has a short timeout, so that refused credentials are reported quickly.
     pub(super) fn metadata(&self) -> Result<TopicMetadata, Failure> {
         let topics = &self.source.topics;
