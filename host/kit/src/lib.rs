@@ -8,15 +8,15 @@ mod empty_lists;
 mod files;
 mod generated;
 mod language;
+mod sources;
 mod tool;
 mod toolchains;
 
 use std::path::Path;
-use std::time::SystemTime;
 
 use anyhow::{Context, bail};
 pub use language::Language;
-use walkdir::{DirEntry, WalkDir};
+pub use sources::{is_stale, sources_digest};
 
 /// What a project's `pipeline.yaml` uses.
 pub const OUTPUT: &str = "plugin.wasm";
@@ -50,22 +50,4 @@ pub fn build(folder: &Path) -> anyhow::Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;
     generated::write_generated(&folder, language)?;
     toolchains::build(language, &folder, &scratch.path().join(OUTPUT))
-}
-
-/// Whether `folder` is a project whose [`OUTPUT`] is missing, or older than one of its sources or
-/// folders. Folders count because deleting a file changes only its folder's time.
-pub fn is_stale(folder: &Path) -> bool {
-    let modified =
-        |path: &Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
-    let is_own = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !(name.starts_with('.') || ["node_modules", "sdk", "target"].contains(&&*name))
-    };
-    let built = modified(&folder.join(OUTPUT));
-    Language::of(folder).is_some_and(|language| {
-        let mut files = WalkDir::new(folder).into_iter().filter_entry(is_own).flatten();
-        files.any(|file| {
-            (file.file_type().is_dir() || language.reads(file.path())) && modified(file.path()) > built
-        })
-    })
 }

@@ -3,6 +3,7 @@
 mod fleet;
 mod guard;
 mod held;
+mod input;
 mod plugin;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use tracing::Level;
 pub use self::fleet::*;
 pub use self::guard::*;
 pub use self::held::*;
+pub use self::input::*;
 pub use self::plugin::*;
 use crate::console::LogFormat;
 
@@ -105,15 +107,17 @@ pub enum Command {
     Guard(Guard),
     /// Migrate the store to this release's format, as `run` does, or print the SQL for an administrator
     Migrate(Migrate),
-    /// Send JSON Lines to a pipeline's topic, with the contract's key as the Kafka key
+    /// Send JSON Lines to a pipeline's topic. A line with no Kafka key gets the contract's key
     Produce {
         /// A YAML file, or a folder with one YAML file
         pipeline: PathBuf,
-        /// A file with one JSON value per line, or - for standard input
+        /// A file with one value or message per line, or - for standard input
         file: PathBuf,
-        /// The topic to send to, if the pipeline has several
+        /// The topic to send to, if the pipeline has several. It replaces the topic of a line
         #[arg(long)]
         topic: Option<String>,
+        #[command(flatten)]
+        input_format: InputFormat,
     },
     /// Create, build, test or inspect a plugin
     #[command(subcommand)]
@@ -138,6 +142,8 @@ pub struct Run {
     /// Read JSON Lines from this file instead of Kafka. Use - for standard input
     #[arg(long, value_name = "FILE")]
     pub input: Option<PathBuf>,
+    #[command(flatten)]
+    pub input_format: InputFormat,
     /// Reload only on SIGHUP, and not when a YAML or .wasm file changes
     #[arg(long)]
     pub no_watch: bool,

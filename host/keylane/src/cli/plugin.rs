@@ -43,6 +43,11 @@ pub struct Test {
     /// The sample records, as JSON Lines [default: events.jsonl beside the pipeline]
     #[arg(long, value_name = "FILE")]
     pub input: Option<PathBuf>,
+    #[command(flatten)]
+    pub input_format: super::InputFormat,
+    /// The answers of the stand-in HTTP server, as JSON Lines [default: answers.jsonl beside the pipeline]
+    #[arg(long, value_name = "FILE")]
+    pub answers: Option<PathBuf>,
     /// The random seed. The same seed gives the same runs
     #[arg(long, default_value_t = 1)]
     pub seed: u64,

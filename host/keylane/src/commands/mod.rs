@@ -41,7 +41,9 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         Command::Held(command) => held::run(command, json).await,
         Command::Guard(command) => guard::run(command, json).await,
         Command::Migrate(arguments) => migrate::run(arguments, json).await,
-        Command::Produce { pipeline, file, topic } => produce::run(&pipeline, &file, topic, json).await,
+        Command::Produce { pipeline, file, topic, input_format } => {
+            produce::run(&pipeline, &file, topic, input_format.form, json).await
+        }
         Command::Plugin(Plugin::New { folder, lang }) => plugin::new(&folder, lang, json),
         Command::Plugin(Plugin::Build { folder }) => plugin::build(&folder, json),
         Command::Plugin(Plugin::Test(arguments)) => plugin::test(arguments, json).await,

@@ -38,7 +38,11 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
     let mut members = Vec::new();
     for definition in definitions {
         let source: Arc<dyn Source> = match &arguments.input {
-            Some(file) => Arc::new(FileSource::new(Lines::open(file, definition.plugin.contract())?)),
+            Some(file) => Arc::new(FileSource::new(Lines::open_as(
+                file,
+                arguments.input_format.form,
+                definition.plugin.contract(),
+            )?)),
             None => Arc::new(KafkaSource { until_caught_up: arguments.until_caught_up }),
         };
         members.push(Member { pipeline: Pipeline::new(definition), source });

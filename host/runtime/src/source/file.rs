@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use keylane_core::Failure;
+use keylane_core::{Failure, Offset};
 use keylane_store::Registration;
 use parking_lot::Mutex;
 
@@ -39,10 +39,15 @@ impl Source for FileSource {
             let partition = UntrackedPartition::new(engine);
             // Lines that were read together reach the engine together, as the messages of one Kafka fetch do.
             let mut chunk = Vec::new();
+            let mut result = Ok(());
+            // The lines before a wrong line still get their outcomes.
             while !engine.is_stopping()
-                && let Some(message) = lines.next_message()?
+                && let Some(message) = lines.next_message().unwrap_or_else(|error| {
+                    result = Err(error);
+                    None
+                })
             {
-                chunk.push((message.offset, decoding.decoder.decode(message)));
+                chunk.push((Offset(lines.number()), decoding.decoder.decode(message)));
                 if !lines.has_buffered_line() {
                     partition.push(chunk.drain(..));
                     bar.set_position(lines.bytes_read);
@@ -50,7 +55,7 @@ impl Source for FileSource {
             }
             partition.push(chunk);
             partition.finish();
-            Ok(())
+            result
         }))
     }
 

@@ -10,6 +10,7 @@ mod file;
 mod kafka;
 mod lines;
 mod replay;
+mod sample;
 mod untracked;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use self::file::FileSource;
 pub use self::kafka::KafkaSource;
 pub use self::lines::Lines;
 pub use self::replay::ReplaySource;
+pub use self::sample::{LineForm, Sample, bytes_of};
 use crate::definition::PipelineDefinition;
 use crate::delivery::{self, Delivery};
 use crate::engine::SharedEngine;

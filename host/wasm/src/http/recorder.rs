@@ -20,16 +20,38 @@ pub struct Sent {
     /// The names are in lower case.
     pub headers: Vec<(String, String)>,
     pub body: Bytes,
+    /// The status of the answer.
+    pub status: u16,
 }
 
-/// Answers each request with 200 and `{}`, or with 503 while it is set to be down.
+impl Sent {
+    /// Whether the URL, a header or the body contains `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.url.contains(text)
+            || self.headers.iter().any(|(_, value)| value.contains(text))
+            || String::from_utf8_lossy(&self.body).contains(text)
+    }
+}
+
+type Responder = dyn Fn(&http::Request<Bytes>) -> http::Response<Bytes> + Send;
+
+/// Answers each request as its responder says, or with 503 while it is set to be down.
 #[derive(Clone, Default)]
 pub struct Recorder {
+    responder: Arc<Mutex<Option<Box<Responder>>>>,
     sent: Arc<Mutex<Vec<Sent>>>,
     is_down: Arc<AtomicBool>,
 }
 
 impl Recorder {
+    /// Until this is called, every answer is an empty 200.
+    pub fn respond_with(
+        &self,
+        responder: impl Fn(&http::Request<Bytes>) -> http::Response<Bytes> + Send + 'static,
+    ) {
+        *self.responder.lock() = Some(Box::new(responder));
+    }
+
     pub fn set_down(&self, is_down: bool) {
         self.is_down.store(is_down, Ordering::Relaxed);
     }
@@ -48,17 +70,22 @@ impl Recorder {
             .collect()
             .await
             .map_err(|_| HttpError::ConnectionTerminated)?;
-        self.sent.lock().push(Sent {
-            method: head.method.to_string(),
-            is_idempotent: head.method.is_idempotent(),
-            url: head.uri.to_string(),
-            headers: super::pairs(&head.headers),
-            body: body.to_bytes(),
-        });
-        let mut response = http::Response::new(super::full_body("{}".into()));
+        let request = http::Request::from_parts(head, body.to_bytes());
+        let mut response = http::Response::new(Bytes::new());
         if self.is_down.load(Ordering::Relaxed) {
             *response.status_mut() = http::StatusCode::SERVICE_UNAVAILABLE;
+            *response.body_mut() = "{}".into();
+        } else if let Some(responder) = &*self.responder.lock() {
+            response = responder(&request);
         }
-        Ok(response)
+        self.sent.lock().push(Sent {
+            method: request.method().to_string(),
+            is_idempotent: request.method().is_idempotent(),
+            url: request.uri().to_string(),
+            headers: super::pairs(request.headers()),
+            body: request.into_body(),
+            status: response.status().as_u16(),
+        });
+        Ok(response.map(super::full_body))
     }
 }

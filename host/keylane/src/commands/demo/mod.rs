@@ -13,7 +13,7 @@ use keylane_runtime::admin::Admin;
 use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::kafka::{EmbeddedBroker, Producer};
 use keylane_runtime::pipeline::Pipeline;
-use keylane_runtime::source::{KafkaSource, Source};
+use keylane_runtime::source::{KafkaSource, Lines, Source};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -61,7 +61,9 @@ pub async fn run(keep: Option<PathBuf>, watch: Option<&str>, json: bool) -> anyh
         return watch::run(pipeline, admin, json).await;
     }
     let producer = Producer::new(source)?;
-    let sent = for_each_line(&pipeline, &events, |key, value| producer.send(TOPIC, key, value))?;
+    let lines = Lines::open(&events, pipeline.plugin.contract())?;
+    let sent =
+        for_each_line(&pipeline, lines, |line| producer.send_message(TOPIC, None, &line.message)).await?;
     producer.flush()?;
     if !json {
         console::print(format!(

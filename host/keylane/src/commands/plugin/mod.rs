@@ -1,5 +1,6 @@
 //! `keylane plugin`.
 
+mod builds;
 mod inspect;
 mod project;
 mod test;

@@ -12,6 +12,7 @@ use keylane_runtime::definition;
 use keylane_runtime::operator::advice;
 use serde_json::json;
 
+use super::builds;
 use crate::console;
 
 const MAX_NAME_BYTES: usize = 60;
@@ -51,10 +52,10 @@ pub fn build(folder: &Path, json: bool) -> anyhow::Result<()> {
 /// Returns the component's size. The file is written under another name and then renamed, so that a running pipeline
 /// never reads a partial file.
 pub(super) fn build_to(folder: &Path, file: &Path) -> anyhow::Result<usize> {
-    let wasm = keylane_kit::build(folder).map_err(|error| StartupError::file(folder, error))?;
-    let component = definition::wasm_runtime()?.as_component(&wasm).map_err(|error| {
-        StartupError::file(folder, format!("the build output is not a usable plugin: {error}"))
-    })?;
+    // The digest is taken first, so that an edit during the build counts as a change.
+    let kept = builds::path_for(folder)?;
+    let component = compile(folder)?;
+    builds::keep(&kept, &component).with_context(|| format!("can't write {}", kept.display()))?;
     let temporary = file.with_file_name(format!(".{OUTPUT}.{}", std::process::id()));
     std::fs::write(&temporary, &component)
         .and_then(|()| std::fs::rename(&temporary, file))
@@ -62,4 +63,12 @@ pub(super) fn build_to(folder: &Path, file: &Path) -> anyhow::Result<usize> {
         .and_then(|()| File::open(file)?.set_modified(SystemTime::now()))
         .with_context(|| format!("can't write {}", file.display()))?;
     Ok(component.len())
+}
+
+pub(super) fn compile(folder: &Path) -> anyhow::Result<Vec<u8>> {
+    let wasm = keylane_kit::build(folder).map_err(|error| StartupError::file(folder, error))?;
+    let component = definition::wasm_runtime()?.as_component(&wasm).map_err(|error| {
+        StartupError::file(folder, format!("the build output is not a usable plugin: {error}"))
+    })?;
+    Ok(component.to_vec())
 }

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use keylane_config::Source;
+use keylane_core::Message;
 use parking_lot::Mutex;
 use rdkafka::ClientContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 
 use crate::kafka::client::settings::{client_config, rejected};
@@ -46,8 +48,31 @@ impl Producer {
 
     /// Queues a message. If the queue is full, waits for room.
     pub fn send(&self, topic: &str, key: &[u8], value: &[u8]) -> anyhow::Result<()> {
+        self.enqueue(|| BaseRecord::to(topic).key(key).payload(value))
+    }
+
+    /// Queues the key, value, headers and timestamp of `message`. With no `partition`, the key chooses the partition.
+    pub fn send_message(&self, topic: &str, partition: Option<i32>, message: &Message) -> anyhow::Result<()> {
+        let add = |headers: OwnedHeaders, header: &keylane_core::record::message::Header| {
+            headers.insert(Header {
+                key: &String::from_utf8_lossy(&header.name),
+                value: header.value.as_deref(),
+            })
+        };
+        self.enqueue(|| BaseRecord {
+            partition,
+            key: message.key.as_deref(),
+            payload: message.value.as_deref(),
+            timestamp: message.timestamp,
+            headers: (!message.headers.is_empty())
+                .then(|| message.headers.iter().fold(OwnedHeaders::new(), add)),
+            ..BaseRecord::to(topic)
+        })
+    }
+
+    fn enqueue<'a>(&self, record: impl Fn() -> BaseRecord<'a, [u8], [u8]>) -> anyhow::Result<()> {
         loop {
-            let sent = self.0.send(BaseRecord::to(topic).key(key).payload(value)).map_err(|(error, _)| error);
+            let sent = self.0.send(record()).map_err(|(error, _)| error);
             let full = sent == Err(KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull));
             self.0.poll(if full { Duration::from_millis(10) } else { Duration::ZERO });
             self.check()?;

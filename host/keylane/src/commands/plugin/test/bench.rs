@@ -10,12 +10,14 @@ use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::delivery::InstanceSlot;
 use keylane_store::{Access, Address, Connection, HeldRow, Registration};
 use keylane_wasm::Recorder;
-use tempfile::TempDir;
+use tempfile::{TempDir, TempPath};
 
+use super::answers::Answers;
+use super::caches::CacheRequests;
 use super::driver::Driver;
 use super::requests::Call;
 use super::sample::Sample;
-use super::script::{Fault, Script};
+use super::script::{Fault, Script, Step};
 use super::tables::{Appended, Tables};
 
 /// The database that each run starts with a copy of.
@@ -29,6 +31,8 @@ pub struct TestBench {
     /// The rows that the schema's own statements inserted.
     pub initial_rows: Vec<String>,
     pub recorder: Recorder,
+    pub answers: Arc<Answers>,
+    pub cache_requests: CacheRequests,
     /// All runs share one epoch, so a record has the same idempotency token in each.
     pub registration: Registration,
     tables: Tables,
@@ -49,6 +53,7 @@ impl TestBench {
     pub async fn new(
         mut pipeline: PipelineDefinition,
         sample: Sample,
+        answers: Answers,
         schema: &str,
         ignored: Vec<String>,
     ) -> anyhow::Result<Self> {
@@ -61,17 +66,66 @@ impl TestBench {
 
         let plugin = Arc::get_mut(&mut pipeline.plugin).context("the plugin is in use")?;
         let recorder = plugin.record_requests();
+        let answers = Arc::new(answers);
+        let server = Arc::clone(&answers);
+        recorder.respond_with(move |request| server.respond(request));
         let mut connection = connect(&pipeline, &file)?;
         let contract = pipeline.plugin.contract().to_stored();
         let registration = connection.pipelines().register(&pipeline.config.name, &contract).await?;
         InstanceSlot::default().open(&pipeline.plugin, &mut connection).await?;
-        Ok(Self { pipeline, sample, ignored, initial_rows, recorder, registration, tables, folder })
+        let cache_requests = CacheRequests::default();
+        Ok(Self {
+            pipeline,
+            sample,
+            ignored,
+            initial_rows,
+            recorder,
+            answers,
+            cache_requests,
+            registration,
+            tables,
+            folder,
+        })
+    }
+
+    /// Leaves the requests that fill the plugin's caches out of all later results. If the plugin fails here, it fails
+    /// in a later run too, which reports the failure.
+    pub async fn find_cache_requests(&mut self) -> anyhow::Result<()> {
+        let records = 0..self.sample.records.len();
+        let has_several_requests =
+            |result: RunResult| result.calls.iter().any(|call| call.requests.len() > 1);
+        if self.pipeline.plugin.contract().effect != Effect::External
+            || !self.run(&Script::clean(records.clone())).await?.is_ok_and(has_several_requests)
+        {
+            return Ok(());
+        }
+        let file = self.new_database()?;
+        let mut driver = Driver::new(self, connect(&self.pipeline, &file)?);
+        for record in records {
+            driver.drop_instance();
+            if driver.run_step(&Step { records: vec![record], fault: Some(Fault::Rollback) }).await.is_err() {
+                break;
+            }
+        }
+        let found = CacheRequests::find(&driver.calls, &self.answers);
+        drop(driver);
+        self.cache_requests = found;
+        Ok(())
+    }
+
+    /// Like [`run`](Self::run), with the answers that are given only a number of times.
+    pub async fn run_in_sequence(&self, script: &Script) -> anyhow::Result<Result<RunResult, Failure>> {
+        self.answers.rewind(true);
+        let result = self.run(script).await;
+        self.answers.rewind(false);
+        result
     }
 
     /// The inner error is the plugin's: it crashed, stopped the pipeline or asked to wait.
     pub async fn run(&self, script: &Script) -> anyhow::Result<Result<RunResult, Failure>> {
-        let file = tempfile::NamedTempFile::new_in(&self.folder)?.into_temp_path();
-        std::fs::copy(self.folder.path().join(INITIAL_DATABASE), &file)?;
+        let file = self.new_database()?;
+        // A call that ended the previous run has left its requests behind.
+        self.recorder.take();
         let mut driver = Driver::new(self, connect(&self.pipeline, &file)?);
         let database = rusqlite::Connection::open(&file)?;
         let mut appended = Vec::new();
@@ -91,6 +145,17 @@ impl TestBench {
             held: driver.held_rows().await?,
             calls: driver.calls,
         }))
+    }
+
+    fn new_database(&self) -> std::io::Result<TempPath> {
+        let file = tempfile::NamedTempFile::new_in(&self.folder)?.into_temp_path();
+        std::fs::copy(self.folder.path().join(INITIAL_DATABASE), &file)?;
+        Ok(file)
+    }
+
+    /// The line of a held record.
+    pub fn line_of(&self, HeldRow { address, .. }: &HeldRow) -> i64 {
+        self.sample.line_at(&address.topic, address.partition, address.offset)
     }
 
     /// The faults that can happen to this plugin.

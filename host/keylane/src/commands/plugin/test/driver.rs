@@ -17,7 +17,7 @@ use keylane_runtime::delivery::{self, Context, Delivery, InstanceSlot};
 use keylane_store::{Connection, HeldFilter, HeldRow};
 
 use super::bench::TestBench;
-use super::requests::Call;
+use super::requests::{self, Call};
 use super::script::{Fault, Step};
 
 pub struct Driver<'a> {
@@ -97,6 +97,11 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// Makes the next call go to a new instance.
+    pub fn drop_instance(&mut self) {
+        self.instance = InstanceSlot::default();
+    }
+
     /// Returns whether any row was due.
     async fn poll_held_rows(&mut self) -> Result<bool, Failure> {
         let TestBench { pipeline, registration, .. } = self.bench;
@@ -146,28 +151,33 @@ impl<'a> Driver<'a> {
     }
 
     async fn make_call(&mut self, call: engine::Call) -> Result<(), Failure> {
-        let TestBench { pipeline, registration, recorder, .. } = self.bench;
+        let TestBench { pipeline, registration, recorder, answers: server, sample, .. } = self.bench;
         self.instance.open_for_calls(&pipeline.plugin).await?;
         let Some(call) = self.engine.start_call(call, self.now) else { return Ok(()) };
         let server_is_down = self.fault.take_if(|fault| *fault == Fault::Outage).is_some();
         recorder.set_down(server_is_down);
 
+        let sequence_left = server.left();
         let mut failures = self.instance.call(&call, registration.epoch).await.err().unwrap_or_default();
-        // Asking to wait is the right answer to a 503.
-        let waits: Vec<_> =
-            failures.extract_if(.., |failed| server_is_down && is_wait(&failed.failure)).collect();
+        // Asking to wait is the right answer to a 503. An answer of the sequence may call for it too, and will pass.
+        let may_wait = server_is_down || server.left() < sequence_left;
+        let waits: Vec<_> = failures.extract_if(.., |failed| may_wait && is_wait(&failed.failure)).collect();
         self.allow_only_bad_records(&failures)?;
         let mut answers = Answer::of_call(call.record_count(), [failures, waits].concat());
 
         let admitted = call.admitted();
         let done = admitted.iter().zip(&answers).filter(|(_, answer)| **answer == Answer::Done);
+        let mut sent = recorder.take();
+        sent.retain(|sent| !self.bench.cache_requests.contains(sent));
         self.calls.push(Call {
-            size: call.record_count(),
+            lines: admitted.iter().map(|record| sample.line_of(&record.record().message)).collect(),
             done: done
-                .map(|(record, _)| (record.record().message.offset.0, record.token(registration.epoch)))
+                .map(|(record, _)| {
+                    (sample.line_of(&record.record().message), record.token(registration.epoch))
+                })
                 .collect(),
-            requests: recorder.take(),
-            refused: server_is_down,
+            refusal: if server_is_down { Some(503) } else { requests::refusal(&sent) },
+            requests: sent,
         });
 
         // An unsent record is called again at once, however long the plugin asked to wait.

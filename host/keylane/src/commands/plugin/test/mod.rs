@@ -2,7 +2,9 @@
 //!
 //! The clean run delivers each record once, alone and in order. Random runs must then give the same result.
 
+mod answers;
 mod bench;
+mod caches;
 mod driver;
 mod report;
 mod requests;
@@ -11,7 +13,7 @@ mod script;
 mod tables;
 
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::mem::discriminant;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
@@ -19,16 +21,15 @@ use fastrand::Rng;
 use keylane_config as config;
 use keylane_config::StartupError;
 use keylane_core::Failure;
-use keylane_core::failure::Action;
 use keylane_core::guard::held::Reason;
-use keylane_kit::OUTPUT;
 use keylane_runtime::definition::PipelineDefinition;
 
+use self::answers::Answers;
 use self::bench::{RunResult, TestBench};
 use self::report::Report;
 use self::sample::Sample;
 use self::script::Script;
-use super::{project, read_config, stale_project};
+use super::{builds, read_config, stale_project};
 use crate::cli::Test;
 use crate::console;
 
@@ -41,29 +42,42 @@ const SCHEMAS: [&str; 2] = ["schema.sqlite.sql", "schema.sql"];
 enum Finding {
     /// The plugin crashed, stopped the pipeline or asked to wait.
     Stopped { in_clean_run: bool, failure: Failure },
+    /// In the clean run, the plugin took a refusal of the server for a success, on these lines.
+    OverlooksRefusal(Vec<String>),
     /// The result differs from the clean run's, in these ways.
     Differs(Vec<String>),
 }
 
-pub async fn test(Test { pipeline, input, seed, runs, ignore }: Test, json: bool) -> anyhow::Result<()> {
-    let bench = set_up(&pipeline, input, ignore).await?;
+struct CleanRuns {
+    /// The run that the runs with faults are compared with.
+    reference: RunResult,
+    /// The run with the server's sequence of answers, if it has one. Which record gets which of those answers depends
+    /// on the order of delivery, so no other run has them.
+    in_sequence: Option<RunResult>,
+}
+
+pub async fn test(arguments: Test, json: bool) -> anyhow::Result<()> {
+    let Test { seed, runs, .. } = arguments;
+    let mut bench = set_up(arguments).await?;
+    bench.find_cache_requests().await?;
     let whole = Script::clean(0..bench.sample.records.len());
-    let clean = bench.run(&whole).await?;
+    let (clean, found) = match run_clean(&bench, &whole).await? {
+        Ok(clean) => (Some(clean), None),
+        Err(finding) => (None, Some((whole, finding))),
+    };
+    let shown = clean.as_ref().map(|clean| clean.in_sequence.as_ref().unwrap_or(&clean.reference));
+    let mut report = Report { bench: &bench, seed, runs: 0, clean: shown, found };
     let mut random = Rng::with_seed(seed);
-    let mut report = Report { bench: &bench, seed, runs: 0, clean: clean.as_ref().ok(), found: None };
-    match &clean {
-        Err(failure) => {
-            report.found = Some((whole, Finding::Stopped { in_clean_run: true, failure: failure.clone() }))
+    if let Some(CleanRuns { reference, .. }) = &clean {
+        for line in bench.answers.unused() {
+            tracing::warn!("no request of the clean run matches the answer on line {line}");
         }
-        Ok(clean)
-            if clean.rows == bench.initial_rows
-                && clean.calls.iter().all(|call| call.requests.is_empty()) => {}
-        Ok(clean) => {
-            while report.found.is_none() && report.runs < runs {
-                let script = Script::random(&bench.sample.chains, bench.faults(), &mut random);
-                report.found = compare(&bench, clean, &script).await?.map(|finding| (script, finding));
-                report.runs += 1;
-            }
+        let has_effect = reference.rows != bench.initial_rows
+            || reference.calls.iter().any(|call| !call.requests.is_empty());
+        while has_effect && report.found.is_none() && report.runs < runs {
+            let script = Script::random(&bench.sample.chains, bench.faults(), &mut random);
+            report.found = compare(&bench, reference, &script).await?.map(|finding| (script, finding));
+            report.runs += 1;
         }
     }
     if let Some(found) = report.found.take() {
@@ -76,32 +90,28 @@ pub async fn test(Test { pipeline, input, seed, runs, ignore }: Test, json: bool
     }
 }
 
-async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> anyhow::Result<TestBench> {
-    let mut config = read_config(path)?.checked()?;
-    let temporary = tempfile::tempdir()?;
+async fn set_up(
+    Test { pipeline, input, input_format, answers, ignore, .. }: Test,
+) -> anyhow::Result<TestBench> {
+    let mut config = read_config(&pipeline)?.checked()?;
     if let (Some(folder), Some(plugin)) = (stale_project(&config), &mut config.plugin) {
-        // An existing plugin.wasm stays as it is. A running pipeline would load a new one before it has been tested.
-        let is_built = folder.join(OUTPUT).exists();
-        let file = std::path::absolute(if is_built { temporary.path() } else { &folder })?.join(OUTPUT);
-        tracing::info!(
-            "building first{}",
-            if is_built { "; only `plugin build` replaces the older plugin.wasm" } else { "" }
-        );
-        project::build_to(&folder, &file)?;
-        plugin.name = file.display().to_string();
+        plugin.name = builds::for_test(&folder)?.display().to_string();
     }
     let pipeline_file = config.path.clone();
     let pipeline = PipelineDefinition::load_without_grants(config).await?.check_grants()?;
     let input = input.unwrap_or_else(|| pipeline_file.with_file_name("events.jsonl"));
-    let sample =
-        Sample::read(&input, &pipeline).map_err(|error| StartupError::Usage(format!("{error:#}")))?;
+    let sample = Sample::read(&input, input_format.form, &pipeline)
+        .map_err(|error| StartupError::Usage(format!("{error:#}")))?;
+    let answers =
+        answers.or_else(|| Some(pipeline_file.with_file_name("answers.jsonl")).filter(|file| file.exists()));
+    let answers = answers.as_deref().map(Answers::read).transpose()?.unwrap_or_default();
     let [for_sqlite, for_all] = SCHEMAS.map(|name| pipeline_file.with_file_name(name));
     let file = if for_sqlite.exists() { for_sqlite } else { for_all };
     let schema = match config::read_text(&file) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
         read => read.map_err(|error| StartupError::file(&file, error))?,
     };
-    TestBench::new(pipeline, sample, &schema, ignored).await.map_err(|error| {
+    TestBench::new(pipeline, sample, answers, &schema, ignore).await.map_err(|error| {
         let message = match error.downcast::<rusqlite::Error>() {
             Ok(rusqlite::Error::SqlInputError { msg, .. }) => format!("{}: {msg}", file.display()),
             Ok(error) => format!("{}: {error}", file.display()),
@@ -115,6 +125,20 @@ async fn set_up(path: &Path, input: Option<PathBuf>, ignored: Vec<String>) -> an
     })
 }
 
+async fn run_clean(bench: &TestBench, script: &Script) -> anyhow::Result<Result<CleanRuns, Finding>> {
+    let examine = |result: Result<RunResult, Failure>| {
+        let result = result.map_err(|failure| Finding::Stopped { in_clean_run: true, failure })?;
+        let overlooked = requests::overlooked_refusals(&result.calls);
+        if overlooked.is_empty() { Ok(result) } else { Err(Finding::OverlooksRefusal(overlooked)) }
+    };
+    let in_sequence = match bench.answers.has_sequence() {
+        true => Some(examine(bench.run_in_sequence(script).await?)),
+        false => None,
+    };
+    let reference = examine(bench.run(script).await?);
+    Ok(in_sequence.transpose().and_then(|in_sequence| Ok(CleanRuns { reference: reference?, in_sequence })))
+}
+
 async fn compare(bench: &TestBench, clean: &RunResult, script: &Script) -> anyhow::Result<Option<Finding>> {
     let result = match bench.run(script).await? {
         Ok(result) => result,
@@ -123,7 +147,7 @@ async fn compare(bench: &TestBench, clean: &RunResult, script: &Script) -> anyho
     // Only `failed` records are compared. The guard decides the other reasons, and those depend on the order.
     let failed = |result: &RunResult| -> Vec<String> {
         let failed = result.held.iter().filter(|row| row.reason == Reason::Failed);
-        failed.map(|row| format!("rejection of line {}", row.address.offset.0)).collect()
+        failed.map(|row| format!("rejection of line {}", bench.line_of(row))).collect()
     };
     let differences = [
         tables::differences(&clean.rows, &result.rows),
@@ -144,11 +168,11 @@ async fn shrink(
         let mut found = None;
         for simpler in script.simpler(&bench.sample.chains).take_while(|_| started.elapsed() < SHRINK_TIMEOUT)
         {
-            let next = match bench.run(&Script::clean(simpler.records())).await? {
-                Ok(clean) => compare(bench, &clean, &simpler).await?,
-                Err(failure) => Some(Finding::Stopped { in_clean_run: true, failure }),
+            let next = match run_clean(bench, &Script::clean(simpler.records())).await? {
+                Ok(clean) => compare(bench, &clean.reference, &simpler).await?,
+                Err(finding) => Some(finding),
             };
-            if let Some(next) = next.filter(|next| next.kind() == finding.kind()) {
+            if let Some(next) = next.filter(|next| next.is_like(&finding)) {
                 found = Some((simpler, next));
                 break;
             }
@@ -161,12 +185,11 @@ async fn shrink(
 }
 
 impl Finding {
-    fn kind(&self) -> Option<(bool, std::mem::Discriminant<Action>)> {
-        match self {
-            Self::Stopped { in_clean_run, failure } => {
-                Some((*in_clean_run, std::mem::discriminant(&failure.action())))
-            }
-            Self::Differs(_) => None,
-        }
+    fn is_like(&self, other: &Self) -> bool {
+        let stop = |finding: &Self| match finding {
+            Self::Stopped { in_clean_run, failure } => Some((*in_clean_run, discriminant(&failure.action()))),
+            Self::OverlooksRefusal(_) | Self::Differs(_) => None,
+        };
+        discriminant(self) == discriminant(other) && stop(self) == stop(other)
     }
 }

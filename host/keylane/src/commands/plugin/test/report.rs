@@ -13,6 +13,8 @@ use super::script::{Fault, Script, Step};
 const MAX_ITEMS: usize = 20;
 const MAX_ITEM_BYTES: usize = 500;
 
+const CHECK_RESPONSES: &str = "Check each response, and pass its failure on.";
+
 pub(super) struct Report<'a> {
     pub bench: &'a TestBench,
     pub seed: u64,
@@ -26,6 +28,9 @@ impl Report<'_> {
     pub fn verdict(&self) -> Option<&'static str> {
         match &self.found {
             Some((_, Finding::Stopped { .. })) => Some("the plugin can't process the sample"),
+            Some((_, Finding::OverlooksRefusal(_))) => {
+                Some("the plugin loses a record that the server refuses")
+            }
             Some((_, Finding::Differs(_))) => {
                 Some("the plugin's result depends on how its records are delivered")
             }
@@ -37,7 +42,7 @@ impl Report<'_> {
     pub fn json(&self) -> Value {
         let sample = &self.bench.sample;
         let found = self.found.as_ref().map(|(script, finding)| {
-            let input = script.records().into_iter().map(|record| json!({ "line": sample.line(record), "value": sample.text(record) }));
+            let input = script.records().into_iter().map(|record| json!({ "line": sample.line(record), "key": sample.key(record), "value": sample.value(record) }));
             let batches = script.0.iter().map(|step| json!({ "lines": self.lines(step), "fault": step.fault }));
             json!({ "input": input.collect::<Value>(), "batches": batches.collect::<Value>(), "differences": details(finding) })
         });
@@ -57,7 +62,7 @@ impl Report<'_> {
         let mut parts = Vec::new();
         if let Some(RunResult { counts, rows, calls, held, .. }) = self.clean {
             let held = held.iter().map(|row| {
-                format!("line {} is held as {}: {}", row.address.offset.0, row.reason.name(), row.error)
+                format!("line {} is held as {}: {}", self.bench.line_of(row), row.reason.name(), row.error)
             });
             let effects = rows.iter().cloned().chain(calls.iter().flat_map(Call::summaries));
             parts.push(list(
@@ -73,6 +78,7 @@ impl Report<'_> {
                 parts.push(list("Delivered as:", script.0.iter().map(|step| self.delivery(step))));
                 parts.push(match finding {
                     Finding::Stopped { .. } => details(finding).iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n"),
+                    Finding::OverlooksRefusal(lines) => list("With the scripted answers:", lines.iter().cloned()) + "\n\n" + CHECK_RESPONSES,
                     Finding::Differs(differences) => {
                         list("Against a clean run of those lines:", differences.iter().cloned()) + "\n\n" + self.likely_cause(script) + "\nIf all that differs is a time or a generated id, use --ignore NAME."
                     }
@@ -110,9 +116,7 @@ impl Report<'_> {
             script.records().into_iter().map(|record| self.bench.sample.records[record].lane()).collect();
         keys.dedup();
         match () {
-            () if has(|step| step.fault == Some(Fault::Outage)) => {
-                "Check each response, and pass its failure on."
-            }
+            () if has(|step| step.fault == Some(Fault::Outage)) => CHECK_RESPONSES,
             () if has(|step| step.fault.is_some()) => {
                 "Any call may be repeated, by any instance. Keep no state in memory, and send each record's token."
             }
@@ -130,7 +134,7 @@ impl Report<'_> {
 
 fn details(finding: &Finding) -> Vec<String> {
     match finding {
-        Finding::Differs(differences) => differences.clone(),
+        Finding::OverlooksRefusal(lines) | Finding::Differs(lines) => lines.clone(),
         Finding::Stopped { failure, .. } => {
             let what = match failure.action() {
                 Action::RetryKey { .. } | Action::Wait { .. } => "the plugin asks to wait: ",

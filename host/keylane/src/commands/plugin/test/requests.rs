@@ -8,22 +8,19 @@ use keylane_wasm::Sent;
 
 /// One call of `write`.
 pub struct Call {
-    /// How many records it had.
-    pub size: usize,
+    /// The lines of its records.
+    pub lines: Vec<i64>,
     /// The line and the token of each record that the plugin reported as done.
     pub done: Vec<(i64, String)>,
+    /// Without the requests that fill a cache.
     pub requests: Vec<Sent>,
-    /// Each request was answered with 503.
-    pub refused: bool,
+    /// The last status, if the server answered each request with 429 or 5xx.
+    pub refusal: Option<u16>,
 }
 
 impl Call {
     fn mentions(&self, token: &str) -> bool {
-        self.requests.iter().any(|Sent { url, headers, body, .. }| {
-            url.contains(token)
-                || headers.iter().any(|(_, value)| value.contains(token))
-                || String::from_utf8_lossy(body).contains(token)
-        })
+        self.requests.iter().any(|sent| sent.mentions(token))
     }
 
     fn has(&self, request: &Sent, ignored: &[String]) -> bool {
@@ -31,10 +28,28 @@ impl Call {
     }
 
     pub fn summaries(&self) -> impl Iterator<Item = String> {
-        let requests =
-            self.done.iter().flat_map(|(line, _)| self.requests.iter().map(move |sent| (line, sent)));
-        requests.map(|(line, sent)| format!("line {line}: a {} of {} bytes", sent.method, sent.body.len()))
+        let requests = self.lines.iter().flat_map(|line| self.requests.iter().map(move |sent| (line, sent)));
+        requests.map(|(line, Sent { method, body, status, .. })| {
+            let answer = if *status == 200 { String::new() } else { format!(", answered {status}") };
+            format!("line {line}: a {method} of {} bytes{answer}", body.len())
+        })
     }
+}
+
+/// The last status of `requests`, if each was answered with 429 or 5xx.
+pub fn refusal(requests: &[Sent]) -> Option<u16> {
+    let is_refused = |sent: &Sent| sent.status == 429 || sent.status >= 500;
+    requests.last().filter(|_| requests.iter().all(is_refused)).map(|sent| sent.status)
+}
+
+/// The records that a clean run reported as done, though the server refused all of their requests.
+pub fn overlooked_refusals(calls: &[Call]) -> Vec<String> {
+    let of_call = |call: &Call| Some(format!("line {}: {}", call.done.first()?.0, overlooked(call.refusal?)));
+    calls.iter().filter_map(of_call).collect()
+}
+
+fn overlooked(status: u16) -> String {
+    format!("it is reported as done, though the server answered {status}")
 }
 
 /// Compares each call with the clean run, in which every record had a call of its own.
@@ -48,7 +63,8 @@ pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<St
         // A plugin may merge several records into one request. Only their tokens can then be traced.
         let is_unmerged =
             call.requests.iter().all(|sent| alone().any(|(.., alone)| alone.has(sent, ignored)));
-        for (line, token, alone) in alone().filter(|(.., alone)| !alone.requests.is_empty() || call.size == 1)
+        for (line, token, alone) in
+            alone().filter(|(.., alone)| !alone.requests.is_empty() || call.lines.len() == 1)
         {
             let is_repeat = !called.insert(token);
             let had_token = alone.mentions(token);
@@ -57,13 +73,15 @@ pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<St
             let changed =
                 || expected.iter().zip(actual).find_map(|(clean, other)| change(clean, other, ignored));
             let wrong = match () {
-                () if call.refused && !expected.is_empty() => {
-                    "it is reported as done, though the server answered 503".into()
+                () if !expected.is_empty()
+                    && let Some(status) = call.refusal =>
+                {
+                    overlooked(status)
                 }
-                () if call.size == 1 && expected.len() != actual.len() => {
+                () if call.lines.len() == 1 && expected.len() != actual.len() => {
                     format!("it makes {} requests, and {} in the clean run", actual.len(), expected.len())
                 }
-                () if call.size == 1
+                () if call.lines.len() == 1
                     && let Some(change) = changed() =>
                 {
                     change
