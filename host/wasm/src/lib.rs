@@ -15,6 +15,7 @@ mod load_error;
 mod log;
 mod output_buffer;
 mod plugin;
+mod proposals;
 mod required;
 mod runtime;
 mod sandbox;
@@ -27,6 +28,6 @@ pub use keylane_tls::Tls;
 pub use load_error::LoadError;
 pub use plugin::Plugin;
 pub use runtime::{MAX_PLUGIN_BYTES, Runtime};
-pub use spec::{Compiled, Limits};
+pub use spec::{Binary, Compiled, CompiledStep, Limits};
 
 pub use self::http::{Recorder, Sent};

@@ -7,12 +7,13 @@ use std::time::Duration;
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
 };
-use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Cache, CacheConfig, Config, Engine, Module};
 use wit_component::ComponentEncoder;
 
-use crate::bindings::{Sink, SinkPre};
+use crate::bindings::Sink;
 use crate::load_error::LoadError;
+use crate::proposals;
 use crate::sandbox::Sandbox;
 
 /// The largest `.wasm` file. A Python plugin, interpreter included, has about 20 MB.
@@ -21,7 +22,6 @@ pub const MAX_PLUGIN_BYTES: u64 = 256 << 20;
 /// How often a running plugin yields, so that time limits are checked and other tasks can run.
 const TICK: Duration = Duration::from_millis(10);
 
-const DAMAGED: &str = "the file is damaged or truncated";
 const MAGIC: &[u8] = b"\0asm";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
@@ -62,17 +62,16 @@ impl Runtime {
     }
 
     /// This takes seconds for a large plugin that isn't cached.
-    pub(crate) fn compile(&self, wasm: &[u8]) -> Result<SinkPre<Sandbox>, LoadError> {
-        let unusable = |what: &'static str| {
-            move |error: wasmtime::Error| LoadError::Unusable(format!("{what}: {error:#}"))
-        };
-        let component =
-            Component::new(self.linker.engine(), self.as_component(wasm)?).map_err(unusable(DAMAGED))?;
-        let linked = self
-            .linker
-            .instantiate_pre(&component)
-            .map_err(unusable("it imports what keylane doesn't provide"))?;
-        SinkPre::new(linked).map_err(unusable("it doesn't implement the world keylane:sink/sink@1.0.0"))
+    pub(crate) fn compile(&self, wasm: &[u8]) -> Result<Component, LoadError> {
+        let wasm = self.as_component(wasm)?;
+        Component::new(self.linker.engine(), &wasm)
+            .map_err(|error| LoadError::Unusable(proposals::explain(&wasm, &error)))
+    }
+
+    pub(crate) fn link(&self, component: &Component) -> Result<InstancePre<Sandbox>, LoadError> {
+        self.linker.instantiate_pre(component).map_err(|error| {
+            LoadError::Unusable(format!("it imports what keylane doesn't provide: {error:#}"))
+        })
     }
 
     /// Returns `wasm` as a component. Most compilers emit a core module, which has its world in a custom
@@ -86,14 +85,14 @@ impl Runtime {
         }
         // The encoder panics on a truncated module.
         Module::validate(self.linker.engine(), wasm)
-            .map_err(|error| LoadError::Unusable(format!("{DAMAGED}: {error:#}")))?;
+            .map_err(|error| LoadError::Unusable(proposals::explain(wasm, &error)))?;
         let encoded = (ComponentEncoder::default().validate(true).module(wasm))
             .and_then(|encoder| {
                 encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)
             })
             .and_then(|encoder| encoder.encode());
-        encoded.map(Cow::Owned).map_err(|error| {
-            LoadError::Unusable(format!("it is not built for keylane:sink@1.0.0: {error:#}"))
-        })
+        encoded
+            .map(Cow::Owned)
+            .map_err(|error| LoadError::Unusable(format!("it is not built for keylane:sink: {error:#}")))
     }
 }
