@@ -5,8 +5,8 @@ use std::path::Path;
 use wit_bindgen_core::wit_parser::{Resolve, WorldId};
 use wit_component::StringEncoding;
 
-use crate::Language;
 use crate::files::Files;
+use crate::{Language, World};
 
 const WIT: &str = include_str!("../wit/sink.wit");
 const WIT_1_0: &str = include_str!("../wit/deps/sink-1.0.0/sink.wit");
@@ -16,16 +16,16 @@ pub(crate) fn wit(newest: &str) -> Files {
     vec![(newest.into(), WIT.into()), ("deps/sink-1.0.0/sink.wit".into(), WIT_1_0.into())]
 }
 
-fn world() -> anyhow::Result<(Resolve, WorldId)> {
+fn resolve(world: World) -> anyhow::Result<(Resolve, WorldId)> {
     let mut resolve = Resolve::new();
     resolve.push_str("sink-1.0.0.wit", WIT_1_0)?;
     let package = resolve.push_str("sink.wit", WIT)?;
-    let world = resolve.select_world(&[package], None)?;
+    let world = resolve.select_world(&[package], Some(world.name()))?;
     Ok((resolve, world))
 }
 
 /// The generated part of a language's `sdk/`.
-pub(crate) fn generate(language: Language) -> anyhow::Result<Files> {
+pub(crate) fn generate(language: Language, world: World) -> anyhow::Result<Files> {
     let (mut generator, folder) = match language {
         Language::C => (wit_bindgen_c::Opts::default().build(), ""),
         Language::Go => {
@@ -33,14 +33,14 @@ pub(crate) fn generate(language: Language) -> anyhow::Result<Files> {
             let pkg_name = Some("keylane/wit".into());
             (wit_bindgen_go::Opts { format, pkg_name, ..Default::default() }.build(), "wit/")
         }
-        // JavaScript has a world of its own, in `sdk/wit`, which depends on keylane's packages.
-        Language::Js => {
+        // A JavaScript plugin has a world of its own, in `sdk/wit`, which depends on keylane's packages.
+        Language::Js if world == World::Sink => {
             let files = wit("deps/sink/sink.wit").into_iter();
             return Ok(files.map(|(path, bytes)| (Path::new("wit").join(path), bytes)).collect());
         }
-        Language::Rust | Language::Python => return Ok(Files::new()),
+        Language::Rust | Language::Python | Language::Js => return Ok(Files::new()),
     };
-    let (mut resolve, world) = world()?;
+    let (mut resolve, world) = resolve(world)?;
     let mut files = wit_bindgen_core::Files::default();
     generator.generate(&mut resolve, world, &mut files)?;
     let file = |(name, bytes): (&str, &[u8])| {
@@ -65,8 +65,8 @@ fn without_versions(source: &str) -> String {
 }
 
 /// Adds the world to a core module whose compiler doesn't support WIT.
-pub(crate) fn embed(mut module: Vec<u8>) -> anyhow::Result<Vec<u8>> {
-    let (resolve, world) = world()?;
+pub(crate) fn embed(mut module: Vec<u8>, world: World) -> anyhow::Result<Vec<u8>> {
+    let (resolve, world) = resolve(world)?;
     wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
     Ok(module)
 }

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use anyhow::ensure;
 
-use crate::files::{embedded, write};
-use crate::{Language, bindings};
+use crate::files::{sdk, write};
+use crate::{Language, World, bindings};
 
 /// The `.gitignore` of a generated folder. A build overwrites a folder only if it has this file.
 const GENERATED: &str = "# `keylane plugin build` writes this folder, and overwrites any change.\n*\n";
 
 /// Writes `wit/` and `sdk/`.
-pub(crate) fn write_generated(project: &Path, language: Language) -> anyhow::Result<()> {
-    let sdk = [embedded(&format!("{}/sdk", language.name())), bindings::generate(language)?].concat();
+pub(crate) fn write_generated(project: &Path, language: Language, world: World) -> anyhow::Result<()> {
+    let sdk = [sdk(language, world), bindings::generate(language, world)?].concat();
     for (name, files) in [("wit", bindings::wit("sink.wit")), ("sdk", sdk)] {
         let folder = project.join(name);
         let is_ours = std::fs::read_to_string(folder.join(".gitignore"))

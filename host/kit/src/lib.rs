@@ -1,7 +1,7 @@
 //! A plugin's project: creating one from a template, and building it with its language's own tools.
 //!
 //! `languages/` has each language's `template`, which becomes the user's, and its `sdk`, which every
-//! build writes again so that it matches the binary.
+//! build writes again so that it matches the binary. A transform step has `step-template` and `step-sdk`.
 
 mod bindings;
 mod empty_lists;
@@ -11,22 +11,24 @@ mod language;
 mod sources;
 mod tool;
 mod toolchains;
+mod world;
 
 use std::path::Path;
 
 use anyhow::{Context, bail};
 pub use language::Language;
 pub use sources::{is_stale, sources_digest};
+pub use world::World;
 
 /// What a project's `pipeline.yaml` uses.
 pub const OUTPUT: &str = "plugin.wasm";
 
 /// Writes a new project into `folder`, which must not have any of the project's files yet. `name` names its pipeline.
-pub fn create(folder: &Path, language: Language, name: &str) -> anyhow::Result<()> {
+pub fn create(folder: &Path, language: Language, world: World, name: &str) -> anyhow::Result<()> {
     if let Some(found) = Language::of(folder) {
         bail!("this folder is already a project, since it has `{}`; name a new folder", found.marker());
     }
-    let mut template = files::template(language, name);
+    let mut template = files::template(language, world, name);
     // A new repository often has these two files already.
     template.retain(|(path, _)| {
         !(["README.md", ".gitignore"].iter().any(|own| path == *own) && folder.join(path).exists())
@@ -37,7 +39,7 @@ pub fn create(folder: &Path, language: Language, name: &str) -> anyhow::Result<(
             path.display()
         );
     }
-    generated::write_generated(folder, language)?;
+    generated::write_generated(folder, language, world)?;
     files::write(folder, template)
 }
 
@@ -48,6 +50,7 @@ pub fn build(folder: &Path) -> anyhow::Result<Vec<u8>> {
         .with_context(|| format!("it has none of {}; `keylane plugin new` makes a project", markers()))?;
     let folder = folder.canonicalize()?;
     let scratch = tempfile::tempdir()?;
-    generated::write_generated(&folder, language)?;
-    toolchains::build(language, &folder, &scratch.path().join(OUTPUT))
+    let world = World::of(&folder)?;
+    generated::write_generated(&folder, language, world)?;
+    toolchains::build(language, world, &folder, &scratch.path().join(OUTPUT))
 }

@@ -7,23 +7,28 @@ use anyhow::Context;
 use serde_json::Value;
 
 use crate::tool::{Install, Toolchain};
-use crate::{Language, bindings, empty_lists};
+use crate::{Language, World, bindings, empty_lists};
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 
 /// `output` is a file that the tools may write, in a folder that they may also write to.
-pub(crate) fn build(language: Language, project: &Path, output: &Path) -> anyhow::Result<Vec<u8>> {
+pub(crate) fn build(
+    language: Language,
+    world: World,
+    project: &Path,
+    output: &Path,
+) -> anyhow::Result<Vec<u8>> {
     let tools = Toolchain { project, install: install(language) };
     match language {
         Language::Rust => return Ok(std::fs::read(rust(tools)?)?),
-        Language::Python => python(tools, output)?,
-        Language::Js => js(tools, output)?,
+        Language::Python => python(tools, world, output)?,
+        Language::Js => js(tools, world, output)?,
         Language::Go => go(tools, output)?,
-        Language::C => c(tools, output)?,
+        Language::C => c(tools, world, output)?,
     }
     let wasm = std::fs::read(output)?;
     match language {
-        Language::Go => bindings::embed(wasm),
+        Language::Go => bindings::embed(wasm, world),
         Language::Python => empty_lists::allocate_nothing(&wasm),
         _ => Ok(wasm),
     }
@@ -67,7 +72,7 @@ fn rust(tools: Toolchain<'_>) -> anyhow::Result<PathBuf> {
     messages.lines().rev().find_map(wasm).context("`cargo` made no .wasm")
 }
 
-fn python(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
+fn python(tools: Toolchain<'_>, world: World, output: &Path) -> anyhow::Result<()> {
     let venv = tools.project.join(".venv");
     tools.fetch("requirements.txt", ".venv", || {
         let made = tools.run(&mut tools.command("python3", "-m venv .venv"));
@@ -77,18 +82,19 @@ fn python(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
     })?;
     let program = venv.join("bin/componentize-py");
     anyhow::ensure!(program.exists(), "requirements.txt must name componentize-py");
+    let options = format!("--quiet -d wit -w {}", world.name());
     // These bindings are only for editors and type checkers. The component gets its own.
     let bindings = tools.project.join("sdk/wit_world");
     if bindings.exists() {
         std::fs::remove_dir_all(bindings)?;
     }
-    tools.run(&mut tools.command(&program, "--quiet -d wit -w sink bindings sdk"))?;
+    tools.run(&mut tools.command(&program, &format!("{options} bindings sdk")))?;
     let mut command =
-        tools.command(program, "--quiet -d wit -w sink componentize keylane_exports -p . -p sdk -o");
+        tools.command(program, &format!("{options} componentize keylane_exports -p . -p sdk -o"));
     tools.run(command.arg(output).env("VIRTUAL_ENV", venv)).map(drop)
 }
 
-fn js(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
+fn js(tools: Toolchain<'_>, world: World, output: &Path) -> anyhow::Result<()> {
     tools.fetch("package.json", "node_modules", || {
         tools
             .run(&mut tools.command("npm", "install --include dev --no-audit --no-fund --loglevel error"))
@@ -101,9 +107,13 @@ fn js(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
     let words = "esbuild sdk/exports.ts --bundle --format=esm --target=es2023 --external:keylane:* --external:wasi:* \
  --supported:async-await=false --supported:async-generator=false --supported:for-await=false --log-level=warning";
     tools.run(npx(words).arg(format!("--outfile={}", bundle.display())))?;
+    let wit = match world {
+        World::Sink => "sdk/wit",
+        World::Transform => "wit --world transform",
+    };
     tools
         .run(
-            npx("componentize-qjs --sync --wit sdk/wit --js")
+            npx(&format!("componentize-qjs --sync --wit {wit} --js"))
                 .arg(bundle)
                 .arg("-o")
                 .arg(output)
@@ -120,7 +130,7 @@ fn go(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
     tools.run(command.arg(output).envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("GOWORK", "off")])).map(drop)
 }
 
-fn c(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
+fn c(tools: Toolchain<'_>, world: World, output: &Path) -> anyhow::Result<()> {
     let program =
         std::env::var_os("WASI_SDK_PATH").map_or("clang".into(), |sdk| Path::new(&sdk).join("bin/clang"));
     let clang = |words: &str| {
@@ -137,6 +147,10 @@ fn c(tools: Toolchain<'_>, output: &Path) -> anyhow::Result<()> {
         files.filter(|file| file.extension().is_some_and(|end| end == "c")).collect();
     sources.sort();
     // With the stack first in memory, an overflow traps.
-    let words = "-O2 -Wall -Isdk -Wl,--stack-first,-z,stack-size=1048576 sdk/keylane.c sdk/sink.c sdk/sink_component_type.o";
-    tools.run(clang(words).args(sources)).map(drop)
+    let words = "-O2 -Wall -Isdk -Wl,--stack-first,-z,stack-size=1048576 sdk/keylane.c";
+    let sdk: &[&str] = match world {
+        World::Sink => &["sdk/sink.c", "sdk/sink_component_type.o"],
+        World::Transform => &["sdk/json.c", "sdk/transform.c", "sdk/transform_component_type.o"],
+    };
+    tools.run(clang(words).args(sdk).args(sources)).map(drop)
 }

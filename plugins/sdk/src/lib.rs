@@ -1,7 +1,7 @@
 //! Write keylane plugins in Rust.
 //!
 //! A plugin declares its key and version, and the host then calls it with each key's records in
-//! version order, once. Build it as a `cdylib` for `wasm32-unknown-unknown`.
+//! version order, once. Build it as a `cdylib` for `wasm32-unknown-unknown`. For a transform step, see [`step`].
 //!
 //! ```no_run
 //! use keylane_sdk::{Contract, Plugin, Record, Settings, Written, each, sql};
@@ -40,6 +40,7 @@ pub mod glue;
 pub mod http;
 mod record;
 mod settings;
+pub mod step;
 
 pub use bindings::keylane::sink1_0_0::types::{
     Contract, Effect, Failure, Header, Mode, Needs, Operation, Payload, Record, RecordFailure, Retry, Value,

@@ -15,6 +15,9 @@ pub enum Plugin {
         /// The language: rust, python, js (also for TypeScript), go or c
         #[arg(long)]
         lang: Language,
+        /// Create a transform step, which changes or drops records, in place of a plugin that writes them
+        #[arg(long)]
+        transform: bool,
     },
     /// Compile a plugin project into its plugin.wasm
     Build {

@@ -44,7 +44,9 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         Command::Produce { pipeline, file, topic, input_format } => {
             produce::run(&pipeline, &file, topic, input_format.form, json).await
         }
-        Command::Plugin(Plugin::New { folder, lang }) => plugin::new(&folder, lang, json),
+        Command::Plugin(Plugin::New { folder, lang, transform }) => {
+            plugin::new(&folder, lang, transform, json)
+        }
         Command::Plugin(Plugin::Build { folder }) => plugin::build(&folder, json),
         Command::Plugin(Plugin::Test(arguments)) => plugin::test(arguments, json).await,
         Command::Plugin(Plugin::Inspect { plugin, config }) => plugin::inspect(&plugin, config, json).await,

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::Context;
 use bytesize::ByteSize;
 use keylane_config::StartupError;
-use keylane_kit::{Language, OUTPUT};
+use keylane_kit::{Language, OUTPUT, World};
 use keylane_runtime::definition;
 use keylane_runtime::operator::advice;
 use serde_json::json;
@@ -17,15 +17,16 @@ use crate::console;
 
 const MAX_NAME_BYTES: usize = 60;
 
-pub fn new(folder: &Path, language: Language, json: bool) -> anyhow::Result<()> {
-    keylane_kit::create(folder, language, &name_of(folder))
+pub fn new(folder: &Path, language: Language, is_step: bool, json: bool) -> anyhow::Result<()> {
+    let (world, noun) = if is_step { (World::Transform, "step") } else { (World::Sink, "plugin") };
+    keylane_kit::create(folder, language, world, &name_of(folder))
         .map_err(|error| StartupError::file(folder, error))?;
     let source = folder.join(language.source());
     let [build, test] = ["plugin build", "plugin test"].map(|words| advice::command(words, folder, ""));
     Ok(match json {
         true => console::print(json!({ "folder": folder.to_string_lossy(), "language": language.name() })),
         false => console::print(format!(
-            "Created the project. The plugin's source is {}. Next, run:\n  {build}\n  {test}",
+            "Created the project. The {noun}'s source is {}. Next, run:\n  {build}\n  {test}",
             source.display()
         )),
     }?)

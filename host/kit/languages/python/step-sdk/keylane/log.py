@@ -1,0 +1,1 @@
+../../sdk/keylane/log.py
