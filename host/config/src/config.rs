@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use keylane_core::contract::Grants;
+use keylane_core::zones::Zones;
 use keylane_store::{Access, Address, Connection};
 use keylane_tls::Tls;
 
@@ -46,6 +47,7 @@ pub struct Config {
     pub source: Source,
     store: Option<Address>,
     pub keep_receipts: Duration,
+    pub zones: Zones,
     /// `None` if the section has errors, or if the command doesn't use [`Part::Plugin`].
     pub plugin: Option<PluginConfig>,
     pub allow: Grants,
@@ -95,6 +97,7 @@ impl Config {
             root.child("plugin").require("use", "table");
         }
         let default_group = if parts.contains(&Part::Kafka) { name.as_str() } else { "" };
+        let zones = Zones::new(source.time_zone.clone(), store.time_zone.clone(), source.ambiguous_times);
         let source = source.build(&root.child("source"), default_group);
         errors.check(&root.child("errors"), &source.topics);
         Ok(Self {
@@ -103,6 +106,7 @@ impl Config {
             source,
             store: store.address(&root.child("store"), folder),
             keep_receipts: store.keep_receipts,
+            zones,
             plugin: plugin.build(&root.child("plugin")),
             allow: allow.into(),
             tls: http.build(&root.child("http")),
@@ -140,6 +144,7 @@ impl Config {
             ("source", restore(&mut self.source, &running.source)),
             ("store.url", restore(&mut self.store, &running.store)),
             ("store.keep_receipts", restore(&mut self.keep_receipts, &running.keep_receipts)),
+            ("time_zone", restore(&mut self.zones, &running.zones)),
         ];
         settings.into_iter().filter_map(|(key, differed)| differed.then_some(key)).collect()
     }

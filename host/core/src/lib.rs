@@ -20,6 +20,8 @@ pub mod sql;
 pub mod text;
 pub mod value;
 pub mod verify;
+mod writes;
+pub mod zones;
 
 #[cfg(any(test, feature = "testing"))]
 pub mod fixtures;

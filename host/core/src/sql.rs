@@ -155,6 +155,8 @@ pub struct Column {
     /// Whether a new row needs a value for this column.
     pub required: bool,
     pub generated: bool,
+    /// Whether a timestamp column stores instants, and not local times.
+    pub stores_instants: bool,
     /// Whether an INSERT can set this column but an UPDATE cannot.
     pub is_identity: bool,
     /// The column's collation, if it ignores letter case or accents.
@@ -215,13 +217,16 @@ pub struct Table {
     pub has_deferred_checks: bool,
 }
 
-/// The functions of the WIT interface `sql`, which documents them.
+/// The functions of the WIT interfaces `sql` and `rows`, which document them.
 #[derive(Clone, Debug)]
 pub enum Request {
     Describe { table: String },
     Insert { table: String, columns: Vec<String>, rows: Vec<Row> },
     Upsert { table: String, columns: Vec<String>, key: Vec<String>, version: Vec<String>, rows: Vec<Row> },
     Delete { table: String, key: Vec<String>, version: Vec<String>, rows: Vec<Row> },
+    Update { table: String, columns: Vec<String>, key: Vec<String>, version: Vec<String>, rows: Vec<Row> },
+    SoftDelete { table: String, column: String, key: Vec<String>, version: Vec<String>, rows: Vec<Row> },
+    Claim { table: String, source: String },
     Query { statement: String, parameters: Row },
     Execute { statement: String, parameters: Row },
 }
@@ -233,6 +238,9 @@ impl Request {
             Self::Describe { table }
             | Self::Insert { table, .. }
             | Self::Upsert { table, .. }
+            | Self::Update { table, .. }
+            | Self::SoftDelete { table, .. }
+            | Self::Claim { table, .. }
             | Self::Delete { table, .. } => Some(table),
             Self::Query { .. } | Self::Execute { .. } => None,
         }
@@ -251,6 +259,8 @@ pub enum Reply {
     Written,
     /// The rows with these indexes were not written, because the table has higher versions. The others were.
     KeptOut(Vec<usize>),
+    /// Another source, which has this name, has claimed the table.
+    Claimed(String),
     Rows(Rows),
     Matched(u64),
 }

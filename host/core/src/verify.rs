@@ -14,6 +14,18 @@ pub struct Cell {
     pub value: Value,
     /// If not, the value comes from a record that may never have been applied.
     pub is_certain: bool,
+    /// The value is the time of a soft delete. A row keeps the time of its first delete, which may be another.
+    pub accepts_any_time: bool,
+}
+
+/// What it means if the table lacks a row that a key's records have written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfMissing {
+    Insert,
+    /// The records only update the row, so a repair must not create it.
+    Report,
+    /// The key was soft-deleted, and may never have had a row.
+    Accept,
 }
 
 /// What the plugin's writes for one key add up to.
@@ -23,6 +35,7 @@ pub struct ExpectedRow {
     pub key: Vec<Cell>,
     /// Whether the table should have the row.
     pub exists: bool,
+    pub if_missing: IfMissing,
     /// The other columns that the records set.
     pub cells: Vec<Cell>,
 }
@@ -53,20 +66,34 @@ impl Comparison {
 }
 
 impl ExpectedRow {
-    /// The rows that an upsert or a delete leaves, in the request's order. Other requests leave none.
+    /// The rows that a write by key leaves, in the request's order. Other requests leave none.
     pub fn of_request(request: Request) -> Vec<Self> {
-        let (table, columns, key, rows, exists) = match request {
-            Request::Upsert { table, columns, key, rows, .. } => (table, columns, key, rows, true),
-            Request::Delete { table, key, rows, .. } => (table, key.clone(), key, rows, false),
+        let exists = !matches!(request, Request::Delete { .. });
+        let (table, columns, key, rows, if_missing) = match request {
+            Request::Upsert { table, columns, key, rows, .. } => {
+                (table, columns, key, rows, IfMissing::Insert)
+            }
+            Request::Update { table, columns, key, rows, .. } => {
+                (table, columns, key, rows, IfMissing::Report)
+            }
+            Request::Delete { table, key, rows, .. } => (table, key.clone(), key, rows, IfMissing::Accept),
+            Request::SoftDelete { table, column, key, rows, .. } => {
+                (table, [vec![column], key.clone()].concat(), key, rows, IfMissing::Accept)
+            }
             _ => return Vec::new(),
         };
         let table: Arc<str> = table.into();
         let columns: Vec<Arc<str>> = columns.into_iter().map(Arc::from).collect();
         let expected = |row: Row| {
-            let cell = |(column, value)| Cell { column: Arc::clone(column), value, is_certain: true };
+            let cell = |(column, value)| Cell {
+                column: Arc::clone(column),
+                accepts_any_time: if_missing == IfMissing::Accept && matches!(value, Value::Timestamp(_)),
+                value,
+                is_certain: true,
+            };
             let is_key = |cell: &Cell| key.iter().any(|name| **name == *cell.column);
             let (key, cells) = columns.iter().zip(row).map(cell).partition(is_key);
-            Self { table: Arc::clone(&table), key, exists, cells }
+            Self { table: Arc::clone(&table), key, exists, if_missing, cells }
         };
         rows.into_iter().map(expected).collect()
     }
@@ -81,7 +108,12 @@ impl ExpectedRow {
             Expectation::Unknown => Ok(None),
             Expectation::Presence { exists, .. } => {
                 let other = written.next().and_then(Result::ok);
-                Ok(other.map(|other| Self { exists: *exists, cells: Vec::new(), ..other }))
+                Ok(other.map(|other| Self {
+                    exists: *exists,
+                    if_missing: IfMissing::Report,
+                    cells: Vec::new(),
+                    ..other
+                }))
             }
             Expectation::Records(steps) => {
                 let mut rows = Vec::new();
@@ -100,6 +132,16 @@ impl ExpectedRow {
 
     /// The row after the write `next`.
     fn then(self, mut next: Self) -> Self {
+        if next.exists && next.if_missing == IfMissing::Accept {
+            next.if_missing = self.if_missing;
+            for mark in next.cells.iter_mut().filter(|cell| cell.accepts_any_time) {
+                match self.cells.iter().find(|old| old.column == mark.column && old.is_certain) {
+                    Some(cleared) if cleared.value == Value::Null => mark.accepts_any_time = false,
+                    Some(first) => *mark = first.clone(),
+                    None => {}
+                }
+            }
+        }
         if next.exists {
             let mut kept = self.cells;
             kept.retain(|old| next.cells.iter().all(|new| new.column != old.column));
@@ -111,15 +153,19 @@ impl ExpectedRow {
 
     fn with_certainty(mut self, is_certain: bool) -> Self {
         self.cells.iter_mut().for_each(|cell| cell.is_certain = is_certain);
+        if !is_certain {
+            self.if_missing = IfMissing::Accept;
+        }
         self
     }
 
     pub fn compare(&self, stored: Option<&StoredRow>) -> Comparison {
         match stored {
-            None if self.exists => Comparison::Missing,
+            None if self.exists && self.if_missing != IfMissing::Accept => Comparison::Missing,
+            None if self.cells.iter().any(|cell| !cell.is_certain) => Comparison::Uncertain,
             None => Comparison::Equal,
             Some(_) if !self.exists => Comparison::Extra,
-            Some(stored) if stored.differences.is_empty() => Comparison::Equal,
+            Some(stored) if self.differences(stored).next().is_none() => Comparison::Equal,
             Some(stored) if self.certain_differences(stored).next().is_none() => Comparison::Uncertain,
             Some(_) => Comparison::Different,
         }
@@ -130,8 +176,13 @@ impl ExpectedRow {
         &'a self,
         stored: &'a StoredRow,
     ) -> impl Iterator<Item = (&'a Cell, &'a Value)> {
+        self.differences(stored).filter(|(cell, _)| cell.is_certain)
+    }
+
+    fn differences<'a>(&'a self, stored: &'a StoredRow) -> impl Iterator<Item = (&'a Cell, &'a Value)> {
         let with_cell = |(index, value): &'a (usize, Value)| Some((self.cells.get(*index)?, value));
-        stored.differences.iter().filter_map(with_cell).filter(|(cell, _)| cell.is_certain)
+        let differences = stored.differences.iter().filter_map(with_cell);
+        differences.filter(|(cell, value)| !cell.accepts_any_time || **value == Value::Null)
     }
 
     /// What a repair writes. An uncertain value may fill a new row, but never replaces a stored value.
@@ -159,7 +210,8 @@ impl ExpectedRow {
     }
 
     fn has_shape_of(&self, other: &Self) -> bool {
-        (&self.table, self.exists, self.key.len()) == (&other.table, other.exists, other.key.len())
+        (&self.table, self.exists, self.if_missing, self.key.len())
+            == (&other.table, other.exists, other.if_missing, other.key.len())
             && self.all_cells().map(|cell| &cell.column).eq(other.all_cells().map(|cell| &cell.column))
     }
 
@@ -176,7 +228,10 @@ impl ExpectedRow {
             let values = |index: usize| rows[index].all_cells().map(|cell| cell.value.clone()).collect();
             let rows = group.into_iter().map(values).collect();
             match first.exists {
-                true => Request::Upsert { table, columns, key, version: Vec::new(), rows },
+                true if first.if_missing == IfMissing::Insert => {
+                    Request::Upsert { table, columns, key, version: Vec::new(), rows }
+                }
+                true => Request::Update { table, columns, key, version: Vec::new(), rows },
                 false => Request::Delete { table, key, version: Vec::new(), rows },
             }
         };

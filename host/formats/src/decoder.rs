@@ -225,7 +225,9 @@ fn needs_kafka_key(selector: &Selector) -> bool {
 }
 
 fn check_selector(format: Format, selector: &Selector) -> Result<(), String> {
-    if matches!(selector, Selector::Source(_)) && !format.captures_changes() {
+    if matches!(selector, Selector::Source(field) if *field != SourceField::Operation)
+        && !format.captures_changes()
+    {
         let formats = advice::names(Format::captures_changes);
         return Err(format!(
             "`{selector}` needs the format {formats}, and `source.format` is `{}`",

@@ -107,6 +107,13 @@ fn source(definition: &PipelineDefinition, options: SeedOptions) -> Result<SeedS
              columns. {ALTERNATIVE}"
         )));
     }
+    if contract.zones.of_columns().is_some()
+        && contract.version.iter().any(|part| part.kind == PartKind::Timestamp)
+    {
+        return Err(StartupError::Precondition(format!(
+            "with `store.time_zone`, a column's local time may not say which version it is. {ALTERNATIVE}"
+        )));
+    }
     let table = match (options.table, &contract.needs.tables[..]) {
         (Some(table), _) => table,
         (None, [only]) if !only.contains('*') => only.clone(),

@@ -151,7 +151,12 @@ impl Transaction<'_> {
 
     /// Answers a request of the plugin. After an error, the transaction or the attempt must be undone.
     pub async fn serve(&mut self, request: Request) -> Result<Reply, Failure> {
-        self.target.serve(self.open.session(), request).await
+        match request {
+            Request::Claim { table, source } => {
+                Ok(self.batch.claim(self.open.session(), &table, source).await?)
+            }
+            request => self.target.serve(self.open.session(), request).await,
+        }
     }
 
     /// After an error, the commit may or may not have happened. Running the batch again is safe in both cases.

@@ -112,20 +112,10 @@ impl<'a, D: Database> Attribution<'a, D> {
 
     /// Takes [`RECORD_COLUMN`] out of a write, and the version too if the records overwrite any version.
     fn prepare(&self, request: &mut Request) -> Result<Option<Sources>, Failure> {
-        let overwrites = self.batch.iter().all(|admitted| admitted.overwrites_target());
-        let (last_names, key, rows) = match request {
-            Request::Insert { columns, rows, .. } => (columns, Vec::new(), rows),
-            Request::Upsert { columns, key, version, rows, .. } => {
-                if overwrites {
-                    version.clear();
-                }
-                let key = key.iter().filter_map(|name| columns.iter().position(|column| column == name));
-                let key: Vec<usize> = key.collect();
-                (columns, key, rows)
-            }
-            Request::Delete { key, version, rows, .. } => (version, (0..key.len()).collect(), rows),
-            Request::Describe { .. } | Request::Query { .. } | Request::Execute { .. } => return Ok(None),
-        };
+        let columns = request.columns();
+        let position = |name: &String| columns.iter().position(|column| *column == name);
+        let key: Vec<usize> = request.key_and_version().0.iter().filter_map(position).collect();
+        let Some((rows, last_names)) = request.rows_mut() else { return Ok(None) };
         let sources = if last_names.pop_if(|name| name == RECORD_COLUMN).is_some() {
             Sources::Records(
                 rows.iter_mut().map(|row| self.record_index(row.pop())).collect::<Result<_, _>>()?,
@@ -134,9 +124,8 @@ impl<'a, D: Database> Attribution<'a, D> {
             let key_of = |row: &Row| key.iter().filter_map(|index| row.get(*index).cloned()).collect();
             Sources::Keys(rows.iter().map(key_of).collect())
         };
-        if overwrites && let Request::Delete { key, version, rows, .. } = request {
-            version.clear();
-            rows.iter_mut().for_each(|row| row.truncate(key.len()));
+        if self.batch.iter().all(|admitted| admitted.overwrites_target()) {
+            request.truncate_version(0);
         }
         Ok(Some(sources))
     }

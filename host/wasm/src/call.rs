@@ -96,10 +96,12 @@ impl CallRules<'_> {
     fn violation(&self, request: &Request) -> Option<Failure> {
         let reads = match request {
             Request::Describe { .. } | Request::Query { .. } => true,
-            Request::Insert { rows, .. } | Request::Upsert { rows, .. } | Request::Delete { rows, .. } => {
-                rows.is_empty()
-            }
-            Request::Execute { .. } => false,
+            Request::Insert { rows, .. }
+            | Request::Upsert { rows, .. }
+            | Request::Update { rows, .. }
+            | Request::Delete { rows, .. }
+            | Request::SoftDelete { rows, .. } => rows.is_empty(),
+            Request::Execute { .. } | Request::Claim { .. } => false,
         };
         let message = match request.table() {
             Some(table) if !self.grants.allows_table(table) => {

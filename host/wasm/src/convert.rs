@@ -34,9 +34,7 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
             Some(Payload::Json(json)) => types::Payload::Json(text(json)),
             Some(Payload::Raw(bytes)) => types::Payload::Raw(bytes.to_vec()),
         },
-        field_types: (context.into_iter().flat_map(|context| context.types.fields()))
-            .map(|(name, logical)| (name.into(), logical.into()))
-            .collect(),
+        field_types: context.map(|context| extensions::field_types(context, contract)).unwrap_or_default(),
         before: context.and_then(|context| context.before.as_deref()).map(text),
         selected: record.select(&contract.select).into_iter().map(|found| found.map(Into::into)).collect(),
         kafka_key: message.key.as_deref().map(Vec::from),
@@ -50,7 +48,9 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
         partition: message.log.partition,
         offset: message.offset.0,
         timestamp: message.timestamp,
-        extensions: context.map(|context| extensions::of_record(context, contract)).unwrap_or_default(),
+        extensions: context
+            .map(|context| extensions::of_record(context, message, contract))
+            .unwrap_or_default(),
     }
 }
 
@@ -74,6 +74,11 @@ impl From<types::Contract> for Declaration {
             needs: Grants { tables, raw_sql, hosts },
             max_batch: contract.max_batch,
             select: contract.select,
+            soft_deletes: contract.extensions.iter().any(|(name, _)| name == "required:soft-delete"),
+            logs_keyless_tables: contract
+                .extensions
+                .iter()
+                .any(|(name, value)| name == "keyless" && value == "log"),
         }
     }
 }

@@ -1,20 +1,26 @@
 //! Builds a record's `extensions`. wit/ describes each extension.
 
-use keylane_core::Contract;
-use keylane_core::contract::selector::Selector;
 use keylane_core::record::context::{Context, Types};
+use keylane_core::value::types::Type;
+use keylane_core::{Contract, Message};
 
-pub(crate) fn of_record(context: &Context, contract: &Contract) -> Vec<(String, String)> {
+pub(crate) fn of_record(context: &Context, message: &Message, contract: &Contract) -> Vec<(String, String)> {
     let typing = match &context.types {
         Types::Plain => None,
         Types::Schemaless(format) => Some(("schemaless", *format)),
         Types::Logical(..) => Some(("schema", if context.source.is_some() { "table" } else { "message" })),
     };
     let facts = typing.into_iter().chain(context.flagged_deleted.then_some(("deleted", "true")));
-    let mut extensions: Vec<_> = facts.map(|(name, value)| (name.into(), value.into())).collect();
+    let logged = context.operation.filter(|_| context.is_change_log).map(|kind| ("change-log", kind.name()));
+    let mut extensions: Vec<(String, String)> =
+        facts.chain(logged).map(|(name, value)| (name.into(), value.into())).collect();
+    if context.is_change_log || context.is_soft_delete || context.flagged_deleted {
+        extensions
+            .extend(context.time_of_change(message).map(|time| ("changed-at".into(), time.to_string())));
+    }
     for (list, selectors) in [("key", &contract.key), ("select", &contract.select)] {
         let types = selectors.iter().enumerate().filter_map(|(index, selector)| {
-            let logical = logical_type(context, selector)?;
+            let logical = logical_type(context.type_of(selector)?, context, contract)?;
             Some((format!("{list}-type.{index}"), logical.into()))
         });
         extensions.extend(types);
@@ -22,12 +28,18 @@ pub(crate) fn of_record(context: &Context, contract: &Contract) -> Vec<(String, 
     extensions
 }
 
-/// If the Kafka key has no schema, each of its fields gets the type of the value's field of the same name.
-fn logical_type(context: &Context, selector: &Selector) -> Option<&'static str> {
-    match (selector, &context.key_types) {
-        (Selector::Key(path), types @ Types::Logical(..)) => types.at(path),
-        (Selector::Key(path), _) if path.is_empty() => None,
-        (Selector::Key(path) | Selector::Value(path), _) => context.types.at(path),
-        _ => None,
+pub(crate) fn field_types(context: &Context, contract: &Contract) -> Vec<(String, String)> {
+    let typed = |(name, kind): &(String, Type)| {
+        logical_type(*kind, context, contract).map(|logical| (name.clone(), logical.into()))
+    };
+    context.types.record().iter().filter_map(typed).collect()
+}
+
+/// Without a time zone, a local time counts as UTC, and so is a timestamp like any other.
+fn logical_type(kind: Type, context: &Context, contract: &Contract) -> Option<&'static str> {
+    if contract.zones.are_set() && context.is_local_time(kind) {
+        Some("local-timestamp")
+    } else {
+        kind.logical
     }
 }

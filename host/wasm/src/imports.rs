@@ -1,11 +1,12 @@
-//! The host's side of the interfaces `sql`, `http` and `log`.
+//! The host's side of the interfaces `sql`, `rows`, `http` and `log`.
 
+use keylane_core::contract::identify::MAX_VERSION_TEXT;
 use keylane_core::sql::{Reply, Request, Row};
 use keylane_core::text::clip;
 use tokio::sync::oneshot;
 
 use crate::bindings::types::Value;
-use crate::bindings::{http, log, sql, types};
+use crate::bindings::{http, log, rows, sql, types};
 use crate::log::MAX_LINE_BYTES;
 use crate::sandbox::Sandbox;
 
@@ -78,6 +79,42 @@ impl sql::Host for Sandbox {
         match self.run_sql(Request::Execute { statement, parameters: row(parameters) }).await? {
             Reply::Matched(rows) => Ok(rows),
             _ => Err(MISMATCH.into()),
+        }
+    }
+}
+
+impl rows::Host for Sandbox {
+    async fn update(
+        &mut self,
+        table: String,
+        columns: Vec<String>,
+        key: Vec<String>,
+        version: Vec<String>,
+        rows: Vec<Vec<Value>>,
+    ) -> Result<(), String> {
+        self.run_sql(Request::Update { table, columns, key, version, rows: table_of(rows) }).await.map(drop)
+    }
+
+    async fn soft_delete(
+        &mut self,
+        table: String,
+        column: String,
+        key: Vec<String>,
+        version: Vec<String>,
+        rows: Vec<Vec<Value>>,
+    ) -> Result<(), String> {
+        self.run_sql(Request::SoftDelete { table, column, key, version, rows: table_of(rows) })
+            .await
+            .map(drop)
+    }
+
+    async fn claim_table(&mut self, table: String, source: String) -> Result<Option<String>, String> {
+        if source.len() > MAX_VERSION_TEXT {
+            return Err(format!("the name of a table's source is longer than {MAX_VERSION_TEXT} bytes"));
+        }
+        match self.run_sql(Request::Claim { table, source }).await? {
+            Reply::Claimed(other) => Ok(Some(other)),
+            _ => Ok(None),
         }
     }
 }

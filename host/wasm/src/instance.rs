@@ -14,6 +14,7 @@ use crate::call::Database;
 use crate::convert;
 use crate::guest::Guest;
 use crate::http::{CheckedStatuses, Client};
+use crate::zoned::Zoned;
 
 /// The order of the records of an attempt. In both, a key's records are in version order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,7 +120,8 @@ impl Instance {
             record.extensions.push(("arrival".into(), arrival.to_string()));
         }
         let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract);
-        let mut attribution = Attribution::new(database, batch);
+        let mut database = Zoned::new(database, &self.contract.zones);
+        let mut attribution = Attribution::new(&mut database, batch);
         let (written, first_listed) =
             self.guest.write(&records, &self.contract.needs, &mut attribution).await;
         let checked = std::mem::take(&mut self.guest.store.data_mut().checked_statuses);

@@ -21,6 +21,7 @@ mod runtime;
 mod sandbox;
 mod spec;
 mod trap;
+mod zoned;
 
 pub use call::{Database, NoDatabase};
 pub use instance::{Instance, Order};

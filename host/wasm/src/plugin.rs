@@ -5,6 +5,7 @@ use std::sync::Arc;
 use keylane_core::contract::{Effect, Grants};
 use keylane_core::failure::Action;
 use keylane_core::sql::Request;
+use keylane_core::zones::Zones;
 use keylane_core::{Cause, Contract, Failure};
 
 use crate::call::{Database, NoDatabase};
@@ -48,6 +49,12 @@ impl Plugin {
             .transpose()
             .map_err(|error| LoadError::Unusable(format!("can't set up TLS: {error}")))?;
         Ok(Self { spec, config, contract: Arc::new(contract), client })
+    }
+
+    /// Sets the zones in which versions are read and timestamps are written.
+    pub fn with_zones(mut self, zones: Zones) -> Self {
+        Arc::make_mut(&mut self.contract).zones = zones;
+        self
     }
 
     /// The caller must check that the contract's `needs` are granted before it opens an instance. The

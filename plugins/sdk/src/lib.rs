@@ -46,6 +46,7 @@ pub use bindings::keylane::sink1_0_0::types::{
     Contract, Effect, Failure, Header, Mode, Needs, Operation, Payload, Record, RecordFailure, Retry, Value,
 };
 pub use bindings::keylane::sink1_0_0::{log, sql};
+pub use bindings::keylane::sink1_1_0::rows;
 pub use failure::{Written, each};
 pub use settings::Settings;
 

@@ -3,6 +3,7 @@
 //! A plugin can't depend on the host's crates, so each rule that both sides need lives here, once. This crate does no
 //! I/O, and compiles to WebAssembly.
 
+pub mod change_log;
 pub mod columns;
 pub mod postgres;
 pub mod selector;

@@ -11,6 +11,8 @@ pub enum SourceField {
     Table,
     Key,
     Position,
+    /// What happened to the row. Every format has this field.
+    Operation,
 }
 
 impl SourceField {
@@ -21,11 +23,12 @@ impl SourceField {
             Self::Table => "table",
             Self::Key => "key",
             Self::Position => "position",
+            Self::Operation => "operation",
         }
     }
 
     fn from_name(name: &str) -> Option<Self> {
-        let all = [Self::Database, Self::Schema, Self::Table, Self::Key, Self::Position];
+        let all = [Self::Database, Self::Schema, Self::Table, Self::Key, Self::Position, Self::Operation];
         all.into_iter().find(|field| field.name().eq_ignore_ascii_case(name))
     }
 }
@@ -95,7 +98,7 @@ impl FromStr for Selector {
             ("offset", "") => Ok(Self::Offset),
             ("timestamp", "") => Ok(Self::Timestamp),
             ("source", _) => SourceField::from_name(&path()?.join(".")).map(Self::Source).ok_or_else(|| {
-                format!("`{text}` is not a selector; `source` has table, key, position, database and schema")
+                format!("`{text}` is not a selector; `source` has table, key, position, operation, database and schema")
             }),
             _ => Err(format!(
                 "`{text}` is not a selector; did you mean `value.{text}`? \

@@ -11,8 +11,9 @@ use keylane_syntax::columns::ColumnMap;
 use keylane_syntax::selector::Selector;
 use keylane_syntax::version::{PartKind, VersionSelector};
 
+use crate::soft_delete::Mark;
 use crate::types::RecordTypes;
-use crate::{Config, PRIMARY_KEY};
+use crate::{Config, PRIMARY_KEY, change_log};
 
 /// The field in which a flattened change stream marks a deleted row.
 const DELETED: &str = "__deleted";
@@ -32,6 +33,10 @@ pub struct Layout {
     pub takes_whole_value: bool,
     /// Whether the table stores `__deleted`. If so, a row that is marked as deleted is written, not deleted.
     pub takes_deleted_flag: bool,
+    /// Whether the table is a log of the changes to a source table that has no primary key.
+    pub is_change_log: bool,
+    /// The column of `soft_delete`.
+    pub mark: Option<Mark>,
     /// Whether the warning about a key's spelling has been logged.
     pub warned: Cell<bool>,
     /// Each column by its name in lower case. `None` for a column that a field can't write.
@@ -108,6 +113,8 @@ impl Layout {
             takes_deleted_flag: takes_whole_value
                 || select.iter().any(|selector| selector.value_field() == Some(DELETED))
                 || table.columns.iter().any(|column| column.name.eq_ignore_ascii_case(DELETED)),
+            is_change_log: change_log::is_key(primary),
+            mark: None,
             warned: Cell::new(false),
             by_name: table.columns.iter().enumerate().map(writable).collect(),
             read_fields: all.filter_map(Selector::value_field).map(str::to_owned).collect(),
@@ -124,7 +131,11 @@ impl Layout {
         }
         if !config.appends {
             layout.assign_key(config, &key, primary)?;
-            layout.assign_version(&version, &config.columns);
+            if !layout.is_change_log {
+                layout.assign_version(&version, &config.columns);
+                layout.mark =
+                    config.soft_delete.as_ref().map(|name| Mark::find(&layout, name)).transpose()?;
+            }
             layout.read_fields.extend((config.contract.mode == Mode::Latest).then(|| DELETED.to_owned()));
         } else if config.contract.mode == Mode::Latest {
             warn("in mode `latest`, a record is not appended if its key already has a newer version; to append all records, use mode `every` or `sequence`".into());
@@ -139,8 +150,9 @@ impl Layout {
                 for (column, name) in primary.iter().enumerate() {
                     let field = Selector::Value(vec![name.clone()]);
                     let index = self.mapped(&field, &config.columns).or_else(|| self.claim_for_key(name));
-                    self.key.push(index.ok_or_else(|| {
-                        format!("`{}` has no column for the primary key's {name:?}", self.name)
+                    self.key.push(index.ok_or_else(|| match self.is_change_log {
+                        true => format!("the source table has no primary key, so `{}` is a change log, and needs a column `{name}`", self.name),
+                        false => format!("`{}` has no column for the primary key's {name:?}", self.name),
                     })?);
                     self.key_parts.push(KeyPart::Primary(column, name.clone()));
                 }

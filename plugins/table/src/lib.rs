@@ -1,11 +1,13 @@
 //! The bundled `table` plugin: each key, or each record, is a row, and each field a column.
 
+mod change_log;
 mod keys;
 mod layout;
 mod plan;
 mod references;
 mod routing;
 mod rows;
+mod soft_delete;
 mod targets;
 mod types;
 
@@ -18,7 +20,7 @@ use keylane_syntax::columns::ColumnMap;
 use keylane_syntax::selector::{Selector, SourceField};
 
 use crate::plan::{Change, Statement};
-use crate::routing::Routing;
+use crate::routing::{Case, Claims, Routing};
 use crate::rows::UnknownFields;
 use crate::targets::Targets;
 use crate::types::extension;
@@ -29,7 +31,15 @@ const MAX_BATCH: u32 = 2_048;
 const PRIMARY_KEY: Selector = Selector::Source(SourceField::Key);
 
 const NO_DELETES: &str =
-    "`write: append` can't apply a delete; to drop tombstones, set `source.tombstones: ignore`";
+    "`write: append` can't apply a delete; to drop deletes, set `source.deletes: ignore`";
+
+/// The setting `write`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Write {
+    Upsert,
+    Append,
+    Update,
+}
 
 struct Table {
     config: Config,
@@ -42,6 +52,9 @@ struct Config {
     /// The contract's `select` has the selectors of `columns`, then those of `routing`, and last `source.key`.
     contract: Contract,
     columns: ColumnMap,
+    write: Write,
+    /// The column that marks a row as deleted.
+    soft_delete: Option<String>,
     /// `write: append`.
     appends: bool,
     /// Whether rows are matched on the source's primary key.
@@ -57,13 +70,34 @@ impl Plugin for Table {
             ColumnMap::new(mapped.iter().map(|(column, selector)| (column.as_str(), selector.as_str())));
         let selectors = mapped.into_iter().map(|(_, selector)| selector);
         let mut contract = settings.contract(Mode::Latest).select(selectors).max_batch(MAX_BATCH);
-        let appends = settings.choice("write", &[("upsert", false), ("append", true)]).unwrap_or(false);
+        let writes = [("upsert", Write::Upsert), ("append", Write::Append), ("update", Write::Update)];
+        let write = settings.choice("write", &writes).unwrap_or(Write::Upsert);
+        let appends = write == Write::Append;
+        let soft_delete = settings.text("soft_delete").map(|name| name.trim().to_owned());
+        if appends && soft_delete.is_some() {
+            settings.problem(
+                "soft_delete",
+                "`write: append` changes no row, so it can't be used with `soft_delete`",
+            );
+        }
+        contract
+            .extensions
+            .extend(soft_delete.is_some().then(|| ("required:soft-delete".into(), "true".into())));
+        let cases = [("keep", Case::Keep), ("lower", Case::Lower), ("upper", Case::Upper)];
+        routing.case = settings.choice("table_case", &cases).unwrap_or_default();
+        if routing.case != Case::Keep && routing.fixed().is_some() {
+            settings.problem(
+                "table_case",
+                "`table_case` changes only the parts of `table` that are in braces, and it has none",
+            );
+        }
         let fail = settings.choice("unknown_fields", &[("ignore", false), ("fail", true)]).unwrap_or(false);
         routing.declare(&mut contract);
         let has_primary_key = !appends && contract.key.iter().any(|part| part.parse() == Ok(PRIMARY_KEY));
         contract.select.extend(has_primary_key.then(|| PRIMARY_KEY.to_string()));
+        change_log::declare(settings, &mut contract, has_primary_key, false);
         Self {
-            config: Config { routing, contract, columns, appends, has_primary_key },
+            config: Config { routing, contract, columns, write, soft_delete, appends, has_primary_key },
             unknown_fields: UnknownFields::new(fail),
             targets: Targets::default(),
         }
@@ -84,8 +118,15 @@ impl Plugin for Table {
             return Ok(sql::insert(table, &columns, &[])?);
         }
         let key = layout.names(&layout.key);
-        sql::upsert(table, &key, &key, &[], &[])?;
-        Ok(sql::delete(table, &key, &[], &[])?)
+        match self.config.write {
+            Write::Update => keylane_sdk::rows::update(table, &key, &key, &[], &[])?,
+            _ => sql::upsert(table, &key, &key, &[], &[])?,
+        }
+        // A soft delete needs only the privilege to update.
+        if layout.mark.is_none() {
+            sql::delete(table, &key, &[], &[])?;
+        }
+        Ok(())
     }
 
     fn write(&mut self, batch: &[Record]) -> Written {
@@ -93,10 +134,12 @@ impl Plugin for Table {
         targets.expire();
 
         let mut changes = Vec::with_capacity(batch.len());
+        let mut claims = Claims::new();
         let rejected = each(batch, |record| {
             let table = config.routing.table_of(record)?;
             let (names, primary) = config.primary_key_of(record)?;
             let layout = targets.layout(config, (table, names))?;
+            config.routing.claim(&layout.name, record, &mut claims)?;
             let is_flagged =
                 !config.appends && !layout.takes_deleted_flag && extension(record, "deleted") == Some("true");
             let is_upsert = record.operation == Operation::Upsert && !is_flagged;
@@ -124,7 +167,19 @@ impl Plugin for Table {
             columns.push(RECORD_COLUMN.into());
             match is_upsert {
                 true if config.appends => sql::insert(table, &columns, &rows)?,
+                true if config.write == Write::Update && !layout.is_change_log => {
+                    keylane_sdk::rows::update(table, &columns, &key, &layout.names(&layout.version), &rows)?;
+                }
                 true => sql::upsert(table, &columns, &key, &layout.names(&layout.version), &rows)?,
+                false if layout.mark.is_some() => {
+                    keylane_sdk::rows::soft_delete(
+                        table,
+                        &columns[0],
+                        &key,
+                        &columns[1 + key.len()..],
+                        &rows,
+                    )?;
+                }
                 false => sql::delete(table, &key, &columns[key.len()..], &rows)?,
             }
         }

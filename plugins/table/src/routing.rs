@@ -1,15 +1,30 @@
 //! The setting `table`, in which a selector in braces stands for a part of the name: `replica_{source.table}`.
 
-use keylane_sdk::{Contract, Failure, Record, Value};
-use keylane_syntax::selector::Selector;
+use std::collections::HashMap;
+
+use keylane_sdk::{Contract, Failure, Record, Value, rows};
+use keylane_syntax::selector::{Selector, SourceField};
 
 use crate::PRIMARY_KEY;
 
 /// This is longer than any database allows.
 const MAX_NAME_BYTES: usize = 256;
 
+/// The setting `table_case`, for the parts of the name that come from a record.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Case {
+    #[default]
+    Keep,
+    Lower,
+    Upper,
+}
+
+/// For each name as records spell it, the other spelling that its table belongs to, if there is one.
+pub type Claims = HashMap<String, Option<String>>;
+
 #[derive(Default)]
 pub struct Routing {
+    pub case: Case,
     /// The text before, between and after the selectors.
     pieces: Vec<String>,
     selectors: Vec<String>,
@@ -32,7 +47,7 @@ impl Routing {
             selectors.push(selector.trim().to_owned());
             pieces.push(after.to_owned());
         }
-        Ok(Self { pieces, selectors, start: 0 })
+        Ok(Self { pieces, selectors, ..Self::default() })
     }
 
     /// Adds the possible tables to the contract's needs, and the selectors to its `select`. Also adds the selectors to
@@ -40,7 +55,11 @@ impl Routing {
     pub fn declare(&mut self, contract: &mut Contract) {
         for text in self.selectors.iter().rev() {
             let is_in_key = match text.parse() {
-                Ok(Selector::Source(_)) if contains(&contract.key, &PRIMARY_KEY) => true,
+                Ok(Selector::Source(field))
+                    if field != SourceField::Operation && contains(&contract.key, &PRIMARY_KEY) =>
+                {
+                    true
+                }
                 Ok(selector) => contains(&contract.key, &selector),
                 // The host reports the malformed selector.
                 Err(_) => contract.key.contains(text),
@@ -64,6 +83,30 @@ impl Routing {
     }
 
     pub fn table_of(&self, record: &Record) -> Result<String, Failure> {
+        self.name_in(self.case, record)
+    }
+
+    /// Refuses a record if its table already has the rows of a source whose name differs only in letter case. The guard
+    /// keeps the keys of the two apart, so nothing would order their writes to one row.
+    pub fn claim(&self, table: &str, record: &Record, claims: &mut Claims) -> Result<(), Failure> {
+        if self.case == Case::Keep {
+            return Ok(());
+        }
+        let spelling = self.name_in(Case::Keep, record)?;
+        if !claims.contains_key(&spelling) {
+            claims.insert(spelling.clone(), rows::claim_table(table, &spelling)?);
+        }
+        match &claims[&spelling] {
+            None => Ok(()),
+            Some(other) => Err(format!(
+                "`table_case` would put the rows of {spelling:?} in `{table}`, which has those of {other:?}. Use a `route` \
+                 step to give them the same name if they are one table, or another name if they are not"
+            )
+            .into()),
+        }
+    }
+
+    fn name_in(&self, case: Case, record: &Record) -> Result<String, Failure> {
         let mut name = self.pieces[0].clone();
         for ((selector, found), piece) in
             self.selectors.iter().zip(&record.selected[self.start..]).zip(&self.pieces[1..])
@@ -87,6 +130,11 @@ impl Routing {
                     format!("`{selector}` is {shown:?}, which can't be part of a table's name").into()
                 );
             }
+            let part = match case {
+                Case::Keep => part,
+                Case::Lower => part.to_lowercase(),
+                Case::Upper => part.to_uppercase(),
+            };
             name.extend([part.as_str(), piece]);
         }
         Ok(name)

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, HashSet};
 use keylane_sdk::{Failure, Payload, Record, Value};
 use serde::Deserialize;
 
-use crate::keys;
 use crate::layout::{Destination, Layout, warn};
-use crate::types::RecordTypes;
+use crate::types::{RecordTypes, extension};
+use crate::{change_log, keys};
 
 /// After warnings about this many different unknown fields, no more are logged.
 const MAX_WARNED_FIELDS: usize = 100;
@@ -63,7 +63,11 @@ pub fn upsert(
     let types = RecordTypes::of(record);
     let mut cells: Vec<Option<Value>> = vec![None; layout.table.columns.len()];
     let mut unknown = Vec::new();
+    let logged = change_log::operation(record);
     for (Name(field), value) in fields {
+        if logged.is_some() {
+            change_log::check_field(&field)?;
+        }
         match layout.destination(&field) {
             Destination::Column(index) if cells[index].is_some() => {
                 return Err(format!(
@@ -88,13 +92,23 @@ pub fn upsert(
     for (&index, value) in layout.key.iter().zip(keys::values(layout, record, &types, primary)?) {
         cells[index] = Some(value);
     }
+    if let Some(operation) = logged {
+        change_log::fill(layout, record, operation, &mut cells)?;
+    }
+    // A value that the record itself has for the column of `soft_delete` is kept.
+    if let Some(mark) =
+        layout.mark.as_ref().filter(|mark| matches!(cells[mark.column], None | Some(Value::Null)))
+    {
+        let is_flagged = extension(record, "deleted") == Some("true");
+        cells[mark.column] = Some(if is_flagged { mark.deleted(record)? } else { mark.live() });
+    }
     if cells.iter().all(Option::is_none) {
         return Err(format!("the record has no field for any column of `{}`", layout.name).into());
     }
     Ok(cells.into_iter().enumerate().filter_map(|(index, value)| Some((index, value?))).unzip())
 }
 
-/// The key, followed by the parts of `version` that the table has columns for.
+/// The mark of a soft delete, then the key, and then the parts of `version` that the table has columns for.
 pub fn delete(
     layout: &Layout,
     record: &Record,
@@ -106,6 +120,10 @@ pub fn delete(
     for (&index, part) in layout.version.iter().zip(version) {
         indexes.push(index);
         row.push(part.as_str().into());
+    }
+    if let Some(mark) = &layout.mark {
+        indexes.insert(0, mark.column);
+        row.insert(0, mark.deleted(record)?);
     }
     Ok((indexes, row))
 }

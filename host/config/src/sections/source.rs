@@ -1,6 +1,10 @@
 //! The section `source`.
 
 use jiff::Timestamp;
+use keylane_core::contract::filter::Condition;
+use keylane_core::contract::selector::{Selector, SourceField};
+use keylane_core::record::context::SourceOperation;
+use keylane_core::zones::{Ambiguous, Zone};
 use keylane_formats::{Format, Settings, Tombstones};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -42,6 +46,16 @@ pub struct SourceSection {
     /// What a message with no value means. The default is `delete`.
     #[serde(with = "One::<Tombstones>")]
     tombstones: Tombstones,
+    /// With `ignore`, no delete, tombstone or TRUNCATE reaches the plugin. The default is `apply`.
+    #[serde(with = "One::<Deletes>")]
+    deletes: Deletes,
+    /// The zone of the times in messages that have no UTC offset, such as `Europe/Berlin` or `"+08:00"`. The default is
+    /// `store.time_zone`.
+    #[serde(with = "One::<Zone>")]
+    pub time_zone: Option<Zone>,
+    /// What to do with such a time if a change of the clocks skips or repeats it. The default is `hold`.
+    #[serde(with = "One::<Ambiguous>")]
+    pub ambiguous_times: Ambiguous,
     /// Which records to apply. Each key is a selector, with the values that it must find, or with `{ not: … }` around
     /// the values that it must not find.
     filter: Entries<JsonText>,
@@ -88,6 +102,8 @@ impl SourceSection {
     }
 
     pub fn build(self, section: &Cursor<'_>, default_group: &str) -> Source {
+        let mut filter = filter::build(&section.child("filter"), self.filter);
+        filter.0.extend((self.deletes == Deletes::Ignore).then(is_not_a_delete));
         Source {
             brokers: self.brokers.join(","),
             topics: self.topic_pattern.unwrap_or_else(|| Topics::named(self.topics)),
@@ -99,13 +115,27 @@ impl SourceSection {
                 format: self.format,
                 key_format: self.key_format,
                 tombstones: self.tombstones,
-                filter: filter::build(&section.child("filter"), self.filter),
+                filter,
             },
             registry: self
                 .schema_registry
                 .and_then(|registry| registry.build(&section.child("schema_registry"))),
         }
     }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Deletes {
+    #[default]
+    Apply,
+    Ignore,
+}
+
+/// `deletes: ignore` is one more condition of the filter.
+fn is_not_a_delete() -> Condition {
+    let values =
+        [SourceOperation::Delete, SourceOperation::Truncate].map(|kind| Some(kind.name().to_owned()));
+    Condition { selector: Selector::Source(SourceField::Operation), values: values.into(), excludes: true }
 }
 
 /// Where a new consumer group starts.
@@ -174,5 +204,29 @@ impl Choice for Tombstones {
 
     fn choices() -> impl Iterator<Item = (&'static str, Self)> {
         [("delete", Self::Delete), ("ignore", Self::Ignore)].into_iter()
+    }
+}
+
+impl Choice for Deletes {
+    type Value = Self;
+
+    fn choices() -> impl Iterator<Item = (&'static str, Self)> {
+        [("apply", Self::Apply), ("ignore", Self::Ignore)].into_iter()
+    }
+}
+
+impl Choice for Ambiguous {
+    type Value = Self;
+
+    fn choices() -> impl Iterator<Item = (&'static str, Self)> {
+        [("hold", Self::Hold), ("earlier", Self::Earlier), ("later", Self::Later)].into_iter()
+    }
+}
+
+impl Syntax for Zone {
+    type Value = Self;
+
+    fn parse(text: &str) -> Result<Self, String> {
+        text.parse()
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use keylane_core::zones::Zone;
 use keylane_store::Address;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,11 +19,14 @@ pub struct StoreSection {
     /// How long mode `every` keeps receipts. The default is 14d.
     #[serde(with = "One::<Period<SECOND, { 3_650 * DAY }>>")]
     pub keep_receipts: Duration,
+    /// The zone of columns that store local times, such as `DATETIME`. The default is UTC.
+    #[serde(with = "One::<Zone>")]
+    pub time_zone: Option<Zone>,
 }
 
 impl Default for StoreSection {
     fn default() -> Self {
-        Self { url: None, keep_receipts: Duration::from_millis(14 * DAY) }
+        Self { url: None, keep_receipts: Duration::from_millis(14 * DAY), time_zone: None }
     }
 }
 

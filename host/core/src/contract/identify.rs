@@ -7,7 +7,7 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use crate::contract::filter::{Filter, FilterMatch};
-use crate::contract::selector::Selector;
+use crate::contract::selector::{Selector, SourceField};
 use crate::contract::view::{Explanation, Found, MessageView, ValueView};
 use crate::contract::{Mode, PartKind, VersionSelector};
 use crate::record::content::{Content, Fields};
@@ -69,7 +69,8 @@ impl Record {
                 ValueView::Deleted(Some(json))
             }
             Decoded::Json(json, _) | Decoded::Trimmed { json, .. } => ValueView::Json(json),
-            Decoded::Raw | Decoded::Unreadable(_) => ValueView::Bytes,
+            Decoded::Raw => ValueView::Bytes,
+            Decoded::Unreadable(_) => ValueView::Unreadable,
             Decoded::Deleted(before) => ValueView::Deleted(before),
         };
         let view = MessageView::new(message, value_view, context.as_ref());
@@ -88,10 +89,14 @@ impl Record {
         if let Some(reason) = reason_to_hold(contract, &view, &body) {
             context.get_or_insert_default().invalid_reason = Some(reason.into());
         }
+        if contract.soft_deletes && matches!(body, Body::Valid { change: Change::Delete { .. }, .. }) {
+            context.get_or_insert_default().is_soft_delete = true;
+        }
         if let Some(context) = &mut context {
             context.ignore_if_key_is_new = is_flagged && filter_match == FilterMatch::Unknown;
-            context.may_follow_filtered =
-                filter.selectors().any(|selector| matches!(selector, Selector::Value(_)));
+            context.may_follow_filtered = filter.selectors().any(|selector| {
+                matches!(selector, Selector::Value(_) | Selector::Source(SourceField::Operation))
+            });
         }
         Self { message: Arc::clone(message), index, body, context: context.map(Arc::new), filtered }
     }
@@ -197,6 +202,10 @@ enum VersionError {
 }
 
 fn version_of(contract: &Contract, view: &MessageView<'_>, index: u32) -> Result<Version, VersionError> {
+    // An entry of a change log is the only record of its key. Other content at its place is then a conflict.
+    if view.is_change_log() {
+        return Ok(Version::from_iter([Part::Integer(contract.first.into())]));
+    }
     let part = |VersionSelector { selector, kind }: &VersionSelector| {
         let explain = |reason: Cow<'_, str>| format!("no version at `{selector}`: {reason}");
         if view.is_placeholder(selector) {
@@ -215,8 +224,16 @@ fn version_of(contract: &Contract, view: &MessageView<'_>, index: u32) -> Result
             Found::Position(position) => return Ok(Part::Source(Box::new(*position))),
             found => found.canonical_text(),
         };
-        text.and_then(|text| parse_part(*kind, &text))
-            .map_err(|reason| VersionError::Malformed(explain(reason)))
+        let parse = |text: Cow<'_, str>| {
+            if *kind == PartKind::Timestamp && contract.zones.are_set() {
+                let local = if view.is_local_time(selector) { text.trim_end_matches('Z') } else { &text };
+                if let Some(instant) = contract.zones.instant(local)? {
+                    return Ok(Part::Timestamp(instant));
+                }
+            }
+            parse_part(*kind, &text)
+        };
+        text.and_then(parse).map_err(|reason| VersionError::Malformed(explain(reason)))
     };
     let version: Version = contract.version.iter().map(part).collect::<Result<_, _>>()?;
     match version.0[..] {
@@ -237,7 +254,9 @@ pub fn parse_part(kind: PartKind, text: &str) -> Result<Part, Explanation> {
         PartKind::Text => return Err(format!("it is longer than {MAX_VERSION_TEXT} bytes").into()),
         PartKind::Timestamp => match text.parse() {
             Ok(instant) => return Ok(Part::Timestamp(instant)),
-            Err(_) => "an RFC 3339 timestamp with an offset, such as 2026-03-01T10:00:00Z",
+            Err(_) => {
+                "an RFC 3339 timestamp with an offset, such as 2026-03-01T10:00:00Z; for local times, set `source.time_zone`"
+            }
         },
         PartKind::Integer | PartKind::Position => match text.parse::<i128>() {
             Ok(number) if number.unsigned_abs() < 10_u128.pow(38) => return Ok(Part::Integer(number)),

@@ -10,11 +10,12 @@ mod view;
 use std::str::FromStr;
 
 pub use keylane_syntax::version::{PartKind, VersionSelector};
-pub use keylane_syntax::{columns, selector};
+pub use keylane_syntax::{change_log, columns, selector};
 
 pub use self::grants::Grants;
 pub use self::stored::StoredContract;
 use crate::contract::selector::{Selector, SourceField};
+use crate::zones::Zones;
 
 /// The maximum number of selectors in a key or a version.
 pub const MAX_PARTS: usize = 32;
@@ -56,6 +57,8 @@ pub struct Declaration {
     pub needs: Grants,
     pub max_batch: u32,
     pub select: Vec<String>,
+    pub soft_deletes: bool,
+    pub logs_keyless_tables: bool,
 }
 
 impl Declaration {
@@ -71,6 +74,8 @@ impl Declaration {
             needs: Grants::default(),
             max_batch: 100,
             select: Vec::new(),
+            soft_deletes: false,
+            logs_keyless_tables: false,
         }
     }
 }
@@ -97,6 +102,12 @@ pub struct Contract {
     pub needs: Grants,
     pub max_batch: usize,
     pub select: Vec<Selector>,
+    /// Whether the plugin keeps a deleted row, and only marks it.
+    pub soft_deletes: bool,
+    /// Whether `source.key` is the change's place in Kafka, if its table has no primary key.
+    pub logs_keyless_tables: bool,
+    /// The pipeline sets these, not the plugin.
+    pub zones: Zones,
 }
 
 impl Contract {
@@ -136,7 +147,13 @@ impl Contract {
             needs: declared.needs,
             max_batch: declared.max_batch as usize,
             select: problems.parse("columns", &declared.select),
+            soft_deletes: declared.soft_deletes,
+            logs_keyless_tables: declared.logs_keyless_tables,
+            zones: Zones::default(),
         };
+        let has_row_key = contract.key.contains(&Selector::Source(SourceField::Key));
+        let message = "a log of the tables that have no primary key needs `source.key` in the key";
+        problems.require(!contract.logs_keyless_tables || has_row_key, "keyless", message);
         let is_counter = contract.version.is_empty() || contract.has_integer_version();
         let message = "mode `sequence` needs one version that counts 1, 2, 3 for each key; for other versions, use mode `every`";
         problems.require(contract.mode != Mode::Sequence || is_counter, "version", message);
@@ -158,9 +175,16 @@ impl Contract {
     }
 
     pub fn to_stored(&self) -> StoredContract {
+        // Another zone would give the same record another version.
+        let version = |part: &VersionSelector| match self.zones.of_messages() {
+            Some(zone) if part.kind == PartKind::Timestamp && part.selector != Selector::Timestamp => {
+                format!("{part} in {zone}")
+            }
+            _ => part.to_string(),
+        };
         StoredContract {
             key: self.key.iter().map(ToString::to_string).collect(),
-            version: self.version.iter().map(ToString::to_string).collect(),
+            version: self.version.iter().map(version).collect(),
             mode: self.mode.name().to_owned(),
             id: self.id.as_ref().map(ToString::to_string),
         }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::Message;
 use crate::contract::selector::{Selector, SourceField};
-use crate::record::context::{Context, Source};
+use crate::record::context::{Context, Source, SourceOperation};
 use crate::record::position::SourcePosition;
 use crate::sql::Value;
 use crate::value::json::{Json, JsonError};
@@ -68,6 +68,8 @@ pub(crate) enum ValueView<'a> {
     Json(&'a Json<'a>),
     /// The message's bytes, which have no fields.
     Bytes,
+    /// The bytes of a message that can't be decoded.
+    Unreadable,
     /// A delete, with the old row if that is known.
     Deleted(Option<&'a Json<'a>>),
 }
@@ -98,7 +100,9 @@ impl<'a> MessageView<'a> {
             Selector::Key(path) => self.key_json()?.get(path).map(Found::Json),
             Selector::Value(path) => match self.value {
                 ValueView::Json(json) => json.get(path).map(Found::Json),
-                ValueView::Bytes => message.value.as_deref().filter(|_| path.is_empty()).map(Found::Bytes),
+                ValueView::Bytes | ValueView::Unreadable => {
+                    message.value.as_deref().filter(|_| path.is_empty()).map(Found::Bytes)
+                }
                 ValueView::Deleted(before) => return self.find_in_delete(before, path),
             },
             Selector::Header(name) => {
@@ -162,15 +166,40 @@ impl<'a> MessageView<'a> {
         })
     }
 
+    /// Whether the schema says that `selector` reads a local time.
+    pub fn is_local_time(&self, selector: &Selector) -> bool {
+        self.context
+            .is_some_and(|context| context.type_of(selector).is_some_and(|kind| context.is_local_time(kind)))
+    }
+
+    pub fn is_change_log(&self) -> bool {
+        self.context.is_some_and(|context| context.is_change_log)
+    }
+
+    fn operation(&self) -> Option<SourceOperation> {
+        let captured = self.context.and_then(|context| context.operation);
+        match self.value {
+            ValueView::Deleted(_) => Some(SourceOperation::Delete),
+            _ if self.context.is_some_and(|context| context.flagged_deleted) => Some(SourceOperation::Delete),
+            ValueView::Unreadable => captured,
+            ValueView::Json(_) | ValueView::Bytes => captured.or(Some(SourceOperation::Upsert)),
+        }
+    }
+
     fn find_in_source(&self, field: SourceField) -> Result<Option<Found<'a>>, Explanation> {
-        let Some(source) = self.context.and_then(|context| context.source.as_ref()) else { return Ok(None) };
         let name = |name: &'a String| Found::Bytes(name.as_bytes());
-        Ok(match field {
-            SourceField::Database => source.database.as_ref().map(name),
-            SourceField::Schema => source.schema.as_ref().map(name),
-            SourceField::Table => Some(name(&source.table)),
-            SourceField::Key => Some(Found::PrimaryKey(source, source.key.as_ref().map_err(Clone::clone)?)),
-            SourceField::Position => {
+        Ok(match (field, self.context.and_then(|context| context.source.as_ref())) {
+            (SourceField::Operation, _) => {
+                self.operation().map(|operation| Found::Bytes(operation.name().as_bytes()))
+            }
+            (_, None) => None,
+            (SourceField::Database, Some(source)) => source.database.as_ref().map(name),
+            (SourceField::Schema, Some(source)) => source.schema.as_ref().map(name),
+            (SourceField::Table, Some(source)) => Some(name(&source.table)),
+            (SourceField::Key, Some(source)) => {
+                Some(Found::PrimaryKey(source, source.key.as_ref().map_err(Clone::clone)?))
+            }
+            (SourceField::Position, Some(source)) => {
                 Some(Found::Position(source.position.as_ref().map_err(|reason| *reason)?))
             }
         })

@@ -144,7 +144,7 @@ impl Entry {
             && version.compare(older_version) == Some(Ordering::Greater)
             && !may_be_misordered(&self.record, version, older_version)
             && self.record.invalid_reason().is_none()
-            && change.supersedes(&older.record)
+            && self.record.supersedes(&older.record)
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Rules {
     /// Whether the contract gives each event an ID.
     pub has_ids: bool,
     pub effect: Effect,
+    /// See [`Contract::soft_deletes`].
+    pub soft_deletes: bool,
     pub on_conflict: OnConflict,
     /// `errors.max_version_jump`.
     pub max_version_jump: Option<u64>,
@@ -34,12 +36,13 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(contract: &Contract, on_conflict: OnConflict, owner: Owner, lease: Duration) -> Self {
-        let Contract { mode, first, effect, .. } = *contract;
+        let Contract { mode, first, effect, soft_deletes, .. } = *contract;
         Self {
             mode,
             first,
             has_ids: contract.id.is_some(),
             effect,
+            soft_deletes,
             on_conflict,
             max_version_jump: None,
             owner,

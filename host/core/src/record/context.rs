@@ -3,8 +3,13 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use jiff::Timestamp;
+use keylane_syntax::selector::Selector;
 
+use crate::Message;
 use crate::record::position::SourcePosition;
+use crate::value::data_type::DataType;
+use crate::value::types::Type;
 pub use crate::value::types::Types;
 
 #[derive(Clone, Debug, Default)]
@@ -22,6 +27,16 @@ pub struct Context {
     pub placeholders: Placeholders,
     pub source: Option<Source>,
     pub weakness: Option<Weakness>,
+    /// What happened to the row, if the format says.
+    pub operation: Option<SourceOperation>,
+    /// When the source made the change, in milliseconds since 1970.
+    pub changed_at: Option<i64>,
+    /// The source table has no primary key, so the record adds an entry to a log of that table's changes.
+    pub is_change_log: bool,
+    /// The record is a delete, and the plugin only marks its row as deleted.
+    pub is_soft_delete: bool,
+    /// The producer writes even instants in its local time.
+    pub has_only_local_times: bool,
     /// Whether the change gives its key a row: an insert, or an update that moves a row there.
     pub creates: bool,
     /// The filter may have dropped the change before this one.
@@ -39,6 +54,49 @@ pub struct Context {
     pub invalid_reason: Option<Box<str>>,
     /// The memory that decoding has used in addition to the message itself, in bytes.
     pub added_bytes: usize,
+}
+
+/// The values of the selector `source.operation`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum SourceOperation {
+    Create,
+    Update,
+    Snapshot,
+    /// One of the three above, in a format that doesn't say which.
+    Upsert,
+    Delete,
+    Truncate,
+}
+
+impl SourceOperation {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl Context {
+    /// When the source made the change or, if the format doesn't say, the message's timestamp.
+    pub fn time_of_change(&self, message: &Message) -> Option<Timestamp> {
+        Timestamp::from_millisecond(self.changed_at.or(message.timestamp)?).ok()
+    }
+
+    /// The type of what `selector` reads. If the Kafka key has no schema, each of its fields has the type of the value's
+    /// field of the same name.
+    pub fn type_of(&self, selector: &Selector) -> Option<Type> {
+        match (selector, &self.key_types) {
+            (Selector::Key(path), types @ Types::Logical(..)) => types.type_at(path),
+            (Selector::Key(path), _) if path.is_empty() => None,
+            (Selector::Key(path) | Selector::Value(path), _) => self.types.type_at(path),
+            _ => None,
+        }
+    }
+
+    /// Whether a value of this type is a local time. Its text ends in `Z` all the same, since digests depend on that.
+    pub fn is_local_time(&self, kind: Type) -> bool {
+        kind.logical == Some("timestamp")
+            && matches!(kind.declared, Some(DataType::Timestamp { has_zone, .. }) if !has_zone || self.has_only_local_times)
+    }
 }
 
 /// Under its default replica identity, PostgreSQL logs only the primary key of a row's old state. Debezium fills

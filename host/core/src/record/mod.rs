@@ -70,19 +70,6 @@ impl Change {
             Self::Delete { .. } => Operation::Delete,
         }
     }
-
-    /// A delete supersedes any record. An upsert supersedes an older upsert only if it has all of the older one's
-    /// fields. A flagged delete supersedes nothing, because plugins get it as an upsert.
-    pub(crate) fn supersedes(&self, older: &Record) -> bool {
-        match (self, &older.body) {
-            (Self::Delete { flagged_row, .. }, _) => flagged_row.is_none(),
-            (
-                Self::Upsert { fields, .. },
-                Body::Valid { change: Self::Upsert { fields: older_fields, .. }, .. },
-            ) => fields.covers(older_fields),
-            (Self::Upsert { .. }, _) => false,
-        }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -140,6 +127,22 @@ impl Record {
             Body::Valid { change: Change::Upsert { value, .. }, .. }
             | Body::Valid { change: Change::Delete { flagged_row: Some((value, _)), .. }, .. } => Some(value),
             _ => None,
+        }
+    }
+
+    /// A delete supersedes any record. An upsert supersedes an older upsert only if it has all of the older one's
+    /// fields. A flagged delete or a soft delete supersedes nothing, because the row may stay.
+    pub(crate) fn supersedes(&self, older: &Self) -> bool {
+        let Body::Valid { change, .. } = &self.body else { return false };
+        match (change, &older.body) {
+            (Change::Delete { flagged_row, .. }, _) => {
+                flagged_row.is_none() && !self.context.as_ref().is_some_and(|context| context.is_soft_delete)
+            }
+            (
+                Change::Upsert { fields, .. },
+                Body::Valid { change: Change::Upsert { fields: older_fields, .. }, .. },
+            ) => fields.covers(older_fields),
+            (Change::Upsert { .. }, _) => false,
         }
     }
 

@@ -12,10 +12,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use keylane_core::contract::change_log::PLACE;
 use keylane_core::contract::identify::{Decoded, DecodedRecord};
 use keylane_core::contract::selector::{Selector, SourceField};
 use keylane_core::record::Body;
-use keylane_core::record::context::{Context, Source};
+use keylane_core::record::context::{Context, Source, SourceOperation};
 use keylane_core::text::quote;
 use keylane_core::value::json::Json;
 use keylane_core::{Message, Record};
@@ -58,6 +59,14 @@ impl<'d> Changes<'d> {
         self.records
     }
 
+    /// Notes what the message says about all of its rows. `is_keyless` means that their table is known to have no
+    /// primary key, and `time` is when the source made the change, in milliseconds since 1970.
+    pub fn describe(&mut self, operation: SourceOperation, time: Option<i64>, is_keyless: bool) {
+        self.context.operation = Some(operation);
+        self.context.changed_at = time.filter(|time| *time > 0);
+        self.context.is_change_log = is_keyless && self.reader.contract.logs_keyless_tables;
+    }
+
     /// Adds the record for a row. If the row's key has changed, also adds a delete of the old key.
     ///
     /// The row's record has an even index and that delete has the next one, so no index depends on the contract.
@@ -69,6 +78,9 @@ impl<'d> Changes<'d> {
     /// Like [`Self::row`], but the digest is computed from `whole`, which has more fields than `change.after`.
     pub fn row_digested_as(&mut self, change: &RowChange<'_>, source: Source, whole: Option<&Json<'_>>) {
         let index = 2 * change.number;
+        if self.context.is_change_log {
+            return self.log_entry(change, source, whole);
+        }
         let old_key_delete = (self.may_change_key(change))
             .then(|| self.record(index + 1, &RowChange { after: None, ..*change }, source.clone(), None));
         self.context.creates |= old_key_delete.is_some();
@@ -77,6 +89,23 @@ impl<'d> Changes<'d> {
         self.records
             .extend(old_key_delete.filter(|delete| delete.lane().is_some() && delete.lane() != own.lane()));
         self.records.push(own);
+    }
+
+    /// Every change of a table without a primary key is an upsert of a new key. A delete's value is the deleted row.
+    fn log_entry(&mut self, change: &RowChange<'_>, mut source: Source, whole: Option<&Json<'_>>) {
+        let Some(row) = change.after.or(change.before) else {
+            let reason = "the table has no primary key, and the delete doesn't have the deleted row";
+            return self.invalid(change.number, source, reason.into());
+        };
+        let Message { log, offset, .. } = &*self.message;
+        let place =
+            [log.topic.clone(), log.partition.to_string(), offset.0.to_string(), change.number.to_string()];
+        let mut key: Vec<(String, String)> = PLACE.map(str::to_owned).into_iter().zip(place).collect();
+        key.sort_unstable();
+        source.key = Ok(key);
+        let before = change.after.and(change.before);
+        let entry = RowChange { number: change.number, before, after: Some(row), key_columns: &[] };
+        self.records.push(self.record(2 * change.number, &entry, source, whole));
     }
 
     fn may_change_key(&self, change: &RowChange<'_>) -> bool {
@@ -136,6 +165,7 @@ impl<'d> Changes<'d> {
              rows from before the TRUNCATE, and then skip this record",
             quote(&source.table)
         );
+        self.context.operation = Some(SourceOperation::Truncate);
         self.invalid(0, source, reason);
     }
 }

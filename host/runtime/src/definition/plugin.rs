@@ -39,7 +39,7 @@ pub(super) async fn load(
     let compiled = Compiled::new(runtime, wasm).await.map_err(|error| refuse(error.to_string()))?;
     let plugin =
         match Plugin::load(compiled, settings.json.clone(), config.limits.plugin(), &config.tls).await {
-            Ok(plugin) => plugin,
+            Ok(plugin) => plugin.with_zones(config.zones.clone()),
             Err(LoadError::Unusable(reason)) => return Err(refuse(settings.masked(&reason))),
             Err(LoadError::Misconfigured(problems)) if problems.is_empty() => {
                 return Err(refuse("it refuses its configuration".into()));

@@ -8,7 +8,7 @@ use keylane_core::guard::held::Owner;
 use keylane_core::guard::history::{Evidence, Expectation, History, LogState, histories};
 use keylane_core::guard::{Admitted, Entry, Rules, Snapshot};
 use keylane_core::sql::{Reply, Request};
-use keylane_core::verify::{Comparison, ExpectedRow, StoredRow};
+use keylane_core::verify::{Comparison, ExpectedRow, IfMissing, StoredRow};
 use keylane_core::{Cause, Failure, Key, LogId};
 use keylane_store::{Access, Connection, Registration, Transaction};
 
@@ -18,6 +18,7 @@ use crate::decoding::Decoding;
 use crate::definition::PipelineDefinition;
 
 const RECORD_IS_GONE: &str = "the key's current record was not in the topics when they were read";
+const NEVER_INSERTS: &str = "`write: update` never inserts a row";
 const STILL_DIFFERS: &str =
     "the row still differs after it was written, so a trigger or a default may change it";
 
@@ -269,7 +270,9 @@ fn finding(
     if verdict.is_difference() {
         finding.table = Some(row.table.to_string());
         finding.columns = stored.map(|stored| ColumnDifference::all(row, stored)).unwrap_or_default();
-        finding.obstacle = lacks_values.then(|| RECORD_IS_GONE.to_owned());
+        let needs_insert = stored.is_none() && row.if_missing != IfMissing::Insert;
+        let obstacle = lacks_values.then_some(RECORD_IS_GONE).or(needs_insert.then_some(NEVER_INSERTS));
+        finding.obstacle = obstacle.map(str::to_owned);
     }
     finding
 }

@@ -125,7 +125,9 @@ impl Database for RecordingDatabase<'_, '_> {
         if matches!(request, Request::Describe { .. }) {
             return self.transaction.serve(request).await;
         }
-        self.requests.push(ExpectedRow::of_request(request));
+        if !matches!(request, Request::Claim { .. }) {
+            self.requests.push(ExpectedRow::of_request(request));
+        }
         Ok(Reply::Written)
     }
 }

@@ -3,6 +3,7 @@
 use keylane_core::contract::Mode;
 use keylane_core::control::offsets_were_reset;
 use keylane_core::guard::{Entry, ObsoleteRows, Snapshot, Writes};
+use keylane_core::sql::Value;
 use keylane_core::{Failure, Key};
 
 use super::new_keys::NewKeys;
@@ -13,6 +14,8 @@ use crate::session::Session;
 
 pub(crate) struct Batch<'a> {
     pub(super) sql: &'static GuardSql,
+    /// The pipeline's epoch, once the batch has locked its pipeline.
+    pub(super) epoch_id: Option<Value>,
     new_keys: &'a mut NewKeys,
     rules: &'a mut RuleCache,
     /// How many keys were assumed to be new, if the batch skipped reading its guard rows.
@@ -26,6 +29,7 @@ impl<'a> Batch<'a> {
     pub fn new(sql: &'static GuardSql, new_keys: &'a mut NewKeys, rules: &'a mut RuleCache) -> Self {
         Self {
             sql,
+            epoch_id: None,
             new_keys,
             rules,
             assumed_new: None,
@@ -83,6 +87,7 @@ impl<'a> Batch<'a> {
         pipeline: &Registration,
     ) -> Result<Snapshot, Failure> {
         self.checked = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
+        self.epoch_id = Some(pipeline.epoch_id());
         let forget_rules = self.rules.get(store, pipeline, self.checked.rules_revision).await?;
         Ok(Snapshot { now: self.checked.now, forget_rules, ..Snapshot::default() })
     }

@@ -10,6 +10,9 @@ use super::{GuardStore, Registration, packed};
 use crate::error::DbResult;
 use crate::session::{Cells, damaged};
 
+pub(super) const READ_ROW: &str =
+    "SELECT version, details FROM keylane_guard WHERE epoch_id = ? AND guard_key = ?";
+
 /// Locks and reads the rows that exist, in the order of `keys`.
 pub(super) async fn lock(
     store: &mut GuardStore<'_>,
@@ -28,8 +31,7 @@ pub(super) async fn read(
     pipeline: &Registration,
     key: &Key,
 ) -> DbResult<Option<GuardRow>> {
-    let sql = "SELECT version, details FROM keylane_guard WHERE epoch_id = ? AND guard_key = ?";
-    let row = store.session.query_row(sql, vec![pipeline.epoch_id(), guard_key(key)]).await?;
+    let row = store.session.query_row(READ_ROW, vec![pipeline.epoch_id(), guard_key(key)]).await?;
     row.map(|mut cells| packed::read(&mut cells)).transpose()
 }
 

@@ -30,6 +30,7 @@ mod row_changes;
 mod schema;
 mod seeds;
 pub(crate) mod sql;
+mod table_claims;
 
 pub(crate) use self::batch::Batch;
 pub use self::binding::SavedBinding;

@@ -55,10 +55,12 @@ impl Clauses<'_, '_> {
         let mut template = Template::on_target(format!("UPDATE {} SET", self.columns.table));
         let mut separator = "";
         for index in self.columns.assignable(key) {
-            template = template
-                .then(&format!("{separator} {} = CASE", self.columns[index].name))
-                .each_row(when(&has_key, self.assigned(index), index), "")
-                .then(" END");
+            let name = &self.columns[index].name;
+            template = template.then(&format!("{separator} {name} = CASE"));
+            if self.columns.only_fills_nulls() {
+                template = template.then(&format!(" WHEN {name} IS NOT NULL THEN {name}"));
+            }
+            template = template.each_row(when(&has_key, self.assigned(index), index), "").then(" END");
             separator = ",";
         }
         template.then(" WHERE ").each_row(self.matches(key, version), " OR ").into()

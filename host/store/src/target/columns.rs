@@ -19,7 +19,17 @@ pub(crate) struct Columns<'a> {
     pub table: QuotedTable,
     pub shape: &'a Table,
     pub(super) sql: &'static dyn TargetSql,
+    /// Set for a soft delete, which assigns only the first column.
+    pub(super) mark: Option<Mark>,
     list: Vec<TargetColumn<'a>>,
+}
+
+/// How a soft delete marks a row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mark {
+    Flag,
+    /// A row that is already deleted keeps its time, so that a copy of the delete changes nothing.
+    Time,
 }
 
 pub(crate) struct TargetColumn<'a> {
@@ -75,7 +85,7 @@ impl<'a> Columns<'a> {
             Ok(TargetColumn { column, name, fit: sql.fit(column), spelling: Spelling::Any })
         };
         let list = names.iter().map(find).collect::<DbResult<_>>()?;
-        Ok(Self { table, shape, sql, list })
+        Ok(Self { table, shape, sql, mark: None, list })
     }
 
     pub fn all(&self) -> Vec<usize> {
@@ -89,7 +99,13 @@ impl<'a> Columns<'a> {
 
     /// The columns outside `key` that an update can assign.
     pub fn assignable(&self, key: &[usize]) -> Vec<usize> {
-        (0..self.len()).filter(|index| !key.contains(index) && !self[*index].column.is_identity).collect()
+        let end = if self.mark.is_some() { 1 } else { self.len() };
+        (0..end).filter(|index| !key.contains(index) && !self[*index].column.is_identity).collect()
+    }
+
+    /// Whether an update assigns a column only where that column is NULL.
+    pub fn only_fills_nulls(&self) -> bool {
+        self.mark == Some(Mark::Time)
     }
 
     /// The columns of `key`, and then the other columns of `version`.

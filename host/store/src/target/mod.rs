@@ -11,6 +11,7 @@ mod raw;
 mod rows;
 mod shapes;
 mod sql;
+mod update;
 mod write;
 
 use std::collections::HashMap;
@@ -91,6 +92,18 @@ impl<'a> Target<'a> {
                 let columns = Columns::new(session.dialect, self.sql, &table, &shape, &columns)?;
                 Writer { session, columns, attempt: &mut self.attempt }.upsert(&key, &version, rows).await?
             }
+            Request::Update { table, columns, key, version, rows } => {
+                let shape = self.shape(session, &table).await?;
+                let columns = Columns::new(session.dialect, self.sql, &table, &shape, &columns)?;
+                Writer { session, columns, attempt: &mut self.attempt }.update(&key, &version, rows).await?
+            }
+            Request::SoftDelete { table, column, key, version, rows } => {
+                let shape = self.shape(session, &table).await?;
+                let names = [&[column][..], &key, &version].concat();
+                let columns = Columns::new(session.dialect, self.sql, &table, &shape, &names)?;
+                Writer { session, columns, attempt: &mut self.attempt }.soft_delete(key.len(), rows).await?
+            }
+            Request::Claim { .. } => return Err(Kind::Setup.error("only the guard can claim a table")),
             Request::Delete { table, key, version, rows } => {
                 let shape = self.shape(session, &table).await?;
                 let names = [key.as_slice(), &version].concat();

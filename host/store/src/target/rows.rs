@@ -10,7 +10,9 @@ use crate::error::{DbError, DbResult, Kind};
 pub(super) enum Write {
     Insert,
     Upsert,
+    Update,
     Delete,
+    SoftDelete,
 }
 
 /// Returns the fitted rows, and the index and the error of each other row.
@@ -21,8 +23,8 @@ pub(super) fn fit_rows(
     rows: Vec<Row>,
 ) -> (Vec<Row>, Vec<(usize, DbError)>) {
     // A delete stores nothing, so a key that is out of bounds just matches no row.
-    let bounds_of =
-        |index: usize| columns.sql.bounds(columns[index].column).filter(|_| write != Write::Delete);
+    let is_stored = |index: usize| write != Write::Delete && (write != Write::SoftDelete || index == 0);
+    let bounds_of = |index: usize| columns.sql.bounds(columns[index].column).filter(|_| is_stored(index));
     let bounds: Vec<Option<Bounds>> = (0..columns.len()).map(bounds_of).collect();
     let fit_cell = |(index, value): (usize, Value)| {
         let is_key = key.contains(&index);
@@ -59,11 +61,13 @@ pub(super) fn fit_rows(
 fn check_null(columns: &Columns<'_>, index: usize, write: Write, is_key: bool) -> DbResult<()> {
     let target = &columns[index];
     match (write, target.column.null_replacement) {
-        (Write::Upsert, _) if is_key => {
+        (Write::Upsert | Write::Update, _) if is_key => {
             Err(target.error(Kind::Data, &format!("a row for {} has NULL in its key", columns.table)))
         }
         // In an insert, NULL is the usual way to ask for the next number.
-        (Write::Delete, _) | (_, None) | (Write::Insert, Some(NullReplacement::NextNumber)) => Ok(()),
+        (Write::Delete | Write::SoftDelete, _)
+        | (_, None)
+        | (Write::Insert, Some(NullReplacement::NextNumber)) => Ok(()),
         (_, Some(_)) => {
             let reason = "the column can't store null; to get its default value, leave the field out";
             Err(target.error(Kind::Data, reason))

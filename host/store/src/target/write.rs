@@ -33,15 +33,8 @@ impl Writer<'_> {
         rows: Vec<Row>,
     ) -> DbResult<Vec<usize>> {
         let sql = self.columns.sql;
-        let key = self.indexes_of(key)?;
+        let key = self.unique_key(key, "an upsert")?;
         let version = self.indexes_of(version)?;
-        if !self.columns.are_unique(&key) {
-            return Err(Kind::Setup.error(format!(
-                "an upsert needs a unique index on exactly ({}), and {} has none",
-                self.columns.names(&key),
-                self.columns.table
-            )));
-        }
         let rows = self.prepare(Write::Upsert, &key, rows).await?;
         let upsert = sql.upsert(&self.columns, &key, &version).filter(|_| self.any_row_could_be_inserted());
         let Some(upsert) = upsert else { return self.update_and_insert(&key, &version, rows).await };
@@ -94,21 +87,42 @@ impl Writer<'_> {
         if self.columns.refers_to_itself() && !self.writes_generated() {
             self.run(sql.insert(&self.columns), take_new()).await?;
         }
-        let mut kept_out = Vec::new();
         sql.check_update(self.session, &self.columns, key, version, &old).await?;
-        if !self.columns.assignable(key).is_empty() {
-            let versions = numbered_versions(key, version, &old);
-            if !matched_all(&self.run(sql.update(&self.columns, key, version), old).await?) {
-                kept_out = self.find_kept_out(key, version, versions).await?;
-            }
-        }
+        let kept_out = self.assign(key, version, old).await?;
         let mut new = take_new();
         self.leave_out_generated(key, &mut new);
         self.run(sql.insert(&self.columns), new).await?;
         Ok(kept_out.into_iter().filter_map(|index| old_indexes.get(index).copied()).collect())
     }
 
-    fn indexes_of(&self, names: &[String]) -> DbResult<Vec<usize>> {
+    /// Updates those of `rows` that the table has. Returns the indexes of those for which it has a higher version.
+    pub(super) async fn assign(
+        &mut self,
+        key: &[usize],
+        version: &[usize],
+        rows: Vec<Row>,
+    ) -> DbResult<Vec<usize>> {
+        if self.columns.assignable(key).is_empty() {
+            return Ok(Vec::new());
+        }
+        let versions = numbered_versions(key, version, &rows);
+        let answers = self.run(self.columns.sql.update(&self.columns, key, version), rows).await?;
+        if matched_all(&answers) { Ok(Vec::new()) } else { self.find_kept_out(key, version, versions).await }
+    }
+
+    pub(super) fn unique_key(&self, names: &[String], write: &str) -> DbResult<Vec<usize>> {
+        let key = self.indexes_of(names)?;
+        if !self.columns.are_unique(&key) {
+            return Err(Kind::Setup.error(format!(
+                "{write} needs a unique index on exactly ({}), and {} has none",
+                self.columns.names(&key),
+                self.columns.table
+            )));
+        }
+        Ok(key)
+    }
+
+    pub(super) fn indexes_of(&self, names: &[String]) -> DbResult<Vec<usize>> {
         let index_of = |name: &String| {
             let index = self.columns.index_of(name);
             index.ok_or_else(|| Kind::Setup.error(format!("`{name}` is not among the upsert's columns")))
@@ -117,7 +131,12 @@ impl Writer<'_> {
     }
 
     /// Fits the values to their columns. A write of no rows is how a plugin checks the user's privileges.
-    async fn prepare(&mut self, write: Write, key: &[usize], rows: Vec<Row>) -> DbResult<Vec<Row>> {
+    pub(super) async fn prepare(
+        &mut self,
+        write: Write,
+        key: &[usize],
+        rows: Vec<Row>,
+    ) -> DbResult<Vec<Row>> {
         if rows.is_empty() {
             self.require_privileges(write).await?;
         }
@@ -146,6 +165,7 @@ impl Writer<'_> {
         let privileges: &[Privilege] = match write {
             Write::Insert => &[Privilege::Insert, Privilege::UseSequences],
             Write::Upsert => &[Privilege::Select, Privilege::Insert, Privilege::Update],
+            Write::Update | Write::SoftDelete => &[Privilege::Select, Privilege::Update],
             Write::Delete => &[Privilege::Select, Privilege::Delete],
         };
         let table = &self.columns.table;
@@ -183,7 +203,7 @@ impl Writer<'_> {
 
     /// Returns the indexes of the `rows` whose keys are in the table, as the database compares keys. If the database
     /// treats two of the keys as equal, the second seems new and its insert fails, which splits the write.
-    async fn lock_existing(
+    pub(super) async fn lock_existing(
         &mut self,
         statement: BulkSql,
         key: &[usize],

@@ -115,6 +115,11 @@ fn convert(
         (Value::Text(text), Some("timestamp"), ColumnKind::Timestamp) => {
             time::timestamp(text, target.sql_type)
         }
+        // Without its `Z`, the host reads the time in the pipeline's zone.
+        (Value::Text(text), Some("local-timestamp"), _) => match time::timestamp(text, target.sql_type) {
+            Value::Text(text) => text.trim_end_matches('Z').into(),
+            other => other,
+        },
         (Value::Json(parts), Some("time-parts"), kind)
             if !matches!(kind, ColumnKind::Json | ColumnKind::Text) =>
         {

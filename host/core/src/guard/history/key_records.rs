@@ -105,9 +105,11 @@ impl<'a, 's> KeyRecords<'a, 's> {
         missed: &[usize],
     ) -> Expectation<'a> {
         let Some(current) = self.current else {
+            // The target may mark the row instead of deleting it.
+            let may_be_marked =
+                applied.change.is_flagged() || (applied.is_delete() && self.evidence.rules.soft_deletes);
             return match self.never_held().next() {
-                // The target may store the flag instead of deleting the row.
-                Some(other) if !applied.change.is_flagged() => {
+                Some(other) if !may_be_marked => {
                     Expectation::Presence { exists: !applied.is_delete(), other: self.admit(other) }
                 }
                 _ => Expectation::Unknown,
@@ -231,9 +233,7 @@ pub(super) fn current(
 pub(super) fn without_covered(entries: &[Entry], chain: Vec<usize>) -> Vec<usize> {
     let mut kept: Vec<usize> = Vec::new();
     for index in chain.into_iter().rev() {
-        let covers = |later: &usize| {
-            change_of(&entries[*later].record).is_some_and(|later| later.supersedes(&entries[index].record))
-        };
+        let covers = |later: &usize| entries[*later].record.supersedes(&entries[index].record);
         if !kept.iter().any(covers) {
             kept.push(index);
         }

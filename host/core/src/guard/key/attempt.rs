@@ -149,7 +149,7 @@ impl<'a> KeyGuard<'a, '_> {
                 && !case.is_forced()
                 && !older.admission.forced
                 && older.key() == self.key
-                && case.change.supersedes(older.record)
+                && case.record().supersedes(older.record)
         };
         while let Some(older) = admitted.pop_if(is_superseded) {
             dispositions[older.entry] = Disposition::Done(Outcome::Superseded);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use keylane_core::Message;
-use keylane_core::record::context::Source;
+use keylane_core::record::context::{Source, SourceOperation};
 use keylane_core::text::quote;
 use keylane_core::value::json::Json;
 
@@ -13,7 +13,8 @@ use crate::changes::{Changes, RowChange, names, old_row, parse};
 use crate::document::Document;
 use crate::document::writer::JsonWriter;
 
-const NO_KEY: &str = "the table has no primary key, so name its key's columns, as in `key: [value.id]`";
+const NO_KEY: &str = "the table has no primary key, so name its key's columns, as in `key: [value.id]`, or set the \
+                      `table` plugin's `keyless: log`";
 
 /// Each record carries its message, in the buffer and when it is held. If all those copies would exceed this size,
 /// the message is split, and each record carries a message with only its own row.
@@ -66,6 +67,14 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
     let columns = event.field("mysqlType").unwrap_or(&Json::Null);
     let key_columns = names(event.field("pkNames"));
     changes.context.types = logical_types(columns);
+    changes.context.has_only_local_times = true;
+    let operation = match kind {
+        "INSERT" => SourceOperation::Create,
+        "UPDATE" => SourceOperation::Update,
+        "DELETE" => SourceOperation::Delete,
+        _ => SourceOperation::Snapshot,
+    };
+    changes.describe(operation, event.integer("es"), key_columns.is_empty());
     let whole = Arc::clone(&changes.message);
     let mut split_bytes = 0;
     let first = event

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use keylane_core::contract::identify::REPLICA_IDENTITY;
-use keylane_core::record::context::{Source, Weakness};
+use keylane_core::record::context::{Source, SourceOperation, Weakness};
 use keylane_core::text::quote;
 use keylane_core::value::json::Json;
 
@@ -18,7 +18,7 @@ const NO_GTIDS: SourceWarning = SourceWarning::new(
 );
 
 const NO_KEY: &str = "the Kafka key is missing, or doesn't name the primary key's columns. If the table has no primary key, set \
-                      Debezium's message.key.columns";
+                      Debezium's message.key.columns, or the `table` plugin's `keyless: log`";
 const NO_POSITION: &str = "the event's `source` has neither MySQL's `file` and `pos` nor PostgreSQL's `lsn`; \
                            for other sources use `offset`";
 
@@ -60,6 +60,17 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
     // Debezium's table router adds a field to the key. It is left out, because `source.key` already has the table.
     let columns = key.fields().iter().filter(|(name, _)| !name.starts_with("__dbz__"));
     let key_columns: Vec<_> = columns.map(|(name, value)| (name.as_ref(), Some(value))).collect();
+
+    let kind = match operation {
+        "c" => SourceOperation::Create,
+        "r" => SourceOperation::Snapshot,
+        "u" => SourceOperation::Update,
+        _ => SourceOperation::Delete,
+    };
+    // Older versions of Kafka Connect wrap a null key in an envelope.
+    let is_keyless = changes.message.key.as_ref().is_none_or(Bytes::is_empty)
+        || key_text.as_ref().is_some_and(|text| text == "null");
+    changes.describe(kind, origin.integer("ts_ms"), is_keyless);
 
     let is_postgres = origin.integer("lsn").is_some();
     // An update has a `before` only if PostgreSQL has logged the old row.

@@ -1,6 +1,6 @@
 //! Finds the row change in one of Maxwell's events.
 
-use keylane_core::record::context::{Source, Types, Weakness};
+use keylane_core::record::context::{Source, SourceOperation, Types, Weakness};
 use keylane_core::record::position::{Capture, NO_COORDINATES, SourcePosition};
 use keylane_core::text::quote;
 use keylane_core::value::json::Json;
@@ -16,7 +16,8 @@ const NO_SERVER_ID: SourceWarning = SourceWarning::new(
 );
 
 const NO_KEY: &str = "neither the Kafka key nor the value names the primary key's columns; run Maxwell with \
-                      output_primary_key_columns=true, or name them, as in `key: [value.id]`";
+                      output_primary_key_columns=true, or name them, as in `key: [value.id]`. For a table \
+                      with no primary key, set the `table` plugin's `keyless: log`";
 const NO_POSITION: &str = "the event has no position; run Maxwell with output_binlog_position=true and \
                            output_xoffset=true, or use `offset`";
 
@@ -64,6 +65,18 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
     if key_columns.is_empty() {
         key_columns = key_columns_of(&key, row);
     }
+    let operation = match kind {
+        "insert" => SourceOperation::Create,
+        "update" => SourceOperation::Update,
+        "delete" => SourceOperation::Delete,
+        _ => SourceOperation::Snapshot,
+    };
+    // For a table with no primary key, Maxwell sends an empty list of key columns, or a random key.
+    let lists = [event.field("primary_key_columns"), key.items().get(2)];
+    let is_keyless = key_columns.is_empty()
+        && (key.field("_uuid").is_some()
+            || lists.iter().any(|list| matches!(list, Some(Json::Array { items, .. }) if items.is_empty())));
+    changes.describe(operation, event.integer("ts").map(|seconds| seconds.saturating_mul(1_000)), is_keyless);
     let is_change = kind != "bootstrap-insert";
     let is_server_unknown = is_change && event.integer("server_id").is_none() && event.text("gtid").is_none();
     changes.warn_on_positions(is_server_unknown, NO_SERVER_ID);

@@ -93,6 +93,7 @@ fn column(row: &Row, definition: &str) -> Column {
             && !generated
             && cell(row, "Default").is_none()
             && !extra.contains("auto_increment"),
+        stores_instants: sql_type.starts_with("timestamp"),
         ignores_padding: keeps_spaces && collation.as_deref().is_some_and(pads),
         narrow_charset: charset.filter(|charset| *charset != "utf8mb4").map(str::to_owned),
         has_inexact_collation: collation

@@ -163,6 +163,7 @@ fn column(mut cells: Cells, derived: &Arc<BTreeMap<String, DerivedType>>) -> DbR
         generated: cells.flag()?,
         is_identity: cells.flag()?,
         folding_collation: cells.optional(Cells::text)?,
+        stores_instants: sql_type.ends_with(" with time zone"),
         ignores_padding: sql_type == "bpchar",
         name,
         sql_type,

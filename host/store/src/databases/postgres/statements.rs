@@ -112,7 +112,10 @@ fn operands(columns: &Columns<'_>, source: &str, index: usize) -> [String; 2] {
 }
 
 fn assignments(columns: &Columns<'_>, key: &[usize], source: &str) -> String {
-    join(columns.assignable(key), ", ", |index| format!("{0} = {source}.{0}", columns[index].name))
+    join(columns.assignable(key), ", ", |index| match columns.only_fills_nulls() {
+        true => format!("{0} = COALESCE(target.{0}, {source}.{0})", columns[index].name),
+        false => format!("{0} = {source}.{0}", columns[index].name),
+    })
 }
 
 fn matches(columns: &Columns<'_>, key: &[usize], version: &[usize]) -> String {
