@@ -6,7 +6,7 @@ use std::time::Duration;
 use keylane_core::contract::Grants;
 use keylane_core::zones::Zones;
 use keylane_store::{Access, Address, Connection};
-use keylane_tls::Tls;
+use keylane_wasm::HttpSettings;
 
 use crate::error::{ConfigError, ConfigErrorKind, StartupError};
 use crate::files;
@@ -52,7 +52,7 @@ pub struct Config {
     pub plugin: Option<PluginConfig>,
     pub allow: Grants,
     /// For the plugin's HTTP requests.
-    pub tls: Tls,
+    pub http: HttpSettings,
     pub errors: Errors,
     pub limits: Limits,
     /// The errors found so far. A key that has an error has its default value in the fields above.
@@ -109,7 +109,7 @@ impl Config {
             zones,
             plugin: plugin.build(&root.child("plugin")),
             allow: allow.into(),
-            tls: http.build(&root.child("http")),
+            http: http.build(&root.child("http")),
             errors,
             limits,
             has_invalid_format: ["format", "key_format"]

@@ -67,12 +67,7 @@ pub fn replace_quoted(message: &str, text: &str, shown: &str) -> String {
 
 /// A plugin's `message` about its `config`, without the keys and values that may be secrets.
 pub fn plugin_message(message: &str, config: &Value) -> String {
-    let settings = config.as_object().into_iter().flatten();
-    let message = settings.fold(message.to_owned(), |message, (name, value)| {
-        let shown = shown_key(name, !value.is_null(), &[]);
-        message.replace(&format!("unknown key `{name}`"), &format!("unknown key `{shown}`"))
-    });
-    mask_parts(message, config)
+    mask_parts(message.to_owned(), config)
 }
 
 fn mask_parts(message: String, value: &Value) -> String {
@@ -85,6 +80,9 @@ fn mask_parts(message: String, value: &Value) -> String {
         Value::Number(number) => replace_quoted(&message, &number.to_string(), MASK),
         Value::Array(items) => items.iter().fold(message, mask_parts),
         Value::Object(entries) => entries.iter().fold(message, |message, (name, value)| {
+            let shown = shown_key(name, !value.is_null(), &[]);
+            let message =
+                message.replace(&format!("unknown key `{name}`"), &format!("unknown key `{shown}`"));
             let message = if is_name(name) {
                 message
             } else {

@@ -168,7 +168,7 @@ fn a_certificate_may_be_indented_and_a_key_may_follow_other_text() {
             "certificate": format!("{before_chain}{certificate}{authority}"),
             "key": format!("{before_key}{key}"),
         });
-        read(&format!("{CLEAN}http: {http}")).unwrap().tls.identity.unwrap()
+        read(&format!("{CLEAN}http: {http}")).unwrap().http.tls.identity.unwrap()
     };
     assert!(identity(" \t", "client key: ") == identity("", ""));
 }

@@ -16,7 +16,7 @@ pub fn absolute(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 /// A duration with its unit, such as `90m`. A day is 24 hours.
-pub(crate) fn duration(text: &str) -> Option<SignedDuration> {
+pub fn duration(text: &str) -> Option<SignedDuration> {
     let span: Span = text.trim().to_lowercase().parse().ok()?;
     span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
 }

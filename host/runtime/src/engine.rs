@@ -183,8 +183,9 @@ impl SharedEngine {
         self.wait_until(Backlog::has_room, timeout)
     }
 
-    /// Returns whether every record from the source has its outcome, now or within `timeout`.
+    /// For a source that has ended. Returns whether each of its records has its outcome, now or within `timeout`.
     pub fn await_drained(&self, timeout: Duration) -> bool {
+        self.update(|engine, _| engine.note_end_of_source());
         self.wait_until(Backlog::is_drained, timeout)
     }
 

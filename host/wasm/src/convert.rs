@@ -49,7 +49,7 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
         offset: message.offset.0,
         timestamp: message.timestamp,
         extensions: context
-            .map(|context| extensions::of_record(context, message, contract))
+            .map(|context| extensions::of_record(context, record, contract))
             .unwrap_or_default(),
     }
 }
@@ -73,6 +73,9 @@ impl From<types::Contract> for Declaration {
             },
             needs: Grants { tables, raw_sql, hosts },
             max_batch: contract.max_batch,
+            // The contract's check refuses a time that is not a number, as it does one that is too long.
+            linger: extensions::find(&contract.extensions, "linger-ms")
+                .map(|text| text.parse().map_or(Duration::MAX, Duration::from_millis)),
             select: contract.select,
             soft_deletes: contract.extensions.iter().any(|(name, _)| name == "required:soft-delete"),
             logs_keyless_tables: contract

@@ -1,10 +1,15 @@
-//! Builds a record's `extensions`. wit/ describes each extension.
+//! Builds a record's `extensions`, and reads those that a plugin sends. wit/ describes each extension.
 
 use keylane_core::record::context::{Context, Types};
 use keylane_core::value::types::Type;
-use keylane_core::{Contract, Message};
+use keylane_core::{Contract, Record};
 
-pub(crate) fn of_record(context: &Context, message: &Message, contract: &Contract) -> Vec<(String, String)> {
+pub(crate) fn find<'a>(extensions: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    extensions.iter().find(|(given, _)| given == name).map(|(_, value)| value.as_str())
+}
+
+pub(crate) fn of_record(context: &Context, record: &Record, contract: &Contract) -> Vec<(String, String)> {
+    let message = &record.message;
     let typing = match &context.types {
         Types::Plain => None,
         Types::Schemaless(format) => Some(("schemaless", *format)),
@@ -25,6 +30,9 @@ pub(crate) fn of_record(context: &Context, message: &Message, contract: &Contrac
         });
         extensions.extend(types);
     }
+    let made_up =
+        contract.select.iter().enumerate().filter(|(_, selector)| record.has_placeholder_at(selector));
+    extensions.extend(made_up.map(|(index, _)| (format!("select-placeholder.{index}"), "true".into())));
     extensions
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use keylane_core::contract::Effect;
 use keylane_core::failure::{EntryFailure, Refusal};
 use keylane_core::guard::{Admitted, Epoch};
 use keylane_core::{Cause, Contract, Failure};
@@ -78,7 +79,7 @@ impl Instance {
         database: &mut impl Database,
     ) -> Result<Vec<usize>, Refusal> {
         let mut kept_out = Vec::new();
-        let mut calls = calls(records, order, self.contract.max_batch).into_iter().peekable();
+        let mut calls = calls(records, order, &self.contract).into_iter().peekable();
         while let Some(indexes) = calls.next() {
             let batch: Vec<&Admitted<'_>> = indexes.iter().map(|&index| records[index]).collect();
             let arrivals = (order == Order::ByArrival).then_some(indexes.as_slice());
@@ -119,12 +120,16 @@ impl Instance {
         for (record, arrival) in records.iter_mut().zip(arrivals.unwrap_or_default()) {
             record.extensions.push(("arrival".into(), arrival.to_string()));
         }
-        let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract);
+        let timeout = self.guest.timeout;
+        let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract, timeout);
         let mut database = Zoned::new(database, &self.contract.zones);
         let mut attribution = Attribution::new(&mut database, batch);
         let (written, first_listed) =
             self.guest.write(&records, &self.contract.needs, &mut attribution).await;
         let checked = std::mem::take(&mut self.guest.store.data_mut().checked_statuses);
+        if let Some(failure) = self.guest.store.data().outbound.take_untold_failure() {
+            return Err(failure.into());
+        }
         if let Some(refusal) = attribution.take_refusal() {
             return Err(refusal);
         }
@@ -143,10 +148,16 @@ impl Instance {
 
 /// The indexes of each call's records. A key's records are next to each other in a call, and the records of a call
 /// either all overwrite a higher version in the target, or none does.
-fn calls(records: &[&Admitted<'_>], order: Order, max_batch: usize) -> Vec<Vec<usize>> {
+///
+/// Only SQL can overwrite a version. An external plugin's records must stay in one call, because they share one time
+/// limit, and those that it doesn't list as failed count as done.
+fn calls(records: &[&Admitted<'_>], order: Order, contract: &Contract) -> Vec<Vec<usize>> {
+    let overwrites =
+        |index: usize| contract.effect == Effect::Transactional && records[index].overwrites_target();
     let all: Vec<usize> = (0..records.len()).collect();
-    let alike = all.chunk_by(|&a, &b| records[a].overwrites_target() == records[b].overwrites_target());
-    let mut calls: Vec<Vec<usize>> = alike.flat_map(|run| run.chunks(max_batch)).map(Vec::from).collect();
+    let alike = all.chunk_by(|&a, &b| overwrites(a) == overwrites(b));
+    let mut calls: Vec<Vec<usize>> =
+        alike.flat_map(|run| run.chunks(contract.max_batch)).map(Vec::from).collect();
     if order == Order::ByArrival {
         for call in &mut calls {
             let first_of_key: HashMap<_, _> =

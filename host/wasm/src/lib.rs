@@ -25,10 +25,9 @@ mod zoned;
 
 pub use call::{Database, NoDatabase};
 pub use instance::{Instance, Order};
-pub use keylane_tls::Tls;
 pub use load_error::LoadError;
 pub use plugin::Plugin;
 pub use runtime::{MAX_PLUGIN_BYTES, Runtime};
 pub use spec::{Binary, Compiled, CompiledStep, Limits};
 
-pub use self::http::{Recorder, Sent};
+pub use self::http::{HttpSettings, OAuth, Proxy, Recorder, Sent};

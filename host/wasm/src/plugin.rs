@@ -13,7 +13,7 @@ use crate::guest::Guest;
 use crate::http::Client;
 use crate::load_error::LoadError;
 use crate::spec::{Compiled, InstanceSpec, Limits};
-use crate::{Instance, Recorder, Tls, required};
+use crate::{HttpSettings, Instance, Recorder, required};
 
 pub struct Plugin {
     spec: InstanceSpec,
@@ -29,7 +29,7 @@ impl Plugin {
         compiled: Compiled,
         config: String,
         limits: Limits,
-        tls: &Tls,
+        http: &HttpSettings,
     ) -> Result<Self, LoadError> {
         let spec = InstanceSpec { compiled, limits, log: Arc::default() };
         let unusable = |failure: Failure| LoadError::Unusable(failure.to_string());
@@ -45,9 +45,9 @@ impl Plugin {
             .and_then(|declared| Contract::new(declared.into()))
             .map_err(LoadError::Misconfigured)?;
         let client = (contract.effect == Effect::External)
-            .then(|| Client::new(tls, &spec.log))
+            .then(|| Client::new(http, &contract.needs, &spec.log))
             .transpose()
-            .map_err(|error| LoadError::Unusable(format!("can't set up TLS: {error}")))?;
+            .map_err(LoadError::Unusable)?;
         Ok(Self { spec, config, contract: Arc::new(contract), client })
     }
 
@@ -65,6 +65,22 @@ impl Plugin {
 
     pub fn compiled(&self) -> &Compiled {
         &self.spec.compiled
+    }
+
+    /// Checks that `http.proxy`, if the plugin uses it, can be reached and takes its credentials.
+    pub async fn check_proxy(&self) -> Result<(), Failure> {
+        match self.client.as_ref().zip(self.contract.needs.hosts.first()) {
+            Some((client, host)) => client.check_proxy(host).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Gets the token of `http.oauth`, if the plugin uses it. The plugin's requests then have that token.
+    pub async fn check_token(&self) -> Result<(), Failure> {
+        match &self.client {
+            Some(client) => client.check_token().await,
+            None => Ok(()),
+        }
     }
 
     /// Makes new instances record their HTTP requests in place of sending them.

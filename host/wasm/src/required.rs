@@ -5,9 +5,9 @@ use keylane_core::text::quote;
 const MARK: &str = "required:";
 
 /// The extensions of a contract that the host understands, without the mark.
-pub(crate) const KNOWN_IN_CONTRACT: &[&str] = &["soft-delete"];
+pub(crate) const KNOWN_IN_CONTRACT: &[&str] = &["linger-ms", "soft-delete"];
 /// The same for an HTTP request.
-pub(crate) const KNOWN_IN_REQUEST: &[&str] = &[];
+pub(crate) const KNOWN_IN_REQUEST: &[&str] = &["body-timeout-ms"];
 
 pub(crate) fn check(extensions: &[(String, String)], known: &[&str]) -> Result<(), String> {
     let mut required = extensions.iter().filter_map(|(name, _)| name.strip_prefix(MARK));

@@ -1,5 +1,7 @@
 //! Building a contract.
 
+use std::time::Duration;
+
 use crate::{Contract, Effect, Mode, Needs};
 
 fn strings(texts: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
@@ -34,6 +36,13 @@ impl Contract {
     /// Sets the maximum number of records in one call.
     pub fn max_batch(self, max_batch: u32) -> Self {
         Self { max_batch, ..self }
+    }
+
+    /// For an external plugin: has the host fill each call up to [`Contract::max_batch`]. A record may wait this long
+    /// for others, up to a minute.
+    pub fn linger(mut self, time: Duration) -> Self {
+        self.extensions.push(("linger-ms".into(), time.as_millis().to_string()));
+        self
     }
 
     /// Has the host evaluate these selectors into each record's `selected`.

@@ -27,6 +27,22 @@ pub fn send(
     request: http::Result<Request<impl AsRef<[u8]>>>,
     timeout: Duration,
 ) -> Result<Response<Vec<u8>>, Failure> {
+    exchange(request, timeout, Vec::new())
+}
+
+/// As [`send`], but `timeout` limits the wait for the response to start, and then again the wait for its body.
+pub fn send_in_stages(
+    request: http::Result<Request<impl AsRef<[u8]>>>,
+    timeout: Duration,
+) -> Result<Response<Vec<u8>>, Failure> {
+    exchange(request, timeout, vec![("body-timeout-ms".into(), timeout.as_millis().to_string())])
+}
+
+fn exchange(
+    request: http::Result<Request<impl AsRef<[u8]>>>,
+    timeout: Duration,
+    extensions: Vec<(String, String)>,
+) -> Result<Response<Vec<u8>>, Failure> {
     let request = request.map_err(|error| format!("the request is malformed: {error}"))?;
     let host::Response { status, headers, body, .. } = host::send(&host::Request {
         method: request.method().to_string(),
@@ -34,7 +50,7 @@ pub fn send(
         headers: pairs(request.headers()),
         body: body_of(request.body().as_ref()),
         timeout_ms: timeout.as_millis().try_into().ok(),
-        extensions: Vec::new(),
+        extensions,
     })?;
     let body = match body {
         host::Body::Text(text) => text.into_bytes(),
@@ -59,11 +75,36 @@ pub fn send(
 /// | 3xx, 401, 405, 407, other 403 | the set-up is wrong: the pipeline stops, and nothing is held |
 /// | other 4xx | the record is rejected |
 pub fn check(response: &Response<Vec<u8>>) -> Result<(), Failure> {
+    ask_host(response, Vec::new())
+}
+
+/// What a status means to one API, in place of its usual meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    /// This key retries, after `Retry-After` if there is one. After a 429, the whole pipeline waits.
+    Retry,
+    /// The record is rejected. After a 409, the host first retries the record.
+    Reject,
+    /// The pipeline stops.
+    Fatal,
+}
+
+/// As [`check`], but the response is a failure with this `meaning`, whatever its status.
+pub fn check_as(response: &Response<Vec<u8>>, meaning: Meaning) -> Result<(), Failure> {
+    let word = match meaning {
+        Meaning::Retry => "retry",
+        Meaning::Reject => "reject",
+        Meaning::Fatal => "fatal",
+    };
+    ask_host(response, vec![("means".into(), word.into())])
+}
+
+fn ask_host(response: &Response<Vec<u8>>, extensions: Vec<(String, String)>) -> Result<(), Failure> {
     host::check(&host::Response {
         status: response.status().as_u16(),
         headers: pairs(response.headers()),
         body: body_of(response.body()),
-        extensions: Vec::new(),
+        extensions,
     })
 }
 

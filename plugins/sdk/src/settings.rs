@@ -41,10 +41,14 @@ impl Settings {
         self.text(name).unwrap_or_default()
     }
 
+    /// Whether the setting is given. Call it before reading that setting.
+    pub fn has(&self, name: &str) -> bool {
+        self.unread.iter().any(|(given, value)| given.eq_ignore_ascii_case(name) && value.get() != "null")
+    }
+
     /// Reports an error if the setting is missing. Call it before reading that setting.
     pub fn require(&mut self, name: &'static str, example: &str) {
-        if !self.unread.iter().any(|(given, value)| given.eq_ignore_ascii_case(name) && value.get() != "null")
-        {
+        if !self.has(name) {
             self.problem(name, format!("`{name}` is missing; add a line such as `{name}: {example}`"));
         }
     }
@@ -74,6 +78,17 @@ impl Settings {
             map.into_iter().map(|(name, value)| Some((name, scalar(value)?))).collect()
         };
         self.read(name, "a mapping from names to texts", pairs).unwrap_or_default()
+    }
+
+    /// A mapping of further settings, which `read` reads.
+    pub fn section<T>(&mut self, name: &'static str, read: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let unread = self.read(name, "a mapping", |json| serde_json::from_str(json.get()).ok())?;
+        let mut section = Self { unread, ..Self::default() };
+        let value = read(&mut section);
+        for problem in section.finish().err().unwrap_or_default() {
+            self.problem(name, format!("in `{name}`, {}", problem.message));
+        }
+        Some(value)
     }
 
     /// One of `choices`, by its name.

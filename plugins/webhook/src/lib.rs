@@ -1,139 +1,93 @@
-//! The bundled `webhook` plugin: each record is one HTTP request.
+//! The bundled `webhook` plugin: sends each record, or each batch of records, as an HTTP request.
+
+mod batch;
+mod headers;
+mod route;
+mod statuses;
+mod template;
+mod url;
+mod warnings;
 
 use std::time::Duration;
 
-use keylane_sdk::http::{self, HeaderName, HeaderValue, Method, Request, Uri};
-use keylane_sdk::{Contract, Failure, Mode, Operation, Payload, Plugin, Record, Settings, Written, each};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use keylane_sdk::log::{Level, log};
+use keylane_sdk::{Contract, Failure, Mode, Operation, Plugin, Record, Settings, Written, each};
+
+use crate::batch::{BatchFormat, Batcher};
+use crate::route::Route;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Everything except RFC 3986's unreserved characters is encoded, so a comma always separates two parts.
-const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-/// The plugin or the connection sets these headers, so the configuration can't.
-const OWN_HEADERS: &[&str] = &[
-    "idempotency-key",
-    "keylane-key",
-    "keylane-version",
-    "keylane-operation",
-    "connection",
-    "content-length",
-    "host",
-    "http2-settings",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
-
 struct Webhook {
     contract: Contract,
-    url: Uri,
-    method: Method,
-    headers: Vec<(HeaderName, HeaderValue)>,
+    route: Route,
+    delete_route: Option<Route>,
+    batch_format: Option<BatchFormat>,
     timeout: Duration,
 }
 
 /// No message quotes the URL or a header's value, since either may be a secret.
 impl Plugin for Webhook {
     fn new(settings: &mut Settings) -> Self {
-        settings.require("url", "https://example.com/events");
-        let url = settings.parse("url", url).unwrap_or_default();
-        let method = settings.parse("method", |text| {
-            let methods = [Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::GET];
-            let method = methods.into_iter().find(|method| method.as_str().eq_ignore_ascii_case(text));
-            method.ok_or("must be POST, PUT, PATCH, DELETE or GET")
-        });
-        let timeout = settings.parse("timeout", |text| {
-            let timeout =
-                humantime::parse_duration(&text.to_lowercase()).ok().filter(|timeout| !timeout.is_zero());
-            timeout.ok_or("must be a time with its unit, such as 10s")
-        });
-        let headers = (settings.pairs("headers").iter())
-            .filter_map(|(name, value)| {
-                header(name, value).map_err(|reason| settings.problem("headers", reason)).ok()
-            })
-            .collect();
-        Self {
-            contract: settings.contract(Mode::Every).external(url.authority().map(ToString::to_string)),
-            method: method.unwrap_or(Method::POST),
-            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
-            url,
-            headers,
+        let mut contract = settings.contract(Mode::Every);
+        let mut route = Route::read(settings, &mut contract);
+        let mut delete_route =
+            settings.section("delete", |delete| route.read_for_deletes(delete, &mut contract));
+        let authorization = settings.section("basic_auth", headers::basic_authorization);
+        let mut servers = Vec::new();
+        let mut has_two_authorizations = false;
+        for route in [&mut route].into_iter().chain(&mut delete_route) {
+            servers.push(route.url.server.clone());
+            if let Some(value) = &authorization {
+                has_two_authorizations |= !route.headers.add_authorization(value);
+            }
         }
+        servers.dedup();
+        if has_two_authorizations {
+            settings
+                .problem("basic_auth", "set either `basic_auth` or an Authorization header, but not both");
+        }
+        let timeout = settings.parse("timeout", |text| {
+            let timeout = humantime::parse_duration(&text.to_lowercase()).ok();
+            timeout
+                .filter(|timeout| timeout.as_millis() > 0)
+                .ok_or("must be a time with its unit, such as 10s")
+        });
+        let batch_format = settings.section("batch", BatchFormat::read);
+        let contract = match &batch_format {
+            Some(format) => contract.external(servers).max_batch(format.max_records).linger(format.linger),
+            None => contract.external(servers),
+        };
+        Self { contract, route, delete_route, batch_format, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) }
     }
 
     fn contract(&self) -> Contract {
         self.contract.clone()
     }
 
+    fn open(&mut self) -> Result<(), Failure> {
+        let about =
+            |setting, route: &Route| warnings::about_url(setting, &route.url, &route.method, &self.contract);
+        let mut warnings = about("url", &self.route);
+        if let Some(route) = self.delete_route.as_ref().filter(|_| warnings.is_empty()) {
+            warnings = about("delete.url", route);
+        }
+        warnings.iter().for_each(|warning| log(Level::Warn, warning));
+        Ok(())
+    }
+
     fn write(&mut self, batch: &[Record]) -> Written {
-        each(batch, |record| self.deliver(record))
-    }
-}
-
-impl Webhook {
-    fn deliver(&self, record: &Record) -> Result<(), Failure> {
-        let mut request = Request::builder()
-            .method(&self.method)
-            .uri(&self.url)
-            .header("idempotency-key", &record.token)
-            .header("keylane-key", encode(&record.key))
-            .header("keylane-version", encode(&record.version))
-            .header(
-                "keylane-operation",
-                if record.operation == Operation::Delete { "delete" } else { "upsert" },
+        let delete_route = self.delete_route.as_ref();
+        if let Some(format) = &self.batch_format {
+            return Ok(
+                Batcher { format, route: &self.route, delete_route, timeout: self.timeout }.write(batch)
             );
-        let content_type = match record.value {
-            Payload::Json(_) => Some(("content-type", "application/json")),
-            Payload::Raw(_) => Some(("content-type", "application/octet-stream")),
-            Payload::Absent => None,
-        };
-        for (name, value) in content_type.into_iter().chain([("user-agent", "keylane")]) {
-            if self.headers.iter().all(|(given, _)| given != name) {
-                request = request.header(name, value);
-            }
         }
-        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-        http::check(&http::send(request.body(record.bytes()), self.timeout)?)
+        each(batch, |record| {
+            let route = delete_route.filter(|_| record.operation == Operation::Delete).unwrap_or(&self.route);
+            route.deliver(record, self.timeout)
+        })
     }
-}
-
-fn url(text: &str) -> Result<Uri, &'static str> {
-    let has_port = |url: &Uri| url.authority().map(|authority| authority.as_str()) != url.host();
-    match text.parse::<Uri>() {
-        Ok(url) if url.authority().is_some_and(|authority| authority.as_str().contains('@')) => {
-            Err("can't have a user and password; send them as `headers: { Authorization: Basic … }`")
-        }
-        Ok(url) if has_port(&url) && url.port_u16().is_none() => {
-            Err("has a port that is not a number up to 65535")
-        }
-        Ok(url) if matches!(url.scheme_str(), Some("http" | "https")) && url.host() != Some("") => Ok(url),
-        _ => Err(
-            "must be a URL that starts with http:// or https://, with spaces and other special characters percent-encoded",
-        ),
-    }
-}
-
-fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
-    match (name.parse::<HeaderName>(), value.trim().parse()) {
-        (Ok(parsed), _) if OWN_HEADERS.contains(&parsed.as_str()) => {
-            Err(format!("the header `{name}` is set by keylane"))
-        }
-        (Ok(name), Ok(value)) => Ok((name, value)),
-        (Err(_), _) => Err(format!("{name:?} is not the name of a header")),
-        (_, Err(_)) => {
-            Err(format!("the value of the header `{name}` has a line break or a control character"))
-        }
-    }
-}
-
-fn encode(parts: &[String]) -> String {
-    parts.iter().map(|part| utf8_percent_encode(part, ENCODED).to_string()).collect::<Vec<_>>().join(",")
 }
 
 keylane_sdk::export!(Webhook);

@@ -15,7 +15,7 @@ use keylane_core::guard::{Epoch, Judgement, OnConflict, Rules, Snapshot, judge};
 use keylane_core::{Log, Message, Offset, Record};
 use keylane_formats::{Decoder, Settings};
 use keylane_harness::{block_on, service};
-use keylane_wasm::{Compiled, Limits, NoDatabase, Plugin, Runtime, Tls};
+use keylane_wasm::{Compiled, HttpSettings, Limits, NoDatabase, Plugin, Runtime};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientConfig, Message as _, TopicPartitionList};
@@ -33,7 +33,7 @@ const ENGINE_SETTINGS: engine::Settings = engine::Settings {
     max_attempts: 1,
     max_bad_records_in_a_row: u64::MAX,
     batch: BatchLimits { lanes: BATCH, bytes: usize::MAX },
-    backlog: Policy { buffer: usize::MAX, interval: Duration::ZERO, calls: None },
+    backlog: Policy { buffer: usize::MAX, interval: Duration::ZERO, calls: None, linger: None },
 };
 
 pub fn run(load: &Load, results: &mut Results) {
@@ -100,7 +100,7 @@ async fn plugin() -> Plugin {
     let compiled = Compiled::new(&Arc::new(Runtime::new(None).unwrap()), wasm).await.unwrap();
     let config = r#"{"key": "value.id", "version": "value.v", "flaw": "idle"}"#;
     let limits = Limits { memory: 256 << 20, call_timeout: Duration::from_secs(30) };
-    Plugin::load(compiled, config.into(), limits, &Tls::default()).await.unwrap()
+    Plugin::load(compiled, config.into(), limits, &HttpSettings::default()).await.unwrap()
 }
 
 /// Returns how many records were applied.

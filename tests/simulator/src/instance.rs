@@ -6,7 +6,7 @@ use std::time::Duration;
 use keylane_core::Cause;
 use keylane_core::contract::{Effect, Mode};
 use keylane_core::control::ResetNumber;
-use keylane_core::engine::backlog::{BatchLimits, CallPolicy, Policy};
+use keylane_core::engine::backlog::{BatchLimits, CallPolicy, Linger, Policy};
 use keylane_core::engine::{Engine, Settings};
 use keylane_core::guard::Rules;
 use keylane_core::guard::held::{DueRow, Owner};
@@ -75,7 +75,7 @@ impl World {
             newest_first: self.plan.mode == Mode::Latest,
             max_attempts: MAX_ATTEMPTS,
         };
-        Settings {
+        let mut settings = Settings {
             workers: random.usize(1..=3),
             callers: if is_external { random.usize(1..=3) } else { 0 },
             records_per_call: random.usize(1..=3),
@@ -86,8 +86,16 @@ impl World {
                 buffer: pick(random, &[5_000, 12_000, 1 << 20, 1 << 20]),
                 interval: Duration::from_millis(pick(random, &[0, 0, 0, 0, 20])),
                 calls: is_external.then_some(calls),
+                linger: None,
             },
+        };
+        if is_external {
+            let time =
+                pick(random, &[None, None, None, Some(0), Some(30), Some(1_000)]).map(Duration::from_millis);
+            settings.backlog.linger =
+                time.map(|time| Linger { time, records_per_call: settings.records_per_call });
         }
+        settings
     }
 
     /// Wakes exactly the tasks that the engine names. So a wakeup that the engine forgets makes the schedule hang.

@@ -9,7 +9,9 @@ mod filter;
 mod http;
 mod kafka;
 mod limits;
+mod oauth;
 mod plugin;
+mod proxy;
 mod registry;
 mod source;
 mod store;
@@ -33,7 +35,7 @@ pub use self::topics::Topics;
 use crate::syntax::{Name, One};
 
 /// Sections that can be written as the value of their main key alone, each with that key.
-pub const SHORT_FORMS: &[(&str, &str)] = &[("source.schema_registry", "url")];
+pub const SHORT_FORMS: &[(&str, &str)] = &[("source.schema_registry", "url"), ("http.proxy", "url")];
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -8,6 +8,7 @@ mod stored;
 mod view;
 
 use std::str::FromStr;
+use std::time::Duration;
 
 pub use keylane_syntax::version::{PartKind, VersionSelector};
 pub use keylane_syntax::{change_log, columns, selector};
@@ -19,6 +20,8 @@ use crate::zones::Zones;
 
 /// The maximum number of selectors in a key or a version.
 pub const MAX_PARTS: usize = 32;
+
+const MAX_LINGER: Duration = Duration::from_secs(60);
 
 /// Which of a key's records are applied. The names are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString, strum::IntoStaticStr)]
@@ -56,6 +59,7 @@ pub struct Declaration {
     pub effect: Effect,
     pub needs: Grants,
     pub max_batch: u32,
+    pub linger: Option<Duration>,
     pub select: Vec<String>,
     pub soft_deletes: bool,
     pub logs_keyless_tables: bool,
@@ -73,6 +77,7 @@ impl Declaration {
             effect: Effect::Transactional,
             needs: Grants::default(),
             max_batch: 100,
+            linger: None,
             select: Vec::new(),
             soft_deletes: false,
             logs_keyless_tables: false,
@@ -101,6 +106,8 @@ pub struct Contract {
     pub effect: Effect,
     pub needs: Grants,
     pub max_batch: usize,
+    /// How long a record of an external plugin may wait for a call to fill.
+    pub linger: Option<Duration>,
     pub select: Vec<Selector>,
     /// Whether the plugin keeps a deleted row, and only marks it.
     pub soft_deletes: bool,
@@ -137,6 +144,10 @@ impl Contract {
             "`id` can be used only in mode `every`",
         );
         problems.require(declared.max_batch > 0, "max_batch", "the contract's max batch must be at least 1");
+        let is_valid = |linger| linger <= MAX_LINGER && declared.effect == Effect::External;
+        let message =
+            "only an external plugin can have a linger, which is a number of milliseconds up to 60000";
+        problems.require(declared.linger.is_none_or(is_valid), "linger", message);
         let contract = Self {
             key: problems.parse("key", &declared.key),
             version: problems.parse("version", &declared.version),
@@ -146,6 +157,7 @@ impl Contract {
             effect: declared.effect,
             needs: declared.needs,
             max_batch: declared.max_batch as usize,
+            linger: declared.linger,
             select: problems.parse("columns", &declared.select),
             soft_deletes: declared.soft_deletes,
             logs_keyless_tables: declared.logs_keyless_tables,

@@ -24,4 +24,11 @@ impl Record {
         let view = MessageView::new(&self.message, value, context);
         selectors.iter().map(|selector| view.find(selector).ok().map(Found::to_value)).collect()
     }
+
+    /// Whether `selector` reads a column of a deleted row whose value the connector has made up.
+    pub fn has_placeholder_at(&self, selector: &Selector) -> bool {
+        self.payload().is_none()
+            && MessageView::new(&self.message, ValueView::Deleted(None), self.context.as_deref())
+                .is_placeholder(selector)
+    }
 }

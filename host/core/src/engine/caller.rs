@@ -54,13 +54,14 @@ impl Call {
 }
 
 impl Engine {
-    /// A call gets one caller's share of the waiting claims. A repeated call has only one claim, so that a failure
-    /// is known to be that record's own.
+    /// A call gets one caller's share of the waiting claims, or as many as it can if the plugin has a linger. A repeated
+    /// call has only one claim, so that a failure is known to be that record's own.
     pub fn poll_caller(&mut self, generation: GenerationId) -> CallerStep {
         if !self.takes_claims(generation) {
             return CallerStep::Exit;
         }
-        let share = self.waiting_claims.len().div_ceil(self.settings.callers.max(1));
+        let sharers = if self.backlog.linger().is_some() { 1 } else { self.settings.callers.max(1) };
+        let share = self.waiting_claims.len().div_ceil(sharers);
         let max_claims = share.min(self.settings.records_per_call);
         let Some(WaitingClaim { claim, mut claimed_at }) = self.waiting_claims.pop_front() else {
             return CallerStep::WaitForClaims;

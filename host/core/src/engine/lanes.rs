@@ -21,7 +21,7 @@ use std::time::Duration;
 use super::batch::Batch;
 use super::breaker::ProbeChoice;
 use super::retry_state::{Pressure, RetryState};
-use crate::guard::{ENTRY_OVERHEAD, Entry, LaneId};
+use crate::guard::{ENTRY_OVERHEAD, Entry, LaneId, Origin};
 
 /// How far into a lane [`move_newest_to_front`] looks.
 const MAX_OVERTAKEN: usize = 1_024;
@@ -213,6 +213,20 @@ impl Lanes {
         !self.ready.is_empty()
     }
 
+    pub fn ready_count(&self) -> usize {
+        self.ready.len()
+    }
+
+    /// Whether a ready lane starts with one of the first `count` records that were read, or with a record that is in
+    /// the store.
+    pub fn has_ready_record_before(&self, count: u64) -> bool {
+        let mut firsts = self.ready.iter().filter_map(|id| self.queues.get(id)?.front());
+        firsts.any(|entry| match entry.origin {
+            Origin::Read { serial, .. } => serial < count || entry.claimed,
+            Origin::Held(_) => true,
+        })
+    }
+
     fn next_lane(&mut self, now: Duration, may_be_a_retry: bool) -> Option<LaneId> {
         if may_be_a_retry {
             let has_retry = self.next_retry().is_some_and(|retry_at| retry_at <= now);
@@ -239,7 +253,7 @@ impl Lanes {
     }
 
     /// When a few delayed lanes fill the buffer, their delays end at once, so that they can move to the store.
-    fn next_retry(&self) -> Option<Duration> {
+    pub fn next_retry(&self) -> Option<Duration> {
         let (retry_at, _) = self.delayed.first()?;
         Some(if self.pressure() == Pressure::FromFewLanes { Duration::ZERO } else { *retry_at })
     }

@@ -48,7 +48,7 @@ impl BatchLinger {
         if backlog.counts().read - self.read_at_last_batch < ENOUGH_RECORDS {
             until = self.light_load_until;
         }
-        if backlog.bytes() < backlog.capacity() / 16 * 15 {
+        if !backlog.is_nearly_full() {
             until = until.max(self.high_lag_until);
         }
         until

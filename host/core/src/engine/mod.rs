@@ -20,6 +20,7 @@
 pub mod backlog;
 mod batch;
 mod breaker;
+mod call_linger;
 mod caller;
 mod consecutive_failures;
 mod lanes;
@@ -42,6 +43,7 @@ pub use settings::{Settings, UserLimits};
 pub use worker::{Worker, WorkerStep};
 
 use self::backlog::Backlog;
+use self::call_linger::CallLinger;
 use self::caller::WaitingClaim;
 use self::linger::BatchLinger;
 use crate::guard::AssignmentId;
@@ -84,6 +86,7 @@ pub struct Engine {
     phase: Phase,
     backlog: Backlog,
     linger: BatchLinger,
+    call_linger: CallLinger,
     /// Committed claims that no caller has taken yet, oldest first.
     waiting_claims: VecDeque<WaitingClaim>,
     wakeups: Wakeups,
@@ -101,6 +104,7 @@ impl Engine {
             phase: Phase::Running,
             backlog: Backlog::new(settings.backlog),
             linger: BatchLinger::default(),
+            call_linger: CallLinger::default(),
             waiting_claims: VecDeque::new(),
             wakeups: Wakeups::default(),
             random: fastrand::Rng::with_seed(seed),
@@ -120,6 +124,7 @@ impl Engine {
         self.generation.0 += 1;
         self.settings = settings;
         self.backlog.set_policy(settings.backlog);
+        self.call_linger.release_all(&self.backlog);
         // The leases of these claims were sized for the old plugin's time limit.
         self.return_waiting_claims();
         self.wakeups.all_tasks = true;
@@ -212,6 +217,12 @@ impl Engine {
     /// The source has far more messages than have been read, so fuller batches are worth waiting for.
     pub fn note_high_lag(&mut self, now: Duration) {
         self.linger.note_high_lag(now);
+    }
+
+    /// The source has no more messages, so no record need wait for others.
+    pub fn note_end_of_source(&mut self) {
+        self.call_linger.release_all(&self.backlog);
+        self.wakeups.one_worker |= self.backlog.linger().is_some();
     }
 
     /// The first step of a revoke: drops the records of these assignments that are in no batch yet.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::backlog::{BatchLimits, CallPolicy, Policy};
+use super::backlog::{BatchLimits, CallPolicy, Linger, Policy};
 use crate::Contract;
 use crate::contract::{Effect, Mode};
 
@@ -75,6 +75,8 @@ impl Settings {
             newest_first: contract.mode == Mode::Latest && !limits.limits_jumps,
             max_attempts: limits.max_attempts,
         });
+        settings.backlog.linger =
+            contract.linger.map(|time| Linger { time, records_per_call: contract.max_batch });
         settings
     }
 
@@ -109,6 +111,7 @@ impl Settings {
                 buffer: limits.buffer,
                 interval: limits.interval.unwrap_or_default(),
                 calls: None,
+                linger: None,
             },
         }
     }

@@ -1,5 +1,7 @@
 //! Stop, reload and the batching delay, step by step. `tests/simulator` explores their combinations.
 
+mod lingering;
+
 use super::*;
 use crate::Contract;
 use crate::contract::{Declaration, Effect};
@@ -44,9 +46,13 @@ impl Fixture {
 
     /// Reads one record of a new key.
     fn read(&mut self) {
+        self.read_key(self.next_offset);
+    }
+
+    fn read_key(&mut self, id: i64) {
         let offset = self.next_offset;
         self.next_offset += 1;
-        let record = identify(&self.contract, message(0, offset, 0, Some(&format!(r#"{{"id":{offset}}}"#))));
+        let record = identify(&self.contract, message(0, offset, 0, Some(&format!(r#"{{"id":{id}}}"#))));
         self.engine.push(self.assignment_id, Offset(offset), vec![record]);
     }
 

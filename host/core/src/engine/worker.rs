@@ -82,7 +82,7 @@ impl Engine {
                         met_pause: false,
                     })
                 }
-                None => return WorkerStep::WaitForWork { until: self.next_batch_at() },
+                None => return WorkerStep::WaitForWork { until: self.next_batch_at(now) },
             }
         }
     }
@@ -180,7 +180,11 @@ impl Engine {
     /// While no new work may start, the batch has only answers to confirm.
     fn take_batch(&mut self, now: Duration) -> Option<Batch> {
         let may_start = self.is_running() && now >= self.linger.until(&self.backlog);
-        let lanes = if may_start { self.settings.batch.lanes } else { 0 };
+        self.call_linger.advance(&self.backlog, now);
+        let lanes = match may_start {
+            true => self.settings.batch.lanes.min(self.call_linger.lanes(&self.backlog, now)),
+            false => 0,
+        };
         let batch = self.backlog.take(now, BatchLimits { lanes, ..self.settings.batch })?;
         self.linger.note_batch(&self.backlog, now);
         self.wakeups.one_worker |= self.backlog.next_ready().is_some();
@@ -188,8 +192,8 @@ impl Engine {
     }
 
     /// When [`Engine::take_batch`] will next have a batch, if nothing else happens.
-    fn next_batch_at(&self) -> Option<Duration> {
+    fn next_batch_at(&self, now: Duration) -> Option<Duration> {
         let ready_at = self.backlog.next_ready().filter(|_| self.is_running())?;
-        Some(ready_at.max(self.linger.until(&self.backlog)))
+        Some(ready_at.max(self.linger.until(&self.backlog)).max(self.call_linger.until(&self.backlog, now)))
     }
 }

@@ -106,6 +106,14 @@ pub enum Cause {
     },
     /// Any other status 4xx.
     HttpClientError,
+    /// The proxy refused its credentials, or a tunnel to the server.
+    ProxyRefused,
+    /// The OAuth token endpoint is unreachable, too busy or failing.
+    TokenUnavailable {
+        after: Option<Duration>,
+    },
+    /// The OAuth token endpoint refused the request, or is no token endpoint.
+    TokenRefused,
 
     // The schema registry.
     RegistryUnavailable,

@@ -43,6 +43,7 @@ pub(super) fn policy(cause: &Cause) -> Policy {
         StoreUnavailable | UnknownStoreError => just(Action::Wait { after: None }),
         KafkaUnavailable | RegistryUnavailable | HttpUnreachable => just(Action::Wait { after: None }),
         PluginAskedToWait { after } | HttpRateLimited { after } => just(Action::Wait { after: *after }),
+        TokenUnavailable { after } => just(Action::Wait { after: *after }),
 
         // A slow database or server is no evidence that the record is bad.
         SlowTarget | HttpNoResponse => just(Action::RetryKey { after: None }),
@@ -80,6 +81,8 @@ pub(super) fn policy(cause: &Cause) -> Policy {
         TableMissing => stop("create it first".into()),
         HttpRedirect => stop("redirects are not followed, so use the URL that it leads to".into()),
         HttpAccessDenied => stop("check the credentials".into()),
+        ProxyRefused => stop("check the credentials in `http.proxy`, and the proxy's rules".into()),
+        TokenRefused => stop("check the URL, the credentials and the scope in `http.oauth`".into()),
         HttpWrongUrl => stop("check the URL and the method".into()),
         RegistryRefused => stop("check the URL and the credentials in `source.schema_registry`".into()),
         TopicMissing => stop("create it, or send it records".into()),

@@ -4,6 +4,7 @@
 
 mod binding;
 mod checks;
+mod http_checks;
 mod plugin;
 mod public_settings;
 mod unused_start;

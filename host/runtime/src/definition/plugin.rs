@@ -38,7 +38,7 @@ pub(super) async fn load(
     let wasm = read_wasm(config, settings, files).map_err(refuse)?;
     let compiled = Compiled::new(runtime, wasm).await.map_err(|error| refuse(error.to_string()))?;
     let plugin =
-        match Plugin::load(compiled, settings.json.clone(), config.limits.plugin(), &config.tls).await {
+        match Plugin::load(compiled, settings.json.clone(), config.limits.plugin(), &config.http).await {
             Ok(plugin) => plugin.with_zones(config.zones.clone()),
             Err(LoadError::Unusable(reason)) => return Err(refuse(settings.masked(&reason))),
             Err(LoadError::Misconfigured(problems)) if problems.is_empty() => {

@@ -27,8 +27,11 @@ const PUBLIC_PLUGIN_SETTINGS: &[&str] = &[
     "columns",
     "unknown_fields",
     "method",
+    "statuses",
     "timeout",
 ];
+
+const PUBLIC_BATCH_SETTINGS: &[&str] = &["format", "item", "max_records", "max_bytes", "linger"];
 
 impl PipelineDefinition {
     pub(crate) fn public_settings(&self) -> BTreeMap<String, String> {
@@ -53,6 +56,8 @@ impl PipelineDefinition {
                 source.registry.as_ref().map(|registry| registry.urls[0].to_string()).unwrap_or_default(),
             ),
             ("store.url", config.store().map(ToString::to_string).unwrap_or_default()),
+            ("http.proxy", config.http.proxy.as_ref().map(|proxy| proxy.server.clone()).unwrap_or_default()),
+            ("http.oauth", config.http.oauth.as_ref().map(|_| MASK.to_owned()).unwrap_or_default()),
             ("contract.key", stored.key.join(",")),
             ("contract.version", stored.version.join(",")),
             ("contract.mode", stored.mode),
@@ -71,7 +76,13 @@ impl PipelineDefinition {
         // A plugin may ignore a key that it doesn't know, and a mistyped key may hold its own value.
         let settings = settings.into_iter().filter(|(name, value)| is_name(name) && !value.is_null());
         let of_plugin = settings.map(|(name, value)| {
-            let is_public = is_bundled && PUBLIC_PLUGIN_SETTINGS.contains(&name.to_lowercase().as_str());
+            // The text around a batch's items may have a key of the API.
+            let is_plain_batch = name.eq_ignore_ascii_case("batch")
+                && value.as_object().is_some_and(|batch| {
+                    batch.keys().all(|key| PUBLIC_BATCH_SETTINGS.contains(&key.to_lowercase().as_str()))
+                });
+            let is_public = is_bundled
+                && (is_plain_batch || PUBLIC_PLUGIN_SETTINGS.contains(&name.to_lowercase().as_str()));
             (format!("plugin.config.{name}"), masked(is_public, value.as_str().unwrap_or(&value.to_string())))
         });
         let own = own

@@ -67,6 +67,7 @@ impl PluginGeneration {
         if self.settings.makes_calls() {
             // The workers of an external plugin never open it, so this is the only check of its `open`.
             definition.check_store().await?;
+            definition.check_credentials().await?;
         }
         let next = Self::new(&self.run, definition).await?;
         let mut workers = next.new_workers(definition)?;

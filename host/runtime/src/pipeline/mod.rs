@@ -124,6 +124,7 @@ impl Pipeline {
     pub async fn check(&self, source: &dyn Source) -> Result<(), Failure> {
         let definition = self.definition();
         definition.check_store().await?;
+        definition.check_credentials().await?;
         if source.delivery(definition.plugin.contract()).writes_guard() {
             definition.check_binding().await?;
             migration::check(&definition.config).await?;

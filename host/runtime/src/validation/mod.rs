@@ -9,15 +9,19 @@ use crate::definition::PipelineDefinition;
 use crate::migration;
 
 pub struct Validation {
-    /// At most one each for the store, Kafka and the schema registry.
+    /// At most one each for the store, Kafka, the schema registry and the section `http`.
     pub failures: Vec<Failure>,
     /// Settings that are unsafe, have no effect or have moved the pipeline. They are looked for only if there are no failures.
     pub warnings: Vec<String>,
 }
 
 pub async fn validate(definition: &PipelineDefinition) -> Validation {
-    let (store, kafka, registry) =
-        tokio::join!(definition.check_store(), definition.check_kafka(true), definition.check_registry());
+    let (store, kafka, registry, http) = tokio::join!(
+        definition.check_store(),
+        definition.check_kafka(true),
+        definition.check_registry(),
+        definition.check_http()
+    );
     let store = match store {
         Ok(()) => definition.check_binding().await,
         Err(failure) => Err(failure),
@@ -31,13 +35,13 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
     };
     let moved = store.clone().ok().flatten();
     let failures: Vec<Failure> =
-        [store.map(drop), kafka, registry].into_iter().filter_map(Result::err).collect();
+        [store.map(drop), kafka, registry, http].into_iter().filter_map(Result::err).collect();
     let mut warnings = Vec::new();
     if failures.is_empty() {
         warnings = source_warnings(definition).await;
         // A store of format 1 has no saved offsets to read, which is no reason to fail.
         let unused_start = definition.unused_start().await.ok().flatten();
-        for warning in moved.into_iter().chain(unused_start) {
+        for warning in moved.into_iter().chain(unused_start).chain(definition.unreachable_timeout()) {
             tracing::warn!("{warning}");
             warnings.push(warning);
         }

@@ -1,77 +1,132 @@
-//! The connections that all instances of an external plugin share.
-//!
-//! The client follows no redirect and uses no proxy, so a request goes only to the server that it names.
+//! What all instances of an external plugin share to send their requests: the connections and the OAuth token.
 
-use std::error::Error as _;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use http_body_util::BodyExt;
-use hyper_tls::HttpsConnector;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::{self as pooled};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use keylane_tls::Tls;
+use bytes::Bytes;
+use http::header::AUTHORIZATION;
+use http::{Method, StatusCode};
+use keylane_core::contract::Grants;
+use keylane_core::{Cause, Failure};
+use tokio::time::Instant;
 use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
-use super::Recorder;
-use crate::bindings::log::Level;
+use super::oauth::Tokens;
+use super::settings::HttpSettings;
+use super::token::Token;
+use super::transport::{SendError, Transport};
+use super::{Recorder, body};
 use crate::log::PluginLog;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A request with a token is kept in memory, in case it must be sent again.
+const MAX_KEPT_BODY_BYTES: usize = 128 << 20;
 
-/// Shorter than the 60 s after which load balancers commonly close an idle connection.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+type Sent = Result<http::Response<WasiBody>, SendError>;
 
 #[derive(Clone)]
 pub(crate) enum Client {
-    Network(Arc<pooled::Client<HttpsConnector<HttpConnector>, WasiBody>>, Arc<PluginLog>),
+    Network(Arc<Network>),
     Recorded(Recorder),
 }
 
+pub(crate) struct Network {
+    transport: Arc<Transport>,
+    tokens: Option<Arc<Tokens>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Timing {
+    /// For the response's head. The wait for a token doesn't count, and a request that is sent again starts anew.
+    pub timeout: Duration,
+    /// When the call's time is up.
+    pub deadline: Instant,
+}
+
 impl Client {
-    pub fn new(tls: &Tls, log: &Arc<PluginLog>) -> native_tls::Result<Self> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let pool = pooled::Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .build(HttpsConnector::from((tcp, tls.connector()?.into())));
-        Ok(Self::Network(Arc::new(pool), Arc::clone(log)))
+    pub fn new(settings: &HttpSettings, needs: &Grants, log: &Arc<PluginLog>) -> Result<Self, String> {
+        let transport =
+            Transport::new(settings, log).map_err(|error| format!("can't set up TLS: {error}"))?;
+        let transport = Arc::new(transport);
+        let tokens =
+            settings.oauth.as_ref().map(|oauth| Tokens::new(oauth, needs, &transport)).transpose()?;
+        Ok(Self::Network(Arc::new(Network { transport, tokens: tokens.map(Arc::new) })))
     }
 
-    pub(super) async fn send(
-        &self,
-        server: &str,
-        request: http::Request<WasiBody>,
-    ) -> Result<http::Response<WasiBody>, HttpError> {
+    /// `host` is a `host` or `host:port` that the plugin may call.
+    pub async fn check_proxy(&self, host: &str) -> Result<(), Failure> {
+        let Self::Network(network) = self else { return Ok(()) };
+        let Ok(uri) = format!("https://{host}").parse() else { return Ok(()) };
+        network.transport.route.check_proxy(&super::connector::server_of(&uri)).await
+    }
+
+    pub async fn check_token(&self) -> Result<(), Failure> {
         match self {
-            Self::Network(pool, log) => {
-                let response = pool.request(request).await.map_err(|error| explain(server, &error, log))?;
-                Ok(response.map(|body| body.map_err(HttpError::Hyper).boxed_unsync()))
+            Self::Network(network) if let Some(tokens) = &network.tokens => tokens.get().await.map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn send(&self, server: &str, request: http::Request<WasiBody>, timing: Timing) -> Sent {
+        match self {
+            Self::Network(network) => network.send(server, request, timing).await,
+            Self::Recorded(recorder) => {
+                let answered = tokio::time::timeout(timing.timeout, recorder.answer(request)).await;
+                Ok(answered.map_err(|_| HttpError::HttpResponseTimeout)??)
             }
-            Self::Recorded(recorder) => recorder.answer(request).await,
         }
     }
 }
 
-/// Converts the error for `wasi:http`. Its codes can't say why a connection failed, so the cause is logged.
-fn explain(server: &str, error: &pooled::Error, log: &PluginLog) -> HttpError {
-    let causes = || std::iter::successors(error.source(), |cause| (*cause).source());
-    let is_tls = causes().any(|cause| cause.is::<native_tls::Error>());
-    let cause = causes().find(|cause| cause.is::<native_tls::Error>()).or(causes().last());
-    let cause = cause.map(ToString::to_string).unwrap_or_default();
-    if error.is_connect() {
-        log.write(Level::Warn, &format!("can't connect to {server}: {cause}"));
-    } else if cause.contains("alert") {
-        // In TLS 1.3 a server rejects a client's certificate only after the handshake.
-        log.write(Level::Warn, &format!("{server} ended the TLS session: {cause}"));
+impl Network {
+    async fn send(&self, server: &str, request: http::Request<WasiBody>, timing: Timing) -> Sent {
+        // TRACE would show the plugin the credentials that are added here, and CONNECT would be a request to the proxy.
+        let adds_credentials = self.tokens.is_some() || self.transport.route.proxy.is_some();
+        if adds_credentials && [Method::TRACE, Method::CONNECT].contains(request.method()) {
+            let message =
+                format!("a request can't use {} with `http.oauth` or `http.proxy`", request.method());
+            return Err(SendError::Setup(Failure::new(Cause::PluginBrokeContract, message)));
+        }
+        let Some(tokens) = self.tokens.as_ref().filter(|tokens| tokens.are_for(server)) else {
+            return self.transport.send(server, request, timing.timeout).await;
+        };
+        let (head, content) = request.into_parts();
+        let request = http::Request::from_parts(head, body::read_whole(content, MAX_KEPT_BODY_BYTES).await?);
+        let (response, _) = self.send_with_token(server, &request, tokens, timing).await?;
+        if response.status() != StatusCode::UNAUTHORIZED {
+            return Ok(response);
+        }
+        drop(response);
+        let (response, token) = self.send_with_token(server, &request, tokens, timing).await?;
+        // If the new token has worked for another call, it was revoked meanwhile, and the set-up is not wrong.
+        if response.status() == StatusCode::UNAUTHORIZED && token.was_accepted.load(Ordering::Relaxed) {
+            let message = format!("{server} answered 401 Unauthorized to a token that it had accepted");
+            return Err(SendError::Setup(Failure::new(Cause::HttpRetryLater { after: None }, message)));
+        }
+        Ok(response)
     }
-    match error.is_connect() {
-        true if is_tls => HttpError::TlsProtocolError,
-        true => HttpError::DestinationUnavailable,
-        false => HttpError::ConnectionTerminated,
+
+    /// Discards the token if the server refuses it.
+    async fn send_with_token(
+        &self,
+        server: &str,
+        request: &http::Request<Bytes>,
+        tokens: &Arc<Tokens>,
+        timing: Timing,
+    ) -> Result<(http::Response<WasiBody>, Arc<Token>), SendError> {
+        let token = tokio::time::timeout_at(timing.deadline, tokens.get()).await.unwrap_or_else(|_| {
+            let message = "the token endpoint sent no token within limits.call_timeout";
+            Err(Failure::new(Cause::TokenUnavailable { after: None }, message))
+        });
+        let token = token.map_err(SendError::Setup)?;
+        let mut request = request.clone().map(super::full_body);
+        let inserted = request.headers_mut().try_insert(AUTHORIZATION, token.header.clone());
+        inserted.map_err(|_| HttpError::HttpRequestHeaderSectionSize(None))?;
+        let response = self.transport.send(server, request, timing.timeout).await?;
+        match response.status() {
+            StatusCode::UNAUTHORIZED => tokens.discard(&token),
+            _ => token.was_accepted.store(true, Ordering::Relaxed),
+        }
+        Ok((body::masked(response, &token.text), token))
     }
 }

@@ -1,11 +1,17 @@
 //! The host's side of the interface `http`. Its requests and those of `wasi:http` all go through
 //! [`Outbound`].
 
+mod body;
 mod checked;
 mod client;
+mod connector;
+mod oauth;
 mod outbound;
 mod recorder;
+mod settings;
 mod status;
+mod token;
+mod transport;
 
 use std::time::{Duration, SystemTime};
 
@@ -13,15 +19,18 @@ use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HOST};
 use http_body_util::{BodyExt, Full};
 use keylane_core::{Cause, Failure};
+use tokio::time::Instant;
 use wasmtime_wasi_http::{DEFAULT_FORBIDDEN_HEADERS, Error as HttpError, WasiBody};
 
 pub(crate) use self::checked::CheckedStatuses;
 pub(crate) use self::client::Client;
 pub(crate) use self::outbound::Outbound;
 pub use self::recorder::{Recorder, Sent};
+pub use self::settings::{HttpSettings, OAuth, Proxy};
+use self::transport::{SendError, StartedAt};
 use crate::bindings::http::{Body, Request, Response};
 use crate::bindings::types;
-use crate::required;
+use crate::{extensions, required};
 
 /// A longer response body is truncated to this size.
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
@@ -32,26 +41,48 @@ pub(crate) async fn send(outbound: &mut Outbound, request: Request) -> Result<Re
         Failure::new(Cause::PluginBrokeContract, format!("the plugin's request can't be sent: {message}"))
     })?;
     let timeout = request.timeout_ms.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
+    let body_timeout = extensions::find(&request.extensions, "body-timeout-ms")
+        .map(|ms| ms.parse().map_or(Duration::MAX, Duration::from_millis));
     let request = outgoing(request).map_err(|message| {
         Failure::new(Cause::HttpRequestMalformed, format!("the request is malformed: {message}"))
     })?;
     let host = request.uri().host().unwrap_or_default().to_owned();
-    let sending = outbound.send(request, Duration::MAX);
-    let answered = tokio::time::timeout(timeout, async { incoming(sending.await?).await }).await;
-    answered.unwrap_or(Err(HttpError::HttpResponseTimeout)).map_err(|error| {
-        let (message, cause) = match error {
-            HttpError::DestinationUnavailable => ("can't be reached".to_owned(), Cause::HttpUnreachable),
-            HttpError::TlsProtocolError => ("failed the TLS handshake".to_owned(), Cause::HttpUnreachable),
-            HttpError::HttpResponseTimeout => {
-                (format!("sent no response in {timeout:?}"), Cause::HttpNoResponse)
-            }
-            HttpError::ConnectionTerminated => {
-                ("closed the connection without a response".to_owned(), Cause::HttpNoResponse)
-            }
-            other => (format!("sent an incomplete response: {other}"), Cause::HttpNoResponse),
-        };
-        Failure::new(cause, format!("{host} {message}")).into()
-    })
+    let failure = |(what, cause): (String, Cause)| Failure::new(cause, format!("{host} {what}"));
+    let sending = outbound.send(request, timeout);
+    let exchange = async {
+        let response = sending.await.map_err(|error| match error {
+            SendError::Exchange(error) => failure(describe(&error, timeout)),
+            SendError::Setup(failure) => failure,
+        })?;
+        let used = response.extensions().get::<StartedAt>().map_or(Duration::ZERO, |at| at.0.elapsed());
+        let reading =
+            tokio::time::timeout(body_timeout.unwrap_or(timeout.saturating_sub(used)), incoming(response));
+        let read = reading.await.unwrap_or(Err(HttpError::ConnectionReadTimeout));
+        read.map_err(|error| failure(describe(&error, body_timeout.unwrap_or(timeout))))
+    };
+    let Some((deadline, call_timeout)) = outbound.deadline() else { return Ok(exchange.await?) };
+    let out_of_time =
+        |what| failure((format!("{what} limits.call_timeout, {call_timeout:?}"), Cause::HttpNoResponse));
+    if Instant::now() >= deadline {
+        return Err(out_of_time("was not called, because the call had used up").into());
+    }
+    let answered = tokio::time::timeout_at(deadline, exchange).await;
+    Ok(answered.unwrap_or_else(|_| Err(out_of_time("sent no whole response within")))?)
+}
+
+/// What a server did, to follow its name, and the cause of that failure.
+fn describe(error: &HttpError, timeout: Duration) -> (String, Cause) {
+    let no_response = |what: String| (what, Cause::HttpNoResponse);
+    match error {
+        HttpError::DestinationUnavailable => ("can't be reached".to_owned(), Cause::HttpUnreachable),
+        HttpError::TlsProtocolError => ("failed the TLS handshake".to_owned(), Cause::HttpUnreachable),
+        HttpError::HttpResponseTimeout => no_response(format!("sent no response in {timeout:?}")),
+        HttpError::ConnectionReadTimeout => {
+            no_response(format!("did not finish its response in {timeout:?}"))
+        }
+        HttpError::ConnectionTerminated => no_response("closed the connection without a response".to_owned()),
+        other => no_response(format!("sent an incomplete response: {other}")),
+    }
 }
 
 pub(crate) fn check(checked: &mut CheckedStatuses, response: &Response) -> Result<(), types::Failure> {

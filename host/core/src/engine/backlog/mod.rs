@@ -39,6 +39,15 @@ pub struct Policy {
     pub interval: Duration,
     /// `None` if the plugin runs inside the transaction.
     pub calls: Option<CallPolicy>,
+    /// `None` unless an external plugin asks for full calls.
+    pub linger: Option<Linger>,
+}
+
+/// How long a record may wait for a call to fill.
+#[derive(Clone, Copy, Debug)]
+pub struct Linger {
+    pub time: Duration,
+    pub records_per_call: usize,
 }
 
 /// For an external plugin.
@@ -54,7 +63,7 @@ pub struct CallPolicy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { buffer: usize::MAX, interval: Duration::ZERO, calls: None }
+        Self { buffer: usize::MAX, interval: Duration::ZERO, calls: None, linger: None }
     }
 }
 
@@ -201,10 +210,15 @@ impl Backlog {
             self.lanes.prefer(choice);
         }
         let answered_lanes = self.lanes.answered_count();
+        // A rate limit would otherwise let the records of a call through one by one.
+        let records = match (self.rate_limiter.allowance(now), self.policy.linger) {
+            (allowed @ 1.., Some(linger)) => allowed.max(linger.records_per_call),
+            (allowed, _) => allowed,
+        };
         let quota = Quota {
             lanes: if self.breaker.is_open() { usize::from(probe.is_some()) } else { lanes },
             bytes: limits.bytes,
-            records: self.rate_limiter.allowance(now),
+            records,
             records_per_lane: calls.map_or(usize::MAX, |_| 1 + self.lookahead),
             retries_go_alone: calls.is_none(),
             newest_first: calls.is_some_and(|calls| calls.newest_first),
@@ -370,6 +384,19 @@ impl Backlog {
 
     pub fn has_room(&self) -> bool {
         self.bytes < self.policy.buffer
+    }
+
+    /// Whether waiting for more records is pointless.
+    pub(super) fn is_nearly_full(&self) -> bool {
+        self.bytes >= self.policy.buffer / 16 * 15
+    }
+
+    pub(super) fn linger(&self) -> Option<Linger> {
+        self.policy.linger
+    }
+
+    pub(super) fn lanes(&self) -> &Lanes {
+        &self.lanes
     }
 
     /// The held rows whose records are here.

@@ -7,7 +7,7 @@ use keylane_core::Contract;
 use keylane_core::contract::{Effect, Grants, Mode};
 use keylane_core::text::one_line;
 use keylane_runtime::definition::{self, PipelineDefinition};
-use keylane_wasm::{Compiled, LoadError, MAX_PLUGIN_BYTES, Plugin, Tls};
+use keylane_wasm::{Compiled, HttpSettings, LoadError, MAX_PLUGIN_BYTES, Plugin};
 use serde_json::{Value, json};
 
 use super::{read_config, stale_project};
@@ -58,7 +58,8 @@ async fn load_without_pipeline(
         .await
         .map_err(|error| StartupError::file(file, error))?;
     let settings = config.clone().unwrap_or_else(|| "{}".into());
-    match Plugin::load(compiled.clone(), settings, Limits::default().plugin(), &Tls::default()).await {
+    match Plugin::load(compiled.clone(), settings, Limits::default().plugin(), &HttpSettings::default()).await
+    {
         Ok(plugin) => Ok((compiled, Some(plugin.contract().clone()))),
         Err(LoadError::Unusable(reason)) => Err(StartupError::file(file, reason)),
         Err(LoadError::Misconfigured(problems)) => {
