@@ -69,7 +69,7 @@ fn the_documented_steps_take_over_from_a_running_consumer_with_no_event_lost_or_
 
 #[test]
 fn a_new_group_can_start_at_a_time() {
-    let topic = Topic::with_settings(2, &[("retention.ms", "-1")]);
+    let topic = Topic::new(2);
     let (database, pipeline) = table(Server::Sqlite, COLUMNS);
     let at = |id: i64, second: i64| Event::new(record(id, 1)).at(1_700_000_000_000 + 1_000 * second);
     topic.send([at(1, -1), at(2, 0), at(3, 1), at(4, -1).on(1)]);

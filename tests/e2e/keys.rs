@@ -97,7 +97,7 @@ on_servers!(all:
 #[test]
 fn a_key_that_moves_to_a_lower_offset_of_another_partition_is_applied() {
     let (database, pipeline) = table(Server::usual(), COLUMNS);
-    let topic = Topic::with_settings(8, &[("retention.ms", "-1")]);
+    let topic = Topic::new(8);
     let pipeline = pipeline.reading(&topic).config("version", ["offset"]);
     let fill = |partition, count| {
         (0..count).map(move |id| Event::new(json!({ "id": 1_000 * partition + id })).on(partition))

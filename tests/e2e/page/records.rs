@@ -32,7 +32,6 @@ fn rows_and_focus_stay_still_and_a_skip_names_its_record() {
     std::fs::write(&pipeline.file, settings).unwrap();
 
     browser.press("\n");
-    browser.question();
     browser.decline();
     assert_eq!(pipeline.held().len(), 3);
     browser.press("\n");

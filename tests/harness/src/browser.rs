@@ -65,8 +65,10 @@ impl Browser {
         self.post(&format!("element/{}/value", self.find(selector)), json!({ "text": text }));
     }
 
-    /// Accepts the page's confirmation dialog.
+    /// Accepts the page's confirmation dialog, once it has opened.
+    #[track_caller]
     pub fn confirm(&self) {
+        self.question();
         self.post("alert/accept", json!({}));
     }
 
@@ -78,8 +80,10 @@ impl Browser {
         ask().json()["value"].as_str().unwrap().to_owned()
     }
 
-    /// Cancels the page's confirmation dialog.
+    /// Cancels the page's confirmation dialog, once it has opened.
+    #[track_caller]
     pub fn decline(&self) {
+        self.question();
         self.post("alert/dismiss", json!({}));
     }
 

@@ -42,7 +42,10 @@ impl Pipeline {
             Value::Null => drop(parent.as_object_mut().unwrap().remove(key)),
             value => parent[key] = value,
         }
-        std::fs::write(&self.file, format!("{:#}", self.settings)).unwrap();
+        // A running instance must never see the file half written.
+        let draft = self.file.with_extension("draft");
+        std::fs::write(&draft, format!("{:#}", self.settings)).unwrap();
+        std::fs::rename(draft, &self.file).unwrap();
         self
     }
 

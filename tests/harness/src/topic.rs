@@ -72,6 +72,8 @@ fn config(brokers: &str) -> ClientConfig {
 fn producer(brokers: &str, settings: &[(&str, &str)]) -> BaseProducer {
     let mut config = config(brokers);
     config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
+    // A refresh of the producer's metadata would otherwise bring back a topic that the test has deleted.
+    config.set("allow.auto.create.topics", "false");
     config.extend(settings.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
     config.create().unwrap()
 }
@@ -106,9 +108,13 @@ impl Topic {
         Self::named(unique_name(), partitions, settings)
     }
 
+    /// The topic has no retention, unless `settings` give it one. Every five minutes, a broker would otherwise delete
+    /// the messages that a test has given old timestamps.
     pub fn named(name: String, partitions: i32, settings: &[(&str, &str)]) -> Self {
+        let mut config = HashMap::from([("retention.ms", "-1")]);
+        config.extend(settings.iter().copied());
         let new = NewTopic {
-            config: settings.to_vec(),
+            config: config.into_iter().collect(),
             ..NewTopic::new(&name, partitions, TopicReplication::Fixed(1))
         };
         Self::create(service("KAFKA_BROKERS"), &new)
@@ -150,6 +156,8 @@ impl Topic {
         self.shape = (partitions, producer(&self.brokers, &[])).into();
         self.observer = observer(&self.brokers, &self.name);
         self.await_leaders();
+        // The brokers learn of both changes later than the controller, and answer for the old topic until then.
+        until("the new topic has replaced the old one", || self.ends().iter().all(|end| *end == 0));
     }
 
     /// Does nothing if the topic is already deleted.
