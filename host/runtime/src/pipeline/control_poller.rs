@@ -10,6 +10,7 @@ use keylane_core::Failure;
 use keylane_core::control::{Control, offsets_were_reset};
 use keylane_core::text::clip;
 use keylane_store::{Access, Connection};
+use tokio_util::sync::CancellationToken;
 
 use super::Pipeline;
 use crate::control::{InstanceReport, REPORT_INTERVAL};
@@ -21,8 +22,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// The report of an instance that was killed is deleted once it is this old, when another instance starts or stops.
 const KEEP_REPORTS_FOR: Duration = Duration::from_secs(3_600);
 
-/// An unavailable store must not delay the end of the process.
-const LEAVE_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a store that doesn't answer may delay the end of the process.
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(5);
 
 const MAX_CAUSE_BYTES: usize = 2_000;
 
@@ -51,23 +52,35 @@ impl ControlPoller {
 
     /// Polls while `work` runs, and then deletes the instance's report.
     pub async fn run_beside<T>(mut self, work: impl Future<Output = T>) -> T {
+        let has_ended = CancellationToken::new();
+        let working = async {
+            let result = work.await;
+            has_ended.cancel();
+            result
+        };
+        // A poll that has begun is finished. If it were dropped, its report could reach the store after the deletion.
         let polling = async {
-            loop {
-                tokio::time::sleep(POLL_INTERVAL).await;
+            while has_ended.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL)).await.is_some() {
                 // The workers and the held-row poller report an unavailable store.
                 if let Err(failure) = self.poll().await {
                     tracing::debug!("the pipeline's control was not read: {failure}");
                 }
             }
+            if self.control.is_some() {
+                let _ = self.remove_report().await;
+            }
         };
-        let result = tokio::select! {
-            result = work => result,
-            never = polling => never,
+        let deadline = async {
+            has_ended.cancelled().await;
+            tokio::time::sleep(LEAVE_TIMEOUT).await;
         };
-        if self.control.is_some() {
-            let _ = tokio::time::timeout(LEAVE_TIMEOUT, self.remove_report()).await;
-        }
-        result
+        let polling_until_deadline = async {
+            tokio::select! {
+                () = polling => {}
+                () = deadline => {}
+            }
+        };
+        tokio::join!(working, polling_until_deadline).0
     }
 
     async fn poll(&mut self) -> Result<(), Failure> {
