@@ -25,6 +25,7 @@ fn metrics_show_held_orders_while_lag_is_zero_and_promtool_accepts_them_and_the_
     topic.send(records("a1 a1 a3 b1!").into_iter().map(Event::new));
     let served = AdminInstance::start(&pipeline.reading(&topic));
     topic.await_committed();
+    served.await_ready();
     until("the gauges are current", || {
         served.metric("held_records", "") == Some(2.0) && served.metric("lag_records", "") == Some(0.0)
     });
@@ -114,6 +115,7 @@ fn a_failed_pipeline_shows_its_error_shows_no_secret_and_can_be_restarted() {
     }
     assert_eq!(served.ask("POST /connectors/{}/restart?includeTasks=true&onlyFailed=true").status, 202);
     topic.await_committed();
+    served.await_ready();
     assert_eq!((health(), endpoint.accepted().len()), ([200, 200], 1));
 }
 

@@ -155,13 +155,15 @@ fn replica_tables_end_equal_to_their_sources_though_keylane_is_killed() {
     for database in [&replica, &source] {
         database.run("ALTER TABLE pairs ADD COLUMN added DECIMAL(4,1)");
     }
-    source.run("UPDATE pairs SET added = -0.5 LIMIT 1; INSERT INTO later VALUES (1), (2); DELETE FROM later WHERE id = 2");
+    source.run("UPDATE pairs SET added = -0.5 LIMIT 1; INSERT INTO later VALUES (2); DELETE FROM later; INSERT INTO later VALUES (1)");
     expect_equal("after the changes");
+    // Equal tables don't show that a row's insert and delete have been applied.
+    running.terminate().expect(0, "");
+    pipeline.catch_up();
     for table in TABLES {
         let all = format!("SELECT * FROM {table} ORDER BY 1{}", if table == "pairs" { ", 2" } else { "" });
         assert_eq!(replica.rows(&all), source.rows(&all));
     }
-    running.terminate().expect(0, "");
 
     let replay = pipeline.set("source/group", format!("{}-replay", source.name)).catch_up();
     assert!(

@@ -48,19 +48,27 @@ fn a_new_store_is_filled_once_the_group_is_rewound() {
     assert_eq!(second.catch_up(), "1 applied");
 }
 
+/// The owner commits as soon as it has the partition. An instance that started after that would be refused at once.
 #[test]
 fn an_instance_with_a_store_of_its_own_stops_before_it_takes_over() {
-    let topic = Topic::new(1);
-    let [(_a, first), (_b, second)] = [(); 2].map(|()| empty_store(Server::Sqlite, &topic));
-    let mut instances = [first.start(), second.start()];
-    keylane_harness::until("one stands by", || {
-        instances.iter().all(|instance| instance.log().contains("partitions assigned"))
-            && instances.iter().map(|instance| instance.partitions()).sum::<usize>() == 1
+    let [(database, owner), (_other, standby)] = [(); 2].map(|()| table(Server::Sqlite, COLUMNS));
+    let name = database.name.as_str();
+    // The group gives the partition to the member whose client id sorts first.
+    let [owner, standby] = [(owner, "a"), (standby, "b")].map(|(pipeline, id)| {
+        (pipeline.set("name", name).set("source/topics", [name]).set("source/kafka/client.id", id))
+            .set("source/kafka/topic.metadata.refresh.interval.ms", 500)
     });
+    let mut standby = standby.start();
+    standby.await_log("started on");
+    standby.signal("STOP");
+
+    let topic = Topic::named(name.to_owned(), 1, &[]);
+    let owner = owner.start();
     topic.send([Event::new(record(1, 1))]);
     topic.await_committed();
-    instances.sort_by_key(|instance| instance.partitions());
-    let [standby, owner] = instances;
+    standby.signal("CONT");
+    standby.await_log("partitions assigned");
+    assert_eq!(standby.partitions(), 0);
     owner.terminate().expect(0, "");
     standby.wait().expect(1, EPOCH_ERROR);
 }

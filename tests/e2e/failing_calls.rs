@@ -84,11 +84,13 @@ fn a_key_that_keeps_failing_is_listed_and_a_running_instance_skips_its_call(serv
         "key \"a\" will be tried again: {}/0 offset 1: the server answered 404",
         topic.name
     ));
+    instance.process.await_log("key \"b\" will be tried again");
+    // This comes before the commands, because ten seconds of nothing but failures would be reported as a stall.
+    topic.send([Event::new(record("c", 2))]);
+    until("a healthy key goes on", || accepted(&endpoint) == "a1 b1 c1 c2");
     let row = await_listed(&pipeline, "a", "404");
     assert_eq!((&row["reason"], &row["offset"]), (&"waiting".into(), &1.into()));
     await_listed(&pipeline, "b", "500");
-    topic.send([Event::new(record("c", 2))]);
-    until("a healthy key goes on", || accepted(&endpoint) == "a1 b1 c1 c2");
     instance.await_ready();
 
     let (_, advised) = row["advice"].as_str().unwrap().split_once(": keylane ").unwrap();
@@ -171,7 +173,9 @@ fn a_passing_409_a_425_and_a_403_with_retry_after_are_retried_and_a_lasting_409_
     });
     let (_database, pipeline) = calling(Server::usual(), &endpoint);
     let pipeline = pipeline.set("errors/attempts", 2);
-    assert_eq!(pipeline.feed(&records("a1 b1 c1 d1 e1")), "4 applied, 1 held");
+    assert_eq!(pipeline.feed(&records("a1 b1 c1")), "3 applied");
+    // This is another run, because a wait for all keys, such as c's, would start d's attempts again.
+    assert_eq!(pipeline.feed(&records("d1 e1")), "1 applied, 1 held");
     pipeline.expect_held(&[("failed d", "409 Conflict: taken")]);
     assert_eq!(endpoint.count(|call| call.key == "d"), 2);
 }

@@ -46,7 +46,7 @@ fn a_group_that_was_killed_before_its_first_record_is_not_new() {
     drop(instance);
     topic.delete_group();
     topic.send(events(2..5));
-    assert_eq!(pipeline.catch_up(), "3 applied");
+    assert_eq!(pipeline.set("source/kafka", Value::Null).catch_up(), "3 applied");
 }
 
 fn latest_skips_nothing_of_a_topic_that_was_created_between_two_runs(server: Server) {

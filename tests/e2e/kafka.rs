@@ -146,7 +146,8 @@ fn a_full_buffer_pauses_reading_and_loses_nothing() {
         until("they have come back, still paused", || assignments() > shared && first.partitions() >= 3);
         blocker.run("COMMIT");
         topic.await_committed();
-        assert_eq!(database.number("SELECT COUNT(*) FROM t"), 12_000);
+        // Keys that have met the lock may still wait in the store, although their offsets are committed.
+        until("every row is written", || database.number("SELECT COUNT(*) FROM t") == 12_000);
     }
 }
 

@@ -35,6 +35,7 @@ fn a_topic_that_grows_under_load_is_appended_once_and_in_order() {
         }
         database.number("SELECT COUNT(*) FROM keylane_held WHERE reason = 'early'") >= KEYS
     });
+    pipeline.set("limits/rate", json!(null));
     (last + 1..=75).for_each(|version| send(&topic, version));
     topic.await_committed();
     until("nothing stays held", || database.number("SELECT COUNT(*) FROM keylane_held") == 0);

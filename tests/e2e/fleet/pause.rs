@@ -16,6 +16,7 @@ fn a_pause_under_load_holds_for_two_instances_and_across_a_restart(server: Serve
     let pipeline = pipeline.reading(&topic);
     let [first, second] = start_two(&pipeline);
     topic.send([Event::new(json!({ "id": -1, "v": "none" })).on(0)]);
+    topic.await_committed();
     await_instances(&pipeline, &["running", "running"]);
 
     let is_paused = AtomicBool::new(false);
@@ -81,6 +82,7 @@ fn a_pause_waits_for_a_call_under_way_and_admits_no_other() {
     let (_database, pipeline) = calling(Server::usual(), &endpoint);
     let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic).config("mode", "every").set("limits/concurrency", 1);
+    let pipeline = pipeline.config("timeout", "1h").set("limits/call_timeout", "1h");
     let _instance = pipeline.start();
     topic.send([record("a", 1), record("a", 2), record("b", 1), record("c", 1)].map(Event::new));
     until("a call is under way", || endpoint.arrivals() == 1);

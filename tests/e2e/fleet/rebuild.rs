@@ -55,6 +55,7 @@ fn an_interrupted_rebuild_of_events_is_finished_by_running_it_again() {
     let (_database, pipeline) = calling(Server::usual(), &endpoint);
     let topic = Topic::new(1);
     let pipeline = pipeline.reading(&topic).config("mode", "sequence");
+    let pipeline = pipeline.config("timeout", "1h").set("limits/call_timeout", "1h");
     let _instance = pipeline.start();
     topic.send([record("a", 1), record("a", 2)].map(Event::new));
     until("a call is under way", || endpoint.arrivals() == 1);

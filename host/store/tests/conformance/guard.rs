@@ -190,8 +190,8 @@ fn an_operator_is_not_starved_by_batches(server: Server) {
 
 fn racing_writers_apply_each_version_once(server: Server) {
     let database = Database::new(server);
-    let write = || {
-        let mut store = Store::new(&database, "p");
+    let stores = [(); 4].map(|()| Store::new(&database, "p"));
+    let write = |mut store: Store| {
         let mut applied = Vec::new();
         for version in 0..10 {
             let values: Vec<String> = (0..50).map(|key| format!(r#"{{"k":{key},"v":{version}}}"#)).collect();
@@ -208,9 +208,10 @@ fn racing_writers_apply_each_version_once(server: Server) {
         }
         applied
     };
-    let mut applied =
-        std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(write)).map(|writer| writer.join().unwrap()))
-            .concat();
+    let mut applied = std::thread::scope(|scope| {
+        stores.map(|store| scope.spawn(move || write(store))).map(|writer| writer.join().unwrap())
+    })
+    .concat();
     applied.sort_unstable();
     assert_eq!(
         applied,
