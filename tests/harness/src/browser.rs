@@ -1,5 +1,6 @@
 //! Headless Chromium, through WebDriver.
 
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -14,17 +15,10 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(url: &str) -> Self {
-        let mut driver =
-            Process::start(Command::new("sh").args(["-c", "exec chromedriver --port=0 >&2"]), "");
-        driver.await_log("successfully on port");
-        let port: String = driver
-            .log()
-            .rsplit("on port ")
-            .next()
-            .unwrap()
-            .chars()
-            .take_while(char::is_ascii_digit)
-            .collect();
+        let (port, _connection) = reserve_port();
+        let script = format!("exec chromedriver --port={port} >&2");
+        let mut driver = Process::start(Command::new("sh").args(["-c", &script]), "");
+        driver.await_log("started successfully");
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1280,1010";
         // Chromium's own sandbox doesn't start for root.
@@ -132,6 +126,14 @@ impl Browser {
         assert_eq!(response.status, 200, "{path}: {}", response.body);
         response.json()["value"].take()
     }
+}
+
+/// With `--port=0`, chromedriver picks a port that is free for IPv6, and exits if it is taken for IPv4. This returns a
+/// port that nothing listens on, and a connection that keeps the system from giving the port to anyone else.
+fn reserve_port() -> (u16, [TcpStream; 2]) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    (address.port(), [TcpStream::connect(address).unwrap(), listener.accept().unwrap().0])
 }
 
 impl Drop for Browser {
