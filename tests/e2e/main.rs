@@ -43,6 +43,7 @@ mod sequence;
 mod states;
 mod streams;
 mod table;
+mod table_settings;
 mod too_high;
 mod trials;
 mod upgrade;

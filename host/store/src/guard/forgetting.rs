@@ -10,7 +10,7 @@ use keylane_core::{Failure, Key};
 use super::guard_rows::{self, guard_key, key_rows};
 use super::held_columns::read_stored_row;
 use super::sql::STORED_ROW;
-use super::{GuardStore, Registration, held_writes, packed};
+use super::{GuardStore, Registration, held_writes, packed, table_claims};
 use crate::error::DbResult;
 use crate::session::{Cells, OpenTransaction};
 
@@ -25,7 +25,7 @@ impl Forgetting<'_> {
         Ok(guard_rows::read(&mut self.0, pipeline, key).await?)
     }
 
-    /// The next guard rows in key order, without locks. A long key comes in the short form that the store indexes.
+    /// The next guard rows of records, in key order, without locks. A long key comes in the short form that the store indexes.
     pub async fn rows_after(
         &mut self,
         pipeline: &Registration,
@@ -35,10 +35,12 @@ impl Forgetting<'_> {
         let comparison = if previous.is_some() { ">" } else { ">=" };
         let sql = format!(
             "SELECT guard_key, version, details FROM keylane_guard WHERE epoch_id = ? AND guard_key {comparison} ? \
-             ORDER BY guard_key LIMIT {PAGE_ROWS}"
+             AND guard_key NOT BETWEEN ? AND ? ORDER BY guard_key LIMIT {PAGE_ROWS}"
         );
         let start = previous.map_or(Value::Bytes(Vec::new()), guard_key);
-        let rows = self.0.session.query(&sql, vec![pipeline.epoch_id(), start]).await?;
+        let [first_claim, last_claim] = table_claims::key_range();
+        let rows =
+            self.0.session.query(&sql, vec![pipeline.epoch_id(), start, first_claim, last_claim]).await?;
         let read = |mut cells: Cells| Ok((Key::from_bytes(&cells.bytes()?), packed::read(&mut cells)?));
         Ok(rows.into_iter().map(Cells::new).map(read).collect::<DbResult<_>>()?)
     }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use keylane_core::guard::seed;
 use keylane_core::record::version::Part;
-use keylane_core::sql::Reply;
+use keylane_core::sql::{Reply, Value};
 use keylane_core::{Key, Version};
 
 use super::guard_rows::{READ_ROW, guard_key};
@@ -17,6 +17,13 @@ use crate::session::Session;
 
 /// The first part of a claim's key. A record's key starts with a part of its table's name, which can't have a NUL.
 const CLAIM: &str = "\0table";
+
+/// The lowest and the highest `guard_key` that a claim could have.
+pub(super) fn key_range() -> [Value; 2] {
+    let lowest = Key::new(&[CLAIM, ""]).as_bytes().to_vec();
+    let highest = [&lowest[..], &[u8::MAX]].concat();
+    [lowest, highest].map(Value::Bytes)
+}
 
 impl Batch<'_> {
     /// If two transactions claim a new table, one INSERT fails, and that transaction runs again.
