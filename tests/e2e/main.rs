@@ -36,6 +36,7 @@ mod recreation;
 mod registry;
 mod reload;
 mod repair;
+mod rest;
 mod secrets;
 mod secured_kafka;
 mod secured_store;
