@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use keylane_core::contract::Grants;
+use keylane_core::transform::Transform;
 use keylane_core::zones::Zones;
 use keylane_store::{Access, Address, Connection};
 use keylane_wasm::HttpSettings;
@@ -11,7 +12,7 @@ use keylane_wasm::HttpSettings;
 use crate::error::{ConfigError, ConfigErrorKind, StartupError};
 use crate::files;
 use crate::reader::{Reader, Variables, yaml};
-use crate::sections::{Errors, Limits, PipelineFile, PluginConfig, SHORT_FORMS, Source};
+use crate::sections::{self, Errors, Limits, PipelineFile, PluginConfig, SHORT_FORMS, Source};
 
 /// A part of the file that only some commands use. A command doesn't read the keys of the other parts, so their
 /// variables don't have to be set.
@@ -36,7 +37,7 @@ impl Part {
                 "source.schema_registry",
             ],
             Self::Store => &["store.url"],
-            Self::Plugin => &["plugin.use", "plugin.config", "http"],
+            Self::Plugin => &["plugin.use", "plugin.config", "http", "transform"],
         }
     }
 }
@@ -45,6 +46,8 @@ pub struct Config {
     pub path: PathBuf,
     pub name: String,
     pub source: Source,
+    /// It has no steps if the section has errors, or if the command doesn't use [`Part::Plugin`].
+    pub transform: Transform,
     store: Option<Address>,
     pub keep_receipts: Duration,
     pub zones: Zones,
@@ -84,7 +87,8 @@ impl Config {
 
         let folder = path.parent().unwrap_or(path);
         let reader = Reader::new(&document, folder, variables);
-        let PipelineFile { name, source, store, plugin, allow, http, errors, limits } = reader.deserialize();
+        let PipelineFile { name, source, transform, store, plugin, allow, http, errors, limits } =
+            reader.deserialize();
         let root = reader.root();
         root.require("name", "user-profiles");
         if parts.contains(&Part::Kafka) {
@@ -104,6 +108,7 @@ impl Config {
             path: path.to_owned(),
             name,
             source,
+            transform: sections::transform::build(&root.child("transform"), transform),
             store: store.address(&root.child("store"), folder),
             keep_receipts: store.keep_receipts,
             zones,

@@ -5,8 +5,9 @@
 //! 1. [`value`]: decoded JSON, exact numbers and logical types.
 //! 2. [`record`]: a Kafka message, and the records in it.
 //! 3. [`contract`]: finds each record's key and version.
-//! 4. [`guard`]: decides whether a record is applied, skipped or held.
-//! 5. [`engine`]: queues records by key, hands out batches, retries, and tracks offsets.
+//! 4. [`transform`]: the steps that change a record before its contract reads it.
+//! 5. [`guard`]: decides whether a record is applied, skipped or held.
+//! 6. [`engine`]: queues records by key, hands out batches, retries, and tracks offsets.
 
 pub mod binding;
 pub mod contract;
@@ -18,6 +19,7 @@ pub mod record;
 pub mod secret;
 pub mod sql;
 pub mod text;
+pub mod transform;
 pub mod value;
 pub mod verify;
 mod writes;

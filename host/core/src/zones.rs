@@ -164,7 +164,7 @@ impl Zones {
 
 /// A date and time with its offset, if it has one. `None` for all else, such as `infinity`, a date with zeros or a
 /// leap second. A column has its own rules for those.
-fn parse(text: &str) -> Option<(DateTime, Option<Offset>)> {
+pub(crate) fn parse(text: &str) -> Option<(DateTime, Option<Offset>)> {
     let text = text.trim().replacen('/', "-", 2);
     let pieces = Pieces::parse(&text).ok().filter(|_| !text.contains(":60"))?;
     let offset = pieces.to_numeric_offset();

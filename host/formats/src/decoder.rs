@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use keylane_core::contract::Problem;
 use keylane_core::contract::identify::{Decoded, DecodedRecord};
 use keylane_core::contract::selector::{Selector, SourceField};
+use keylane_core::contract::{Problem, StoredContract};
 use keylane_core::record::Body;
 use keylane_core::record::context::{Context, Types};
+use keylane_core::transform::{Plan, StepProblem, Transform};
 use keylane_core::value::json::Json;
 use keylane_core::{Contract, Message, Record};
 
@@ -38,9 +39,15 @@ pub struct Decoder {
 impl Decoder {
     /// Refuses a contract or a filter with a selector that can never find anything in the format.
     pub fn new(settings: Settings, contract: Contract) -> Result<Self, Problem> {
+        let plan = Plan::without_steps(&contract);
+        Self::with_plan(settings, contract, plan)
+    }
+
+    /// Like [`Self::new`], for a pipeline that has steps. `plan` is from [`Self::plan`].
+    pub fn with_plan(settings: Settings, contract: Contract, plan: Plan) -> Result<Self, Problem> {
         let Settings { format, key_format, tombstones, filter } = settings;
         let codec = |format: Format| Codec::new(format.name(), &format.spec().encoding);
-        let reader = Reader::new(contract, filter, codec(format), key_format.map(codec));
+        let reader = Reader::new(contract, filter, plan, codec(format), key_format.map(codec));
         for selector in reader.selectors() {
             check_selector(format, selector).map_err(|message| Problem { setting: None, message })?;
         }
@@ -49,16 +56,36 @@ impl Decoder {
         Ok(Self { format, tombstones, reads_key, reads_value, reader })
     }
 
+    /// Checks the steps against the format and the contract.
+    pub fn plan(format: Format, contract: &Contract, transform: Transform) -> Result<Plan, StepProblem> {
+        if let Some(step) = transform.first_to_need_fields().filter(|_| !format.is_decoded()) {
+            return Err(step.problem(format!("a value in the format `{}` has no fields", format.name())));
+        }
+        for step in &transform.steps {
+            step.selectors()
+                .try_for_each(|selector| check_selector(format, selector))
+                .map_err(|reason| step.problem(reason))?;
+        }
+        Plan::new(transform, contract)
+    }
+
+    /// The contract as a store saves it, with the steps that feed it.
+    pub fn stored_contract(&self) -> StoredContract {
+        StoredContract { transform: self.reader.plan.stored().to_vec(), ..self.reader.contract.to_stored() }
+    }
+
     /// With a registry, the JSON formats also accept Confluent's wire format.
     pub fn with_registry(mut self, has_registry: bool) -> Self {
         self.reader.has_registry = has_registry;
         self
     }
 
-    /// Whether the records from this decoder have everything that the plugin of the `next` decoder selects.
+    /// Whether the records from this decoder have been through the `next` decoder's steps, and have everything that
+    /// its plugin selects.
     pub fn can_feed(&self, next: &Self) -> bool {
         let mut needed = next.reader.contract.select.iter().filter(|selector| needs_kafka_key(selector));
-        needed.all(|selector| self.reader.contract.select.contains(selector))
+        self.reader.plan.transform() == next.reader.plan.transform()
+            && needed.all(|selector| self.reader.contract.select.contains(selector))
     }
 
     /// Raises the warnings that follow from the contract alone.

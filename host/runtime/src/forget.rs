@@ -46,7 +46,7 @@ impl<'a> Plan<'a> {
         let mut connection = definition.connection(Access::Write)?;
         // After a reset, the rule must be in place before the next run reads the wrong versions again.
         if connection.pipelines().inherited_epochs(name).await?.is_none() {
-            connection.pipelines().register(name, &definition.plugin.contract().to_stored()).await?;
+            connection.pipelines().register(name, &definition.decoding.decoder.stored_contract()).await?;
         }
         let registration = registration(&definition.config).await?;
         definition.check_contract(&registration).map_err(startup_error)?;

@@ -49,7 +49,8 @@ pub async fn seed(definition: &PipelineDefinition, options: SeedOptions) -> anyh
         config.connection(Access::Inspect)?.seed_page(&source, &Vec::new()).await.map_err(startup_error)?;
     highest_versions(contract, first_page).map_err(StartupError::Precondition)?;
     let mut connection = config.connection(Access::Write)?;
-    let registration = connection.pipelines().register(&config.name, &contract.to_stored()).await?;
+    let registration =
+        connection.pipelines().register(&config.name, &definition.decoding.decoder.stored_contract()).await?;
     definition.check_contract(&registration).map_err(startup_error)?;
 
     let mut cursor = connection.seeds().cursor(&registration, &source).await?;

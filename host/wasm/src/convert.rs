@@ -44,7 +44,7 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
                 value: header.value.as_deref().map(Vec::from),
             })
             .collect(),
-        topic: message.log.topic.clone(),
+        topic: record.topic().to_owned(),
         partition: message.log.partition,
         offset: message.offset.0,
         timestamp: message.timestamp,

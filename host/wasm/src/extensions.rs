@@ -10,12 +10,15 @@ pub(crate) fn find<'a>(extensions: &'a [(String, String)], name: &str) -> Option
 
 pub(crate) fn of_record(context: &Context, record: &Record, contract: &Contract) -> Vec<(String, String)> {
     let message = &record.message;
-    let typing = match &context.types {
+    let typing = match context.sent_types() {
         Types::Plain => None,
         Types::Schemaless(format) => Some(("schemaless", *format)),
         Types::Logical(..) => Some(("schema", if context.source.is_some() { "table" } else { "message" })),
     };
-    let facts = typing.into_iter().chain(context.flagged_deleted.then_some(("deleted", "true")));
+    let is_flag_renamed = context.transformed.as_ref().is_some_and(|steps| steps.renames_delete_flag);
+    let facts = typing
+        .into_iter()
+        .chain((context.flagged_deleted && !is_flag_renamed).then_some(("deleted", "true")));
     let logged = context.operation.filter(|_| context.is_change_log).map(|kind| ("change-log", kind.name()));
     let mut extensions: Vec<(String, String)> =
         facts.chain(logged).map(|(name, value)| (name.into(), value.into())).collect();

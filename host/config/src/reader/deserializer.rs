@@ -224,11 +224,7 @@ impl<'de> Deserializer<'de> for &Cursor<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let items = match &self.node.kind {
-            Kind::List(items) => items,
-            _ => std::slice::from_ref(self.node),
-        };
-        visitor.visit_seq(Items(items.iter().map(|item| self.item(item)).filter(|item| !item.is_invalid())))
+        visitor.visit_seq(Items(self.items()))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

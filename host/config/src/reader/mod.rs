@@ -113,6 +113,37 @@ impl<'a> Cursor<'a> {
         self.node.entries().iter().map(|(name, node)| (name.clone(), node.line)).collect()
     }
 
+    /// The items of this list that can be read. One value stands for a list of one.
+    pub fn items(&self) -> impl Iterator<Item = Self> + use<'a> {
+        let items = if let Kind::List(items) = &self.node.kind {
+            &items[..]
+        } else {
+            std::slice::from_ref(self.node)
+        };
+        let list = self.clone();
+        items.iter().map(move |item| list.item(item)).filter(|item| !item.is_invalid())
+    }
+
+    /// Whether an error has been reported for this key, or for a key below it.
+    pub fn has_error_inside(&self) -> bool {
+        self.reader.errors.borrow().iter().any(|error| match &error.kind {
+            ConfigErrorKind::InvalidValue { key, .. } | ConfigErrorKind::UnknownKey { key, .. } => {
+                key.strip_prefix(&*self.key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            }
+            _ => false,
+        })
+    }
+
+    /// Whether this key has no value, or has an empty text, list or mapping.
+    pub fn is_blank(&self) -> bool {
+        match &self.node.kind {
+            Kind::Null => true,
+            Kind::Scalar { text, .. } => text.is_empty(),
+            Kind::List(items) => items.is_empty(),
+            Kind::Map(entries) => entries.is_empty(),
+        }
+    }
+
     /// Whether the file gives this key a value, valid or not.
     pub fn is_set(&self) -> bool {
         !self.node.is_empty()

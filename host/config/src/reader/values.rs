@@ -37,6 +37,16 @@ impl<'de> Deserialize<'de> for JsonText {
 /// A mapping with any keys, in the file's order.
 pub struct Entries<T>(pub Vec<(String, T)>);
 
+impl Entries<JsonText> {
+    /// The mapping as a JSON object.
+    pub fn to_json(&self) -> String {
+        let member = |(name, JsonText(value)): &(String, JsonText)| {
+            format!("{}:{value}", serde_json::Value::from(name.as_str()))
+        };
+        format!("{{{}}}", self.0.iter().map(member).collect::<Vec<_>>().join(","))
+    }
+}
+
 impl<T> Default for Entries<T> {
     fn default() -> Self {
         Self(Vec::new())

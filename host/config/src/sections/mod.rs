@@ -17,6 +17,7 @@ mod source;
 mod store;
 mod tls;
 mod topics;
+pub(crate) mod transform;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -32,6 +33,7 @@ use self::source::SourceSection;
 pub use self::source::{Source, Start};
 use self::store::StoreSection;
 pub use self::topics::Topics;
+use self::transform::StepSection;
 use crate::syntax::{Name, One};
 
 /// Sections that can be written as the value of their main key alone, each with that key.
@@ -45,6 +47,8 @@ pub struct PipelineFile {
     pub name: String,
     /// Where records come from.
     pub source: SourceSection,
+    /// Steps that change each record, in order, before its key and version are read.
+    pub transform: Vec<StepSection>,
     /// The database that holds the guard, and a transactional plugin's tables.
     pub store: StoreSection,
     /// The plugin that applies the records.

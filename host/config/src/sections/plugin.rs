@@ -35,14 +35,10 @@ impl PluginSection {
         if section.has_error("config") {
             return None;
         }
-        let member = |(name, JsonText(value)): (String, JsonText)| {
-            format!("{}:{value}", serde_json::Value::from(name))
-        };
-        let members: Vec<String> = self.config.0.into_iter().map(member).collect();
         let config = section.child("config");
         Some(PluginConfig {
             name: self.name?,
-            json: format!("{{{}}}", members.join(",")),
+            json: self.config.to_json(),
             use_line: section.child("use").line(),
             config_line: config.line(),
             setting_lines: config.key_lines(),

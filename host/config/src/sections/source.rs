@@ -1,7 +1,7 @@
 //! The section `source`.
 
 use jiff::Timestamp;
-use keylane_core::contract::filter::Condition;
+use keylane_core::contract::filter::{Condition, Test};
 use keylane_core::contract::selector::{Selector, SourceField};
 use keylane_core::record::context::SourceOperation;
 use keylane_core::zones::{Ambiguous, Zone};
@@ -56,8 +56,8 @@ pub struct SourceSection {
     /// What to do with such a time if a change of the clocks skips or repeats it. The default is `hold`.
     #[serde(with = "One::<Ambiguous>")]
     pub ambiguous_times: Ambiguous,
-    /// Which records to apply. Each key is a selector, with the values that it must find, or with `{ not: … }` around
-    /// the values that it must not find.
+    /// Which records to apply. Each key is a selector, with the values that it must find, or with a condition such as
+    /// `{ not: test }`, `{ gte: 100 }` or `{ matches: 'eu-.*' }`.
     filter: Entries<JsonText>,
     /// Settings of librdkafka, such as `security.protocol`.
     kafka: Entries<String>,
@@ -135,7 +135,10 @@ enum Deletes {
 fn is_not_a_delete() -> Condition {
     let values =
         [SourceOperation::Delete, SourceOperation::Truncate].map(|kind| Some(kind.name().to_owned()));
-    Condition { selector: Selector::Source(SourceField::Operation), values: values.into(), excludes: true }
+    Condition {
+        selector: Selector::Source(SourceField::Operation),
+        test: Test::Not(Test::OneOf(values.into()).into()),
+    }
 }
 
 /// Where a new consumer group starts.

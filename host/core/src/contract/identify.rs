@@ -7,7 +7,7 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use crate::contract::filter::{Filter, FilterMatch};
-use crate::contract::selector::{Selector, SourceField};
+use crate::contract::selector::Selector;
 use crate::contract::view::{Explanation, Found, MessageView, ValueView};
 use crate::contract::{Mode, PartKind, VersionSelector};
 use crate::record::content::{Content, Fields};
@@ -43,10 +43,40 @@ pub enum Decoded<'a> {
     Trimmed { json: &'a Json<'a>, text: Bytes, whole: &'a Json<'a> },
     /// The message's value, not decoded.
     Raw,
+    /// The result of the pipeline's steps, with the digest from before them. `json` is `None` for bytes.
+    Transformed { json: Option<&'a Json<'a>>, payload: Payload, content: Content },
     /// A tombstone, or a captured delete with the old row.
     Deleted(Option<&'a Json<'a>>),
     /// The reason that the value can't be decoded. The record still has a key, unless the key is read from the value.
     Unreadable(String),
+}
+
+impl<'a> Decoded<'a> {
+    /// `is_flagged` says that the row has a flag that marks it as deleted.
+    pub(crate) fn view(&self, is_flagged: bool) -> ValueView<'a> {
+        match *self {
+            Self::Json(json, _) | Self::Trimmed { json, .. } | Self::Transformed { json: Some(json), .. } => {
+                if is_flagged {
+                    ValueView::Deleted(Some(json))
+                } else {
+                    ValueView::Json(json)
+                }
+            }
+            Self::Raw | Self::Transformed { json: None, .. } => ValueView::Bytes,
+            Self::Unreadable(_) => ValueView::Unreadable,
+            Self::Deleted(before) => ValueView::Deleted(before),
+        }
+    }
+
+    pub(crate) fn content(&self, message: &Message) -> Content {
+        match self {
+            Self::Json(whole, _) | Self::Trimmed { whole, .. } => Content::of_json(whole),
+            Self::Transformed { content, .. } => *content,
+            Self::Raw | Self::Unreadable(_) | Self::Deleted(_) => {
+                Content::of_bytes(message.value.as_deref().unwrap_or_default())
+            }
+        }
+    }
 }
 
 impl<'a> From<Decoded<'a>> for DecodedRecord<'a> {
@@ -62,19 +92,23 @@ impl Record {
         message: &Arc<Message>,
         decoded: DecodedRecord<'_>,
     ) -> Self {
+        Self::identify_filtered(contract, message, decoded, filter.may_split_a_key(), |view| {
+            filter.evaluate(view)
+        })
+    }
+
+    /// `may_follow_filtered` says that the key's previous record may have been dropped.
+    pub(crate) fn identify_filtered(
+        contract: &Contract,
+        message: &Arc<Message>,
+        decoded: DecodedRecord<'_>,
+        may_follow_filtered: bool,
+        filter: impl FnOnce(&MessageView<'_>) -> FilterMatch,
+    ) -> Self {
         let DecodedRecord { index, value, mut context } = decoded;
         let is_flagged = context.as_ref().is_some_and(|context| context.flagged_deleted);
-        let value_view = match value {
-            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } if is_flagged => {
-                ValueView::Deleted(Some(json))
-            }
-            Decoded::Json(json, _) | Decoded::Trimmed { json, .. } => ValueView::Json(json),
-            Decoded::Raw => ValueView::Bytes,
-            Decoded::Unreadable(_) => ValueView::Unreadable,
-            Decoded::Deleted(before) => ValueView::Deleted(before),
-        };
-        let view = MessageView::new(message, value_view, context.as_ref());
-        let filter_match = filter.evaluate(&view);
+        let view = MessageView::new(message, value.view(is_flagged), context.as_ref());
+        let filter_match = filter(&view);
         let filtered = filter_match == FilterMatch::No;
         let body = match value {
             _ if filtered && contract.mode != Mode::Sequence => Body::Ignored,
@@ -94,9 +128,7 @@ impl Record {
         }
         if let Some(context) = &mut context {
             context.ignore_if_key_is_new = is_flagged && filter_match == FilterMatch::Unknown;
-            context.may_follow_filtered = filter.selectors().any(|selector| {
-                matches!(selector, Selector::Value(_) | Selector::Source(SourceField::Operation))
-            });
+            context.may_follow_filtered = may_follow_filtered;
         }
         Self { message: Arc::clone(message), index, body, context: context.map(Arc::new), filtered }
     }
@@ -126,17 +158,14 @@ fn body_of(
     let message = view.message;
     let is_tombstone = matches!(value, Decoded::Deleted(None));
     // The payload for the plugin, its digest, and its parsed JSON.
-    let row = match value {
-        Decoded::Json(json, text) => Some((Payload::Json(text), Content::of_json(json), Some(json))),
-        Decoded::Trimmed { json, text, whole } => {
-            Some((Payload::Json(text), Content::of_json(whole), Some(json)))
+    let content = (!matches!(value, Decoded::Deleted(_))).then(|| value.content(message));
+    let row = content.map(|content| match value {
+        Decoded::Json(json, text) | Decoded::Trimmed { json, text, .. } => {
+            (Payload::Json(text), content, Some(json))
         }
-        Decoded::Raw | Decoded::Unreadable(_) => {
-            let bytes = message.value.clone().unwrap_or_default();
-            Some((Payload::Raw(bytes.clone()), Content::of_bytes(&bytes), None))
-        }
-        Decoded::Deleted(_) => None,
-    };
+        Decoded::Transformed { json, payload, .. } => (payload, content, json),
+        _ => (Payload::Raw(message.value.clone().unwrap_or_default()), content, None),
+    });
     let is_latest = contract.mode == Mode::Latest;
     let is_delete = row.is_none() || (is_flagged && is_latest);
     let delete = |version, row: Option<(Payload, Content, _)>| Change::Delete {
@@ -170,7 +199,7 @@ fn body_of(
 fn key_of(contract: &Contract, view: &MessageView<'_>) -> Result<Key, String> {
     let mut remaining = MAX_KEY_TEXT;
     let part = |selector| {
-        let text = view.find(selector).and_then(|found| bounded_text(found, &mut remaining));
+        let text = find_part(contract, view, selector).and_then(|found| bounded_text(found, &mut remaining));
         text.map_err(|reason| match view.may_be_placeholder(selector) {
             true => format!("no key at `{selector}`: {reason}. {REPLICA_IDENTITY}"),
             false => format!("no key at `{selector}`: {reason}"),
@@ -181,10 +210,25 @@ fn key_of(contract: &Contract, view: &MessageView<'_>) -> Result<Key, String> {
 
 fn id_of(contract: &Contract, view: &MessageView<'_>) -> Result<Option<Box<str>>, String> {
     let find = |selector| {
-        let text = view.find(selector).and_then(|found| bounded_text(found, &mut { MAX_KEY_TEXT }));
+        let text =
+            find_part(contract, view, selector).and_then(|found| bounded_text(found, &mut { MAX_KEY_TEXT }));
         text.map(Into::into).map_err(|reason| format!("no id at `{selector}`: {reason}"))
     };
     contract.id.as_ref().map(find).transpose()
+}
+
+/// Finds the id, or one part of the key.
+fn find_part<'a>(
+    contract: &Contract,
+    view: &'a MessageView<'_>,
+    selector: &Selector,
+) -> Result<Found<'a>, Explanation> {
+    match selector {
+        Selector::Topic if contract.identifies_by_place() => {
+            Ok(Found::Bytes(view.message.log.topic.as_bytes()))
+        }
+        _ => view.find(selector),
+    }
 }
 
 /// The text of an id or of one part of a key. Subtracts the text's length from `remaining`.

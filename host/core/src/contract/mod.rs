@@ -5,7 +5,7 @@ mod grants;
 pub mod identify;
 mod select;
 mod stored;
-mod view;
+pub(crate) mod view;
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -177,6 +177,15 @@ impl Contract {
         self.key.iter().chain(self.version.iter().map(|part| &part.selector)).chain(&self.id)
     }
 
+    /// Whether the key or the id has a part of the message's place in Kafka. Their `topic` is then never routed, because
+    /// two topics that are routed to one name still have the same partitions and offsets.
+    pub(crate) fn identifies_by_place(&self) -> bool {
+        self.key
+            .iter()
+            .chain(&self.id)
+            .any(|selector| matches!(selector, Selector::Partition | Selector::Offset))
+    }
+
     /// Whether the version is one integer, and not a position.
     pub fn has_integer_version(&self) -> bool {
         matches!(self.version[..], [VersionSelector { kind: PartKind::Integer, .. }])
@@ -199,6 +208,7 @@ impl Contract {
             version: self.version.iter().map(version).collect(),
             mode: self.mode.name().to_owned(),
             id: self.id.as_ref().map(ToString::to_string),
+            transform: Vec::new(),
         }
     }
 }

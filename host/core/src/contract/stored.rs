@@ -9,6 +9,9 @@ pub struct StoredContract {
     pub version: Vec<String>,
     pub mode: String,
     pub id: Option<String>,
+    /// The parts of the pipeline's steps that feed the key, the version or the id.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub transform: Vec<String>,
 }
 
 impl StoredContract {
@@ -20,6 +23,7 @@ impl StoredContract {
                 ("version", format!("[{}]", contract.version.join(", "))),
                 ("mode", contract.mode.clone()),
                 ("id", contract.id.clone().unwrap_or_else(|| "none".to_owned())),
+                ("the steps that feed the key or version", format!("[{}]", contract.transform.join("; "))),
             ]
         };
         let pairs = show(self).into_iter().zip(show(new)).filter(|(old, new)| old != new);

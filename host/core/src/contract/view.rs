@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::Message;
 use crate::contract::selector::{Selector, SourceField};
-use crate::record::context::{Context, Source, SourceOperation};
+use crate::record::context::{Context, Source, SourceOperation, Transformed};
 use crate::record::position::SourcePosition;
 use crate::sql::Value;
 use crate::value::json::{Json, JsonError};
@@ -22,7 +22,13 @@ pub(crate) enum Found<'a> {
     Bytes(&'a [u8]),
     Integer(i64),
     Instant(Timestamp),
-    PrimaryKey(&'a Source, &'a [(String, String)]),
+    PrimaryKey {
+        source: &'a Source,
+        /// What names the row in the guard.
+        key: &'a [(String, String)],
+        /// The same columns after the steps.
+        columns: &'a [(String, String)],
+    },
     Position(&'a SourcePosition),
 }
 
@@ -36,7 +42,7 @@ impl<'a> Found<'a> {
             }
             Self::Integer(number) => Ok(number.to_string().into()),
             Self::Instant(instant) => Ok(instant.to_string().into()),
-            Self::PrimaryKey(source, key) => Ok(source.name_row(key).into()),
+            Self::PrimaryKey { source, key, .. } => Ok(source.name_row(key).into()),
             Self::Position(position) => Ok(position.to_string().into()),
         }
     }
@@ -54,8 +60,8 @@ impl<'a> Found<'a> {
                 .map_or_else(|error| Value::Bytes(error.into_bytes()), Value::Text),
             Self::Integer(number) => Value::Integer(number),
             Self::Instant(instant) => Value::Timestamp(instant.to_string()),
-            Self::PrimaryKey(_, key) => {
-                Value::Json(key.iter().cloned().collect::<serde_json::Value>().to_string())
+            Self::PrimaryKey { columns, .. } => {
+                Value::Json(columns.iter().cloned().collect::<serde_json::Value>().to_string())
             }
             Self::Position(position) => Value::Text(position.to_string()),
         }
@@ -80,11 +86,12 @@ pub(crate) struct MessageView<'a> {
     value: ValueView<'a>,
     context: Option<&'a Context>,
     key: OnceCell<Option<Result<Json<'a>, JsonError>>>,
+    key_fields: OnceCell<Option<Json<'a>>>,
 }
 
 impl<'a> MessageView<'a> {
     pub fn new(message: &'a Message, value: ValueView<'a>, context: Option<&'a Context>) -> Self {
-        Self { message, value, context, key: OnceCell::new() }
+        Self { message, value, context, key: OnceCell::new(), key_fields: OnceCell::new() }
     }
 
     pub fn find(&self, selector: &Selector) -> Result<Found<'_>, Explanation> {
@@ -109,7 +116,7 @@ impl<'a> MessageView<'a> {
                 let last = message.header(name);
                 last.map(|header| header.value.as_deref().map_or(Found::Json(&Json::Null), Found::Bytes))
             }
-            Selector::Topic => Some(Found::Bytes(message.log.topic.as_bytes())),
+            Selector::Topic => Some(Found::Bytes(Context::topic(self.context, message).as_bytes())),
             Selector::Partition => Some(Found::Integer(message.log.partition.into())),
             Selector::Offset => Some(Found::Integer(message.offset.0)),
             Selector::Timestamp => message
@@ -160,10 +167,24 @@ impl<'a> MessageView<'a> {
         if in_row.is_none() {
             self.decoded_key()?;
         }
-        in_row.or_else(|| self.key_json().ok()?.get(path)).map(Found::Json).ok_or(match before {
+        in_row.or_else(|| self.in_key(path)).map(Found::Json).ok_or(match before {
             Some(_) => "neither the deleted row nor the Kafka key has that field".into(),
             None => "a tombstone has no value, and its Kafka key is not a JSON object with that field".into(),
         })
+    }
+
+    /// The steps change the fields that a delete takes from its key, as they would change those of its row.
+    fn in_key(&self, path: &[String]) -> Option<&Json<'a>> {
+        match self.transformed().and_then(|transformed| transformed.key_fields.as_ref()) {
+            Some(text) if !path.is_empty() => {
+                self.key_fields.get_or_init(|| Json::parse(text).ok()).as_ref()?.get(path)
+            }
+            _ => self.key_json().ok()?.get(path),
+        }
+    }
+
+    fn transformed(&self) -> Option<&'a Transformed> {
+        self.context?.transformed.as_deref()
     }
 
     /// Whether the schema says that `selector` reads a local time.
@@ -197,7 +218,9 @@ impl<'a> MessageView<'a> {
             (SourceField::Schema, Some(source)) => source.schema.as_ref().map(name),
             (SourceField::Table, Some(source)) => Some(name(&source.table)),
             (SourceField::Key, Some(source)) => {
-                Some(Found::PrimaryKey(source, source.key.as_ref().map_err(Clone::clone)?))
+                let key = source.key.as_ref().map_err(Clone::clone)?;
+                let changed = self.transformed().and_then(|transformed| transformed.primary_key.as_ref());
+                Some(Found::PrimaryKey { source, key, columns: changed.unwrap_or(key) })
             }
             (SourceField::Position, Some(source)) => {
                 Some(Found::Position(source.position.as_ref().map_err(|reason| *reason)?))
@@ -213,7 +236,7 @@ impl<'a> MessageView<'a> {
         }
     }
 
-    fn key_json(&self) -> Result<&Json<'a>, Explanation> {
+    pub fn key_json(&self) -> Result<&Json<'a>, Explanation> {
         let text = self.decoded_key()?.or(self.message.key.as_deref());
         match self.key.get_or_init(|| text.map(Json::parse)) {
             Some(Ok(json)) => Ok(json),

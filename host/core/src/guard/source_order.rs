@@ -175,7 +175,7 @@ fn follows(context: &Context, applied: &AppliedVersion) -> Follows {
     if applied.is_delete() || context.creates {
         return if applied.is_delete() && context.creates { Follows::Yes } else { Follows::No };
     }
-    match context.before.as_ref().and_then(|text| Json::parse(text).ok()) {
+    match context.sent_before().and_then(|text| Json::parse(text).ok()) {
         Some(before) if applied.change == AppliedChange::Upsert(Content::of_json(&before)) => Follows::Yes,
         Some(_) => Follows::No,
         None => Follows::Unknown,

@@ -1,6 +1,7 @@
 //! What a format knows about a record in addition to its value.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -11,6 +12,9 @@ use crate::record::position::SourcePosition;
 use crate::value::data_type::DataType;
 use crate::value::types::Type;
 pub use crate::value::types::Types;
+
+/// With Debezium's `delete.tombstone.handling.mode=rewrite`, a delete is the old row with this field.
+pub const DELETE_FLAG: &str = "__deleted";
 
 #[derive(Clone, Debug, Default)]
 pub struct Context {
@@ -54,6 +58,24 @@ pub struct Context {
     pub invalid_reason: Option<Box<str>>,
     /// The memory that decoding has used in addition to the message itself, in bytes.
     pub added_bytes: usize,
+    /// `None` if the pipeline has no steps. Otherwise the fields above describe the record after the steps.
+    pub transformed: Option<Box<Transformed>>,
+}
+
+/// What the steps have made of a record, and what must be remembered from before them.
+#[derive(Clone, Debug, Default)]
+pub struct Transformed {
+    /// The topic, if a step has routed it.
+    pub topic: Option<Arc<str>>,
+    pub sent_types: Types,
+    /// Digests are taken before the steps, so only this before-image can be compared with one.
+    pub sent_before: Option<Bytes>,
+    /// For a delete, the Kafka key's fields after the steps, as JSON.
+    pub key_fields: Option<Bytes>,
+    /// The columns and values of `source.key` for the plugin, if a step has changed one.
+    pub primary_key: Option<Vec<(String, String)>>,
+    /// The row's `__deleted` has another name now, so it is a column like any other.
+    pub renames_delete_flag: bool,
 }
 
 /// The values of the selector `source.operation`.
@@ -76,6 +98,22 @@ impl SourceOperation {
 }
 
 impl Context {
+    /// The types that the format gave. A step may add types to a value that has no schema.
+    pub fn sent_types(&self) -> &Types {
+        self.transformed.as_ref().map_or(&self.types, |transformed| &transformed.sent_types)
+    }
+
+    pub(crate) fn sent_before(&self) -> Option<&Bytes> {
+        self.transformed.as_ref().map_or(&self.before, |transformed| &transformed.sent_before).as_ref()
+    }
+
+    /// The message's topic, or the name that a step has routed it to.
+    pub fn topic<'a>(context: Option<&'a Self>, message: &'a Message) -> &'a str {
+        context
+            .and_then(|context| context.transformed.as_ref()?.topic.as_deref())
+            .unwrap_or(&message.log.topic)
+    }
+
     /// When the source made the change or, if the format doesn't say, the message's timestamp.
     pub fn time_of_change(&self, message: &Message) -> Option<Timestamp> {
         Timestamp::from_millisecond(self.changed_at.or(message.timestamp)?).ok()
@@ -87,7 +125,8 @@ impl Context {
         match (selector, &self.key_types) {
             (Selector::Key(path), types @ Types::Logical(..)) => types.type_at(path),
             (Selector::Key(path), _) if path.is_empty() => None,
-            (Selector::Key(path) | Selector::Value(path), _) => self.types.type_at(path),
+            (Selector::Key(path), _) => self.sent_types().type_at(path),
+            (Selector::Value(path), _) => self.types.type_at(path),
             _ => None,
         }
     }

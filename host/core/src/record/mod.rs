@@ -122,6 +122,11 @@ impl Record {
         }
     }
 
+    /// See [`Context::topic`].
+    pub fn topic(&self) -> &str {
+        Context::topic(self.context.as_deref(), &self.message)
+    }
+
     pub fn payload(&self) -> Option<&Payload> {
         match &self.body {
             Body::Valid { change: Change::Upsert { value, .. }, .. }
@@ -153,7 +158,7 @@ impl Record {
     }
 
     /// See [`Context::invalid_reason`].
-    pub(crate) fn invalid_reason(&self) -> Option<&str> {
+    pub fn invalid_reason(&self) -> Option<&str> {
         self.context.as_ref()?.invalid_reason.as_deref()
     }
 }

@@ -2,5 +2,7 @@
 
 pub mod data_type;
 pub mod json;
+pub mod moment;
 pub mod number;
+pub mod pattern;
 pub mod types;

@@ -1,6 +1,7 @@
 //! Exact decimal numbers, so that no key, version or amount passes through a float.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
 /// The most digits that a number may have when written without an exponent.
 const MAX_PLAIN_DIGITS: u64 = 1_000;
@@ -62,6 +63,14 @@ impl<'a> Decimal<'a> {
         Some(if self.negative { -magnitude } else { magnitude })
     }
 
+    /// The number times `10^power`, without its fraction. `None` if that has more than 38 digits.
+    pub fn truncated(&self, power: u32) -> Option<i128> {
+        let exponent = self.exponent + i64::from(power);
+        let whole_digits = self.digits.len().saturating_sub(exponent.min(0).unsigned_abs() as usize);
+        let digits = Cow::Borrowed(&self.digits[..whole_digits]);
+        Decimal { negative: self.negative, digits, exponent: exponent.max(0) }.to_integer()
+    }
+
     /// The shortest text without an exponent. `None` if that would have more than about 1,000 digits.
     pub fn to_plain(&self) -> Option<String> {
         if self.digits.len() as u64 + self.exponent.unsigned_abs() > MAX_PLAIN_DIGITS {
@@ -84,6 +93,22 @@ impl<'a> Decimal<'a> {
         out.extend_from_slice(self.digits.as_bytes());
         out.push(b'e');
         out.extend_from_slice(&self.exponent.to_be_bytes());
+    }
+}
+
+impl Ord for Decimal<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // Zero has no digits, and so no magnitude.
+        let magnitude =
+            |number: &Self| (!number.digits.is_empty()).then(|| number.exponent + number.digits.len() as i64);
+        let by_size = magnitude(self).cmp(&magnitude(other)).then_with(|| self.digits.cmp(&other.digits));
+        other.negative.cmp(&self.negative).then(if self.negative { by_size.reverse() } else { by_size })
+    }
+}
+
+impl PartialOrd for Decimal<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -115,6 +140,30 @@ mod tests {
         for text in ["", "-", ".", "1,5", "1.2.3", "--1", "0x10", "1e", "e5", " 1", "NaN", "1e99999999999"] {
             assert_eq!(Decimal::parse(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn numbers_compare_and_truncate_exactly() {
+        let rising = [
+            "-1e30",
+            "-10",
+            "-9.5",
+            "-0.001",
+            "0",
+            "1e-30",
+            "0.5",
+            "2",
+            "10",
+            "9007199254740992",
+            "9007199254740993",
+        ];
+        assert!(rising.map(|text| Decimal::parse(text).unwrap()).is_sorted_by(|a, b| a < b));
+        let truncated = |text, power| Decimal::parse(text).unwrap().truncated(power);
+        assert_eq!(
+            [truncated("-1.99", 0), truncated("0.009", 2), truncated("1.5", 3)],
+            [Some(-1), Some(0), Some(1_500)]
+        );
+        assert_eq!(truncated("1e30", 9), None);
     }
 
     #[test]

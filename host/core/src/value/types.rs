@@ -21,7 +21,7 @@ pub enum Types {
 }
 
 /// The type of a value or of a field.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Type {
     pub logical: Option<&'static str>,
     /// For a record or a map, the index of its [`Fields`].
@@ -74,7 +74,7 @@ impl Fields {
         Type { fields: Some(records.len() - 1), ..Type::default() }
     }
 
-    fn get(&self, name: &str) -> Option<Type> {
+    pub(crate) fn get(&self, name: &str) -> Option<Type> {
         match self {
             Self::Record(fields) => {
                 let index = fields.binary_search_by(|(field, _)| field.as_str().cmp(name)).ok()?;

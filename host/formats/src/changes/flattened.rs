@@ -4,7 +4,7 @@
 //! the `__deleted` field, and the placeholder for an unavailable value.
 
 use keylane_core::contract::selector::Selector;
-use keylane_core::record::context::Context;
+use keylane_core::record::context::{Context, DELETE_FLAG};
 use keylane_core::value::json::Json;
 use keylane_core::{Contract, Message};
 
@@ -18,9 +18,6 @@ const LSN_AS_VERSION: SourceWarning = SourceWarning::new(
      `version: [offset]`, or the format `debezium` with `source.position`",
 );
 
-/// With `delete.tombstone.handling.mode=rewrite`, a delete is the old row with this field.
-const DELETED: &str = "__deleted";
-
 /// Records in `context` whether the row is deleted. Returns the row without its unavailable columns, if it has any.
 pub(crate) fn read<'a>(
     reader: &Reader,
@@ -29,9 +26,9 @@ pub(crate) fn read<'a>(
     context: &mut Context,
 ) -> Result<Option<Row<'a>>, ReadError> {
     let row = &document.json;
-    context.has_delete_flag = row.field(DELETED).is_some();
+    context.has_delete_flag = row.field(DELETE_FLAG).is_some();
     context.flagged_deleted =
-        row.field(DELETED) == Some(&Json::Bool(true)) || row.text(DELETED) == Some("true");
+        row.field(DELETE_FLAG) == Some(&Json::Bool(true)) || row.text(DELETE_FLAG) == Some("true");
     if context.flagged_deleted {
         let old_row = placeholders::examine(reader, message, Some(row))?;
         context.placeholders = old_row.placeholders;

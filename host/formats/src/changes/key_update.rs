@@ -27,7 +27,7 @@ pub(crate) fn keeps_contract_key(reader: &Reader, message: &Message) -> Result<b
     let Ok(new) = Json::parse(new) else { return Ok(false) };
     let new = connect::payload(&new);
     // The filter's fields must stay the same too. If the filter dropped the create, the delete would be needed.
-    Ok(reader.contract.key.iter().chain(reader.filter.selectors()).all(|selector| match selector {
+    Ok(reader.plan.sent().key.iter().chain(reader.filtered()).all(|selector| match selector {
         Selector::Key(path) | Selector::Value(path) if !path.is_empty() => {
             old.get(path).is_some_and(|part| new.get(path) == Some(part))
         }

@@ -110,7 +110,7 @@ impl<'d> Changes<'d> {
 
     fn may_change_key(&self, change: &RowChange<'_>) -> bool {
         let Some(((before, _), (after, _))) = change.before.zip(change.after) else { return false };
-        self.reader.contract.key.iter().any(|selector| match selector {
+        self.reader.plan.sent().possible_key.iter().any(|selector| match selector {
             Selector::Value(path) => before.get(path) != after.get(path),
             Selector::Source(SourceField::Key) => {
                 change.key_columns.iter().any(|(name, _)| before.field(name) != after.field(name))

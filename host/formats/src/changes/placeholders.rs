@@ -50,8 +50,8 @@ pub(crate) fn examine<'d>(
     message: &Message,
     before: Option<&Json<'_>>,
 ) -> Result<OldRow<'d>, SchemaRequest> {
-    let filtered = reader.filter.selectors();
-    let mut columns_read = reader.contract.identifying().chain(filtered).filter_map(column).peekable();
+    let sent = reader.plan.sent();
+    let mut columns_read = sent.identifying.iter().chain(reader.filtered()).filter_map(column).peekable();
     if columns_read.peek().is_none() {
         return Ok(OldRow::default());
     }
@@ -72,8 +72,7 @@ pub(crate) fn examine<'d>(
         return Ok(OldRow { placeholders: find(row, is_outside_key, reader, message), unlogged_key: None });
     }
     reader.warnings.raise(REPLICA_IDENTITY);
-    let unlogged_key =
-        reader.contract.key.iter().find(|selector| column(selector).is_some_and(is_outside_key));
+    let unlogged_key = sent.key.iter().find(|selector| column(selector).is_some_and(is_outside_key));
     Ok(OldRow { unlogged_key, ..OldRow::default() })
 }
 
@@ -108,7 +107,7 @@ fn find(
     // Without a schema, any value may be a default. An empty key column is then taken as a placeholder, since a real key is rarely empty.
     let is_empty = |name: &str| is_outside_key(name) && row.text(name) == Some("");
     placeholders.fill_the_row |=
-        fields.is_empty() && reader.contract.key.iter().filter_map(column).any(is_empty);
+        fields.is_empty() && reader.plan.sent().key.iter().filter_map(column).any(is_empty);
     placeholders
 }
 

@@ -12,6 +12,7 @@ use keylane_core::contract::filter::Filter;
 use keylane_core::contract::identify::DecodedRecord;
 use keylane_core::contract::selector::{Selector, SourceField};
 use keylane_core::record::context::Types;
+use keylane_core::transform::{Plan, Step};
 use keylane_core::{Contract, Message, Record};
 
 pub(crate) use self::encoding::{Encoding, Framing, Parser};
@@ -77,6 +78,7 @@ impl Codec {
 pub(crate) struct Reader {
     pub contract: Contract,
     pub filter: Filter,
+    pub plan: Plan,
     /// Whether any selector is `source.key`.
     pub reads_primary_key: bool,
     pub has_registry: bool,
@@ -88,10 +90,11 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub fn new(contract: Contract, filter: Filter, value: Codec, key: Option<Codec>) -> Self {
+    pub fn new(contract: Contract, filter: Filter, plan: Plan, value: Codec, key: Option<Codec>) -> Self {
         let mut reader = Self {
             contract,
             filter,
+            plan,
             reads_primary_key: false,
             has_registry: false,
             schemas: SchemaCache::default(),
@@ -105,9 +108,19 @@ impl Reader {
         reader
     }
 
-    /// All selectors of the contract and of the filter.
+    /// All selectors of the contract, of the filter and of the steps.
     pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
-        self.contract.identifying().chain(&self.contract.select).chain(self.filter.selectors())
+        let of_steps = self.plan.transform().steps.iter().flat_map(Step::selectors);
+        self.contract
+            .identifying()
+            .chain(&self.contract.select)
+            .chain(self.filter.selectors())
+            .chain(of_steps)
+    }
+
+    /// What the filter and the `filter` steps read of a message as it was sent.
+    pub fn filtered(&self) -> impl Iterator<Item = &Selector> {
+        self.filter.selectors().chain(&self.plan.sent().filtered)
     }
 
     /// `bytes` are the message's value. If they are not plain JSON, the document borrows from `converted`.
@@ -160,9 +173,9 @@ impl Reader {
         self.reads_frames(&self.value)
     }
 
-    /// Applies the contract and the filter.
+    /// Applies the filter, the steps and the contract.
     pub fn identify(&self, message: &Arc<Message>, decoded: DecodedRecord<'_>) -> Record {
-        Record::identify(&self.contract, &self.filter, message, decoded)
+        self.plan.identify(&self.contract, &self.filter, message, decoded)
     }
 
     fn read<'a>(

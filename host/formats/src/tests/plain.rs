@@ -1,7 +1,7 @@
 //! `json` and `raw`, tombstones, the filter, and formats that are mistaken for each other.
 
 use keylane_core::contract::Mode;
-use keylane_core::contract::filter::{Condition, Filter};
+use keylane_core::contract::filter::{Condition, Filter, Test};
 use keylane_core::record::context::Types;
 
 use super::*;
@@ -121,7 +121,10 @@ fn the_filter_drops_records_but_never_a_delete_that_does_not_say_what_it_was() {
         let selector = "value.kind".parse().unwrap();
         let values = vec![Some("7".into())];
         let settings = Settings {
-            filter: Filter(vec![Condition { selector, values, excludes }]),
+            filter: Filter(vec![Condition {
+                selector,
+                test: if excludes { Test::Not(Test::OneOf(values).into()) } else { Test::OneOf(values) },
+            }]),
             ..Settings::default()
         };
         let contract =

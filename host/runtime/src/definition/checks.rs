@@ -21,7 +21,7 @@ impl PipelineDefinition {
 
     /// Checks that the plugin's contract is the one that the guard rows were written under.
     pub fn check_contract(&self, registration: &Registration) -> Result<(), Failure> {
-        let changes = registration.contract.changes(&self.plugin.contract().to_stored());
+        let changes = registration.contract.changes(&self.decoding.decoder.stored_contract());
         if changes.is_empty() {
             return Ok(());
         }

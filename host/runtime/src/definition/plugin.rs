@@ -58,7 +58,13 @@ pub(super) async fn load(
             "the name of one of its tables or hosts seems to have a password or a token".into(),
         ));
     }
-    match Decoder::new(config.source.decoding.clone(), plugin.contract().clone()) {
+    let plan = match Decoder::plan(config.source.decoding.format, plugin.contract(), config.transform.clone())
+    {
+        Ok(plan) => plan,
+        Err(_) if config.has_invalid_format() => return Err(Vec::new()),
+        Err(problem) => return Err(vec![problem.into()]),
+    };
+    match Decoder::with_plan(config.source.decoding.clone(), plugin.contract().clone(), plan) {
         Ok(decoder) => Ok((plugin, decoder)),
         // The problem is with the default format, which stands in for a mistyped one. That error is already reported.
         Err(_) if config.has_invalid_format() => Err(Vec::new()),

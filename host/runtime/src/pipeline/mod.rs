@@ -191,7 +191,7 @@ impl Pipeline {
             migration::apply(&definition.config).await?;
         }
         let mut connection = self.connection(Access::Write)?;
-        let contract = definition.plugin.contract().to_stored();
+        let contract = definition.decoding.decoder.stored_contract();
         let registration = connection.pipelines().register(&self.settings.name, &contract).await?;
         definition.check_contract(&registration)?;
         if delivery.writes_guard() {

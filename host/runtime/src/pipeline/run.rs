@@ -185,8 +185,7 @@ impl Run {
                     return;
                 }
                 Ok(_) if self.needs_restart(&definition) => {
-                    let message =
-                        "the new plugin reads more of a message than the running one, which needs a restart";
+                    let message = "the steps have changed, or the new plugin reads more of a message than the running one, which needs a restart";
                     reloads.refuse(&definition.startup_error(Failure::new(Cause::NeedsRestart, message)));
                 }
                 Ok((next, workers)) => {
@@ -204,7 +203,7 @@ impl Run {
         }
     }
 
-    /// Whether the new plugin needs something of a message that this run's decoding leaves out.
+    /// Whether the steps have changed, or the new plugin needs something of a message that this run's decoding leaves out.
     fn needs_restart(&self, definition: &PipelineDefinition) -> bool {
         !self.decoding.decoder.can_feed(&definition.decoding.decoder)
     }

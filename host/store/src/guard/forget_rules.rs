@@ -135,8 +135,10 @@ async fn read(store: &mut GuardStore<'_>, pipeline: &Registration) -> DbResult<V
     let saved_rule = |mut cells: Cells| {
         let id = cells.integer()?;
         let stored: StoredRule = serde_json::from_slice(&cells.bytes()?).map_err(|_| damaged("rule"))?;
-        let StoredContract { key, version, .. } = &stored.contract;
-        let fits_contract = *key == pipeline.contract.key && *version == pipeline.contract.version;
+        let StoredContract { key, version, transform, .. } = &stored.contract;
+        let fits_contract = *key == pipeline.contract.key
+            && *version == pipeline.contract.version
+            && *transform == pipeline.contract.transform;
         let rule = stored.to_rule().ok_or_else(|| damaged("rule"))?;
         Ok(SavedRule { id, rule, saved_at: stored.saved_at, fits_contract })
     };
