@@ -10,6 +10,7 @@ mod debezium;
 mod maxwell;
 mod replica;
 mod schema;
+mod shop;
 mod workload;
 
 use keylane_harness::{Database, Server, on_servers};

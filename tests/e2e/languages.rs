@@ -49,7 +49,10 @@ fn check(language: &str, source: &str, stack: &str) {
     if language != "c" {
         pipeline.start_on(&[r#"{"id":7,"v":1,"act":"reject"}"#]).wait().expect(1, "must return the");
     }
-    let pipeline = pipeline.config("careless", Value::Null);
+    let pipeline = pipeline.config("careless", Value::Null).config("evolves", true).set("allow/ddl", true);
+    assert_eq!(pipeline.feed(&[r#"{"id":10,"v":1,"added":1}"#]), "1 applied");
+    assert_eq!(database.number("SELECT COUNT(added) FROM t"), 0);
+    let pipeline = pipeline.config("evolves", Value::Null);
 
     let endpoint = Endpoint::new(|call| match (call.line.as_str(), call.repeats) {
         ("POST /hook/bad", _) => Reply::with_body(422, "no such order"),

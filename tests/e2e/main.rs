@@ -37,6 +37,7 @@ mod registry;
 mod reload;
 mod repair;
 mod rest;
+mod schema;
 mod secrets;
 mod secured_kafka;
 mod secured_store;

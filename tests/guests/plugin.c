@@ -5,9 +5,12 @@
 
 #include "keylane.h"
 
-static bool external;
+static bool external, evolves;
 
-void keylane_open(const char *config) { external = strstr(config, "\"external\"") != NULL; }
+void keylane_open(const char *config) {
+  external = strstr(config, "\"external\"") != NULL;
+  evolves = strstr(config, "\"evolves\"") != NULL;
+}
 
 void keylane_describe(const char *config) {
   keylane_open(config);
@@ -19,6 +22,7 @@ void keylane_describe(const char *config) {
       .hosts = external ? KEYLANE_NAMES("127.0.0.1") : NULL,
       .tables = external ? NULL : KEYLANE_NAMES("t"),
       .raw_sql = !external,
+      .ddl = evolves,
   });
 }
 
@@ -52,6 +56,7 @@ static void apply(const keylane_record *record, size_t index) {
 }
 
 void keylane_write(const keylane_record *batch, size_t count) {
+  if (evolves && !keylane_ensure_table("t", KEYLANE_NAMES("id"), count, NULL)) return;
   for (size_t i = 0; i < count; i++) {
     if (external) {
       keylane_string body = batch[i].value.val.json;

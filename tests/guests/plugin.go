@@ -9,7 +9,7 @@ import (
 	"keylane"
 )
 
-type guest struct{ Bad, Careless, External bool }
+type guest struct{ Bad, Careless, Evolves, External bool }
 
 func (g guest) Contract() keylane.Contract {
 	contract := keylane.Contract{
@@ -18,7 +18,7 @@ func (g guest) Contract() keylane.Contract {
 	if g.External {
 		contract.Hosts = []string{"127.0.0.1"}
 	} else {
-		contract.Tables, contract.RawSQL = []string{"t"}, true
+		contract.Tables, contract.RawSQL, contract.DDL = []string{"t"}, true, g.Evolves
 	}
 	return contract
 }
@@ -26,6 +26,11 @@ func (g guest) Contract() keylane.Contract {
 func (g guest) Write(batch []keylane.Record) error {
 	if g.External {
 		return errors.Join(keylane.Each(batch, post), nil)
+	}
+	if g.Evolves {
+		if _, err := keylane.EnsureTable("t", batch, []string{"id"}); err != nil {
+			return err
+		}
 	}
 	if g.Careless {
 		_ = keylane.Each(batch, apply)

@@ -17,9 +17,12 @@ class Guest(keylane.Plugin):
             hosts=["127.0.0.1"] if external else [],
             tables=[] if external else ["t"],
             raw_sql=not external,
+            ddl="evolves" in self.config,
         )
 
     def write(self, batch: list[Record]) -> Written:
+        if "evolves" in self.config:
+            sql.ensure_table("t", batch, key=["id"])
         failures = each(batch, post if "external" in self.config else apply)
         return [] if "careless" in self.config else failures
 

@@ -1,11 +1,14 @@
 import { type Config, each, Fatal, http, type Plugin, Problem, type Record, Reject, sql } from "keylane";
 
-export default function guest({ bad, careless, external }: Config): Plugin {
+export default function guest({ bad, careless, evolves, external }: Config): Plugin {
   if (bad) throw new Problem("it is bad", "bad");
-  const needs = external ? { hosts: ["127.0.0.1"] } : { tables: ["t"], rawSql: true };
+  const needs = external ? { hosts: ["127.0.0.1"] } : { tables: ["t"], rawSql: true, ddl: Boolean(evolves) };
   return {
     contract: { key: ["value.id"], version: ["value.v"], select: ["value.act", "value.x", "value.n"], ...needs },
-    write: (batch) => each(batch, external ? post : apply).filter(() => !careless),
+    write(batch) {
+      if (evolves) sql.ensureTable("t", batch, ["id"]);
+      return each(batch, external ? post : apply).filter(() => !careless);
+    },
   };
 }
 

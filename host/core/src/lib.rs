@@ -16,12 +16,14 @@ pub mod engine;
 pub mod failure;
 pub mod guard;
 pub mod record;
+pub mod schema;
 pub mod secret;
 pub mod sql;
 pub mod text;
 pub mod transform;
 pub mod value;
 pub mod verify;
+pub mod wanted_table;
 mod writes;
 pub mod zones;
 

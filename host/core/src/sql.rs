@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::Failure;
+use crate::wanted_table::WantedTables;
+
 /// The names of keylane's own tables start with this prefix. No structured request reaches those tables.
 pub const OWN_TABLE_PREFIX: &str = "keylane_";
 
@@ -161,6 +164,8 @@ pub struct Column {
     pub is_identity: bool,
     /// The column's collation, if it ignores letter case or accents.
     pub folding_collation: Option<String>,
+    /// The column's collation as SQL, if a change of its type would replace that collation.
+    pub collation: Option<String>,
     /// Whether the column stores trailing spaces but ignores them in comparisons.
     pub ignores_padding: bool,
     /// Whether the column keeps letter case apart, and yet takes some different texts as equal, such as the two
@@ -217,7 +222,7 @@ pub struct Table {
     pub has_deferred_checks: bool,
 }
 
-/// The functions of the WIT interfaces `sql` and `rows`, which document them.
+/// The functions of the WIT interfaces `sql`, `rows` and `schema`, which document them.
 #[derive(Clone, Debug)]
 pub enum Request {
     Describe { table: String },
@@ -227,12 +232,13 @@ pub enum Request {
     Update { table: String, columns: Vec<String>, key: Vec<String>, version: Vec<String>, rows: Vec<Row> },
     SoftDelete { table: String, column: String, key: Vec<String>, version: Vec<String>, rows: Vec<Row> },
     Claim { table: String, source: String },
+    EnsureTables(WantedTables),
     Query { statement: String, parameters: Row },
     Execute { statement: String, parameters: Row },
 }
 
 impl Request {
-    /// The table of a structured request. Raw SQL has none.
+    /// The table of a structured request. Raw SQL has none, and `EnsureTables` has several.
     pub fn table(&self) -> Option<&str> {
         match self {
             Self::Describe { table }
@@ -242,7 +248,7 @@ impl Request {
             | Self::SoftDelete { table, .. }
             | Self::Claim { table, .. }
             | Self::Delete { table, .. } => Some(table),
-            Self::Query { .. } | Self::Execute { .. } => None,
+            Self::Query { .. } | Self::Execute { .. } | Self::EnsureTables(_) => None,
         }
     }
 }
@@ -261,6 +267,11 @@ pub enum Reply {
     KeptOut(Vec<usize>),
     /// Another source, which has this name, has claimed the table.
     Claimed(String),
+    /// The tables fit all records but the `refused`. The deletes in `without_table` have no table, and so no row.
+    Ensured {
+        without_table: Vec<usize>,
+        refused: Vec<(usize, Failure)>,
+    },
     Rows(Rows),
     Matched(u64),
 }

@@ -86,6 +86,7 @@ impl Decoder {
         let mut needed = next.reader.contract.select.iter().filter(|selector| needs_kafka_key(selector));
         self.reader.plan.transform() == next.reader.plan.transform()
             && needed.all(|selector| self.reader.contract.select.contains(selector))
+            && (self.reader.contract.needs.ddl || !next.reader.contract.needs.ddl)
     }
 
     /// Raises the warnings that follow from the contract alone.

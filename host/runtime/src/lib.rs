@@ -19,6 +19,7 @@ pub mod progress;
 pub mod registry;
 pub mod seed;
 pub mod source;
+pub mod tables;
 pub mod validation;
 pub mod verify;
 mod waits;

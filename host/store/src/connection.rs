@@ -2,6 +2,7 @@
 
 mod attempts;
 mod inspect;
+mod tables;
 
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use keylane_core::sql::{Reply, Request, Row};
 
 use crate::address::Address;
 use crate::database::Database;
+use crate::ddl::{DdlSql, DdlState};
 use crate::error::DbError;
 use crate::guard::{
     Batch, Checked, Controls, Cursor, DueRows, Forgetting, GuardStore, HeldRows, Instances, NewKeys, Offsets,
@@ -26,6 +28,7 @@ pub struct Connection {
     new_keys: NewKeys,
     rules: RuleCache,
     shapes: ShapeCache,
+    ddl: DdlState,
 }
 
 impl Connection {
@@ -39,6 +42,7 @@ impl Connection {
             new_keys: NewKeys::default(),
             rules: RuleCache::default(),
             shapes: ShapeCache::default(),
+            ddl: DdlState::default(),
         }
     }
 
@@ -56,6 +60,8 @@ impl Connection {
             open: OpenTransaction::begin_with(&mut self.session, statement).await?,
             batch: Batch::new(self.database.guard, &mut self.new_keys, &mut self.rules),
             target: Target::new(self.database.target, &mut self.shapes),
+            ddl: &mut self.ddl,
+            ddl_sql: self.database.ddl,
         })
     }
 
@@ -122,6 +128,8 @@ pub struct Transaction<'a> {
     open: OpenTransaction<'a>,
     batch: Batch<'a>,
     target: Target<'a>,
+    ddl: &'a mut DdlState,
+    ddl_sql: &'static dyn DdlSql,
 }
 
 impl Transaction<'_> {
@@ -155,12 +163,16 @@ impl Transaction<'_> {
             Request::Claim { table, source } => {
                 Ok(self.batch.claim(self.open.session(), &table, source).await?)
             }
+            Request::EnsureTables(wanted) => {
+                self.ddl.check(self.ddl_sql, self.open.session(), &mut self.target, wanted).await
+            }
             request => self.target.serve(self.open.session(), request).await,
         }
     }
 
     /// After an error, the commit may or may not have happened. Running the batch again is safe in both cases.
     pub async fn commit(mut self) -> Result<(), Failure> {
+        self.ddl.committed();
         self.batch.before_commit(self.open.session()).await?;
         // Only the plugin's rows can violate a constraint that is checked at commit.
         self.open.commit().await.map_err(DbError::on_target)

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use crate::ddl::DdlSql;
 use crate::guard::sql::GuardSql;
 use crate::session::{Dialect, Endpoint};
 use crate::target::TargetSql;
@@ -24,4 +25,6 @@ pub(crate) struct Database {
     pub guard: &'static LazyLock<GuardSql>,
     /// The statements on the user's tables.
     pub target: &'static dyn TargetSql,
+    /// The statements that create and alter the user's tables.
+    pub ddl: &'static dyn DdlSql,
 }

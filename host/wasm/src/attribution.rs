@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use keylane_core::failure::Refusal;
 use keylane_core::guard::Admitted;
 use keylane_core::sql::{Reply, Request, Row, Value};
-use keylane_core::{Cause, Failure};
+use keylane_core::wanted_table::WantedTables;
+use keylane_core::{Cause, Contract, Failure};
 
 use crate::call::Database;
 
@@ -19,6 +20,7 @@ const RECORD_COLUMN: &str = "keylane:record";
 pub(crate) struct Attribution<'a, D> {
     database: &'a mut D,
     batch: &'a [&'a Admitted<'a>],
+    contract: &'a Contract,
     writes: Vec<Write>,
     /// Raw SQL may be an effect of any record.
     has_raw_sql: bool,
@@ -42,10 +44,11 @@ enum Sources {
 }
 
 impl<'a, D: Database> Attribution<'a, D> {
-    pub fn new(database: &'a mut D, batch: &'a [&'a Admitted<'a>]) -> Self {
+    pub fn new(database: &'a mut D, batch: &'a [&'a Admitted<'a>], contract: &'a Contract) -> Self {
         Self {
             database,
             batch,
+            contract,
             writes: Vec::new(),
             has_raw_sql: false,
             misfits: Vec::new(),
@@ -140,6 +143,26 @@ impl<'a, D: Database> Attribution<'a, D> {
         })
     }
 
+    /// Adds the records that the request refers to. If any of them is refused, the call fails.
+    async fn ensure_tables(&mut self, wanted: WantedTables) -> Result<Reply, Failure> {
+        let count = self.batch.len();
+        if wanted.tables.iter().flat_map(|table| &table.records).any(|index| *index >= count) {
+            let message =
+                format!("the plugin wants a table for a record that is not in its batch of {count}");
+            return Err(Failure::new(Cause::PluginBrokeContract, message));
+        }
+        let batch = self.batch.iter().map(|admitted| admitted.record().clone()).collect();
+        let wanted = WantedTables { batch, version: self.contract.version.clone(), ..wanted };
+        match self.database.serve(Request::EnsureTables(wanted)).await? {
+            Reply::Ensured { refused, .. } if !refused.is_empty() => {
+                let first = refused[0].1.clone();
+                self.misfits.extend(refused);
+                Err(first)
+            }
+            reply => Ok(reply),
+        }
+    }
+
     /// Notes the rows of a failed write that don't fit. Returns whether the plugin should go on, to show more of them.
     fn note_misfits(&mut self, sources: &Sources) -> bool {
         let misfits = self.database.take_misfits();
@@ -162,6 +185,9 @@ impl<'a, D: Database> Attribution<'a, D> {
 
 impl<D: Database> Database for Attribution<'_, D> {
     async fn serve(&mut self, mut request: Request) -> Result<Reply, Failure> {
+        if let Request::EnsureTables(wanted) = request {
+            return self.ensure_tables(wanted).await;
+        }
         self.has_raw_sql |= request.table().is_none();
         let Some(sources) = self.prepare(&mut request)? else { return self.database.serve(request).await };
         let kept_out = match self.database.serve(request).await {

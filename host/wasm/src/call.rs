@@ -73,6 +73,8 @@ pub(crate) async fn drive<T>(
         // configuration error, so the plugin decides what follows.
         let is_left_to_plugin = matches!(&request, Request::Describe { table }
             if host_failure.is_none() && rules.grants.allows_table(table) && (table.contains('*') || !rules.grants.tables.contains(table)));
+        let may_create =
+            rules.grants.ddl && host_failure.is_none() && matches!(request, Request::Describe { .. });
         let served = match host_failure.take().or_else(|| rules.violation(&request)) {
             Some(failure) => Err(failure),
             None => database.serve(request).await,
@@ -80,6 +82,7 @@ pub(crate) async fn drive<T>(
         in_database += started.elapsed();
         let _ = reply.send(served.map_err(|failure| match failure {
             failure if is_left_to_plugin && failure.action() == Action::Stop => failure.to_string(),
+            failure if may_create && failure.cause == Cause::TableMissing => failure.to_string(),
             failure => host_failure.insert(failure).to_string(),
         }));
     }
@@ -101,13 +104,19 @@ impl CallRules<'_> {
             | Request::Update { rows, .. }
             | Request::Delete { rows, .. }
             | Request::SoftDelete { rows, .. } => rows.is_empty(),
-            Request::Execute { .. } | Request::Claim { .. } => false,
+            Request::Execute { .. } | Request::Claim { .. } | Request::EnsureTables(_) => false,
         };
-        let message = match request.table() {
-            Some(table) if !self.grants.allows_table(table) => {
+        let wanted = if let Request::EnsureTables(wanted) = request { Some(&wanted.tables) } else { None };
+        let mut tables =
+            request.table().into_iter().chain(wanted.into_iter().flatten().map(|table| table.name.as_str()));
+        let message = match tables.find(|table| !self.grants.allows_table(table)) {
+            Some(table) => {
                 format!("the plugin uses the table {}, which is not among its contract's needs", quote(table))
             }
-            None if !self.grants.raw_sql => {
+            None if wanted.is_some() && !self.grants.ddl => {
+                "the plugin creates tables, and `ddl` is not among its contract's needs".into()
+            }
+            None if wanted.is_none() && request.table().is_none() && !self.grants.raw_sql => {
                 "the plugin uses raw SQL, which is not among its contract's needs".into()
             }
             _ if !reads && !self.may_write => "the plugin writes in `open`; only `write` may".into(),

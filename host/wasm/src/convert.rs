@@ -71,7 +71,12 @@ impl From<types::Contract> for Declaration {
                 types::Effect::Transactional => Effect::Transactional,
                 types::Effect::External => Effect::External,
             },
-            needs: Grants { tables, raw_sql, hosts },
+            needs: Grants {
+                tables,
+                raw_sql,
+                hosts,
+                ddl: extensions::find(&contract.extensions, "ddl") == Some("true"),
+            },
             max_batch: contract.max_batch,
             // The contract's check refuses a time that is not a number, as it does one that is too long.
             linger: extensions::find(&contract.extensions, "linger-ms")

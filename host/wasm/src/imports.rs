@@ -10,10 +10,10 @@ use crate::bindings::{http, log, rows, sql, types};
 use crate::log::MAX_LINE_BYTES;
 use crate::sandbox::Sandbox;
 
-const MISMATCH: &str = "the host gave the wrong kind of reply";
+pub(crate) const MISMATCH: &str = "the host gave the wrong kind of reply";
 
 impl Sandbox {
-    async fn run_sql(&mut self, request: Request) -> Result<Reply, String> {
+    pub(crate) async fn run_sql(&mut self, request: Request) -> Result<Reply, String> {
         let (reply, answer) = oneshot::channel();
         let _ = self.requests.send((request, reply)).await;
         answer.await.unwrap_or_else(|_| Err("the call has ended".into()))

@@ -123,7 +123,7 @@ impl Instance {
         let timeout = self.guest.timeout;
         let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract, timeout);
         let mut database = Zoned::new(database, &self.contract.zones);
-        let mut attribution = Attribution::new(&mut database, batch);
+        let mut attribution = Attribution::new(&mut database, batch, &self.contract);
         let (written, first_listed) =
             self.guest.write(&records, &self.contract.needs, &mut attribution).await;
         let checked = std::mem::take(&mut self.guest.store.data_mut().checked_statuses);

@@ -6,6 +6,7 @@ mod attribution;
 mod bindings;
 mod call;
 mod convert;
+mod ensure;
 mod extensions;
 mod guest;
 mod http;

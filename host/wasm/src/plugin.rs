@@ -96,7 +96,10 @@ impl Plugin {
             // Report a missing table now and not at the first record, even if the plugin doesn't check for
             // it.
             for table in self.contract.needs.tables.iter().filter(|table| !table.contains('*')).cloned() {
-                database.serve(Request::Describe { table }).await?;
+                match database.serve(Request::Describe { table }).await {
+                    Err(failure) if failure.cause == Cause::TableMissing && self.contract.needs.ddl => {}
+                    described => drop(described?),
+                }
             }
             let mut guest = Guest::start(&self.spec).await?;
             guest.open(&self.config, &self.contract.needs, database).await??;

@@ -73,6 +73,12 @@ impl Contract {
         self
     }
 
+    /// Declares that the plugin has its tables created and altered, through [`schema`](crate::schema).
+    pub fn ddl(mut self) -> Self {
+        self.extensions.push(("ddl".into(), "true".into()));
+        self
+    }
+
     /// Declares that the plugin needs `sql::query` and `sql::execute`.
     pub fn raw_sql(mut self) -> Self {
         self.needs.raw_sql = true;

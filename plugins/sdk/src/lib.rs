@@ -39,6 +39,7 @@ mod failure;
 pub mod glue;
 pub mod http;
 mod record;
+pub mod schema;
 mod settings;
 pub mod step;
 

@@ -11,12 +11,13 @@ use keylane_syntax::columns::ColumnMap;
 use keylane_syntax::selector::Selector;
 use keylane_syntax::version::{PartKind, VersionSelector};
 
+use crate::schema::Schema;
 use crate::soft_delete::Mark;
 use crate::types::RecordTypes;
 use crate::{Config, PRIMARY_KEY, change_log};
 
 /// The field in which a flattened change stream marks a deleted row.
-const DELETED: &str = "__deleted";
+pub const DELETED: &str = "__deleted";
 
 pub struct Layout {
     pub name: String,
@@ -35,6 +36,8 @@ pub struct Layout {
     pub takes_deleted_flag: bool,
     /// Whether the table is a log of the changes to a source table that has no primary key.
     pub is_change_log: bool,
+    /// Whether a field gets a column as soon as it has a value.
+    pub evolves: bool,
     /// The column of `soft_delete`.
     pub mark: Option<Mark>,
     /// Whether the warning about a key's spelling has been logged.
@@ -114,6 +117,7 @@ impl Layout {
                 || select.iter().any(|selector| selector.value_field() == Some(DELETED))
                 || table.columns.iter().any(|column| column.name.eq_ignore_ascii_case(DELETED)),
             is_change_log: change_log::is_key(primary),
+            evolves: config.schema == Schema::Evolve,
             mark: None,
             warned: Cell::new(false),
             by_name: table.columns.iter().enumerate().map(writable).collect(),

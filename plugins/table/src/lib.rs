@@ -7,6 +7,7 @@ mod plan;
 mod references;
 mod routing;
 mod rows;
+mod schema;
 mod soft_delete;
 mod targets;
 mod types;
@@ -22,6 +23,7 @@ use keylane_syntax::selector::{Selector, SourceField};
 use crate::plan::{Change, Statement};
 use crate::routing::{Case, Claims, Routing};
 use crate::rows::UnknownFields;
+use crate::schema::Schema;
 use crate::targets::Targets;
 use crate::types::extension;
 
@@ -53,6 +55,7 @@ struct Config {
     contract: Contract,
     columns: ColumnMap,
     write: Write,
+    schema: Schema,
     /// The column that marks a row as deleted.
     soft_delete: Option<String>,
     /// `write: append`.
@@ -95,12 +98,12 @@ impl Plugin for Table {
         routing.declare(&mut contract);
         let has_primary_key = !appends && contract.key.iter().any(|part| part.parse() == Ok(PRIMARY_KEY));
         contract.select.extend(has_primary_key.then(|| PRIMARY_KEY.to_string()));
-        change_log::declare(settings, &mut contract, has_primary_key, false);
-        Self {
-            config: Config { routing, contract, columns, write, soft_delete, appends, has_primary_key },
-            unknown_fields: UnknownFields::new(fail),
-            targets: Targets::default(),
-        }
+        let schema = Schema::declare(settings, &mut contract);
+        change_log::declare(settings, &mut contract, has_primary_key, schema != Schema::None);
+        let config =
+            Config { routing, contract, columns, write, schema, soft_delete, appends, has_primary_key };
+        schema::check(&config, settings);
+        Self { config, unknown_fields: UnknownFields::new(fail), targets: Targets::default() }
     }
 
     fn contract(&self) -> Contract {
@@ -108,7 +111,12 @@ impl Plugin for Table {
     }
 
     fn open(&mut self) -> Result<(), Failure> {
-        let Some(table) = self.config.routing.fixed().filter(|_| !self.config.has_primary_key) else {
+        let Some(table) = self
+            .config
+            .routing
+            .fixed()
+            .filter(|table| !self.config.has_primary_key && !schema::is_awaited(&self.config, table))
+        else {
             return Ok(());
         };
         let layout = self.targets.layout(&self.config, (table.to_owned(), Vec::new()))?;
@@ -133,9 +141,15 @@ impl Plugin for Table {
         let Self { config, unknown_fields, targets } = self;
         targets.expire();
 
+        let without_table = schema::ensure(config, batch)?;
+        let mut indexes = 0..;
         let mut changes = Vec::with_capacity(batch.len());
         let mut claims = Claims::new();
         let rejected = each(batch, |record| {
+            let index = indexes.next().unwrap_or_default();
+            if without_table.binary_search(&index).is_ok() {
+                return if config.appends { Err(NO_DELETES.into()) } else { Ok(()) };
+            }
             let table = config.routing.table_of(record)?;
             let (names, primary) = config.primary_key_of(record)?;
             let layout = targets.layout(config, (table, names))?;
@@ -150,8 +164,7 @@ impl Plugin for Table {
                 false if is_flagged => rows::delete(&layout, record, &primary, &[])?,
                 false => rows::delete(&layout, record, &primary, &record.version)?,
             };
-            // This is the record's index, unless an earlier record was rejected. Nothing is written in that case.
-            row.push(Value::Integer(changes.len() as i64));
+            row.push(Value::Integer(index.into()));
             let arrival = extension(record, "arrival").and_then(|number| number.parse().ok());
             changes.push(Change { key: &record.key, arrival, layout, is_upsert, columns, row });
             Ok(())

@@ -80,6 +80,7 @@ pub fn upsert(
                     Some(types.convert(value, types.of_field(&field), &layout.table.columns[index])?)
             }
             Destination::Handled => {}
+            Destination::Unknown if layout.evolves && value == Value::Null => {}
             Destination::Unknown => unknown.push(field),
         }
     }

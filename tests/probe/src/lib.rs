@@ -5,6 +5,7 @@
 mod wasi;
 
 use keylane_sdk::log::{Level, log};
+use keylane_sdk::schema::{WantedTable, ensure_tables};
 use keylane_sdk::{
     Contract, Effect, Failure, Mode, Plugin, Record, RecordFailure, Settings, Value, Written, each, http, sql,
 };
@@ -24,6 +25,10 @@ impl Plugin for Probe {
             contract.table("effects").raw_sql()
         } else {
             contract.external(hosts).max_batch(100)
+        };
+        let contract = match settings.text("creates") {
+            Some(tables) => contract.table(tables).ddl(),
+            None => contract,
         };
         if let Some(act) = settings.text("on_describe") {
             let _ = misbehave(&act);
@@ -51,6 +56,10 @@ impl Plugin for Probe {
         }
         if batch.iter().any(|record| act_of(record) == "blame a stranger") {
             return Ok(vec![RecordFailure { index: u32::MAX, failure: "not me".into() }]);
+        }
+        if let Some(table) = act_of(&batch[0]).strip_prefix("ensure ") {
+            ensure_tables(&[WantedTable::new(table).key(["id"]).all_of(batch)])?;
+            return Ok(Vec::new());
         }
         let batch: Vec<Record> = match self.flaw.as_str() {
             "backward" => batch.iter().rev().cloned().collect(),

@@ -17,10 +17,12 @@ pub struct AllowSection {
     hosts: Vec<String>,
     /// Whether the plugin may run its own SQL statements.
     raw_sql: bool,
+    /// Whether the plugin may have `tables` created and altered.
+    ddl: bool,
 }
 
 impl From<AllowSection> for Grants {
-    fn from(AllowSection { tables, hosts, raw_sql }: AllowSection) -> Self {
-        Self { tables, hosts, raw_sql }
+    fn from(AllowSection { tables, hosts, raw_sql, ddl }: AllowSection) -> Self {
+        Self { tables, hosts, raw_sql, ddl }
     }
 }

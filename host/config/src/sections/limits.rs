@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use keylane_core::schema::{MAX_COLUMNS, SchemaLimits};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -26,6 +27,12 @@ pub struct Limits {
     /// The timeout for one call of the plugin. The default is 30s.
     #[serde(with = "One::<Period<100, HOUR>>")]
     pub call_timeout: Duration,
+    /// A table is created only if the plugin has fewer tables than this. The default is 1000.
+    #[serde(with = "One::<Integer<usize, 1, 100_000>>")]
+    pub tables: usize,
+    /// The most columns that a created or altered table may get. The default is 500.
+    #[serde(with = "One::<Integer<usize, 1, { MAX_COLUMNS as _ }>>")]
+    pub columns: usize,
 }
 
 impl Default for Limits {
@@ -36,11 +43,18 @@ impl Default for Limits {
             interval: None,
             plugin_memory: 256 << 20,
             call_timeout: Duration::from_secs(30),
+            tables: 1_000,
+            columns: 500,
         }
     }
 }
 
 impl Limits {
+    /// The limits on what a stream may create.
+    pub fn schema(&self) -> SchemaLimits {
+        SchemaLimits { tables: self.tables, columns: self.columns }
+    }
+
     /// The limits that the plugin's sandbox enforces.
     pub fn plugin(&self) -> keylane_wasm::Limits {
         keylane_wasm::Limits { memory: self.plugin_memory, call_timeout: self.call_timeout }

@@ -7,6 +7,8 @@ use crate::sql::TableName;
 pub struct Grants {
     pub tables: Vec<String>,
     pub raw_sql: bool,
+    /// Whether `tables` may be created and altered.
+    pub ddl: bool,
     pub hosts: Vec<String>,
 }
 
@@ -16,6 +18,7 @@ impl Grants {
         needs.tables.iter().all(|table| self.allows_table(table))
             && needs.hosts.iter().all(|host| self.allows_host(host))
             && (self.raw_sql || !needs.raw_sql)
+            && (self.ddl || !needs.ddl)
     }
 
     /// Whether `table` is granted. A `*` matches any text without a dot, so it never reaches another schema.

@@ -42,6 +42,16 @@ pub enum Cause {
     /// The table was altered after a statement for it was built.
     TableChanged,
     TableMissing,
+    /// The topics have records for tables that don't exist, and that the plugin won't create.
+    TablesMissing {
+        pipeline_file: PathBuf,
+    },
+    /// A table must be created or altered, which can't happen inside the batch's transaction.
+    TableNeedsChange,
+    /// Creating or altering a table timed out while it waited for a lock.
+    TableChangeBlocked,
+    /// The store's user may not create or alter a table.
+    TableChangeDenied,
     /// A column's type, a CHECK or a trigger refused a value.
     ValueDoesNotFit,
     /// A unique index or a foreign key refused a row.

@@ -37,7 +37,7 @@ pub(super) fn policy(cause: &Cause) -> Policy {
     match cause {
         Deadlock | DuplicateGuardRow | ConcurrentReset | TableChanged => just(Action::RunAgain),
 
-        NeedsArrivalOrder => just(Action::RunAgain),
+        NeedsArrivalOrder | TableNeedsChange => just(Action::RunAgain),
 
         // No record can be the cause of an error on keylane's own tables.
         StoreUnavailable | UnknownStoreError => just(Action::Wait { after: None }),
@@ -79,6 +79,18 @@ pub(super) fn policy(cause: &Cause) -> Policy {
         CommandRefused => just(Action::Stop),
         NotPaused { pause_command } => stop(format!("first run `{pause_command}`").into()),
         TableMissing => stop("create it first".into()),
+        TablesMissing { pipeline_file } => stop(
+            format!("run the statements from `keylane ddl {}`, or set the plugin's `schema: create`", pipeline_file.display())
+                .into(),
+        ),
+        TableChangeBlocked => Policy {
+            action: Action::Wait { after: None },
+            advice: Some("keylane tries again; if this lasts, end the transaction that is using the table".into()),
+        },
+        TableChangeDenied => stop(
+            "let the store's user create and alter the table, or have an administrator run the statements from `keylane ddl`"
+                .into(),
+        ),
         HttpRedirect => stop("redirects are not followed, so use the URL that it leads to".into()),
         HttpAccessDenied => stop("check the credentials".into()),
         ProxyRefused => stop("check the credentials in `http.proxy`, and the proxy's rules".into()),
@@ -120,6 +132,7 @@ mod tests {
             let cause = match cause {
                 Cause::MigrationDenied { .. } => Cause::MigrationDenied { print_command: "COMMAND".into() },
                 Cause::ContractChanged { .. } => Cause::ContractChanged { pipeline_file: "FILE".into() },
+                Cause::TablesMissing { .. } => Cause::TablesMissing { pipeline_file: "FILE".into() },
                 Cause::TooManyHeld { .. } => Cause::TooManyHeld { pipeline_file: "FILE".into() },
                 Cause::NotPaused { .. } => Cause::NotPaused { pause_command: "COMMAND".into() },
                 other => other,

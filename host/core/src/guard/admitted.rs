@@ -41,7 +41,27 @@ pub struct Admitted<'a> {
     pub(super) admission: Admission,
 }
 
-impl Admitted<'_> {
+impl<'a> Admitted<'a> {
+    /// A record that has not been judged, to ask a plugin which tables it wants. The plugin's database must not write.
+    /// `None` for a record that would never reach the plugin, and for a tombstone.
+    pub fn for_preview(record: &'a Record) -> Option<Self> {
+        let Body::Valid { key, change, .. } = &record.body else { return None };
+        let admission = Admission {
+            key: key.clone(),
+            version: change.version()?.clone(),
+            operation: change.operation(),
+            forced: false,
+            shares_version: false,
+            repeat: false,
+            overwrites_target: false,
+        };
+        (!record.filtered && record.invalid_reason().is_none()).then_some(Self {
+            entry: 0,
+            record,
+            admission,
+        })
+    }
+
     /// The index of the record's entry in the batch that was judged.
     pub fn entry(&self) -> usize {
         self.entry

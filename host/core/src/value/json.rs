@@ -72,6 +72,15 @@ impl<'a> Json<'a> {
         if let Self::Object { fields, .. } = self { fields } else { &[] }
     }
 
+    /// An object's fields in the order of its text. A name that has an escape may be out of place.
+    pub fn fields_as_written(&self) -> Vec<(&str, &Self)> {
+        let mut fields = Vec::from_iter(self.fields());
+        fields.sort_by_key(
+            |(name, _)| if let Cow::Borrowed(name) = name { name.as_ptr().addr() } else { usize::MAX },
+        );
+        fields.into_iter().map(|(name, value)| (name.as_ref(), value)).collect()
+    }
+
     /// An array's items. Empty for any other value.
     pub fn items(&self) -> &[Self] {
         if let Self::Array { items, .. } = self { items } else { &[] }

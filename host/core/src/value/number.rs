@@ -45,6 +45,11 @@ impl<'a> Decimal<'a> {
         self.exponent.min(0).unsigned_abs()
     }
 
+    /// How many digits the number needs before the decimal point.
+    pub fn whole_digits(&self) -> u64 {
+        (self.digits.len() as u64).saturating_add_signed(self.exponent)
+    }
+
     /// How many significant digits the number has.
     pub fn precision(&self) -> usize {
         self.digits.len()

@@ -67,6 +67,15 @@ impl<'d> Changes<'d> {
         self.context.is_change_log = is_keyless && self.reader.contract.logs_keyless_tables;
     }
 
+    /// Notes the order of the primary key's columns, if the plugin creates tables. The key's schema overrides `names`.
+    pub fn note_key_order<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
+        if self.reader.contract.needs.ddl && self.reader.reads_primary_key {
+            let Context { key_columns, key_types, .. } = &mut self.context;
+            key_columns.extend(names.map(str::to_owned));
+            key_columns.sort_by_key(|name| key_types.type_at(&[name]).and_then(|kind| kind.position));
+        }
+    }
+
     /// Adds the record for a row. If the row's key has changed, also adds a delete of the old key.
     ///
     /// The row's record has an even index and that delete has the next one, so no index depends on the contract.

@@ -1,6 +1,7 @@
 //! A key or a value as plain JSON, whatever its encoding was.
 
 pub(crate) mod connect;
+pub(crate) mod declared;
 pub(crate) mod logical;
 pub(crate) mod writer;
 

@@ -91,7 +91,7 @@ fn a_key_with_a_schema_is_unwrapped_and_an_old_tombstone_too() {
     assert_eq!(read(&decoder, message("plain", r#"{"a":1}"#)), r#"plain@5 {"a":1}"#);
 }
 
-fn with_schema(format: Format, text: &str) -> Decoder {
+pub(super) fn with_schema(format: Format, text: &str) -> Decoder {
     let decoder = decoder(format, "key", "offset");
     let kind = format.name().to_uppercase();
     let wanted = decoder.try_decode(&message("k", framed(b"")).into()).unwrap_err();
@@ -99,7 +99,7 @@ fn with_schema(format: Format, text: &str) -> Decoder {
     decoder
 }
 
-fn framed(body: &[u8]) -> Vec<u8> {
+pub(super) fn framed(body: &[u8]) -> Vec<u8> {
     [b"\0\0\0\0\x01", body].concat()
 }
 

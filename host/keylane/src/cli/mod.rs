@@ -71,6 +71,11 @@ pub enum Command {
         #[arg(required = true, value_name = "PIPELINE")]
         pipelines: Vec<PathBuf>,
     },
+    /// Print the CREATE and ALTER statements that the topics call for. Runs none
+    Ddl {
+        /// A YAML file, or a folder with one YAML file
+        pipeline: PathBuf,
+    },
     /// Show the state, instances, lag and held records of a pipeline. Needs no running instance
     Status(Fleet),
     /// Pause all instances, also across restarts, and wait for the calls under way

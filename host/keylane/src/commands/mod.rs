@@ -1,6 +1,7 @@
 //! The commands, each in its own module.
 
 mod audit;
+mod ddl;
 mod demo;
 mod explain;
 mod fleet;
@@ -33,6 +34,7 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         Command::Schema => Ok(crate::console::print(format!("{:#}", keylane_config::schema()))?),
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
+        Command::Ddl { pipeline } => ddl::run(&pipeline, json).await,
         Command::Status(arguments) => fleet::status(&arguments.pipeline, json).await,
         Command::Pause(arguments) => fleet::pause(&arguments.pipeline, json).await,
         Command::Resume(arguments) => fleet::resume(&arguments.pipeline, json).await,

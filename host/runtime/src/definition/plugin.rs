@@ -98,6 +98,9 @@ pub fn allow_lines(needs: &Grants) -> String {
     if needs.raw_sql {
         lines.push("  raw_sql: true".to_owned());
     }
+    if needs.ddl {
+        lines.push("  ddl: true".to_owned());
+    }
     lines.join("\n")
 }
 

@@ -21,6 +21,7 @@ const PUBLIC_PLUGIN_SETTINGS: &[&str] = &[
     "first",
     "id",
     "write",
+    "schema",
     "soft_delete",
     "keyless",
     "table_case",

@@ -14,6 +14,8 @@ pub enum Waiter {
     Start,
     /// The transactions.
     Workers,
+    /// A statement that creates or alters a table.
+    TableChange,
     /// The calls of an external plugin.
     Calls,
     /// The circuit breaker, while every call fails.

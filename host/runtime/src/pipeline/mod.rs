@@ -15,6 +15,7 @@ mod receipt_pruner;
 mod reload;
 mod run;
 mod stall;
+mod table_changes;
 mod tasks;
 mod unanswered_calls;
 mod worker;

@@ -12,6 +12,7 @@ use keylane_store::Connection;
 
 use super::generation::PluginGeneration;
 use super::run::Run;
+use super::table_changes;
 use crate::delivery::InstanceSlot;
 use crate::monitor::{STALE_UPDATES_IN_A_ROW, Waiter};
 use crate::operator::advice;
@@ -101,7 +102,10 @@ impl WorkerTask {
         }
         match result {
             Ok(_) => transaction.commit().await?,
-            Err(_) => transaction.rollback().await,
+            Err(_) => {
+                transaction.rollback().await;
+                table_changes::make(generation, &mut self.connection).await?;
+            }
         }
         result
     }

@@ -1,5 +1,6 @@
 //! Runs every check of a pipeline without starting it. Nothing is written, and no consumer group is joined.
 
+mod missing_tables;
 mod source_settings;
 
 use keylane_core::Failure;
@@ -34,14 +35,23 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
         other => other.map(drop),
     };
     let moved = store.clone().ok().flatten();
-    let failures: Vec<Failure> =
+    let mut failures: Vec<Failure> =
         [store.map(drop), kafka, registry, http].into_iter().filter_map(Result::err).collect();
+    let mut to_create = None;
+    if failures.is_empty() {
+        match missing_tables::check(definition).await {
+            Ok(warning) => to_create = warning,
+            Err(failure) => failures.push(failure),
+        }
+    }
     let mut warnings = Vec::new();
     if failures.is_empty() {
         warnings = source_warnings(definition).await;
         // A store of format 1 has no saved offsets to read, which is no reason to fail.
         let unused_start = definition.unused_start().await.ok().flatten();
-        for warning in moved.into_iter().chain(unused_start).chain(definition.unreachable_timeout()) {
+        for warning in
+            moved.into_iter().chain(unused_start).chain(to_create).chain(definition.unreachable_timeout())
+        {
             tracing::warn!("{warning}");
             warnings.push(warning);
         }

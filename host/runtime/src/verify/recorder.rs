@@ -125,6 +125,10 @@ impl Database for RecordingDatabase<'_, '_> {
         if matches!(request, Request::Describe { .. }) {
             return self.transaction.serve(request).await;
         }
+        // A verification changes no table. If one lacks something, the plugin's write shows that.
+        if matches!(request, Request::EnsureTables(_)) {
+            return Ok(Reply::Ensured { without_table: Vec::new(), refused: Vec::new() });
+        }
         if !matches!(request, Request::Claim { .. }) {
             self.requests.push(ExpectedRow::of_request(request));
         }

@@ -64,6 +64,16 @@ impl Session {
         }
     }
 
+    /// A session with the same settings, and a connection of its own.
+    pub fn another(&self) -> Self {
+        Self { endpoint: Arc::clone(&self.endpoint), driver: None, has_savepoint: false, ..*self }
+    }
+
+    /// Changes how long one call may take. An open connection keeps the server's limits on being idle.
+    pub fn set_timeout(&mut self, timeout: Duration) {
+        self.timeout = timeout;
+    }
+
     /// Makes sure that the connection is open, before statements that run outside a transaction.
     pub async fn connect(&mut self) -> DbResult<()> {
         self.start("SELECT 1").await

@@ -103,7 +103,9 @@ impl<'a> Target<'a> {
                 let columns = Columns::new(session.dialect, self.sql, &table, &shape, &names)?;
                 Writer { session, columns, attempt: &mut self.attempt }.soft_delete(key.len(), rows).await?
             }
-            Request::Claim { .. } => return Err(Kind::Setup.error("only the guard can claim a table")),
+            Request::Claim { .. } | Request::EnsureTables(_) => {
+                return Err(Kind::Setup.error("the request is not about the rows of a table"));
+            }
             Request::Delete { table, key, version, rows } => {
                 let shape = self.shape(session, &table).await?;
                 let names = [key.as_slice(), &version].concat();

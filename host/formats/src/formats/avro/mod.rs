@@ -1,5 +1,6 @@
 //! `avro`: Avro in Confluent's wire format.
 
+mod declared;
 mod library;
 mod schema;
 mod shapes;

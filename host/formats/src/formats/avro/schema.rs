@@ -1,11 +1,14 @@
 //! Reads Avro values. `apache-avro` decodes the bytes, using the schema without its logical types. [`Shapes`] applies
 //! those, because the crate drops the ones that only Kafka Connect names, such as Debezium's.
 
+use std::collections::HashMap;
+
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use bytes::Bytes;
 use serde_json::Value as Node;
 
+use super::declared;
 use super::library::configure;
 use super::shapes::{Shape, Shapes};
 use crate::document::DocumentTypes;
@@ -33,10 +36,12 @@ impl AvroSchema {
         configure();
         let mut shapes = Shapes::default();
         let mut root = Shape::Plain;
+        let mut root_type = None;
         let mut texts = Vec::new();
         for text in schema.references.iter().map(|reference| &reference.text).chain([&schema.text]) {
             let mut node: Node =
                 serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
+            root_type = declared::of(&node, &HashMap::new());
             root = shapes.take_from(&mut node, "");
             texts.push(node.to_string());
         }
@@ -51,7 +56,7 @@ impl AvroSchema {
                         .build()
                 })
             });
-        let types = DocumentTypes::new(shapes.types(&root));
+        let types = DocumentTypes::new(shapes.types(&root, root_type));
         Ok(Self { decoding: decoding.map_err(|error| error.to_string())?, shapes, root, types })
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use apache_avro::types::Value;
+use keylane_core::value::data_type::DataType;
 use keylane_core::value::types::{Fields, Type, Types};
 use serde_json::Value as Node;
 
+use super::declared;
 use crate::document::logical::{Logical, MICROSECOND, MILLISECOND, Raw, decimal};
 use crate::document::writer::JsonWriter;
 
@@ -24,9 +26,18 @@ pub(super) enum Shape {
     Null,
 }
 
+#[derive(Clone)]
+struct Field {
+    name: String,
+    shape: Shape,
+    declared: Option<DataType>,
+}
+
 #[derive(Default)]
 pub(super) struct Shapes {
-    records: Vec<Vec<(String, Shape)>>,
+    records: Vec<Vec<Field>>,
+    /// The declared type of each named type, by the last part of its name.
+    declared: HashMap<String, DataType>,
     /// The named types, by full name.
     named: HashMap<String, Shape>,
 }
@@ -71,6 +82,10 @@ impl Shapes {
             definition["name"].as_str().unwrap_or_default(),
             definition["namespace"].as_str().unwrap_or(namespace),
         );
+        if definition["name"].is_string() {
+            let own = declared::of(definition, &self.declared);
+            self.declared.extend(own.map(|own| (declared::short_name(&name).to_owned(), own)));
+        }
         definition.as_object_mut().map(|members| members.remove("logicalType"));
         let shape = match definition["type"].as_str() {
             Some("record" | "error") => {
@@ -100,11 +115,15 @@ impl Shapes {
         shape
     }
 
-    fn take_field(&mut self, field: &mut Node, namespace: &str) -> (String, Shape) {
+    fn take_field(&mut self, field: &mut Node, namespace: &str) -> Field {
         if let Some(members) = field.as_object_mut() {
             members.retain(|member, _| member == "name" || member == "type");
         }
-        (field["name"].as_str().unwrap_or_default().to_owned(), self.take_from(&mut field["type"], namespace))
+        Field {
+            name: field["name"].as_str().unwrap_or_default().to_owned(),
+            declared: declared::of(&field["type"], &self.declared),
+            shape: self.take_from(&mut field["type"], namespace),
+        }
     }
 
     fn find(&self, name: &str, namespace: &str) -> Shape {
@@ -120,19 +139,20 @@ impl Shapes {
         }
     }
 
-    fn fields(&self, shape: &Shape) -> &[(String, Shape)] {
+    fn fields(&self, shape: &Shape) -> &[Field] {
         if let Shape::Record(index) = shape { &self.records[*index] } else { &[] }
     }
 
     /// Each record keeps its index, and the maps come after them.
-    pub fn types(&self, root: &Shape) -> Types {
+    pub fn types(&self, root: &Shape, declared: Option<DataType>) -> Types {
         let mut records = vec![Fields::Record(Vec::new()); self.records.len()];
         for (index, fields) in self.records.iter().enumerate() {
-            records[index] = Fields::record(
-                fields.iter().map(|(name, shape)| (name.clone(), shape.to_type(&mut records))),
-            );
+            records[index] =
+                Fields::record(fields.iter().zip(0..).map(|(Field { name, shape, declared }, position)| {
+                    (name.clone(), shape.to_type(&mut records).declared_at(position, *declared))
+                }));
         }
-        Types::Logical(root.to_type(&mut records), records.into())
+        Types::Logical(Type { declared, ..root.to_type(&mut records) }, records.into())
     }
 
     pub fn write(&self, shape: &Shape, value: &Value, out: &mut JsonWriter) -> Result<(), String> {
@@ -144,8 +164,11 @@ impl Shapes {
             (Shape::Labelled(_, shape), _) => return self.write(shape, value, out),
             (Shape::Logical(logical), _) => return write_logical(*logical, value, out),
             (_, Value::Record(values)) => {
-                let shapes =
-                    self.fields(shape).iter().map(|(_, shape)| shape).chain(std::iter::repeat(&Shape::Plain));
+                let shapes = self
+                    .fields(shape)
+                    .iter()
+                    .map(|field| &field.shape)
+                    .chain(std::iter::repeat(&Shape::Plain));
                 let fields = values.iter().zip(shapes).map(|((name, value), shape)| (name, (shape, value)));
                 return out.object(fields, |out, _, (shape, value)| self.write(shape, value, out));
             }

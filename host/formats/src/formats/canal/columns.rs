@@ -3,14 +3,48 @@
 use bytes::Bytes;
 use keylane_core::record::context::Types;
 use keylane_core::text::quote;
+use keylane_core::value::data_type::DataType;
 use keylane_core::value::json::Json;
+use keylane_core::value::types::Type;
 
+use crate::document::declared::LONG;
 use crate::document::writer::JsonWriter;
 
 /// `columns` is the message's `mysqlType`.
 pub(super) fn logical_types(columns: &Json<'_>) -> Types {
     let names = columns.fields().iter().map(|(name, _)| name);
     Types::logical(names.filter_map(|name| Some((name.to_string(), Column::of(columns, name).logical()?))))
+}
+
+/// Like [`logical_types`], with what is needed to create each column. That costs more, and is done for every message.
+pub(super) fn declared_types(columns: &Json<'_>) -> Types {
+    Types::flat(columns.fields_as_written().into_iter().zip(0..).map(|((name, _), position)| {
+        let logical = Column::of(columns, name).logical();
+        let declared = declared(columns.text(name).unwrap_or_default(), logical);
+        (name.to_owned(), Type { logical, ..Type::default() }.declared_at(position, declared))
+    }))
+}
+
+/// Some versions of Canal leave the sizes out of a type, so a missing size says nothing.
+fn declared(sql_type: &str, logical: Option<&str>) -> Option<DataType> {
+    let has_size = sql_type.contains('(');
+    Some(match (sql_type.parse::<DataType>().ok(), logical) {
+        (Some(DataType::Boolean), _) => DataType::signed(8),
+        (Some(DataType::Float32), _) if sql_type.to_ascii_lowercase().starts_with("real") => {
+            DataType::Float64
+        }
+        (Some(DataType::Time { .. }), _) if !has_size => DataType::TIME,
+        (Some(DataType::Timestamp { .. }), _) if !has_size => {
+            DataType::Timestamp { precision: 6, has_zone: false }
+        }
+        (Some(DataType::TEXT), _) if sql_type.to_ascii_lowercase().contains("text") => {
+            DataType::Text { length: LONG }
+        }
+        (Some(declared), _) => declared,
+        (None, Some("geometry")) => DataType::BYTES,
+        (None, None) if sql_type.to_ascii_lowercase().starts_with("year") => DataType::signed(16),
+        (None, _) => return None,
+    })
 }
 
 /// Writes a row as a JSON object with typed values.

@@ -8,7 +8,7 @@ use keylane_core::record::context::{Source, SourceOperation};
 use keylane_core::text::quote;
 use keylane_core::value::json::Json;
 
-use super::columns::{logical_types, typed};
+use super::columns::{declared_types, logical_types, typed};
 use crate::changes::{Changes, RowChange, names, old_row, parse};
 use crate::document::Document;
 use crate::document::writer::JsonWriter;
@@ -66,7 +66,9 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
 
     let columns = event.field("mysqlType").unwrap_or(&Json::Null);
     let key_columns = names(event.field("pkNames"));
-    changes.context.types = logical_types(columns);
+    changes.context.types =
+        if changes.reader.contract.needs.ddl { declared_types(columns) } else { logical_types(columns) };
+    changes.note_key_order(key_columns.iter().map(|(name, _)| *name));
     changes.context.has_only_local_times = true;
     let operation = match kind {
         "INSERT" => SourceOperation::Create,

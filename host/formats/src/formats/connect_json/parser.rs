@@ -6,9 +6,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use keylane_core::record::context::Types;
 use keylane_core::value::json::Json;
+use keylane_core::value::types::Type;
 use parking_lot::Mutex;
 
-use super::shape::{Shape, type_of};
+use super::shape::{Shape, declared, type_of};
 use crate::document::connect::is_envelope;
 use crate::document::writer::JsonWriter;
 use crate::document::{Document, DocumentTypes};
@@ -50,7 +51,8 @@ impl Parser for ConnectParser {
             Json::Null => document.types.clone(),
             _ => {
                 let mut records = Vec::new();
-                DocumentTypes::new(Types::Logical(type_of(schema, &mut records), records.into()))
+                let root = Type { declared: declared(schema), ..type_of(schema, &mut records) };
+                DocumentTypes::new(Types::Logical(root, records.into()))
             }
         };
         let prefix = match payload {

@@ -2,9 +2,11 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use keylane_core::value::data_type::DataType;
 use keylane_core::value::json::Json;
 use keylane_core::value::types::{Fields, Type};
 
+use crate::document::declared::{of_connect, of_primitive};
 use crate::document::logical::{Logical, Raw, decimal};
 use crate::document::writer::JsonWriter;
 
@@ -30,6 +32,12 @@ fn logical(schema: &Json<'_>) -> Option<Logical> {
     named.or((schema.text("type") == Some("bytes")).then_some(Logical::BYTES))
 }
 
+pub(super) fn declared(schema: &Json<'_>) -> Option<DataType> {
+    let parameter =
+        |name: &str| Some(schema.field("parameters")?.field(name)?.canonical_text().ok()?.into_owned());
+    Some(of_connect(schema.text("name"), of_primitive(schema.text("type")?)?, parameter))
+}
+
 pub(super) fn type_of(schema: &Json<'_>, records: &mut Vec<Fields>) -> Type {
     let mut inner = |name| schema.field(name).map(|inner| type_of(inner, records)).unwrap_or_default();
     let within = match (logical(schema), schema.text("type")) {
@@ -37,8 +45,9 @@ pub(super) fn type_of(schema: &Json<'_>, records: &mut Vec<Fields>) -> Type {
         (None, Some("array")) => return inner("items").list(),
         (None, Some("map")) => Fields::Map(inner("values")).add_to(records),
         (None, Some("struct")) => {
-            let fields =
-                field_schemas(schema).map(|(name, field)| (name.to_owned(), type_of(field, records)));
+            let fields = field_schemas(schema).zip(0..).map(|((name, field), position)| {
+                (name.to_owned(), type_of(field, records).declared_at(position, declared(field)))
+            });
             Fields::record(fields).add_to(records)
         }
         (None, _) => Type::default(),

@@ -60,6 +60,7 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
     // Debezium's table router adds a field to the key. It is left out, because `source.key` already has the table.
     let columns = key.fields().iter().filter(|(name, _)| !name.starts_with("__dbz__"));
     let key_columns: Vec<_> = columns.map(|(name, value)| (name.as_ref(), Some(value))).collect();
+    changes.note_key_order(std::iter::once(&key).flat_map(Json::fields_as_written).map(|(name, _)| name));
 
     let kind = match operation {
         "c" => SourceOperation::Create,

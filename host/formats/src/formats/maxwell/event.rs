@@ -77,6 +77,7 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
         && (key.field("_uuid").is_some()
             || lists.iter().any(|list| matches!(list, Some(Json::Array { items, .. }) if items.is_empty())));
     changes.describe(operation, event.integer("ts").map(|seconds| seconds.saturating_mul(1_000)), is_keyless);
+    changes.note_key_order(key_columns.iter().map(|(name, _)| *name));
     let is_change = kind != "bootstrap-insert";
     let is_server_unknown = is_change && event.integer("server_id").is_none() && event.text("gtid").is_none();
     changes.warn_on_positions(is_server_unknown, NO_SERVER_ID);

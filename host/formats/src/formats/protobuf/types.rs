@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use keylane_core::value::data_type::DataType;
 use keylane_core::value::types::{Fields, Type, Types};
 use prost_reflect::{DescriptorPool, FieldDescriptor, Kind, MessageDescriptor};
 
@@ -29,9 +30,9 @@ impl TypeIndex {
     fn fields(&self, message: &MessageDescriptor) -> Fields {
         match message.get_field_by_name("value").filter(|_| message.is_map_entry()) {
             Some(values) => Fields::Map(self.of_field(&values)),
-            None => {
-                Fields::record(message.fields().map(|field| (field.name().into(), self.of_field(&field))))
-            }
+            None => Fields::record(message.fields().zip(0..).map(|(field, position)| {
+                (field.name().into(), self.of_field(&field).declared_at(position, declared(&field)))
+            })),
         }
     }
 
@@ -57,4 +58,32 @@ impl TypeIndex {
             name => Type { fields: self.indexes.get(name).copied(), ..Type::default() },
         }
     }
+}
+
+/// `None` for a message that has a logical type, which says all that is known.
+fn declared(field: &FieldDescriptor) -> Option<DataType> {
+    Some(match field.kind() {
+        _ if field.is_list() || field.is_map() => DataType::Json,
+        Kind::Bool => DataType::Boolean,
+        Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => DataType::signed(32),
+        Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => DataType::INT64,
+        Kind::Uint32 | Kind::Fixed32 => DataType::unsigned(32),
+        Kind::Uint64 | Kind::Fixed64 => DataType::unsigned(64),
+        Kind::Float => DataType::Float32,
+        Kind::Double => DataType::Float64,
+        Kind::String | Kind::Enum(_) => DataType::TEXT,
+        Kind::Bytes => DataType::BYTES,
+        Kind::Message(message) => match (message.package_name(), message.name()) {
+            ("google.protobuf", "Timestamp")
+            | ("google.type", "Date" | "TimeOfDay" | "Decimal")
+            | ("confluent.type", "Decimal") => return None,
+            ("google.protobuf", name)
+                if name.ends_with("Value")
+                    && let Some(wrapped) = message.get_field_by_name("value") =>
+            {
+                return declared(&wrapped);
+            }
+            _ => DataType::Json,
+        },
+    })
 }

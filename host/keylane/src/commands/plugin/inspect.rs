@@ -35,8 +35,8 @@ pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow:
         "hash": compiled.hash(),
         "contract": contract.as_ref().map(describe),
         "needs": contract.as_ref().map(|contract| {
-            let Grants { tables, raw_sql, hosts } = &contract.needs;
-            json!({ "tables": tables, "raw_sql": raw_sql, "hosts": hosts })
+            let Grants { tables, raw_sql, hosts, ddl } = &contract.needs;
+            json!({ "tables": tables, "raw_sql": raw_sql, "hosts": hosts, "ddl": ddl })
         }),
         "imports": compiled.imports(),
     });

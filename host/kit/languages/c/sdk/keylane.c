@@ -120,6 +120,12 @@ void keylane_declare(keylane_contract contract) {
       .max_batch = contract.max_batch ? contract.max_batch : is_external ? 1 : DEFAULT_BATCH,
       .select = owned_names(contract.select),
   };
+  if (contract.ddl) {
+    answer.contract.extensions.len = 1;
+    answer.contract.extensions.ptr = grown(NULL, 1, sizeof *answer.contract.extensions.ptr);
+    answer.contract.extensions.ptr->f0 = owned("ddl");
+    answer.contract.extensions.ptr->f1 = owned("true");
+  }
 }
 
 void keylane_problem(const char *setting, const char *message) {
@@ -183,6 +189,7 @@ bool exports_keylane_sink_plugin_write(exports_keylane_sink_plugin_list_record_t
 
 static void release_text(void *text) { sink_string_free(text); }
 static void release_rows(void *rows) { keylane_sink_sql_rows_free(rows); }
+static void release_indexes(void *indexes) { sink_list_u32_free(indexes); }
 static sink_string_t *error(void) { return result(sizeof(sink_string_t), release_text); }
 
 static keylane_sink_sql_list_list_value_t *table_of(const keylane_value *cells, size_t rows, size_t width) {
@@ -192,6 +199,21 @@ static keylane_sink_sql_list_list_value_t *table_of(const keylane_value *cells, 
     table->ptr[row] = (keylane_sink_sql_list_value_t){(keylane_value *)cells + row * width, width};
   }
   return table;
+}
+
+bool keylane_ensure_table(const char *table, keylane_names key, size_t count, bool *exists) {
+  uint32_t *records = keylane_alloc(count, sizeof *records);
+  for (size_t i = 0; i < count; i++) records[i] = (uint32_t)i;
+  keylane_sink_schema_wanted_table_t wanted = {.name = borrowed(table),
+                                               .records = {records, count},
+                                               .key = *borrowed_names(key),
+                                               .has_fields = true,
+                                               .evolves = true};
+  sink_list_u32_t *without_table = result(sizeof *without_table, release_indexes);
+  bool done = keylane_sink_schema_ensure_tables(&(keylane_sink_schema_list_wanted_table_t){&wanted, 1}, without_table,
+                                                error());
+  if (exists) *exists = without_table->len == 0;
+  return done;
 }
 
 bool keylane_insert(const char *table, keylane_names columns, const keylane_value *cells, size_t rows) {

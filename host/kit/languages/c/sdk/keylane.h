@@ -38,6 +38,7 @@ typedef struct {
   bool raw_sql;
   // By default 1,000, or 1 for an external plugin.
   uint32_t max_batch;
+  bool ddl;
 } keylane_contract;
 
 // --- What a plugin defines. `config` is the pipeline's `plugin.config`, as a JSON object.
@@ -84,6 +85,9 @@ static inline keylane_value keylane_text(keylane_string text) {
 // --- SQL, inside the guard's transaction. `cells` has `rows` rows, one after another.
 // If one of these returns false, just return: keylane knows the error, and rolls the whole call back.
 
+// Has the table created or altered, with a column for each field of the batch's `count` records. It needs `ddl`.
+// A tombstone creates no table, so `exists`, unless it is NULL, says whether there is one.
+bool keylane_ensure_table(const char *table, keylane_names key, size_t count, bool *exists);
 bool keylane_insert(const char *table, keylane_names columns, const keylane_value *cells, size_t rows);
 // Each row must have a key of its own.
 bool keylane_upsert(const char *table, keylane_names columns, keylane_names key, keylane_names version,

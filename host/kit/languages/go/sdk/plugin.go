@@ -38,6 +38,7 @@ type Contract struct {
 	Select       []string
 	Tables       []string
 	RawSQL       bool
+	DDL          bool
 	// With Hosts the plugin is external: it has HTTP in place of SQL.
 	Hosts []string
 	// MaxBatch is by default 1,000, or 1 for an external plugin.
@@ -92,6 +93,9 @@ func declare(c Contract) types.Contract {
 	}
 	if len(c.Hosts) > 0 {
 		declared.Effect, declared.MaxBatch = types.EffectExternal, 1
+	}
+	if c.DDL {
+		declared.Extensions = []wit.Tuple2[string, string]{{F0: "ddl", F1: "true"}}
 	}
 	if c.MaxBatch > 0 {
 		declared.MaxBatch = c.MaxBatch

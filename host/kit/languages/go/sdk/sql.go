@@ -5,6 +5,7 @@ import (
 
 	wit "go.bytecodealliance.org/pkg/wit/types"
 
+	schema "keylane/wit/keylane_sink_schema"
 	sql "keylane/wit/keylane_sink_sql"
 )
 
@@ -17,6 +18,16 @@ import (
 // DescribeTable returns the table as it is now.
 func DescribeTable(table string) (sql.Table, error) {
 	return run(func() wit.Result[sql.Table, string] { return sql.DescribeTable(table) })
+}
+
+// EnsureTable has the table created or altered, with a column for each field. It needs DDL. It returns the
+// indexes of the deletes that have nothing to delete, because there is no table yet.
+func EnsureTable(table string, batch []Record, key []string) ([]uint32, error) {
+	wanted := schema.WantedTable{Name: table, Key: key, HasFields: true, Evolves: true}
+	for index := range batch {
+		wanted.Records = append(wanted.Records, uint32(index))
+	}
+	return run(func() wit.Result[[]uint32, string] { return schema.EnsureTables([]schema.WantedTable{wanted}) })
 }
 
 // Insert adds rows, each with a value for each of columns.

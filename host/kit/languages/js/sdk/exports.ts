@@ -59,6 +59,6 @@ function declare(contract: Contract): object {
     needs: { tables, rawSql, hosts },
     maxBatch,
     select,
-    extensions: [],
+    extensions: contract.ddl ? [["ddl", "true"]] : [],
   };
 }

@@ -29,6 +29,7 @@ export interface Contract {
   select?: string[];
   tables?: string[];
   rawSql?: boolean;
+  ddl?: boolean;
   /** With hosts, the plugin is external: it has HTTP in place of SQL, and by default one record a call. */
   hosts?: string[];
   maxBatch?: number;

@@ -1,6 +1,7 @@
 // The store's database, inside the guard's transaction. wit/ describes each function.
 // After an error keylane rolls the whole call back, even if the plugin catches it.
 
+import schema from "keylane:sink/schema@1.1.0";
 import host from "keylane:sink/sql@1.0.0";
 import { ask } from "./failures";
 import { fromWit, toWit, type Value } from "./values";
@@ -15,6 +16,16 @@ const convert = (rows: Value[][]) => rows.map((row) => row.map(toWit));
 
 export function describeTable(table: string): ReturnType<typeof host.describeTable> {
   return ask(() => host.describeTable(table));
+}
+
+/**
+ * Has the table created or altered, with a column for each field. Needs `ddl`. Returns the indexes of the deletes that
+ * have nothing to delete, because there is no table yet.
+ */
+export function ensureTable(table: string, batch: readonly unknown[], key: string[] = []): number[] {
+  const records = Uint32Array.from(batch.keys());
+  const columns = { key, hasFields: true, skippedFields: [], selected: [], typed: [] };
+  return [...ask(() => schema.ensureTables([{ name: table, records, ...columns, evolves: true, extensions: [] }]))];
 }
 
 export function insert(table: string, columns: string[], rows: Value[][]): void {

@@ -60,6 +60,24 @@ declare module "keylane:sink/sql@1.0.0" {
   export default sql;
 }
 
+declare module "keylane:sink/schema@1.1.0" {
+  import type { Pairs } from "keylane:sink/types@1.0.0";
+
+  interface WantedTable {
+    name: string;
+    records: Uint32Array;
+    key: string[];
+    hasFields: boolean;
+    skippedFields: string[];
+    selected: Pairs;
+    typed: Pairs;
+    evolves: boolean;
+    extensions: Pairs;
+  }
+  const schema: { ensureTables(tables: WantedTable[]): Uint32Array };
+  export default schema;
+}
+
 declare module "keylane:sink/http@1.0.0" {
   import type { Pairs } from "keylane:sink/types@1.0.0";
 

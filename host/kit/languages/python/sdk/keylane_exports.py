@@ -73,7 +73,7 @@ def declare(contract: keylane.Contract) -> types.Contract:
         needs=types.Needs(texts(contract.tables), contract.raw_sql, hosts),
         max_batch=(1 if hosts else 1000) if contract.max_batch is None else contract.max_batch,
         select=texts(contract.select),
-        extensions=[],
+        extensions=[("ddl", "true")] if contract.ddl else [],
     )
 
 

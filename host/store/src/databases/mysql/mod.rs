@@ -3,6 +3,7 @@
 mod accounts;
 mod compare;
 mod connect;
+mod ddl;
 mod driver;
 mod errors;
 mod fit;
@@ -24,6 +25,7 @@ pub(super) static DATABASE: Database = Database {
     dialect: &DIALECT,
     guard: &guard::SQL,
     target: &target::MysqlTarget,
+    ddl: &ddl::MysqlDdl,
 };
 
 static DIALECT: Dialect = Dialect { begin_writing: "BEGIN", commit: "COMMIT", quote: "`" };

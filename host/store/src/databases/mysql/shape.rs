@@ -128,7 +128,7 @@ fn is_row_end(definition: &str, column: &str) -> bool {
 }
 
 /// What follows a column's name on its line of `CREATE TABLE`.
-fn column_definition<'a>(definition: &'a str, quoted_name: &str) -> Option<&'a str> {
+pub(super) fn column_definition<'a>(definition: &'a str, quoted_name: &str) -> Option<&'a str> {
     definition.split_once(&format!("\n  {quoted_name} "))?.1.lines().next()
 }
 

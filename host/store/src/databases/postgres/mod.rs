@@ -4,6 +4,7 @@ mod accounts;
 mod checks;
 mod compare;
 mod connect;
+mod ddl;
 mod driver;
 mod errors;
 mod fit;
@@ -26,6 +27,7 @@ pub(super) static DATABASE: Database = Database {
     dialect: &DIALECT,
     guard: &guard::SQL,
     target: &target::PostgresTarget,
+    ddl: &ddl::PostgresDdl,
 };
 
 static DIALECT: Dialect = Dialect {

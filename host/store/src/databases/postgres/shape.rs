@@ -31,7 +31,8 @@ const COLUMNS: &str = "WITH RECURSIVE typed AS (
         format_type(COALESCE(outermost, type), -1), format_type(atttypid, atttypmod),
         (typtype = 'e' OR typname = 'citext') AND brackets = '', not_null, has_default OR attidentity <> '',
         attgenerated <> '', attidentity = 'a',
-        CASE WHEN typname = 'citext' THEN typname WHEN NOT collisdeterministic THEN collname END
+        CASE WHEN typname = 'citext' THEN typname WHEN NOT collisdeterministic THEN collname END,
+        CASE WHEN attcollation <> typcollation THEN collnamespace::regnamespace::text || '.' || quote_ident(collname) END
     FROM typed JOIN pg_type ON pg_type.oid = type
         JOIN pg_attribute USING (attnum) LEFT JOIN pg_collation ON pg_collation.oid = attcollation
     WHERE attrelid = $1::text::regclass ORDER BY attnum, step DESC";
@@ -163,6 +164,7 @@ fn column(mut cells: Cells, derived: &Arc<BTreeMap<String, DerivedType>>) -> DbR
         generated: cells.flag()?,
         is_identity: cells.flag()?,
         folding_collation: cells.optional(Cells::text)?,
+        collation: cells.optional(Cells::text)?,
         stores_instants: sql_type.ends_with(" with time zone"),
         ignores_padding: sql_type == "bpchar",
         name,

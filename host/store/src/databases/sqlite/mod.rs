@@ -3,6 +3,7 @@
 mod accounts;
 mod compare;
 mod connect;
+mod ddl;
 mod driver;
 mod errors;
 mod guard;
@@ -20,6 +21,7 @@ pub(super) static DATABASE: Database = Database {
     dialect: &DIALECT,
     guard: &guard::SQL,
     target: &target::SqliteTarget,
+    ddl: &ddl::SqliteDdl,
 };
 
 static DIALECT: Dialect = Dialect {

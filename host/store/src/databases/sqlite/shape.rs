@@ -84,7 +84,7 @@ pub(super) async fn describe(driver: &mut Sqlite, table: &QuotedTable) -> DbResu
 }
 
 /// First applies SQLite's rules of type affinity, in SQLite's order. Then recognises other common type names.
-fn kind(sql_type: &str) -> ColumnKind {
+pub(super) fn kind(sql_type: &str) -> ColumnKind {
     let has = |words: &[&str]| words.iter().any(|word| sql_type.contains(word));
     match () {
         () if has(&["int"]) => ColumnKind::Integer,

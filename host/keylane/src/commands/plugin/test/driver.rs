@@ -142,6 +142,8 @@ impl<'a> Driver<'a> {
             }
             Err(failures) => {
                 transaction.rollback().await;
+                let needs = &context.plugin.contract().needs;
+                self.connection.change_tables(needs, pipeline.config.limits.schema()).await?;
                 failures
             }
         };
@@ -196,8 +198,10 @@ impl<'a> Driver<'a> {
         let is_bad_record = |failure: &Failure| {
             self.instance.is_open() && matches!(failure.action(), Action::Hold | Action::RetryThenHold)
         };
-        let is_allowed =
-            |failure: &Failure| is_bad_record(failure) || failure.cause == Cause::NeedsArrivalOrder;
+        let is_allowed = |failure: &Failure| {
+            is_bad_record(failure)
+                || matches!(failure.cause, Cause::NeedsArrivalOrder | Cause::TableNeedsChange)
+        };
         match failures.iter().find(|failed| !is_allowed(&failed.failure)) {
             Some(failed) => Err(failed.failure.clone()),
             None => Ok(()),

@@ -24,6 +24,7 @@ class Contract:
     select: Sequence[str] = ()
     tables: Sequence[str] = ()
     raw_sql: bool = False
+    ddl: bool = False
     hosts: Sequence[str] = ()
     max_batch: int | None = None
 

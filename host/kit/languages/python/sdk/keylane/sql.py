@@ -3,10 +3,10 @@
 After an error keylane rolls the whole call back, even if the plugin catches it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 
+from wit_world.imports import schema, types
 from wit_world.imports import sql as host
-from wit_world.imports import types
 
 from ._failures import ask
 from ._values import Value, from_wit, to_wit
@@ -16,6 +16,25 @@ Rows = Iterable[Iterable[Value]]
 
 def describe_table(table: str) -> host.Table:
     return ask(host.describe_table, table)
+
+
+def ensure_table(table: str, batch: Sized, *, key: Sequence[str] = ()) -> list[int]:
+    """Has the table created or altered, with a column for each field. Needs `ddl`.
+
+    Returns the indexes of the deletes that have nothing to delete, because there is no table yet.
+    """
+    wanted = schema.WantedTable(
+        name=table,
+        records=list(range(len(batch))),
+        key=list(key),
+        has_fields=True,
+        skipped_fields=[],
+        selected=[],
+        typed=[],
+        evolves=True,
+        extensions=[],
+    )
+    return ask(schema.ensure_tables, [wanted])
 
 
 def insert(table: str, columns: Sequence[str], rows: Rows) -> None:

@@ -1,0 +1,283 @@
+//! A table as it will be once it fits some records.
+
+use std::collections::{HashMap, HashSet};
+
+use keylane_syntax::version::VersionSelector;
+
+use super::renames::{self, Rename};
+use super::wanted::{Row, Wanted, folded};
+use super::{ColumnTypes, MAX_COLUMNS, widen};
+use crate::Record;
+use crate::sql::{Table, TableName};
+use crate::text::quote;
+use crate::value::data_type::DataType;
+use crate::wanted_table::WantedTable;
+
+#[derive(Clone)]
+pub struct Draft {
+    types: &'static dyn ColumnTypes,
+    name: String,
+    /// Whether the database has the table.
+    pub exists: bool,
+    pub columns: Vec<DraftColumn>,
+    /// For a new table, the index of each column of its primary key.
+    pub key: Vec<usize>,
+    pub renames: Vec<Rename>,
+    pub max_columns: usize,
+    /// Whether a column is widened only for a value that it could not store otherwise.
+    pub widens_only_if_needed: bool,
+    /// Each column's index, by its [folded](folded) name.
+    by_name: HashMap<String, usize>,
+    /// The fields of a new table that have no schema, and have only been null.
+    untyped: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DraftColumn {
+    pub name: String,
+    pub sql_type: String,
+    pub capacity: Option<DataType>,
+    /// Whether the column is in a unique index.
+    pub is_key: bool,
+    /// Whether the column is new, and its text must be compared byte by byte.
+    pub compares_bytes: bool,
+    pub change: Option<ColumnChange>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ColumnChange {
+    Added,
+    Widened { from: String },
+}
+
+impl Draft {
+    /// `existing` is the table called `name`, if the database has it.
+    pub fn new(types: &'static dyn ColumnTypes, name: &str, existing: Option<&Table>) -> Self {
+        let columns = existing.iter().flat_map(|table| {
+            table.columns.iter().map(|column| DraftColumn {
+                name: column.name.clone(),
+                sql_type: column.sql_type.clone(),
+                capacity: types.capacity(&column.sql_type).filter(|_| !column.generated),
+                is_key: table.unique.iter().any(|unique| unique.contains(&column.name)),
+                compares_bytes: false,
+                change: None,
+            })
+        });
+        let columns: Vec<DraftColumn> = columns.collect();
+        Self {
+            types,
+            name: name.to_owned(),
+            exists: existing.is_some(),
+            by_name: columns.iter().map(|column| column.name.to_lowercase()).zip(0..).collect(),
+            columns,
+            key: Vec::new(),
+            renames: Vec::new(),
+            max_columns: MAX_COLUMNS,
+            widens_only_if_needed: false,
+            untyped: Vec::new(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.columns.iter().any(|column| column.change.is_some())
+    }
+
+    /// Makes the table fit `record`. If it can't, the draft stays as it was, and the error says why.
+    pub fn fit(
+        &mut self,
+        table: &WantedTable,
+        version: &[VersionSelector],
+        record: &Record,
+    ) -> Result<(), String> {
+        let Some(row) = Row::of(record) else { return Ok(()) };
+        let mut wanted = row.columns(table, version);
+        // A delete writes only its key, so none of its other columns may hold it back.
+        if record.payload().is_none() && !self.columns.is_empty() {
+            wanted.retain(|column| self.find(column).is_some_and(|column| column.is_key));
+        }
+        let may_change = table.evolves || !self.exists;
+        let mut is_unchanged = true;
+        for column in &wanted {
+            is_unchanged &= match self.by_name.get(&*folded(column.name)) {
+                Some(&index) => self.widened(index, column, may_change)?.is_none(),
+                None => self.exists && widen::first_type(column, table.evolves).is_none(),
+            };
+        }
+        // The write says what is wrong with a table that has another key.
+        let lacks_key = || {
+            !self.columns.is_empty()
+                && table.key.iter().any(|name| !self.by_name.contains_key(&*folded(name)))
+        };
+        if is_unchanged || !may_change || lacks_key() {
+            return Ok(());
+        }
+        let mut changed = self.clone();
+        changed.add_columns(table, &row, &wanted)?;
+        for column in &wanted {
+            if let Some(&index) = changed.by_name.get(&*folded(column.name))
+                && let Some(sql_type) = changed.widened(index, column, true)?
+            {
+                changed.set_type(index, sql_type);
+            }
+        }
+        *self = changed;
+        Ok(())
+    }
+
+    /// Gives a new table a text column for each field that has only been null. This is for a table that will not
+    /// evolve, and so can't wait for a value.
+    pub fn add_untyped_fields(&mut self) {
+        for name in std::mem::take(&mut self.untyped) {
+            if self.columns.len() < self.max_columns && !self.by_name.contains_key(&*folded(&name)) {
+                let index = self.push(&name, false, false);
+                self.set_type(index, self.types.sql_type(DataType::TEXT, &self.columns, index));
+            }
+        }
+    }
+
+    fn find(&self, wanted: &Wanted<'_>) -> Option<&DraftColumn> {
+        self.by_name.get(&*folded(wanted.name)).map(|&index| &self.columns[index])
+    }
+
+    fn add_columns(
+        &mut self,
+        table: &WantedTable,
+        row: &Row<'_>,
+        wanted: &[Wanted<'_>],
+    ) -> Result<(), String> {
+        self.check_names(wanted)?;
+        let first_added = self.columns.len();
+        let key = if first_added == 0 { row.key(table, wanted) } else { Vec::new() };
+        let mut added = Vec::new();
+        for (position, column) in wanted.iter().enumerate() {
+            let is_key = key.contains(&position);
+            let first_type = match widen::first_type(column, table.evolves) {
+                _ if self.find(column).is_some() => continue,
+                None | Some(DataType::Json) if is_key => DataType::TEXT,
+                Some(first_type) => first_type,
+                None => {
+                    let is_noted = self.untyped.iter().any(|name| name == column.name);
+                    if !self.exists && !is_noted && self.untyped.len() < self.max_columns {
+                        self.untyped.push(column.name.to_owned());
+                    }
+                    continue;
+                }
+            };
+            if self.columns.len() >= self.max_columns {
+                let limit = self.max_columns;
+                let reason = format!("the table would have more than limits.columns, {limit}");
+                return Err(self.no_column(column, &reason));
+            }
+            added.push((self.push(column.name, is_key, is_key || column.is_version), first_type));
+        }
+        // Where the room in a key or a row is limited, the columns whose size is open share what the others leave.
+        added.sort_by_key(|(_, first_type)| match first_type {
+            DataType::Text { length } | DataType::Bytes { length } => length.unwrap_or(u32::MAX),
+            _ => 0,
+        });
+        for (index, first_type) in added {
+            self.set_type(index, self.types.sql_type(first_type, &self.columns, index));
+        }
+        let index_of = |column: &Wanted<'_>| self.by_name.get(&*folded(column.name)).copied();
+        let placed: Vec<usize> = wanted.iter().filter_map(index_of).collect();
+        let key: Vec<usize> = key.iter().filter_map(|&position| index_of(&wanted[position])).collect();
+        self.key.extend(key);
+        self.renames.extend(renames::find(&self.columns, &placed, first_added, row.is_whole()));
+        Ok(())
+    }
+
+    fn check_names(&self, wanted: &[Wanted<'_>]) -> Result<(), String> {
+        if !self.exists {
+            self.check_name(&TableName::parse(&self.name).name)
+                .map_err(|reason| format!("the table {} can't be created: {reason}", quote(&self.name)))?;
+        }
+        let mut names = HashSet::new();
+        for column in wanted {
+            if !names.insert(folded(column.name)) {
+                return Err(self.no_column(column, "another field has that name in another letter case"));
+            }
+            if self.find(column).is_none() {
+                self.check_name(column.name).map_err(|reason| self.no_column(column, reason))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_name(&self, name: &str) -> Result<(), &'static str> {
+        match name {
+            "" => Err("the name is empty"),
+            _ if name.contains(char::is_control) => Err("the name has a control character"),
+            _ if name.starts_with("keylane:") => Err("names that start with `keylane:` are reserved"),
+            _ => self.types.check_name(name),
+        }
+    }
+
+    fn no_column(&self, wanted: &Wanted<'_>, reason: &str) -> String {
+        format!("`{}` can't get a column for the field {}: {reason}", self.name, quote(wanted.name))
+    }
+
+    fn push(&mut self, name: &str, is_key: bool, compares_bytes: bool) -> usize {
+        self.by_name.insert(name.to_lowercase(), self.columns.len());
+        self.columns.push(DraftColumn {
+            name: name.to_owned(),
+            sql_type: String::new(),
+            capacity: None,
+            is_key,
+            compares_bytes,
+            change: Some(ColumnChange::Added),
+        });
+        self.columns.len() - 1
+    }
+
+    fn set_type(&mut self, index: usize, sql_type: String) {
+        let column = &mut self.columns[index];
+        column.capacity = self.types.capacity(&sql_type);
+        let from = std::mem::replace(&mut column.sql_type, sql_type);
+        column.change.get_or_insert(ColumnChange::Widened { from });
+    }
+
+    /// The wider type that the column at `index` needs for `wanted`, if it needs one and `may_change`.
+    fn widened(&self, index: usize, wanted: &Wanted<'_>, may_change: bool) -> Result<Option<String>, String> {
+        let column = &self.columns[index];
+        let Some(mut capacity) = column.capacity else { return Ok(None) };
+        let refusal = |reason: &str| {
+            let field = quote(wanted.field.unwrap_or(wanted.name));
+            format!(
+                "the field {field} doesn't fit `{}`.`{}` ({}): {reason}",
+                self.name, column.name, column.sql_type
+            )
+        };
+        if let Some(loss) = widen::loss(capacity, wanted) {
+            return Err(refusal(loss));
+        }
+        if !may_change {
+            return Ok(None);
+        }
+        let wider = |capacity: DataType, target: DataType| {
+            let sql_type = self.types.sql_type(target, &self.columns, index);
+            let wider = self.types.capacity(&sql_type)?;
+            (widen::covers(wider, capacity) && !widen::covers(capacity, wider)).then_some((sql_type, wider))
+        };
+        let mut widened = None;
+        let optional = (wanted.declared.and_then(|declared| widen::for_schema(capacity, declared)))
+            .or_else(|| widen::for_fraction(capacity, &wanted.value));
+        if let Some((sql_type, wider)) =
+            optional.filter(|_| !self.widens_only_if_needed).and_then(|target| wider(capacity, target))
+        {
+            widened = Some(sql_type);
+            capacity = wider;
+        }
+        if let Some(target) = widen::for_value(capacity, wanted) {
+            let fitting =
+                wider(capacity, target).filter(|(_, wider)| widen::for_value(*wider, wanted).is_none());
+            widened = Some(
+                fitting.ok_or_else(|| refusal("no wider type would hold both its value and the column's"))?.0,
+            );
+        }
+        Ok(widened)
+    }
+}
