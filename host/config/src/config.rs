@@ -21,10 +21,12 @@ pub enum Part {
     Kafka,
     Store,
     Plugin,
+    /// How the plugin's requests reach the network.
+    Http,
 }
 
 impl Part {
-    pub const ALL: &[Self] = &[Self::Kafka, Self::Store, Self::Plugin];
+    pub const ALL: &[Self] = &[Self::Kafka, Self::Store, Self::Plugin, Self::Http];
 
     fn keys(self) -> &'static [&'static str] {
         match self {
@@ -37,7 +39,8 @@ impl Part {
                 "source.schema_registry",
             ],
             Self::Store => &["store.url"],
-            Self::Plugin => &["plugin.use", "plugin.config", "http", "transform"],
+            Self::Plugin => &["plugin.use", "plugin.config", "transform"],
+            Self::Http => &["http"],
         }
     }
 }
@@ -71,7 +74,8 @@ impl Config {
         Self::parse(path, &text, parts, &|name| std::env::var(name).ok())
     }
 
-    pub(crate) fn parse(
+    /// Like [`Self::read`], for a text that is not in a file, and with the caller's own variables.
+    pub fn parse(
         path: &Path,
         text: &str,
         parts: &[Part],

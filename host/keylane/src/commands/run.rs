@@ -27,7 +27,7 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
     let shutdown = handle_signals()?;
     let admin = arguments.admin.as_deref().map(Admin::bind).transpose()?;
     let parts: &[Part] = match arguments.input {
-        Some(_) => &[Part::Store, Part::Plugin],
+        Some(_) => &[Part::Store, Part::Plugin, Part::Http],
         None => Part::ALL,
     };
     let mut definitions = PipelineDefinition::load_all(&arguments.pipelines, parts).await?;
