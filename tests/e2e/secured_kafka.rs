@@ -1,5 +1,6 @@
 //! A broker that requires TLS, certificates or passwords, and checks ACLs.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
@@ -102,6 +103,23 @@ fn tls_certificates_and_passwords_work_and_each_error_is_named() {
     }
     assert_eq!(database.rows("SELECT id FROM t"), ["2"]);
     scram().command("audit {}").expect(0, "");
+    let settings = [tls.clone(), sasl("SCRAM-SHA-512", PASSWORD)];
+    let settings = settings.iter().flat_map(|more| more.as_object().unwrap());
+    let flags: String = settings
+        .collect::<BTreeMap<_, _>>()
+        .iter()
+        .map(|(name, value)| format!(" --kafka {name}={}", value.as_str().unwrap()))
+        .collect();
+    let proposed = scram().command(&format!(
+        "init --brokers 127.0.0.1:{SASL_PORT} --topic events --table t --store {store}{flags}"
+    ));
+    let yaml = proposed.expect(0, "").stdout;
+    assert!(
+        yaml.contains("last 2 messages")
+            && yaml.contains("${KAFKA_SASL_PASSWORD}")
+            && !yaml.contains(PASSWORD),
+        "{yaml}"
+    );
 
     let untrusted = json!({ "ssl.ca.location": folder.join("other/ca.pem") });
     // With these settings a broker only closes the connection, as it might in an outage. So `run` logs the

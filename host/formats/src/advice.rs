@@ -25,12 +25,8 @@ pub(crate) fn for_bytes(format: Format, reads_frames: bool, bytes: &[u8]) -> Opt
 
 /// A sentence for a document that has the signature of another format than `format`.
 pub(crate) fn for_document(format: Format, json: &Json<'_>) -> Option<String> {
-    let recognised = Format::all().filter_map(|candidate| {
-        let signature = candidate.spec().signature.as_ref()?;
-        (signature.matches)(json).then_some((candidate, signature.description))
-    });
-    // A change event can be inside another format's envelope, and is then the more specific match.
-    let (found, description) = recognised.min_by_key(|(candidate, _)| !candidate.captures_changes())?;
+    let found = Format::of_document(json)?;
+    let description = found.spec().signature.as_ref()?.description;
     (found != format)
         .then(|| format!("The value looks like {description}: set `source.format: {}`", found.name()))
 }

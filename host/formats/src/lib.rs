@@ -8,7 +8,7 @@
 //! 3. `changes`: what the change-data-capture formats share.
 //! 4. `spec`: the interface that a format fills in.
 //! 5. `formats`: one folder for each format, and the list of them all.
-//! 6. `settings`, `advice` and `decoder`: choose the format, and run these steps for a message.
+//! 6. `settings`, `recognise`, `advice` and `decoder`: choose the format, and run these steps for a message.
 //!
 //! To add a format, create `formats/NAME/mod.rs` with a `SPEC`, and add one line to the list in `formats/mod.rs`.
 
@@ -18,6 +18,7 @@ mod decoder;
 mod document;
 mod formats;
 mod reader;
+mod recognise;
 mod settings;
 mod spec;
 #[cfg(test)]
@@ -26,4 +27,5 @@ mod tests;
 pub use decoder::Decoder;
 pub use formats::Format;
 pub use reader::{Schema, SchemaId, SchemaRequest, SchemaText, SourceWarning};
+pub use recognise::Appearance;
 pub use settings::{Settings, Tombstones};

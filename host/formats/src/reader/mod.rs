@@ -16,8 +16,7 @@ use keylane_core::transform::{Plan, Step};
 use keylane_core::{Contract, Message, Record};
 
 pub(crate) use self::encoding::{Encoding, Framing, Parser};
-pub(crate) use self::frame::has_schema_id_prefix;
-use self::frame::{Frame, Side};
+pub(crate) use self::frame::{Frame, Side, has_schema_id_prefix};
 pub use self::frame::{SchemaId, SchemaRequest};
 use self::schemas::SchemaCache;
 pub(crate) use self::schemas::{CompiledSchema, SchemaType};

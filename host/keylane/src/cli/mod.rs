@@ -3,6 +3,7 @@
 mod fleet;
 mod guard;
 mod held;
+mod init;
 mod input;
 mod plugin;
 
@@ -17,6 +18,7 @@ use tracing::Level;
 pub use self::fleet::*;
 pub use self::guard::*;
 pub use self::held::*;
+pub use self::init::*;
 pub use self::input::*;
 pub use self::plugin::*;
 use crate::console::LogFormat;
@@ -63,6 +65,8 @@ pub enum Command {
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", requires = "watch")]
         admin: String,
     },
+    /// Sample a topic, and print a pipeline with a proposed key, version and mode. Writes nothing
+    Init(Init),
     /// Run pipelines
     Run(Run),
     /// Check the configuration, plugin, grants, broker, store and target table. Writes nothing

@@ -7,6 +7,7 @@ mod explain;
 mod fleet;
 mod guard;
 mod held;
+mod init;
 mod migrate;
 mod plugin;
 mod produce;
@@ -32,6 +33,7 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
             Ok(crate::console::print(String::from_utf8_lossy(&script))?)
         }
         Command::Schema => Ok(crate::console::print(format!("{:#}", keylane_config::schema()))?),
+        Command::Init(arguments) => init::run(arguments, json).await,
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
         Command::Ddl { pipeline } => ddl::run(&pipeline, json).await,

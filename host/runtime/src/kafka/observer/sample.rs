@@ -25,6 +25,11 @@ impl Observer {
     /// The messages at the last `each` offsets of some partitions, spread over the topics. When it reaches a
     /// limit of size or time, it returns the messages read so far.
     pub fn sample(&self, each: usize) -> Result<Vec<Arc<Message>>, Failure> {
+        self.sample_within(each, MAX_TIME)
+    }
+
+    /// Like [`sample`](Self::sample), with another limit of time.
+    pub fn sample_within(&self, each: usize, max_time: Duration) -> Result<Vec<Arc<Message>>, Failure> {
         let metadata = self.metadata()?;
         let mut all_offsets =
             self.all_offsets(&metadata.partitions_with_leaders(), &TopicPartitionList::new())?;
@@ -49,7 +54,7 @@ impl Observer {
         let started = Instant::now();
         let mut messages = Vec::new();
         let mut bytes = 0;
-        while !logs.is_empty() && bytes < MAX_BYTES && started.elapsed() < MAX_TIME {
+        while !logs.is_empty() && bytes < MAX_BYTES && started.elapsed() < max_time {
             match self.client.poll(Duration::from_millis(100)) {
                 Some(Ok(message)) => {
                     let name = (message.topic().to_owned(), message.partition());
