@@ -64,21 +64,27 @@ use_connectors() {
   export CONNECT_SOURCE_JARS=$tools/connect-source/libs CANAL_JARS=$tools/canal/libs MAXWELL_JARS=$tools/maxwell/libs
 }
 
-serializers=$lib/../../tests/serializers/requirements.txt
+# fetch_python REQUIREMENTS FOLDER: creates a virtual environment.
+fetch_python() {
+  python3 -m venv "$2" && cp "$1" "$2" && "$2/bin/pip" install --requirement "$1"
+}
 
-fetch_serializers() {
-  python3 -m venv "$1" && cp "$serializers" "$1" && "$1/bin/pip" install --requirement "$serializers"
+# use_python NAME: installs the packages in tests/NAME/requirements.txt into $tools/NAME.
+use_python() {
+  local requirements=$lib/../../tests/$1/requirements.txt
+  cmp -s "$requirements" "$tools/$1/requirements.txt" || rm -f "$tools/$1/.installed"
+  install_once "$1" fetch_python "$requirements"
 }
 
 # Installs the third-party programs that keylane is tested against. Call `use_compilers` first, for Python.
 use_references() {
   use_connectors
-  cmp -s "$serializers" "$tools/serializers/requirements.txt" || rm -f "$tools/serializers/.installed"
-  install_once serializers fetch_serializers
+  use_python serializers
+  use_python connect-client
   have promtool || install_once promtool fetch_debian prometheus
   PATH=$PATH:$tools/promtool/usr/bin
   have chromedriver || debian_install chromium chromium-driver
-  export SERIALIZERS_PYTHON=$tools/serializers/bin/python
+  export SERIALIZERS_PYTHON=$tools/serializers/bin/python CONNECT_CLIENT_PYTHON=$tools/connect-client/bin/python
 }
 
 use_nextest() {

@@ -95,11 +95,19 @@ mod built {
         project.write("plugin.c", "");
         let wasm = project.build();
         assert!(!project.keylane("plugin test --runs 1").expect(0, "").stderr.contains("building"));
+        // An editor saves a file by renaming a new one, which changes the folder's time.
+        let builds_after_saving_the_yaml = |code| {
+            project.write("saved", project.read("pipeline.yaml"));
+            std::fs::rename(project.folder.join("saved"), project.folder.join("pipeline.yaml")).unwrap();
+            project.keylane("plugin test").expect(code, "").stderr.contains("building")
+        };
+        assert!(!builds_after_saving_the_yaml(0));
 
         std::fs::remove_file(project.folder.join("other.c")).unwrap();
         project.keylane("plugin test").expect(2, "undefined symbol: keylane_");
         project.write("plugin.c", source.replace("cells, count)", "cells, 1)"));
         project.keylane("plugin test").expect(1, "only `plugin build` replaces");
+        assert!(!builds_after_saving_the_yaml(1));
         project.write("plugin.c", source.replace("KEYLANE_SEQUENCE", "KEYLANE_SOMETIMES"));
         project.keylane("plugin build").expect(2, "undeclared identifier 'KEYLANE_SOMETIMES'");
         assert_eq!(std::fs::read(project.folder.join("plugin.wasm")).unwrap(), wasm);

@@ -6,5 +6,6 @@ mod configuration;
 mod help;
 mod kafka;
 mod plugin;
+mod samples;
 mod store;
 mod terminal;
