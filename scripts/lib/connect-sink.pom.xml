@@ -1,4 +1,4 @@
-<!-- Kafka Connect with Debezium's JDBC sink, which the benchmark compares with keylane. From 4.2, Kafka Connect can read plain JSON with a schema from its settings. -->
+<!-- Kafka Connect with Debezium's JDBC sink, which the benchmark and the test of `keylane import` compare with keylane. From 4.2, Kafka Connect can read plain JSON with a schema from its settings. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>keylane</groupId>

@@ -59,8 +59,10 @@ use_jars() {
 # Installs Kafka Connect with Debezium, Canal and Maxwell.
 use_connectors() {
   use_jars connect-source
+  use_jars connect-sink
   use_jars canal
   use_jars maxwell
+  export CONNECT_SINK_JARS=$tools/connect-sink/libs
   export CONNECT_SOURCE_JARS=$tools/connect-source/libs CANAL_JARS=$tools/canal/libs MAXWELL_JARS=$tools/maxwell/libs
 }
 

@@ -7,6 +7,7 @@ mod binlog;
 mod canal;
 mod columns;
 mod debezium;
+mod import;
 mod maxwell;
 mod replica;
 mod schema;

@@ -22,6 +22,7 @@ mod fleet;
 mod groups;
 mod held;
 mod held_in_bulk;
+mod import;
 mod kafka;
 mod keys;
 mod languages;

@@ -4,6 +4,7 @@
 
 mod configuration;
 mod help;
+mod import;
 mod kafka;
 mod plugin;
 mod samples;

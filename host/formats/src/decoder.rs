@@ -45,9 +45,10 @@ impl Decoder {
 
     /// Like [`Self::new`], for a pipeline that has steps. `plan` is from [`Self::plan`].
     pub fn with_plan(settings: Settings, contract: Contract, plan: Plan) -> Result<Self, Problem> {
-        let Settings { format, key_format, tombstones, filter } = settings;
+        let Settings { format, key_format, tombstones, rewrites_deletes, filter } = settings;
         let codec = |format: Format| Codec::new(format.name(), &format.spec().encoding);
-        let reader = Reader::new(contract, filter, plan, codec(format), key_format.map(codec));
+        let mut reader = Reader::new(contract, filter, plan, codec(format), key_format.map(codec));
+        reader.rewrites_deletes = rewrites_deletes;
         for selector in reader.selectors() {
             check_selector(format, selector).map_err(|message| Problem { setting: None, message })?;
         }
@@ -232,8 +233,16 @@ impl Decoder {
             Types::Plain if !self.format.spec().encoding.is_untyped => Types::logical([]),
             types => types.clone(),
         };
-        let has_context = key.is_some() || types != Types::Plain;
-        let context = has_context.then(|| Context { key, key_types, types, ..Context::default() });
+        let key_text = key.as_ref().and_then(|key| key.as_deref().ok());
+        let source = self.format.spec().tombstone_source.map(|source| source(key_text));
+        // As in a change stream, the types of `source.key` are read from the types of the row.
+        let types = if source.is_some() && matches!(key_types, Types::Logical(..)) {
+            key_types.clone()
+        } else {
+            types
+        };
+        let has_context = key.is_some() || source.is_some() || types != Types::Plain;
+        let context = has_context.then(|| Context { key, key_types, types, source, ..Context::default() });
         Ok(vec![
             self.reader.identify(message, DecodedRecord { index: 0, value: Decoded::Deleted(None), context }),
         ])
@@ -254,7 +263,7 @@ fn needs_kafka_key(selector: &Selector) -> bool {
 
 fn check_selector(format: Format, selector: &Selector) -> Result<(), String> {
     if matches!(selector, Selector::Source(field) if *field != SourceField::Operation)
-        && !format.captures_changes()
+        && !matches!(format.spec().records, Records::Changes(_))
     {
         let formats = advice::names(Format::captures_changes);
         return Err(format!(

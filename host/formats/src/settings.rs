@@ -18,5 +18,7 @@ pub struct Settings {
     /// By default, a key is in the value's format if it has that format's frame or envelope, and is otherwise text.
     pub key_format: Option<Format>,
     pub tombstones: Tombstones,
+    /// Whether a captured delete is an upsert of the deleted row.
+    pub rewrites_deletes: bool,
     pub filter: Filter,
 }

@@ -2,6 +2,7 @@
 
 use keylane_core::Contract;
 use keylane_core::contract::selector::Selector;
+use keylane_core::record::context::Source;
 use keylane_core::value::json::Json;
 
 use crate::changes::Changes;
@@ -18,6 +19,8 @@ pub(crate) struct Spec {
     pub encoding: Encoding,
     /// How a document becomes records.
     pub records: Records,
+    /// For [`Records::Changes`]: a tombstone is a delete, whose source this makes from the decoded Kafka key.
+    pub tombstone_source: Option<SourceOfKey>,
     /// The type of registry schema that this format adds. Other formats can accept it too.
     pub schema_type: Option<SchemaType>,
     /// Recognises this format in a pipeline that is set to another format.
@@ -27,6 +30,8 @@ pub(crate) struct Spec {
     /// Returns a warning if the contract is unsafe with this format.
     pub check_contract: fn(&Contract) -> Option<SourceWarning>,
 }
+
+type SourceOfKey = fn(Option<&[u8]>) -> Source;
 
 pub(crate) enum Records {
     /// The value is not decoded. A message is one record.
@@ -51,6 +56,7 @@ impl Spec {
             key_names: &[],
             encoding: Encoding::JSON,
             records: Records::Single,
+            tombstone_source: None,
             schema_type: None,
             signature: None,
             check_selector: |_| Ok(()),

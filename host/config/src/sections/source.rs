@@ -46,7 +46,8 @@ pub struct SourceSection {
     /// What a message with no value means. The default is `delete`.
     #[serde(with = "One::<Tombstones>")]
     tombstones: Tombstones,
-    /// With `ignore`, no delete, tombstone or TRUNCATE reaches the plugin. The default is `apply`.
+    /// With `ignore`, no delete, tombstone or TRUNCATE reaches the plugin. With `rewrite`, a change stream's delete is an
+    /// upsert of the deleted row. The default is `apply`.
     #[serde(with = "One::<Deletes>")]
     deletes: Deletes,
     /// The zone of the times in messages that have no UTC offset, such as `Europe/Berlin` or `"+08:00"`. The default is
@@ -104,6 +105,12 @@ impl SourceSection {
     pub fn build(self, section: &Cursor<'_>, default_group: &str) -> Source {
         let mut filter = filter::build(&section.child("filter"), self.filter);
         filter.0.extend((self.deletes == Deletes::Ignore).then(is_not_a_delete));
+        let rewrites_deletes = self.deletes == Deletes::Rewrite;
+        if rewrites_deletes && !self.format.captures_changes() {
+            section
+                .child("deletes")
+                .reject("`rewrite` needs the deleted row, so the format must be a change stream's");
+        }
         Source {
             brokers: self.brokers.join(","),
             topics: self.topic_pattern.unwrap_or_else(|| Topics::named(self.topics)),
@@ -115,6 +122,7 @@ impl SourceSection {
                 format: self.format,
                 key_format: self.key_format,
                 tombstones: self.tombstones,
+                rewrites_deletes,
                 filter,
             },
             registry: self
@@ -129,6 +137,7 @@ enum Deletes {
     #[default]
     Apply,
     Ignore,
+    Rewrite,
 }
 
 /// `deletes: ignore` is one more condition of the filter.
@@ -214,7 +223,7 @@ impl Choice for Deletes {
     type Value = Self;
 
     fn choices() -> impl Iterator<Item = (&'static str, Self)> {
-        [("apply", Self::Apply), ("ignore", Self::Ignore)].into_iter()
+        [("apply", Self::Apply), ("ignore", Self::Ignore), ("rewrite", Self::Rewrite)].into_iter()
     }
 }
 

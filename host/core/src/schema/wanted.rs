@@ -7,7 +7,7 @@ use keylane_syntax::version::{PartKind, VersionSelector};
 
 use crate::Record;
 use crate::record::Payload;
-use crate::record::context::{Context, Types};
+use crate::record::context::{Context, DELETE_FLAG, Types};
 use crate::sql::Value;
 use crate::value::data_type::DataType;
 use crate::value::json::Json;
@@ -104,8 +104,11 @@ impl<'a> Row<'a> {
             let part = version.iter().find(|part| part.selector == *selector);
             columns.push(Wanted { name, field, declared, value, is_version: false }.for_version(part));
         }
+        // `__deleted` is an ordinary field unless the format has read it as a flag.
+        let is_ordinary =
+            |name: &str| name == DELETE_FLAG && !self.context.is_some_and(|context| context.has_delete_flag);
         let is_free = |name: &str| {
-            !table.skipped_fields.iter().any(|skipped| skipped == name)
+            (is_ordinary(name) || !table.skipped_fields.iter().any(|skipped| skipped == name))
                 && !table.selected.iter().any(|(selected, _)| same_name(selected, name))
         };
         for (name, kind, value) in

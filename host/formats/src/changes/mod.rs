@@ -140,7 +140,12 @@ impl<'d> Changes<'d> {
             source.key = primary_key(after.or(before).map(|(row, _)| row), key_columns);
         }
         source.sent = source.sent.filter(|_| self.reader.contract.has_source_position());
+        let is_rewritten = after.is_none() && self.reader.rewrites_deletes;
+        let (before, after) = if is_rewritten { (None, before) } else { (before, after) };
         let value = match (after, whole) {
+            (None, _) if is_rewritten => Decoded::Unreadable(
+                "the delete doesn't have the deleted row, which `deletes: rewrite` writes".into(),
+            ),
             (Some((json, text)), Some(whole)) => Decoded::Trimmed { json, text: text.clone(), whole },
             (Some((row, text)), None) => Decoded::Json(row, text.clone()),
             (None, _) => Decoded::Deleted(before.map(|(row, _)| row)),
@@ -148,6 +153,7 @@ impl<'d> Changes<'d> {
         let context = Context {
             before: before.map(|(_, text)| text.clone()),
             source: Some(source),
+            operation: if is_rewritten { Some(SourceOperation::Delete) } else { self.context.operation },
             ..self.context.clone()
         };
         self.reader.identify(&self.message, DecodedRecord { index, value, context: Some(context) })
@@ -179,7 +185,7 @@ impl<'d> Changes<'d> {
     }
 }
 
-fn primary_key(
+pub(crate) fn primary_key(
     row: Option<&Json<'_>>,
     columns: &[(&str, Option<&Json<'_>>)],
 ) -> Result<Vec<(String, String)>, Cow<'static, str>> {

@@ -36,6 +36,7 @@ formats! {
     Avro => avro,
     Protobuf => protobuf,
     Raw => raw,
+    Connect => connect,
 }
 
 impl Format {
@@ -51,8 +52,9 @@ impl Format {
         choices
     }
 
+    /// Whether every message is from a change stream.
     pub fn captures_changes(self) -> bool {
-        matches!(self.spec().records, Records::Changes(_))
+        matches!(self.spec().records, Records::Changes(_)) && self.spec().tombstone_source.is_none()
     }
 
     pub fn needs_registry(self) -> bool {

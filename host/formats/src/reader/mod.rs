@@ -81,6 +81,8 @@ pub(crate) struct Reader {
     /// Whether any selector is `source.key`.
     pub reads_primary_key: bool,
     pub has_registry: bool,
+    /// `source.deletes: rewrite`.
+    pub rewrites_deletes: bool,
     pub schemas: SchemaCache,
     pub warnings: Warnings,
     value: Codec,
@@ -96,6 +98,7 @@ impl Reader {
             plan,
             reads_primary_key: false,
             has_registry: false,
+            rewrites_deletes: false,
             schemas: SchemaCache::default(),
             warnings: Warnings::default(),
             value,

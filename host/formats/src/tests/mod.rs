@@ -1,6 +1,7 @@
 //! Each test decodes a message, and compares a one-line summary of its records.
 
 mod captured;
+mod connect;
 mod declared;
 mod plain;
 mod typed;

@@ -67,6 +67,14 @@ pub enum Command {
     },
     /// Sample a topic, and print a pipeline with a proposed key, version and mode. Writes nothing
     Init(Init),
+    /// Print the pipeline for a JDBC or HTTP sink of Kafka Connect
+    Import {
+        /// The connector's settings, as JSON or as Java properties
+        file: PathBuf,
+        /// The worker's settings, which give the brokers, the default converters, TLS and SASL
+        #[arg(long, value_name = "FILE")]
+        worker: Option<PathBuf>,
+    },
     /// Run pipelines
     Run(Run),
     /// Check the configuration, plugin, grants, broker, store and target table. Writes nothing

@@ -7,6 +7,7 @@ mod explain;
 mod fleet;
 mod guard;
 mod held;
+mod import;
 mod init;
 mod migrate;
 mod plugin;
@@ -34,6 +35,7 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         }
         Command::Schema => Ok(crate::console::print(format!("{:#}", keylane_config::schema()))?),
         Command::Init(arguments) => init::run(arguments, json).await,
+        Command::Import { file, worker } => import::run(&file, worker.as_deref(), json),
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
         Command::Ddl { pipeline } => ddl::run(&pipeline, json).await,

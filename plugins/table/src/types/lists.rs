@@ -15,7 +15,7 @@ pub fn convert(
     target: ColumnType<'_>,
 ) -> Result<Value, String> {
     let logical = match (logical.and_then(|logical| logical.strip_suffix("[]")), origin, target.sql_type) {
-        (None, Origin::Schemaless("debezium" | "connect-json"), "bytea[]") => Some("bytes"),
+        (None, Origin::Schemaless("debezium" | "connect" | "connect-json"), "bytea[]") => Some("bytes"),
         (None, Origin::Schemaless("debezium"), "json[]" | "jsonb[]") => Some("json"),
         (logical, ..) => logical,
     };

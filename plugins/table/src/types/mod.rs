@@ -143,7 +143,7 @@ fn convert(
             Value::Integer(0)
         }
         (Value::Text(text), ..)
-            if matches!(origin, Origin::Schemaless("debezium" | "connect-json"))
+            if matches!(origin, Origin::Schemaless("debezium" | "connect" | "connect-json"))
                 && may_be_base64(&text, target) =>
         {
             return Err(format!(

@@ -23,6 +23,20 @@ const NO_POSITION: &str = "the event's `source` has neither MySQL's `file` and `
                            for other sources use `offset`";
 
 pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result<(), ReadError> {
+    read_from(document, changes, source)
+}
+
+/// Debezium's table router adds a field to the Kafka key, which is not a column of the row.
+pub(crate) fn is_key_column(name: &str) -> bool {
+    !name.starts_with("__dbz__")
+}
+
+/// `source` is given the envelope and its field `source`.
+pub(crate) fn read_from(
+    document: &Document<'_>,
+    changes: &mut Changes<'_>,
+    source: fn(&Json<'_>, &Json<'_>) -> Source,
+) -> Result<(), ReadError> {
     let envelope = &document.json;
     let Some((operation, origin)) = envelope.text("op").zip(envelope.field("source")) else {
         return Ok(read_other(envelope, changes)?);
@@ -57,8 +71,7 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
     let key_text =
         changes.context.key.clone().and_then(Result::ok).filter(|_| changes.reader.reads_primary_key);
     let key = key_text.as_ref().map(parse).transpose()?.unwrap_or(Json::Null);
-    // Debezium's table router adds a field to the key. It is left out, because `source.key` already has the table.
-    let columns = key.fields().iter().filter(|(name, _)| !name.starts_with("__dbz__"));
+    let columns = key.fields().iter().filter(|(name, _)| is_key_column(name));
     let key_columns: Vec<_> = columns.map(|(name, value)| (name.as_ref(), Some(value))).collect();
     changes.note_key_order(std::iter::once(&key).flat_map(Json::fields_as_written).map(|(name, _)| name));
 

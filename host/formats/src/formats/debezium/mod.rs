@@ -5,6 +5,7 @@ mod position;
 
 use keylane_core::value::json::Json;
 
+pub(super) use self::envelope::{is_key_column, read_from};
 use super::{avro, connect_json, json};
 use crate::document::connect;
 use crate::reader::{Encoding, Framing};
@@ -22,7 +23,7 @@ pub(super) const SPEC: Spec = Spec {
     ..Spec::new("debezium")
 };
 
-fn is_change_event(json: &Json<'_>) -> bool {
+pub(super) fn is_change_event(json: &Json<'_>) -> bool {
     let event = connect::payload(json);
     has_fields(event, &["op", "source", "after"]) || has_fields(event, &["op", "source", "before"])
 }

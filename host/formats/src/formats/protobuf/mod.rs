@@ -8,7 +8,7 @@ use self::schema::ProtobufSchema;
 use crate::reader::{Encoding, Framing, SchemaType};
 use crate::spec::Spec;
 
-const SCHEMA_TYPE: &str = "PROTOBUF";
+pub(super) const SCHEMA_TYPE: &str = "PROTOBUF";
 
 pub(super) const SPEC: Spec = Spec {
     key_names: &["protobuf"],

@@ -1,0 +1,145 @@
+//! The HTTP sinks, which become the `webhook` plugin. Each sink's file reads its settings into a [`Sink`].
+
+pub mod aiven;
+pub mod confluent;
+pub mod lenses;
+mod request;
+
+use keylane_syntax::selector::Selector;
+
+use crate::draft::Draft;
+use crate::settings::Settings;
+use crate::source::pem_files;
+use crate::yaml::{Map, Node, Text};
+
+/// The most that the plugin puts in one request.
+const MAX_BATCH: u32 = 4_096;
+
+const DEFAULT_TIMEOUT_MS: u32 = 30_000;
+
+/// Twice this is the longest `limits.call_timeout`.
+const MAX_TIMEOUT_MS: u32 = 1_800_000;
+
+const METHODS: &[(&str, &str)] =
+    &[("POST", "POST"), ("PUT", "PUT"), ("PATCH", "PATCH"), ("DELETE", "DELETE"), ("GET", "GET")];
+
+const STATUSES: &str =
+    "keylane repeats a call until an outage ends, and holds a record that the server rejects; see `statuses`";
+
+#[derive(Default)]
+struct Sink {
+    url: Text,
+    method: &'static str,
+    headers: Map,
+    basic_auth: Map,
+    timeout_ms: Option<u32>,
+    batch: Option<Map>,
+    /// Where a tombstone is sent. With `None`, it is skipped.
+    delete_url: Option<Text>,
+    /// The record's key, if a request reads it. Other records may have none.
+    key: Option<Selector>,
+}
+
+impl Sink {
+    fn translate(self, settings: &Settings<'_>, draft: &mut Draft) {
+        let key = match &self.key {
+            Some(key) => Node::list([key]),
+            None => Node::list(["topic", "partition"]),
+        };
+        draft.identity = Some(match self.key {
+            Some(_) => "Each message is sent, and the messages of one key are sent in the order of their offsets".into(),
+            None => "Each message is sent, in the order of its partition's offsets. So a request has at most one record \
+                     of each partition, and a held record makes its partition wait. If every message has a Kafka key, \
+                     `key: [key]` is faster"
+                .into(),
+        });
+        if !draft.is_raw && draft.format != "json" {
+            settings.warn(
+                "value.converter",
+                "if the schema has dates, times or decimals, keylane sends them as ISO 8601 text and plain numbers, \
+                 where Kafka Connect sends epoch numbers and base64; a `cast` step can give epoch numbers",
+            );
+        }
+        if draft.is_raw && self.batch.is_none() && !self.headers.has_in_any_case("Content-Type") {
+            settings.assume(
+                "The server accepts `application/octet-stream`. If not, add a Content-Type to `headers`",
+            );
+        }
+        let timeout = self.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS).clamp(100, MAX_TIMEOUT_MS);
+        draft.limits.set("call_timeout", duration(2 * timeout));
+        draft.ignores_deletes = self.delete_url.is_none();
+
+        let mut config = Map::of("url", self.url)
+            .with("method", self.method)
+            .with("headers", self.headers)
+            .with("basic_auth", self.basic_auth)
+            .with("timeout", duration(timeout))
+            .with("key", key)
+            .with("version", Node::list(["offset"]));
+        config.set_some("delete", self.delete_url.map(|url| Map::of("url", url)));
+        config.set_some("batch", self.batch);
+        draft.plugin = Map::of("use", "webhook").with("config", config);
+        draft.store.set("url", Text::written(&format!("${{STORE_URL:-sqlite://{}.db}}", draft.name)));
+        settings.assume(
+            "One instance runs the pipeline, with its guard in a SQLite file. For several, set STORE_URL to a MySQL or \
+             PostgreSQL database",
+        );
+    }
+}
+
+fn duration(milliseconds: u32) -> String {
+    if milliseconds.is_multiple_of(1_000) {
+        format!("{}s", milliseconds / 1_000)
+    } else {
+        format!("{milliseconds}ms")
+    }
+}
+
+/// The plugin's `batch` for a body of records between this prefix and suffix, with this separator.
+fn batch(settings: &Settings<'_>, size: u32, [prefix, separator, suffix]: [&str; 3]) -> Map {
+    let compact = |text: &str| text.replace("\\n", "").replace(char::is_whitespace, "");
+    let (prefix, suffix) = (compact(prefix), compact(suffix));
+    let wrapper = prefix
+        .strip_prefix("{\"")
+        .and_then(|rest| rest.strip_suffix("\":["))
+        .filter(|name| !name.contains('"'));
+    let batch = match (prefix.as_str(), compact(separator).as_str(), suffix.as_str(), wrapper) {
+        ("", "", "", _) => Map::of("format", "lines"),
+        ("[", ",", "]", _) => Map::of("format", "array"),
+        (_, ",", "]}", Some(name)) => Map::of("format", "array").with("wrap", name),
+        _ => {
+            settings.refuse(
+                "batch.separator",
+                "with its prefix and suffix, a batch must be lines, a JSON array, or an object with one array",
+            );
+            Map::default()
+        }
+    };
+    batch
+        .with("item", "value")
+        .with("max_records", Node::Number(size.clamp(1, MAX_BATCH)))
+        .with("linger", "0s")
+}
+
+fn basic_auth(section: &Settings<'_>, user_key: &str) -> Map {
+    section.require(user_key);
+    Map::of("username", section.template(user_key).unwrap_or_default())
+        .with("password", section.secret("password", "HTTP_PASSWORD").unwrap_or_default())
+}
+
+/// `section` has `client.id` and `client.secret`.
+fn oauth(section: &Settings<'_>, url_key: &str, token_key: &str, default_scope: Option<&str>) -> Map {
+    [url_key, "client.id", "client.secret"].into_iter().for_each(|key| section.require(key));
+    section.only(token_key, "access_token", "keylane reads the token from `access_token`");
+    let mut oauth = Map::of("token_url", request::plain_url(section, url_key));
+    oauth.set_some("client_id", section.template("client.id"));
+    oauth.set_some("client_secret", section.secret("client.secret", "OAUTH_CLIENT_SECRET"));
+    oauth.set_some("scope", section.template("client.scope").or(default_scope.map(Text::from)));
+    oauth
+}
+
+fn tls(section: &Settings<'_>, draft: &mut Draft) {
+    for (key, pem) in pem_files(section, "HTTP") {
+        draft.http.set(key, pem);
+    }
+}
