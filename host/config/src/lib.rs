@@ -37,6 +37,6 @@ pub mod time;
 pub use config::{Config, Part};
 pub use error::{ConfigError, ConfigErrorKind, MAX_ERRORS, StartupError, YamlError};
 pub use files::{is_yaml, pipeline_file, pipeline_files, read_bytes, read_text};
-pub use masking::is_name;
+pub use masking::{is_name, plugin_message};
 pub use schema::schema;
 pub use sections::{Errors, Limits, PluginConfig, RegistryAddress, Source, Start, Topics};

@@ -12,12 +12,19 @@ use crate::registry::Registry;
 pub struct Decoding {
     pub decoder: Decoder,
     pub registry: Option<Registry>,
+    /// Whether a user's step runs, which may take as long as `limits.call_timeout` for one message.
+    pub may_be_slow: bool,
     runtime: Handle,
 }
 
 impl Decoding {
     pub fn new(decoder: Decoder, registry: Option<Registry>) -> Self {
-        Self { decoder: decoder.with_registry(registry.is_some()), registry, runtime: Handle::current() }
+        Self {
+            decoder: decoder.with_registry(registry.is_some()),
+            registry,
+            may_be_slow: false,
+            runtime: Handle::current(),
+        }
     }
 
     /// Fails only if the registry fails. A bad message is not a failure: it becomes an invalid record.

@@ -8,7 +8,7 @@ use keylane_core::guard::{Admitted, Epoch};
 use keylane_core::record::{Operation, Payload};
 use keylane_core::sql::{Column, ColumnKind, Rows, Table, Value};
 use keylane_core::text::clip;
-use keylane_core::{Cause, Contract, Failure};
+use keylane_core::{Cause, Contract, Failure, Message};
 
 use crate::bindings::{sql, types};
 use crate::extensions;
@@ -17,33 +17,18 @@ use crate::log::MAX_LINE_BYTES;
 pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch) -> types::Record {
     let record = admitted.record();
     let message = &admitted.record().message;
-    let text = |bytes: &[u8]| {
-        str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), str::to_owned)
-    };
     let context = record.context.as_deref();
     types::Record {
         key: admitted.key().parts(),
         version: admitted.version().parts(),
         token: admitted.token(epoch),
-        operation: match admitted.operation() {
-            Operation::Upsert => types::Operation::Upsert,
-            Operation::Delete => types::Operation::Delete,
-        },
-        value: match record.payload() {
-            None => types::Payload::Absent,
-            Some(Payload::Json(json)) => types::Payload::Json(text(json)),
-            Some(Payload::Raw(bytes)) => types::Payload::Raw(bytes.to_vec()),
-        },
+        operation: admitted.operation().into(),
+        value: record.payload().map_or(types::Payload::Absent, payload),
         field_types: context.map(|context| extensions::field_types(context, contract)).unwrap_or_default(),
         before: context.and_then(|context| context.before.as_deref()).map(text),
         selected: record.select(&contract.select).into_iter().map(|found| found.map(Into::into)).collect(),
         kafka_key: message.key.as_deref().map(Vec::from),
-        headers: (message.headers.iter())
-            .map(|header| types::Header {
-                name: text(&header.name),
-                value: header.value.as_deref().map(Vec::from),
-            })
-            .collect(),
+        headers: headers(message),
         topic: record.topic().to_owned(),
         partition: message.log.partition,
         offset: message.offset.0,
@@ -51,6 +36,35 @@ pub(crate) fn record(admitted: &Admitted<'_>, contract: &Contract, epoch: Epoch)
         extensions: context
             .map(|context| extensions::of_record(context, record, contract))
             .unwrap_or_default(),
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), str::to_owned)
+}
+
+pub(crate) fn payload(payload: &Payload) -> types::Payload {
+    match payload {
+        Payload::Json(json) => types::Payload::Json(text(json)),
+        Payload::Raw(bytes) => types::Payload::Raw(bytes.to_vec()),
+    }
+}
+
+pub(crate) fn headers(message: &Message) -> Vec<types::Header> {
+    (message.headers.iter())
+        .map(|header| types::Header {
+            name: text(&header.name),
+            value: header.value.as_deref().map(Vec::from),
+        })
+        .collect()
+}
+
+impl From<Operation> for types::Operation {
+    fn from(operation: Operation) -> Self {
+        match operation {
+            Operation::Upsert => Self::Upsert,
+            Operation::Delete => Self::Delete,
+        }
     }
 }
 

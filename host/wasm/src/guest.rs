@@ -100,7 +100,11 @@ impl Guest {
     }
 }
 
-fn finish_call<T>(call: &str, result: CallResult<T>, store: &mut Store<Sandbox>) -> Result<T, Failure> {
+pub(crate) fn finish_call<T>(
+    call: &str,
+    result: CallResult<T>,
+    store: &mut Store<Sandbox>,
+) -> Result<T, Failure> {
     let error_output = store.data_mut().end_call(result.returned.is_err());
     if let Some(failure) = result.host_failure.or(store.data_mut().outbound.violation.take()) {
         return Err(failure);

@@ -1,6 +1,7 @@
 //! The WASM host: loads plugins, enforces their limits, and implements their imports.
 //!
 //! A [`Runtime`] compiles a [`Plugin`], which has a contract and makes an [`Instance`] for each worker.
+//! A [`Step`] is a user's transform step, and keeps its own instances.
 
 mod attribution;
 mod bindings;
@@ -21,6 +22,7 @@ mod required;
 mod runtime;
 mod sandbox;
 mod spec;
+mod step;
 mod trap;
 mod zoned;
 
@@ -30,5 +32,6 @@ pub use load_error::LoadError;
 pub use plugin::Plugin;
 pub use runtime::{MAX_PLUGIN_BYTES, Runtime};
 pub use spec::{Binary, Compiled, CompiledStep, Limits};
+pub use step::Step;
 
 pub use self::http::{HttpSettings, OAuth, Proxy, Recorder, Sent};

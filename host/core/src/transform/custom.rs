@@ -44,6 +44,8 @@ pub struct Custom {
     pub name: String,
     /// The step's `config` as JSON. It may have secrets.
     pub settings: String,
+    /// Each key of `config`, with its line in the pipeline's file.
+    pub setting_lines: Vec<(String, usize)>,
     /// `None` until the file has been loaded.
     pub code: Option<Arc<dyn CustomStep>>,
 }

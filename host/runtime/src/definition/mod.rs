@@ -7,6 +7,7 @@ mod checks;
 mod http_checks;
 mod plugin;
 mod public_settings;
+mod steps;
 mod unused_start;
 mod watched_files;
 
@@ -23,6 +24,7 @@ use keylane_wasm::Plugin;
 use tracing::Span;
 
 pub use self::plugin::{allow_lines, bundled, bundled_names, wasm_runtime};
+pub use self::steps::LoadedStep;
 pub(crate) use self::watched_files::WatchedFiles;
 use crate::decoding::Decoding;
 use crate::registry::Registry;
@@ -30,6 +32,8 @@ use crate::registry::Registry;
 pub struct PipelineDefinition {
     pub config: Config,
     pub plugin: Arc<Plugin>,
+    /// The steps that `decoding` runs for `use`.
+    pub steps: Vec<LoadedStep>,
     pub decoding: Arc<Decoding>,
     /// The files that it was loaded from.
     pub(crate) files: WatchedFiles,
@@ -91,22 +95,31 @@ impl PipelineDefinition {
     }
 
     async fn load_plugin(mut config: Config, files: &mut WatchedFiles) -> Result<Self, StartupError> {
+        let steps = steps::load(wasm_runtime()?, &mut config, files).await;
         let Some(settings) = &config.plugin else { return Err(config.startup_error()) };
-        let (plugin, decoder) = match plugin::load(wasm_runtime()?, &config, settings, files).await {
-            Ok(loaded) => loaded,
-            Err(errors) => {
-                config.file_errors.extend(errors);
-                return Err(config.startup_error());
-            }
-        };
+        let ((plugin, decoder), steps) =
+            match (plugin::load(wasm_runtime()?, &config, settings, files).await, steps) {
+                (Ok(plugin), Ok(steps)) => (plugin, steps),
+                (plugin, steps) => {
+                    config.file_errors.extend([plugin.err(), steps.err()].into_iter().flatten().flatten());
+                    return Err(config.startup_error());
+                }
+            };
         if config.errors.max_version_jump.is_some() && !plugin.contract().has_integer_version() {
             let reason = "`errors.max_version_jump` needs a version that is one integer, and its contract has another kind";
             config.file_errors.push(settings.error(reason));
         }
         let registry = config.source.registry.clone().map(Registry::new).transpose();
         let registry = registry.map_err(|error| StartupError::Setup(format!("can't set up TLS: {error}")))?;
-        let decoding = Arc::new(Decoding::new(decoder, registry));
-        Ok(Self { config, plugin: Arc::new(plugin), decoding, files: files.clone() })
+        let mut decoding = Decoding::new(decoder, registry);
+        decoding.may_be_slow = !steps.is_empty();
+        Ok(Self {
+            config,
+            plugin: Arc::new(plugin),
+            steps,
+            decoding: Arc::new(decoding),
+            files: files.clone(),
+        })
     }
 
     /// Refuses a plugin that needs more than `allow` grants. The file's other errors are reported with that one.

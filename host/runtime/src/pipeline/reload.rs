@@ -8,7 +8,7 @@ use keylane_config::{Config, Part, StartupError};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Pipeline;
-use crate::definition::{PipelineDefinition, WatchedFiles};
+use crate::definition::{LoadedStep, PipelineDefinition, WatchedFiles};
 
 /// How a pipeline differs from its files, as of the last reload.
 #[derive(Clone, Default)]
@@ -107,6 +107,9 @@ impl Reloads {
         self.pipeline.reload_status.lock().refusal = None;
         self.pipeline.monitor.count_reload("swapped");
         tracing::info!("swapped in the plugin {:.12}", definition.plugin.compiled().hash());
+        for LoadedStep { name, step } in &definition.steps {
+            tracing::info!("the step {name} is now {:.12}", step.compiled().hash());
+        }
     }
 
     pub(super) fn refuse(&mut self, error: &StartupError) {

@@ -115,7 +115,12 @@ impl StepSection {
             "wrap" => Action::Wrap(self.wrap),
             "route" => Action::Route(self.route.build(&value)?),
             "filter" => Action::Filter(filter::when(&value, self.filter)),
-            _ => Action::Use(Custom { name: self.file?, settings: self.config.to_json(), code: None }),
+            _ => Action::Use(Custom {
+                name: self.file?,
+                settings: self.config.to_json(),
+                setting_lines: item.child("config").key_lines(),
+                code: None,
+            }),
         };
         Some(Step { action, when: filter::when(&item.child("when"), self.when), line: value.line() })
     }

@@ -7,31 +7,38 @@ use keylane_core::Contract;
 use keylane_core::contract::{Effect, Grants, Mode};
 use keylane_core::text::one_line;
 use keylane_runtime::definition::{self, PipelineDefinition};
-use keylane_wasm::{Compiled, HttpSettings, LoadError, MAX_PLUGIN_BYTES, Plugin};
+use keylane_wasm::{Binary, Compiled, HttpSettings, LoadError, MAX_PLUGIN_BYTES, Plugin};
 use serde_json::{Value, json};
 
-use super::{read_config, stale_project};
+use super::{inspect_step, read_config, stale_project, step_project};
 use crate::console;
 
 pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow::Result<()> {
     let is_pipeline = path.is_dir() || config::is_yaml(path);
+    let mut steps = Vec::new();
     let (compiled, contract) = match config {
         Some(_) if is_pipeline => {
             return Err(StartupError::file(path, "--config is only for a .wasm file or a bundled plugin; a pipeline has its own `plugin.config`").into());
         }
         None if is_pipeline => {
             let config = read_config(path)?;
-            if stale_project(&config).is_some() {
+            if stale_project(&config).is_some()
+                || step_project(&config)?.is_some_and(|folder| keylane_kit::is_stale(&folder))
+            {
                 tracing::warn!(
                     "the plugin is missing, or its sources have changed since it was built; run `keylane plugin build`"
                 );
             }
-            let PipelineDefinition { plugin, .. } = PipelineDefinition::load_without_grants(config).await?;
-            (plugin.compiled().clone(), Some(plugin.contract().clone()))
+            let definition = PipelineDefinition::load_without_grants(config).await?;
+            steps = definition.steps;
+            (definition.plugin.compiled().clone(), Some(definition.plugin.contract().clone()))
         }
-        config => load_without_pipeline(path, config).await?,
+        config => match compile(path).await? {
+            Binary::Sink(compiled) => load_without_pipeline(path, compiled, config).await?,
+            Binary::Step(compiled) => return inspect_step::of_file(path, compiled, config, json).await,
+        },
     };
-    let facts = json!({
+    let mut facts = json!({
         "hash": compiled.hash(),
         "contract": contract.as_ref().map(describe),
         "needs": contract.as_ref().map(|contract| {
@@ -40,23 +47,31 @@ pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow:
         }),
         "imports": compiled.imports(),
     });
-    Ok(if json { console::print(facts) } else { console::print(report(&compiled, contract.as_ref())) }?)
+    let mut text = report(&compiled, contract.as_ref());
+    if !steps.is_empty() {
+        facts["steps"] = inspect_step::facts_of_all(&steps);
+        text += &inspect_step::report_of_all(&steps);
+    }
+    Ok(if json { console::print(facts) } else { console::print(text) }?)
 }
 
-/// Loads a plugin without a pipeline. If the plugin needs settings and `config` is `None`, there is no contract.
-async fn load_without_pipeline(
-    file: &Path,
-    config: Option<String>,
-) -> Result<(Compiled, Option<Contract>), StartupError> {
+/// `file` may also be a bundled plugin's name.
+async fn compile(file: &Path) -> Result<Binary, StartupError> {
     let wasm = match file.to_str().and_then(definition::bundled) {
         Some(wasm) => wasm.to_vec(),
         None => {
             config::read_bytes(file, MAX_PLUGIN_BYTES).map_err(|error| StartupError::file(file, error))?
         }
     };
-    let compiled = Compiled::new(definition::wasm_runtime()?, wasm)
-        .await
-        .map_err(|error| StartupError::file(file, error))?;
+    Binary::new(definition::wasm_runtime()?, wasm).await.map_err(|error| StartupError::file(file, error))
+}
+
+/// Loads a plugin without a pipeline. If the plugin needs settings and `config` is `None`, there is no contract.
+async fn load_without_pipeline(
+    file: &Path,
+    compiled: Compiled,
+    config: Option<String>,
+) -> Result<(Compiled, Option<Contract>), StartupError> {
     let settings = config.clone().unwrap_or_else(|| "{}".into());
     match Plugin::load(compiled.clone(), settings, Limits::default().plugin(), &HttpSettings::default()).await
     {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use keylane_core::Message;
 use keylane_core::failure::backoff;
@@ -12,10 +12,13 @@ use crate::decoding::Decoding;
 use crate::engine::{DecodedMessage, SharedEngine};
 use crate::monitor::Waiter;
 
+/// Slow steps are interrupted after this time, so that the consumer still polls, commits and notices a stop.
+const MAX_DECODING_TIME: Duration = Duration::from_secs(1);
+
 pub(super) struct DecodeBuffer<'a> {
     decoding: &'a Decoding,
     engine: &'a SharedEngine,
-    /// Messages stay here between polls only while the schema registry is unavailable.
+    /// Messages stay here between polls only while the schema registry is unavailable, or a step is slow.
     undecoded: VecDeque<(AssignmentId, Arc<Message>)>,
     /// The number of consecutive registry failures, and the time of the next attempt.
     registry_wait: Option<(u32, Instant)>,
@@ -46,7 +49,10 @@ impl<'a> DecodeBuffer<'a> {
             return Ok(());
         }
         let mut chunk = Vec::with_capacity(self.undecoded.len());
-        while let Some((assignment_id, message)) = self.undecoded.front() {
+        let deadline = self.decoding.may_be_slow.then(|| Instant::now() + MAX_DECODING_TIME);
+        while let Some((assignment_id, message)) = self.undecoded.front()
+            && deadline.is_none_or(|deadline| Instant::now() < deadline)
+        {
             match self.decoding.decode_blocking(message) {
                 Ok(records) => chunk.push(DecodedMessage {
                     assignment_id: *assignment_id,

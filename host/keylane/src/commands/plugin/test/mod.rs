@@ -10,6 +10,7 @@ mod report;
 mod requests;
 mod sample;
 mod script;
+mod step;
 mod tables;
 
 use std::io::ErrorKind;
@@ -19,7 +20,7 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 use fastrand::Rng;
 use keylane_config as config;
-use keylane_config::StartupError;
+use keylane_config::{Config, StartupError};
 use keylane_core::Failure;
 use keylane_core::guard::held::Reason;
 use keylane_runtime::definition::PipelineDefinition;
@@ -29,7 +30,7 @@ use self::bench::{RunResult, TestBench};
 use self::report::Report;
 use self::sample::Sample;
 use self::script::Script;
-use super::{builds, read_config, stale_project};
+use super::{builds, read_config, stale_project, step_project};
 use crate::cli::Test;
 use crate::console;
 
@@ -57,8 +58,12 @@ struct CleanRuns {
 }
 
 pub async fn test(arguments: Test, json: bool) -> anyhow::Result<()> {
+    let config = read_config(&arguments.pipeline)?.checked()?;
+    if let Some(folder) = step_project(&config)? {
+        return step::test(config, &folder, arguments, json).await;
+    }
     let Test { seed, runs, .. } = arguments;
-    let mut bench = set_up(arguments).await?;
+    let mut bench = set_up(config, arguments).await?;
     bench.find_cache_requests().await?;
     let whole = Script::clean(0..bench.sample.records.len());
     let (clean, found) = match run_clean(&bench, &whole).await? {
@@ -91,9 +96,9 @@ pub async fn test(arguments: Test, json: bool) -> anyhow::Result<()> {
 }
 
 async fn set_up(
-    Test { pipeline, input, input_format, answers, ignore, .. }: Test,
+    mut config: Config,
+    Test { input, input_format, answers, ignore, .. }: Test,
 ) -> anyhow::Result<TestBench> {
-    let mut config = read_config(&pipeline)?.checked()?;
     if let (Some(folder), Some(plugin)) = (stale_project(&config), &mut config.plugin) {
         plugin.name = builds::for_test(&folder)?.display().to_string();
     }
