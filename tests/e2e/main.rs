@@ -44,6 +44,7 @@ mod secured_kafka;
 mod secured_store;
 mod sequence;
 mod states;
+mod steps;
 mod streams;
 mod table;
 mod table_settings;

@@ -69,3 +69,24 @@ allow: { tables: effects, raw_sql: true }",
     terminal.run("plugin test --json");
     terminal.assert_golden("plugin-test-fails");
 }
+
+#[test]
+fn step() {
+    let mut terminal = Terminal::new();
+    terminal.run("plugin new . --lang c --transform");
+    std::fs::remove_file(terminal.path("plugin.c")).unwrap();
+    std::fs::copy(repository("tests/step-probe/step_probe.wasm"), terminal.path("plugin.wasm")).unwrap();
+    terminal.note("plugin.wasm is the step in tests/step-probe, which has no setting `region`.");
+    terminal.run("plugin inspect plugin.wasm");
+    terminal.run("plugin test");
+    let yaml = std::fs::read_to_string(terminal.path("pipeline.yaml")).unwrap();
+    terminal.write("pipeline.yaml", &yaml.replace("region: eu", "tag: seen"));
+    let line = |act: &str| format!(r#"{{"id": 1, "version": 1, "total": 19.90, "act": "{act}"}}"#) + "\n";
+    for acts in [["", "drop", "reject"], ["", "same", "key"]] {
+        terminal.write("events.jsonl", &acts.map(line).concat());
+        terminal.note(&format!("The step has a `tag`, and the sample's acts are {acts:?}."));
+        terminal.run("plugin test");
+    }
+    terminal.run("plugin test --json");
+    terminal.assert_golden("plugin-step");
+}

@@ -21,10 +21,19 @@ impl Project {
 
     /// Tests that may run at once need different names.
     pub fn named(binary: &'static str, name: &str, language: &str, scratch: &Path) -> Self {
+        Self::create(binary, name, &format!("--lang {language}"), scratch)
+    }
+
+    /// The project of a transform step.
+    pub fn step(binary: &'static str, name: &str, language: &str, scratch: &Path) -> Self {
+        Self::create(binary, name, &format!("--lang {language} --transform"), scratch)
+    }
+
+    fn create(binary: &'static str, name: &str, flags: &str, scratch: &Path) -> Self {
         let project = Self::at(binary, scratch.join(name), scratch);
         let _ = std::fs::remove_dir_all(&project.folder);
         std::fs::create_dir_all(&project.folder).unwrap();
-        project.keylane(&format!("plugin new . --lang {language}")).expect(0, "");
+        project.keylane(&format!("plugin new . {flags}")).expect(0, "");
         project
     }
 
