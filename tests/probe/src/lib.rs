@@ -15,6 +15,8 @@ struct Probe {
     on_open: Option<String>,
     flaw: String,
     written: u64,
+    /// The setting `login`: a URL that each instance calls once, before its first record.
+    login: Option<String>,
 }
 
 impl Plugin for Probe {
@@ -39,6 +41,7 @@ impl Plugin for Probe {
             on_open: settings.text("on_open"),
             flaw,
             written: 0,
+            login: settings.text("login"),
         }
     }
 
@@ -70,6 +73,10 @@ impl Plugin for Probe {
             _ => batch.to_vec(),
         };
         each(&batch, |record| {
+            if let Some(url) = &self.login {
+                send("POST", url, &[], b"user=probe")?;
+                self.login = None;
+            }
             self.written += 1;
             let version = match self.flaw.as_str() {
                 "counts" => self.written.to_string(),
