@@ -80,10 +80,10 @@ fn step() {
     terminal.run("plugin inspect plugin.wasm");
     terminal.run("plugin test");
     let yaml = std::fs::read_to_string(terminal.path("pipeline.yaml")).unwrap();
-    terminal.write("pipeline.yaml", &yaml.replace("region: eu", "tag: seen"));
+    terminal.write("pipeline.yaml", yaml.replace("region: eu", "tag: seen"));
     let line = |act: &str| format!(r#"{{"id": 1, "version": 1, "total": 19.90, "act": "{act}"}}"#) + "\n";
     for acts in [["", "drop", "reject"], ["", "same", "key"]] {
-        terminal.write("events.jsonl", &acts.map(line).concat());
+        terminal.write("events.jsonl", acts.map(line).concat());
         terminal.note(&format!("The step has a `tag`, and the sample's acts are {acts:?}."));
         terminal.run("plugin test");
     }

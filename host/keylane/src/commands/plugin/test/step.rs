@@ -81,7 +81,15 @@ pub(super) async fn test(
 
     let passed = fault.is_none() && difference.is_none();
     console::print(match json {
-        true => json_report(&lines, difference.as_ref(), passed, runs, arguments.seed).to_string(),
+        true => json!({
+            "pipeline": pipeline.config.name,
+            "passed": passed,
+            "seed": arguments.seed,
+            "runs": runs,
+            "records": lines.iter().flat_map(|line| json_records(line, &line.outcomes)).collect::<Vec<_>>(),
+            "different": difference.as_ref().map(|found| json_records(found.line, &found.outcomes)),
+        })
+        .to_string(),
         false => text_report(&lines, difference.as_ref(), passed, runs),
     })?;
     match (fault, difference) {
@@ -212,21 +220,6 @@ fn text_report(lines: &[Line], difference: Option<&Difference<'_>>, passed: bool
     text.trim_end().to_owned()
 }
 
-fn json_report(
-    lines: &[Line],
-    difference: Option<&Difference<'_>>,
-    passed: bool,
-    runs: u32,
-    seed: u64,
-) -> Value {
-    let records = |number: i64, outcomes: &[Outcome]| -> Vec<Value> {
-        outcomes.iter().map(|outcome| outcome.json(number)).collect()
-    };
-    json!({
-        "passed": passed,
-        "seed": seed,
-        "runs": runs,
-        "records": lines.iter().flat_map(|line| records(line.number, &line.outcomes)).collect::<Vec<_>>(),
-        "different": difference.map(|Difference { line, outcomes }| records(line.number, outcomes)),
-    })
+fn json_records(line: &Line, outcomes: &[Outcome]) -> Vec<Value> {
+    outcomes.iter().map(|outcome| outcome.json(line.number)).collect()
 }
