@@ -135,10 +135,10 @@ impl ExpectedRow {
         if next.exists && next.if_missing == IfMissing::Accept {
             next.if_missing = self.if_missing;
             for mark in next.cells.iter_mut().filter(|cell| cell.accepts_any_time) {
-                match self.cells.iter().find(|old| old.column == mark.column && old.is_certain) {
-                    Some(cleared) if cleared.value == Value::Null => mark.accepts_any_time = false,
-                    Some(first) => *mark = first.clone(),
-                    None => {}
+                let Some(old) = self.cells.iter().find(|old| old.column == mark.column) else { continue };
+                mark.accepts_any_time = old.accepts_any_time || !old.is_certain;
+                if old.value != Value::Null {
+                    mark.value = old.value.clone();
                 }
             }
         }

@@ -28,7 +28,7 @@ pub(crate) fn of_record(context: &Context, record: &Record, contract: &Contract)
     }
     for (list, selectors) in [("key", &contract.key), ("select", &contract.select)] {
         let types = selectors.iter().enumerate().filter_map(|(index, selector)| {
-            let logical = logical_type(context.type_of(selector)?, context, contract)?;
+            let logical = logical_type(context.type_of(selector)?, contract)?;
             Some((format!("{list}-type.{index}"), logical.into()))
         });
         extensions.extend(types);
@@ -41,16 +41,12 @@ pub(crate) fn of_record(context: &Context, record: &Record, contract: &Contract)
 
 pub(crate) fn field_types(context: &Context, contract: &Contract) -> Vec<(String, String)> {
     let typed = |(name, kind): &(String, Type)| {
-        logical_type(*kind, context, contract).map(|logical| (name.clone(), logical.into()))
+        logical_type(*kind, contract).map(|logical| (name.clone(), logical.into()))
     };
     context.types.record().iter().filter_map(typed).collect()
 }
 
 /// Without a time zone, a local time counts as UTC, and so is a timestamp like any other.
-fn logical_type(kind: Type, context: &Context, contract: &Contract) -> Option<&'static str> {
-    if contract.zones.are_set() && context.is_local_time(kind) {
-        Some("local-timestamp")
-    } else {
-        kind.logical
-    }
+fn logical_type(kind: Type, contract: &Contract) -> Option<&'static str> {
+    if contract.zones.are_set() && kind.is_local { Some("local-timestamp") } else { kind.logical }
 }

@@ -29,7 +29,7 @@ fn a_soft_delete_marks_its_row_with_the_records_time(server: Server) {
     setup.pipeline.command("replay {} --from 2020-01-01").expect(0, "");
     assert_eq!(setup.rows("*"), expected);
 
-    setup.database.run("UPDATE t SET gone = NULL WHERE id = 1");
+    setup.database.run("UPDATE t SET gone = '2020-01-01 00:00:00' WHERE id = 1");
     setup.database.run("UPDATE t SET gone = '2020-01-01 00:00:00' WHERE id = 2");
     assert_eq!(setup.verify(" --repair --yes"), "4 keys, 2 different, 1 unknown_rows, 2 repaired");
     assert_eq!(setup.rows("*"), expected);

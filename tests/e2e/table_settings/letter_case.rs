@@ -28,3 +28,20 @@ fn only_the_parts_in_braces_change_their_case() {
     assert_eq!(setup.apply([change("Orders", "c", NONE, json!({ "id": 1 }))]), "1 applied");
     assert_eq!(setup.database.rows(&format!("SELECT id FROM {name}")), ["1"]);
 }
+
+#[test]
+fn a_route_step_separates_or_merges_two_spellings() {
+    let setup = Setup::new(Server::Sqlite, "id INT PRIMARY KEY, x VARCHAR(9)").replicating("debezium");
+    let setup = setup.config("table_case", "lower").config("schema", "create");
+    let create = |table: &str, id: u32| change(table, "c", NONE, json!({ "id": id, "x": table }));
+    setup.apply([create("Orders", 1)]);
+    assert_eq!(setup.apply([create("orders", 1), create("ORDERS", 2)]), "2 held");
+
+    let route =
+        |from: &str, to: &str| json!({ "route": { "from": "source.table", "match": from, "to": to } });
+    let setup = setup.set("transform", json!([route("orders", "t"), route("ORDERS", "Orders")]));
+    setup.pipeline.command("guard reset {} --yes").expect(0, "");
+    assert_eq!(setup.retry("failed"), "2 applied");
+    assert_eq!(setup.rows("*"), ["1|orders"]);
+    assert_eq!(setup.database.rows("SELECT id, x FROM orders ORDER BY id"), ["1|Orders", "2|ORDERS"]);
+}

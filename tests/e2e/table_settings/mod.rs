@@ -53,7 +53,7 @@ impl Setup {
 
     #[track_caller]
     fn retry(&self, reason: &str) -> String {
-        self.pipeline.command(&format!("held retry {{}} --reason {reason} --yes")).expect(0, "");
+        self.pipeline.command(&format!("held retry {{}} --reason {reason}")).expect(0, "");
         self.pipeline.catch_up()
     }
 

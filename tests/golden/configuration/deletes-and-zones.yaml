@@ -3,6 +3,7 @@ source:
   brokers: ${KAFKA_BROKERS}
   topics: orders
   deletes: false
+  filter: { source.operation: { not: d } }
   time_zone: Berlin
   ambiguous_times: first
 store:

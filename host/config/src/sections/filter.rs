@@ -1,6 +1,8 @@
 //! `source.filter`, and a step's `when`: each key is a selector, and its value says what the selector must find.
 
 use keylane_core::contract::filter::{Bound, Condition, Filter, Test};
+use keylane_core::contract::selector::{Selector, SourceField};
+use keylane_core::record::context::SourceOperation;
 use keylane_core::transform::When;
 use keylane_core::value::json::Json;
 use keylane_core::value::pattern::Pattern;
@@ -31,7 +33,24 @@ fn condition(selector: &str, JsonText(json): JsonText) -> Result<Condition, Stri
     let written = Json::parse(json.as_bytes()).map_err(|_| EXPECTED)?;
     match test(&written)? {
         Test::OneOf(values) if values.is_empty() => Err(EXPECTED.into()),
-        test => Ok(Condition { selector: selector.parse()?, test }),
+        test => match selector.parse()? {
+            Selector::Source(SourceField::Operation) if !names_only_operations(&test) => {
+                Err(format!("an operation is one of {}", SourceOperation::NAMES.join(", ")))
+            }
+            selector => Ok(Condition { selector, test }),
+        },
+    }
+}
+
+/// A connector's own word, such as `d` or `insert`, would silently match no record.
+fn names_only_operations(test: &Test) -> bool {
+    match test {
+        Test::OneOf(values) => {
+            values.iter().flatten().all(|name| SourceOperation::NAMES.contains(&name.as_str()))
+        }
+        Test::Not(test) => names_only_operations(test),
+        Test::All(tests) => tests.iter().all(names_only_operations),
+        Test::Compare(..) | Test::MatchesAny(_) | Test::Exists => true,
     }
 }
 

@@ -189,8 +189,7 @@ impl<'a> MessageView<'a> {
 
     /// Whether the schema says that `selector` reads a local time.
     pub fn is_local_time(&self, selector: &Selector) -> bool {
-        self.context
-            .is_some_and(|context| context.type_of(selector).is_some_and(|kind| context.is_local_time(kind)))
+        self.context.is_some_and(|context| context.type_of(selector).is_some_and(|kind| kind.is_local))
     }
 
     pub fn is_change_log(&self) -> bool {

@@ -9,7 +9,6 @@ use keylane_syntax::selector::Selector;
 
 use crate::Message;
 use crate::record::position::SourcePosition;
-use crate::value::data_type::DataType;
 use crate::value::types::Type;
 pub use crate::value::types::Types;
 
@@ -39,8 +38,6 @@ pub struct Context {
     pub is_change_log: bool,
     /// The record is a delete, and the plugin only marks its row as deleted.
     pub is_soft_delete: bool,
-    /// The producer writes even instants in its local time.
-    pub has_only_local_times: bool,
     /// Whether the change gives its key a row: an insert, or an update that moves a row there.
     pub creates: bool,
     /// The filter may have dropped the change before this one.
@@ -79,7 +76,7 @@ pub struct Transformed {
 }
 
 /// The values of the selector `source.operation`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum SourceOperation {
     Create,
@@ -92,6 +89,8 @@ pub enum SourceOperation {
 }
 
 impl SourceOperation {
+    pub const NAMES: &[&str] = <Self as strum::VariantNames>::VARIANTS;
+
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -129,12 +128,6 @@ impl Context {
             (Selector::Value(path), _) => self.types.type_at(path),
             _ => None,
         }
-    }
-
-    /// Whether a value of this type is a local time. Its text ends in `Z` all the same, since digests depend on that.
-    pub fn is_local_time(&self, kind: Type) -> bool {
-        kind.logical == Some("timestamp")
-            && matches!(kind.declared, Some(DataType::Timestamp { has_zone, .. }) if !has_zone || self.has_only_local_times)
     }
 }
 

@@ -9,10 +9,11 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::BASE64_STANDARD;
 
 use super::row::{Node, Value};
-use super::time::{LocalTimes, TimeCast, TimeForm};
+use super::time::{TimeCast, TimeForm};
 use super::typing;
 use crate::value::json::Json;
 use crate::value::number::Decimal;
+use crate::zones::Zones;
 
 /// JSON parsers refuse numbers that are much longer.
 const MAX_NUMBER_BYTES: usize = 1_000;
@@ -105,14 +106,14 @@ type Converted<'a> = Result<Value<'a>, Cow<'static, str>>;
 
 impl Cast {
     /// A null or an absent value stays as it is, and only gets the new type.
-    pub(super) fn apply(&self, node: &mut Node<'_>, local: LocalTimes<'_>) -> Result<(), Cow<'static, str>> {
+    pub(super) fn apply(&self, node: &mut Node<'_>, zones: &Zones) -> Result<(), Cow<'static, str>> {
         let mut kind = typing::of_cast(self);
         // Such a value is decoded already. It may be one that only a database can read, such as `infinity`.
         if kind.logical.is_some() && kind.logical == node.kind.logical {
             return Ok(());
         }
         if node.value.is_given() {
-            let converted = self.convert(node, local)?;
+            let converted = self.convert(node, zones)?;
             match converted {
                 // A JSON column may take a plain string for a document. Text with the type `json` is unambiguous.
                 Value::Text(_) if *self == Self::Json && node.kind.logical == Some("json") => {
@@ -127,9 +128,9 @@ impl Cast {
         Ok(())
     }
 
-    fn convert<'a>(&self, node: &Node<'a>, local: LocalTimes<'_>) -> Converted<'a> {
+    fn convert<'a>(&self, node: &Node<'a>, zones: &Zones) -> Converted<'a> {
         Ok(match (self, &node.value) {
-            (Self::Time(cast), _) => return cast.convert(node, local),
+            (Self::Time(cast), _) => return cast.convert(node, zones),
             (Self::Text, Value::Text(text) | Value::Number(text)) => Value::Text(text.clone()),
             (Self::Text, other) => Value::Text(other.to_text(0).into()),
             (Self::Integer { .. } | Self::Decimal | Self::Float { .. }, Value::Bool(value)) => {

@@ -9,7 +9,6 @@ use super::path::FieldPath;
 use super::plan::{Plan, StepRole};
 use super::route::{NAMES, Route};
 use super::row::{Marks, Node, Value};
-use super::time::LocalTimes;
 use super::{Action, When, typing};
 use crate::contract::filter::{Condition, FilterMatch};
 use crate::contract::selector::Selector;
@@ -80,7 +79,7 @@ impl<'a, 'm> Run<'a, 'm> {
     }
 
     fn apply(&mut self, action: &'a Action, role: &StepRole) {
-        let local = LocalTimes { context: self.context, zones: &self.plan.zones };
+        let zones = &self.plan.zones;
         let is_key = matches!(self.image, Image::Tombstone | Image::SpareKey);
         let row = &mut self.row;
         match action {
@@ -92,7 +91,7 @@ impl<'a, 'm> Run<'a, 'm> {
             _ if self.image == Image::Unreadable => {}
             Action::Rename(pairs) => row.rename(pairs),
             Action::Cast(casts) => {
-                casts.iter().for_each(|(path, cast)| row.edit(path, |node| cast.apply(node, local)))
+                casts.iter().for_each(|(path, cast)| row.edit(path, |node| cast.apply(node, zones)))
             }
             Action::Mask(masks) => {
                 masks.iter().for_each(|(path, mask)| row.edit(path, |node| mask.apply(node)))

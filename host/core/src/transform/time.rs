@@ -9,7 +9,6 @@ use jiff::tz::Offset;
 
 use super::date_pattern::{DatePattern, Parts};
 use super::row::{Node, Value};
-use crate::record::context::Context;
 use crate::value::moment::{EPOCH, Moment};
 use crate::value::number::Decimal;
 use crate::zones::Zones;
@@ -19,13 +18,6 @@ const DAY_NANOSECONDS: i128 = 86_400 * 1_000_000_000;
 /// The units of an epoch number, each with the power of ten that turns it into nanoseconds.
 const UNITS: [(&str, u32); 4] =
     [("epoch_seconds", 9), ("epoch_millis", 6), ("epoch_micros", 3), ("epoch_nanos", 0)];
-
-/// Says which of a record's times are local, and in which zone.
-#[derive(Clone, Copy)]
-pub(super) struct LocalTimes<'a> {
-    pub context: &'a Context,
-    pub zones: &'a Zones,
-}
 
 /// One way to write a time.
 #[derive(Clone, Debug, PartialEq)]
@@ -177,20 +169,14 @@ impl TimeCast {
     }
 
     /// A value whose schema says that it is a time has been decoded to ISO 8601 text, whatever `from` says.
-    pub(super) fn convert<'a>(
-        &self,
-        node: &Node<'a>,
-        local: LocalTimes<'_>,
-    ) -> Result<Value<'a>, Cow<'static, str>> {
+    pub(super) fn convert<'a>(&self, node: &Node<'a>, zones: &Zones) -> Result<Value<'a>, Cow<'static, str>> {
         let moment = match (node.kind.logical, &node.value) {
-            (_, Value::Text(text)) if local.context.is_local_time(node.kind) => {
-                iso(text.trim_end_matches('Z'), Parts::Both)
-            }
+            (_, Value::Text(text)) if node.kind.is_local => iso(text.trim_end_matches('Z'), Parts::Both),
             (Some("timestamp" | "date"), Value::Text(text)) => iso(text, Parts::Both),
             (Some("time"), Value::Text(text)) => iso(text, Parts::Time),
             (_, value) => self.from.iter().find_map(|form| form.read(value)),
         };
-        self.to.write(moment.ok_or_else(|| format!("can't be read as {}", self.forms()))?, local.zones)
+        self.to.write(moment.ok_or_else(|| format!("can't be read as {}", self.forms()))?, zones)
     }
 
     fn forms(&self) -> String {

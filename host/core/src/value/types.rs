@@ -24,6 +24,8 @@ pub enum Types {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Type {
     pub logical: Option<&'static str>,
+    /// The value is a timestamp with no zone. Its text ends in `Z` all the same, because digests depend on that.
+    pub is_local: bool,
     /// For a record or a map, the index of its [`Fields`].
     pub fields: Option<usize>,
     /// The type with its sizes, from which a column is created.

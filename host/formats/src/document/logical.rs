@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, date};
+use keylane_core::value::types::Type;
 use num_bigint::BigInt;
 
 use super::writer::JsonWriter;
@@ -53,6 +54,8 @@ pub(crate) enum Logical {
     Time(i64),
     /// Time since 1970, in units of this many nanoseconds.
     Timestamp(i64),
+    /// The same on a clock that has no zone, or as text.
+    LocalTimestamp(i64),
     /// Text that ends in `Z`.
     ZonedTime,
     /// Up to 64 bits, in little-endian bytes.
@@ -87,10 +90,11 @@ impl Logical {
             "time.MicroTime" => Self::Time(MICROSECOND),
             "time.NanoTime" => Self::Time(1),
             "time.ZonedTime" | "time.IsoTime" => Self::ZonedTime,
-            "data.Timestamp" | "time.Timestamp" => Self::Timestamp(MILLISECOND),
-            "time.MicroTimestamp" => Self::Timestamp(MICROSECOND),
-            "time.NanoTimestamp" => Self::Timestamp(1),
-            "time.ZonedTimestamp" | "time.IsoTimestamp" => Self::Named("timestamp"),
+            "data.Timestamp" => Self::Timestamp(MILLISECOND),
+            "time.Timestamp" => Self::LocalTimestamp(MILLISECOND),
+            "time.MicroTimestamp" => Self::LocalTimestamp(MICROSECOND),
+            "time.NanoTimestamp" | "time.IsoTimestamp" => Self::LocalTimestamp(1),
+            "time.ZonedTimestamp" => Self::Named("timestamp"),
             "time.IsoDate" => Self::Date,
             "data.Bits" if parameter("length")? <= 64 => Self::Bits,
             "data.Uuid" => Self::Uuid,
@@ -112,13 +116,17 @@ impl Logical {
         }
     }
 
+    pub fn to_type(self) -> Type {
+        Type { is_local: matches!(self, Self::LocalTimestamp(_)), ..Type::named(self.name()) }
+    }
+
     /// The name that plugins see.
     pub fn name(self) -> &'static str {
         match self {
             Self::Decimal(_) | Self::VariableDecimal => "decimal",
             Self::Date => "date",
             Self::Time(_) | Self::ZonedTime => "time",
-            Self::Timestamp(_) => "timestamp",
+            Self::Timestamp(_) | Self::LocalTimestamp(_) => "timestamp",
             Self::Bits => "bits",
             Self::Uuid => "uuid",
             Self::Named(name) => name,
@@ -134,10 +142,12 @@ impl Logical {
                 None => date_time(nanoseconds(days, DAY), |moment| moment.date(), "", out)?,
             },
             (Self::Time(unit), Raw::Integer(count)) => time(nanoseconds(count, unit), out),
-            (Self::Timestamp(unit), Raw::Integer(count)) => match infinity(count, unit) {
-                Some(name) => out.string(name),
-                None => return timestamp(nanoseconds(count, unit), out),
-            },
+            (Self::Timestamp(unit) | Self::LocalTimestamp(unit), Raw::Integer(count)) => {
+                match infinity(count, unit) {
+                    Some(name) => out.string(name),
+                    None => return timestamp(nanoseconds(count, unit), out),
+                }
+            }
             (Self::Date | Self::ZonedTime, Raw::Text(text)) => out.string(text.trim_end_matches('Z')),
             (Self::Bits, Raw::Bytes(bytes)) if bytes.len() <= 8 => {
                 out.integer(bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)));
@@ -145,7 +155,7 @@ impl Logical {
             (Self::Uuid, Raw::Bytes(bytes)) if let Ok(uuid) = apache_avro::Uuid::from_slice(bytes) => {
                 out.display(format_args!("\"{uuid}\""));
             }
-            (Self::Uuid | Self::Named(_), Raw::Text(text)) => out.string(text),
+            (Self::Uuid | Self::LocalTimestamp(_) | Self::Named(_), Raw::Text(text)) => out.string(text),
             (Self::Named(_), Raw::Bytes(bytes)) => out.base64(bytes),
             _ => return Err(self.mismatch()),
         }

@@ -116,10 +116,13 @@ impl<'a, 's> KeyRecords<'a, 's> {
             };
         };
         let ends_with_current = chain.last() == Some(&current);
+        // A second tombstone is a duplicate, and yet the guard row moves to it.
+        let is_delete = |index: usize| matches!(change_of(self.record(index)), Some(Change::Delete { .. }));
+        let repeats_delete = is_delete(current) && chain.last().is_some_and(|last| is_delete(*last));
         if !ends_with_current {
             chain.push(current);
         }
-        let is_order_known = ends_with_current && self.is_order_known(&applied.version);
+        let is_order_known = (ends_with_current || repeats_delete) && self.is_order_known(&applied.version);
         let step = |index: usize| Step {
             admitted: self.admit(index),
             is_certain: is_order_known || index == current || missed.contains(&index),

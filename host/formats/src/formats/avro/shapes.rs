@@ -46,7 +46,7 @@ impl Shape {
     /// The shape's type. A union has a type only if it has one branch besides null. A map adds an entry to `records`.
     fn to_type(&self, records: &mut Vec<Fields>) -> Type {
         match self {
-            Self::Logical(logical) => Type::named(logical.name()),
+            Self::Logical(logical) => logical.to_type(),
             Self::Labelled(label, shape) => Type { logical: Some(label), ..shape.to_type(records) },
             Self::Record(index) => Type { fields: Some(*index), ..Type::default() },
             Self::Array(items) => items.to_type(records).list(),
@@ -202,14 +202,15 @@ fn logical(definition: &Node) -> Option<Logical> {
     let connect = definition["connect.name"].as_str().and_then(|name| Logical::of_connect(name, parameter));
     connect.or_else(|| {
         let name = definition["logicalType"].as_str()?;
+        let timestamp = if name.starts_with("local-") { Logical::LocalTimestamp } else { Logical::Timestamp };
         Some(match (name.strip_prefix("local-").unwrap_or(name), definition["type"].as_str()?) {
             ("decimal", "bytes" | "fixed") => Logical::Decimal(definition["scale"].as_i64().unwrap_or(0)),
             ("date", "int") => Logical::Date,
             ("time-millis", "int") => Logical::Time(MILLISECOND),
             ("time-micros", "long") => Logical::Time(MICROSECOND),
-            ("timestamp-millis", "long") => Logical::Timestamp(MILLISECOND),
-            ("timestamp-micros", "long") => Logical::Timestamp(MICROSECOND),
-            ("timestamp-nanos", "long") => Logical::Timestamp(1),
+            ("timestamp-millis", "long") => timestamp(MILLISECOND),
+            ("timestamp-micros", "long") => timestamp(MICROSECOND),
+            ("timestamp-nanos", "long") => timestamp(1),
             ("uuid", "string" | "fixed") => Logical::Uuid,
             _ => return None,
         })

@@ -13,7 +13,16 @@ use crate::document::writer::JsonWriter;
 /// `columns` is the message's `mysqlType`.
 pub(super) fn logical_types(columns: &Json<'_>) -> Types {
     let names = columns.fields().iter().map(|(name, _)| name);
-    Types::logical(names.filter_map(|name| Some((name.to_string(), Column::of(columns, name).logical()?))))
+    Types::flat(
+        names.filter_map(|name| {
+            Some((name.to_string(), typed_as(Some(Column::of(columns, name).logical()?))))
+        }),
+    )
+}
+
+/// Canal writes a `timestamp` in its own zone, so that is a local time too.
+fn typed_as(logical: Option<&'static str>) -> Type {
+    Type { logical, is_local: logical == Some("timestamp"), ..Type::default() }
 }
 
 /// Like [`logical_types`], with what is needed to create each column. That costs more, and is done for every message.
@@ -21,7 +30,7 @@ pub(super) fn declared_types(columns: &Json<'_>) -> Types {
     Types::flat(columns.fields_as_written().into_iter().zip(0..).map(|((name, _), position)| {
         let logical = Column::of(columns, name).logical();
         let declared = declared(columns.text(name).unwrap_or_default(), logical);
-        (name.to_owned(), Type { logical, ..Type::default() }.declared_at(position, declared))
+        (name.to_owned(), typed_as(logical).declared_at(position, declared))
     }))
 }
 

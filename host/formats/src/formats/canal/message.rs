@@ -69,7 +69,6 @@ pub(super) fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result
     changes.context.types =
         if changes.reader.contract.needs.ddl { declared_types(columns) } else { logical_types(columns) };
     changes.note_key_order(key_columns.iter().map(|(name, _)| *name));
-    changes.context.has_only_local_times = true;
     let operation = match kind {
         "INSERT" => SourceOperation::Create,
         "UPDATE" => SourceOperation::Update,

@@ -41,7 +41,7 @@ pub(super) fn declared(schema: &Json<'_>) -> Option<DataType> {
 pub(super) fn type_of(schema: &Json<'_>, records: &mut Vec<Fields>) -> Type {
     let mut inner = |name| schema.field(name).map(|inner| type_of(inner, records)).unwrap_or_default();
     let within = match (logical(schema), schema.text("type")) {
-        (Some(logical), _) => return Type::named(logical.name()),
+        (Some(logical), _) => return logical.to_type(),
         (None, Some("array")) => return inner("items").list(),
         (None, Some("map")) => Fields::Map(inner("values")).add_to(records),
         (None, Some("struct")) => {
