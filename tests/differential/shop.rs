@@ -117,11 +117,9 @@ impl Target {
         )
     }
 
-    fn await_orders(&self, count: u64) {
-        let has_table = || self.database.session().try_run("SELECT 1 FROM orders").is_ok();
-        until("the orders are there", || {
-            has_table() && self.database.number("SELECT COUNT(*) FROM orders") == count
-        });
+    /// `None` while a table or a column of the query is missing.
+    fn sorted(&self, query: &str) -> Option<Vec<String>> {
+        self.database.session().try_run(query).ok().map(|()| sorted(&self.database, query))
     }
 }
 
@@ -145,12 +143,15 @@ fn a_shop_is_replicated_into_an_empty_postgres_and_an_empty_mysql() {
     until("all instances have partitions", || instances.iter().all(|instance| instance.partitions() > 0));
 
     trade(&source, 11..31);
-    targets.iter().for_each(|target| target.await_orders(30));
+    // Every table exists, with its first types, before the source changes.
+    until("the first half is applied", || {
+        let has_rows = |target: &Target, table: &str| {
+            target.sorted(&format!("SELECT 1 FROM {table}")).is_some_and(|rows| rows.len() >= 20)
+        };
+        targets.iter().all(|target| TABLES.iter().all(|table| has_rows(target, table)))
+    });
     source.run(CHANGE);
     trade(&source, 31..51);
-    // The connector sends its changes in order, so this one is the last to reach Kafka.
-    source.run("INSERT INTO orders (id) VALUES (51)");
-    targets.iter().for_each(|target| target.await_orders(51));
     let committed = |topic: &Topic, target: &Target| {
         topic
             .committed_by(&target.database.name)
@@ -160,8 +161,8 @@ fn a_shop_is_replicated_into_an_empty_postgres_and_an_empty_mysql() {
     };
     until("all changes are applied", || {
         targets.iter().all(|target| {
-            QUERIES.iter().all(|query| sorted(&target.database, query) == sorted(&source, query))
-                && target.database.number("SELECT COUNT(*) FROM page_views") == 10 + 3 * 40
+            QUERIES.iter().all(|query| target.sorted(query) == Some(sorted(&source, query)))
+                && target.sorted("SELECT 1 FROM page_views").is_some_and(|rows| rows.len() == 10 + 3 * 40)
                 && topics.iter().all(|topic| committed(topic, target))
         })
     });

@@ -82,3 +82,19 @@ fn replay() {
     terminal.run("replay pipeline.yaml --from 1h");
     terminal.assert_golden("replay");
 }
+
+#[test]
+fn ddl() {
+    let topic = Topic::new(1);
+    let mut terminal = reading(&topic);
+    terminal.edit("pipeline.yaml", "table: orders", "table: 'orders_{value.id}'");
+    terminal.note("The topic is empty.");
+    terminal.run("ddl pipeline.yaml");
+    terminal.note("One table exists, with an older name for a column. Two are missing.");
+    terminal.prepare("produce pipeline.yaml events.jsonl", "");
+    terminal.sql("CREATE TABLE orders_a (id TEXT PRIMARY KEY, version INTEGER, amount INTEGER)");
+    terminal.run("validate pipeline.yaml");
+    terminal.run("ddl pipeline.yaml");
+    terminal.run("ddl pipeline.yaml --json");
+    terminal.assert_golden("ddl");
+}

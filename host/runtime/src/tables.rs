@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use keylane_config::{Config, Part, StartupError};
+use keylane_core::failure::{Action, EntryFailure};
 use keylane_core::guard::{Admitted, Epoch};
 use keylane_core::record::Body;
 use keylane_core::schema::SchemaLimits;
@@ -17,6 +18,7 @@ use keylane_core::wanted_table::WantedTables;
 use keylane_core::{Cause, Failure, Message, Record};
 use keylane_store::{Access, Connection, TableDraft};
 use keylane_wasm::Database;
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::mpsc;
 
@@ -64,8 +66,10 @@ pub async fn with_schema(
     match config.plugin.as_mut() {
         Some(plugin) if plugin.name.eq_ignore_ascii_case("table") => {
             let keyless = if contract.logs_keyless_tables { "log" } else { "hold" };
-            plugin.json = overridden(&plugin.json, [("schema", "evolve"), ("keyless", keyless)])
-                .map_err(|error| StartupError::Setup(error.to_string()))?;
+            let mut changes = vec![("schema", "evolve"), ("keyless", keyless)];
+            changes.extend(only_updates(definition).then_some(("write", "upsert")));
+            plugin.json =
+                overridden(&plugin.json, changes).map_err(|error| StartupError::Setup(error.to_string()))?;
         }
         _ if contract.needs.ddl => {}
         _ => return Ok(None),
@@ -73,7 +77,18 @@ pub async fn with_schema(
     PipelineDefinition::load_without_grants(config).await?.check_grants().map(Some)
 }
 
-fn overridden(json: &str, changes: [(&str, &str); 2]) -> serde_json::Result<String> {
+/// Whether the plugin is `table` with `write: update`. That creates no table, whatever its `schema` is.
+pub(crate) fn only_updates(definition: &PipelineDefinition) -> bool {
+    let plugin = definition.config.plugin.as_ref().filter(|plugin| plugin.name.eq_ignore_ascii_case("table"));
+    let settings: Option<BTreeMap<String, Value>> =
+        plugin.and_then(|plugin| serde_json::from_str(&plugin.json).ok());
+    settings.into_iter().flatten().any(|(name, value)| {
+        name.eq_ignore_ascii_case("write")
+            && value.as_str().is_some_and(|value| value.eq_ignore_ascii_case("update"))
+    })
+}
+
+fn overridden(json: &str, changes: Vec<(&str, &str)>) -> serde_json::Result<String> {
     let mut settings: BTreeMap<String, Box<RawValue>> = serde_json::from_str(json)?;
     for (name, value) in changes {
         settings.retain(|other, _| !other.eq_ignore_ascii_case(name));
@@ -96,23 +111,31 @@ pub async fn propose(definition: &PipelineDefinition, extent: Extent) -> Result<
                 drafter.proposal.leave_out(record, error);
             }
         }
-        let admitted: Vec<Admitted<'_>> = records.iter().filter_map(Admitted::for_preview).collect();
+        let admitted: Vec<Admitted<'_>> = records
+            .iter()
+            .enumerate()
+            .filter_map(|(index, record)| Admitted::for_preview(index, record))
+            .collect();
         for batch in admitted.chunks(definition.plugin.contract().max_batch) {
             if instance.is_broken() {
                 instance = definition.plugin.open(&mut drafter).await?;
             }
             let failures =
                 instance.write(batch, Epoch([0; 16]), &mut drafter).await.err().unwrap_or_default();
-            if let Some(failed) =
-                failures.into_iter().find(|failed| failed.failure.cause != Cause::TableNeedsChange)
-            {
-                return Err(failed.failure);
+            for EntryFailure { entry, failure } in failures {
+                match (failure.action(), entry) {
+                    _ if failure.cause == Cause::TableNeedsChange => {}
+                    (Action::Hold | Action::RetryThenHold, Some(index)) => {
+                        drafter.proposal.leave_out(&records[index], &failure.message);
+                    }
+                    _ => return Err(failure),
+                }
             }
         }
     }
     reader.await.map_err(|error| Failure::new(Cause::Internal, error.to_string()))??;
     let mut proposal = drafter.proposal;
-    proposal.tables.values_mut().for_each(|table| table.draft.add_untyped_fields());
+    proposal.tables.values_mut().for_each(|table| table.draft.finish(false));
     Ok(proposal)
 }
 

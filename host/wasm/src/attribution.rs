@@ -144,12 +144,19 @@ impl<'a, D: Database> Attribution<'a, D> {
     }
 
     /// Adds the records that the request refers to. If any of them is refused, the call fails.
-    async fn ensure_tables(&mut self, wanted: WantedTables) -> Result<Reply, Failure> {
+    async fn ensure_tables(&mut self, mut wanted: WantedTables) -> Result<Reply, Failure> {
         let count = self.batch.len();
         if wanted.tables.iter().flat_map(|table| &table.records).any(|index| *index >= count) {
             let message =
                 format!("the plugin wants a table for a record that is not in its batch of {count}");
             return Err(Failure::new(Cause::PluginBrokeContract, message));
+        }
+        // The oldest record gives a column its type, and shows which of two names is the old one.
+        for table in &mut wanted.tables {
+            table.records.sort_by_key(|&index| {
+                let message = &self.batch[index].record().message;
+                (message.timestamp, message.offset)
+            });
         }
         let batch = self.batch.iter().map(|admitted| admitted.record().clone()).collect();
         let wanted = WantedTables { batch, version: self.contract.version.clone(), ..wanted };

@@ -4,6 +4,7 @@ use keylane_harness::{Event, Server, Topic, on_servers};
 use serde_json::json;
 
 use super::{columns, evolving};
+use crate::record;
 
 on_servers!(all: the_printed_statements_let_a_pipeline_run_without_ddl);
 
@@ -32,4 +33,28 @@ fn the_printed_statements_let_a_pipeline_run_without_ddl(server: Server) {
     pipeline.command("validate {}").expect(0, "");
     assert_eq!(pipeline.catch_up(), "4 applied");
     assert_eq!(database.number("SELECT COUNT(*) FROM t_old WHERE n = 0.5 AND more"), 1);
+}
+
+#[test]
+fn a_rebuild_fills_a_dropped_table() {
+    let (database, pipeline) = evolving(Server::usual());
+    let topic = Topic::new(1);
+    let pipeline = pipeline.reading(&topic);
+    topic.send([Event::new(record(1, 1))]);
+    assert_eq!(pipeline.catch_up(), "1 applied");
+    database.run("DROP TABLE t");
+    pipeline.command("rebuild {} --yes").expect(0, "");
+    assert_eq!(pipeline.catch_up(), "1 applied");
+    assert_eq!(database.rows("SELECT id, v FROM t"), ["1|1"]);
+}
+
+#[test]
+fn a_pipeline_that_only_updates_creates_no_table() {
+    let (database, pipeline) = evolving(Server::Sqlite);
+    let topic = Topic::new(1);
+    let pipeline = pipeline.reading(&topic).config("table", "t{value.id}").config("write", "update");
+    topic.send([Event::new(record(1, 1))]);
+    pipeline.command("validate {}").expect(2, "tables that are missing: `t1`");
+    assert_eq!(pipeline.catch_up(), "1 held");
+    assert_eq!(columns(&database, "t1"), "");
 }

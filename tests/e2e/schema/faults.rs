@@ -78,7 +78,7 @@ fn a_widening_that_postgres_refuses_holds_only_the_records_that_need_it() {
     pipeline.expect_held(&[("failed 2", r#"ALTER COLUMN "x" TYPE bigint"#)]);
 
     database.run("DROP VIEW shown");
-    pipeline.command("held retry {} --all --yes").expect(0, "");
+    pipeline.command("held retry {} --all").expect(0, "");
     pipeline.feed(&[typed(3, "int64", 6)]);
     assert_eq!(database.rows("SELECT x FROM t ORDER BY id"), ["5", "1099511627776", "6"]);
 }

@@ -89,13 +89,13 @@ fn plain_json_stays_exact_and_names_stay_names(server: Server) {
         event("a ", r#""x`\"; DROP TABLE t; --?":"kept","N":2"#),
         event("long", &format!(r#""{}":1"#, "x".repeat(300))),
         event("twice", r#""city":1,"City":2"#),
-        event("zip", r#""later":"01234""#),
+        event("zip", r#""n":"01234""#),
     ]);
     assert_eq!(pipeline.catch_up(), "2 applied, 3 held");
     pipeline.expect_held(&[
         ("failed long", "xxx"),
         ("failed twice", "letter case"),
-        ("failed zip", r#""later""#),
+        ("failed zip", r#"field "n""#),
     ]);
     let rows = database.rows("SELECT k, later, n FROM t ORDER BY k");
     assert!(rows.len() == 3 && rows[0].starts_with("A|5|1234567890.0123456789"), "{rows:?}");
@@ -162,6 +162,20 @@ fn create_makes_every_column_once_and_never_alters() {
     let run = pipeline.start_on(&[r#"{"id":2,"v":1,"note":5,"new":1}"#]).wait();
     assert_eq!(run.expect(0, r#"no column for the fields ["new"]"#).outcomes(), "1 applied");
     assert_eq!(columns(&database, "t"), created);
+}
+
+#[test]
+fn a_named_column_is_made_although_no_record_has_a_value_for_it() {
+    let (database, pipeline) = evolving(Server::Sqlite);
+    let topic = Topic::new(1);
+    let pipeline = pipeline.reading(&topic).config("columns", json!({ "city": "value.address.city" }));
+    topic.send([Event::new(r#"{"id":1,"v":1,"removed_at":null}"#)]);
+    assert_eq!(pipeline.catch_up(), "1 applied");
+    assert_eq!(columns(&database, "t"), "id integer, v integer, city text");
+
+    topic.send([Event::tombstone(r#"{"id":1}"#)]);
+    assert_eq!(pipeline.config("soft_delete", "removed_at").catch_up(), "1 applied");
+    assert_eq!(database.number("SELECT COUNT(removed_at) FROM t"), 1);
 }
 
 #[test]

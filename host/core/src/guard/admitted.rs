@@ -44,7 +44,7 @@ pub struct Admitted<'a> {
 impl<'a> Admitted<'a> {
     /// A record that has not been judged, to ask a plugin which tables it wants. The plugin's database must not write.
     /// `None` for a record that would never reach the plugin, and for a tombstone.
-    pub fn for_preview(record: &'a Record) -> Option<Self> {
+    pub fn for_preview(entry: usize, record: &'a Record) -> Option<Self> {
         let Body::Valid { key, change, .. } = &record.body else { return None };
         let admission = Admission {
             key: key.clone(),
@@ -55,11 +55,7 @@ impl<'a> Admitted<'a> {
             repeat: false,
             overwrites_target: false,
         };
-        (!record.filtered && record.invalid_reason().is_none()).then_some(Self {
-            entry: 0,
-            record,
-            admission,
-        })
+        (!record.filtered && record.invalid_reason().is_none()).then_some(Self { entry, record, admission })
     }
 
     /// The index of the record's entry in the batch that was judged.

@@ -28,8 +28,8 @@ pub struct Draft {
     pub widens_only_if_needed: bool,
     /// Each column's index, by its [folded](folded) name.
     by_name: HashMap<String, usize>,
-    /// The fields of a new table that have no schema, and have only been null.
-    untyped: Vec<String>,
+    /// The missing columns that have no schema and have only been null, each with whether the plugin has named it.
+    untyped: Vec<(String, bool)>,
 }
 
 #[derive(Clone, Debug)]
@@ -93,18 +93,21 @@ impl Draft {
         version: &[VersionSelector],
         record: &Record,
     ) -> Result<(), String> {
-        let Some(row) = Row::of(record) else { return Ok(()) };
+        let row = Row::of(record);
+        if self.columns.is_empty() && !row.describes_table() {
+            return Ok(());
+        }
         let mut wanted = row.columns(table, version);
-        // A delete writes only its key, so none of its other columns may hold it back.
+        // A delete writes only its key, so no field may hold it back.
         if record.payload().is_none() && !self.columns.is_empty() {
-            wanted.retain(|column| self.find(column).is_some_and(|column| column.is_key));
+            wanted.retain(|wanted| self.find(wanted).map_or(wanted.is_named, |column| column.is_key));
         }
         let may_change = table.evolves || !self.exists;
         let mut is_unchanged = true;
         for column in &wanted {
             is_unchanged &= match self.by_name.get(&*folded(column.name)) {
                 Some(&index) => self.widened(index, column, may_change)?.is_none(),
-                None => self.exists && widen::first_type(column, table.evolves).is_none(),
+                None => self.exists && !column.is_named && widen::first_type(column, table.evolves).is_none(),
             };
         }
         // The write says what is wrong with a table that has another key.
@@ -128,11 +131,13 @@ impl Draft {
         Ok(())
     }
 
-    /// Gives a new table a text column for each field that has only been null. This is for a table that will not
-    /// evolve, and so can't wait for a value.
-    pub fn add_untyped_fields(&mut self) {
-        for name in std::mem::take(&mut self.untyped) {
-            if self.columns.len() < self.max_columns && !self.by_name.contains_key(&*folded(&name)) {
+    /// Gives a text column to each field that has only been null. If the table `evolves`, the field can wait for a
+    /// value instead, unless the plugin has named its column or the table would have no column at all.
+    pub fn finish(&mut self, evolves: bool) {
+        let may_wait = evolves && !self.columns.is_empty();
+        for (name, is_named) in std::mem::take(&mut self.untyped) {
+            let is_due = is_named || (!may_wait && self.columns.len() < self.max_columns);
+            if is_due && !self.by_name.contains_key(&*folded(&name)) {
                 let index = self.push(&name, false, false);
                 self.set_type(index, self.types.sql_type(DataType::TEXT, &self.columns, index));
             }
@@ -160,16 +165,18 @@ impl Draft {
                 None | Some(DataType::Json) if is_key => DataType::TEXT,
                 Some(first_type) => first_type,
                 None => {
-                    let is_noted = self.untyped.iter().any(|name| name == column.name);
-                    if !self.exists && !is_noted && self.untyped.len() < self.max_columns {
-                        self.untyped.push(column.name.to_owned());
+                    let is_kept = column.is_named || (!self.exists && self.untyped.len() < self.max_columns);
+                    if is_kept && !self.untyped.iter().any(|(name, _)| name == column.name) {
+                        self.untyped.push((column.name.to_owned(), column.is_named));
                     }
                     continue;
                 }
             };
             if self.columns.len() >= self.max_columns {
-                let limit = self.max_columns;
-                let reason = format!("the table would have more than limits.columns, {limit}");
+                let reason = match self.max_columns {
+                    MAX_COLUMNS => format!("the table would have more than {MAX_COLUMNS} columns"),
+                    limit => format!("the table would have more than limits.columns, {limit}"),
+                };
                 return Err(self.no_column(column, &reason));
             }
             added.push((self.push(column.name, is_key, is_key || column.is_version), first_type));
@@ -185,8 +192,12 @@ impl Draft {
         let index_of = |column: &Wanted<'_>| self.by_name.get(&*folded(column.name)).copied();
         let placed: Vec<usize> = wanted.iter().filter_map(index_of).collect();
         let key: Vec<usize> = key.iter().filter_map(|&position| index_of(&wanted[position])).collect();
+        // A column that the plugin has named is not one of the source's.
+        let adds_named = wanted.iter().any(|column| column.is_named && index_of(column) >= Some(first_added));
         self.key.extend(key);
-        self.renames.extend(renames::find(&self.columns, &placed, first_added, row.is_whole()));
+        if !adds_named {
+            self.renames.extend(renames::find(&self.columns, &placed, first_added, row.is_whole()));
+        }
         Ok(())
     }
 

@@ -64,7 +64,7 @@ fn plain_json_is_inferred_cautiously_and_in_the_order_of_its_text() {
         .unwrap();
     assert_eq!(changes(&draft), "id bigint, z text, f numeric, b boolean, big numeric, doc json");
     assert_eq!(draft.key, [0]);
-    draft.add_untyped_fields();
+    draft.finish(false);
     assert!(changes(&draft).ends_with("doc json, n text"));
 }
 

@@ -26,6 +26,8 @@ pub(super) struct Wanted<'a> {
     pub value: Seen<'a>,
     /// Whether the column holds a part of the version.
     pub is_version: bool,
+    /// Whether the plugin has named the column, and so needs it even if no record has a value for it.
+    pub is_named: bool,
 }
 
 /// A value, as far as it matters for the type of its column.
@@ -73,26 +75,21 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// `None` for a delete that says too little about its table: a tombstone, or an old row with made-up values and
-    /// no schema.
-    pub fn of(record: &'a Record) -> Option<Self> {
+    pub fn of(record: &'a Record) -> Self {
         let context = record.context.as_deref();
         let text = match record.payload() {
             Some(Payload::Json(text)) => Some(text),
             Some(Payload::Raw(_)) => None,
-            None => {
-                let context = context?;
-                let has_schema = context.types.record().iter().any(|(_, kind)| kind.position.is_some());
-                Some(
-                    context
-                        .before
-                        .as_ref()
-                        .filter(|_| has_schema || context.placeholders.columns.is_empty())?,
-                )
-            }
+            None => context.and_then(|context| context.before.as_ref()),
         };
-        let json = text.and_then(|text| Json::parse(text).ok()).unwrap_or(Json::Null);
-        Some(Self { record, context, json })
+        Self { record, context, json: text.and_then(|text| Json::parse(text).ok()).unwrap_or(Json::Null) }
+    }
+
+    /// Whether a table can be created from the record. A tombstone says too little, and so does an old row that has
+    /// made-up values and no schema.
+    pub fn describes_table(&self) -> bool {
+        let is_usable = |context: &Context| has_schema(context) || context.placeholders.columns.is_empty();
+        self.record.payload().is_some() || (self.json != Json::Null && self.context.is_some_and(is_usable))
     }
 
     /// The columns in the order of a new table: those for selectors, then the fields, and last those with a given type.
@@ -102,7 +99,9 @@ impl<'a> Row<'a> {
             let field = selector.value_field().filter(|_| selector.path().len() == 1);
             let (declared, value) = self.find(selector);
             let part = version.iter().find(|part| part.selector == *selector);
-            columns.push(Wanted { name, field, declared, value, is_version: false }.for_version(part));
+            columns.push(
+                Wanted { is_named: true, ..Wanted::new(name, field, declared, value) }.for_version(part),
+            );
         }
         // `__deleted` is an ordinary field unless the format has read it as a flag.
         let is_ordinary =
@@ -117,26 +116,27 @@ impl<'a> Row<'a> {
             let part = version
                 .iter()
                 .find(|part| matches!(&part.selector, Selector::Value(path) if *path == [name]));
-            let declared = declared(kind);
-            columns.push(
-                Wanted { name, field: Some(name), declared, value, is_version: false }.for_version(part),
-            );
+            columns.push(Wanted::new(name, Some(name), declared(kind), value).for_version(part));
         }
-        let lacks =
-            |columns: &[Wanted<'_>], name: &str| !columns.iter().any(|column| same_name(column.name, name));
+        let index_of = |columns: &[Wanted<'_>], name: &str| {
+            columns.iter().position(|column| same_name(column.name, name))
+        };
         for (name, given) in &table.typed {
-            if lacks(&columns, name) {
-                let declared = Some(*given);
-                columns.push(Wanted { name, field: None, declared, value: Seen::Nothing, is_version: false });
-            }
+            let index = index_of(&columns, name).unwrap_or_else(|| {
+                columns.push(Wanted::new(name, None, None, Seen::Nothing));
+                columns.len() - 1
+            });
+            let column = &mut columns[index];
+            column.is_named = true;
+            column.declared = column.declared.or((column.value == Seen::Nothing).then_some(*given));
         }
         for name in &table.key {
-            if lacks(&columns, name) {
+            if index_of(&columns, name).is_none() {
                 let (declared, value) = match self.find(&Selector::Value(vec![name.clone()])) {
                     (_, Seen::Nothing) => self.find(&Selector::Key(vec![name.clone()])),
                     found => found,
                 };
-                columns.push(Wanted { name, field: Some(name), declared, value, is_version: false });
+                columns.push(Wanted::new(name, Some(name), declared, value));
             }
         }
         columns
@@ -155,10 +155,8 @@ impl<'a> Row<'a> {
 
     /// Whether a missing field shows that the source has no such column.
     pub fn is_whole(&self) -> bool {
-        self.context.is_some_and(|context| {
-            context.types.record().iter().any(|(_, kind)| kind.position.is_some())
-                || (context.source.is_some() && !context.is_partial)
-        })
+        self.context
+            .is_some_and(|context| has_schema(context) || (context.source.is_some() && !context.is_partial))
     }
 
     /// The fields of the row and of its schema, in the schema's order, or else in the order of the text.
@@ -203,7 +201,11 @@ impl<'a> Row<'a> {
     }
 }
 
-impl Wanted<'_> {
+impl<'a> Wanted<'a> {
+    fn new(name: &'a str, field: Option<&'a str>, declared: Option<DataType>, value: Seen<'a>) -> Self {
+        Self { name, field, declared, value, is_version: false, is_named: false }
+    }
+
     /// A version that arrives as text gets a column that sorts as the guard sorts that version.
     fn for_version(mut self, part: Option<&VersionSelector>) -> Self {
         let Some(part) = part else { return self };
@@ -220,6 +222,11 @@ impl Wanted<'_> {
         }
         self
     }
+}
+
+/// A step may give a field a type too, but only a schema gives it a position.
+fn has_schema(context: &Context) -> bool {
+    context.types.record().iter().any(|(_, kind)| kind.position.is_some())
 }
 
 fn declared(kind: Type) -> Option<DataType> {

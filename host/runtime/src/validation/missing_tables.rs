@@ -32,7 +32,7 @@ pub(super) async fn check(definition: &PipelineDefinition) -> Result<Option<Stri
     let named = Vec::from_iter(missing.iter().take(MAX_NAMED).map(|name| format!("`{name}`"))).join(", ");
     let others = missing.len().checked_sub(MAX_NAMED).filter(|count| *count > 0);
     let named = named + &others.map(|count| format!(" and {count} more")).unwrap_or_default();
-    if !needs.ddl {
+    if !needs.ddl || tables::only_updates(definition) {
         let cause = Cause::TablesMissing { pipeline_file: definition.config.path.clone() };
         return Err(Failure::new(
             cause,

@@ -13,7 +13,6 @@ use keylane_core::text::{clip, quote};
 use keylane_core::wanted_table::{WantedTable, WantedTables};
 use keylane_core::{Cause, Failure, Record};
 
-use super::check::finish;
 use super::{DdlSql, DdlState, TableDraft};
 use crate::error::{DbError, DbResult, Kind};
 use crate::session::{Cells, OpenTransaction, Session};
@@ -169,7 +168,7 @@ impl<'a> Changer<'a> {
                 .for_each(|(_, record)| drop(changed.draft.fit(table, version, record))),
             Group::One(record) => changed.draft.fit(table, version, record)?,
         }
-        finish(&mut changed.draft, table);
+        changed.draft.finish(table.evolves);
         let is_created = !changed.draft.exists && changed.draft.has_changes();
         if is_created && self.full_schemas.contains(&TableName::parse(&table.name).schema) {
             return Err(format!(

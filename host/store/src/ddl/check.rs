@@ -63,7 +63,7 @@ impl DdlState {
                     Err(reason) => refused.push((index, Failure::new(Cause::ValueDoesNotFit, reason))),
                 }
             }
-            finish(&mut draft, table);
+            draft.finish(table.evolves);
             if draft.has_changes() {
                 to_change.push(WantedTable { records: fitted, ..table.clone() });
             } else if !draft.exists {
@@ -96,13 +96,6 @@ impl DdlState {
 
     pub(super) fn has_failed_to_widen(&self, table: &WantedTable) -> bool {
         self.failed_widenings.get(&table.name).is_some_and(|at| at.elapsed() < WIDENING_PAUSE)
-    }
-}
-
-/// A field that has only been null waits for a value, unless the table won't evolve or would have no column.
-pub(super) fn finish(draft: &mut Draft, table: &WantedTable) {
-    if !table.evolves || draft.columns.is_empty() {
-        draft.add_untyped_fields();
     }
 }
 
