@@ -52,6 +52,7 @@ mod streams;
 mod table;
 mod table_settings;
 mod too_high;
+mod transforms;
 mod trials;
 mod upgrade;
 mod values;

@@ -29,6 +29,8 @@ mod masking;
 mod reader;
 mod schema;
 mod sections;
+#[cfg(test)]
+mod step_tests;
 mod syntax;
 #[cfg(test)]
 mod tests;

@@ -15,6 +15,7 @@ pub mod migration;
 pub mod monitor;
 pub mod operator;
 pub mod pipeline;
+pub mod preview;
 pub mod progress;
 pub mod registry;
 pub mod seed;

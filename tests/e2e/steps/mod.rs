@@ -54,7 +54,7 @@ fn a_step_changes_drops_or_holds_each_record_alone() {
         database.rows("SELECT id, x, n FROM t WHERE id < 20 ORDER BY id"),
         ["1|seen|9007199254740993.010", "3|mine|NULL"]
     );
-    let starts = held.map(|(id, ..)| format!("invalid {id}"));
+    let starts = held.map(|(id, ..)| format!("failed {id}"));
     let expected: Vec<_> =
         starts.iter().zip(held).map(|(start, (_, _, error))| (start.as_str(), error)).collect();
     pipeline.expect_held(&expected);
@@ -72,7 +72,7 @@ fn a_step_that_never_returns_holds_its_record_and_the_topic_is_read_on() {
     let pipeline = with_probe(pipeline.reading(&topic), json!({})).set("limits/call_timeout", "3s");
     topic.send([record(1, 1), act(2, 1, "spin"), record(3, 1)].map(Event::new));
     assert_eq!(pipeline.catch_up(), "2 applied, 1 held");
-    pipeline.expect_held(&[("invalid 2", "it ran for longer than limits.call_timeout, 3s")]);
+    pipeline.expect_held(&[("failed 2", "it ran for longer than limits.call_timeout, 3s")]);
     assert_eq!((rows(&database).as_str(), topic.committed()), ("1|1|build-a 3|1|build-a", vec![3]));
 }
 
@@ -86,7 +86,7 @@ fn a_dropped_record_takes_its_number_and_a_failed_one_blocks_its_key() {
     assert_eq!(appended(&database), "11 13 21");
 
     let pipeline = with_probe(pipeline, json!({ "pardon": "reject" }));
-    pipeline.command("held retry {} --reason invalid --yes").expect(0, "");
+    pipeline.command("held retry {} --reason failed --yes").expect(0, "");
     pipeline.feed(&[record(3, 1)]);
     assert_eq!((appended(&database).as_str(), pipeline.held()), ("11 13 21 22 23 31", Vec::new()));
 }

@@ -75,7 +75,7 @@ mod built {
             ),
         ];
         assert_eq!(pipeline.feed(&lines), "1 applied, 1 held");
-        pipeline.expect_held(&[("invalid 1", trap)]);
+        pipeline.expect_held(&[("failed 1", trap)]);
         assert_eq!(
             database.rows("SELECT email, total, region, nested FROM t"),
             [format!("aé🫖@b|9007199254740993.10|é\"\n|{NESTED}")]

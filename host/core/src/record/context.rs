@@ -62,6 +62,8 @@ pub struct Context {
 /// What the steps have made of a record, and what must be remembered from before them.
 #[derive(Clone, Debug, Default)]
 pub struct Transformed {
+    /// Why a step has failed. The guard holds the record as `failed`, as if its plugin had rejected it.
+    pub failure: Option<Box<str>>,
     /// The topic, if a step has routed it.
     pub topic: Option<Arc<str>>,
     pub sent_types: Types,

@@ -157,8 +157,13 @@ impl Record {
         sent.or(self.message.timestamp)
     }
 
-    /// See [`Context::invalid_reason`].
+    /// Why a record that has a key and a version must not be applied: see [`Context::invalid_reason`], and
+    /// [`context::Transformed::failure`].
     pub fn invalid_reason(&self) -> Option<&str> {
-        self.context.as_ref()?.invalid_reason.as_deref()
+        self.step_failure().or(self.context.as_ref()?.invalid_reason.as_deref())
+    }
+
+    pub(crate) fn step_failure(&self) -> Option<&str> {
+        self.context.as_ref()?.transformed.as_ref()?.failure.as_deref()
     }
 }

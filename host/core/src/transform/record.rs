@@ -93,6 +93,7 @@ impl Plan {
                 if spare.fatal.is_none() { spare.row.root.value.to_text(0) } else { "{}".to_owned() };
             transformed.key_fields = Some(fields.into());
         }
+        transformed.failure = error.as_deref().map(Into::into);
         context.transformed = Some(Box::new(transformed));
 
         let json = row.to_json();
@@ -105,9 +106,6 @@ impl Plan {
                 Decoded::Transformed { json, payload, content: sent.content(message) }
             }
         };
-        if let Some(error) = &error {
-            context.invalid_reason = Some(error.as_str().into());
-        }
         let decoded = DecodedRecord { index, value, context: Some(context) };
         let may_follow_filtered = self.may_drop || filter.may_split_a_key();
         let wanted = filter_match.min(run.wanted);

@@ -161,6 +161,12 @@ pub struct Run {
     pub input: Option<PathBuf>,
     #[command(flatten)]
     pub input_format: InputFormat,
+    /// Print what the latest messages, or the first lines of --input, would become. Writes nothing
+    #[arg(long, conflicts_with = "admin")]
+    pub dry_run: bool,
+    /// How many messages --dry-run shows, up to 1000 [default: 10]
+    #[arg(long, value_name = "N", requires = "dry_run", value_parser = clap::value_parser!(u16).range(1..=1_000))]
+    pub limit: Option<u16>,
     /// Reload only on SIGHUP, and not when a YAML or .wasm file changes
     #[arg(long)]
     pub no_watch: bool,

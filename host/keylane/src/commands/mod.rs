@@ -3,6 +3,7 @@
 mod audit;
 mod ddl;
 mod demo;
+mod dry_run;
 mod explain;
 mod fleet;
 mod guard;
@@ -36,6 +37,7 @@ pub async fn dispatch(Cli { command, json, .. }: Cli) -> anyhow::Result<()> {
         Command::Schema => Ok(crate::console::print(format!("{:#}", keylane_config::schema()))?),
         Command::Init(arguments) => init::run(arguments, json).await,
         Command::Import { file, worker } => import::run(&file, worker.as_deref(), json),
+        Command::Run(arguments) if arguments.dry_run => dry_run::run(arguments, json).await,
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate { pipelines } => validate::run(&pipelines, json).await,
         Command::Ddl { pipeline } => ddl::run(&pipeline, json).await,

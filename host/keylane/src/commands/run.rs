@@ -30,11 +30,7 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
         Some(_) => &[Part::Store, Part::Plugin, Part::Http],
         None => Part::ALL,
     };
-    let mut definitions = PipelineDefinition::load_all(&arguments.pipelines, parts).await?;
-    definitions.sort_by(|a, b| a.config.name.cmp(&b.config.name));
-    if definitions.len() > 1 && arguments.input.as_deref() == Some(Path::new("-")) {
-        return Err(StartupError::Usage("only one pipeline can read standard input".into()).into());
-    }
+    let definitions = load(&arguments, parts).await?;
     let mut members = Vec::new();
     for definition in definitions {
         let source: Arc<dyn Source> = match &arguments.input {
@@ -60,4 +56,14 @@ pub async fn run(arguments: Run, json: bool) -> anyhow::Result<()> {
         })?;
     }
     results.into_iter().collect()
+}
+
+/// The pipelines that the arguments name, sorted by name.
+pub(super) async fn load(arguments: &Run, parts: &[Part]) -> Result<Vec<PipelineDefinition>, StartupError> {
+    let mut definitions = PipelineDefinition::load_all(&arguments.pipelines, parts).await?;
+    definitions.sort_by(|a, b| a.config.name.cmp(&b.config.name));
+    if definitions.len() > 1 && arguments.input.as_deref() == Some(Path::new("-")) {
+        return Err(StartupError::Usage("only one pipeline can read standard input".into()));
+    }
+    Ok(definitions)
 }

@@ -24,6 +24,7 @@ use strum::{EnumString, IntoStaticStr, VariantArray};
 pub enum Reason {
     /// One of these:
     /// - The plugin or the database rejected the record, at once or after retries (`key/attempt.rs`).
+    /// - A transform step failed, and the record still has its key and version (`key/attempt.rs`).
     /// - The record is a partial change, and needs values from an earlier `failed` record (`key/decide.rs`).
     Failed,
     /// One of these:

@@ -25,6 +25,7 @@ impl<'a> KeyGuard<'a, '_> {
             Some(LastAttempt::MoveToStore { error, delay }) => self.hold_for_retry(case, error, *delay),
             // A filtered record only moves its sequence forward. The plugin never gets it.
             _ if case.record().filtered && !case.has_unanswered_call() => self.record_as_applied(&case),
+            _ if let Some(error) = case.entry.record.step_failure() => self.hold_failed(case, error),
             _ if is_external => self.claim(case),
             _ => {
                 self.admit(&case);
