@@ -150,7 +150,8 @@ fn a_command_needs_only_the_variables_of_its_parts() {
     assert_eq!(lines_with_errors(&[]), [0_usize; 0]);
     assert_eq!(lines_with_errors(&[Part::Kafka]), [3]);
     assert_eq!(lines_with_errors(&[Part::Store]), [8]);
-    assert_eq!(lines_with_errors(&[Part::Plugin]), [12, 17]);
+    assert_eq!(lines_with_errors(&[Part::Plugin]), [12]);
+    assert_eq!(lines_with_errors(&[Part::Http]), [17]);
 }
 
 #[test]

@@ -54,5 +54,6 @@ fn the_call_timeout_ends_a_longer_timeout_and_the_other_records_of_the_call_go_o
     until("the other key is sent", || endpoint.count(|call| call.status == Some(200)) > 0);
     assert_eq!(instance.terminate().outcomes(), "1 applied");
 
-    pipeline.set("limits/call_timeout", "1h").command("validate {} --json").expect(0, r#""warnings":[]"#);
+    let advised = pipeline.set("limits/call_timeout", "1h").command("validate {} --json").json();
+    assert_eq!(advised[0]["warnings"], json!([]));
 }

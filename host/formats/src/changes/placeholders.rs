@@ -1,6 +1,7 @@
 //! Values that Kafka Connect and Debezium make up, where a column is NULL or PostgreSQL has not logged it.
 
 use keylane_core::Message;
+use keylane_core::contract::Effect;
 use keylane_core::contract::selector::Selector;
 use keylane_core::record::context::Placeholders;
 use keylane_core::value::json::Json;
@@ -51,7 +52,11 @@ pub(crate) fn examine<'d>(
     before: Option<&Json<'_>>,
 ) -> Result<OldRow<'d>, SchemaRequest> {
     let sent = reader.plan.sent();
-    let mut columns_read = sent.identifying.iter().chain(reader.filtered()).filter_map(column).peekable();
+    // An external plugin may name the resource that it deletes by any column of the old row.
+    let selects_old_values = reader.contract.effect == Effect::External && before.is_some();
+    let selected = reader.contract.select.iter().filter(|_| selects_old_values);
+    let mut columns_read =
+        sent.identifying.iter().chain(reader.filtered()).chain(selected).filter_map(column).peekable();
     if columns_read.peek().is_none() {
         return Ok(OldRow::default());
     }

@@ -87,7 +87,8 @@ impl Route {
         let Some(proxy) = &self.proxy else { return Ok(()) };
         let mut stream = self.connect_to(proxy).await?;
         match tokio::time::timeout(CONNECT_TIMEOUT, ask_for_tunnel(&mut stream, proxy, server)).await {
-            Ok(Ok(407)) => Err(refusal(proxy, server, 407)),
+            // Some proxies answer a wrong password with 401.
+            Ok(Ok(status @ (401 | 407))) => Err(refusal(proxy, server, status)),
             _ => Ok(()),
         }
     }

@@ -115,7 +115,12 @@ async fn incoming(response: http::Response<WasiBody>) -> Result<Response, HttpEr
     while body.len() < MAX_RESPONSE_BYTES
         && let Some(frame) = frames.frame().await
     {
-        body.extend(frame?.into_data().unwrap_or_default());
+        match frame {
+            Ok(frame) => body.extend(frame.into_data().unwrap_or_default()),
+            // A proxy that denies a request may reset the connection without reading it. A retry would never end.
+            Err(_) if matches!(head.status.as_u16(), 401 | 403) => break,
+            Err(error) => return Err(error),
+        }
     }
     body.truncate(MAX_RESPONSE_BYTES);
     let body = String::from_utf8(body).map_or_else(|error| Body::Bytes(error.into_bytes()), Body::Text);
