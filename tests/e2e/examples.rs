@@ -63,7 +63,9 @@ fn webhook() {
     example.run();
     let mut calls = endpoint.calls();
     calls.sort_by_key(|call| call.key.clone());
-    example.expect_shown(calls.iter().map(|call| format!("{}|{}", call.key, call.version)).collect());
+    let shown =
+        calls.iter().map(|call| format!("{}|{}|{}", call.key, call.version, call.headers["x-parcel-status"]));
+    example.expect_shown(shown.collect());
 }
 
 #[test]
