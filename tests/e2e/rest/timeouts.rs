@@ -52,7 +52,8 @@ fn the_call_timeout_ends_a_longer_timeout_and_the_other_records_of_the_call_go_o
     instance.await_log("every call ends after `limits.call_timeout`, 2s");
     instance.await_log("sent no whole response within limits.call_timeout, 2s");
     until("the other key is sent", || endpoint.count(|call| call.status == Some(200)) > 0);
-    assert_eq!(instance.terminate().outcomes(), "1 applied");
+    instance.terminate().expect(0, "");
+    assert!(pipeline.held().iter().all(|row| row.starts_with("waiting")));
 
     let advised = pipeline.set("limits/call_timeout", "1h").command("validate {} --json").json();
     assert_eq!(advised[0]["warnings"], json!([]));
