@@ -48,7 +48,7 @@ fn a_step_changes_drops_or_holds_each_record_alone() {
     // Together these leak more than an instance may have, but none of them is at fault.
     lines.extend((1..=8).map(|version| act(version + 20, version, "leak").to_string()));
     lines.push(json!({ "id": 3, "v": 1, "x": "mine", "act": "same" }).to_string());
-    assert_eq!(pipeline.feed(&lines), "10 applied, 8 held, 1 ignored");
+    assert_eq!(pipeline.feed(&lines), "10 applied, 1 ignored, 8 held");
 
     assert_eq!(
         database.rows("SELECT id, x, n FROM t WHERE id < 20 ORDER BY id"),
@@ -60,7 +60,7 @@ fn a_step_changes_drops_or_holds_each_record_alone() {
     pipeline.expect_held(&expected);
 
     let pipeline = with_probe(pipeline, json!({ "tag": "fixed", "pardon": held.map(|(_, word, _)| word) }));
-    pipeline.command("held retry {} --all --yes").expect(0, "");
+    pipeline.command("held retry {} --all").expect(0, "");
     assert_eq!(pipeline.feed(&[record(1, 2)]), "9 applied");
     assert_eq!(database.rows("SELECT COUNT(*) FROM t WHERE x = 'fixed'"), ["9"]);
 }
@@ -86,7 +86,7 @@ fn a_dropped_record_takes_its_number_and_a_failed_one_blocks_its_key() {
     assert_eq!(appended(&database), "11 13 21");
 
     let pipeline = with_probe(pipeline, json!({ "pardon": "reject" }));
-    pipeline.command("held retry {} --reason failed --yes").expect(0, "");
+    pipeline.command("held retry {} --reason failed").expect(0, "");
     pipeline.feed(&[record(3, 1)]);
     assert_eq!((appended(&database).as_str(), pipeline.held()), ("11 13 21 22 23 31", Vec::new()));
 }
