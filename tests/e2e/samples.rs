@@ -91,6 +91,20 @@ fn produce_sends_each_line_to_its_own_topic_or_sends_nothing() {
     assert_eq!(topics[0].read(1)[0].key(), Some(&b"7"[..]));
 }
 
+#[test]
+fn plugin_test_applies_the_steps_and_compares_the_tables_and_columns_that_the_plugin_adds() {
+    let database = Database::new(Server::Sqlite);
+    let pipeline = Pipeline::new(BINARY, &database).config("schema", "evolve").config("table", "{topic}");
+    let pipeline = pipeline.set("transform", json!([{ "rename": { "town": "city" } }]));
+    std::fs::write(database.folder().join("schema.sql"), "CREATE TABLE old (id INT PRIMARY KEY, v INT)")
+        .unwrap();
+    let line =
+        |topic| json!({ "$message": { "topic": topic, "value": { "id": 1, "v": 1, "town": "Oslo" } } });
+    write_lines(&database, "events.jsonl", &["old", "new"].map(line));
+    let report = pipeline.command("plugin test {} --runs 5").expect(0, "").stdout;
+    assert_eq!(report.matches(r#"city = "Oslo""#).count(), 2, "{report}");
+}
+
 /// Three keys with two versions each. Every record has `act`.
 fn write_events(database: &Database, act: &str) {
     let events: Vec<_> = (0..6).map(|n| json!({ "id": n % 3, "v": 1 + n / 3, "act": act })).collect();

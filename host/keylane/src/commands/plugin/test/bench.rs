@@ -18,7 +18,7 @@ use super::driver::Driver;
 use super::requests::Call;
 use super::sample::Sample;
 use super::script::{Fault, Script, Step};
-use super::tables::{Appended, Tables};
+use super::tables::{self, Appended, Tables};
 
 /// The database that each run starts with a copy of.
 const INITIAL_DATABASE: &str = "start.db";
@@ -86,6 +86,27 @@ impl TestBench {
             tables,
             folder,
         })
+    }
+
+    /// Lets the plugin create its tables and columns once, and makes every later run start with them.
+    pub async fn adopt_created_tables(&mut self) -> anyhow::Result<()> {
+        if !self.pipeline.plugin.contract().needs.ddl {
+            return Ok(());
+        }
+        let file = self.new_database()?;
+        let mut driver = Driver::new(self, connect(&self.pipeline, &file)?);
+        for step in &Script::clean(0..self.sample.records.len()).0 {
+            // The clean run reports the failure.
+            if driver.run_step(step).await.is_err() {
+                break;
+            }
+        }
+        drop(driver);
+        let initial = rusqlite::Connection::open(self.folder.path().join(INITIAL_DATABASE))?;
+        tables::copy_additions(&rusqlite::Connection::open(&file)?, &initial)?;
+        self.tables = Tables::of(&initial, &self.ignored)?;
+        self.initial_rows = self.tables.rows(&initial)?;
+        Ok(())
     }
 
     /// Leaves the requests that fill the plugin's caches out of all later results. If the plugin fails here, it fails

@@ -64,6 +64,7 @@ pub async fn test(arguments: Test, json: bool) -> anyhow::Result<()> {
     }
     let Test { seed, runs, .. } = arguments;
     let mut bench = set_up(config, arguments).await?;
+    bench.adopt_created_tables().await?;
     bench.find_cache_requests().await?;
     let whole = Script::clean(0..bench.sample.records.len());
     let (clean, found) = match run_clean(&bench, &whole).await? {

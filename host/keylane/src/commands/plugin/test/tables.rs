@@ -70,14 +70,43 @@ impl Tables {
 
 impl Table {
     fn read(&self, database: &Connection, name: &str, tail: &str) -> Result<Vec<String>> {
-        let mut statement =
-            database.prepare(&format!("SELECT * FROM \"{}\" {tail}", name.replace('"', "\"\"")))?;
+        let mut statement = database.prepare(&format!("SELECT * FROM {} {tail}", quoted(name)))?;
         let text = |row: &rusqlite::Row<'_>| {
             let cell = |column: &String| Ok(format!("{column} = {}", show(row.get_ref(column.as_str())?)));
             Ok(format!("{name}: {}", self.columns.iter().map(cell).collect::<Result<Vec<_>>>()?.join(", ")))
         };
         statement.query_map([], text)?.collect()
     }
+}
+
+/// Gives `to` the tables, indexes and columns that only `from` has, with no rows.
+pub fn copy_additions(from: &Connection, to: &Connection) -> Result<()> {
+    let texts = |database: &Connection, query: &str| -> Result<Vec<(String, String, String)>> {
+        database.prepare(query)?.query_map([], |row| row.try_into())?.collect()
+    };
+    let objects = "SELECT type, name, sql FROM sqlite_schema WHERE sql IS NOT NULL AND instr(name, 'sqlite_') <> 1 ORDER BY rowid";
+    let known = texts(to, objects)?;
+    for (_, name, sql) in texts(from, objects)? {
+        if !known.iter().any(|(_, other, _)| *other == name) {
+            to.execute_batch(&sql)?;
+        }
+    }
+    let columns = "SELECT t.name, c.name, c.type FROM sqlite_schema AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table'";
+    let known = texts(to, columns)?;
+    for (table, column, kind) in texts(from, columns)? {
+        if !known.iter().any(|other| (&other.0, &other.1) == (&table, &column)) {
+            to.execute_batch(&format!(
+                "ALTER TABLE {} ADD COLUMN {} {kind}",
+                quoted(&table),
+                quoted(&column)
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 fn show(value: ValueRef<'_>) -> String {
