@@ -88,6 +88,8 @@ impl Decoder {
         self.reader.plan.transform() == next.reader.plan.transform()
             && needed.all(|selector| self.reader.contract.select.contains(selector))
             && (self.reader.contract.needs.ddl || !next.reader.contract.needs.ddl)
+            && self.reader.contract.soft_deletes == next.reader.contract.soft_deletes
+            && self.reader.contract.logs_keyless_tables == next.reader.contract.logs_keyless_tables
     }
 
     /// Raises the warnings that follow from the contract alone.

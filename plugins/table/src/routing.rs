@@ -101,7 +101,7 @@ impl Routing {
             Some(other) => Err(format!(
                 "`table_case` would put the rows of {spelling:?} in `{table}`, which has those of {other:?}. Use a `route` \
                  step to give them the same name if they are one table, or another name if they are not. Then \
-                 run `guard reset` and `held retry`"
+                 run `guard reset`, start the pipeline, and run `held retry`"
             )
             .into()),
         }

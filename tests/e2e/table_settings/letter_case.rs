@@ -41,6 +41,7 @@ fn a_route_step_separates_or_merges_two_spellings() {
         |from: &str, to: &str| json!({ "route": { "from": "source.table", "match": from, "to": to } });
     let setup = setup.set("transform", json!([route("orders", "t"), route("ORDERS", "Orders")]));
     setup.pipeline.command("guard reset {} --yes").expect(0, "");
+    setup.pipeline.catch_up();
     assert_eq!(setup.retry("failed"), "2 applied");
     assert_eq!(setup.rows("*"), ["1|orders"]);
     assert_eq!(setup.database.rows("SELECT id, x FROM orders ORDER BY id"), ["1|Orders", "2|ORDERS"]);

@@ -104,5 +104,8 @@ fn canals_times_and_versions_are_all_local() {
     assert_eq!(setup.apply([message("INSERT", "1"), message("INSERT", "2")]), "2 applied");
     assert_eq!(setup.apply([message("DELETE", "2")]), "1 applied");
     assert_eq!(times(&setup), ["1|2026-03-01 10:00:00|2026-03-01 10:00:00"]);
-    setup.pipeline.command("explain {} shop.t:1").expect(0, "2026-03-01T10:00:00Z");
+    assert_eq!(
+        setup.pipeline.command("explain {} shop.t:1 --json").json()[0]["version"][0],
+        "2026-03-01T10:00:00Z"
+    );
 }

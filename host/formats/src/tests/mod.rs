@@ -3,6 +3,7 @@
 mod captured;
 mod connect;
 mod declared;
+mod operations;
 mod plain;
 mod typed;
 
