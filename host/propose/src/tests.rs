@@ -141,12 +141,13 @@ fn the_key_is_one_that_tombstones_have() {
 #[test]
 fn weak_versions_are_named() {
     changing("total", &[5, 3, 9]).expect("value.id / offset / latest / evolve", &["No field rises"]);
-    changing("total", &[1, 5, 9, 20, 31, 47, 60])
+    changing("total", &Vec::from_iter((1..20).map(|n| n * n)))
         .expect("value.id / offset / latest / evolve", &["No field rises"]);
     changing("version", &[2, 2, 2]).expect("value.id / offset / latest / evolve", &["No field rises"]);
-    changing("__lsn", &[1, 2, 3, 4, 5, 6, 7])
+    changing("__lsn", &Vec::from_iter(1..20))
         .expect("value.id / offset / latest / evolve", &["No field rises"]);
-    changing("n", &[1, 2, 3, 4, 5, 6, 7])
+    changing("n", &[1, 2, 3]).expect("value.id / offset / latest / evolve", &["No field rises"]);
+    changing("n", &Vec::from_iter(1..20))
         .expect("value.id / value.n / latest / evolve", &["doesn't suggest"]);
     changing("version", &[1])
         .expect("value.id / value.version / latest / evolve", &["a guess from its name"]);
@@ -174,6 +175,8 @@ fn without_a_kafka_key_a_name_is_a_guess_and_otherwise_records_are_appended() {
         .expect("value.order_id / value.v / latest / evolve", &guess);
     keyless(|n| json!({ "cart_id": 1, "user_id": n, "v": n }))
         .expect("value.cart_id / value.v / latest / evolve", &guess);
+    let reordered = topic([2, 1, 3].map(|v| ("", json!({ "user_id": 1, "v": v }))));
+    reordered.expect("value.user_id / value.v / latest / evolve", &["no Kafka key", "a guess from its name"]);
     let log = "partition, offset / offset / every / append / evolve";
     keyless(|n| json!({ "user_id": 1, "page": n }))
         .expect(log, &["no Kafka key", "`value.user_id`", "appended"]);

@@ -13,7 +13,7 @@ use crate::observation::{History, common_fields, spread_keys};
 use crate::proposal::{Choice, Facts, listed};
 
 /// A field whose name suggests nothing must rise at least this often.
-const MIN_UNNAMED_RISES: usize = 5;
+const MIN_UNNAMED_RISES: usize = 10;
 
 pub(crate) struct Version {
     pub choice: Choice<Vec<String>>,
@@ -59,7 +59,8 @@ pub(crate) fn choose(facts: &Facts<'_>, key: &[String], histories: &[History<'_>
 /// Whether a field that is named as a counter changes with every record of a key.
 pub(crate) fn has_rising_counter(facts: &Facts<'_>, key: &[String], histories: &[History<'_>]) -> bool {
     let is_rising = |trend: &Trend<'_>| {
-        trend.name == VersionName::Counter && trend.ties == 0 && trend.rises > trend.falls
+        trend.name == VersionName::Counter
+            && (trend.is_counter() || (trend.ties == 0 && trend.rises > trend.falls))
     };
     trends(facts, key, histories).iter().any(is_rising)
 }
