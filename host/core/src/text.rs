@@ -1,4 +1,4 @@
-//! Makes text from users and other systems safe to put in keylane's messages.
+//! Makes text from users and other systems safe to put in keylane's messages, and matches it against wildcards.
 
 /// At most the first `limit` bytes of `text`, followed by an ellipsis if it was longer.
 pub fn clip(text: &str, limit: usize) -> String {
@@ -26,9 +26,29 @@ pub fn one_line(text: &str) -> String {
     line
 }
 
+/// Whether all of `text` matches `pattern`, in which a `*` stands for any text.
+pub fn matches_wildcards(pattern: &str, text: &str) -> bool {
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
+    between.is_some_and(|text| {
+        middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1)).is_some()
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn stars_stand_for_any_text() {
+        assert!(
+            ["/a/b", "/a/*", "*", "/*/b", "*a*b*"].iter().all(|pattern| matches_wildcards(pattern, "/a/b"))
+        );
+        assert!(
+            !["/a", "/a/b/*", "/a/b*b", "*b*a*"].iter().any(|pattern| matches_wildcards(pattern, "/a/b"))
+        );
+    }
 
     #[test]
     fn clips_between_characters() {

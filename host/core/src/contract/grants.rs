@@ -49,15 +49,7 @@ impl Grants {
 }
 
 fn matches(pattern: &str, name: &str) -> bool {
-    if pattern.matches('.').count() != name.matches('.').count() {
-        return false;
-    }
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));
-    between.is_some_and(|text| {
-        middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1)).is_some()
-    })
+    pattern.matches('.').count() == name.matches('.').count() && crate::text::matches_wildcards(pattern, name)
 }
 
 #[cfg(test)]

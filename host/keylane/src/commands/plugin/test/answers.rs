@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use keylane_config::{StartupError, read_text};
-use keylane_core::text::quote;
+use keylane_core::text::{matches_wildcards, quote};
 use keylane_core::value::json::Json;
 use keylane_runtime::source::bytes_of;
 
@@ -151,11 +151,11 @@ impl Rule {
                 path: checked(&json, "path", path, "a path that starts with / or *, without the host")?,
                 contains: checked(&json, "contains", json.text("contains").map(str::to_owned), "a string")?,
             },
-            times: checked(&json, "times", times, &format!("from 1 to {MAX_TIMES}"))?
+            times: checked(&json, "times", times, &format!("an integer from 1 to {MAX_TIMES}"))?
                 .map(|times| times as u32),
             times_left: AtomicU32::new(0),
             was_used: AtomicBool::new(false),
-            status: checked(&json, "status", status, "from 200 to 599")?.unwrap_or_default(),
+            status: checked(&json, "status", status, "an integer from 200 to 599")?.unwrap_or_default(),
             headers,
             body: json.field("body").map_or(Some("{}".into()), bytes_of).unwrap_or_default(),
         })
@@ -193,8 +193,8 @@ impl Condition {
     fn matches(&self, request: &Request<Bytes>) -> bool {
         let uri = request.uri();
         let fits = |pattern: &String| match uri.path_and_query() {
-            Some(whole) if pattern.contains('?') => is_match(pattern, whole.as_str()),
-            _ => is_match(pattern, uri.path()),
+            Some(whole) if pattern.contains('?') => matches_wildcards(pattern, whole.as_str()),
+            _ => matches_wildcards(pattern, uri.path()),
         };
         self.method.as_ref().is_none_or(|method| method == request.method())
             && self.path.as_ref().is_none_or(fits)
@@ -203,16 +203,6 @@ impl Condition {
                 .as_ref()
                 .is_none_or(|text| String::from_utf8_lossy(request.body()).contains(text))
     }
-}
-
-/// A `*` in `pattern` stands for any text.
-fn is_match(pattern: &str, text: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let Some(rest) = text.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    pieces
-        .try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))
-        .is_some_and(|rest| rest.ends_with(last))
 }
 
 #[cfg(test)]
@@ -249,12 +239,6 @@ mod tests {
         for body in ["scope=a&grant_type=client_credentials", r#"{"grant_type": "client_credentials"}"#] {
             assert_eq!(ask(&Answers::default(), "POST", "/any", body).body(), TOKEN);
         }
-    }
-
-    #[test]
-    fn stars_stand_for_any_text() {
-        assert!(["/a/b", "/a/*", "*", "/*/b", "*a*b*"].iter().all(|pattern| is_match(pattern, "/a/b")));
-        assert!(!["/a", "/a/b/*", "/a/b*b", "*b*a*"].iter().any(|pattern| is_match(pattern, "/a/b")));
     }
 
     #[test]
