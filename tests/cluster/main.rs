@@ -246,6 +246,7 @@ impl DeadLetters {
         let _instance = sink.pipeline.start();
         self.source.topic.send([Event::new("not JSON")]);
         until("the old topic has its letter", || self.letters.ends() == [1]);
+        sink.await_committed(&self.source);
 
         self.letters.recreate_on(&[&[3, 1]]);
         self.source.topic.send([Event::new("nor this")]);
