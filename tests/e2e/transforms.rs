@@ -79,7 +79,7 @@ fn a_failed_step_blocks_its_key_until_a_reload_and_a_retry() {
     instance.await_log("swapped in the plugin");
     // The run with the old steps may still be stopping, and would hold the record again.
     until("the key's records are applied in order", || {
-        pipeline.command("held retry {} --reason failed --yes");
+        pipeline.command("held retry {} --reason failed");
         appended(&database) == "a1 a2 b1"
     });
     assert_eq!(database.rows("SELECT DISTINCT x FROM t"), ["***"]);
@@ -127,6 +127,7 @@ fn a_dry_run_shows_records_and_writes_nothing() {
     let topic = Topic::new(1);
     let endpoint = Endpoint::new(|_| Reply::status(200));
     let (database, pipeline) = calling(Server::usual(), &endpoint);
+    let pipeline = pipeline.config("mode", "latest");
     let pipeline = (pipeline.reading(&topic).set("transform", steps("***")))
         .set("source/filter", json!({ "value.v": { "lt": 9 } }));
     topic.send([

@@ -66,6 +66,25 @@ fn the_primary_key_follows_its_columns() {
 }
 
 #[test]
+fn a_dropped_key_column_keeps_its_name_value_and_type_in_the_primary_key() {
+    let steps = "{ rename: { uid: id } }, { cast: { id: base64 } }, { keep: [x] }";
+    let record = CAPTURED.decode(steps, change("c", NONE, json!({ "uid": "AA", "x": 1 })));
+    assert_eq!(result(&record), r#"{"x":1}"#);
+    assert_eq!(primary_key(&record), Value::Json(r#"{"id":"AA=="}"#.into()));
+    assert_eq!(Vec::from_iter(record.context.unwrap().types.fields()), [("id", "bytes")]);
+}
+
+#[test]
+fn a_delete_is_held_if_its_primary_key_depends_on_a_field_that_it_lacks() {
+    let delete = |field: &str| {
+        let steps = format!("{{ mask: {{ {field}: {{ hash: sha256 }} }}, when: {{ value.kind: person }} }}");
+        result(&CAPTURED.decode(&steps, change("d", NONE, NONE)))
+    };
+    assert!(delete("uid").contains("this delete doesn't have"));
+    assert_eq!(delete("email"), "delete");
+}
+
+#[test]
 fn a_renamed_key_column_still_moves_its_row_and_is_known_to_be_logged() {
     let by_id = Setup { key: &["value.id"], ..CAPTURED };
     let decoder = by_id.load("rename: { uid: id, name: title }").unwrap();

@@ -7,13 +7,8 @@ use smallvec::SmallVec;
 
 use super::path::FieldPath;
 use super::row::{Constant, Faults, Field, IN_LIST, Marks, Node, Value};
-use super::typing;
 use crate::contract::selector::Selector;
-use crate::text::{clip, one_line};
 use crate::value::types::Fields;
-
-const MAX_FLAT_FIELDS: usize = 10_000;
-const MAX_FLAT_NAME_BYTES: usize = 1_024;
 
 pub(super) const IS_KEY_COLUMN: &str =
     "is in the source's primary key, so different rows would get the same key";
@@ -46,6 +41,8 @@ pub(super) struct Row<'a> {
     pub root: Node<'a>,
     pub schema: &'a [Fields],
     pub faults: Faults,
+    /// The columns of `source.key` that steps have taken from the top of the row.
+    pub removed_key: Vec<Field<'a>>,
 }
 
 impl<'a> Row<'a> {
@@ -56,7 +53,7 @@ impl<'a> Row<'a> {
     /// Calls `edit` on each value of the field. `edit` returns the reason if it fails.
     pub fn edit(&mut self, path: &FieldPath, edit: impl Fn(&mut Node<'a>) -> Result<(), Cow<'static, str>>) {
         self.refuse_json_text(path);
-        let Self { root, schema, faults } = self;
+        let Self { root, schema, faults, .. } = self;
         for form in path.forms() {
             root.visit(form, schema, &mut |node| {
                 if let Err(reason) = edit(node) {
@@ -159,36 +156,6 @@ impl<'a> Row<'a> {
         self.root.value = Value::Object(vec![(name.into(), inner)]);
     }
 
-    pub fn flatten(&mut self, separator: &str) {
-        self.root.open(self.schema);
-        let Value::Object(fields) = &mut self.root.value else { return };
-        if !fields.iter().any(|(_, node)| is_nested(node, self.schema)) {
-            return;
-        }
-        let mut flattener = Flattener {
-            separator,
-            schema: self.schema,
-            fields: Vec::with_capacity(2 * fields.len()),
-            records: Vec::new(),
-        };
-        let result =
-            std::mem::take(fields).into_iter().try_for_each(|(name, node)| flattener.add(name, node));
-        *fields = flattener.fields;
-        if let Err(reason) = result {
-            self.root.value = Value::Failed(self.faults.report(reason, false));
-            return;
-        }
-        let mut order: SmallVec<[usize; 32]> = (0..fields.len()).collect();
-        order.sort_by(|&a, &b| fields[a].0.cmp(&fields[b].0));
-        let repeats: Vec<_> =
-            order.windows(2).filter(|pair| fields[pair[0]].0 == fields[pair[1]].0).collect();
-        for pair in repeats {
-            fields[pair[0]].1 = Node::default();
-            let (name, node) = &mut fields[pair[1]];
-            self.faults.fail(node, one_line(&clip(name, 120)), "would appear twice");
-        }
-    }
-
     /// Removes the field, and returns it with its index in the row. A field of a null is null, so that the column
     /// that it goes to is cleared.
     fn take(&mut self, path: &FieldPath) -> Option<(usize, Node<'a>)> {
@@ -219,7 +186,7 @@ impl<'a> Row<'a> {
 
     /// A field inside JSON text can't be reached. Skipping it would leave a value unmasked.
     fn refuse_json_text(&mut self, path: &FieldPath) {
-        let Self { root, schema, faults } = self;
+        let Self { root, schema, faults, .. } = self;
         for depth in 0..path.names().len() {
             root.visit(&path.names()[..depth], schema, &mut |node| {
                 if matches!(&node.value, Value::Text(text) if text.trim_start().starts_with(['{', '['])) {
@@ -256,42 +223,4 @@ fn keep<'a>(node: &mut Node<'a>, paths: &[&[String]], schema: &'a [Fields]) {
         keep(node, &inner, schema);
         !matches!(node.value, Value::Bool(_) | Value::Number(_) | Value::Text(_))
     });
-}
-
-/// An object with a logical type, such as a geometry, is one value.
-fn is_nested(node: &Node<'_>, schema: &[Fields]) -> bool {
-    match node.value {
-        Value::Null | Value::NullRecord(_) => typing::is_record(node.kind, schema),
-        _ => node.value.is_object() && node.kind.logical.is_none(),
-    }
-}
-
-struct Flattener<'a, 's> {
-    separator: &'s str,
-    schema: &'a [Fields],
-    fields: Vec<Field<'a>>,
-    /// The records that enclose the next field. A null stays one field if its record contains itself.
-    records: Vec<Option<usize>>,
-}
-
-impl<'a> Flattener<'a, '_> {
-    fn add(&mut self, name: Cow<'a, str>, mut node: Node<'a>) -> Result<(), String> {
-        if self.fields.len() == MAX_FLAT_FIELDS || name.len() > MAX_FLAT_NAME_BYTES {
-            return Err(format!(
-                "the result has more than {MAX_FLAT_FIELDS} fields, or a name longer than {MAX_FLAT_NAME_BYTES} bytes"
-            ));
-        }
-        let is_endless = node.value == Value::Null && self.records.contains(&node.kind.fields);
-        if is_endless || !is_nested(&node, self.schema) {
-            self.fields.push((name, node));
-            return Ok(());
-        }
-        node.open(self.schema);
-        self.records.push(node.kind.fields);
-        for (inner, node) in node.fields_mut().map(std::mem::take).unwrap_or_default() {
-            self.add([&*name, self.separator, &*inner].concat().into(), node)?;
-        }
-        self.records.pop();
-        Ok(())
-    }
 }

@@ -5,16 +5,18 @@
 //! the result is written once.
 //!
 //! - `path`, `row`, `write` and `typing`: the row, and how it becomes JSON and types again.
-//! - `fields`, `cast` (with `time` and `date_pattern`), `mask`, `route` and `custom`: the steps.
+//! - `fields`, `flatten`, `cast` (with `time` and `date_pattern`), `mask`, `route` and `custom`: the steps.
 //! - `run`: applies all steps to one row.
 //! - `lineage`: which steps, and which parts of a message, feed a selector.
-//! - `plan` and `record`: a record's rows, and what a failed step means for the record.
+//! - `plan`, `record` and `marks`: a record's rows and context, and what a failed step means for the record.
 
 mod cast;
 mod custom;
 mod date_pattern;
 mod fields;
+mod flatten;
 mod lineage;
+mod marks;
 mod mask;
 mod path;
 mod plan;

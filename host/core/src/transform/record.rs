@@ -8,13 +8,13 @@ use super::fields::Row;
 use super::plan::Plan;
 use super::row::{Fault, Faults, Node, Value};
 use super::run::{Image, Run};
-use super::typing;
+use super::{marks, typing};
 use crate::contract::Mode;
 use crate::contract::filter::{Filter, FilterMatch};
 use crate::contract::identify::{Decoded, DecodedRecord};
 use crate::contract::selector::Selector;
 use crate::contract::view::MessageView;
-use crate::record::context::{Context, DELETE_FLAG, Transformed};
+use crate::record::context::{Context, Transformed};
 use crate::record::{Body, Payload};
 use crate::value::json::{Json, MAX_DEPTH};
 use crate::{Contract, Message, Record};
@@ -64,8 +64,8 @@ impl Plan {
             sent_before: sent.before.clone(),
             ..Transformed::default()
         };
+        marks::follow(&mut run.row, &sent, &mut context, &mut transformed);
         context.types = self.types.of_row(&run.row.root, &sent.types);
-        follow_marks(&run.row.root, &sent, &mut context, &mut transformed);
         follow_routes(&mut run, &mut context, &mut transformed);
 
         let row = &run.row.root.value;
@@ -171,35 +171,13 @@ impl<'a, 'm> Rows<'a, 'm> {
         let (kind, schema) = typing::root(&self.sent.types);
         let mut root = Node { value, kind, ..Node::default() };
         root.open(schema);
-        if let Value::Object(fields) = &mut root.value {
-            let source =
-                self.sent.source.as_ref().filter(|_| self.plan.reads_primary_key && !self.sent.is_change_log);
-            let key_columns = source.and_then(|source| source.key.as_deref().ok()).unwrap_or_default();
-            for (index, (column, text)) in (0..=u16::MAX).zip(key_columns) {
-                let place = fields.iter().position(|(name, _)| name == column).unwrap_or_else(|| {
-                    fields.push((column.into(), Node::default()));
-                    fields.len() - 1
-                });
-                let node = &mut fields[place].1;
-                node.marks.key_column = Some(index);
-                if node.value == Value::Absent {
-                    node.value = Value::Text(text.into());
-                }
-            }
-            if self.sent.has_delete_flag || image == Image::Deleted {
-                for (name, node) in fields {
-                    node.marks.is_delete_flag = name == DELETE_FLAG;
-                    node.marks.is_placeholder =
-                        self.sent.placeholders.columns.iter().any(|column| column == name);
-                }
-            }
-        }
+        marks::add(&mut root, self.sent, self.plan.reads_primary_key, image == Image::Deleted);
         Run::all_steps(
             self.plan,
             self.view,
             self.sent,
             image,
-            Row { root, schema, faults: Faults::default() },
+            Row { root, schema, faults: Faults::default(), removed_key: Vec::new() },
         )
     }
 
@@ -224,41 +202,6 @@ impl<'a, 'm> Rows<'a, 'm> {
             context.before = Some(before);
         }
         self.plan.reason_to_hold(contract, &mut run, Image::Before)
-    }
-}
-
-/// Gives the context the new names and values of the fields that it refers to.
-fn follow_marks(root: &Node<'_>, sent: &Context, context: &mut Context, transformed: &mut Transformed) {
-    let fields = root.fields();
-    if !context.placeholders.columns.is_empty() {
-        let has_placeholder = |node: &Node<'_>| {
-            node.marks.is_placeholder || node.fields().iter().any(|(_, inner)| inner.marks.is_placeholder)
-        };
-        context.placeholders.columns = fields
-            .iter()
-            .filter(|(_, node)| has_placeholder(node))
-            .map(|(name, _)| name.to_string())
-            .collect();
-    }
-    transformed.renames_delete_flag =
-        fields.iter().any(|(name, node)| node.marks.is_delete_flag && name != DELETE_FLAG);
-
-    // The guard's key keeps the values that were sent, so that editing a `rename` or a `cast` can't change it. Only a
-    // hash replaces a value there, since the guard's key is stored and printed.
-    let Some(Ok(guard_key)) = context.source.as_mut().map(|source| &mut source.key) else { return };
-    for (name, node) in fields {
-        let Some(index) = node.marks.key_column.map(usize::from) else { continue };
-        let Some(text) = node.value.canonical_text() else { continue };
-        if guard_key[index].0 != *name || guard_key[index].1 != text {
-            transformed.primary_key.get_or_insert_with(|| guard_key.clone())[index] =
-                (name.to_string(), text.to_string());
-        }
-        if let Some(place) = sent.key_columns.iter().position(|column| *column == guard_key[index].0) {
-            context.key_columns[place] = name.to_string();
-        }
-        if node.marks.is_hashed {
-            guard_key[index].1 = text.into_owned();
-        }
     }
 }
 

@@ -9,7 +9,7 @@ use super::path::FieldPath;
 use super::plan::{Plan, StepRole};
 use super::route::{NAMES, Route};
 use super::row::{Marks, Node, Value};
-use super::{Action, When, typing};
+use super::{Action, Step, When, typing};
 use crate::contract::filter::{Condition, FilterMatch};
 use crate::contract::selector::Selector;
 use crate::contract::view::{Found, MessageView};
@@ -71,7 +71,7 @@ impl<'a, 'm> Run<'a, 'm> {
         };
         for (index, (step, role)) in plan.transform.steps.iter().zip(&plan.roles).enumerate() {
             run.row.faults.step = index;
-            if step.when.is_always() || run.meets(&step.when, role) {
+            if step.when.is_always() || run.meets(step, role) {
                 run.apply(&step.action, role);
             }
         }
@@ -89,21 +89,21 @@ impl<'a, 'm> Run<'a, 'm> {
             }
             Action::Filter(_) => {}
             _ if self.image == Image::Unreadable => {}
-            Action::Rename(pairs) => row.rename(pairs),
+            Action::Rename(pairs) => row.keeping_key(|row| row.rename(pairs)),
             Action::Cast(casts) => {
                 casts.iter().for_each(|(path, cast)| row.edit(path, |node| cast.apply(node, zones)))
             }
             Action::Mask(masks) => {
                 masks.iter().for_each(|(path, mask)| row.edit(path, |node| mask.apply(node)))
             }
-            Action::Drop(paths) => paths.iter().for_each(|path| row.drop(path)),
-            Action::Keep(paths) => row.keep(paths),
+            Action::Drop(paths) => row.keeping_key(|row| paths.iter().for_each(|path| row.drop(path))),
+            Action::Keep(paths) => row.keeping_key(|row| row.keep(paths)),
             Action::Set(fields) => fields.iter().for_each(|(path, value)| self.set(path, value)),
             Action::Flatten(separator) => row.flatten(separator),
             // A key is rarely wrapped as its value is.
             Action::Extract(path) if is_key && !row.has(path) => {}
-            Action::Extract(path) => row.extract(path),
-            Action::Wrap(name) => row.wrap(name),
+            Action::Extract(path) => row.keeping_key(|row| row.extract(path)),
+            Action::Wrap(name) => row.keeping_key(|row| row.wrap(name)),
             Action::Use(_) if self.image == Image::SpareKey || self.wanted == FilterMatch::No => {
                 self.skipped_custom_step = true
             }
@@ -123,12 +123,13 @@ impl<'a, 'm> Run<'a, 'm> {
     }
 
     /// A guess at a condition could give a delete another key than its row has.
-    fn meets(&mut self, when: &When, role: &StepRole) -> bool {
+    fn meets(&mut self, Step { action, when, .. }: &Step, role: &StepRole) -> bool {
+        let feeds_key = role.feeds_key || self.row.changes_primary_key(action);
         let mut is_met = self.is_tombstone_as(when);
         let mut unknown = None;
         for condition in &when.filter.0 {
             match self.is_unknown(&condition.selector) {
-                true if role.feeds_key => unknown = Some(&condition.selector),
+                true if feeds_key => unknown = Some(&condition.selector),
                 _ => is_met &= self.accepts(condition),
             }
         }
