@@ -121,7 +121,8 @@ impl rows::Host for Sandbox {
 
 impl http::Host for Sandbox {
     async fn send(&mut self, request: http::Request) -> Result<http::Response, types::Failure> {
-        crate::http::send(&mut self.outbound, request).await
+        let sent = crate::http::send(&mut self.outbound, request).await;
+        sent.map_err(|failure| self.checked_statuses.give(failure))
     }
 
     fn check(&mut self, response: http::Response) -> Result<(), types::Failure> {

@@ -1,7 +1,7 @@
-//! Keeps the cause of a status from being lost on its way through the plugin.
+//! Keeps the cause of a status, or of a missing response, from being lost on its way through the plugin.
 //!
 //! The plugin interface can say only `retry`, `reject` or `fatal`. What follows a 404 or a 409 depends on earlier
-//! answers, so the engine needs the cause itself.
+//! answers, so the engine needs the cause itself. `keylane pause` needs to know which calls got no response.
 
 use keylane_core::{Cause, Failure};
 
@@ -10,7 +10,7 @@ use crate::bindings::types;
 /// A later failure of the same call has only the meaning that the plugin interface gives it.
 const MAX_FAILURES: usize = 4_096;
 
-/// The failures that `http.check` has given the plugin during one call.
+/// The failures that `http.send` and `http.check` have given the plugin during one call.
 #[derive(Default)]
 pub(crate) struct CheckedStatuses(Vec<Checked>);
 
@@ -23,7 +23,9 @@ struct Checked {
 impl CheckedStatuses {
     /// Remembers `failure`, and returns it as the plugin sees it.
     pub fn give(&mut self, failure: Failure) -> types::Failure {
-        if matches!(failure.cause, Cause::HttpNotFound | Cause::HttpConflict) && self.0.len() < MAX_FAILURES {
+        let is_needed =
+            matches!(failure.cause, Cause::HttpNotFound | Cause::HttpConflict | Cause::HttpNoResponse);
+        if is_needed && self.0.len() < MAX_FAILURES {
             let echo = types::Failure::from(failure.clone()).into();
             self.0.push(Checked { original: failure.clone(), echo });
         }

@@ -36,7 +36,7 @@ use crate::{extensions, required};
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
 
 /// Sends a request of the interface `http`, and reads the whole response.
-pub(crate) async fn send(outbound: &mut Outbound, request: Request) -> Result<Response, types::Failure> {
+pub(crate) async fn send(outbound: &mut Outbound, request: Request) -> Result<Response, Failure> {
     required::check(&request.extensions, required::KNOWN_IN_REQUEST).map_err(|message| {
         Failure::new(Cause::PluginBrokeContract, format!("the plugin's request can't be sent: {message}"))
     })?;
@@ -60,14 +60,14 @@ pub(crate) async fn send(outbound: &mut Outbound, request: Request) -> Result<Re
         let read = reading.await.unwrap_or(Err(HttpError::ConnectionReadTimeout));
         read.map_err(|error| failure(describe(&error, body_timeout.unwrap_or(timeout))))
     };
-    let Some((deadline, call_timeout)) = outbound.deadline() else { return Ok(exchange.await?) };
+    let Some((deadline, call_timeout)) = outbound.deadline() else { return exchange.await };
     let out_of_time =
         |what| failure((format!("{what} limits.call_timeout, {call_timeout:?}"), Cause::HttpNoResponse));
     if Instant::now() >= deadline {
-        return Err(out_of_time("was not called, because the call had used up").into());
+        return Err(out_of_time("was not called, because the call had used up"));
     }
     let answered = tokio::time::timeout_at(deadline, exchange).await;
-    Ok(answered.unwrap_or_else(|_| Err(out_of_time("sent no whole response within")))?)
+    answered.unwrap_or_else(|_| Err(out_of_time("sent no whole response within")))
 }
 
 /// What a server did, to follow its name, and the cause of that failure.
