@@ -115,6 +115,15 @@ fn a_file_that_is_not_a_plugin_is_refused() {
 }
 
 #[test]
+fn an_unknown_extension_is_refused_only_if_it_is_required() {
+    let (_database, pipeline) = probe(Server::Sqlite);
+    let pipeline = pipeline.config("extensions", json!({ "future": "1" }));
+    pipeline.command("plugin inspect {}").expect(0, "");
+    let pipeline = pipeline.config("extensions", json!({ "required:future": "1" }));
+    pipeline.command("validate {}").expect(2, r#"it requires the extension "future", which this release"#);
+}
+
+#[test]
 fn a_contract_with_no_key_or_no_version_is_refused() {
     for term in ["key", "version"] {
         let (_database, pipeline) = table(Server::Sqlite, COLUMNS);

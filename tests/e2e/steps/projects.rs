@@ -1,19 +1,24 @@
 //! `plugin new --transform`, `build` and `test`.
 
-use keylane_harness::{Pipeline, Project, Server};
+use keylane_harness::{Database, Pipeline, Project, Server};
 use serde_json::{Value, json};
 
 use super::{act, probe_wasm};
 use crate::projects::scratch;
 use crate::{BINARY, record, table};
 
+/// A step's project whose build is the probe. Without its source, the project has nothing to build.
+fn probe_project(database: &Database) -> Project {
+    let project = Project::step(BINARY, "step", "c", database.folder());
+    std::fs::remove_file(project.folder.join("plugin.c")).unwrap();
+    project.write("plugin.wasm", probe_wasm());
+    project
+}
+
 #[test]
 fn plugin_test_fails_a_step_that_traps_changes_a_key_or_keeps_state() {
     let (database, _) = table(Server::Sqlite, "id INT");
-    let project = Project::step(BINARY, "step", "c", database.folder());
-    // Without its source, the project has nothing to build.
-    std::fs::remove_file(project.folder.join("plugin.c")).unwrap();
-    project.write("plugin.wasm", probe_wasm());
+    let project = probe_project(&database);
     let yaml =
         project.read("pipeline.yaml").replace("region: eu", "tag: t").replace("value.version", "value.v");
     project.write("pipeline.yaml", &yaml);
@@ -33,6 +38,30 @@ fn plugin_test_fails_a_step_that_traps_changes_a_key_or_keeps_state() {
 
     project.write("pipeline.yaml", yaml.replace("use: plugin.wasm", "use: other.wasm"));
     project.keylane("plugin test").expect(2, "needs `- use: plugin.wasm` under `transform`");
+}
+
+#[test]
+fn a_step_gets_the_old_row_of_an_update_and_of_a_delete() {
+    let (database, _) = table(Server::Sqlite, "id INT");
+    let project = probe_project(&database);
+    let yaml =
+        project.read("pipeline.yaml").replace("region: eu", "tag: t").replace("value.version", "offset");
+    project.write("pipeline.yaml", yaml.replace("source:", "source:\n  format: debezium"));
+    let change = |op: &str, before: Value, after: Value| {
+        let source = json!({ "connector": "postgresql", "db": "d", "table": "t", "lsn": 1 });
+        format!("{}\n", json!({ "op": op, "before": before, "after": after, "source": source }))
+    };
+    let changes = [
+        change("u", json!({ "id": 1 }), json!({ "id": 1 })),
+        change("u", json!({ "id": 1, "act": "drop" }), json!({ "id": 1 })),
+        change("d", json!({ "id": 1, "act": "describe" }), Value::Null),
+    ];
+    project.write("events.jsonl", changes.concat());
+    let records = &project.keylane("plugin test --runs 1 --json").json()[0]["records"];
+    let changed = json!(r#"{"id":1,"x":"t"}"#);
+    assert_eq!([&records[0]["value"], &records[0]["before"]], [&changed, &changed]);
+    assert_eq!([&records[1]["value"], &records[1]["before"]], [&changed, &Value::Null]);
+    assert!(records[2]["before"].as_str().unwrap().contains(r#""x":"delete "#), "{records}");
 }
 
 /// These tests need compilers. Each compiles one component, since that takes long for Python and Go.

@@ -28,10 +28,11 @@ impl Plugin for Probe {
         } else {
             contract.external(hosts).max_batch(100)
         };
-        let contract = match settings.text("creates") {
+        let mut contract = match settings.text("creates") {
             Some(tables) => contract.table(tables).ddl(),
             None => contract,
         };
+        contract.extensions.extend(settings.pairs("extensions"));
         if let Some(act) = settings.text("on_describe") {
             let _ = misbehave(&act);
         }
