@@ -104,10 +104,12 @@ fn wanted(config: &Config, name: String, primary: &[String], records: Vec<u32>) 
     table
 }
 
-/// The parts of the key, except those that only choose the table.
+/// The parts of the key that get columns. A part that chooses the table gets none, unless the key has no other part.
 fn key_selectors(config: &Config) -> impl Iterator<Item = Selector> {
     let selectors = config.contract.key.iter().filter_map(|text| text.parse().ok());
-    selectors.filter(|selector| !config.appends && !config.routing.reads(selector))
+    let (routing, others): (Vec<_>, Vec<_>) = selectors.partition(|selector| config.routing.reads(selector));
+    let selectors = if others.is_empty() { routing } else { others };
+    selectors.into_iter().filter(|_| !config.appends)
 }
 
 fn add_key_part(config: &Config, selector: &Selector, primary: &[String], table: &mut WantedTable) {

@@ -57,4 +57,7 @@ fn a_pipeline_that_only_updates_creates_no_table() {
     pipeline.command("validate {}").expect(2, "tables that are missing: `t1`");
     assert_eq!(pipeline.catch_up(), "1 held");
     assert_eq!(columns(&database, "t1"), "");
+
+    // The key's only part also chooses the table.
+    assert_eq!(pipeline.config("write", "upsert").feed(&[record(2, 1)]), "1 applied");
 }
