@@ -73,20 +73,20 @@ allow: { tables: effects, raw_sql: true }",
 #[test]
 fn step() {
     let mut terminal = Terminal::new();
-    terminal.run("plugin new . --lang c --transform");
-    std::fs::remove_file(terminal.path("plugin.c")).unwrap();
-    std::fs::copy(repository("tests/step-probe/step_probe.wasm"), terminal.path("plugin.wasm")).unwrap();
+    terminal.run("plugin new tidy --lang c --transform");
+    std::fs::remove_file(terminal.path("tidy/plugin.c")).unwrap();
+    std::fs::copy(repository("tests/step-probe/step_probe.wasm"), terminal.path("tidy/plugin.wasm")).unwrap();
     terminal.note("plugin.wasm is the step in tests/step-probe, which has no setting `region`.");
-    terminal.run("plugin inspect plugin.wasm");
-    terminal.run("plugin test");
-    let yaml = std::fs::read_to_string(terminal.path("pipeline.yaml")).unwrap();
-    terminal.write("pipeline.yaml", yaml.replace("region: eu", "tag: seen"));
+    terminal.run("plugin inspect tidy/plugin.wasm");
+    terminal.run("plugin test tidy");
+    let yaml = std::fs::read_to_string(terminal.path("tidy/pipeline.yaml")).unwrap();
+    terminal.write("tidy/pipeline.yaml", yaml.replace("region: eu", "tag: seen"));
     let line = |act: &str| format!(r#"{{"id": 1, "version": 1, "total": 19.90, "act": "{act}"}}"#) + "\n";
     for acts in [["", "drop", "reject"], ["", "same", "key"]] {
-        terminal.write("events.jsonl", acts.map(line).concat());
+        terminal.write("tidy/events.jsonl", acts.map(line).concat());
         terminal.note(&format!("The step has a `tag`, and the sample's acts are {acts:?}."));
-        terminal.run("plugin test");
+        terminal.run("plugin test tidy");
     }
-    terminal.run("plugin test --json");
+    terminal.run("plugin test tidy --json");
     terminal.assert_golden("plugin-step");
 }
