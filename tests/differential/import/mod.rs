@@ -79,9 +79,8 @@ impl Run {
     fn new(case: Case) -> Self {
         let [of_connect, of_keylane] = [(); 2].map(|()| Database::new(Server::usual()));
         for statement in case.tables {
-            let statement = statement.replace("SERIAL", of_connect.server.serial());
-            of_connect.run(&statement);
-            of_keylane.run(&statement);
+            of_connect.run(statement);
+            of_keylane.run(statement);
         }
         let topic = |(name, _): &(&str, _)| Topic::named(format!("{}.{name}", of_connect.name), 1, &[]);
         let run = Self { topics: case.topics.iter().map(topic).collect(), case, of_connect, of_keylane };

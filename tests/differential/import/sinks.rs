@@ -85,9 +85,7 @@ fn event_log() -> Case {
     let click = Shape("page:string n:int32 debug:string");
     Case {
         name: "inserts with their place in Kafka",
-        tables: &[
-            "CREATE TABLE clicks (arrival SERIAL, page TEXT, n TEXT, t TEXT, p INT, o BIGINT, seen DATETIME(6))",
-        ],
+        tables: &["CREATE TABLE clicks (page TEXT, n TEXT, t TEXT, p INT, o BIGINT, seen DATETIME(6))"],
         settings: "collection.name.format=clicks
             field.exclude.list=debug
             transforms=place,text
