@@ -42,7 +42,9 @@ impl Preview {
             key: None,
             version: None,
             routed_topic: Some(record.topic().to_owned()).filter(|topic| *topic != message.log.topic),
-            source_table: context.and_then(|context| Some(context.source.as_ref()?.table.clone())),
+            source_table: context
+                .and_then(|context| Some(context.source.as_ref()?.table.clone()))
+                .filter(|table| !table.is_empty()),
             value: None,
             before: None,
             error: None,

@@ -114,7 +114,8 @@ pub(super) async fn for_each_line(
 fn kafka_key(records: &[Record]) -> anyhow::Result<String> {
     let mut key = String::new();
     for Record { body, context, .. } in records {
-        match (body, context.as_ref().and_then(|context| context.source.as_ref())) {
+        let source = context.as_ref().and_then(|context| context.source.as_ref());
+        match (body, source.filter(|source| !source.table.is_empty())) {
             (Body::Invalid { error, .. }, _) => bail!("{error}"),
             (_, Some(source)) => key.clone_from(&source.table),
             (Body::Valid { key: record_key, .. }, None) => key = record_key.to_string(),
