@@ -9,16 +9,16 @@ use crate::terminal::Terminal;
 fn init() {
     let topic = Topic::new(1);
     let mut terminal = Terminal::with_pipeline(&[]);
+    terminal.set_variable("TOPIC", &topic.name);
     terminal.set_variable("STORE", "shop.db");
-    let command =
-        "init --brokers ${KAFKA_BROKERS} --store sqlite://${STORE} --name orders --table orders --topic";
-    terminal.run(&format!("{command} {}", topic.name));
+    let command = "init --brokers ${KAFKA_BROKERS} --store sqlite://${STORE} --name orders --table orders --topic ${TOPIC}";
+    terminal.run(command);
     terminal.note("The topic has records, and two of them have the same version.");
     let event =
         |(version, total)| Event::new(json!({ "id": "a", "version": version, "total": total })).key("a");
     topic.send([(1, 5), (2, 9), (2, 3)].map(event));
-    terminal.run(&format!("{command} {}", topic.name));
-    terminal.run(&format!("{command} {} --json", topic.name));
+    terminal.run(command);
+    terminal.run(&format!("{command} --json"));
     terminal.assert_golden("init");
 }
 

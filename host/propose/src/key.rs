@@ -40,7 +40,7 @@ pub(crate) fn choose(facts: &Facts<'_>) -> Key {
         let repeated = histories.iter().filter(|history| history.len() > 1).count();
         key.choice
             .evidence
-            .push(format!("Keys in the sample: {}, of which {repeated} repeat.", histories.len()));
+            .push(format!("Keys in the sample: {}. With several records: {repeated}.", histories.len()));
     }
     if let spread @ 1.. = spread_keys(&histories) {
         key.choice.warnings.push(format!(

@@ -238,7 +238,7 @@ impl Trend<'_> {
             choice.value.push("offset".into());
             let remedy =
                 if is_spread { ", but offsets can't order records in different partitions" } else { "" };
-            choice = choice.but(format!("It has ties: in {ties} changes, different records of a key have the same value. `offset` breaks the ties{remedy}."));
+            choice = choice.but(format!("It has ties ({ties} in the sample): different records of a key have the same value. `offset` breaks the ties{remedy}."));
         }
         choice
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use keylane_config::{Config, Part, StartupError};
+use keylane_config::{Config, Part, StartupError, Topics};
 use keylane_core::record::Body;
 use keylane_core::sql::{Reply, Request, Table};
 use keylane_core::{Cause, Failure, Message, Record};
@@ -37,7 +37,11 @@ struct Topic {
 pub async fn run(arguments: Init, json: bool) -> anyhow::Result<()> {
     let connections = connections(&arguments)?;
     let config = check(&connections)?;
-    let topic = config.source.topics.to_string();
+    // The argument may be a variable.
+    let topic = match &config.source.topics {
+        Topics::Named(names) => names.concat(),
+        Topics::Matching(pattern, _) => pattern.clone(),
+    };
     let mut store = config.connection(Access::Inspect)?;
     let is_registered = store.pipelines().registration(&config.name).await.map_err(refused)?.is_some();
     let Topic { partitions, messages, has_commits } = read_topic(&config).await?;
@@ -55,15 +59,10 @@ pub async fn run(arguments: Init, json: bool) -> anyhow::Result<()> {
     let records: Vec<Observation> = probed.iter().filter_map(Observation::of).collect();
     let named = arguments.table.as_deref();
     let existing =
-        existing_tables(&mut store, table_names(named, &arguments.topic, &records)).await.map_err(refused)?;
-    let target = Target::choose(named, &arguments.topic, &records, existing);
-    let mut proposal = propose(&Facts {
-        topic: &arguments.topic,
-        is_compacted,
-        format: format.value,
-        records: &records,
-        target,
-    });
+        existing_tables(&mut store, table_names(named, &topic, &records)).await.map_err(refused)?;
+    let target = Target::choose(named, &topic, &records, existing);
+    let mut proposal =
+        propose(&Facts { topic: &topic, is_compacted, format: format.value, records: &records, target });
 
     // The real decoder has the last word on whether the contract finds each record's key and version.
     let tombstones = if proposal.ignores_tombstones { Tombstones::Ignore } else { Tombstones::Delete };
@@ -85,7 +84,7 @@ pub async fn run(arguments: Init, json: bool) -> anyhow::Result<()> {
     }
     let variables: Vec<&str> = connections.variables().collect();
     let mut introduction = vec![format!(
-        "Proposed by `keylane init` from the last {} of {topic}, which has {}.",
+        "Proposed by `keylane init` from the last {} of `{topic}`, which has {}.",
         console::count(messages.len() as u64, "message"),
         console::count(partitions as u64, "partition"),
     )];
