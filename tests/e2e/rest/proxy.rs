@@ -92,3 +92,18 @@ fn plain_http_goes_to_the_proxy_whole_and_only_for_a_granted_server() {
     assert!(lines(&proxy).iter().all(|line| *line == format!("POST {}", granted.url)));
     assert_eq!((granted.connections(), other.connections()), (0, 0));
 }
+
+#[test]
+fn a_denial_stops_the_pipeline_even_if_its_body_is_cut_off() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let _ = BufReader::new(&client).read_until(b'}', &mut Vec::new());
+            let _ = client.write_all(b"HTTP/1.1 401 -\r\nContent-Length: 100\r\n\r\nwrong");
+        }
+    });
+    let (_database, pipeline) = calling(Server::usual(), &Endpoint::new(|_| Reply::status(200)));
+    let run = pipeline.set("http/proxy", proxy).start_on(&[record(1, 1)]).wait();
+    run.expect(1, "401 Unauthorized; check the credentials");
+}
