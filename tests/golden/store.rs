@@ -25,9 +25,11 @@ fn run_on_a_file() {
     terminal.edit("second.yaml", "name: orders", "name: second");
     terminal.run("run pipeline.yaml second.yaml --input -");
 
-    terminal.note("The version is now header.version.");
-    terminal.edit("pipeline.yaml", "value.version", "header.version");
-    terminal.run("run pipeline.yaml --input -");
+    terminal.note("The second pipeline's version is header.version.");
+    terminal.edit("second.yaml", "value.version", "header.version");
+    terminal.edit("second.yaml", "table: orders", "table: second");
+    terminal.sql("CREATE TABLE second (id TEXT PRIMARY KEY)");
+    terminal.run_with_input("run second.yaml --input -", DISORDER[0]);
     terminal.note("The table was dropped.");
     terminal.write_pipeline(&[]);
     terminal.sql("DROP TABLE orders");
