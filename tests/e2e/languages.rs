@@ -50,7 +50,14 @@ fn check(language: &str, source: &str, stack: &str) {
         pipeline.start_on(&[r#"{"id":7,"v":1,"act":"reject"}"#]).wait().expect(1, "must return the");
     }
     let pipeline = pipeline.config("careless", Value::Null).config("evolves", true).set("allow/ddl", true);
-    assert_eq!(pipeline.feed(&[r#"{"id":10,"v":1,"added":1}"#]), "1 applied");
+    let outcomes = pipeline.feed(&[
+        r#"{"id":10,"v":1,"added":1}"#,
+        r#"{"$message":{"key":{"id":10},"value":null}}"#,
+        r#"{"id":4,"v":2,"act":"update","x":"updated"}"#,
+        r#"{"id":5,"v":2,"act":"mark","x":"marked"}"#,
+    ]);
+    assert_eq!(outcomes, "4 applied", "with soft deletes, a tombstone supersedes nothing");
+    assert_eq!(database.rows("SELECT x FROM t WHERE id IN (4, 5) ORDER BY id"), ["updated", "marked"]);
     assert_eq!(database.number("SELECT COUNT(added) FROM t"), 0);
     let pipeline = pipeline.config("evolves", Value::Null);
 

@@ -23,6 +23,7 @@ void keylane_describe(const char *config) {
       .tables = external ? NULL : KEYLANE_NAMES("t"),
       .raw_sql = !external,
       .ddl = evolves,
+      .soft_deletes = evolves,
   });
 }
 
@@ -47,6 +48,10 @@ static void apply(const keylane_record *record, size_t index) {
     explode(act);
   } else if (strcmp(act, "delete") == 0) {
     keylane_delete("t", KEYLANE_NAMES("id"), NULL, &key, 1);
+  } else if (strcmp(act, "update") == 0) {
+    keylane_update("t", KEYLANE_NAMES("id", "x"), KEYLANE_NAMES("id"), NULL, row, 1);
+  } else if (strcmp(act, "mark") == 0) {
+    keylane_soft_delete("t", "x", KEYLANE_NAMES("id"), NULL, (keylane_value[]){row[1], key}, 1);
   } else if (keylane_upsert("t", KEYLANE_NAMES("id", "x", "n"), KEYLANE_NAMES("id"), NULL, row, 1) &&
              keylane_query("SELECT n FROM t WHERE id = ?", &key, 1, &found) &&
              keylane_execute("UPDATE t SET copy = ? WHERE id = ?", (keylane_value[]){found.rows.ptr[0].ptr[0], key}, 2,

@@ -19,6 +19,7 @@ func (g guest) Contract() keylane.Contract {
 		contract.Hosts = []string{"127.0.0.1"}
 	} else {
 		contract.Tables, contract.RawSQL, contract.DDL = []string{"t"}, true, g.Evolves
+		contract.SoftDeletes = g.Evolves
 	}
 	return contract
 }
@@ -60,6 +61,10 @@ func apply(record keylane.Record) error {
 		explode()
 	case "delete":
 		return keylane.Delete("t", []string{"id"}, nil, [][]any{{key}})
+	case "update":
+		return keylane.Update("t", []string{"id", "x"}, []string{"id"}, nil, [][]any{{key, values[1]}})
+	case "mark":
+		return keylane.SoftDelete("t", "x", []string{"id"}, nil, [][]any{{values[1], key}})
 	}
 	if err := keylane.Upsert("t", []string{"id", "x", "n"}, []string{"id"}, nil, [][]any{{key, values[1], values[2]}}); err != nil {
 		return err

@@ -18,6 +18,7 @@ class Guest(keylane.Plugin):
             tables=[] if external else ["t"],
             raw_sql=not external,
             ddl="evolves" in self.config,
+            soft_deletes="evolves" in self.config,
         )
 
     def write(self, batch: list[Record]) -> Written:
@@ -45,6 +46,10 @@ def apply(record: Record) -> object:
             explode()
         case "delete":
             sql.delete("t", [[key]], key=["id"])
+        case "update":
+            sql.update("t", ["id", "x"], [[key, x]], key=["id"])
+        case "mark":
+            sql.soft_delete("t", "x", [[x, key]], key=["id"])
         case _:
             sql.upsert("t", ["id", "x", "n"], [[key, x, n]], key=["id"])
             ((stored,),) = sql.query("SELECT n FROM t WHERE id = ?", key)

@@ -2,7 +2,8 @@ import { type Config, each, Fatal, http, type Plugin, Problem, type Record, Reje
 
 export default function guest({ bad, careless, evolves, external }: Config): Plugin {
   if (bad) throw new Problem("it is bad", "bad");
-  const needs = external ? { hosts: ["127.0.0.1"] } : { tables: ["t"], rawSql: true, ddl: Boolean(evolves) };
+  const extras = { ddl: Boolean(evolves), softDeletes: Boolean(evolves) };
+  const needs = external ? { hosts: ["127.0.0.1"] } : { tables: ["t"], rawSql: true, ...extras };
   return {
     contract: { key: ["value.id"], version: ["value.v"], select: ["value.act", "value.x", "value.n"], ...needs },
     write(batch) {
@@ -24,6 +25,8 @@ function apply(record: Record): void {
   if (act === "async") [record].forEach(async () => explode());
   if (act === "crash") explode();
   if (act === "delete") return sql.remove("t", [[key]], { key: ["id"] });
+  if (act === "update") return sql.update("t", ["id", "x"], [[key, x]], { key: ["id"] });
+  if (act === "mark") return sql.softDelete("t", "x", [[x, key]], { key: ["id"] });
   sql.upsert("t", ["id", "x", "n"], [[key, x, n]], { key: ["id"] });
   const [[stored]] = sql.query("SELECT n FROM t WHERE id = ?", key);
   console.log("matched", sql.execute("UPDATE t SET copy = ? WHERE id = ?", stored, key), Math.random());

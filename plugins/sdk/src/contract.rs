@@ -79,6 +79,12 @@ impl Contract {
         self
     }
 
+    /// Declares that the plugin keeps deleted rows, as `rows::soft_delete` does, so it needs the upserts before a delete.
+    pub fn soft_deletes(mut self) -> Self {
+        self.extensions.push(("required:soft-delete".into(), "true".into()));
+        self
+    }
+
     /// Declares that the plugin needs `sql::query` and `sql::execute`.
     pub fn raw_sql(mut self) -> Self {
         self.needs.raw_sql = true;

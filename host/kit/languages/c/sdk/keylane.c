@@ -107,6 +107,14 @@ keylane_value keylane_selected(const keylane_record *record, size_t index) {
 
 // --- Results
 
+static void declare_extension(const char *name) {
+  size_t last = answer.contract.extensions.len++;
+  answer.contract.extensions.ptr =
+      grown(answer.contract.extensions.ptr, last + 1, sizeof *answer.contract.extensions.ptr);
+  answer.contract.extensions.ptr[last].f0 = owned(name);
+  answer.contract.extensions.ptr[last].f1 = owned("true");
+}
+
 void keylane_declare(keylane_contract contract) {
   bool is_external = length_of(contract.hosts) > 0;
   answer.contract = (exports_keylane_sink_plugin_contract_t){
@@ -120,12 +128,8 @@ void keylane_declare(keylane_contract contract) {
       .max_batch = contract.max_batch ? contract.max_batch : is_external ? 1 : DEFAULT_BATCH,
       .select = owned_names(contract.select),
   };
-  if (contract.ddl) {
-    answer.contract.extensions.len = 1;
-    answer.contract.extensions.ptr = grown(NULL, 1, sizeof *answer.contract.extensions.ptr);
-    answer.contract.extensions.ptr->f0 = owned("ddl");
-    answer.contract.extensions.ptr->f1 = owned("true");
-  }
+  if (contract.ddl) declare_extension("ddl");
+  if (contract.soft_deletes) declare_extension("required:soft-delete");
 }
 
 void keylane_problem(const char *setting, const char *message) {
@@ -233,6 +237,22 @@ bool keylane_delete(const char *table, keylane_names key, keylane_names version,
   sink_string_t name = borrowed(table);
   return keylane_sink_sql_delete(&name, borrowed_names(key), borrowed_names(version),
                                  table_of(cells, rows, length_of(key) + length_of(version)), error());
+}
+
+// The bindings give each interface a type of its own for a list of rows, with the same layout.
+bool keylane_update(const char *table, keylane_names columns, keylane_names key, keylane_names version,
+                    const keylane_value *cells, size_t rows) {
+  sink_string_t name = borrowed(table);
+  return keylane_sink_rows_update(&name, borrowed_names(columns), borrowed_names(key), borrowed_names(version),
+                                  (void *)table_of(cells, rows, length_of(columns)), error());
+}
+
+bool keylane_soft_delete(const char *table, const char *column, keylane_names key, keylane_names version,
+                         const keylane_value *cells, size_t rows) {
+  sink_string_t name = borrowed(table), mark = borrowed(column);
+  size_t width = 1 + length_of(key) + length_of(version);
+  return keylane_sink_rows_soft_delete(&name, &mark, borrowed_names(key), borrowed_names(version),
+                                       (void *)table_of(cells, rows, width), error());
 }
 
 bool keylane_query(const char *statement, const keylane_value *parameters, size_t count, keylane_rows *found) {

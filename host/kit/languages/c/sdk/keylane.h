@@ -39,6 +39,7 @@ typedef struct {
   // By default 1,000, or 1 for an external plugin.
   uint32_t max_batch;
   bool ddl;
+  bool soft_deletes;
 } keylane_contract;
 
 // --- What a plugin defines. `config` is the pipeline's `plugin.config`, as a JSON object.
@@ -95,6 +96,12 @@ bool keylane_upsert(const char *table, keylane_names columns, keylane_names key,
 // Each row has its values for `key`, and then for `version`.
 bool keylane_delete(const char *table, keylane_names key, keylane_names version, const keylane_value *cells,
                     size_t rows);
+// Like keylane_upsert, but a row that the table lacks fails the call.
+bool keylane_update(const char *table, keylane_names columns, keylane_names key, keylane_names version,
+                    const keylane_value *cells, size_t rows);
+// Like keylane_delete, but sets `column`, whose value comes first in each row. It needs `soft_deletes`.
+bool keylane_soft_delete(const char *table, const char *column, keylane_names key, keylane_names version,
+                         const keylane_value *cells, size_t rows);
 // These need `raw_sql`, and a `?` for each parameter.
 bool keylane_query(const char *statement, const keylane_value *parameters, size_t count, keylane_rows *found);
 bool keylane_execute(const char *statement, const keylane_value *parameters, size_t count, uint64_t *matched);

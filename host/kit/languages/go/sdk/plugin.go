@@ -39,6 +39,7 @@ type Contract struct {
 	Tables       []string
 	RawSQL       bool
 	DDL          bool
+	SoftDeletes  bool
 	// With Hosts the plugin is external: it has HTTP in place of SQL.
 	Hosts []string
 	// MaxBatch is by default 1,000, or 1 for an external plugin.
@@ -96,6 +97,9 @@ func declare(c Contract) types.Contract {
 	}
 	if c.DDL {
 		declared.Extensions = []wit.Tuple2[string, string]{{F0: "ddl", F1: "true"}}
+	}
+	if c.SoftDeletes {
+		declared.Extensions = append(declared.Extensions, wit.Tuple2[string, string]{F0: "required:soft-delete", F1: "true"})
 	}
 	if c.MaxBatch > 0 {
 		declared.MaxBatch = c.MaxBatch

@@ -5,6 +5,7 @@ import (
 
 	wit "go.bytecodealliance.org/pkg/wit/types"
 
+	hostrows "keylane/wit/keylane_sink_rows"
 	schema "keylane/wit/keylane_sink_schema"
 	sql "keylane/wit/keylane_sink_sql"
 )
@@ -43,6 +44,16 @@ func Upsert(table string, columns, key, version []string, rows [][]any) error {
 // Delete removes rows, each given by its values for key and then for version.
 func Delete(table string, key, version []string, rows [][]any) error {
 	return write(rows, func(rows [][]sql.Value) written { return sql.Delete(table, key, version, rows) })
+}
+
+// Update is like Upsert, but a row that the table lacks fails the call.
+func Update(table string, columns, key, version []string, rows [][]any) error {
+	return write(rows, func(rows [][]sql.Value) written { return hostrows.Update(table, columns, key, version, rows) })
+}
+
+// SoftDelete is like Delete, but sets column, whose value comes first in each row. It needs SoftDeletes.
+func SoftDelete(table, column string, key, version []string, rows [][]any) error {
+	return write(rows, func(rows [][]sql.Value) written { return hostrows.SoftDelete(table, column, key, version, rows) })
 }
 
 // Query needs RawSQL, and a `?` for each parameter.

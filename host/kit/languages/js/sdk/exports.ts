@@ -59,6 +59,8 @@ function declare(contract: Contract): object {
     needs: { tables, rawSql, hosts },
     maxBatch,
     select,
-    extensions: contract.ddl ? [["ddl", "true"]] : [],
+    extensions: Object.entries({ ddl: contract.ddl, "required:soft-delete": contract.softDeletes })
+      .filter(([, isSet]) => isSet)
+      .map(([name]): [string, string] => [name, "true"]),
   };
 }

@@ -30,6 +30,7 @@ export interface Contract {
   tables?: string[];
   rawSql?: boolean;
   ddl?: boolean;
+  softDeletes?: boolean;
   /** With hosts, the plugin is external: it has HTTP in place of SQL, and by default one record a call. */
   hosts?: string[];
   maxBatch?: number;

@@ -1,6 +1,7 @@
 // The store's database, inside the guard's transaction. wit/ describes each function.
 // After an error keylane rolls the whole call back, even if the plugin catches it.
 
+import hostRows from "keylane:sink/rows@1.1.0";
 import schema from "keylane:sink/schema@1.1.0";
 import host from "keylane:sink/sql@1.0.0";
 import { ask } from "./failures";
@@ -40,6 +41,16 @@ export function upsert(table: string, columns: string[], rows: Value[][], { key,
 /** Each row has its values for `key`, and then for `version`. */
 export function remove(table: string, rows: Value[][], { key, version = [] }: Match): void {
   ask(() => host.delete(table, key, version, convert(rows)));
+}
+
+/** Like `upsert`, but a row that the table lacks fails the call. */
+export function update(table: string, columns: string[], rows: Value[][], { key, version = [] }: Match): void {
+  ask(() => hostRows.update(table, columns, key, version, convert(rows)));
+}
+
+/** Like `remove`, but sets `column`, whose value comes first in each row. Needs `softDeletes`. */
+export function softDelete(table: string, column: string, rows: Value[][], { key, version = [] }: Match): void {
+  ask(() => hostRows.softDelete(table, column, key, version, convert(rows)));
 }
 
 /** Needs `rawSql`, and a `?` for each parameter. */

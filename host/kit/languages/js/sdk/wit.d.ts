@@ -60,6 +60,17 @@ declare module "keylane:sink/sql@1.0.0" {
   export default sql;
 }
 
+declare module "keylane:sink/rows@1.1.0" {
+  import type { Value } from "keylane:sink/types@1.0.0";
+
+  const rows: {
+    update(name: string, columns: string[], key: string[], version: string[], rows: Value[][]): void;
+    softDelete(name: string, column: string, key: string[], version: string[], rows: Value[][]): void;
+    claimTable(name: string, source: string): string | null;
+  };
+  export default rows;
+}
+
 declare module "keylane:sink/schema@1.1.0" {
   import type { Pairs } from "keylane:sink/types@1.0.0";
 

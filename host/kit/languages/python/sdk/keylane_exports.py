@@ -73,7 +73,11 @@ def declare(contract: keylane.Contract) -> types.Contract:
         needs=types.Needs(texts(contract.tables), contract.raw_sql, hosts),
         max_batch=(1 if hosts else 1000) if contract.max_batch is None else contract.max_batch,
         select=texts(contract.select),
-        extensions=[("ddl", "true")] if contract.ddl else [],
+        extensions=[
+            (name, "true")
+            for name, is_set in [("ddl", contract.ddl), ("required:soft-delete", contract.soft_deletes)]
+            if is_set
+        ],
     )
 
 

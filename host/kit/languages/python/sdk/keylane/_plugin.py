@@ -25,6 +25,7 @@ class Contract:
     tables: Sequence[str] = ()
     raw_sql: bool = False
     ddl: bool = False
+    soft_deletes: bool = False
     hosts: Sequence[str] = ()
     max_batch: int | None = None
 

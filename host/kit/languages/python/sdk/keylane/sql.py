@@ -5,6 +5,7 @@ After an error keylane rolls the whole call back, even if the plugin catches it.
 
 from collections.abc import Iterable, Sequence, Sized
 
+from wit_world.imports import rows as host_rows
 from wit_world.imports import schema, types
 from wit_world.imports import sql as host
 
@@ -51,6 +52,20 @@ def upsert(
 def delete(table: str, rows: Rows, *, key: Sequence[str], version: Sequence[str] = ()) -> None:
     """Each row has its values for `key`, and then for `version`."""
     ask(host.delete, table, list(key), list(version), _rows(rows))
+
+
+def update(
+    table: str, columns: Sequence[str], rows: Rows, *, key: Sequence[str], version: Sequence[str] = ()
+) -> None:
+    """Like `upsert`, but a row that the table lacks fails the call."""
+    ask(host_rows.update, table, list(columns), list(key), list(version), _rows(rows))
+
+
+def soft_delete(
+    table: str, column: str, rows: Rows, *, key: Sequence[str], version: Sequence[str] = ()
+) -> None:
+    """Like `delete`, but sets `column`, whose value comes first in each row. Needs `soft_deletes`."""
+    ask(host_rows.soft_delete, table, column, list(key), list(version), _rows(rows))
 
 
 def query(statement: str, *parameters: Value) -> list[list[Value]]:
