@@ -26,6 +26,9 @@ pub(crate) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 const ANOTHER_FORMAT: &str = "the value has another format, and no selector reads one of its fields";
 
+const REWRITE_NEEDS_POSITION: &str = "with `source.deletes: rewrite`, a delete has the version of the row that it \
+    deletes, and would count as a duplicate; use `version: [source.position]` or `version: [offset]`";
+
 pub struct Decoder {
     format: Format,
     tombstones: Tombstones,
@@ -46,6 +49,9 @@ impl Decoder {
     /// Like [`Self::new`], for a pipeline that has steps. `plan` is from [`Self::plan`].
     pub fn with_plan(settings: Settings, contract: Contract, plan: Plan) -> Result<Self, Problem> {
         let Settings { format, key_format, tombstones, rewrites_deletes, filter } = settings;
+        if rewrites_deletes && contract.has_version_in_row() {
+            return Err(Problem { setting: None, message: REWRITE_NEEDS_POSITION.into() });
+        }
         let codec = |format: Format| Codec::new(format.name(), &format.spec().encoding);
         let mut reader = Reader::new(contract, filter, plan, codec(format), key_format.map(codec));
         reader.rewrites_deletes = rewrites_deletes;

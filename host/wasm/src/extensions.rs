@@ -18,7 +18,8 @@ pub(crate) fn of_record(context: &Context, record: &Record, contract: &Contract)
     let is_flag_renamed = context.transformed.as_ref().is_some_and(|steps| steps.renames_delete_flag);
     let facts = typing
         .into_iter()
-        .chain((context.flagged_deleted && !is_flag_renamed).then_some(("deleted", "true")));
+        .chain((context.flagged_deleted && !is_flag_renamed).then_some(("deleted", "true")))
+        .chain(context.is_soft_delete.then_some(("soft-delete", "true")));
     let logged = context.operation.filter(|_| context.is_change_log).map(|kind| ("change-log", kind.name()));
     let mut extensions: Vec<(String, String)> =
         facts.chain(logged).map(|(name, value)| (name.into(), value.into())).collect();

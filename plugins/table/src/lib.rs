@@ -83,9 +83,9 @@ impl Plugin for Table {
                 "`write: append` changes no row, so it can't be used with `soft_delete`",
             );
         }
-        contract
-            .extensions
-            .extend(soft_delete.is_some().then(|| ("required:soft-delete".into(), "true".into())));
+        if soft_delete.is_some() {
+            contract = contract.soft_deletes();
+        }
         let cases = [("keep", Case::Keep), ("lower", Case::Lower), ("upper", Case::Upper)];
         routing.case = settings.choice("table_case", &cases).unwrap_or_default();
         if routing.case != Case::Keep && routing.fixed().is_some() {

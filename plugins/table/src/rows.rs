@@ -7,7 +7,7 @@ use keylane_sdk::{Failure, Payload, Record, Value};
 use serde::Deserialize;
 
 use crate::layout::{Destination, Layout, warn};
-use crate::types::{RecordTypes, extension};
+use crate::types::RecordTypes;
 use crate::{change_log, keys};
 
 /// After warnings about this many different unknown fields, no more are logged.
@@ -96,12 +96,8 @@ pub fn upsert(
     if let Some(operation) = logged {
         change_log::fill(layout, record, operation, &mut cells)?;
     }
-    // A value that the record itself has for the column of `soft_delete` is kept.
-    if let Some(mark) =
-        layout.mark.as_ref().filter(|mark| matches!(cells[mark.column], None | Some(Value::Null)))
-    {
-        let is_flagged = extension(record, "deleted") == Some("true");
-        cells[mark.column] = Some(if is_flagged { mark.deleted(record)? } else { mark.live() });
+    if let Some(mark) = &layout.mark {
+        cells[mark.column] = Some(mark.of_upsert(record, cells[mark.column].take())?);
     }
     if cells.iter().all(Option::is_none) {
         return Err(format!("the record has no field for any column of `{}`", layout.name).into());

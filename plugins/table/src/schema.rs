@@ -67,8 +67,10 @@ pub fn ensure(config: &Config, batch: &[Record]) -> Result<Vec<u32>, Failure> {
             targets.entry((table, primary)).or_default().push(index);
         }
     }
-    // With `write: update`, a new table would never get a row.
-    targets.retain(|(table, _), _| config.write != Write::Update || sql::describe_table(table).is_ok());
+    // With `write: update`, a new table would never get a row, unless it is a change log.
+    targets.retain(|(table, primary), _| {
+        config.write != Write::Update || change_log::is_key(primary) || sql::describe_table(table).is_ok()
+    });
     let tables =
         targets.into_iter().map(|((table, primary), records)| wanted(config, table, &primary, records));
     let mut without_table = ensure_tables(&Vec::from_iter(tables))?;

@@ -47,8 +47,15 @@ impl Mark {
         time.ok_or_else(|| "the delete has no timestamp to write; give `soft_delete` a boolean column".into())
     }
 
-    /// The value for a row that is not deleted.
-    pub fn live(&self) -> Value {
-        if self.is_flag { Value::Boolean(false) } else { Value::Null }
+    /// The value for the row that an upsert writes, which may be a row that the source has deleted. The record's `own`
+    /// value for the column is kept, unless it could make such a row look live.
+    pub fn of_upsert(&self, record: &Record, own: Option<Value>) -> Result<Value, Failure> {
+        let is_deleted = extension(record, "soft-delete").is_some();
+        match own.filter(|own| *own != Value::Null) {
+            Some(own) if !(is_deleted && self.is_flag) => Ok(own),
+            _ if is_deleted => self.deleted(record),
+            _ if self.is_flag => Ok(Value::Boolean(false)),
+            _ => Ok(Value::Null),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! `soft_delete` and `source.deletes: ignore`.
 
 use keylane_harness::{Event, Server, Topic, on_servers};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{HOUR, NONE, Setup, TEN, change, local_type, tombstone, upsert};
 use crate::{COLUMNS, table};
@@ -72,6 +72,81 @@ fn captured_deletes_are_marked_with_the_sources_time_and_keep_their_children() {
     assert_eq!(outcomes, "4 applied, 1 ignored");
     assert_eq!(setup.rows("*"), ["1|2026-03-01 10:00:00", "2|2020-02-02 02:02:02"]);
     assert_eq!(setup.database.rows("SELECT id FROM child WHERE NOT gone"), ["7"]);
+    assert_eq!(setup.verify(""), "3 keys");
+}
+
+const NARROW: &str = "id INT PRIMARY KEY, v INT, x VARCHAR(3), gone BOOLEAN";
+
+/// Gives [`NARROW`]'s text one more character.
+fn widen(setup: &Setup) {
+    setup.database.run(match Server::usual() {
+        Server::Postgres => "ALTER TABLE t ALTER x TYPE VARCHAR(4)",
+        _ => "ALTER TABLE t MODIFY x VARCHAR(4)",
+    });
+}
+
+#[test]
+fn a_soft_delete_waits_for_a_failed_upsert_of_its_row() {
+    let setup = Setup::new(Server::usual(), NARROW).config("soft_delete", "gone");
+    assert_eq!(setup.apply([upsert(1, 1, "a"), upsert(2, 1, "b")]), "2 applied");
+    assert_eq!(setup.apply([upsert(1, 2, "last"), upsert(2, 2, "too long")]), "2 held");
+    let versioned = Event::tombstone(json!({ "id": 1, "v": 3 }));
+    assert_eq!(setup.apply([versioned, tombstone(2), upsert(3, 1, "only"), tombstone(3)]), "4 held");
+    assert_eq!(setup.verify(""), "3 keys");
+
+    widen(&setup);
+    assert_eq!(setup.retry("failed"), "4 applied, 2 held");
+    setup.pipeline.command("held skip {} --reason failed --error column").expect(0, "");
+    assert_eq!(setup.retry("failed"), "1 applied");
+    assert_eq!(
+        setup.database.rows("SELECT id, x FROM t WHERE gone ORDER BY id"),
+        ["1|last", "2|b", "3|only"]
+    );
+}
+
+#[test]
+fn a_row_that_is_created_again_replaces_the_marked_row_although_its_version_starts_over() {
+    let setup =
+        Setup::new(Server::usual(), NARROW).set("source/format", "debezium").config("soft_delete", "gone");
+    // PostgreSQL's default replica identity gives the deleted row only placeholders.
+    let from_postgres = |operation: &str, before: Value, after: Value| {
+        let source = json!({ "db": "shop", "table": "t", "lsn": 1 });
+        Event::new(json!({ "op": operation, "before": before, "after": after, "source": source }))
+            .key(json!({ "id": 1 }))
+    };
+    let outcomes = setup.apply([
+        from_postgres("c", NONE, json!({ "id": 1, "v": 5, "x": "old" })),
+        from_postgres("d", json!({ "id": 1, "v": 0, "x": null }), NONE),
+        from_postgres("c", NONE, json!({ "id": 1, "v": 1, "x": "new" })),
+    ]);
+    assert_eq!(outcomes, "3 applied");
+    assert_eq!(setup.database.rows("SELECT v, x FROM t WHERE NOT gone"), ["1|new"]);
+    assert_eq!(setup.verify(""), "1 keys");
+
+    // The same again, while the delete is held behind a failed update.
+    let outcomes = setup.apply([
+        from_postgres("u", json!({ "id": 1, "v": 1, "x": "new" }), json!({ "id": 1, "v": 2, "x": "last" })),
+        from_postgres("d", json!({ "id": 1, "v": 0, "x": null }), NONE),
+        from_postgres("c", NONE, json!({ "id": 1, "v": 1, "x": "3rd" })),
+    ]);
+    assert_eq!(outcomes, "3 held");
+    widen(&setup);
+    assert_eq!(setup.retry("failed"), "2 applied");
+    assert_eq!(setup.retry("invalid"), "1 applied");
+    assert_eq!(setup.database.rows("SELECT v, x FROM t WHERE NOT gone"), ["1|3rd"]);
+}
+
+#[test]
+fn a_delete_that_is_written_as_a_row_is_marked() {
+    let columns = "id INT PRIMARY KEY, x VARCHAR(9), gone BOOLEAN";
+    let setup = Setup::new(Server::Sqlite, columns).replicating("debezium");
+    let setup = setup.set("source/deletes", "rewrite").config("soft_delete", "gone");
+    setup.apply([
+        change("t", "d", json!({ "id": 1, "x": "unseen" }), NONE),
+        change("t", "d", json!({ "id": 2, "x": "own", "gone": false }), NONE),
+        change("t", "c", NONE, json!({ "id": 3, "x": "live" })),
+    ]);
+    assert_eq!(setup.rows("*"), ["1|unseen|1", "2|own|1", "3|live|0"]);
     assert_eq!(setup.verify(""), "3 keys");
 }
 

@@ -1,8 +1,9 @@
 //! `write: update`.
 
 use keylane_harness::{Server, on_servers};
+use serde_json::json;
 
-use super::{Setup, tombstone, upsert};
+use super::{NONE, Setup, change, tombstone, upsert};
 use crate::COLUMNS;
 
 on_servers!(all: an_update_of_a_missing_row_is_held_until_the_row_exists);
@@ -22,4 +23,14 @@ fn an_update_of_a_missing_row_is_held_until_the_row_exists(server: Server) {
     setup.database.run("UPDATE t SET x = 'wrong' WHERE id = 4");
     assert_eq!(setup.verify(" --repair --yes"), "5 keys, 1 missing, 2 different, 2 repaired, 1 remaining");
     assert_eq!(setup.rows("*"), ["2|1|b|7", "4|1|d|8"]);
+}
+
+#[test]
+fn a_change_log_is_the_only_table_that_updates_create() {
+    let setup = Setup::new(Server::Sqlite, COLUMNS).replicating("debezium");
+    let setup = setup.config("write", "update").config("schema", "create");
+    let events =
+        [change("log", "c", NONE, json!({ "n": 7 })), change("other", "c", NONE, json!({ "id": 1 }))];
+    assert_eq!(setup.apply(events), "1 applied, 1 held");
+    assert_eq!(setup.database.rows("SELECT n, _operation FROM log"), ["7|create"]);
 }

@@ -11,7 +11,7 @@ use crate::contract::selector::Selector;
 use crate::contract::view::{Explanation, Found, MessageView, ValueView};
 use crate::contract::{Mode, PartKind, VersionSelector};
 use crate::record::content::{Content, Fields};
-use crate::record::context::Context;
+use crate::record::context::{Context, SourceOperation};
 use crate::record::version::{Part, Position};
 use crate::record::{Body, Change, Operation, Payload};
 use crate::text::quote;
@@ -120,15 +120,20 @@ impl Record {
                 body => body,
             },
         };
+        let is_soft_delete = contract.soft_deletes
+            && !view.is_change_log()
+            && view.operation() == Some(SourceOperation::Delete);
         if let Some(reason) = reason_to_hold(contract, &view, &body) {
             context.get_or_insert_default().invalid_reason = Some(reason.into());
         }
-        if contract.soft_deletes && matches!(body, Body::Valid { change: Change::Delete { .. }, .. }) {
+        if is_soft_delete {
             context.get_or_insert_default().is_soft_delete = true;
         }
         if let Some(context) = &mut context {
             context.ignore_if_key_is_new = is_flagged && filter_match == FilterMatch::Unknown;
             context.may_follow_filtered = may_follow_filtered;
+            context.may_restart_version =
+                contract.soft_deletes && context.source.is_some() && contract.has_version_in_row();
         }
         Self { message: Arc::clone(message), index, body, context: context.map(Arc::new), filtered }
     }

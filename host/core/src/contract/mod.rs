@@ -195,6 +195,11 @@ impl Contract {
         self.version.iter().any(|part| part.selector == Selector::Source(SourceField::Position))
     }
 
+    /// Whether the row gives the whole version, so that a delete has no version of its own.
+    pub fn has_version_in_row(&self) -> bool {
+        self.version.iter().all(|part| matches!(part.selector, Selector::Value(_) | Selector::Key(_)))
+    }
+
     pub fn to_stored(&self) -> StoredContract {
         // Another zone would give the same record another version.
         let version = |part: &VersionSelector| match self.zones.of_messages() {

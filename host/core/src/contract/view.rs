@@ -196,7 +196,7 @@ impl<'a> MessageView<'a> {
         self.context.is_some_and(|context| context.is_change_log)
     }
 
-    fn operation(&self) -> Option<SourceOperation> {
+    pub fn operation(&self) -> Option<SourceOperation> {
         let captured = self.context.and_then(|context| context.operation);
         match self.value {
             ValueView::Deleted(_) => Some(SourceOperation::Delete),

@@ -122,3 +122,12 @@ pub(super) fn upsert_not_above_delete(
     (context.has_delete_flag && upsert.version == delete.version)
         .then(|| Verdict::conflict(SAME_VERSION_AS_DELETE))
 }
+
+/// Whether `upsert` creates the row again after `applied`, with a version that starts over. If the delete only marked
+/// the row, the row still has its old version, which must not keep the upsert out.
+pub(super) fn restarts_version(upsert: &AppliedVersion, applied: &AppliedVersion) -> bool {
+    let is_higher = upsert.version.compare(&applied.version) == Some(Greater);
+    !upsert.is_delete()
+        && applied.change.is_by_offset()
+        && (!is_higher || applied.version == Version::default())
+}

@@ -30,10 +30,12 @@ pub fn needs_failed_rows<'e>(row: &GuardRow, entries: impl IntoIterator<Item = &
         }
         let mut earlier = applied.into_iter().chain(previous.replace(version));
         earlier.any(|earlier| may_be_misordered(record, version, earlier))
-            || record
-                .context
-                .as_ref()
-                .is_some_and(|context| context.is_partial || context.ignore_if_key_is_new)
+            || record.context.as_ref().is_some_and(|context| {
+                context.is_partial
+                    || context.is_soft_delete
+                    || context.may_restart_version
+                    || context.ignore_if_key_is_new
+            })
     })
 }
 

@@ -36,8 +36,10 @@ pub struct Context {
     pub changed_at: Option<i64>,
     /// The source table has no primary key, so the record adds an entry to a log of that table's changes.
     pub is_change_log: bool,
-    /// The record is a delete, and the plugin only marks its row as deleted.
+    /// The source has deleted the row, and the plugin only marks it as deleted. The record may still be an upsert.
     pub is_soft_delete: bool,
+    /// The change may follow a soft delete that is held, and have a version that has started over with a new row.
+    pub may_restart_version: bool,
     /// Whether the change gives its key a row: an insert, or an update that moves a row there.
     pub creates: bool,
     /// The filter may have dropped the change before this one.

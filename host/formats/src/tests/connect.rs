@@ -39,6 +39,13 @@ fn what_only_an_envelope_has_is_refused() {
 }
 
 #[test]
+fn a_rewritten_delete_needs_a_version_of_its_own() {
+    let settings = Settings { format: Format::Debezium, rewrites_deletes: true, ..Settings::default() };
+    let problem = Decoder::new(settings, contract("source.key", "value.n")).err().unwrap();
+    assert_has(problem.message, "would count as a duplicate");
+}
+
+#[test]
 fn a_rewritten_delete_is_an_upsert_of_the_deleted_row() {
     let settings = Settings { format: Format::Debezium, rewrites_deletes: true, ..Settings::default() };
     let decoder = Decoder::new(settings, contract("source.key", "offset")).unwrap();

@@ -8,7 +8,7 @@ use crate::Outcome;
 use crate::contract::Effect;
 use crate::guard::case::{Case, HeldAs};
 use crate::guard::held::{ClaimStage, HeldStatus, QueuePosition, QueueSlot, Reason, Request};
-use crate::guard::{Admission, Admitted, Disposition, Entry, Judgement, LastAttempt, source_order};
+use crate::guard::{Admission, Admitted, Disposition, Entry, Judgement, LastAttempt, deletes, source_order};
 
 impl<'a> KeyGuard<'a, '_> {
     pub(super) fn attempt(&mut self, case: Case<'a>) -> Disposition {
@@ -163,6 +163,12 @@ impl<'a> KeyGuard<'a, '_> {
         let version = &case.incoming.version;
         // A claim that is renewed before its first call looks like an unanswered call, but nothing has failed.
         let is_renewal = case.entry.claimed && case.entry.last_attempt.is_none();
+        let replaces_marked_row = self.rules.soft_deletes
+            && !case.is_forced()
+            && self
+                .applied
+                .as_ref()
+                .is_some_and(|applied| deletes::restarts_version(&case.incoming, applied));
         Admission {
             key: self.key.clone(),
             version: version.clone(),
@@ -171,7 +177,7 @@ impl<'a> KeyGuard<'a, '_> {
             shares_version: case.is_forced()
                 || source_order::may_share_version(case.record(), version, self.applied.as_ref()),
             repeat: case.is_retried_call() || (case.has_unanswered_call() && !is_renewal),
-            overwrites_target: self.overwrites_target,
+            overwrites_target: self.overwrites_target || replaces_marked_row,
         }
     }
 

@@ -12,9 +12,17 @@ use crate::guard::{Receipt, deletes};
 
 const NEEDS_EARLIER: &str = "it leaves out unchanged TOASTed values, and an earlier change of its row that may have \
     those values is held. Retry the two together";
+const MARKS_OUTDATED_ROW: &str = "a soft delete keeps the row's values, and an earlier change of those values is held. \
+    Retry the two together, or skip the earlier change and then retry the delete";
+const FOLLOWS_HELD_DELETE: &str = "it follows a delete of its row that is held as `failed`, and its version has started \
+    over. Retry the delete, and then this record";
 
 impl KeyGuard<'_, '_> {
     pub(super) fn decide(&self, case: &Case<'_>) -> Verdict {
+        if self.restarts_after_held_delete(case) {
+            // As a `failed` record, it would be closed when the old row's higher version is applied.
+            return Verdict::Hold(Reason::Invalid, FOLLOWS_HELD_DELETE.to_owned());
+        }
         match self.by_order(case) {
             Verdict::Apply => self.by_content(case).unwrap_or(Verdict::Apply),
             verdict => verdict,
@@ -30,6 +38,15 @@ impl KeyGuard<'_, '_> {
             has_failed: self.held.has_failed(),
             first: self.rules.first,
         }
+    }
+
+    /// Such a record can't be ordered until the delete is applied.
+    fn restarts_after_held_delete(&self, case: &Case<'_>) -> bool {
+        case.record().context.as_ref().is_some_and(|context| context.may_restart_version)
+            && self.held.failed().any(|(_, failed)| {
+                failed.is_earlier_in_partition(&case.incoming)
+                    && deletes::restarts_version(&case.incoming, failed)
+            })
     }
 
     fn by_order(&self, case: &Case<'_>) -> Verdict {
@@ -65,12 +82,15 @@ impl KeyGuard<'_, '_> {
         if context.ignore_if_key_is_new && self.applied.is_none() && !self.held.has_failed() {
             return Some(Verdict::Discard(Outcome::Ignored));
         }
-        // Applying a partial change would release the failed record before it, which has the only copy of the
-        // values that the change leaves out.
+        // Applying a partial change or a soft delete would release the failed record before it, which has the only
+        // copy of the values that the change leaves out.
+        let error = match context.is_soft_delete && case.incoming.is_delete() {
+            true => MARKS_OUTDATED_ROW,
+            false => context.is_partial.then_some(NEEDS_EARLIER)?,
+        };
         let follows_failed = || {
             self.held.failed().any(|(_, failed)| failed.compare_with_tiebreaks(&case.incoming) == Some(Less))
         };
-        (context.is_partial && !case.is_forced() && follows_failed())
-            .then(|| Verdict::Hold(Reason::Failed, NEEDS_EARLIER.to_owned()))
+        (!case.is_forced() && follows_failed()).then(|| Verdict::Hold(Reason::Failed, error.to_owned()))
     }
 }
