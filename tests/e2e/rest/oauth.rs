@@ -56,6 +56,30 @@ fn all_calls_share_one_token_and_one_refresh_after_a_401() {
 }
 
 #[test]
+fn a_second_401_does_not_stop_the_pipeline_while_the_token_is_working_for_another_call() {
+    let issuer = issuer(Value::Null, |_| None);
+    let [slow_has_started, has_refused, fast_is_done] = [(); 3].map(|()| AtomicBool::new(false));
+    let endpoint = Endpoint::new(move |call| {
+        if token_of(call) == "Bearer token-number-1" {
+            return Reply::status(401);
+        }
+        if call.key == "slow" {
+            slow_has_started.store(true, Ordering::Relaxed);
+            until("the other key is done", || fast_is_done.load(Ordering::Relaxed));
+        } else if has_refused.swap(true, Ordering::Relaxed) {
+            fast_is_done.store(true, Ordering::Relaxed);
+        } else {
+            until("the slow call has the new token", || slow_has_started.load(Ordering::Relaxed));
+            return Reply::status(401);
+        }
+        Reply::status(200)
+    });
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
+    let pipeline = pipeline.set("http/oauth", oauth(&issuer)).set("limits/concurrency", 2);
+    assert_eq!(pipeline.feed(&["slow", "fast"].map(|id| record(id, 1))), "2 applied");
+}
+
+#[test]
 fn a_token_is_replaced_when_its_time_is_up_with_no_401() {
     let issuer = issuer(json!(1), |_| None);
     let endpoint =

@@ -98,9 +98,10 @@ impl Network {
         }
         drop(response);
         let (response, token) = self.send_with_token(server, &request, tokens, timing).await?;
-        // If the new token has worked for another call, it was revoked meanwhile, and the set-up is not wrong.
-        if response.status() == StatusCode::UNAUTHORIZED && token.was_accepted.load(Ordering::Relaxed) {
-            let message = format!("{server} answered 401 Unauthorized to a token that it had accepted");
+        // If the new token works for another call, it was revoked meanwhile, and the set-up is not wrong.
+        let may_have_worked = token.unrefused_requests.load(Ordering::Relaxed) > 0;
+        if response.status() == StatusCode::UNAUTHORIZED && may_have_worked {
+            let message = format!("{server} answered 401 Unauthorized to a new token too");
             return Err(SendError::Setup(Failure::new(Cause::HttpRetryLater { after: None }, message)));
         }
         Ok(response)
@@ -122,10 +123,11 @@ impl Network {
         let mut request = request.clone().map(super::full_body);
         let inserted = request.headers_mut().try_insert(AUTHORIZATION, token.header.clone());
         inserted.map_err(|_| HttpError::HttpRequestHeaderSectionSize(None))?;
+        token.unrefused_requests.fetch_add(1, Ordering::Relaxed);
         let response = self.transport.send(server, request, timing.timeout).await?;
-        match response.status() {
-            StatusCode::UNAUTHORIZED => tokens.discard(&token),
-            _ => token.was_accepted.store(true, Ordering::Relaxed),
+        if response.status() == StatusCode::UNAUTHORIZED {
+            token.unrefused_requests.fetch_sub(1, Ordering::Relaxed);
+            tokens.discard(&token);
         }
         Ok((body::masked(response, &token.text), token))
     }

@@ -1,6 +1,6 @@
 //! Reads a token endpoint's answer (RFC 6749, section 5). No message quotes the answer, except for a standard error code.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use http::HeaderValue;
@@ -39,8 +39,9 @@ pub(super) struct Token {
     pub header: HeaderValue,
     pub refresh_at: Instant,
     pub usable_until: Instant,
-    /// Whether a server has answered it with anything but a 401.
-    pub was_accepted: AtomicBool,
+    /// How many requests have carried it and got no 401. Those that still await their answers count too, because a
+    /// server often refuses a request sooner than it finishes an earlier one.
+    pub unrefused_requests: AtomicUsize,
 }
 
 impl Token {
@@ -82,7 +83,7 @@ impl Token {
             header,
             refresh_at: asked_at + (lifetime - (lifetime / 4).min(MAX_REFRESH_LEAD)),
             usable_until: asked_at + (lifetime - (lifetime / 10).min(MAX_EXPIRY_MARGIN)),
-            was_accepted: AtomicBool::new(false),
+            unrefused_requests: AtomicUsize::new(0),
         })
     }
 }
