@@ -54,8 +54,7 @@ impl Call {
 }
 
 impl Engine {
-    /// A call gets one caller's share of the waiting claims, or as many as it can if the plugin has a linger. A repeated
-    /// call has only one claim, so that a failure is known to be that record's own.
+    /// A call gets one caller's share of the waiting claims, or as many as it can if the plugin has a linger.
     pub fn poll_caller(&mut self, generation: GenerationId) -> CallerStep {
         if !self.takes_claims(generation) {
             return CallerStep::Exit;
@@ -67,13 +66,19 @@ impl Engine {
             return CallerStep::WaitForClaims;
         };
         let mut claims = vec![claim];
+        let mut passed_over = Vec::new();
         while claims.len() < max_claims
-            && !claims[0].is_repeat()
-            && let Some(next) = self.waiting_claims.pop_front_if(|next| !next.claim.is_repeat())
+            && !self.backlog.goes_alone(&claims[0])
+            && let Some(next) = self.waiting_claims.pop_front()
         {
-            claims.push(next.claim);
-            claimed_at = claimed_at.min(next.claimed_at);
+            if self.backlog.goes_alone(&next.claim) {
+                passed_over.push(next);
+            } else {
+                claims.push(next.claim);
+                claimed_at = claimed_at.min(next.claimed_at);
+            }
         }
+        passed_over.into_iter().rev().for_each(|waiting| self.waiting_claims.push_front(waiting));
         CallerStep::Call(Call { generation, claims, claimed_at, permit: None })
     }
 

@@ -326,6 +326,10 @@ impl Lanes {
         self.is_target_down = is_down;
     }
 
+    pub fn was_in_outage(&self, id: &LaneId) -> bool {
+        self.retry_states.get(id).is_some_and(|retry_state| retry_state.was_in_outage)
+    }
+
     pub fn set_delayed(&mut self, id: LaneId, retry_state: RetryState, until: Duration, applied_count: u64) {
         let bytes = self.queues.get(&id).into_iter().flatten().map(Entry::cost).sum();
         if bytes == 0 {

@@ -36,7 +36,7 @@ pub(super) struct RetryState {
     /// The last failure was a 409.
     is_in_conflict: bool,
     /// The target was down during the last delay, so the lane's failures say nothing about its key.
-    was_in_outage: bool,
+    pub was_in_outage: bool,
     /// The database refused the last attempt. One transaction finds all such records, so their retries share a batch.
     pub was_refused_by_database: bool,
 }

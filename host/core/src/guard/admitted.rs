@@ -118,7 +118,7 @@ impl Claim {
         &self.admission.key
     }
 
-    /// Whether an earlier call may have failed. Such a record is sent alone, so that a new failure points to it.
+    /// Whether an earlier call may have failed. Such a record is normally sent alone, so that a new failure points to it.
     pub fn is_repeat(&self) -> bool {
         self.admission.repeat
     }

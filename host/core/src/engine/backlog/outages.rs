@@ -37,6 +37,12 @@ impl Backlog {
         Some(Permit::Probe)
     }
 
+    /// A repeated call has only one claim, so that a failure is known to be that record's own. But an outage fails every
+    /// call, so a plugin that asks for full calls gets one more such call after it.
+    pub(crate) fn goes_alone(&self, claim: &Claim) -> bool {
+        claim.is_repeat() && !(self.policy.linger.is_some() && self.lanes.was_in_outage(&claim.entry.lane()))
+    }
+
     pub(super) fn is_chosen_probe(&self, claim: &Claim) -> bool {
         self.breaker.chosen_probe().is_some_and(|lane| lane.as_ref() == Some(claim.key()))
     }

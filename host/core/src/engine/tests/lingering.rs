@@ -20,6 +20,16 @@ fn lingering(adjust: impl FnOnce(&mut Settings)) -> (Fixture, Worker) {
 
 /// Does all that can be done at `now`. Returns the size of each call, and when the worker will next wake.
 fn calls_at(fixture: &mut Fixture, worker: &mut Worker, now: Duration) -> (Vec<usize>, Option<Duration>) {
+    calls_answered(fixture, worker, now, |_| Answer::Done)
+}
+
+/// Like [`calls_at`]. `answer` gets a call's size, and gives the answer for each of its records.
+fn calls_answered(
+    fixture: &mut Fixture,
+    worker: &mut Worker,
+    now: Duration,
+    answer: impl Fn(usize) -> Answer,
+) -> (Vec<usize>, Option<Duration>) {
     let mut sizes = Vec::new();
     loop {
         let WorkerStep::WaitForWork { until } = fixture.engine.poll_worker(worker, now) else {
@@ -32,8 +42,45 @@ fn calls_at(fixture: &mut Fixture, worker: &mut Worker, now: Duration) -> (Vec<u
         let call = fixture.engine.start_call(call, now).unwrap();
         let size = call.record_count();
         sizes.push(size);
-        fixture.engine.answered(call, vec![Answer::Done; size], now);
+        fixture.engine.answered(call, vec![answer(size); size], now);
     }
+}
+
+fn unavailable() -> Answer {
+    Answer::Failed(Failure::new(Cause::HttpServerError { after: None }, "503"))
+}
+
+/// Two calls have failed, which opens the breaker of a target that has never answered.
+fn in_an_outage() -> (Fixture, Worker) {
+    let (mut fixture, mut worker) = lingering(|_| {});
+    (0..6).for_each(|_| fixture.read());
+    assert_eq!(calls_answered(&mut fixture, &mut worker, NOW, |_| unavailable()).0, [3, 3]);
+    (fixture, worker)
+}
+
+#[test]
+fn after_an_outage_the_repeats_share_calls() {
+    let (mut fixture, mut worker) = in_an_outage();
+    assert_eq!(calls_at(&mut fixture, &mut worker, LINGER).0, [1, 3, 2]);
+}
+
+#[test]
+fn repeats_that_fail_together_again_go_alone() {
+    let (mut fixture, mut worker) = in_an_outage();
+    let only_alone = |size| if size == 1 { Answer::Done } else { unavailable() };
+    assert_eq!(calls_answered(&mut fixture, &mut worker, LINGER, only_alone).0, [1, 3, 2]);
+    assert_eq!(calls_answered(&mut fixture, &mut worker, 2 * LINGER, only_alone).0, [1; 5]);
+}
+
+#[test]
+fn repeats_that_go_alone_do_not_split_the_calls_of_other_records() {
+    let (mut fixture, mut worker) = lingering(|_| {});
+    (0..3).for_each(|_| fixture.read());
+    assert_eq!(calls_answered(&mut fixture, &mut worker, NOW, |_| unavailable()).0, [3]);
+    (0..6).for_each(|_| fixture.read());
+    let (mut sizes, _) = calls_at(&mut fixture, &mut worker, LINGER);
+    sizes.sort();
+    assert_eq!(sizes, [1, 1, 1, 3, 3]);
 }
 
 #[test]
