@@ -18,6 +18,9 @@ use crate::route::Route;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The host has these settings, for every plugin.
+const HOST_SETTINGS: [&str; 2] = ["oauth", "proxy"];
+
 struct Webhook {
     contract: Contract,
     route: Route,
@@ -53,6 +56,11 @@ impl Plugin for Webhook {
                 .filter(|timeout| timeout.as_millis() > 0)
                 .ok_or("must be a time with its unit, such as 10s")
         });
+        for name in HOST_SETTINGS {
+            if settings.has(name) && settings.get::<serde_json::Value>(name).is_some() {
+                settings.problem(name, format!("move `{name}` to the pipeline's own section `http`"));
+            }
+        }
         let batch_format = settings.section("batch", BatchFormat::read);
         let contract = match &batch_format {
             Some(format) => contract.external(servers).max_batch(format.max_records).linger(format.linger),
@@ -72,6 +80,9 @@ impl Plugin for Webhook {
         if let Some(route) = self.delete_route.as_ref().filter(|_| warnings.is_empty()) {
             warnings = about("delete.url", route);
         }
+        warnings.extend(
+            self.delete_route.as_ref().and_then(|route| warnings::about_deletes(&route.url, &route.method)),
+        );
         warnings.iter().for_each(|warning| log(Level::Warn, warning));
         Ok(())
     }

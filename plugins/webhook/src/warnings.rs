@@ -49,6 +49,15 @@ pub fn about_url(setting: &str, url: &Url, method: &Method, contract: &Contract)
     warnings
 }
 
+/// With `delete: {}`, deletes go to the plugin's `url`, which may be that of a whole collection.
+pub fn about_deletes(url: &Url, method: &Method) -> Option<String> {
+    (*method == Method::DELETE && url.selectors().next().is_none()).then(|| {
+        "every delete is a DELETE of the same URL, which a REST API may take for the whole collection. Name the \
+         resource in `delete.url`, with a selector such as `{value.id}`"
+            .to_owned()
+    })
+}
+
 /// A field of the Kafka key counts as the value's field of the same name.
 fn is_among(selector: &Selector, others: &[Selector]) -> bool {
     let is_field = |selector: &Selector| matches!(selector, Selector::Key(_) | Selector::Value(_));
@@ -60,6 +69,17 @@ fn is_among(selector: &Selector, others: &[Selector]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_delete_that_names_no_resource_gets_a_warning() {
+        let warns = |text, method| {
+            let url = Url::parse(text, &mut Contract::new(["value.id"], ["offset"])).unwrap();
+            about_deletes(&url, &method).is_some()
+        };
+        assert!(warns("http://h/users", Method::DELETE));
+        assert!(!warns("http://h/users/{value.id}", Method::DELETE));
+        assert!(!warns("http://h/deletions", Method::POST));
+    }
 
     #[test]
     fn a_url_that_differs_from_the_key_gets_a_warning() {

@@ -103,6 +103,7 @@ fn wrong_settings_are_refused_together_and_no_secret_is_shown() {
         .config("delete", json!({ "metod": "PUT" }))
         .config("statuses", json!({ "404": "skip" }))
         .config("batch", json!({ "linger": "1h" }))
+        .config("oauth", json!({ "client_secret": "hunter2" }))
         .config("basic_auth", json!({ "username": "u", "hunter2": null }))
         .set("http/proxy", "http://user:1/hunter2@127.0.0.1:1")
         .set("http/oauth", json!({ "token_url": "http://id:hunter2@127.0.0.1/", "client_id": "id" }));
@@ -111,6 +112,7 @@ fn wrong_settings_are_refused_together_and_no_secret_is_shown() {
         "in `delete`, unknown key `metod`; did you mean `method`?",
         "must be done, retry, hold or stop",
         "in `batch`, `linger` must be a time up to 60s",
+        "move `oauth` to the pipeline's own section `http`",
         "expected http://host:port",
         "`http.oauth.token_url`",
         "`http.oauth.client_secret`",
