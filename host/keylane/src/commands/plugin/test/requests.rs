@@ -86,9 +86,12 @@ pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<St
                 {
                     change
                 }
-                () if (had_token && !call.mentions(token))
-                    || (is_unmerged && !expected.iter().all(|sent| call.has(sent, ignored))) =>
-                {
+                () if !is_unmerged && had_token && !call.mentions(token) => {
+                    "its batch's requests lack its token, so either it was not sent, or the receiver can't tell a \
+                     repeat by its token"
+                        .into()
+                }
+                () if is_unmerged && !expected.iter().all(|sent| call.has(sent, ignored)) => {
                     "it is reported as done, though no request of its batch has it".into()
                 }
                 () if is_repeat && !had_token && expected.iter().any(|sent| !sent.is_idempotent) => {
@@ -118,4 +121,32 @@ fn change(clean: &Sent, other: &Sent, ignored: &[String]) -> Option<String> {
     let is_compared = |name: &&String| !ignored.iter().any(|ignored| ignored.eq_ignore_ascii_case(name));
     let header = expected.symmetric_difference(&actual).map(|(name, _)| name).find(is_compared);
     header.map(|name| format!("its header `{name}` differs from the clean run"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A call in which the records of `lines` are done, with one request.
+    fn call(lines: &[i64], body: &'static str) -> Call {
+        let sent = Sent {
+            method: "POST".into(),
+            is_idempotent: false,
+            url: "http://a/".into(),
+            headers: Vec::new(),
+            body: body.into(),
+            status: 200,
+        };
+        let done = lines.iter().map(|line| (*line, format!("token{line}"))).collect();
+        Call { lines: lines.to_vec(), done, requests: vec![sent], refusal: None }
+    }
+
+    #[test]
+    fn a_merged_request_without_a_token_is_told_from_a_record_that_was_left_out() {
+        let clean = [call(&[1], "token1 a"), call(&[2], "token2 b")];
+        let found = |body| differences(&clean, &[call(&[1, 2], body)], &[]).concat();
+        assert_eq!(found("token1 a token2 b"), "");
+        assert!(found("token1 a b").starts_with("line 2: its batch's requests lack its token"));
+        assert!(found("token1 a").starts_with("line 2: it is reported as done, though no request"));
+    }
 }
