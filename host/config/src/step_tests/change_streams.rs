@@ -49,6 +49,21 @@ fn a_bad_old_row_can_be_fixed_or_deleted_in_mode_latest() {
 }
 
 #[test]
+fn a_delete_is_filtered_even_if_a_step_has_failed_on_its_row() {
+    for (filter, expected) in [
+        ("source.operation: { not: delete }", "ignored"),
+        ("source.table: customers", "ignored"),
+        ("value.doc.a: 1", "delete"),
+    ] {
+        let steps = format!("{{ cast: {{ doc: json }} }}, {{ filter: {{ {filter} }} }}");
+        let delete = change("d", json!({ "uid": 1, "doc": "" }), NONE);
+        assert_eq!(result(&CAPTURED.decode(&steps, delete)), expected, "{filter}");
+    }
+    let steps = "{ cast: { n: integer } }, { filter: { tombstone: false } }";
+    assert_eq!(result(&BY_ID.decode(steps, tombstone(r#"{"id":1,"n":"x"}"#))), "ignored");
+}
+
+#[test]
 fn the_primary_key_follows_its_columns() {
     let steps = "{ rename: { uid: id } }, { cast: { id: integer } }";
     let row = || json!({ "uid": "07" });

@@ -84,7 +84,10 @@ impl<'a, 'm> Run<'a, 'm> {
         let row = &mut self.row;
         match action {
             Action::Route(route) => self.route(route),
-            Action::Filter(when) if row.faults.all.is_empty() => {
+            // A fault always holds a new row. A delete may be applied despite a fault, so it must still be filtered.
+            Action::Filter(when)
+                if row.faults.all.is_empty() || (self.image != Image::New && self.fatal.is_none()) =>
+            {
                 self.wanted = self.wanted.min(self.filter(when))
             }
             Action::Filter(_) => {}
