@@ -3,13 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
-use jiff::civil::{DateTime, Time};
+use jiff::civil::{DateTime, Time, date};
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::Offset;
 
 use crate::value::moment::{EPOCH, Moment};
 
 const MAX_PATTERN_BYTES: usize = 200;
+
+/// A time in the afternoon, with two digits in each unit.
+const SAMPLE: DateTime = date(2013, 11, 22).at(16, 37, 48, 123_456_789);
 
 /// Stands for the UTC offset in a translated pattern.
 const OFFSET: &str = "\0";
@@ -59,6 +62,13 @@ impl FromStr for DatePattern {
         readers.dedup();
         let pattern = Self { written: text.to_owned(), readers, writer };
         pattern.write(EPOCH).ok_or("the date pattern has an unknown `%` letter")?;
+        if pattern.confuses_month_and_minute() {
+            return Err(
+                "the date pattern confuses the month, which is `MM` or `%m`, with the minute, which is `mm` \
+                        or `%M`"
+                    .into(),
+            );
+        }
         Ok(pattern)
     }
 }
@@ -102,17 +112,48 @@ impl DatePattern {
         self.readers.len() > 1 || self.written.contains("'Z'")
     }
 
-    /// `None` if the pattern can't read a date or a time.
-    pub(super) fn parts(&self) -> Option<Parts> {
-        let fields = self.fields(&self.write(EPOCH)?)?;
+    /// What the pattern reads. The error says why it would read no time, or a wrong one.
+    pub(super) fn parts(&self) -> Result<Parts, &'static str> {
+        const NO_PARTS: &str = "a pattern that reads a value needs a year or an hour, as in dd/MM/yyyy";
+
+        let fields = self.read_back().ok_or(NO_PARTS)?;
+        if fields.timestamp().is_some() {
+            return Ok(Parts::Both);
+        }
+        if fields.hour().is_some_and(|hour| hour != SAMPLE.hour()) {
+            return Err(
+                "`hh` and `%I` count the hours from 1 to 12, so they need `a` or `%p`. `HH` and `%H` count to 23",
+            );
+        }
+        let has_gap = (fields.day().is_some() && fields.month().is_none())
+            || (fields.second().is_some() && fields.minute().is_none())
+            || (fields.subsec_nanosecond().is_some() && fields.second().is_none());
         let has_day = fields.month().or(fields.day()).is_some();
         match (fields.year(), fields.hour()) {
-            _ if fields.timestamp().is_some() => Some(Parts::Both),
-            (Some(_), Some(_)) => Some(Parts::Both),
-            (Some(_), None) => Some(Parts::Date),
-            (None, Some(_)) if !has_day => Some(Parts::Time),
-            (None, _) => None,
+            (None, hour) if hour.is_none() || has_day => Err(NO_PARTS),
+            _ if has_gap => Err("the date pattern leaves out a unit. Write it as in yyyy-MM-dd HH:mm:ss.SSS"),
+            (None, _) => Ok(Parts::Time),
+            (Some(_), Some(_)) => Ok(Parts::Both),
+            (Some(_), None) => Ok(Parts::Date),
         }
+    }
+
+    /// `yyyy-mm-dd` would put every date in January, and `HH:MM` would replace the month.
+    fn confuses_month_and_minute(&self) -> bool {
+        let has_month_as_minute =
+            ["H:%m", "I:%m", "H:%-m", "I:%-m", "%H%m"].iter().any(|wrong| self.writer.contains(wrong));
+        has_month_as_minute
+            || self.read_back().is_some_and(|fields| {
+                let lacks_month = fields.month().is_none() && fields.day_of_year().is_none();
+                fields.year().is_some()
+                    && fields.minute().is_some()
+                    && (lacks_month || fields.hour().is_none())
+            })
+    }
+
+    /// The fields that survive being written and read in this pattern.
+    fn read_back(&self) -> Option<BrokenDownTime> {
+        self.fields(&self.write(SAMPLE)?)
     }
 
     fn fields(&self, text: &str) -> Option<BrokenDownTime> {

@@ -115,9 +115,7 @@ impl TimeForm {
             Self::Iso(parts) => Ok(*parts),
             Self::Epoch(_) => Ok(Parts::Both),
             Self::EpochDays => Ok(Parts::Date),
-            Self::Pattern(pattern) => pattern.parts().ok_or_else(|| {
-                "a pattern that reads a value needs a year or an hour, as in dd/MM/yyyy".into()
-            }),
+            Self::Pattern(pattern) => Ok(pattern.parts()?),
         }
     }
 }

@@ -110,6 +110,10 @@ impl StepSection {
             "drop" => Action::Drop(self.drop),
             "keep" => Action::Keep(self.keep),
             "set" => Action::Set(operands::for_fields(&value, self.set, operands::new_value)),
+            "flatten" if self.flatten.to_ascii_lowercase().parse::<bool>().is_ok() => {
+                value.reject("expected the text that joins the names, as in `flatten: _`");
+                return None;
+            }
             "flatten" => Action::Flatten(self.flatten),
             "extract" => Action::Extract(self.extract?),
             "wrap" => Action::Wrap(self.wrap),

@@ -53,7 +53,11 @@ pub fn cast(written: &Json<'_>) -> Result<Cast, String> {
 pub fn mask(written: &Json<'_>) -> Result<Mask, String> {
     const EXPECTED: &str =
         "expected a constant, null, `{ hash: sha256 }`, `{ hash: sha256, key: … }` or `{ empty: true }`";
+    const HASH_WORDS: [&str; 5] = ["hash", "md5", "sha1", "sha256", "sha512"];
 
+    if text(written).is_some_and(|text| HASH_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))) {
+        return Err("every value would become that word. For a hash, write `{ hash: sha256 }`".into());
+    }
     if !matches!(written, Json::Object { .. }) {
         return Ok(Mask::Constant(Constant::new(written)));
     }
