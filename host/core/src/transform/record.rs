@@ -16,7 +16,7 @@ use crate::contract::selector::Selector;
 use crate::contract::view::MessageView;
 use crate::record::context::{Context, Transformed};
 use crate::record::{Body, Payload};
-use crate::value::json::{Json, MAX_DEPTH};
+use crate::value::json::{Json, MAX_DEPTH, MAX_VALUES};
 use crate::{Contract, Message, Record};
 
 /// What the steps usually add to a row's text, in bytes.
@@ -74,7 +74,7 @@ impl Plan {
             row => Payload::Json(row.to_text(length + USUAL_GROWTH).into()),
         };
         let (Payload::Json(text) | Payload::Raw(text)) = &payload;
-        if self.may_grow && text.len() > 2 * MAX_DEPTH && matches!(payload, Payload::Json(_)) {
+        if self.may_grow && matches!(payload, Payload::Json(_)) && may_exceed_limits(text) {
             error =
                 error.or_else(|| Some(format!("the result of the steps is {}", Json::parse(text).err()?)));
         }
@@ -203,6 +203,11 @@ impl<'a, 'm> Rows<'a, 'm> {
         }
         self.plan.reason_to_hold(contract, &mut run, Image::Before)
     }
+}
+
+/// Counting brackets costs much less than parsing the text again.
+fn may_exceed_limits(json: &[u8]) -> bool {
+    json.len() > MAX_VALUES || json.iter().filter(|byte| matches!(byte, b'[' | b'{')).count() > MAX_DEPTH
 }
 
 fn follow_routes(run: &mut Run<'_, '_>, context: &mut Context, transformed: &mut Transformed) {
