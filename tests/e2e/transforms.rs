@@ -57,6 +57,34 @@ fn steps_shape_the_table_and_an_edit_causes_no_conflict(server: Server) {
 on_servers!(all: steps_shape_the_table_and_an_edit_causes_no_conflict);
 
 #[test]
+fn a_null_object_clears_its_flattened_columns() {
+    let topic = Topic::new(1);
+    let database = Database::new(Server::usual());
+    let pipeline = (Pipeline::new(BINARY, &database).reading(&topic).config("schema", "create"))
+        .config("unknown_fields", "fail")
+        .set("transform", json!([{ "cast": { "doc": "json" } }, { "flatten": "_" }]));
+    let full = json!({ "id": 1, "v": 1, "doc": r#"{"a":1}"#, "home": { "city": "Oslo" }, "tel": "1", "tel_type": "cell" });
+    let nulls = |id: u32| json!({ "id": id, "v": 2, "doc": null, "home": null, "tel": null });
+    topic.send([Event::new(full), Event::new(nulls(2))]);
+    let statement = pipeline.command("ddl {}").expect(0, "").stdout;
+    let names: Vec<_> = statement.split(['`', '"']).collect();
+    assert!(
+        names.contains(&"home_city") && !names.contains(&"home") && !names.contains(&"doc"),
+        "{statement}"
+    );
+    // A run might create the table from either record alone.
+    database.run(&statement);
+    assert_eq!(pipeline.catch_up(), "2 applied");
+
+    topic.send([Event::new(nulls(1))]);
+    assert_eq!(pipeline.catch_up(), "1 applied");
+    let cleared =
+        "SELECT tel_type FROM t WHERE id = 1 AND doc_a IS NULL AND home_city IS NULL AND tel IS NULL";
+    assert_eq!(database.rows(cleared), ["cell"]);
+    pipeline.command("verify {}").expect(0, "");
+}
+
+#[test]
 fn a_failed_step_blocks_its_key_until_a_reload_and_a_retry() {
     let topic = Topic::new(1);
     let (database, pipeline) = appending(Server::usual(), "every");

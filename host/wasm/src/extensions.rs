@@ -34,6 +34,8 @@ pub(crate) fn of_record(context: &Context, record: &Record, contract: &Contract)
         });
         extensions.extend(types);
     }
+    let null_objects = context.null_objects().iter();
+    extensions.extend(null_objects.map(|(field, prefix)| (format!("null-object.{field}"), prefix.clone())));
     let made_up =
         contract.select.iter().enumerate().filter(|(_, selector)| record.has_placeholder_at(selector));
     extensions.extend(made_up.map(|(index, _)| (format!("select-placeholder.{index}"), "true".into())));

@@ -257,6 +257,18 @@ impl Layout {
         }
     }
 
+    /// The columns for the fields of the object `field`, whose flattened names start with `prefix`. A column of the
+    /// field's own shows that it is no object, unless that column is for documents.
+    pub fn flattened_columns(&self, field: &str, prefix: &str) -> Vec<usize> {
+        let is_document = |index: usize| self.table.columns[index].kind == ColumnKind::Json;
+        if self.by_name.get(&field.to_lowercase()).is_some_and(|&own| !own.is_some_and(is_document)) {
+            return Vec::new();
+        }
+        let prefix = prefix.to_lowercase();
+        let named = self.by_name.iter().filter(|(name, _)| name.starts_with(&prefix));
+        named.filter_map(|(_, index)| *index).filter(|index| !self.version.contains(index)).collect()
+    }
+
     pub fn names(&self, indexes: &[usize]) -> Vec<String> {
         indexes.iter().map(|&index| self.table.columns[index].name.clone()).collect()
     }

@@ -84,6 +84,15 @@ pub fn upsert(
             Destination::Unknown => unknown.push(field),
         }
     }
+    for (field, prefix) in null_objects(record) {
+        let columns = layout.flattened_columns(field, prefix);
+        if !columns.is_empty() {
+            unknown.retain(|unknown| unknown != field);
+        }
+        for index in columns {
+            cells[index].get_or_insert(Value::Null);
+        }
+    }
     unknown_fields.report(&layout.name, unknown)?;
 
     for ((index, typed), value) in layout.selected.iter().zip(&record.selected) {
@@ -103,6 +112,12 @@ pub fn upsert(
         return Err(format!("the record has no field for any column of `{}`", layout.name).into());
     }
     Ok(cells.into_iter().enumerate().filter_map(|(index, value)| Some((index, value?))).unzip())
+}
+
+/// Each null that may stand for an object, with the start of the names that `flatten` would give that object's fields.
+fn null_objects(record: &Record) -> impl Iterator<Item = (&str, &str)> {
+    let extensions = record.extensions.iter();
+    extensions.filter_map(|(name, prefix)| Some((name.strip_prefix("null-object.")?, prefix.as_str())))
 }
 
 /// The mark of a soft delete, then the key, and then the parts of `version` that the table has columns for.

@@ -77,6 +77,9 @@ pub struct Transformed {
     pub primary_key: Option<Vec<(String, String)>>,
     /// The row's `__deleted` has another name now, so it is a column like any other.
     pub renames_delete_flag: bool,
+    /// The nulls that `flatten` has left whole, because no schema says whether they stand for objects. Each is the
+    /// field's name, and the start of the names that its own fields would have.
+    pub null_objects: Vec<(String, String)>,
 }
 
 /// The values of the selector `source.operation`.
@@ -104,6 +107,11 @@ impl Context {
     /// The types that the format gave. A step may add types to a value that has no schema.
     pub fn sent_types(&self) -> &Types {
         self.transformed.as_ref().map_or(&self.types, |transformed| &transformed.sent_types)
+    }
+
+    /// See [`Transformed::null_objects`].
+    pub fn null_objects(&self) -> &[(String, String)] {
+        self.transformed.as_ref().map_or(&[], |transformed| &transformed.null_objects)
     }
 
     pub(crate) fn sent_before(&self) -> Option<&Bytes> {

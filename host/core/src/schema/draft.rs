@@ -28,8 +28,17 @@ pub struct Draft {
     pub widens_only_if_needed: bool,
     /// Each column's index, by its [folded](folded) name.
     by_name: HashMap<String, usize>,
-    /// The missing columns that have no schema and have only been null, each with whether the plugin has named it.
-    untyped: Vec<(String, bool)>,
+    untyped: Vec<Untyped>,
+}
+
+/// A missing column that has no schema and has only been null.
+#[derive(Clone)]
+struct Untyped {
+    name: String,
+    /// Whether the plugin has named the column.
+    is_named: bool,
+    /// If another column's name starts with this, the field is a flattened object, and needs no column.
+    flattened_prefix: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -135,8 +144,10 @@ impl Draft {
     /// value instead, unless the plugin has named its column or the table would have no column at all.
     pub fn finish(&mut self, evolves: bool) {
         let may_wait = evolves && !self.columns.is_empty();
-        for (name, is_named) in std::mem::take(&mut self.untyped) {
-            let is_due = is_named || (!may_wait && self.columns.len() < self.max_columns);
+        for Untyped { name, is_named, flattened_prefix } in std::mem::take(&mut self.untyped) {
+            let is_object = flattened_prefix
+                .is_some_and(|prefix| self.columns.iter().any(|column| column.name.starts_with(&prefix)));
+            let is_due = is_named || (!may_wait && !is_object && self.columns.len() < self.max_columns);
             if is_due && !self.by_name.contains_key(&*folded(&name)) {
                 let index = self.push(&name, false, false);
                 self.set_type(index, self.types.sql_type(DataType::TEXT, &self.columns, index));
@@ -166,8 +177,12 @@ impl Draft {
                 Some(first_type) => first_type,
                 None => {
                     let is_kept = column.is_named || (!self.exists && self.untyped.len() < self.max_columns);
-                    if is_kept && !self.untyped.iter().any(|(name, _)| name == column.name) {
-                        self.untyped.push((column.name.to_owned(), column.is_named));
+                    if is_kept && !self.untyped.iter().any(|known| known.name == column.name) {
+                        self.untyped.push(Untyped {
+                            name: column.name.to_owned(),
+                            is_named: column.is_named,
+                            flattened_prefix: row.flattened_prefix(column.name).map(str::to_owned),
+                        });
                     }
                     continue;
                 }

@@ -153,6 +153,16 @@ impl<'a> Row<'a> {
         key
     }
 
+    /// If the null `field` may stand for a flattened object, the start of the names that its fields would have.
+    pub fn flattened_prefix(&self, field: &str) -> Option<&str> {
+        let (_, prefix) = self.context?.null_objects().iter().find(|(name, _)| name == field)?;
+        self.json
+            .fields()
+            .iter()
+            .all(|(name, _)| !name.starts_with(prefix.as_str()))
+            .then_some(prefix.as_str())
+    }
+
     /// Whether a missing field shows that the source has no such column.
     pub fn is_whole(&self) -> bool {
         self.context

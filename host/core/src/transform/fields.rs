@@ -43,6 +43,8 @@ pub(super) struct Row<'a> {
     pub faults: Faults,
     /// The columns of `source.key` that steps have taken from the top of the row.
     pub removed_key: Vec<Field<'a>>,
+    /// The text with which `flatten` has joined names, if it has run.
+    pub separator: Option<&'a str>,
 }
 
 impl<'a> Row<'a> {

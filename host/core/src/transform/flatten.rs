@@ -8,15 +8,29 @@ use super::fields::Row;
 use super::row::{Field, Node, Value};
 use super::typing;
 use crate::text::{clip, one_line};
-use crate::value::types::Fields;
+use crate::value::data_type::DataType;
+use crate::value::types::{Fields, Type};
 
 const MAX_FLAT_FIELDS: usize = 10_000;
 const MAX_FLAT_NAME_BYTES: usize = 1_024;
 
-impl Row<'_> {
-    pub fn flatten(&mut self, separator: &str) {
+impl<'a> Row<'a> {
+    /// See [`Transformed::null_objects`](crate::record::context::Transformed::null_objects).
+    pub fn null_objects(&self) -> Vec<(String, String)> {
+        let Some(separator) = self.separator else { return Vec::new() };
+        let is_untyped_null = |node: &Node<'_>| node.value == Value::Null && node.kind == Type::default();
+        let nulls = self.root.fields().iter().filter(|(_, node)| is_untyped_null(node));
+        nulls
+            .take(MAX_FLAT_FIELDS)
+            .map(|(name, _)| (name.to_string(), [&**name, separator].concat()))
+            .collect()
+    }
+
+    pub fn flatten(&mut self, separator: &'a str) {
         self.root.open(self.schema);
+        self.separator = Some(separator);
         let Value::Object(fields) = &mut self.root.value else { return };
+        fields.iter_mut().for_each(|(_, node)| untype_missing_document(node));
         if !fields.iter().any(|(_, node)| is_nested(node, self.schema)) {
             return;
         }
@@ -45,6 +59,13 @@ impl Row<'_> {
     }
 }
 
+/// A document would have been flattened, so a missing one must not get a column of its own.
+fn untype_missing_document(node: &mut Node<'_>) {
+    if !node.value.is_given() && node.kind == Type::of(DataType::Json) {
+        node.kind = Type::default();
+    }
+}
+
 /// An object with a logical type, such as a geometry, is one value.
 fn is_nested(node: &Node<'_>, schema: &[Fields]) -> bool {
     match node.value {
@@ -70,6 +91,7 @@ impl<'a> Flattener<'a, '_> {
         }
         let is_endless = node.value == Value::Null && self.records.contains(&node.kind.fields);
         if is_endless || !is_nested(&node, self.schema) {
+            untype_missing_document(&mut node);
             self.fields.push((name, node));
             return Ok(());
         }

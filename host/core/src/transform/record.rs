@@ -65,6 +65,7 @@ impl Plan {
             ..Transformed::default()
         };
         marks::follow(&mut run.row, &sent, &mut context, &mut transformed);
+        transformed.null_objects = run.row.null_objects();
         context.types = self.types.of_row(&run.row.root, &sent.types);
         follow_routes(&mut run, &mut context, &mut transformed);
 
@@ -177,7 +178,7 @@ impl<'a, 'm> Rows<'a, 'm> {
             self.view,
             self.sent,
             image,
-            Row { root, schema, faults: Faults::default(), removed_key: Vec::new() },
+            Row { root, schema, faults: Faults::default(), removed_key: Vec::new(), separator: None },
         )
     }
 
