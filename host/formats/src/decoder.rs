@@ -48,13 +48,32 @@ impl Decoder {
 
     /// Like [`Self::new`], for a pipeline that has steps. `plan` is from [`Self::plan`].
     pub fn with_plan(settings: Settings, contract: Contract, plan: Plan) -> Result<Self, Problem> {
-        let Settings { format, key_format, tombstones, rewrites_deletes, filter } = settings;
+        let Settings {
+            format,
+            key_format,
+            tombstones,
+            rewrites_deletes,
+            keeps_delete_flag,
+            keeps_envelopes,
+            key_field,
+            filter,
+        } = settings;
         if rewrites_deletes && contract.has_version_in_row() {
             return Err(Problem { setting: None, message: REWRITE_NEEDS_POSITION.into() });
+        }
+        let is_envelope = |selector: &&Selector| matches!(selector, Selector::Envelope(_));
+        if let Some(selector) = contract.identifying().chain(&contract.select).find(is_envelope) {
+            let message = format!(
+                "only steps and the filter can read `{selector}`; copy it to a field with a `set` step"
+            );
+            return Err(Problem { setting: None, message });
         }
         let codec = |format: Format| Codec::new(format.name(), &format.spec().encoding);
         let mut reader = Reader::new(contract, filter, plan, codec(format), key_format.map(codec));
         reader.rewrites_deletes = rewrites_deletes;
+        reader.keeps_delete_flag = keeps_delete_flag;
+        reader.keeps_envelopes = keeps_envelopes;
+        reader.key_field = key_field;
         for selector in reader.selectors() {
             check_selector(format, selector).map_err(|message| Problem { setting: None, message })?;
         }
@@ -206,8 +225,9 @@ impl Decoder {
             || context.types != Types::Plain
             || context.has_delete_flag
             || context.is_partial;
+        let is_meant = self.reads_value || self.reader.keeps_envelopes;
         let value = match &trimmed {
-            _ if !self.reads_value && advice::for_document(self.format, &document.json).is_some() => {
+            _ if !is_meant && advice::for_document(self.format, &document.json).is_some() => {
                 Decoded::Unreadable(ANOTHER_FORMAT.into())
             }
             Some(row) => Decoded::Trimmed { json: &row.json, text: row.text.clone(), whole: &document.json },
@@ -270,6 +290,12 @@ fn needs_kafka_key(selector: &Selector) -> bool {
 }
 
 fn check_selector(format: Format, selector: &Selector) -> Result<(), String> {
+    if matches!(selector, Selector::Envelope(_)) && format != Format::Debezium {
+        return Err(format!(
+            "`{selector}` needs the format `debezium`, and `source.format` is `{}`",
+            format.name()
+        ));
+    }
     if matches!(selector, Selector::Source(field) if *field != SourceField::Operation)
         && !matches!(format.spec().records, Records::Changes(_))
     {

@@ -20,5 +20,11 @@ pub struct Settings {
     pub tombstones: Tombstones,
     /// Whether a captured delete is an upsert of the deleted row.
     pub rewrites_deletes: bool,
+    /// Whether `__deleted` is an ordinary field.
+    pub keeps_delete_flag: bool,
+    /// Whether a change stream's envelope is an ordinary value.
+    pub keeps_envelopes: bool,
+    /// The name of the field that a Kafka key with no fields is read as.
+    pub key_field: Option<String>,
     pub filter: Filter,
 }

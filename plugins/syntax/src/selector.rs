@@ -44,6 +44,8 @@ pub enum Selector {
     Offset,
     Timestamp,
     Source(SourceField),
+    /// A field of Debezium's envelope, such as `source.lsn`.
+    Envelope(Vec<String>),
 }
 
 impl Selector {
@@ -58,13 +60,14 @@ impl Selector {
             Self::Offset => "offset",
             Self::Timestamp => "timestamp",
             Self::Source(_) => "source",
+            Self::Envelope(_) => "envelope",
         }
     }
 
-    /// The field names after `key` or `value`, or the name of a header.
+    /// The field names after `key`, `value` or `envelope`, or the name of a header.
     pub fn path(&self) -> &[String] {
         match self {
-            Self::Key(path) | Self::Value(path) => path,
+            Self::Key(path) | Self::Value(path) | Self::Envelope(path) => path,
             Self::Header(name) => std::slice::from_ref(name),
             Self::Topic | Self::Partition | Self::Offset | Self::Timestamp | Self::Source(_) => &[],
         }
@@ -93,6 +96,7 @@ impl FromStr for Selector {
             ("value", _) => Ok(Self::Value(path()?)),
             // Header names often have dots in them, and nothing nests inside a header.
             ("header", _) if !rest.is_empty() => Ok(Self::Header(path()?.join("."))),
+            ("envelope", _) if !rest.is_empty() => Ok(Self::Envelope(path()?)),
             ("topic", "") => Ok(Self::Topic),
             ("partition", "") => Ok(Self::Partition),
             ("offset", "") => Ok(Self::Offset),

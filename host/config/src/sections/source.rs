@@ -43,6 +43,15 @@ pub struct SourceSection {
     /// How message keys are encoded. The default depends on `format`.
     #[serde(with = "One::<KeyFormat>")]
     key_format: Option<Format>,
+    /// A Kafka key that is one value is read as an object with this field.
+    #[serde(with = "One::<Printable>")]
+    key_field: Option<String>,
+    /// With `keep`, a row's `__deleted` is an ordinary field. The default is `apply`.
+    #[serde(with = "One::<DeleteFlag>")]
+    delete_flag: DeleteFlag,
+    /// With `keep`, a change stream's envelope is an ordinary value. The default is `detect`.
+    #[serde(with = "One::<Envelopes>")]
+    envelopes: Envelopes,
     /// What a message with no value means. The default is `delete`.
     #[serde(with = "One::<Tombstones>")]
     tombstones: Tombstones,
@@ -111,6 +120,10 @@ impl SourceSection {
                 .child("deletes")
                 .reject("`rewrite` needs the deleted row, so the format must be a change stream's");
         }
+        let keeps_envelopes = self.envelopes == Envelopes::Keep;
+        if keeps_envelopes && self.format.captures_changes() {
+            section.child("envelopes").reject("a change stream's format always reads the envelope; to keep it, use `connect-json`, `json` or `avro`");
+        }
         Source {
             brokers: self.brokers.join(","),
             topics: self.topic_pattern.unwrap_or_else(|| Topics::named(self.topics)),
@@ -123,6 +136,9 @@ impl SourceSection {
                 key_format: self.key_format,
                 tombstones: self.tombstones,
                 rewrites_deletes,
+                keeps_delete_flag: self.delete_flag == DeleteFlag::Keep,
+                keeps_envelopes,
+                key_field: self.key_field,
                 filter,
             },
             registry: self
@@ -138,6 +154,20 @@ enum Deletes {
     Apply,
     Ignore,
     Rewrite,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum DeleteFlag {
+    #[default]
+    Apply,
+    Keep,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Envelopes {
+    #[default]
+    Detect,
+    Keep,
 }
 
 /// `deletes: ignore` is one more condition of the filter.
@@ -224,6 +254,22 @@ impl Choice for Deletes {
 
     fn choices() -> impl Iterator<Item = (&'static str, Self)> {
         [("apply", Self::Apply), ("ignore", Self::Ignore), ("rewrite", Self::Rewrite)].into_iter()
+    }
+}
+
+impl Choice for DeleteFlag {
+    type Value = Self;
+
+    fn choices() -> impl Iterator<Item = (&'static str, Self)> {
+        [("apply", Self::Apply), ("keep", Self::Keep)].into_iter()
+    }
+}
+
+impl Choice for Envelopes {
+    type Value = Self;
+
+    fn choices() -> impl Iterator<Item = (&'static str, Self)> {
+        [("detect", Self::Detect), ("keep", Self::Keep)].into_iter()
     }
 }
 

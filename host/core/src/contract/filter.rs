@@ -68,8 +68,12 @@ impl Filter {
 
     /// Whether the filter may want some records of a key and not others.
     pub(crate) fn may_split_a_key(&self) -> bool {
-        self.selectors()
-            .any(|selector| matches!(selector, Selector::Value(_) | Selector::Source(SourceField::Operation)))
+        self.selectors().any(|selector| {
+            matches!(
+                selector,
+                Selector::Value(_) | Selector::Envelope(_) | Selector::Source(SourceField::Operation)
+            )
+        })
     }
 
     pub(crate) fn evaluate(&self, view: &MessageView<'_>) -> FilterMatch {

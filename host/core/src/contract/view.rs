@@ -87,11 +87,19 @@ pub(crate) struct MessageView<'a> {
     context: Option<&'a Context>,
     key: OnceCell<Option<Result<Json<'a>, JsonError>>>,
     key_fields: OnceCell<Option<Json<'a>>>,
+    envelope: OnceCell<Option<Json<'a>>>,
 }
 
 impl<'a> MessageView<'a> {
     pub fn new(message: &'a Message, value: ValueView<'a>, context: Option<&'a Context>) -> Self {
-        Self { message, value, context, key: OnceCell::new(), key_fields: OnceCell::new() }
+        Self {
+            message,
+            value,
+            context,
+            key: OnceCell::new(),
+            key_fields: OnceCell::new(),
+            envelope: OnceCell::new(),
+        }
     }
 
     pub fn find(&self, selector: &Selector) -> Result<Found<'_>, Explanation> {
@@ -124,13 +132,19 @@ impl<'a> MessageView<'a> {
                 .and_then(|millis| Timestamp::from_millisecond(millis).ok())
                 .map(Found::Instant),
             Selector::Source(field) => self.find_in_source(*field)?,
+            Selector::Envelope(path) => {
+                let envelope =
+                    self.envelope.get_or_init(|| Json::parse(self.context?.envelope.as_ref()?).ok());
+                envelope.as_ref().and_then(|envelope| envelope.get(path)).map(Found::Json)
+            }
         };
         found.ok_or_else(|| "the message doesn't have it".into())
     }
 
     /// Whether `selector` may find nothing only because the message is a delete or can't be decoded.
     pub fn may_be_unknown(&self, selector: &Selector) -> bool {
-        let reads_value = matches!(selector, Selector::Value(_) | Selector::Source(_));
+        let reads_value =
+            matches!(selector, Selector::Value(_) | Selector::Source(_) | Selector::Envelope(_));
         (reads_value && !matches!(self.value, ValueView::Json(_)))
             || (matches!(selector, Selector::Key(_)) && self.decoded_key().is_err())
     }

@@ -29,6 +29,8 @@ pub struct Context {
     /// The columns of `before`, or of a flagged delete's row, that the connector may have filled with default values.
     pub placeholders: Placeholders,
     pub source: Option<Source>,
+    /// Debezium's whole envelope as JSON, if a selector reads it.
+    pub envelope: Option<Bytes>,
     pub weakness: Option<Weakness>,
     /// What happened to the row, if the format says.
     pub operation: Option<SourceOperation>,

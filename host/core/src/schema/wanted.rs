@@ -201,7 +201,7 @@ impl<'a> Row<'a> {
             Selector::Offset => Some(DataType::INT64),
             Selector::Timestamp => Some(DataType::Timestamp { precision: 3, has_zone: true }),
             Selector::Header(_) => Some(DataType::TEXT),
-            Selector::Source(_) => None,
+            Selector::Source(_) | Selector::Envelope(_) => None,
         };
         let value = match selector {
             Selector::Value(path) if self.json != Json::Null => self.json.get(path).map(Seen::of_json),

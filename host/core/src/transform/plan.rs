@@ -145,7 +145,11 @@ fn may_grow(step: &Step) -> bool {
         Action::Rename(pairs) => pairs.iter().any(|(_, new)| new.names().len() > 1),
         Action::Cast(casts) => casts.iter().any(|(_, cast)| *cast == Cast::Json),
         Action::Set(fields) => fields.iter().any(|(field, value)| {
-            field.names().len() > 1 || matches!(value.selector(), Some(Selector::Value(_) | Selector::Key(_)))
+            field.names().len() > 1
+                || matches!(
+                    value.selector(),
+                    Some(Selector::Value(_) | Selector::Key(_) | Selector::Envelope(_))
+                )
         }),
         Action::Wrap(_) => true,
         _ => false,

@@ -49,6 +49,7 @@ pub(super) fn of_selector(selector: &Selector, context: &Context) -> Type {
         Selector::Timestamp => Type::named("timestamp"),
         Selector::Partition => Type::of(DataType::signed(32)),
         Selector::Offset => Type::of(DataType::INT64),
+        Selector::Envelope(_) => Type::default(),
         _ => Type::of(DataType::TEXT),
     }
 }

@@ -26,9 +26,9 @@ pub(crate) fn read<'a>(
     context: &mut Context,
 ) -> Result<Option<Row<'a>>, ReadError> {
     let row = &document.json;
-    context.has_delete_flag = row.field(DELETE_FLAG).is_some();
-    context.flagged_deleted =
-        row.field(DELETE_FLAG) == Some(&Json::Bool(true)) || row.text(DELETE_FLAG) == Some("true");
+    context.has_delete_flag = !reader.keeps_delete_flag && row.field(DELETE_FLAG).is_some();
+    context.flagged_deleted = context.has_delete_flag
+        && (row.field(DELETE_FLAG) == Some(&Json::Bool(true)) || row.text(DELETE_FLAG) == Some("true"));
     if context.flagged_deleted {
         let old_row = placeholders::examine(reader, message, Some(row))?;
         context.placeholders = old_row.placeholders;

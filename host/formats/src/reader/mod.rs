@@ -2,6 +2,7 @@
 
 mod encoding;
 mod frame;
+mod key;
 mod schemas;
 mod warnings;
 
@@ -18,6 +19,7 @@ use keylane_core::{Contract, Message, Record};
 pub(crate) use self::encoding::{Encoding, Framing, Parser};
 pub(crate) use self::frame::{Frame, Side, has_schema_id_prefix};
 pub use self::frame::{SchemaId, SchemaRequest};
+pub(crate) use self::key::DecodedKey;
 use self::schemas::SchemaCache;
 pub(crate) use self::schemas::{CompiledSchema, SchemaType};
 pub use self::schemas::{Schema, SchemaText};
@@ -42,13 +44,6 @@ impl From<SchemaRequest> for ReadError {
     fn from(request: SchemaRequest) -> Self {
         Self::NeedsSchema(request)
     }
-}
-
-#[derive(Default)]
-pub(crate) struct DecodedKey {
-    /// The key as JSON, or the reason that it can't be decoded. `None` if its bytes are used as they are.
-    pub json: Option<Result<Bytes, String>>,
-    pub types: Types,
 }
 
 /// The encoding of a pipeline's keys or of its values, with a parser for it.
@@ -80,9 +75,17 @@ pub(crate) struct Reader {
     pub plan: Plan,
     /// Whether any selector is `source.key`.
     pub reads_primary_key: bool,
+    /// Whether any selector is `envelope.…`.
+    pub reads_envelope: bool,
     pub has_registry: bool,
     /// `source.deletes: rewrite`.
     pub rewrites_deletes: bool,
+    /// `source.delete_flag: keep`.
+    pub keeps_delete_flag: bool,
+    /// `source.envelopes: keep`.
+    pub keeps_envelopes: bool,
+    /// `source.key_field`.
+    pub key_field: Option<String>,
     pub schemas: SchemaCache,
     pub warnings: Warnings,
     value: Codec,
@@ -98,7 +101,11 @@ impl Reader {
             plan,
             reads_primary_key: false,
             has_registry: false,
+            reads_envelope: false,
             rewrites_deletes: false,
+            keeps_delete_flag: false,
+            keeps_envelopes: false,
+            key_field: None,
             schemas: SchemaCache::default(),
             warnings: Warnings::default(),
             value,
@@ -107,6 +114,8 @@ impl Reader {
         let reads_primary_key =
             reader.selectors().any(|selector| *selector == Selector::Source(SourceField::Key));
         reader.reads_primary_key = reads_primary_key;
+        let reads_envelope = reader.selectors().any(|selector| matches!(selector, Selector::Envelope(_)));
+        reader.reads_envelope = reads_envelope;
         reader
     }
 
@@ -138,6 +147,14 @@ impl Reader {
 
     pub fn read_key(&self, message: &Message) -> Result<DecodedKey, SchemaRequest> {
         let Some(bytes) = &message.key else { return Ok(DecodedKey::default()) };
+        let key = self.decode_key(message, bytes)?;
+        Ok(match &self.key_field {
+            Some(name) => key.into_field(name, bytes),
+            None => key,
+        })
+    }
+
+    fn decode_key(&self, message: &Message, bytes: &Bytes) -> Result<DecodedKey, SchemaRequest> {
         let codec = self.key.as_ref().unwrap_or(&self.value);
         let frame = self.frame(codec, message, Side::Key, bytes);
         let is_encoded = match self.key {

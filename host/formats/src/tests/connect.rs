@@ -55,3 +55,38 @@ fn a_rewritten_delete_is_an_upsert_of_the_deleted_row() {
         "doesn't have the deleted row",
     );
 }
+
+#[test]
+fn a_delete_flag_and_an_envelope_can_be_ordinary_data() {
+    for format in [Format::ConnectJson, Format::Connect] {
+        let settings =
+            Settings { format, keeps_delete_flag: true, keeps_envelopes: true, ..Settings::default() };
+        let decoder = Decoder::new(settings, contract("key.id", "offset")).unwrap();
+        assert_eq!(read(&decoder, message(KEY, DELETE)), format!("7@5 {DELETE}"));
+        let records = decoder.decode(message(KEY, r#"{"id":7,"__deleted":"true"}"#));
+        let context = records[0].context.as_ref().unwrap();
+        assert!(!context.flagged_deleted && !context.has_delete_flag);
+    }
+}
+
+#[test]
+fn a_key_that_is_one_value_is_read_as_the_named_field() {
+    let settings =
+        Settings { format: Format::ConnectJson, key_field: Some("id".into()), ..Settings::default() };
+    let decoder = Decoder::new(settings, contract("key.id", "offset")).unwrap();
+    for key in [KEY, "7", r#""7""#, r#"{"schema":{"type":"int32"},"payload":7}"#] {
+        assert_eq!(read(&decoder, message(key, "{}")), "7@5 {}", "{key}");
+        assert_eq!(read(&decoder, Message { value: None, ..message(key, "") }), "7@5 deleted", "{key}");
+    }
+    assert_eq!(read(&decoder, message("007", "{}")), "007@5 {}");
+    for key in [r#"{"n":7}"#, "{broken", "[7]", "null", "", "\0\0\0\u{7}"] {
+        assert_has(read(&decoder, message(key, "{}")), "invalid: no key");
+    }
+}
+
+#[test]
+fn a_contract_cannot_read_the_envelope() {
+    let settings = Settings { format: Format::Debezium, ..Settings::default() };
+    let problem = Decoder::new(settings, contract("source.key", "envelope.ts_ms")).err().unwrap();
+    assert_has(problem.message, "with a `set` step");
+}

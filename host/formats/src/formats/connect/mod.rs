@@ -27,7 +27,7 @@ pub(super) const SPEC: Spec = Spec {
 };
 
 fn read(document: &Document<'_>, changes: &mut Changes<'_>) -> Result<(), ReadError> {
-    if debezium::is_change_event(&document.json) {
+    if !changes.reader.keeps_envelopes && debezium::is_change_event(&document.json) {
         return debezium::read_from(document, changes, |_, _| source(None));
     }
     let key_text =

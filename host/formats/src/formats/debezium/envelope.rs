@@ -42,6 +42,9 @@ pub(crate) fn read_from(
         return Ok(read_other(envelope, changes)?);
     };
     let source = source(envelope, origin);
+    if changes.reader.reads_envelope {
+        changes.context.envelope = document.text_of(envelope);
+    }
     let [before, after] =
         ["before", "after"].map(|name| envelope.field(name).filter(|row| matches!(row, Json::Object { .. })));
     let after = match (operation, after) {
