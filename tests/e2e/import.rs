@@ -61,6 +61,55 @@ fn an_imported_jdbc_sink_starts_at_its_offsets_and_keeps_its_text() {
     assert_eq!(database.rows("SELECT k, id, value, note FROM t"), [format!("2|2|2|{text}")]);
 }
 
+/// Imports a sink of Confluent's that creates the table `t`, runs it on `events`, and returns the rows of `query`.
+fn rows_after(mut config: Value, events: Vec<Event>, query: &str) -> Vec<String> {
+    let database = Database::new(Server::Sqlite);
+    let topic = Topic::new(1);
+    topic.send(events);
+    topic.rewind_group(&format!("connect-{}", database.name));
+    config["connector.class"] = "io.confluent.connect.jdbc.JdbcSinkConnector".into();
+    config["topics"] = topic.name.as_str().into();
+    config["connection.url"] = database.url.replace("sqlite://", "jdbc:sqlite:").into();
+    config["table.name.format"] = "t".into();
+    config["auto.create"] = true.into();
+    import(database.folder(), &database.name, config);
+    keylane(database.folder(), "run pipeline.yaml --until-caught-up", &[]).expect(0, "");
+    database.rows(query)
+}
+
+#[test]
+fn a_row_that_is_marked_as_deleted_stays_and_a_key_may_be_one_value() {
+    let config = json!({ "insert.mode": "upsert", "pk.mode": "record_key", "pk.fields": "id", "delete.enabled": true });
+    let key = |id: u32| json!({ "schema": { "type": "int32" }, "payload": id }).to_string();
+    let events = vec![
+        Event::new(r#"{"n":1,"__deleted":"true"}"#).key(key(1)),
+        Event::new(r#"{"n":2,"__deleted":"false"}"#).key(key(2)),
+        Event::tombstone(key(2)),
+    ];
+    assert_eq!(rows_after(config, events, "SELECT id + 1, n, __deleted FROM t"), ["2|1|true"]);
+}
+
+#[test]
+fn an_envelope_gives_added_fields_or_is_flattened() {
+    let delete =
+        r#"{"op":"d","ts_ms":6,"before":{"id":1},"after":null,"source":{"table":"t","ts_ms":5,"pos":9}}"#;
+    let events = || vec![Event::new(delete).key(r#"{"id":1}"#)];
+    let unwrap = json!({
+        "transforms": "a",
+        "transforms.a.type": "io.debezium.transforms.ExtractNewRecordState",
+        "transforms.a.delete.tombstone.handling.mode": "rewrite",
+        "transforms.a.add.fields": "op,ts_ms,source.ts_ms,pos",
+    });
+    let query = "SELECT id, __deleted, __op, __ts_ms, __source_ts_ms, __pos FROM t";
+    assert_eq!(rows_after(unwrap, events(), query), ["1|true|d|6|5|9"]);
+    let flatten = json!({
+        "transforms": "a",
+        "transforms.a.type": "org.apache.kafka.connect.transforms.Flatten$Value",
+        "transforms.a.delimiter": "_",
+    });
+    assert_eq!(rows_after(flatten, events(), "SELECT op, before_id, source_pos FROM t"), ["d|1|9"]);
+}
+
 #[test]
 fn an_imported_http_sink_sends_the_same_requests() {
     let folder = tempfile::tempdir().unwrap();

@@ -38,6 +38,8 @@ pub struct Draft {
     /// Whether the connector skips a tombstone, or fails on one.
     pub ignores_deletes: bool,
     pub has_value_steps: bool,
+    /// Whether the connector would write an envelope of Debezium's as it is.
+    pub keeps_envelopes: bool,
     /// Whether the value is still the text or the bytes of the message.
     pub is_raw: bool,
     /// Each old and new name of the value's fields.
@@ -70,6 +72,7 @@ impl Draft {
             drops_tombstones: false,
             ignores_deletes: false,
             has_value_steps: false,
+            keeps_envelopes: false,
             is_raw: false,
             renames: Vec::new(),
             changed_headers: Vec::new(),
@@ -88,6 +91,13 @@ impl Draft {
     pub fn into_yaml(mut self, variables: &[Variable]) -> String {
         self.source.set("format", self.format);
         self.set_deletes();
+        // No sink gives `__deleted` a meaning.
+        if !matches!(self.format, "debezium" | "connect" | "raw") {
+            self.source.set("delete_flag", "keep");
+        }
+        if self.keeps_envelopes && !matches!(self.format, "debezium" | "raw") {
+            self.source.set("envelopes", "keep");
+        }
         if !self.tolerates_errors {
             self.errors.set("max_held", Node::Number(1));
         }

@@ -7,18 +7,22 @@
 //! | --- | --- |
 //! | `file` | Parses JSON and Java properties. |
 //! | `settings`, `report` | Hand out each setting once, and collect the notes and variables. |
+//! | `secrets` | Guesses which values are secrets. |
+//! | `cloud` | Rewrites a connector of Confluent Cloud as the self-managed one. |
 //! | `draft`, `key` | The pipeline so far, and what the transforms have made of a record. |
 //! | `source` | The settings that every sink has: topics, the consumer, converters and errors. |
 //! | `transforms`, `connectors` | One file for each transform and connector. `mod.rs` lists them. |
 //! | `java` | Java's regular expressions and date patterns. |
 //! | `yaml` | Prints the pipeline. |
 
+mod cloud;
 mod connectors;
 mod draft;
 mod file;
 mod java;
 mod key;
 mod report;
+mod secrets;
 mod settings;
 mod source;
 #[cfg(test)]
@@ -60,7 +64,8 @@ pub fn import(connector: File, worker: Option<File>, default_name: &str) -> Impo
 }
 
 fn translate(settings: &Settings<'_>, worker: Option<&Settings<'_>>, default_name: &str) -> Option<Draft> {
-    let connector = connectors::find(settings)?;
+    let class = settings.required("connector.class")?;
+    let connector = connectors::find(settings, cloud::rewrite(settings, &class).unwrap_or(&class))?;
     let mut draft = Draft::new(connector.target);
     source::read(settings, worker, default_name, &mut draft);
     transforms::read(settings, &mut draft);

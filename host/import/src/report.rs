@@ -6,6 +6,10 @@ use serde::Serialize;
 
 use crate::yaml::Text;
 
+/// A pipeline that read one of these would start with a wrong value, and not ask for the right one.
+const SET_BY_THE_SHELL: &[&str] =
+    &["HOME", "HOST", "HOSTNAME", "LOGNAME", "PATH", "PWD", "SHELL", "USER", "USERNAME"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum NoteKind {
@@ -54,6 +58,7 @@ impl Report {
     pub fn variable(&self, hint: &str, value: &str) -> Text {
         let stem = hint.replace(|character: char| !character.is_ascii_alphanumeric(), "_").to_uppercase();
         let is_name = stem.starts_with(|first: char| first.is_ascii_alphabetic());
+        let is_name = is_name && !SET_BY_THE_SHELL.contains(&stem.as_str());
         let stem = if is_name { stem } else { format!("VALUE_{stem}") };
         let mut variables = self.variables.borrow_mut();
         if let Some(known) =

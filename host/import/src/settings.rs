@@ -10,6 +10,7 @@ use regex_lite::{Captures, Regex};
 
 use crate::file::File;
 use crate::report::{NoteKind, Report};
+use crate::secrets::is_token;
 use crate::yaml::Text;
 
 /// A config provider's reference: `${provider:key}` or `${provider:path:key}`.
@@ -63,6 +64,14 @@ impl<'a> Settings<'a> {
     pub fn has(&self, key: &str) -> bool {
         let settings = self.unread.settings.borrow();
         settings.get(&format!("{}{key}", self.prefix)).is_some_and(|value| !value.trim().is_empty())
+    }
+
+    /// Adds a setting, unless the file has it. `value` may refer to the pipeline's variables.
+    pub fn set_default(&self, key: &str, value: impl Into<Text>) {
+        if !self.has(key) {
+            let value = value.into().as_written().replace("${", "${env:");
+            self.unread.settings.borrow_mut().insert(format!("{}{key}", self.prefix), value);
+        }
     }
 
     /// The name under which a setting is given, of its present name and its old one.
@@ -246,25 +255,4 @@ impl<'a> Settings<'a> {
 
 pub fn is_reference(value: &str) -> bool {
     REFERENCE.find(value).is_some_and(|reference| reference.as_str() == value)
-}
-
-/// Whether `text` has a long run of letters and digits, as generated secrets do.
-pub fn is_token(text: &str) -> bool {
-    const SHORTEST_TOKEN: usize = 12;
-    text.split(|character: char| !character.is_ascii_alphanumeric()).any(|run| {
-        let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
-        let is_mixed =
-            run.contains(|character: char| character.is_ascii_digit()) || capitals > SHORTEST_TOKEN / 2;
-        run.len() >= SHORTEST_TOKEN && is_mixed && run.contains(char::is_alphabetic)
-    })
-}
-
-/// Whether a header, a parameter or a field with this name usually holds a secret.
-pub fn names_a_secret(name: &str) -> bool {
-    const PARTS: &[&str] = &[
-        "auth", "bearer", "cookie", "cred", "hmac", "jwt", "key", "pass", "pwd", "secret", "session", "sig",
-        "token",
-    ];
-    let name = name.to_ascii_lowercase();
-    name == "code" || PARTS.iter().any(|part| name.contains(part))
 }

@@ -3,6 +3,7 @@
 mod http;
 mod jdbc;
 
+use crate::cloud;
 use crate::draft::{Draft, Target};
 use crate::settings::Settings;
 
@@ -22,11 +23,11 @@ const CONNECTORS: &[Connector] = &[
     http::lenses::CONNECTOR,
 ];
 
-pub fn find(settings: &Settings<'_>) -> Option<&'static Connector> {
-    let class = settings.required("connector.class")?;
+pub fn find(settings: &Settings<'_>, class: &str) -> Option<&'static Connector> {
     let found = CONNECTORS.iter().find(|connector| connector.class == class);
     if found.is_none() {
-        let classes: Vec<_> = CONNECTORS.iter().map(|connector| connector.class).collect();
+        let classes: Vec<_> =
+            CONNECTORS.iter().map(|connector| connector.class).chain(cloud::CLASSES).collect();
         settings.refuse(
             "connector.class",
             &format!("expected the full name of one of these sinks: {}", classes.join(", ")),

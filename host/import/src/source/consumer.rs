@@ -38,7 +38,7 @@ pub struct Consumer<'a> {
 
 impl<'a> Consumer<'a> {
     pub fn new(connector: &Settings<'a>, worker: Option<&Settings<'a>>) -> Self {
-        if worker.is_none() {
+        if worker.is_none() && !connector.has("consumer.override.security.protocol") {
             connector.assume(
                 "The worker adds no TLS, SASL or other consumer settings. If it does, import again with `--worker FILE`",
             );

@@ -44,6 +44,7 @@ pub fn read(settings: &Settings<'_>, worker: Option<&Settings<'_>>, default_name
         &["config.action.reload", "config.providers*", "connector.plugin.version", "initial_state"],
         "these only tell Kafka Connect how to run the connector",
     );
+    settings.only("csfle.enabled", "false", "keylane doesn't decrypt fields");
     settings.unneeded(&["confluent.license*", "confluent.topic*"], "keylane needs no licence key");
 }
 

@@ -119,12 +119,13 @@ fn tls(consumer: &Consumer<'_>, kafka: &mut Map) {
 pub fn pem_files(section: &Settings<'_>, prefix: &str) -> Vec<(&'static str, Text)> {
     let mut files = Vec::new();
     let mut export = |store: &str, parts: &[(&'static str, &str)]| {
-        let key = format!("ssl.{store}.location");
-        if section.raw(&key).is_none() {
+        let [location, upload] = [format!("ssl.{store}.location"), format!("ssl.{store}file")];
+        let key = section.either(&location, &upload);
+        if section.raw(key).is_none() {
             return;
         }
         for (setting, part) in parts {
-            let value = format!("the PEM text of {part} in `{}`", section.name(&key));
+            let value = format!("the PEM text of {part} in `{}`", section.name(key));
             files.push((*setting, section.report.variable(&format!("{prefix}_{setting}"), &value)));
         }
     };

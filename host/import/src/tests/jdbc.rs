@@ -83,6 +83,11 @@ fn urls_keep_their_security_and_lose_their_passwords() {
             "mariadb://[::1]/shop?sslMode=VERIFY_CA",
             "mysql://[::1]/shop?sslmode=verify-ca&sslrootcert=${DB_CA_FILE}",
         ),
+        ("postgresql://db:5432/?user=app", "postgres://app@db:5432/app"),
+        (
+            "mysql://db/shop?clientCertificateKeyStoreUrl=file:a.jks&clientCertificateKeyStorePassword=hunter2",
+            "mysql://db/shop?sslcert=${DB_CERTIFICATE_FILE}&sslkey=${DB_KEY_FILE}",
+        ),
         ("sqlite:/data/shop.db", "sqlite:///data/shop.db"),
     ] {
         translate(CONFLUENT, &format!("connection.url=jdbc:{jdbc}"))

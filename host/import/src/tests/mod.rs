@@ -1,6 +1,7 @@
 //! Translations of whole files. tests/e2e/import.rs runs the results, and tests/differential compares them with
 //! Kafka Connect.
 
+mod cloud;
 mod http;
 mod jdbc;
 mod source;

@@ -69,9 +69,9 @@ fn config_providers_become_variables() {
         connection.user=${file:/etc/db.properties:user}
         connection.password=${env:PASS}";
     let import = translate(CONFLUENT, more);
-    import.expect(&["url: 'mysql://${USER}:${PASS}@${DB_HOST}:3306/shop'"]);
+    import.expect(&["url: 'mysql://${VALUE_USER}:${PASS}@${DB_HOST}:3306/shop'"]);
     let names: Vec<_> = import.variables.iter().map(|variable| variable.name.as_str()).collect();
-    assert_eq!(names, ["KAFKA_BROKERS", "DB_HOST", "USER", "PASS"]);
+    assert_eq!(names, ["KAFKA_BROKERS", "DB_HOST", "VALUE_USER", "PASS"]);
     translate(CONFLUENT, "connection.url=${vault:db:url}").expect(&["url: '${STORE_URL}'"]);
 }
 

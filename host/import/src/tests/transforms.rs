@@ -72,6 +72,23 @@ fn each_way_to_unwrap_a_delete_is_kept() {
 }
 
 #[test]
+fn added_fields_come_from_their_part_of_the_envelope() {
+    upserting(&[&format!("{UNWRAP} add.fields=ts_ms,source.ts_ms,lsn,txId:tx,id")]).expect(&[
+        "- set: { __ts_ms: { from: envelope.ts_ms } }",
+        "- set: { __source_ts_ms: { from: envelope.source.ts_ms } }",
+        "- set: { __lsn: { from: envelope.source.lsn } }",
+        "- set: { __tx: { from: envelope.source.txId } }",
+        "- set: { __id: { from: envelope.transaction.id } }",
+    ]);
+}
+
+#[test]
+fn only_the_sinks_that_read_envelopes_unwrap_them() {
+    upserting(&["Flatten$Value"]).expect(&["format: connect", "envelopes: keep"]);
+    translate(DEBEZIUM, &chain(&["Flatten$Value"])).expect(&["delete_flag: keep"]).expect_no("envelopes:");
+}
+
+#[test]
 fn what_would_change_the_data_is_refused() {
     let cases = [
         (&["com.example.Encrypt"][..], "transforms.t0.type"),
@@ -82,7 +99,6 @@ fn what_would_change_the_data_is_refused() {
         (&["RegexRouter regex=(.*) replacement=$2"], "transforms.t0.replacement"),
         (&["TimestampConverter$Value field=a target.type=string format=YYYY"], "transforms.t0.format"),
         (&["Flatten$Value", UNWRAP], "transforms.t1.type"),
-        (&["io.debezium.transforms.ExtractNewRecordState add.fields=lsn"], "transforms.t0.add.fields"),
         (&["ValueToKey fields=id", "MaskField$Value fields=id"], "pk.mode"),
         (&["ReplaceField$Key renames=a:b"], "pk.mode"),
     ];

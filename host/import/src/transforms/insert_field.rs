@@ -2,7 +2,7 @@
 
 use super::{Transform, field};
 use crate::draft::Target;
-use crate::settings::{is_token, names_a_secret};
+use crate::secrets::{may_be_password, names_a_secret};
 use crate::yaml::Map;
 
 pub fn value(transform: &mut Transform<'_>) {
@@ -21,7 +21,7 @@ pub fn value(transform: &mut Transform<'_>) {
     }
     if let Some(name) = name("static.field") {
         let value = settings.raw("static.value").unwrap_or_default();
-        let is_secret = names_a_secret(&name) && is_token(&value);
+        let is_secret = names_a_secret(&name) && may_be_password(&value);
         let description = format!("the value of `{}`", settings.name("static.value"));
         let value = if is_secret {
             settings.hide(&value, &name, &description)

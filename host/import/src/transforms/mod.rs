@@ -52,6 +52,7 @@ const TRANSFORMS: &[(&str, Translate)] = &[
     ("TimestampConverter$Value", timestamp_converter::value),
     ("TimestampRouter", routers::by_timestamp),
     ("ValueToKey", value_to_key::key),
+    ("io.confluent.connect.cloud.transforms.TopicRegexRouter", routers::by_regex),
     ("io.confluent.connect.transforms.TombstoneHandler", filter::tombstones),
     ("io.debezium.transforms.ByLogicalTableRouter", routers::by_logical_table),
     ("io.debezium.transforms.ExtractNewRecordState", unwrap::value),

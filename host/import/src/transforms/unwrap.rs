@@ -1,5 +1,7 @@
 //! Debezium's `ExtractNewRecordState`. The format `debezium` reads the envelope in its place.
 
+use keylane_syntax::selector::Selector;
+
 use super::predicates::{Predicate, Test};
 use super::{Transform, field};
 use crate::draft::Unwrap;
@@ -35,8 +37,7 @@ pub fn value(transform: &mut Transform<'_>) {
             "table" => set(transform, &name, Map::of("from", "source.table"), None),
             "db" => set(transform, &name, Map::of("from", "source.database"), None),
             "schema" => set(transform, &name, Map::of("from", "source.schema"), None),
-            _ => settings
-                .refuse("add.fields", "keylane has selectors only for `op`, `table`, `db` and `schema`"),
+            _ => set(transform, &name, Map::of("from", &in_envelope(path)), None),
         }
     }
     let prefix = settings.text_or_empty("add.headers.prefix").unwrap_or_else(|| "__".into());
@@ -47,6 +48,16 @@ pub fn value(transform: &mut Transform<'_>) {
     settings.refuse_if_set(&["route.by.field"], "put the field in `table`, as in \"{value.region}\"");
     settings.refuse_if_set(&["drop.fields.header.name"], "a `drop` step has a fixed list of fields");
     settings.unneeded(&["drop.fields.*"], "no header names fields to drop");
+}
+
+/// The transform finds the part of the envelope for a bare name by that name.
+fn in_envelope(path: &str) -> Selector {
+    let part = match path {
+        "ts_ms" | "ts_us" | "ts_ns" => None,
+        "id" | "total_order" | "data_collection_order" => Some("transaction"),
+        _ => (!path.contains('.')).then_some("source"),
+    };
+    Selector::Envelope(part.into_iter().chain(path.split('.')).map(str::to_owned).collect())
 }
 
 /// From here on, the value is the captured row.

@@ -65,6 +65,9 @@ fn read(settings: &Settings<'_>, draft: &mut Draft) {
     settings
         .refuse_if_set(&["regex.patterns"], "keylane's steps change fields, and not the text of the body");
     settings.unneeded(&["regex.*"], "the body is sent unchanged");
+    settings.only("json.decimal.format", "NUMERIC", "keylane sends a decimal as a number, and not as base64");
+    settings.unneeded(&["deletes.send.in.order"], "keylane sends the records of a key in order");
+    settings.unneeded(&["ssl.enabled"], "the URL says whether to use TLS");
     sink.translate(settings, draft);
 }
 
@@ -81,7 +84,9 @@ fn body(settings: &Settings<'_>, draft: &Draft) -> Option<Map> {
     let size = settings.number("batch.max.size").unwrap_or(1);
     let is_array = settings.flag("batch.json.as.array", true) && is_json;
     let [prefix, suffix] = ["batch.prefix", "batch.suffix"].map(|key| settings.text(key).unwrap_or_default());
-    let separator = settings.text_or_empty("batch.separator").unwrap_or_else(|| ",".into());
+    let separator = settings
+        .text_or_empty(settings.either("batch.separator", "batch.seperator"))
+        .unwrap_or_else(|| ",".into());
     let is_bare = prefix.is_empty() && suffix.is_empty();
     if is_array && !is_bare {
         settings.refuse("batch.prefix", "an array of JSON records can't also have a prefix or a suffix");

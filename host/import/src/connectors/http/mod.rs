@@ -68,6 +68,7 @@ impl Sink {
         let timeout = self.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS).clamp(100, MAX_TIMEOUT_MS);
         draft.limits.set("call_timeout", duration(2 * timeout));
         draft.ignores_deletes = self.delete_url.is_none();
+        draft.keeps_envelopes = true;
 
         let mut config = Map::of("url", self.url)
             .with("method", self.method)

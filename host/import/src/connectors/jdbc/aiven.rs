@@ -10,7 +10,7 @@ pub const CONNECTOR: Connector =
     Connector { class: "io.aiven.connect.jdbc.JdbcSinkConnector", target: Target::Rows, read };
 
 fn read(settings: &Settings<'_>, draft: &mut Draft) {
-    let mut sink = confluent::sink(settings, settings.flag("sql.quote.identifiers", true));
+    let mut sink = confluent::sink(settings, settings.flag("sql.quote.identifiers", true), draft);
     if settings.flag("table.name.normalize", false) {
         sink.tables.replaced = Replaced::AllButWords;
     }

@@ -33,16 +33,21 @@ fn read(settings: &Settings<'_>, draft: &mut Draft) {
         .unneeded(&["mssql.use.merge.holdlock", "trim.sensitive.log"], "these don't change what is written");
     settings.warn_if_set(&["date.timezone"], "keylane never moves a date to another day for a time zone");
     settings.warn_if_set(&["date.calendar.system"], "keylane uses the Gregorian calendar, also before 1582");
-    settings.refuse_if_set(&["jdbc.credentials.provider.*"], "keylane takes the password from `store.url`");
+    let reason = "keylane takes the password from `store.url`";
+    let provider = "io.confluent.connect.jdbc.util.DefaultJdbcCredentialsProvider";
+    settings.only("jdbc.credentials.provider.class", provider, reason);
+    settings.refuse_if_set(&["jdbc.credentials.provider.*"], reason);
     if settings.list("table.types").iter().any(|kind| kind.eq_ignore_ascii_case("view")) {
         settings.warn("table.types", "keylane writes only to tables, and `validate` rejects a view");
     }
     let quotes_names = settings.choice("quote.sql.identifiers", &[("always", true), ("never", false)]);
-    sink(settings, quotes_names).translate(settings, draft);
+    sink(settings, quotes_names, draft).translate(settings, draft);
 }
 
 /// The settings that Aiven's sink has too, since it began as a copy of this one.
-pub(super) fn sink(settings: &Settings<'_>, quotes_names: bool) -> Sink {
+pub(super) fn sink(settings: &Settings<'_>, quotes_names: bool, draft: &mut Draft) -> Sink {
+    // The sink can't write an envelope, unless a transform such as Flatten has made a row of it.
+    draft.keeps_envelopes = draft.has_value_steps;
     settings.unneeded(&["batch.size"], BATCHES);
     settings.unneeded(&["max.retries", "retry.backoff.ms"], RETRIES);
     settings.unneeded(&["dialect.name"], "the URL names the database");

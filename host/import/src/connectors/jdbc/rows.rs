@@ -57,6 +57,12 @@ impl Rows {
             settings.refuse(self.mode_key, &reason);
             PrimaryKey::KafkaKey
         });
+        // Only the message says whether its key is a struct. A key of Debezium's always is.
+        if let (KeyMode::Key, Key::Sent { .. }, [name]) = (self.mode, &draft.key, &self.fields[..])
+            && draft.format != "debezium"
+        {
+            draft.source.set("key_field", name.as_str());
+        }
         // Beside `offset` in a key, `topic` is the topic as sent. The sink writes the topic as routed.
         if let PrimaryKey::Columns(columns) = &mut primary
             && let Some((name, topic @ Selector::Topic)) = columns.first_mut().filter(|_| draft.is_routed)
@@ -204,15 +210,7 @@ impl Rows {
             (KeyMode::Key, Key::Scalar(selector)) => {
                 named(&|_| (self.fields.len() == 1).then(|| selector.clone()))
             }
-            (KeyMode::Key, key) => {
-                if matches!(key, Key::Sent { .. }) && self.fields.len() == 1 {
-                    settings.assume(
-                        "The Kafka key is a struct. If it is one number or string, write `key: [key]`, and name its \
-                         column, as in `columns: { id: key }`",
-                    );
-                }
-                named(&|name| key.field(name))
-            }
+            (KeyMode::Key, key) => named(&|name| key.field(name)),
             (KeyMode::Value, _) => named(&|name| Some(Selector::Value(vec![name.clone()]))),
             (KeyMode::Headers, _) if !draft.changed_headers.is_empty() => {
                 return Err("a transform changes the headers, and keylane reads headers as sent".into());

@@ -22,6 +22,7 @@ const WITHOUT_EFFECT: &[&str] = &[
     "cacheprepstmts",
     "characterencoding",
     "connecttimeout",
+    "enabledtlsprotocols",
     "logintimeout",
     "nullcatalogmeanscurrent",
     "nulldatabasemeanscurrent",
@@ -109,7 +110,10 @@ pub fn read(
     let mut parameters =
         Parameters { settings, values: set.map(|(name, value)| (name.to_lowercase(), value)).collect() };
 
-    let address = settings.with_variables(address);
+    // PostgreSQL's default database has the user's name.
+    let user =
+        parameters.values.get("user").filter(|_| dialect == Dialect::Postgres && address.ends_with('/'));
+    let address = settings.with_variables(&format!("{address}{}", user.map_or("", String::as_str)));
     let is_plain = |character: char| character.is_alphanumeric() || "._-:[]/%${}".contains(character);
     let (host, database) = address.as_written().split_once('/').unwrap_or_default();
     let has_port = host
@@ -198,7 +202,13 @@ impl Parameters<'_> {
             settings.warn(KEY, "`sslkey` must be a PEM file that is not encrypted");
         }
         let path = self.encoded("currentschema").map(|schemas| Text::from("-csearch_path=").then(schemas));
-        let (certificate, key) = (self.encoded("sslcert"), self.encoded("sslkey"));
+        let has_keystore = self.values.contains_key("clientcertificatekeystoreurl");
+        self.values.retain(|name, _| !name.starts_with("clientcertificatekeystore"));
+        let [certificate, key] = [("sslcert", "certificate"), ("sslkey", "key")].map(|(name, part)| {
+            let value = format!("the path of a PEM file with the client's {part} for the database");
+            let exported = || settings.report.variable(&format!("DB_{part}_FILE"), &value);
+            self.encoded(name).or_else(|| has_keystore.then(exported))
+        });
         let translated = [
             ("sslmode", mode),
             ("sslrootcert", ca),
