@@ -117,8 +117,10 @@ impl Checker {
         let mut rows = 0;
         for table in &self.examiner.tables {
             let mut transaction = self.connection.begin_reading().await?;
-            rows += transaction.count_rows(table).await?;
+            let counted = transaction.count_rows(table).await;
             transaction.rollback().await;
+            rows += counted
+                .or_else(|failure| if failure.cause == Cause::TableMissing { Ok(0) } else { Err(failure) })?;
         }
         Ok(rows)
     }
@@ -173,6 +175,10 @@ impl Examiner {
                 Ok(Some(row)) => expected.push((history, row)),
                 Ok(None) => {
                     findings.push(Finding::new(history.key, unless_waiting(history, Verdict::Unverified)))
+                }
+                // The key is deleted, and a table that was never created has no row for it.
+                Err(failure) if failure.cause == Cause::TableMissing => {
+                    findings.push(Finding::new(history.key, unless_waiting(history, Verdict::Equal)));
                 }
                 // The guard row must not move to a record that can't be written.
                 Err(failure) if pass == Pass::Repair => return Err(failure),

@@ -7,11 +7,13 @@ use keylane_core::guard::{Admitted, Epoch};
 use keylane_core::record::{Body, Change};
 use keylane_core::sql::{Reply, Request};
 use keylane_core::verify::ExpectedRow;
+use keylane_core::wanted_table::WantedTables;
 use keylane_core::{Cause, Failure, Record};
 use keylane_store::Transaction;
 use keylane_wasm::{Database, Instance, Plugin};
 
-/// The row that a record writes, or why the plugin rejects the record.
+/// The row that a record writes, or why the plugin rejects the record. [`Cause::TableMissing`] stands for a delete
+/// whose table has not been created.
 pub(super) type Recorded = Result<ExpectedRow, Failure>;
 
 /// Whether a record may be the cause of `failure`, so that other records can go on.
@@ -46,10 +48,13 @@ impl Recorder {
         while let Some(mut call) = calls.pop() {
             let admitted: Vec<Admitted<'_>> = call.iter().map(|&index| records[index].clone()).collect();
             match self.call(&admitted, transaction).await {
-                Ok(rows) => recorded.extend(call.into_iter().zip(rows.into_iter().map(Ok))),
+                Ok(Some(rows)) => recorded.extend(call.into_iter().zip(rows.into_iter().map(Ok))),
+                Ok(None) if call.len() == 1 => {
+                    recorded.push((call[0], Err(Failure::new(Cause::TableMissing, "the key has no table"))));
+                }
                 Err(failure) if !blames_record(&failure) => return Err(failure),
                 Err(failure) if call.len() == 1 => recorded.push((call[0], Err(failure))),
-                Err(_) => {
+                Ok(None) | Err(_) => {
                     let second_half = call.split_off(call.len() / 2);
                     calls.extend([second_half, call]);
                 }
@@ -59,13 +64,14 @@ impl Recorder {
         Ok(recorded.into_iter().map(|(_, row)| row).collect())
     }
 
-    /// Fails unless the plugin makes one request, with one row for each record.
+    /// `None` if a record is a delete whose table has not been created. Otherwise fails unless the plugin makes one
+    /// request, with one row for each record.
     async fn call(
         &mut self,
         admitted: &[Admitted<'_>],
         transaction: &mut Transaction<'_>,
-    ) -> Result<Vec<ExpectedRow>, Failure> {
-        let mut database = RecordingDatabase { transaction, requests: Vec::new() };
+    ) -> Result<Option<Vec<ExpectedRow>>, Failure> {
+        let mut database = RecordingDatabase { transaction, requests: Vec::new(), lacks_table: false };
         let mut instance = match self.instance.take().filter(|instance| !instance.is_broken()) {
             Some(instance) => instance,
             None => self.plugin.open(&mut database).await?,
@@ -77,7 +83,8 @@ impl Recorder {
             return Err(first.failure);
         }
         match <[Vec<ExpectedRow>; 1]>::try_from(database.requests) {
-            Ok([rows]) if rows.len() == admitted.len() => Ok(rows),
+            _ if database.lacks_table => Ok(None),
+            Ok([rows]) if rows.len() == admitted.len() => Ok(Some(rows)),
             _ => Err(Failure::new(Cause::PluginRejectedRecord, "the record doesn't write exactly one row")),
         }
     }
@@ -118,6 +125,29 @@ struct RecordingDatabase<'a, 'b> {
     transaction: &'a mut Transaction<'b>,
     /// The rows of each request.
     requests: Vec<Vec<ExpectedRow>>,
+    /// Whether the plugin has been told to skip a delete.
+    lacks_table: bool,
+}
+
+impl RecordingDatabase<'_, '_> {
+    /// The index of each delete whose table doesn't exist.
+    async fn deletes_without_table(&mut self, wanted: &WantedTables) -> Result<Vec<usize>, Failure> {
+        let mut indexes = Vec::new();
+        for table in &wanted.tables {
+            let deletes = wanted.records(table).filter(|(_, record)| record.payload().is_none());
+            let deletes = Vec::from_iter(deletes.map(|(index, _)| index));
+            if deletes.is_empty() {
+                continue;
+            }
+            match self.transaction.serve(Request::Describe { table: table.name.clone() }).await {
+                Err(failure) if failure.is_transient() => return Err(failure),
+                Err(failure) if failure.cause == Cause::TableMissing => indexes.extend(deletes),
+                // The plugin gets any other error when it uses the table.
+                _ => {}
+            }
+        }
+        Ok(indexes)
+    }
 }
 
 impl Database for RecordingDatabase<'_, '_> {
@@ -126,8 +156,10 @@ impl Database for RecordingDatabase<'_, '_> {
             return self.transaction.serve(request).await;
         }
         // A verification changes no table. If one lacks something, the plugin's write shows that.
-        if matches!(request, Request::EnsureTables(_)) {
-            return Ok(Reply::Ensured { without_table: Vec::new(), refused: Vec::new() });
+        if let Request::EnsureTables(wanted) = &request {
+            let without_table = self.deletes_without_table(wanted).await?;
+            self.lacks_table |= !without_table.is_empty();
+            return Ok(Reply::Ensured { without_table, refused: Vec::new() });
         }
         if !matches!(request, Request::Claim { .. }) {
             self.requests.push(ExpectedRow::of_request(request));
