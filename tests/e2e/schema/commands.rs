@@ -61,3 +61,17 @@ fn a_pipeline_that_only_updates_creates_no_table() {
     // The key's only part also chooses the table.
     assert_eq!(pipeline.config("write", "upsert").feed(&[record(2, 1)]), "1 applied");
 }
+
+#[test]
+fn validate_warns_if_no_table_matches_or_a_pipeline_in_use_lacks_one() {
+    let (database, pipeline) = evolving(Server::Sqlite);
+    let topic = Topic::new(1);
+    let pipeline = pipeline.reading(&topic).config("table", "t_{value.t}").config("schema", "none");
+    pipeline.command("validate {}").expect(0, "the tables are missing: none matches `t_*`");
+
+    database.run("CREATE TABLE t_a (id INT PRIMARY KEY, v INT)");
+    assert!(!pipeline.command("validate {}").expect(0, "").stderr.contains("missing"));
+    topic.send(["a", "b"].map(|table| Event::new(json!({ "id": 1, "v": 1, "t": table }))));
+    assert_eq!(pipeline.catch_up(), "1 applied, 1 held");
+    pipeline.command("validate {}").expect(0, "tables that are missing: `t_b`");
+}

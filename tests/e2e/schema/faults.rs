@@ -116,3 +116,12 @@ fn a_custom_plugin_changes_only_its_own_tables_and_only_under_a_grant() {
     pipeline.start_on(&[wants(3, "other")]).wait().expect(1, r#"the table "other", which is not among"#);
     assert_eq!(columns(&database, "other"), "");
 }
+
+#[test]
+fn a_table_named_like_a_new_index_of_postgres_holds_only_its_own_records() {
+    let (_database, pipeline) = evolving(Server::Postgres);
+    let pipeline = pipeline.config("table", "t_{value.t}");
+    assert_eq!(pipeline.feed(&[json!({ "id": 1, "v": 1, "t": "a" })]), "1 applied");
+    let rows = ["b", "b_pkey", "a_pkey"].map(|table| json!({ "id": 1, "v": 1, "t": table }));
+    assert_eq!(pipeline.feed(&rows), "1 applied, 2 held");
+}

@@ -5,6 +5,7 @@ use std::path::Path;
 use keylane_config::{Part, StartupError};
 use keylane_core::contract::change_log::PLACE;
 use keylane_core::schema::Draft;
+use keylane_core::text::quote;
 use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::tables::{self, Extent, Proposal};
 use serde_json::json;
@@ -32,6 +33,10 @@ pub async fn run(path: &Path, json: bool) -> anyhow::Result<()> {
             warnings.push(reason);
             Vec::new()
         });
+        if table.draft.columns.is_empty() {
+            let name = quote(table.draft.name());
+            warnings.push(format!("the table {name} is missing, and none of its records gives its columns"));
+        }
         script.extend(is_new_change_log(&table.draft).then(|| CHANGE_LOG.to_owned()));
         script.extend(own.iter().map(|statement| format!("{statement};")));
         statements.extend(own);

@@ -30,6 +30,7 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
     if store.is_ok() {
         migration::warn_if_due(&definition.config).await;
     }
+    let has_run = kafka.as_ref().is_ok_and(|commit_epochs| !commit_epochs.is_empty());
     let kafka = match kafka {
         Ok(commit_epochs) if store.is_ok() => definition.check_offsets(commit_epochs).await,
         other => other.map(drop),
@@ -37,10 +38,10 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
     let moved = store.clone().ok().flatten();
     let mut failures: Vec<Failure> =
         [store.map(drop), kafka, registry, http].into_iter().filter_map(Result::err).collect();
-    let mut to_create = None;
+    let mut about_tables = None;
     if failures.is_empty() {
-        match missing_tables::check(definition).await {
-            Ok(warning) => to_create = warning,
+        match missing_tables::check(definition, has_run).await {
+            Ok(warning) => about_tables = warning,
             Err(failure) => failures.push(failure),
         }
     }
@@ -50,7 +51,7 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
         // A store of format 1 has no saved offsets to read, which is no reason to fail.
         let unused_start = definition.unused_start().await.ok().flatten();
         for warning in
-            moved.into_iter().chain(unused_start).chain(to_create).chain(definition.unreachable_timeout())
+            moved.into_iter().chain(unused_start).chain(about_tables).chain(definition.unreachable_timeout())
         {
             tracing::warn!("{warning}");
             warnings.push(warning);

@@ -28,6 +28,12 @@ impl Connection {
         draft.map_err(DbError::on_target)
     }
 
+    /// How many tables in `schema`, or in the default one, have names that `needs` may allow.
+    pub async fn count_tables(&mut self, schema: Option<&str>, needs: &Grants) -> Result<usize, Failure> {
+        self.session.connect().await?;
+        Ok(ddl::count_tables(self.database.ddl, &mut self.session, schema, needs).await?)
+    }
+
     /// False if the user is known to lack the privilege to create `table`. Only the default schema is checked.
     pub async fn may_create(&mut self, table: &str) -> Result<bool, Failure> {
         let table = self.session.dialect.table(table);

@@ -77,8 +77,18 @@ impl<'a> Changer<'a> {
         let mut groups: VecDeque<Group<'a>> = [Group::All].into_iter().chain(each).collect();
         loop {
             let mut transaction = OpenTransaction::begin(session).await?;
-            let current = self.lock_and_read(transaction.session(), table).await;
-            let current = current.map_err(|error| failure(error, &format!("changing `{}`", table.name)))?;
+            let current = match self.lock_and_read(transaction.session(), table).await {
+                Ok(current) => current,
+                // The name has been taken since the check, perhaps by the index of a table that was just created.
+                Err(error) if error.kind == Kind::Setup => {
+                    transaction.rollback().await;
+                    for (_, record) in self.wanted.records(table) {
+                        self.state.refuse(table, record, error.message.clone());
+                    }
+                    return Ok(());
+                }
+                Err(error) => return Err(failure(error, &format!("changing `{}`", table.name))),
+            };
             let Some((changed, statements)) = self.next_change(&current, table, &mut groups) else {
                 transaction.rollback().await;
                 return Ok(());
@@ -113,16 +123,11 @@ impl<'a> Changer<'a> {
         let mut current = TableDraft::read(session, self.sql, &table.name).await?;
         current.draft.max_columns = self.limits.columns;
         let schema = TableName::parse(&table.name).schema;
-        if !current.draft.exists && !self.full_schemas.contains(&schema) {
-            let rows = session.query(self.sql.table_names(), vec![schema.as_deref().into()]).await?;
-            let names: Vec<String> =
-                rows.into_iter().map(|row| Cells::new(row).text()).collect::<DbResult<_>>()?;
-            let is_own = |name: &&String| {
-                self.needs.may_allow_table_named(name) && !TableName::parse(name).is_reserved()
-            };
-            if names.iter().filter(is_own).count() >= self.limits.tables {
-                self.full_schemas.insert(schema);
-            }
+        if !current.draft.exists
+            && !self.full_schemas.contains(&schema)
+            && count_tables(self.sql, session, schema.as_deref(), self.needs).await? >= self.limits.tables
+        {
+            self.full_schemas.insert(schema);
         }
         Ok(current)
     }
@@ -180,6 +185,19 @@ impl<'a> Changer<'a> {
         let statements = changed.statements()?;
         self.tried.get(&statements).cloned().map_or(Ok(statements), Err)
     }
+}
+
+/// How many tables in `schema`, or in the default one, have names that `needs` may allow.
+pub(crate) async fn count_tables(
+    sql: &dyn DdlSql,
+    session: &mut Session,
+    schema: Option<&str>,
+    needs: &Grants,
+) -> DbResult<usize> {
+    let rows = session.query(sql.table_names(), vec![schema.into()]).await?;
+    let names: Vec<String> = rows.into_iter().map(|row| Cells::new(row).text()).collect::<DbResult<_>>()?;
+    let is_own = |name: &&String| needs.may_allow_table_named(name) && !TableName::parse(name).is_reserved();
+    Ok(names.iter().filter(is_own).count())
 }
 
 fn has_widening(changed: &TableDraft) -> bool {

@@ -9,7 +9,7 @@ mod change;
 mod check;
 mod sql;
 
-pub(crate) use self::change::change_tables;
+pub(crate) use self::change::{change_tables, count_tables};
 pub(crate) use self::check::DdlState;
 pub use self::sql::TableDraft;
 pub(crate) use self::sql::{AlteredTable, DdlSql};
