@@ -1,6 +1,7 @@
 //! `schema: create` and `evolve`, and `keylane ddl`. tests/differential/shop.rs runs them on a real change stream.
 
 mod commands;
+mod existing;
 mod faults;
 mod types;
 
@@ -57,4 +58,10 @@ fn typed(id: u32, schema: impl Into<Value>, value: impl Into<Value>) -> Value {
 fn varchar(length: u32) -> Value {
     let parameters = json!({ "__debezium.source.column.type": "VARCHAR", "__debezium.source.column.length": length.to_string() });
     json!({ "type": "string", "parameters": parameters })
+}
+
+fn decimal(precision: u32, scale: u32) -> Value {
+    let parameters =
+        json!({ "scale": scale.to_string(), "connect.decimal.precision": precision.to_string() });
+    json!({ "type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": parameters })
 }

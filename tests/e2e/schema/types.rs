@@ -3,17 +3,11 @@
 use keylane_harness::{Event, Server, Topic, on_servers};
 use serde_json::{Value, json};
 
-use super::{columns, connect, evolving, typed, varchar};
+use super::{columns, connect, decimal, evolving, typed, varchar};
 
 on_servers!(all: a_schema_gives_the_types_and_widens_them, plain_json_stays_exact_and_names_stay_names);
-on_servers!(mysql: long_keys_and_wide_rows_stay_within_the_limits);
+on_servers!(mysql: long_keys_and_wide_rows_stay_within_the_limits, canal_keeps_bits_and_padding);
 on_servers!(remote: a_widened_column_keeps_its_other_properties);
-
-fn decimal(precision: u32, scale: u32) -> Value {
-    let parameters =
-        json!({ "scale": scale.to_string(), "connect.decimal.precision": precision.to_string() });
-    json!({ "type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": parameters })
-}
 
 fn a_schema_gives_the_types_and_widens_them(server: Server) {
     let (database, pipeline) = evolving(server);
@@ -78,6 +72,7 @@ fn plain_json_stays_exact_and_names_stay_names(server: Server) {
     topic.send([Event::tombstone("gone")]);
     assert_eq!(pipeline.catch_up(), "1 applied");
     assert_eq!(columns(&database, "t"), "");
+    pipeline.command("verify {}").expect(0, "");
 
     topic.send([event("a", r#""n":1,"later":null"#)]);
     assert_eq!(pipeline.catch_up(), "1 applied");
@@ -129,6 +124,22 @@ fn long_keys_and_wide_rows_stay_within_the_limits(server: Server) {
         "{created}"
     );
     assert!(database.rows("SHOW CREATE TABLE t")[0].contains("PRIMARY KEY (`c`,`a`,`b`)"));
+}
+
+fn canal_keeps_bits_and_padding(server: Server) {
+    let (database, pipeline) = evolving(server);
+    let pipeline = pipeline.set("source/format", "canal");
+    // Canal leaves out the zeros at the end of a BINARY.
+    let insert = |id: &str, token: &str| {
+        json!({ "type": "INSERT", "isDdl": false, "database": "d", "table": "t", "pkNames": ["id"],
+            "mysqlType": { "id": "int", "v": "int", "token": token, "flag": "bit(1)", "mask": "bit(10)" },
+            "data": [{ "id": id, "v": "1", "token": "a", "flag": "1", "mask": "513" }] })
+    };
+    assert_eq!(pipeline.feed(&[insert("1", "binary(2)")]), "1 applied");
+    assert_eq!(database.rows("SELECT HEX(token), flag, mask FROM t"), ["6100|1|513"]);
+    assert!(columns(&database, "t").contains("mask smallint unsigned"));
+    assert_eq!(pipeline.feed(&[insert("2", "binary(3)")]), "1 applied");
+    assert_eq!(database.rows("SELECT HEX(token) FROM t"), ["610000"; 2]);
 }
 
 fn a_widened_column_keeps_its_other_properties(server: Server) {

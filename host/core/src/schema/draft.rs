@@ -1,5 +1,7 @@
 //! A table as it will be once it fits some records.
 
+mod widening;
+
 use std::collections::{HashMap, HashSet};
 
 use keylane_syntax::version::VersionSelector;
@@ -12,6 +14,8 @@ use crate::sql::{Table, TableName};
 use crate::text::quote;
 use crate::value::data_type::DataType;
 use crate::wanted_table::WantedTable;
+
+const SAME_NAME: &str = "another field has that name in another letter case";
 
 #[derive(Clone)]
 pub struct Draft {
@@ -26,7 +30,7 @@ pub struct Draft {
     pub max_columns: usize,
     /// Whether a column is widened only for a value that it could not store otherwise.
     pub widens_only_if_needed: bool,
-    /// Each column's index, by its [folded](folded) name.
+    /// Each column's index, by its name and by its [folded](folded) name.
     by_name: HashMap<String, usize>,
     untyped: Vec<Untyped>,
 }
@@ -73,11 +77,14 @@ impl Draft {
             })
         });
         let columns: Vec<DraftColumn> = columns.collect();
+        // PostgreSQL allows two names that differ only in letter case. Each is found by its own spelling.
+        let names = || columns.iter().map(|column| column.name.clone()).zip(0..);
+        let by_name = names().map(|(name, index)| (name.to_lowercase(), index)).chain(names()).collect();
         Self {
             types,
             name: name.to_owned(),
             exists: existing.is_some(),
-            by_name: columns.iter().map(|column| column.name.to_lowercase()).zip(0..).collect(),
+            by_name,
             columns,
             key: Vec::new(),
             renames: Vec::new(),
@@ -113,24 +120,30 @@ impl Draft {
         }
         let may_change = table.evolves || !self.exists;
         let mut is_unchanged = true;
+        let mut filled_by = vec![None; self.columns.len()];
         for column in &wanted {
-            is_unchanged &= match self.by_name.get(&*folded(column.name)) {
-                Some(&index) => self.widened(index, column, may_change)?.is_none(),
+            is_unchanged &= match self.index_of(column.name) {
+                Some(index) => {
+                    let is_taken =
+                        filled_by[index].replace(column.name).is_some_and(|other| other != column.name);
+                    if is_taken && record.payload().is_some() {
+                        return Err(self.no_column(column, SAME_NAME));
+                    }
+                    self.widened(index, column, may_change)?.is_none()
+                }
                 None => self.exists && !column.is_named && widen::first_type(column, table.evolves).is_none(),
             };
         }
         // The write says what is wrong with a table that has another key.
-        let lacks_key = || {
-            !self.columns.is_empty()
-                && table.key.iter().any(|name| !self.by_name.contains_key(&*folded(name)))
-        };
+        let lacks_key =
+            || !self.columns.is_empty() && table.key.iter().any(|name| self.index_of(name).is_none());
         if is_unchanged || !may_change || lacks_key() {
             return Ok(());
         }
         let mut changed = self.clone();
         changed.add_columns(table, &row, &wanted)?;
         for column in &wanted {
-            if let Some(&index) = changed.by_name.get(&*folded(column.name))
+            if let Some(index) = changed.index_of(column.name)
                 && let Some(sql_type) = changed.widened(index, column, true)?
             {
                 changed.set_type(index, sql_type);
@@ -148,15 +161,19 @@ impl Draft {
             let is_object = flattened_prefix
                 .is_some_and(|prefix| self.columns.iter().any(|column| column.name.starts_with(&prefix)));
             let is_due = is_named || (!may_wait && !is_object && self.columns.len() < self.max_columns);
-            if is_due && !self.by_name.contains_key(&*folded(&name)) {
+            if is_due && self.index_of(&name).is_none() {
                 let index = self.push(&name, false, false);
                 self.set_type(index, self.types.sql_type(DataType::TEXT, &self.columns, index));
             }
         }
     }
 
+    fn index_of(&self, name: &str) -> Option<usize> {
+        self.by_name.get(name).or_else(|| self.by_name.get(&*folded(name))).copied()
+    }
+
     fn find(&self, wanted: &Wanted<'_>) -> Option<&DraftColumn> {
-        self.by_name.get(&*folded(wanted.name)).map(|&index| &self.columns[index])
+        self.index_of(wanted.name).map(|index| &self.columns[index])
     }
 
     fn add_columns(
@@ -204,7 +221,7 @@ impl Draft {
         for (index, first_type) in added {
             self.set_type(index, self.types.sql_type(first_type, &self.columns, index));
         }
-        let index_of = |column: &Wanted<'_>| self.by_name.get(&*folded(column.name)).copied();
+        let index_of = |column: &Wanted<'_>| self.index_of(column.name);
         let placed: Vec<usize> = wanted.iter().filter_map(index_of).collect();
         let key: Vec<usize> = key.iter().filter_map(|&position| index_of(&wanted[position])).collect();
         // A column that the plugin has named is not one of the source's.
@@ -222,13 +239,11 @@ impl Draft {
                 .map_err(|reason| format!("the table {} can't be created: {reason}", quote(&self.name)))?;
         }
         let mut names = HashSet::new();
-        for column in wanted {
+        for column in wanted.iter().filter(|column| self.find(column).is_none()) {
             if !names.insert(folded(column.name)) {
-                return Err(self.no_column(column, "another field has that name in another letter case"));
+                return Err(self.no_column(column, SAME_NAME));
             }
-            if self.find(column).is_none() {
-                self.check_name(column.name).map_err(|reason| self.no_column(column, reason))?;
-            }
+            self.check_name(column.name).map_err(|reason| self.no_column(column, reason))?;
         }
         Ok(())
     }
@@ -264,46 +279,5 @@ impl Draft {
         column.capacity = self.types.capacity(&sql_type);
         let from = std::mem::replace(&mut column.sql_type, sql_type);
         column.change.get_or_insert(ColumnChange::Widened { from });
-    }
-
-    /// The wider type that the column at `index` needs for `wanted`, if it needs one and `may_change`.
-    fn widened(&self, index: usize, wanted: &Wanted<'_>, may_change: bool) -> Result<Option<String>, String> {
-        let column = &self.columns[index];
-        let Some(mut capacity) = column.capacity else { return Ok(None) };
-        let refusal = |reason: &str| {
-            let field = quote(wanted.field.unwrap_or(wanted.name));
-            format!(
-                "the field {field} doesn't fit `{}`.`{}` ({}): {reason}",
-                self.name, column.name, column.sql_type
-            )
-        };
-        if let Some(loss) = widen::loss(capacity, wanted) {
-            return Err(refusal(loss));
-        }
-        if !may_change {
-            return Ok(None);
-        }
-        let wider = |capacity: DataType, target: DataType| {
-            let sql_type = self.types.sql_type(target, &self.columns, index);
-            let wider = self.types.capacity(&sql_type)?;
-            (widen::covers(wider, capacity) && !widen::covers(capacity, wider)).then_some((sql_type, wider))
-        };
-        let mut widened = None;
-        let optional = (wanted.declared.and_then(|declared| widen::for_schema(capacity, declared)))
-            .or_else(|| widen::for_fraction(capacity, &wanted.value));
-        if let Some((sql_type, wider)) =
-            optional.filter(|_| !self.widens_only_if_needed).and_then(|target| wider(capacity, target))
-        {
-            widened = Some(sql_type);
-            capacity = wider;
-        }
-        if let Some(target) = widen::for_value(capacity, wanted) {
-            let fitting =
-                wider(capacity, target).filter(|(_, wider)| widen::for_value(*wider, wanted).is_none());
-            widened = Some(
-                fitting.ok_or_else(|| refusal("no wider type would hold both its value and the column's"))?.0,
-            );
-        }
-        Ok(widened)
     }
 }

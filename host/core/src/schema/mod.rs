@@ -45,4 +45,14 @@ pub trait ColumnTypes: Send + Sync {
 
     /// What a column of this type can store. `None` for a type that is never widened.
     fn capacity(&self, sql_type: &str) -> Option<DataType>;
+
+    /// Whether the length of text in a column of this type is counted in bytes, and not in characters.
+    fn counts_bytes(&self, _sql_type: &str) -> bool {
+        false
+    }
+
+    /// Whether a column is widened to `wider` as soon as a schema calls for that, although every value still fits.
+    fn widens_early(&self, _wider: DataType) -> bool {
+        true
+    }
 }

@@ -77,6 +77,8 @@ fn a_value_widens_a_column_only_if_it_does_not_fit() {
         ("a int", "2.0", ""),
         ("a int", "2.5", "a numeric"),
         ("a int", r#""text""#, ""),
+        ("a int", r#""99999999999""#, "a bigint"),
+        ("a numeric(5,2)", r#""1234.5""#, "a numeric(6,2)"),
         ("a numeric(5,2)", "999.990", ""),
         ("a numeric(5,2)", "1.234", "a numeric(6,3)"),
         ("a numeric(5,2)", "1e3", "a numeric(6,2)"),
@@ -98,6 +100,11 @@ fn a_declared_type_widens_and_never_narrows() {
     for (column, declared, expected) in [
         ("int", "bigint", Some("bigint")),
         ("bigint", "int", None),
+        ("bigint unsigned", "bigint", None),
+        ("int unsigned", "bigint", None),
+        ("mediumint", "int", None),
+        ("tinyint", "smallint", None),
+        ("smallint unsigned", "bigint", Some("bigint")),
         ("int", "int unsigned", Some("bigint")),
         ("bigint", "bigint unsigned", Some("decimal(20,0)")),
         ("int", "decimal(5,2)", Some("decimal(12,2)")),
@@ -124,6 +131,8 @@ fn a_record_that_cannot_fit_names_its_field_and_changes_nothing() {
     for (fields, expected) in [
         (r#""new":1,"a":1e30"#, r#"the field "a" doesn't fit `t`.`a` (numeric(5,2))"#),
         (r#""new":1,"a":"007""#, "another spelling"),
+        (r#""a":"-007""#, "another spelling"),
+        (r#""a":1,"A":2"#, r#""A": another field has that name"#),
         (r#""new":1,"NEW":2"#, r#""NEW": another field has that name"#),
         (r#""new":1,"much_too_long":2"#, r#""much_too_long": too long"#),
         (r#""a\n":1"#, "control character"),
@@ -148,4 +157,19 @@ fn a_field_that_replaces_one_of_its_kind_may_be_a_rename() {
         let expected = is_rename.then(|| Rename { old: "b".into(), new: "new".into() });
         assert_eq!(draft.renames, Vec::from_iter(expected), "{fields}");
     }
+}
+
+#[test]
+fn a_code_is_not_stored_as_a_number() {
+    for (column, value) in [("a int", "12E3"), ("a double", "007")] {
+        let error = fit(&mut existing(column), &format!(r#""a":"{value}""#)).unwrap_err();
+        assert!(error.contains("another spelling"), "{error}");
+    }
+}
+
+#[test]
+fn columns_that_differ_only_in_letter_case_each_take_their_own_field() {
+    let mut draft = existing("a int, A int");
+    fit(&mut draft, r#""a":3000000000,"A":1,"new":1"#).unwrap();
+    assert_eq!(changes(&draft), "a bigint, new bigint");
 }

@@ -6,8 +6,8 @@
 use super::wanted::{Seen, Wanted};
 use crate::value::data_type::DataType;
 use crate::value::data_type::DataType::{
-    Boolean, Bytes, Date, Decimal, Float32, Float64, Integer, Json, Number, ShortNumber, Text, Time,
-    Timestamp,
+    Boolean, Bytes, Date, Decimal, Float32, Float64, Integer, Json, Number, PaddedBytes, ShortNumber, Text,
+    Time, Timestamp,
 };
 use crate::value::number;
 
@@ -19,6 +19,8 @@ const FLOAT_DIGITS: u32 = 6;
 /// the scale can still grow to its maximum.
 const DECIMAL_DIGITS: u32 = 65;
 const GROWING_WHOLE_DIGITS: u32 = 35;
+
+const UINT64: DataType = DataType::unsigned(64);
 
 /// A column that is too short for a value grows to at least this length.
 const MIN_GROWN_LENGTH: u32 = 255;
@@ -59,6 +61,7 @@ pub(super) fn covers(wide: DataType, narrow: DataType) -> bool {
         (Text { length }, Text { length: other }) | (Bytes { length }, Bytes { length: other }) => {
             length.unwrap_or(u32::MAX) >= other.unwrap_or(u32::MAX)
         }
+        (PaddedBytes { length }, PaddedBytes { length: other }) => length >= other,
         (Time { precision, .. }, Time { precision: other, .. })
         | (Timestamp { precision, .. }, Timestamp { precision: other, .. }) => precision >= other,
         (Timestamp { .. }, Date) => true,
@@ -69,7 +72,7 @@ pub(super) fn covers(wide: DataType, narrow: DataType) -> bool {
 /// The wider type that a schema's `declared` type calls for, in a column of this `capacity`.
 pub(super) fn for_schema(capacity: DataType, declared: DataType) -> Option<DataType> {
     match (capacity, declared) {
-        _ if covers(capacity, declared) => None,
+        _ if covers(capacity, declared) || covers(as_sent(capacity), declared) => None,
         (Integer { .. } | Decimal { .. }, Decimal { precision: None, scale }) => {
             let (whole, decimals) = digits(capacity)?;
             (scale > decimals).then_some(Decimal { precision: Some(whole + scale), scale })
@@ -80,8 +83,22 @@ pub(super) fn for_schema(capacity: DataType, declared: DataType) -> Option<DataT
         (ShortNumber, Integer { .. } | Decimal { precision: Some(_), .. }) => Some(Number),
         (Float32 | Integer { .. }, Float32 | Float64) => covers(Float64, capacity).then_some(Float64),
         (Text { .. }, Text { length: Some(_) }) | (Bytes { .. }, Bytes { length: Some(_) }) => Some(declared),
-        (Date, Timestamp { .. }) => Some(declared),
+        (Bytes { length: Some(limit) }, PaddedBytes { length }) => {
+            (length > limit).then_some(Bytes { length: Some(length) })
+        }
+        (PaddedBytes { .. }, PaddedBytes { .. }) | (Date, Timestamp { .. }) => Some(declared),
         _ => None,
+    }
+}
+
+/// The type that Debezium declares for a source's column of this type. Kafka Connect has no unsigned integers, so such
+/// a schema is no sign that the source's column is wider than the target's.
+fn as_sent(column: DataType) -> DataType {
+    match column {
+        Integer { bits: 8, .. } => DataType::signed(16),
+        Integer { bits: 16, is_unsigned: true } | Integer { bits: 24, .. } => DataType::signed(32),
+        Integer { is_unsigned: true, .. } => DataType::INT64,
+        other => other,
     }
 }
 
@@ -101,7 +118,7 @@ pub(super) fn for_fraction(capacity: DataType, value: &Seen<'_>) -> Option<DataT
 
 /// The wider type that a value calls for, if it is too large for `capacity`. A value of another kind than the column is
 /// not too large: the write either converts it exactly, or fails.
-pub(super) fn for_value(capacity: DataType, wanted: &Wanted<'_>) -> Option<DataType> {
+pub(super) fn for_value(capacity: DataType, counts_bytes: bool, wanted: &Wanted<'_>) -> Option<DataType> {
     let grown = |length: usize| {
         let length = u32::try_from(length.next_power_of_two()).ok()?;
         Some(length.max(MIN_GROWN_LENGTH))
@@ -110,14 +127,19 @@ pub(super) fn for_value(capacity: DataType, wanted: &Wanted<'_>) -> Option<DataT
         (Integer { .. } | Decimal { .. } | ShortNumber, _) => {
             let size = Size::of(number_text(wanted)?).filter(|size| !size.fits(capacity))?;
             match capacity {
-                Integer { .. } if size.fits(DataType::INT64) => join_numbers(capacity, DataType::INT64),
+                Integer { .. } if size.fits(DataType::INT64) => {
+                    let is_enough =
+                        |declared: &DataType| matches!(declared, Integer { .. }) && size.fits(*declared);
+                    join_numbers(capacity, wanted.declared.filter(is_enough).unwrap_or(DataType::INT64))
+                }
                 Decimal { .. } => join_numbers(capacity, size.decimal()),
                 _ if covers(ShortNumber, capacity) => Some(size.any_number()),
                 _ => Some(Number),
             }
         }
         (Text { length: Some(limit) }, Seen::Text(text) | Seen::Number(text) | Seen::Document(text)) => {
-            let length = (text.len() > limit as usize).then(|| text.chars().count())?;
+            let is_short = text.len() <= limit as usize;
+            let length = if is_short || counts_bytes { text.len() } else { text.chars().count() };
             (length > limit as usize).then(|| Text { length: grown(length) })
         }
         (Bytes { length: Some(limit) }, value) => {
@@ -137,12 +159,23 @@ pub(super) fn for_value(capacity: DataType, wanted: &Wanted<'_>) -> Option<DataT
 /// What a write would change in a value whose type is no longer the column's, with no error.
 pub(super) fn loss(capacity: DataType, wanted: &Wanted<'_>) -> Option<&'static str> {
     match (capacity, wanted.declared, &wanted.value) {
+        (UINT64, Some(DataType::INT64), Seen::Number(text)) | (_, Some(UINT64), Seen::Number(text))
+            if text.starts_with('-') =>
+        {
+            Some(
+                "its value is negative, which is how Debezium sends a BIGINT UNSIGNED of 2^63 or more; on the \
+                 connector, set bigint.unsigned.handling.mode=precise",
+            )
+        }
         (
-            Integer { .. } | Decimal { .. } | ShortNumber | Number,
+            Integer { .. } | Decimal { .. } | ShortNumber | Number | Float32 | Float64,
             None | Some(Text { .. }),
             Seen::Text(text),
         ) => {
-            let is_respelled = matches!(text.as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..]);
+            // Such text is more likely a code than a number: 007, +4930123 or 12E3.
+            let is_respelled =
+                matches!(text.trim_start_matches('-').as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..])
+                    || (matches!(capacity, Integer { .. }) && has_exponent(text));
             (is_respelled && Size::of(text).is_some())
                 .then_some("its text would be stored as a number with another spelling")
         }
@@ -155,14 +188,19 @@ pub(super) fn loss(capacity: DataType, wanted: &Wanted<'_>) -> Option<&'static s
     }
 }
 
-/// A producer may send a number of a declared type as a string.
+/// A producer may send a number as a string, as Debezium does with `decimal.handling.mode=string`.
 fn number_text<'a>(wanted: &'a Wanted<'_>) -> Option<&'a str> {
     match (&wanted.value, wanted.declared) {
         (Seen::Number(text), _) | (Seen::Text(text), Some(Integer { .. } | Decimal { .. } | Number)) => {
             Some(text)
         }
+        (Seen::Text(text), None | Some(Text { .. })) if !has_exponent(text) => Some(text),
         _ => None,
     }
+}
+
+fn has_exponent(number: &str) -> bool {
+    number.contains(['e', 'E'])
 }
 
 /// The digits that an integer or a decimal type has before and after the point.

@@ -28,6 +28,10 @@ pub enum DataType {
     Bytes {
         length: Option<u32>,
     },
+    /// Exactly `length` bytes, from a producer that leaves out the zeros at their end.
+    PaddedBytes {
+        length: u32,
+    },
     Json,
     Uuid,
     Date,

@@ -37,11 +37,11 @@ pub(super) fn declared_types(columns: &Json<'_>) -> Types {
 /// Some versions of Canal leave the sizes out of a type, so a missing size says nothing.
 fn declared(sql_type: &str, logical: Option<&str>) -> Option<DataType> {
     let has_size = sql_type.contains('(');
+    let starts_with =
+        |start: &str| sql_type.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
     Some(match (sql_type.parse::<DataType>().ok(), logical) {
         (Some(DataType::Boolean), _) => DataType::signed(8),
-        (Some(DataType::Float32), _) if sql_type.to_ascii_lowercase().starts_with("real") => {
-            DataType::Float64
-        }
+        (Some(DataType::Float32), _) if starts_with("real") => DataType::Float64,
         (Some(DataType::Time { .. }), _) if !has_size => DataType::TIME,
         (Some(DataType::Timestamp { .. }), _) if !has_size => {
             DataType::Timestamp { precision: 6, has_zone: false }
@@ -49,9 +49,17 @@ fn declared(sql_type: &str, logical: Option<&str>) -> Option<DataType> {
         (Some(DataType::TEXT), _) if sql_type.to_ascii_lowercase().contains("text") => {
             DataType::Text { length: LONG }
         }
+        (Some(DataType::Bytes { length: Some(length) }), _) if starts_with("binary") => {
+            DataType::PaddedBytes { length }
+        }
         (Some(declared), _) => declared,
+        (None, Some("bits")) => match sql_type.split(['(', ')']).nth(1)?.parse().ok()? {
+            1 => DataType::Boolean,
+            bits @ 2..=64 => DataType::unsigned(bits),
+            _ => return None,
+        },
         (None, Some("geometry")) => DataType::BYTES,
-        (None, None) if sql_type.to_ascii_lowercase().starts_with("year") => DataType::signed(16),
+        (None, None) if starts_with("year") => DataType::signed(16),
         (None, _) => return None,
     })
 }

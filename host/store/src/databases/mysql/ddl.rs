@@ -14,6 +14,7 @@ use crate::session::{LOCK_TIMEOUT, Session};
 const MAX_NAME_CHARACTERS: usize = 64;
 const MAX_PRECISION: u32 = 65;
 const MAX_SCALE: u32 = 30;
+const MAX_BINARY_BYTES: u32 = 255;
 
 /// The most bytes of a character in `utf8mb4`.
 const CHARACTER_BYTES: u32 = 4;
@@ -34,8 +35,12 @@ const PAGE_BUDGET: u32 = 7_000;
 /// A column that may be longer than this can be stored outside the page.
 const MAX_INLINE_BYTES: u32 = 255;
 
-/// What such a column leaves in the page. No number or time takes more.
+/// What such a column leaves in the page.
 const POINTER_BYTES: u32 = 41;
+
+/// The most bytes of a `DECIMAL`, and of any other number or a time.
+const DECIMAL_BYTES: u32 = 30;
+const NUMBER_BYTES: u32 = 8;
 
 const INTEGERS: [(u8, &str); 5] =
     [(8, "tinyint"), (16, "smallint"), (24, "mediumint"), (32, "int"), (64, "bigint")];
@@ -81,6 +86,12 @@ impl ColumnTypes for MysqlDdl {
                 Some(length) => format!("varbinary({length})"),
                 None => "longblob".into(),
             },
+            DataType::PaddedBytes { length } => match granted(Some(length), 1, columns, index) {
+                Some(granted) if granted == length && length <= MAX_BINARY_BYTES => {
+                    format!("binary({length})")
+                }
+                _ => self.sql_type(DataType::Bytes { length: Some(length) }, columns, index),
+            },
             DataType::Json => "json".into(),
             DataType::Uuid => "varchar(36)".into(),
             DataType::Date => "date".into(),
@@ -100,10 +111,19 @@ impl ColumnTypes for MysqlDdl {
             "tinyint(1)" => Some(DataType::Boolean),
             "tinytext" | "text" | "mediumtext" => Some(DataType::Text { length: Some(length) }),
             "tinyblob" | "blob" | "mediumblob" => Some(DataType::Bytes { length: Some(length) }),
-            // As a DATETIME, a TIMESTAMP would read differently in other time zones. A BINARY would lose its padding.
-            _ if sql_type.starts_with("timestamp") || sql_type.starts_with("binary") => None,
-            _ => sql_type.parse().ok(),
+            // As a DATETIME, a TIMESTAMP would read differently in other time zones.
+            _ if sql_type.starts_with("timestamp") => None,
+            _ => match sql_type.parse().ok()? {
+                DataType::Bytes { length: Some(length) } if sql_type.starts_with("binary") => {
+                    Some(DataType::PaddedBytes { length })
+                }
+                other => Some(other),
+            },
         }
+    }
+
+    fn counts_bytes(&self, sql_type: &str) -> bool {
+        sql_type.ends_with("text")
     }
 }
 
@@ -137,7 +157,10 @@ fn row_bytes(column: &DraftColumn) -> u32 {
             length * CHARACTER_BYTES
         }
         Some(DataType::Bytes { length: Some(length) }) if column.sql_type.contains("binary") => length,
-        _ => POINTER_BYTES,
+        Some(DataType::PaddedBytes { length }) => length,
+        Some(DataType::Decimal { .. }) => DECIMAL_BYTES,
+        None | Some(DataType::Text { .. } | DataType::Bytes { .. } | DataType::Json) => POINTER_BYTES,
+        Some(_) => NUMBER_BYTES,
     }
 }
 

@@ -40,7 +40,7 @@ impl ColumnTypes for PostgresDdl {
             DataType::Float64 => "double precision".into(),
             DataType::Text { length: Some(length @ 1..=MAX_VARCHAR_LENGTH) } => format!("varchar({length})"),
             DataType::Text { .. } => "text".into(),
-            DataType::Bytes { .. } => "bytea".into(),
+            DataType::Bytes { .. } | DataType::PaddedBytes { .. } => "bytea".into(),
             DataType::Json => "jsonb".into(),
             DataType::Uuid => "uuid".into(),
             DataType::Date => "date".into(),

@@ -6,17 +6,13 @@ use keylane_core::sql::ColumnKind;
 use keylane_core::value::data_type::DataType;
 
 use super::DIALECT;
-use super::shape::kind;
+use super::shape::{JSON, LONG_DECIMAL, kind};
 use crate::ddl::{AlteredTable, DdlSql};
 use crate::error::DbResult;
 use crate::session::Session;
 
 /// SQLite has no limit. This one keeps statements and messages short.
 const MAX_NAME_BYTES: usize = 256;
-
-/// SQLite stores values of these types as text. As `DECIMAL` or `JSON`, it would round a long number.
-const LONG_DECIMAL: &str = "DECIMAL_TEXT";
-const JSON: &str = "JSON_TEXT";
 
 /// The name of a widened column while it is filled.
 const WIDER: &str = "`keylane:wider`";
@@ -39,7 +35,7 @@ impl ColumnTypes for SqliteDdl {
             DataType::Decimal { .. } | DataType::Number => LONG_DECIMAL,
             DataType::Float32 | DataType::Float64 => "REAL",
             DataType::Text { .. } | DataType::Uuid => "TEXT",
-            DataType::Bytes { .. } => "BLOB",
+            DataType::Bytes { .. } | DataType::PaddedBytes { .. } => "BLOB",
             DataType::Json => JSON,
             DataType::Date => "DATE",
             DataType::Time { .. } => "TIME",
@@ -55,10 +51,17 @@ impl ColumnTypes for SqliteDdl {
             ColumnKind::Decimal { .. } => DataType::ShortNumber,
             ColumnKind::Float => DataType::Float64,
             ColumnKind::Text => DataType::TEXT,
+            ColumnKind::Json => DataType::Json,
             ColumnKind::Date => DataType::Date,
             ColumnKind::Timestamp { .. } => DataType::INSTANT,
             _ => return None,
         })
+    }
+
+    /// A widening copies the column, and a long decimal no longer compares as a number. So both wait for a value that
+    /// needs them.
+    fn widens_early(&self, wider: DataType) -> bool {
+        matches!(wider, DataType::Timestamp { .. })
     }
 }
 
@@ -93,6 +96,11 @@ impl DdlSql for SqliteDdl {
             if column.is_key || !is_bare(definition, &column.name, from) {
                 return Err(format!(
                     "SQLite can't widen {table}.{name}, because it has a key, a default or a constraint"
+                ));
+            }
+            if definition.contains(",CREATE TRIGGER ") {
+                return Err(format!(
+                    "SQLite can't widen {table}.{name}, because copying its values could run the table's triggers"
                 ));
             }
             statements.extend([

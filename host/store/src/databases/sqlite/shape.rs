@@ -9,11 +9,15 @@ use super::driver::Sqlite;
 use crate::error::{DbResult, Kind};
 use crate::session::{Cells, Driver, QuotedTable};
 
-/// The statements that created the table and its indexes.
+/// SQLite stores values of these types as text. As `DECIMAL` or `JSON`, it would round a long number.
+pub(super) const LONG_DECIMAL: &str = "DECIMAL_TEXT";
+pub(super) const JSON: &str = "JSON_TEXT";
+
+/// The statements that created the table, its indexes and its triggers.
 pub(super) async fn definition(driver: &mut Sqlite, table: &QuotedTable) -> DbResult<String> {
     let catalogue = DIALECT.qualified(table.schema.as_deref(), "sqlite_schema");
     let sql = format!(
-        "SELECT group_concat(sql) FROM {catalogue} WHERE tbl_name = ? COLLATE NOCASE AND type IN ('table', 'index')"
+        "SELECT group_concat(sql) FROM {catalogue} WHERE tbl_name = ? COLLATE NOCASE HAVING MAX(type = 'table')"
     );
     let row = driver.call(&sql, vec![Value::Text(table.name.clone())]).await?.rows.rows.pop();
     let definition = Cells::new(row.unwrap_or_default()).optional(Cells::text)?;
@@ -87,6 +91,7 @@ pub(super) async fn describe(driver: &mut Sqlite, table: &QuotedTable) -> DbResu
 pub(super) fn kind(sql_type: &str) -> ColumnKind {
     let has = |words: &[&str]| words.iter().any(|word| sql_type.contains(word));
     match () {
+        () if sql_type.eq_ignore_ascii_case(JSON) => ColumnKind::Json,
         () if has(&["int"]) => ColumnKind::Integer,
         () if has(&["char", "clob", "text"]) => ColumnKind::Text,
         () if has(&["blob", "binary"]) => ColumnKind::Bytes,
