@@ -99,7 +99,9 @@ fn one_key_that_fails_for_an_hour_delays_no_other_and_memory_stays_bounded() {
     assert_eq!(database.rows("SELECT DISTINCT reason FROM keylane_held"), ["waiting"]);
 
     fixed.store(true, Ordering::Relaxed);
-    until("nothing stays held", || database.number("SELECT COUNT(*) FROM keylane_held") == 0);
+    for held in (0..VERSIONS).rev().filter(|held| held % 30 == 0) {
+        until("the queue shrinks", || database.number("SELECT COUNT(*) FROM keylane_held") <= held);
+    }
     expect_in_order(&endpoint, &sent);
 }
 

@@ -38,10 +38,10 @@ pub use proxy::{Cut, Proxy};
 pub use session::Session;
 pub use topic::{Event, Topic};
 
-/// The timeout of every wait. It turns a hang into a failure early enough to show the logs before the runner
-/// ends the test at five minutes. Optimised builds get longer, because benchmarks and long runs wait for
+/// The timeout of every wait. It turns a hang into a failure that shows the logs, within two minutes.
+/// Optimised builds get longer, because benchmarks and long runs wait for
 /// millions of records.
-const TIMEOUT: Duration = if cfg!(debug_assertions) { Duration::from_secs(180) } else { LONG_TIMEOUT };
+const TIMEOUT: Duration = if cfg!(debug_assertions) { Duration::from_secs(115) } else { LONG_TIMEOUT };
 
 /// The timeout for compilers and other slow work.
 const LONG_TIMEOUT: Duration = Duration::from_secs(720);
