@@ -134,7 +134,7 @@ impl<'a> MessageView<'a> {
             Selector::Source(field) => self.find_in_source(*field)?,
             Selector::Envelope(path) => {
                 let envelope =
-                    self.envelope.get_or_init(|| Json::parse(self.context?.envelope.as_ref()?).ok());
+                    self.envelope.get_or_init(|| Json::parse(&self.context?.envelope.as_ref()?.json).ok());
                 envelope.as_ref().and_then(|envelope| envelope.get(path)).map(Found::Json)
             }
         };

@@ -29,8 +29,8 @@ pub struct Context {
     /// The columns of `before`, or of a flagged delete's row, that the connector may have filled with default values.
     pub placeholders: Placeholders,
     pub source: Option<Source>,
-    /// Debezium's whole envelope as JSON, if a selector reads it.
-    pub envelope: Option<Bytes>,
+    /// `None` unless a selector reads it.
+    pub envelope: Option<Arc<Envelope>>,
     pub weakness: Option<Weakness>,
     /// What happened to the row, if the format says.
     pub operation: Option<SourceOperation>,
@@ -61,6 +61,13 @@ pub struct Context {
     pub added_bytes: usize,
     /// `None` if the pipeline has no steps. Otherwise the fields above describe the record after the steps.
     pub transformed: Option<Box<Transformed>>,
+}
+
+/// The whole of a Debezium event.
+#[derive(Debug)]
+pub struct Envelope {
+    pub json: Bytes,
+    pub types: Types,
 }
 
 /// What the steps have made of a record, and what must be remembered from before them.
@@ -140,6 +147,7 @@ impl Context {
             (Selector::Key(path), _) if path.is_empty() => None,
             (Selector::Key(path), _) => self.sent_types().type_at(path),
             (Selector::Value(path), _) => self.types.type_at(path),
+            (Selector::Envelope(path), _) => self.envelope.as_ref()?.types.type_at(path),
             _ => None,
         }
     }

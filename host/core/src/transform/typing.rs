@@ -44,12 +44,13 @@ pub(super) fn of_value(value: &Value<'_>) -> Type {
 /// For a selector that reads something other than the value.
 pub(super) fn of_selector(selector: &Selector, context: &Context) -> Type {
     match selector {
-        // A key's nested types belong to another schema than the row's.
-        Selector::Key(_) => Type { fields: None, ..context.type_of(selector).unwrap_or_default() },
+        // Their nested types belong to another schema than the row's.
+        Selector::Key(_) | Selector::Envelope(_) => {
+            Type { fields: None, ..context.type_of(selector).unwrap_or_default() }
+        }
         Selector::Timestamp => Type::named("timestamp"),
         Selector::Partition => Type::of(DataType::signed(32)),
         Selector::Offset => Type::of(DataType::INT64),
-        Selector::Envelope(_) => Type::default(),
         _ => Type::of(DataType::TEXT),
     }
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use keylane_core::contract::identify::REPLICA_IDENTITY;
-use keylane_core::record::context::{Source, SourceOperation, Weakness};
+use keylane_core::record::context::{Envelope, Source, SourceOperation, Weakness};
 use keylane_core::text::quote;
 use keylane_core::value::json::Json;
 
@@ -43,7 +43,8 @@ pub(crate) fn read_from(
     };
     let source = source(envelope, origin);
     if changes.reader.reads_envelope {
-        changes.context.envelope = document.text_of(envelope);
+        let types = document.types.root.clone();
+        changes.context.envelope = document.text_of(envelope).map(|json| Envelope { json, types }.into());
     }
     let [before, after] =
         ["before", "after"].map(|name| envelope.field(name).filter(|row| matches!(row, Json::Object { .. })));

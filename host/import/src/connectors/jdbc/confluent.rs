@@ -46,8 +46,9 @@ fn read(settings: &Settings<'_>, draft: &mut Draft) {
 
 /// The settings that Aiven's sink has too, since it began as a copy of this one.
 pub(super) fn sink(settings: &Settings<'_>, quotes_names: bool, draft: &mut Draft) -> Sink {
-    // The sink can't write an envelope, unless a transform such as Flatten has made a row of it.
-    draft.keeps_envelopes = draft.has_value_steps;
+    // The sink can't write an envelope, unless a transform has made a row of it.
+    draft.keeps_envelopes =
+        draft.steps.iter().any(|step| step.get("flatten").or(step.get("extract")).is_some());
     settings.unneeded(&["batch.size"], BATCHES);
     settings.unneeded(&["max.retries", "retry.backoff.ms"], RETRIES);
     settings.unneeded(&["dialect.name"], "the URL names the database");
