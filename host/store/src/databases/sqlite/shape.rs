@@ -20,7 +20,7 @@ pub(super) async fn definition(driver: &mut Sqlite, table: &QuotedTable) -> DbRe
         "SELECT group_concat(sql) FROM {catalogue} WHERE tbl_name = ? COLLATE NOCASE HAVING MAX(type = 'table')"
     );
     let row = driver.call(&sql, vec![Value::Text(table.name.clone())]).await?.rows.rows.pop();
-    let definition = Cells::new(row.unwrap_or_default()).optional(Cells::text)?;
+    let definition = row.map(|row| Cells::new(row).text()).transpose()?;
     definition.ok_or_else(|| Kind::NoTable.error(format!("no such table: {table}")))
 }
 
