@@ -135,7 +135,13 @@ impl Record {
             context.may_restart_version =
                 contract.soft_deletes && context.source.is_some() && contract.has_version_in_row();
         }
-        Self { message: Arc::clone(message), index, body, context: context.map(Arc::new), filtered }
+        Self {
+            message: Arc::clone(message),
+            index,
+            body,
+            context: context.map(Context::into_shared),
+            filtered,
+        }
     }
 }
 

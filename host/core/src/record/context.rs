@@ -1,6 +1,7 @@
 //! What a format knows about a record in addition to its value.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -15,7 +16,15 @@ pub use crate::value::types::Types;
 /// With Debezium's `delete.tombstone.handling.mode=rewrite`, a delete is the old row with this field.
 pub const DELETE_FLAG: &str = "__deleted";
 
-#[derive(Clone, Debug, Default)]
+/// A shared context's `added_bytes` is rounded up to a multiple of this, so that records of similar sizes have equal ones.
+const ADDED_BYTES_STEP: usize = 256;
+
+thread_local! {
+    /// The context that [`Context::into_shared`] gives to the next record, if that record has an equal one.
+    static LAST_SHARED: RefCell<Arc<Context>> = RefCell::default();
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Context {
     /// The Kafka key as JSON, or the error from decoding it. `None` means that the key is used as raw bytes.
     pub key: Option<Result<Bytes, String>>,
@@ -64,14 +73,14 @@ pub struct Context {
 }
 
 /// The whole of a Debezium event.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Envelope {
     pub json: Bytes,
     pub types: Types,
 }
 
 /// What the steps have made of a record, and what must be remembered from before them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Transformed {
     /// Why a step has failed. The guard holds the record as `failed`, as if its plugin had rejected it.
     pub failure: Option<Box<str>>,
@@ -113,6 +122,21 @@ impl SourceOperation {
 }
 
 impl Context {
+    /// A context with no key and no source usually has only types, and so equals the previous record's. Sharing it
+    /// saves a cache miss at each later stage of the record's path.
+    pub(crate) fn into_shared(mut self) -> Arc<Self> {
+        if self.key.is_some() || self.source.is_some() {
+            return Arc::new(self);
+        }
+        self.added_bytes = self.added_bytes.next_multiple_of(ADDED_BYTES_STEP);
+        LAST_SHARED.with_borrow_mut(|last| {
+            if **last != self {
+                *last = Arc::new(self);
+            }
+            Arc::clone(last)
+        })
+    }
+
     /// The types that the format gave. A step may add types to a value that has no schema.
     pub fn sent_types(&self) -> &Types {
         self.transformed.as_ref().map_or(&self.types, |transformed| &transformed.sent_types)
@@ -164,7 +188,7 @@ pub struct Placeholders {
 }
 
 /// The table that a row was captured from. An error in a field says how to make the producer send it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     pub database: Option<String>,
     pub schema: Option<String>,

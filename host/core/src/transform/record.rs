@@ -72,7 +72,8 @@ impl Plan {
         let row = &run.row.root.value;
         let payload = match row {
             Value::Bytes(bytes) => Payload::Raw(bytes.clone()),
-            row => Payload::Json(row.to_text(length + USUAL_GROWTH).into()),
+            // A copy has no spare capacity, which would stay in the buffer with the record.
+            row => Payload::Json(Bytes::copy_from_slice(row.to_text(length + USUAL_GROWTH).as_bytes())),
         };
         let (Payload::Json(text) | Payload::Raw(text)) = &payload;
         if self.may_grow && matches!(payload, Payload::Json(_)) && may_exceed_limits(text) {
