@@ -97,7 +97,10 @@ impl<'a> Admitted<'a> {
         let pieces = [&epoch.0, self.key().as_bytes(), event, self.operation().name().as_bytes()];
         let pieces =
             pieces.into_iter().chain(self.admission.shares_version.then_some(address.as_flattened()));
-        hex::encode(digest::<32>(pieces.map(Some)))
+        // `hex::encode` builds its text one character at a time, which takes longer than the digest.
+        let mut digits = vec![0; 64];
+        hex::encode_to_slice(digest::<32>(pieces.map(Some)), &mut digits).expect("two digits for each byte");
+        String::from_utf8(digits).expect("hex digits are ASCII")
     }
 }
 

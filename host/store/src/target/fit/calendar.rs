@@ -1,8 +1,10 @@
 //! Dates and timestamps.
 
+use std::borrow::Cow;
+
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, Time};
-use jiff::fmt::temporal::Pieces;
+use jiff::fmt::temporal::{DateTimePrinter, Pieces};
 
 /// Which dates a database can store.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,9 +43,10 @@ struct AnyDateTime {
 impl AnyDateTime {
     /// Accepts only dates that start with the year: 01/03/2026 is one day in London and another in New York.
     fn parse(text: &str) -> Result<Self, &'static str> {
-        let mut text = text.trim().replacen('/', "-", 2);
+        let text = text.trim();
+        let mut text = if text.contains('/') { Cow::Owned(text.replacen('/', "-", 2)) } else { text.into() };
         let extra_years = normalize_year(&mut text).unwrap_or(0);
-        let pieces = Pieces::parse(&text).map_err(|_| UNREADABLE)?;
+        let pieces = Pieces::parse(text.as_bytes()).map_err(|_| UNREADABLE)?;
         let offset = pieces.to_numeric_offset();
         if offset.is_none() && pieces.time_zone_annotation().is_some() {
             return Err(UNREADABLE);
@@ -58,21 +61,26 @@ impl AnyDateTime {
         })
     }
 
-    /// Formats the date, followed by `time`. In an unbounded calendar, the year 0 is called 1 BC.
-    fn format(&self, time: &str, calendar: Calendar) -> Result<String, &'static str> {
+    /// Puts the real year into `printed`, which starts with `civil`'s date. In an unbounded calendar, the year 0 is
+    /// called 1 BC.
+    fn with_real_year(&self, printed: String, calendar: Calendar) -> Result<String, &'static str> {
         let year = i64::from(self.civil.year()) + self.extra_years;
         if calendar != Calendar::Unbounded && !(0..=9_999).contains(&year) {
             return Err(OUT_OF_RANGE);
         }
         let (year, era) =
             if calendar == Calendar::Unbounded && year <= 0 { (1 - year, " BC") } else { (year, "") };
-        Ok(format!("{year:04}-{:02}-{:02}{time}{era}", self.civil.month(), self.civil.day()))
+        if era.is_empty() && self.extra_years == 0 {
+            return Ok(printed);
+        }
+        let (_, after_year) = printed.trim_start_matches('-').split_once('-').ok_or(OUT_OF_RANGE)?;
+        Ok(format!("{year:04}-{after_year}{era}"))
     }
 }
 
 /// Replaces a year that has a sign, more than four digits or `BC` with one that jiff can parse. The calendar repeats
 /// every 400 years. Returns the number of years that were subtracted.
-fn normalize_year(text: &mut String) -> Option<i64> {
+fn normalize_year(text: &mut Cow<'_, str>) -> Option<i64> {
     let digits = text.get(1..)?.find('-')? + 1;
     let is_bc = text.ends_with(" BC");
     if !is_bc && (digits <= 4 || text.len() < digits + "-01-01".len()) {
@@ -81,7 +89,7 @@ fn normalize_year(text: &mut String) -> Option<i64> {
     let year = i64::from(text[..digits].parse::<i32>().ok()?);
     let year = if is_bc { (year > 0).then_some(1 - year)? } else { year };
     let usual = 2_000 + year.rem_euclid(400);
-    *text = format!("{usual}{}", text[digits..].trim_end_matches(" BC"));
+    *text = format!("{usual}{}", text[digits..].trim_end_matches(" BC")).into();
     Some(year - usual)
 }
 
@@ -91,7 +99,7 @@ pub(super) fn date(text: &str, calendar: Calendar) -> Result<String, &'static st
         if parsed.civil.time() != Time::midnight() {
             return Err("has a time of day, which would be lost");
         }
-        parsed.format("", calendar)
+        parsed.with_real_year(parsed.civil.date().to_string(), calendar)
     })
 }
 
@@ -106,10 +114,10 @@ pub(crate) fn utc(text: &str, precision: u32, calendar: Calendar) -> Result<Stri
         .civil
         .checked_sub(SignedDuration::from_secs(parsed.offset.into()))
         .map_err(|_| OUT_OF_RANGE)?;
-    let digits = format!(".{:09}", utc.subsec_nanosecond());
-    let fraction = digits[..=precision.min(9) as usize].trim_end_matches('0').trim_end_matches('.');
-    let time = format!(" {:02}:{:02}:{:02}{fraction}", utc.hour(), utc.minute(), utc.second());
-    AnyDateTime { civil: utc, ..parsed }.format(&time, calendar)
+    let excess = utc.subsec_nanosecond() % 10_i32.pow(9 - precision.min(9));
+    let civil = utc.checked_sub(SignedDuration::new(0, excess)).map_err(|_| OUT_OF_RANGE)?;
+    let printed = DateTimePrinter::new().separator(b' ').datetime_to_string(&civil);
+    AnyDateTime { civil, ..parsed }.with_real_year(printed, calendar)
 }
 
 /// Handles infinite dates, and dates whose month or day is zero. All other dates go to `fit`.
