@@ -4,7 +4,7 @@ use keylane_harness::{Database, Event, Pipeline, Server, Topic};
 use serde_json::{Value, json};
 
 const RECORDS: u64 = 200_000;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 const TARGET: f64 = 1.25;
 
 /// Both runs write nine columns, so that only the steps differ.

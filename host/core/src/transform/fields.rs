@@ -41,6 +41,8 @@ pub(super) struct Row<'a> {
     pub root: Node<'a>,
     pub schema: &'a [Fields],
     pub faults: Faults,
+    /// Whether any field may be marked as a column of `source.key`.
+    pub has_key_columns: bool,
     /// The columns of `source.key` that steps have taken from the top of the row.
     pub removed_key: Vec<Field<'a>>,
     /// The text with which `flatten` has joined names, if it has run.

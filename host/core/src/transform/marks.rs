@@ -34,6 +34,9 @@ impl<'a> Row<'a> {
     /// Runs a step that may take a column of `source.key` from the top of the row. The plugin still gets that column
     /// in `source.key`, so its last name, value and type are kept.
     pub fn keeping_key(&mut self, step: impl FnOnce(&mut Self)) {
+        if !self.has_key_columns {
+            return step(self);
+        }
         let is_key = |(_, node): &&Field<'a>| node.marks.key_column.is_some();
         let mut columns: Vec<_> = self.root.fields().iter().filter(is_key).cloned().collect();
         step(self);

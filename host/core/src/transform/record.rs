@@ -179,7 +179,14 @@ impl<'a, 'm> Rows<'a, 'm> {
             self.view,
             self.sent,
             image,
-            Row { root, schema, faults: Faults::default(), removed_key: Vec::new(), separator: None },
+            Row {
+                root,
+                schema,
+                faults: Faults::default(),
+                has_key_columns: self.plan.reads_primary_key,
+                removed_key: Vec::new(),
+                separator: None,
+            },
         )
     }
 

@@ -1,10 +1,11 @@
 //! Casts between epoch numbers, date patterns, and the logical types `timestamp`, `date` and `time`.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::str::FromStr;
 
 use jiff::civil::{DateTime, Time};
+use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::Offset;
 
 use super::date_pattern::{DatePattern, Parts};
@@ -94,8 +95,8 @@ impl TimeForm {
             Self::Iso(Parts::Both) => {
                 let mut text = String::with_capacity(32);
                 // Writing to a string can't fail.
-                let _ = write!(text, "{}Z", utc()?);
-                text
+                let _ = DateTimePrinter::new().print_datetime(&utc()?, &mut text);
+                text + "Z"
             }
             Self::Iso(Parts::Date) => moment.civil().date().to_string(),
             Self::Iso(Parts::Time) => moment.civil().time().to_string(),

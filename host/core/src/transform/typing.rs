@@ -108,7 +108,7 @@ impl TypeCache {
 }
 
 fn is_typed(node: &Node<'_>) -> bool {
-    node.kind != Type::default() || node.fields().iter().any(|(_, inner)| is_typed(inner))
+    node.kind.is_known() || node.fields().iter().any(|(_, inner)| is_typed(inner))
 }
 
 fn is_open(node: &Node<'_>) -> bool {

@@ -56,6 +56,12 @@ impl Type {
         Self { declared, position: Some(position), ..self }
     }
 
+    /// Whether this says anything about a value.
+    pub fn is_known(&self) -> bool {
+        let Self { logical, is_local, fields, declared, position } = self;
+        logical.is_some() | is_local | fields.is_some() | declared.is_some() | position.is_some()
+    }
+
     /// The type of a list of such items.
     pub fn list(self) -> Self {
         let list = LISTS.iter().find(|(item, _)| Some(*item) == self.logical);
@@ -65,7 +71,7 @@ impl Type {
 
 impl Fields {
     pub fn record(fields: impl IntoIterator<Item = (String, Type)>) -> Self {
-        let mut fields: Vec<_> = fields.into_iter().filter(|(_, kind)| *kind != Type::default()).collect();
+        let mut fields: Vec<_> = fields.into_iter().filter(|(_, kind)| kind.is_known()).collect();
         fields.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Self::Record(fields)
     }

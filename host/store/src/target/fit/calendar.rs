@@ -110,12 +110,11 @@ pub(super) fn timestamp(text: &str, precision: u32, calendar: Calendar) -> Resul
 /// The timestamp in UTC, truncated to `precision` digits, because a database may round 23:59:59.9 into the next day.
 pub(crate) fn utc(text: &str, precision: u32, calendar: Calendar) -> Result<String, &'static str> {
     let parsed = AnyDateTime::parse(text)?;
-    let utc = parsed
-        .civil
-        .checked_sub(SignedDuration::from_secs(parsed.offset.into()))
-        .map_err(|_| OUT_OF_RANGE)?;
-    let excess = utc.subsec_nanosecond() % 10_i32.pow(9 - precision.min(9));
-    let civil = utc.checked_sub(SignedDuration::new(0, excess)).map_err(|_| OUT_OF_RANGE)?;
+    let excess = parsed.civil.subsec_nanosecond() % 10_i32.pow(9 - precision.min(9));
+    let civil = match SignedDuration::new(parsed.offset.into(), excess) {
+        SignedDuration::ZERO => parsed.civil,
+        shift => parsed.civil.checked_sub(shift).map_err(|_| OUT_OF_RANGE)?,
+    };
     let printed = DateTimePrinter::new().separator(b' ').datetime_to_string(&civil);
     AnyDateTime { civil, ..parsed }.with_real_year(printed, calendar)
 }
