@@ -184,6 +184,9 @@ fn pipelines_with_security_and_batches_load() {
         "oauth2.client.id": "app",
         "oauth2.client.secret": "hunter2",
         "batching.enabled": true,
+        "batch.prefix": r#"{"events":["#,
+        "batch.separator": ",",
+        "batch.suffix": "]}",
         "errors.tolerance": "all",
         "errors.deadletterqueue.topic.name": "dead",
     });

@@ -43,7 +43,25 @@ fn bodies_keep_their_form() {
         AIVEN_HTTP,
         "batching.enabled=true\nbatch.prefix={\"all\": [\nbatch.separator=,\nbatch.suffix=]}",
     )
-    .expect(&["format: array", "wrap: all"]);
+    .expect(&["format: array", r#"prefix: '{"all": ['"#, "separator: ','", "suffix: ']}'"]);
+    translate(CONFLUENT_HTTP, &format!("{JSON}\nbatch.json.as.array=false\nbatch.max.size=10")).expect(&[
+        "prefix: ''",
+        "separator: ','",
+        "suffix: ''",
+        "max_records: 10",
+    ]);
+}
+
+#[test]
+fn a_text_that_may_have_the_separator_is_sent_alone() {
+    translate(CONFLUENT_HTTP, "batch.max.size=10").expect(&["format: raw"]).expect_no("batch:");
+    translate(CONFLUENT_HTTP, "batch.max.size=10\nbatch.prefix=<a>\nbatch.suffix=</a>").expect(&[
+        "format: lines",
+        "prefix: '<a>'",
+        "separator: ''",
+        "suffix: '</a>'",
+        "max_records: 1",
+    ]);
 }
 
 #[test]
@@ -105,7 +123,7 @@ fn what_would_send_another_request_is_refused() {
         &[
             ("value.converter=JsonConverter", "request.body.format"),
             ("regex.patterns=a\nregex.replacements=b", "regex.patterns"),
-            ("batch.max.size=10", "batch.separator"),
+            ("batch.prefix=<\nbatch.separator=", "batch.separator"),
             ("http.api.url=https://${key}.example.com/", "http.api.url"),
             ("headers=X-Note:{value.id}", "headers"),
         ],

@@ -36,11 +36,11 @@ fn read(settings: &Settings<'_>, draft: &mut Draft) {
 
     let batch = settings.flag("batching.enabled", false).then(|| {
         let size = settings.number("batch.max.size").unwrap_or(DEFAULT_BATCH);
-        // A separator or a suffix that is not set is a line break.
-        let frame = ["batch.prefix", "batch.separator", "batch.suffix"]
-            .map(|key| settings.text(key).unwrap_or_default());
-        batch(settings, size, frame.each_ref().map(String::as_str))
+        let frame = [("batch.prefix", ""), ("batch.separator", "\n"), ("batch.suffix", "\n")]
+            .map(|(key, default)| settings.text_or_empty(key).unwrap_or_else(|| default.into()));
+        batch(settings, draft, size, frame.each_ref().map(String::as_str))
     });
+    let batch = batch.flatten();
     settings.unneeded(&["batch.*"], "`batching.enabled` is false");
     settings.unneeded(&["max.retries", "retry.backoff.ms", "kafka.retry.backoff.ms"], STATUSES);
     if settings.choice("decimal.format", &[("NUMERIC", false), ("BASE64", true)]) {

@@ -92,7 +92,7 @@ fn body(settings: &Settings<'_>, draft: &Draft) -> Option<Map> {
         settings.refuse("batch.prefix", "an array of JSON records can't also have a prefix or a suffix");
     }
     let frame = if is_array { ["[", ",", "]"] } else { [prefix.as_str(), &separator, &suffix] };
-    (is_array || size > 1 || !is_bare).then(|| batch(settings, size, frame))
+    (is_array || size > 1 || !is_bare).then(|| batch(settings, draft, size, frame))?
 }
 
 fn tombstones(settings: &Settings<'_>, draft: &Draft, sink: &mut Sink) {

@@ -60,10 +60,14 @@ impl Sink {
                  where Kafka Connect sends epoch numbers and base64; a `cast` step can give epoch numbers",
             );
         }
-        if draft.is_raw && self.batch.is_none() && !self.headers.has_in_any_case("Content-Type") {
-            settings.assume(
-                "The server accepts `application/octet-stream`. If not, add a Content-Type to `headers`",
-            );
+        let media_type = match self.batch.as_ref().and_then(|batch| batch.get("format")) {
+            Some(format) => (*format == Node::from("lines")).then_some("application/x-ndjson"),
+            None => draft.is_raw.then_some("application/octet-stream"),
+        };
+        if let Some(media_type) = media_type.filter(|_| !self.headers.has_in_any_case("Content-Type")) {
+            settings.assume(&format!(
+                "The server accepts `{media_type}`. If not, add a Content-Type to `headers`"
+            ));
         }
         let timeout = self.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS).clamp(100, MAX_TIMEOUT_MS);
         draft.limits.set("call_timeout", duration(2 * timeout));
@@ -97,29 +101,37 @@ fn duration(milliseconds: u32) -> String {
 }
 
 /// The plugin's `batch` for a body of records between this prefix and suffix, with this separator.
-fn batch(settings: &Settings<'_>, size: u32, [prefix, separator, suffix]: [&str; 3]) -> Map {
-    let compact = |text: &str| text.replace("\\n", "").replace(char::is_whitespace, "");
-    let (prefix, suffix) = (compact(prefix), compact(suffix));
-    let wrapper = prefix
-        .strip_prefix("{\"")
-        .and_then(|rest| rest.strip_suffix("\":["))
-        .filter(|name| !name.contains('"'));
-    let batch = match (prefix.as_str(), compact(separator).as_str(), suffix.as_str(), wrapper) {
-        ("", "", "", _) => Map::of("format", "lines"),
-        ("[", ",", "]", _) => Map::of("format", "array"),
-        (_, ",", "]}", Some(name)) => Map::of("format", "array").with("wrap", name),
-        _ => {
+fn batch(settings: &Settings<'_>, draft: &Draft, size: u32, frame: [&str; 3]) -> Option<Map> {
+    let [prefix, separator, suffix] = frame;
+    let framed = |format: &str, separator: &str| {
+        Map::of("format", format).with("prefix", prefix).with("separator", separator).with("suffix", suffix)
+    };
+    let compact = frame.map(|text| text.replace("\\n", "").replace(char::is_whitespace, ""));
+    let (batch, size) = match compact.each_ref().map(String::as_str) {
+        ["", "", ""] => (Map::of("format", "lines"), size),
+        ["[", ",", "]"] => (Map::of("format", "array"), size),
+        _ if separator.is_empty() || frame.concat().contains('\\') => {
             settings.refuse(
                 "batch.separator",
-                "with its prefix and suffix, a batch must be lines, a JSON array, or an object with one array",
+                "a batch with a prefix or a suffix needs a separator, and none of the three may have a backslash",
             );
-            Map::default()
+            return None;
+        }
+        _ if !draft.is_raw => (framed("array", separator), size),
+        // The plugin would hold a text that has the separator in it.
+        _ => {
+            settings.warn(
+                "batch.max.size",
+                "each record is a batch of one, since its text may have the separator",
+            );
+            if prefix.is_empty() && suffix.is_empty() {
+                return None;
+            }
+            (framed("lines", ""), 1)
         }
     };
-    batch
-        .with("item", "value")
-        .with("max_records", Node::Number(size.clamp(1, MAX_BATCH)))
-        .with("linger", "0s")
+    let size = Node::Number(size.clamp(1, MAX_BATCH));
+    Some(batch.with("item", "value").with("max_records", size).with("linger", "0s"))
 }
 
 fn basic_auth(section: &Settings<'_>, user_key: &str) -> Map {
