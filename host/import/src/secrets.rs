@@ -11,6 +11,32 @@ pub fn is_token(text: &str) -> bool {
     })
 }
 
+/// Whether the `value` of a header or a query parameter is known to be no secret.
+pub fn is_public(name: &str, value: &str) -> bool {
+    const HEADERS: &[&str] =
+        &["accept", "accept-encoding", "accept-language", "content-encoding", "content-type", "user-agent"];
+    const LAST_WORDS: &[&str] = &[
+        "charset",
+        "env",
+        "environment",
+        "format",
+        "lang",
+        "locale",
+        "region",
+        "source",
+        "type",
+        "v",
+        "version",
+    ];
+    const LONGEST_NUMBER: usize = 3;
+    let name = name.to_ascii_lowercase();
+    let has_public_name = name.rsplit(['-', '_', '.']).next().is_some_and(|word| LAST_WORDS.contains(&word));
+    let is_switch = matches!(value, "true" | "false")
+        || (value.len() <= LONGEST_NUMBER && value.bytes().all(|byte| byte.is_ascii_digit()));
+    HEADERS.contains(&name.as_str())
+        || (!names_a_secret(&name) && (is_switch || (has_public_name && !may_be_password(value))))
+}
+
 /// Whether a header, a parameter or a field with this name usually holds a secret.
 pub fn names_a_secret(name: &str) -> bool {
     const PARTS: &[&str] = &[

@@ -105,12 +105,16 @@ fn secrets_become_variables() {
     translate(CONFLUENT_HTTP, "auth.type=BASIC\nconnection.user=app\nconnection.password=hunter2")
         .expect(&["basic_auth:", "username: app", "password: '${HTTP_PASSWORD}'"])
         .expect_no("hunter2");
-    let import = translate(
-        CONFLUENT_HTTP,
-        "http.api.url=https://a.example.com/oauth2?t=hunter2\nheaders=X-Team:hunter2|X-Env:prod",
-    );
-    import.expect(&["url: 'https://a.example.com/oauth2?t=${URL_T}'", "X-Env: prod"]).expect_no("hunter2");
-    assert_eq!(import.settings(NoteKind::Warning), ["headers"]);
+    let more = "http.api.url=https://a.example.com/oauth2?t=swordfish&n=10&o=${topic}&swordfish
+        headers=X-Team:swordfish|X-Env:prod|X-Source:hunter2|X-Key-Type:swordfish";
+    translate(CONFLUENT_HTTP, more)
+        .expect(&[
+            "url: 'https://a.example.com/oauth2?t=${URL_T}&n=10&o={topic}&${URL_}'",
+            "X-Team: '${HTTP_X_TEAM}'",
+            "X-Env: prod",
+        ])
+        .expect_no("swordfish")
+        .expect_no("hunter2");
     for url in ["https://app:hunter2@example.com/", "https://app:hunter2/x@example.com/"] {
         translate(AIVEN_HTTP, &format!("http.url={url}")).expect_no("hunter2");
     }

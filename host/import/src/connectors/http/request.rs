@@ -6,7 +6,7 @@ use keylane_syntax::selector::Selector;
 use regex_lite::Regex;
 
 use crate::draft::Draft;
-use crate::secrets::{is_token, may_be_password, names_a_secret};
+use crate::secrets::{is_public, is_token};
 use crate::settings::{Settings, is_reference};
 use crate::yaml::{Map, Text};
 
@@ -20,9 +20,6 @@ static URL: LazyLock<Regex> = LazyLock::new(|| {
 /// The plugin or the connection sets these.
 const OWN_HEADERS: &[&str] =
     &["connection", "content-length", "host", "idempotency-key", "keep-alive", "transfer-encoding"];
-
-const PUBLIC_HEADERS: &[&str] =
-    &["accept", "accept-encoding", "accept-language", "content-encoding", "content-type", "user-agent"];
 
 /// How a sink writes a part of the record in a URL or a header.
 #[derive(Clone, Copy)]
@@ -113,7 +110,7 @@ impl<'a> Request<'a> {
             let (start, value) = pair.split_at(pair.find('=').map_or(0, |equals| equals + 1));
             let parameter = start.trim_end_matches('=');
             let description = format!("the parameter `{}` in `{name}`", parameter.escape_debug());
-            let is_secret = self.is_secret(key, parameter, value);
+            let is_secret = !is_public(parameter, &BRACES.replace_all(value, ""));
             let value = self.value(key, value, is_secret, &format!("URL_{parameter}"), &description);
             text = text.then(if index == 0 { "?" } else { "&" }).then(start).then(value);
         }
@@ -143,27 +140,11 @@ impl<'a> Request<'a> {
     pub fn header(&mut self, key: &str, name: &str, value: &str, is_secret: bool) {
         let scheme =
             ["Bearer ", "Basic "].into_iter().find(|scheme| value.starts_with(scheme)).unwrap_or_default();
-        let is_secret = is_secret || !scheme.is_empty() || self.is_secret(key, name, value);
+        let is_secret = is_secret || !scheme.is_empty() || !is_public(name, &BRACES.replace_all(value, ""));
         let after = if scheme.is_empty() { String::new() } else { format!(", after `{}`", scheme.trim()) };
         let description = format!("the value of the header `{name}`{after}");
         let value = self.value(key, &value[scheme.len()..], is_secret, &format!("HTTP_{name}"), &description);
         self.headers.set(name, Text::from(scheme).then(value));
-    }
-
-    /// Guesses whether a header or a parameter holds a secret. If its text will be printed, the user is told.
-    fn is_secret(&self, key: &str, name: &str, value: &str) -> bool {
-        if PUBLIC_HEADERS.contains(&name.to_lowercase().as_str()) {
-            return false;
-        }
-        let literal = BRACES.replace_all(value, "");
-        let is_secret = names_a_secret(name) || may_be_password(&literal);
-        if !is_secret && literal.contains(char::is_alphanumeric) {
-            self.settings.warn(
-                key,
-                "values that don't look like secrets are printed; if one is a secret, put a variable in its place",
-            );
-        }
-        is_secret
     }
 
     /// A value whose literal parts are hidden if `is_secret`, or if they look like a secret.
