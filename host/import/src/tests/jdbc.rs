@@ -40,6 +40,24 @@ fn each_mode_of_the_primary_key_has_its_selectors() {
 }
 
 #[test]
+fn an_insert_loses_no_field_of_the_key() {
+    translate(CONFLUENT, "pk.mode=record_key\nauto.create=true")
+        .expect(&["key: [source.key]"])
+        .expect_no("append");
+    let unwrapped =
+        "pk.mode=record_key\ntransforms=a\ntransforms.a.type=io.debezium.transforms.ExtractNewRecordState";
+    translate(CONFLUENT, unwrapped).expect(&["format: debezium", "write: append"]);
+    expect_refused(
+        CONFLUENT,
+        &[
+            ("pk.mode=record_key", "pk.mode"),
+            ("pk.mode=record_key\nauto.create=true\nerrors.tolerance=all", "pk.mode"),
+            (&format!("{unwrapped}\nfields.whitelist=a"), "pk.mode"),
+        ],
+    );
+}
+
+#[test]
 fn tables_get_the_names_that_each_sink_gives() {
     for (base, more, lines) in [
         (CONFLUENT, "topics=shop.Orders", &["table: shop.Orders"][..]),

@@ -55,7 +55,7 @@ impl Rows {
     ) {
         let mut primary = self.primary_key(settings, draft).unwrap_or_else(|reason| {
             settings.refuse(self.mode_key, &reason);
-            PrimaryKey::KafkaKey
+            PrimaryKey::Columns(Vec::new())
         });
         // Only the message says whether its key is a struct. A key of Debezium's always is.
         if let (KeyMode::Key, Key::Sent { .. }, [name]) = (self.mode, &draft.key, &self.fields[..])
@@ -82,7 +82,10 @@ impl Rows {
             settings.refuse(self.mode_key, "only an insert works with no primary key");
         }
         // A record's place is new each time, so an upsert of it is an insert, and gives a created table its key.
-        let is_keyed_insert = self.deletes || (creates_tables && self.mode == KeyMode::Kafka);
+        // Only an upsert writes a key's fields without their names. A created table has them as its primary key.
+        let needs_upsert = matches!(primary, PrimaryKey::KafkaKey) && !draft.tolerates_errors;
+        let is_keyed_insert =
+            self.deletes || (creates_tables && (self.mode == KeyMode::Kafka || needs_upsert));
         let appends = self.write == Write::Insert && !is_keyed_insert;
         if appends {
             self.append(settings, &primary, creates_tables, draft, config);
@@ -116,11 +119,14 @@ impl Rows {
                     .into()
             }
         });
-        if matches!(primary, PrimaryKey::KafkaKey) {
-            settings.assume(&format!(
-                "The value has the key's fields too. If not, name them in `{}`",
-                self.fields_key
-            ));
+        // A captured row has its key's fields, unless a step removes them.
+        let keeps_fields =
+            |step: &Map| ["set", "route", "filter"].iter().any(|action| step.get(action).is_some());
+        let has_key_fields = draft.format == "debezium" && draft.steps.iter().all(keeps_fields);
+        if matches!(primary, PrimaryKey::KafkaKey) && !has_key_fields {
+            let reason =
+                format!("an insert writes only the key's fields that are named in `{}`", self.fields_key);
+            settings.refuse(self.mode_key, &reason);
         }
         if creates_tables && self.mode != KeyMode::None {
             settings.warn(self.mode_key, "a table that keylane creates for inserts has no primary key");
@@ -156,7 +162,7 @@ impl Rows {
                 );
                 draft.tolerates_errors = true;
             }
-            Write::Insert if self.deletes => {
+            Write::Insert if self.mode != KeyMode::Kafka => {
                 settings.warn(
                     "insert.mode",
                     "a second record of a key updates its row, where the connector fails",
