@@ -1,5 +1,7 @@
 //! `SimpleDateFormat`'s patterns. A `cast` step has the same letters, but some of them mean something else there.
 
+use keylane_core::transform::{TimeCast, TimeForm};
+
 /// The runs of letters that mean the same in both.
 const SAME: &[&str] = &[
     "yyyy", "M", "MM", "MMM", "MMMM", "d", "dd", "EEE", "EEEE", "H", "HH", "h", "hh", "a", "m", "mm", "s",
@@ -41,7 +43,16 @@ pub fn check(pattern: &str) -> Result<(), String> {
     if has('h') != has('a') {
         return Err("`h` counts the hours from 1 to 12, so it needs `a`; `H` counts them from 0 to 23".into());
     }
-    if runs.is_empty() { Err("the pattern has no part of a date or time".into()) } else { Ok(()) }
+    if runs.is_empty() {
+        return Err("the pattern has no part of a date or time".into());
+    }
+    pattern.parse::<TimeForm>().map(drop)
+}
+
+/// A pattern such as `MM/dd` can write a time, but not read one.
+pub fn check_for_reading(pattern: &str) -> Result<(), String> {
+    check(pattern)?;
+    TimeCast::new(vec![pattern.parse()?], None).map(drop)
 }
 
 #[cfg(test)]

@@ -54,6 +54,12 @@ fn a_router_that_stops_early_in_java_does_so_here() {
 }
 
 #[test]
+fn a_pattern_with_no_year_only_writes() {
+    upserting(&["TimestampConverter$Value field=a target.type=string format=MM/dd"])
+        .expect(&["- cast: { a: { from: [epoch_millis], to: MM/dd } }"]);
+}
+
+#[test]
 fn each_way_to_unwrap_a_delete_is_kept() {
     for (settings, deletes) in [
         ("", None),
@@ -98,6 +104,10 @@ fn what_would_change_the_data_is_refused() {
         (&["Flatten$Value predicate=missing"], "transforms.t0.predicate"),
         (&["RegexRouter regex=(.*) replacement=$2"], "transforms.t0.replacement"),
         (&["TimestampConverter$Value field=a target.type=string format=YYYY"], "transforms.t0.format"),
+        (&["TimestampConverter$Value field=a target.type=string format=yyyy-mm-dd"], "transforms.t0.format"),
+        (&["TimestampConverter$Value field=a target.type=Date format=MM/dd"], "transforms.t0.format"),
+        (&["TimestampRouter timestamp.format=yyyymmdd"], "transforms.t0.timestamp.format"),
+        (&["io.confluent.connect.transforms.MessageTimestampRouter topic.format=a"], "transforms.t0.type"),
         (&["Flatten$Value", UNWRAP], "transforms.t1.type"),
         (&["ValueToKey fields=id", "MaskField$Value fields=id"], "pk.mode"),
         (&["ReplaceField$Key renames=a:b"], "pk.mode"),

@@ -53,6 +53,7 @@ const TRANSFORMS: &[(&str, Translate)] = &[
     ("TimestampRouter", routers::by_timestamp),
     ("ValueToKey", value_to_key::key),
     ("io.confluent.connect.cloud.transforms.TopicRegexRouter", routers::by_regex),
+    ("io.confluent.connect.transforms.MessageTimestampRouter", routers::by_field),
     ("io.confluent.connect.transforms.TombstoneHandler", filter::tombstones),
     ("io.debezium.transforms.ByLogicalTableRouter", routers::by_logical_table),
     ("io.debezium.transforms.ExtractNewRecordState", unwrap::value),

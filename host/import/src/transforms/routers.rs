@@ -43,6 +43,14 @@ pub fn by_timestamp(transform: &mut Transform<'_>) {
     transform.step("route", route);
 }
 
+pub fn by_field(transform: &mut Transform<'_>) {
+    transform.settings.refuse(
+        "type",
+        "a `route` step takes its time from the message's timestamp, as TimestampRouter does, and not from a field",
+    );
+    transform.settings.unneeded(&["*"], "their transform is refused");
+}
+
 fn route(transform: &mut Transform<'_>, pattern_key: &str, replacement_key: &str) {
     let settings = transform.settings.clone();
     let Some((java, to)) = settings.required(pattern_key).zip(settings.required(replacement_key)) else {

@@ -23,7 +23,8 @@ pub fn value(transform: &mut Transform<'_>) {
     let target = settings.choice("target.type", TARGETS);
     let unit = settings.choice("unix.precision", UNITS);
     let pattern = if target == "string" { settings.required("format") } else { settings.text("format") };
-    if let Some(Err(reason)) = pattern.as_deref().map(dates::check) {
+    let check = if target == "string" { dates::check } else { dates::check_for_reading };
+    if let Some(Err(reason)) = pattern.as_deref().map(check) {
         settings.refuse("format", &reason);
     }
     let Some(name) = settings.text("field") else {
@@ -42,6 +43,7 @@ pub fn value(transform: &mut Transform<'_>) {
 
     // A text of digits could be read in both ways. A pattern is for the input, unless the result is text.
     let mut forms: Vec<&str> = pattern.as_deref().into_iter().collect();
+    forms.retain(|pattern| dates::check_for_reading(pattern).is_ok());
     forms.insert(if target == "string" { 0 } else { forms.len() }, unit);
     let mut from = Node::list(forms);
     let mut cast = |from: Node, to: &str| {
