@@ -37,6 +37,7 @@ formats! {
     Protobuf => protobuf,
     Raw => raw,
     Connect => connect,
+    Integer => integer,
 }
 
 impl Format {

@@ -40,6 +40,16 @@ fn a_message_may_be_as_large_as_the_limit_and_no_larger() {
 }
 
 #[test]
+fn a_key_may_be_a_binary_integer() {
+    let settings = Settings { key_format: Some(Format::Integer), ..Settings::default() };
+    let decoder = Decoder::new(settings, contract("key", "offset")).unwrap();
+    assert_eq!(read(&decoder, message(258_i16.to_be_bytes(), "{}")), "258@5 {}");
+    assert_eq!(read(&decoder, message((-7_i32).to_be_bytes(), "{}")), "-7@5 {}");
+    assert_eq!(read(&decoder, message(i64::MAX.to_be_bytes(), "{}")), "9223372036854775807@5 {}");
+    assert_has(read(&decoder, message("123", "{}")), "not an integer of 2, 4 or 8 bytes");
+}
+
+#[test]
 fn raw_takes_any_bytes() {
     assert_eq!(read(&decoder(Format::Raw, "key", "offset"), message("k", b"\0\xff")), "k@5 \0\u{fffd}");
 }

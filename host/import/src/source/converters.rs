@@ -11,6 +11,9 @@ const CONVERTERS: &[(&str, &str, bool)] = &[
     ("org.apache.kafka.connect.json.JsonConverter", "connect-json", false),
     ("org.apache.kafka.connect.storage.StringConverter", "raw", false),
     ("org.apache.kafka.connect.converters.ByteArrayConverter", "raw", false),
+    ("org.apache.kafka.connect.converters.ShortConverter", "integer", false),
+    ("org.apache.kafka.connect.converters.IntegerConverter", "integer", false),
+    ("org.apache.kafka.connect.converters.LongConverter", "integer", false),
     ("io.confluent.connect.avro.AvroConverter", "avro", true),
     ("io.confluent.connect.protobuf.ProtobufConverter", "protobuf", true),
     ("io.confluent.connect.json.JsonSchemaConverter", "json", true),
@@ -59,7 +62,7 @@ pub fn read(settings: &Settings<'_>, worker: Option<&Settings<'_>>, draft: &mut 
     };
     let [keys, values] = ["key.converter", "value.converter"].map(holder);
 
-    let value = converter(&values, "value.converter", draft.target);
+    let value = converter(&values, "value.converter", draft.target).filter(|value| value.format != "integer");
     if value.is_none() {
         values.refuse(
             "value.converter",
@@ -73,9 +76,9 @@ pub fn read(settings: &Settings<'_>, worker: Option<&Settings<'_>>, draft: &mut 
     let key = converter(&keys, "key.converter", draft.target);
     match key.as_ref().map(|key| key.format) {
         None => draft.key = Key::Unknown(keys.name("key.converter")),
-        Some("raw") => {
+        Some(format @ ("raw" | "integer")) => {
             draft.key = Key::Scalar(Key::WHOLE);
-            draft.source.set("key_format", "text");
+            draft.source.set("key_format", if format == "raw" { "text" } else { format });
         }
         Some(format) if format != draft.format => draft.source.set("key_format", format),
         Some(_) => {}

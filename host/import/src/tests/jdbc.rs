@@ -31,6 +31,10 @@ fn each_mode_of_the_primary_key_has_its_selectors() {
     upsert("pk.mode=record_key").expect(&["format: connect", "key: [source.key]"]);
     upsert("pk.mode=record_key\npk.fields=id\nkey.converter=StringConverter")
         .expect(&["key: [key]", "id: key"]);
+    upsert(
+        "pk.mode=record_key\npk.fields=id\nkey.converter=org.apache.kafka.connect.converters.LongConverter",
+    )
+    .expect(&["key_format: integer", "key: [key]", "id: key"]);
     upsert("pk.mode=kafka\npk.fields=t,p,o").expect(&[
         "key: [topic, partition, offset]",
         "t: topic",
