@@ -51,9 +51,14 @@ fn a_missing_table_is_created_and_init_itself_writes_nothing() {
 
     let printed = init(&database, &topic, &["-X", "client.id=mine"]).expect(0, "");
     let yaml = printed.stdout;
-    for line in
-        ["client.id: mine", "schema: evolve", "key: [key]", "version: [value.version]", "rises in 2 of 3"]
-    {
+    for line in [
+        "client.id: mine",
+        "schema: evolve",
+        "key_field: id",
+        "key: [value.id]",
+        "version: [value.version]",
+        "rises in 2 of 3",
+    ] {
         assert!(yaml.contains(line), "{line}\n{yaml}");
     }
     assert!(!printed.stderr.contains("WARN"), "{}", printed.stderr);

@@ -4,8 +4,8 @@ use keylane_core::contract::MAX_PARTS;
 use keylane_core::contract::selector::Selector;
 use keylane_core::sql::{NullReplacement, Table};
 
-use crate::observation::{common_fields, histories, is_common, spread_keys};
-use crate::proposal::{Choice, Facts, listed};
+use crate::observation::{Observation, common_fields, histories, is_common, spread_keys};
+use crate::proposal::{Choice, Facts, Proposal, listed};
 use crate::{names, version};
 
 pub(crate) struct Key {
@@ -49,6 +49,23 @@ pub(crate) fn choose(facts: &Facts<'_>) -> Key {
         ));
     }
     key
+}
+
+/// A new column for the Kafka key would be text. So an integer that a field repeats is read from that field, which
+/// `source.key_field` gives to tombstones too.
+pub(crate) fn prefer_integer_field(facts: &Facts<'_>, proposal: &mut Proposal) {
+    let [(column, selector)] = &proposal.columns[..] else { return };
+    let field = Selector::Value(vec![column.clone()]).to_string();
+    let repeats_integer = |record: &Observation| {
+        record.get(&field).is_some_and(|text| record.get("key") == Some(text) && text.parse::<i64>().is_ok())
+    };
+    let is_new_column =
+        selector == "key" && proposal.key.value == ["key"] && facts.target.only_table().is_none();
+    if is_new_column && facts.upserts().next().is_some() && facts.upserts().all(repeats_integer) {
+        proposal.key_field = proposal.columns.pop().map(|(column, _)| column);
+        proposal.key.value = vec![field];
+        proposal.key.evidence.push("A tombstone gets that field from `source.key_field`.".into());
+    }
 }
 
 fn of_parts(parts: &[Part], choice: Choice<()>) -> Key {

@@ -65,5 +65,6 @@ fn of_records(facts: &Facts<'_>) -> Proposal {
                 .push("Each message is its own key, so a copy at another offset is another row.".into());
         }
     }
+    key::prefer_integer_field(facts, &mut proposal);
     proposal
 }

@@ -65,6 +65,10 @@ pub struct Proposal {
     pub evolves: bool,
     /// `source.tombstones: ignore`.
     pub ignores_tombstones: bool,
+    /// `source.key_field`.
+    pub key_field: Option<String>,
+    /// The field in which a `wrap` step puts the value.
+    pub wrap: Option<&'static str>,
     /// Column names, each with its selector.
     pub columns: Vec<(String, String)>,
 }

@@ -118,7 +118,14 @@ pub(crate) fn complete(facts: &Facts<'_>, proposal: &mut Proposal) {
     let table = facts.target.only_table();
     let has_no_fields = !facts.format.has_fields()
         || (facts.upserts().next().is_some() && facts.upserts().all(|record| record.columns.is_none()));
-    if has_no_fields {
+    let is_text =
+        |record: &Observation| str::from_utf8(&record.content).is_ok_and(|text| !text.contains('\0'));
+    let has_text =
+        !facts.format.has_fields() && facts.upserts().next().is_some() && facts.upserts().all(is_text);
+    if has_text && table.is_none() {
+        proposal.table.evidence.push("Each value is text, so a step puts it in the field `value`.".into());
+        proposal.wrap = Some("value");
+    } else if has_no_fields {
         let column = table.map_or(Some("value"), |table| free_column(table, proposal));
         match column {
             Some(column) => {

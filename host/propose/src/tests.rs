@@ -93,6 +93,8 @@ impl Topic {
         let mut parts = vec![key.value.join(", "), version.value.join(", "), mode.value.to_owned()];
         parts.extend(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, name)| name.to_string()));
         parts.extend(columns.iter().map(|(column, selector)| format!("{column}={selector}")));
+        parts.extend(proposal.key_field.iter().map(|field| format!("key_field {field}")));
+        parts.extend(proposal.wrap.map(|field| format!("wrap {field}")));
         assert_eq!(parts.join(" / "), contract, "{proposal:#?}");
         let found = [&table.warnings, &key.warnings, &version.warnings, &mode.warnings].into_iter().flatten();
         let found: Vec<_> = found.collect();
@@ -129,7 +131,7 @@ fn a_copy_of_a_record_is_no_tie() {
 fn the_key_is_one_that_tombstones_have() {
     let row = |version: u64| json!({ "id": 7, "v": version });
     topic([("7", row(1)), ("7", row(2)), ("7", Value::Null)])
-        .expect("key / value.v / latest / evolve / id=key", &[]);
+        .expect("value.id / value.v / latest / evolve / key_field id", &[]);
     let key = r#"{"id": 7, "region": "eu"}"#;
     topic([(key, row(1)), (key, row(2)), (key, Value::Null)])
         .expect("value.id, key.region / value.v / latest / evolve", &[]);
@@ -231,7 +233,10 @@ fn events_and_partial_records_are_never_skipped() {
 #[test]
 fn a_value_with_no_fields_gets_a_column() {
     let raw = || Topic { format: Format::Raw, ..topic([("a", json!("text"))]) };
-    raw().expect("key / offset / latest / evolve / id=key / value=value", &["No key repeats"]);
+    raw().expect("key / offset / latest / evolve / id=key / wrap value", &["No key repeats"]);
+    let mut binary = raw();
+    binary.messages[0].value = Some(vec![0xff].into());
+    binary.expect("key / offset / latest / evolve / id=key / value=value", &["No key repeats"]);
     raw()
         .with_table("k doc", &["k"])
         .expect("key / offset / latest / k=key / doc=value", &["assumed", "No key repeats"]);

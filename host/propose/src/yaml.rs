@@ -34,8 +34,14 @@ pub fn pipeline_yaml(
     if let Some(format) = key_format {
         yaml.set(1, "key_format", format.name());
     }
+    if let Some(field) = &proposal.key_field {
+        yaml.set(1, "key_field", &literal(field));
+    }
     if proposal.ignores_tombstones {
         yaml.set(1, "tombstones", "ignore");
+    }
+    if let Some(field) = proposal.wrap {
+        yaml.set(0, "transform", &format!("[{{ wrap: {field} }}]"));
     }
     yaml.store(connections);
     yaml.set(0, "plugin", "");

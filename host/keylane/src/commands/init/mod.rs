@@ -66,7 +66,8 @@ pub async fn run(arguments: Init, json: bool) -> anyhow::Result<()> {
 
     // The real decoder has the last word on whether the contract finds each record's key and version.
     let tombstones = if proposal.ignores_tombstones { Tombstones::Ignore } else { Tombstones::Delete };
-    let tried = sample.decode(Settings { tombstones, ..settings }, proposal.contract()).await?;
+    let key_field = proposal.key_field.clone();
+    let tried = sample.decode(Settings { tombstones, key_field, ..settings }, proposal.contract()).await?;
     let is_new = |error: &str| {
         ["no key", "no version", "the record is a tombstone"].iter().any(|start| error.starts_with(start))
     };
