@@ -12,11 +12,20 @@ use crate::sandbox::Sandbox;
 
 pub(crate) const MISMATCH: &str = "the host gave the wrong kind of reply";
 
+type Names = Vec<String>;
+type Rows = Vec<Vec<Value>>;
+/// The answer to a write, which has no result but its error.
+type Ack = Result<(), String>;
+
 impl Sandbox {
     pub(crate) async fn run_sql(&mut self, request: Request) -> Result<Reply, String> {
         let (reply, answer) = oneshot::channel();
         let _ = self.requests.send((request, reply)).await;
         answer.await.unwrap_or_else(|_| Err("the call has ended".into()))
+    }
+
+    async fn write(&mut self, request: Request) -> Ack {
+        self.run_sql(request).await.map(drop)
     }
 }
 
@@ -24,7 +33,7 @@ fn row(values: Vec<Value>) -> Row {
     values.into_iter().map(Into::into).collect()
 }
 
-fn table_of(rows: Vec<Vec<Value>>) -> Vec<Row> {
+fn table_of(rows: Rows) -> Vec<Row> {
     rows.into_iter().map(row).collect()
 }
 
@@ -38,34 +47,16 @@ impl sql::Host for Sandbox {
         }
     }
 
-    async fn insert(
-        &mut self,
-        table: String,
-        columns: Vec<String>,
-        rows: Vec<Vec<Value>>,
-    ) -> Result<(), String> {
-        self.run_sql(Request::Insert { table, columns, rows: table_of(rows) }).await.map(drop)
+    async fn insert(&mut self, table: String, columns: Names, rows: Rows) -> Ack {
+        self.write(Request::Insert { table, columns, rows: table_of(rows) }).await
     }
 
-    async fn upsert(
-        &mut self,
-        table: String,
-        columns: Vec<String>,
-        key: Vec<String>,
-        version: Vec<String>,
-        rows: Vec<Vec<Value>>,
-    ) -> Result<(), String> {
-        self.run_sql(Request::Upsert { table, columns, key, version, rows: table_of(rows) }).await.map(drop)
+    async fn upsert(&mut self, table: String, columns: Names, key: Names, version: Names, rows: Rows) -> Ack {
+        self.write(Request::Upsert { table, columns, key, version, rows: table_of(rows) }).await
     }
 
-    async fn delete(
-        &mut self,
-        table: String,
-        key: Vec<String>,
-        version: Vec<String>,
-        rows: Vec<Vec<Value>>,
-    ) -> Result<(), String> {
-        self.run_sql(Request::Delete { table, key, version, rows: table_of(rows) }).await.map(drop)
+    async fn delete(&mut self, table: String, key: Names, version: Names, rows: Rows) -> Ack {
+        self.write(Request::Delete { table, key, version, rows: table_of(rows) }).await
     }
 
     async fn query(&mut self, statement: String, parameters: Vec<Value>) -> Result<sql::Rows, String> {
@@ -84,28 +75,19 @@ impl sql::Host for Sandbox {
 }
 
 impl rows::Host for Sandbox {
-    async fn update(
-        &mut self,
-        table: String,
-        columns: Vec<String>,
-        key: Vec<String>,
-        version: Vec<String>,
-        rows: Vec<Vec<Value>>,
-    ) -> Result<(), String> {
-        self.run_sql(Request::Update { table, columns, key, version, rows: table_of(rows) }).await.map(drop)
+    async fn update(&mut self, table: String, columns: Names, key: Names, version: Names, rows: Rows) -> Ack {
+        self.write(Request::Update { table, columns, key, version, rows: table_of(rows) }).await
     }
 
     async fn soft_delete(
         &mut self,
         table: String,
         column: String,
-        key: Vec<String>,
-        version: Vec<String>,
-        rows: Vec<Vec<Value>>,
-    ) -> Result<(), String> {
-        self.run_sql(Request::SoftDelete { table, column, key, version, rows: table_of(rows) })
-            .await
-            .map(drop)
+        key: Names,
+        version: Names,
+        rows: Rows,
+    ) -> Ack {
+        self.write(Request::SoftDelete { table, column, key, version, rows: table_of(rows) }).await
     }
 
     async fn claim_table(&mut self, table: String, source: String) -> Result<Option<String>, String> {
