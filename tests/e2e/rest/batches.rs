@@ -117,3 +117,29 @@ fn a_keys_records_go_in_order_in_separate_batches() {
     }
     assert_eq!(versions, [5; 3]);
 }
+
+/// If the forgotten key went in a call of its own, and that call failed, the other key would count as done.
+#[test]
+fn a_forgotten_key_shares_its_batch_and_no_unsent_record_counts_as_done() {
+    let endpoint = Endpoint::new(|call| match items(call).iter().all(|item| item["value"]["v"] == 2) {
+        true => Reply::with_body(422, "no such customer"),
+        false => Reply::status(200),
+    });
+    let (_database, pipeline) = calling(Server::usual(), &endpoint);
+    let topic = Topic::new(1);
+    let pipeline = (pipeline.reading(&topic).config("mode", "latest"))
+        .config("batch", json!({ "max_records": 2, "linger": "60s" }));
+    let send = |versions: [u64; 2], calls_so_far| {
+        topic.send([Event::new(record(0, versions[0])), Event::new(record(1, versions[1]))]);
+        let instance = pipeline.start();
+        topic.await_committed();
+        keylane_harness::until("every record has its answer", || endpoint.arrivals() >= calls_so_far);
+        instance.terminate().outcomes()
+    };
+    assert_eq!(send([9_000, 1], 1), "2 applied");
+    pipeline.command("guard forget {} --key 0 --yes").expect(0, "");
+
+    assert_eq!(send([2, 2], 4), "2 held");
+    pipeline.expect_held(&[("failed 0", "no such customer"), ("failed 1", "no such customer")]);
+    assert_eq!(Vec::from_iter(endpoint.calls().iter().map(|call| items(call).len())), [2, 2, 1, 1]);
+}
