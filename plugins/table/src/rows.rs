@@ -43,6 +43,18 @@ impl UnknownFields {
         self.warned.extend(fields.iter().map(|field| format!("{table}.{field}")));
         Ok(())
     }
+
+    /// Nothing in a record or a table tells `email.verified`, once flattened, from a field `email_verified`.
+    fn report_null_object(&mut self, layout: &Layout, field: &str, cleared: &[usize]) {
+        let table = &layout.name;
+        if self.warned.len() < MAX_WARNED_FIELDS && self.warned.insert(format!("{table}.{field}")) {
+            warn(format!(
+                "`{table}` has no column for the null field {field:?}, so it is taken for an object, and clears the \
+                 columns {:?}. If it is no object, give it a type with a step such as `cast: {{ {field:?}: text }}`",
+                layout.names(cleared)
+            ));
+        }
+    }
 }
 
 #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,12 +97,16 @@ pub fn upsert(
         }
     }
     for (field, prefix) in null_objects(record) {
-        let columns = layout.flattened_columns(field, prefix);
+        let mut columns = layout.flattened_columns(field, prefix);
         if !columns.is_empty() {
             unknown.retain(|unknown| unknown != field);
         }
+        columns.retain(|&index| cells[index].is_none());
+        if !columns.is_empty() && matches!(layout.destination(field), Destination::Unknown) {
+            unknown_fields.report_null_object(layout, field, &columns);
+        }
         for index in columns {
-            cells[index].get_or_insert(Value::Null);
+            cells[index] = Some(Value::Null);
         }
     }
     unknown_fields.report(&layout.name, unknown)?;

@@ -135,8 +135,29 @@ fn add_key_part(config: &Config, selector: &Selector, primary: &[String], table:
 
 /// The type of the column of `soft_delete`, by the usual meaning of its name.
 fn mark_type(name: &str) -> &'static str {
-    let name = name.to_lowercase();
-    let is_flag =
-        name.starts_with("is") || name.trim_start_matches('_') == "deleted" || name.ends_with("flag");
+    let name = name.trim_start_matches('_');
+    let lower = name.to_lowercase();
+    let after_is = name.strip_prefix("is").or_else(|| name.strip_prefix("Is"));
+    let is_flag = matches!(lower.as_str(), "deleted" | "isdeleted")
+        || lower.starts_with("is_")
+        || lower.ends_with("flag")
+        || after_is.is_some_and(|rest| rest.starts_with(char::is_uppercase));
     if is_flag { "boolean" } else { "timestamp(6) with time zone" }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::mark_type;
+
+    #[test]
+    fn only_the_word_is_makes_a_flag() {
+        for name in
+            ["is_gone", "IS_GONE", "isGone", "IsGone", "isdeleted", "_is_deleted", "__deleted", "del_flag"]
+        {
+            assert_eq!(mark_type(name), "boolean", "{name}");
+        }
+        for name in ["issued_until", "ISSUED_UNTIL", "IssuedUntil", "deleted_at"] {
+            assert_ne!(mark_type(name), "boolean", "{name}");
+        }
+    }
 }

@@ -28,6 +28,28 @@ fn a_copy_of_the_sources_table_is_altered_only_for_a_value(server: Server) {
     assert_eq!(columns(&database, "t"), "id bigint unsigned, v int, n bigint unsigned, x longtext");
 }
 
+on_servers!(all: a_new_flag_for_soft_deletes_is_false_in_the_existing_rows);
+
+fn a_new_flag_for_soft_deletes_is_false_in_the_existing_rows(server: Server) {
+    let (database, pipeline) = evolving(server);
+    database.run("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)");
+    assert_eq!(pipeline.config("soft_delete", "is_deleted").feed(&[json!({ "id": 2, "v": 1 })]), "1 applied");
+    assert_eq!(database.rows("SELECT id FROM t WHERE NOT is_deleted ORDER BY id"), ["1", "2"]);
+}
+
+#[test]
+fn a_null_that_clears_other_columns_is_reported_and_a_cast_prevents_that() {
+    let (database, pipeline) = evolving(Server::Sqlite);
+    database.run("CREATE TABLE t (id INT PRIMARY KEY, v INT, email_verified INT)");
+    database.run("INSERT INTO t VALUES (1, 1, 1), (2, 1, 1)");
+    let update = |id: u32| [json!({ "id": id, "v": 2, "email": null })];
+    let pipeline = pipeline.set("transform", json!([{ "flatten": "_" }]));
+    pipeline.start_on(&update(1)).wait().expect(0, "give it a type with a step such as `cast:");
+    let pipeline = pipeline.set("transform", json!([{ "flatten": "_" }, { "cast": { "email": "text" } }]));
+    assert_eq!(pipeline.feed(&update(2)), "1 applied");
+    assert_eq!(database.rows("SELECT id FROM t WHERE email_verified = 1"), ["2"]);
+}
+
 #[test]
 fn sqlite_copies_a_column_only_for_a_value_and_runs_no_trigger() {
     let (database, pipeline) = evolving(Server::Sqlite);

@@ -126,6 +126,20 @@ fn long_keys_and_wide_rows_stay_within_the_limits(server: Server) {
     assert!(database.rows("SHOW CREATE TABLE t")[0].contains("PRIMARY KEY (`c`,`a`,`b`)"));
 }
 
+#[test]
+fn mysql_takes_hundreds_of_text_columns_and_holds_only_a_row_that_is_too_large() {
+    let (database, pipeline) = evolving(Server::Mysql);
+    let row = |id: u32, fields: u32, length: usize| {
+        let mut row = json!({ "id": id, "v": 1 });
+        (0..fields).for_each(|index| row[format!("c{index}")] = "x".repeat(length).into());
+        row
+    };
+    assert_eq!(pipeline.feed(&[row(1, 300, 3)]), "1 applied");
+    assert_eq!(pipeline.feed(&[row(2, 310, 3), row(3, 310, 35)]), "1 applied, 1 held");
+    pipeline.expect_held(&[("failed 3", "Row size too large")]);
+    assert_eq!(database.rows("SELECT id FROM t WHERE c309 = 'xxx'"), ["2"]);
+}
+
 fn canal_keeps_bits_and_padding(server: Server) {
     let (database, pipeline) = evolving(server);
     let pipeline = pipeline.set("source/format", "canal");

@@ -81,6 +81,21 @@ fn the_primary_key_follows_its_columns() {
 }
 
 #[test]
+fn a_hash_that_may_feed_the_primary_key_is_saved() {
+    let decoder = CAPTURED.load("mask: { uid: { hash: sha256 }, pin: x }").unwrap();
+    assert_eq!(decoder.stored_contract().transform, ["mask uid: sha256 (may be in source.key)"]);
+}
+
+#[test]
+fn a_value_that_is_masked_with_null_keeps_its_type() {
+    let record = PLAIN
+        .record("{ mask: { email: null, home: null } }, { flatten: _ }", r#"{"email":"a","home":{"zip":1}}"#);
+    let context = record.context.unwrap();
+    assert_eq!(context.types.type_at(&["email"]).unwrap().declared, Some(DataType::TEXT));
+    assert_eq!(context.null_objects(), [("home".to_owned(), "home_".to_owned())]);
+}
+
+#[test]
 fn a_dropped_key_column_keeps_its_name_value_and_type_in_the_primary_key() {
     let steps = "{ rename: { uid: id } }, { cast: { id: base64 } }, { keep: [x] }";
     let record = CAPTURED.decode(steps, change("c", NONE, json!({ "uid": "AA", "x": 1 })));

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use keylane_syntax::version::VersionSelector;
 
 use super::renames::{self, Rename};
-use super::wanted::{Row, Wanted, folded};
+use super::wanted::{Row, Wanted, folded, same_name};
 use super::{ColumnTypes, MAX_COLUMNS, widen};
 use crate::Record;
 use crate::sql::{Table, TableName};
@@ -54,6 +54,8 @@ pub struct DraftColumn {
     pub is_key: bool,
     /// Whether the column is new, and its text must be compared byte by byte.
     pub compares_bytes: bool,
+    /// Whether the column is a new flag of the plugin's, which is false in the existing rows.
+    pub starts_false: bool,
     pub change: Option<ColumnChange>,
 }
 
@@ -73,6 +75,7 @@ impl Draft {
                 capacity: types.capacity(&column.sql_type).filter(|_| !column.generated),
                 is_key: table.unique.iter().any(|unique| unique.contains(&column.name)),
                 compares_bytes: false,
+                starts_false: false,
                 change: None,
             })
         });
@@ -211,7 +214,10 @@ impl Draft {
                 };
                 return Err(self.no_column(column, &reason));
             }
-            added.push((self.push(column.name, is_key, is_key || column.is_version), first_type));
+            let index = self.push(column.name, is_key, is_key || column.is_version);
+            self.columns[index].starts_false = first_type == DataType::Boolean
+                && table.typed.iter().any(|(name, _)| same_name(name, column.name));
+            added.push((index, first_type));
         }
         // Where the room in a key or a row is limited, the columns whose size is open share what the others leave.
         added.sort_by_key(|(_, first_type)| match first_type {
@@ -269,6 +275,7 @@ impl Draft {
             capacity: None,
             is_key,
             compares_bytes,
+            starts_false: false,
             change: Some(ColumnChange::Added),
         });
         self.columns.len() - 1

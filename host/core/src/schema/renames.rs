@@ -4,10 +4,13 @@ use std::mem::discriminant;
 
 use super::draft::DraftColumn;
 
-/// The column `new` may continue the column `old`.
+/// A warning names at most this many old columns.
+const MAX_CANDIDATES: usize = 10;
+
+/// The column `new` may continue one of the columns `old`, of which the first is the likeliest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rename {
-    pub old: String,
+    pub old: Vec<String>,
     pub new: String,
 }
 
@@ -19,20 +22,23 @@ pub(super) fn find(
     first_added: usize,
     is_whole: bool,
 ) -> Vec<Rename> {
-    let mut unfilled: Vec<usize> = (0..first_added).filter(|index| !placed.contains(index)).collect();
+    let unfilled: Vec<usize> = (0..first_added).filter(|index| !placed.contains(index)).collect();
     if !is_whole && (unfilled.len() != 1 || columns.len() != first_added + 1) {
         return Vec::new();
     }
     let kind = |index: usize| columns[index].capacity.as_ref().map(discriminant);
     let mut renames = Vec::new();
     for (position, &added) in placed.iter().enumerate().filter(|(_, index)| **index >= first_added) {
-        // A renamed column keeps its place, so it follows the column that the old one followed.
+        // A renamed column keeps its place in the source. That is only a hint, since the table keeps dropped columns and
+        // has added ones at its end.
         let previous = placed[..position].iter().rfind(|index| **index < first_added);
         let usual_place = previous.map_or(0, |previous| previous + 1);
-        let similar = unfilled.iter().copied().filter(|&old| kind(old).is_none() || kind(old) == kind(added));
-        if let Some(old) = similar.min_by_key(|&old| (old < usual_place, old)) {
-            unfilled.retain(|&index| index != old);
-            renames.push(Rename { old: columns[old].name.clone(), new: columns[added].name.clone() });
+        let is_similar = |old: &usize| kind(*old).is_none() || kind(*old) == kind(added);
+        let mut similar = Vec::from_iter(unfilled.iter().copied().filter(is_similar));
+        similar.sort_by_key(|&old| (old < usual_place, old));
+        let old = Vec::from_iter(similar.iter().take(MAX_CANDIDATES).map(|&old| columns[old].name.clone()));
+        if !old.is_empty() {
+            renames.push(Rename { old, new: columns[added].name.clone() });
         }
     }
     renames

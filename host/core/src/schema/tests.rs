@@ -154,9 +154,19 @@ fn a_field_that_replaces_one_of_its_kind_may_be_a_rename() {
     {
         let mut draft = existing("a int, b text");
         fit(&mut draft, fields).unwrap();
-        let expected = is_rename.then(|| Rename { old: "b".into(), new: "new".into() });
+        let expected = is_rename.then(|| Rename { old: vec!["b".into()], new: "new".into() });
         assert_eq!(draft.renames, Vec::from_iter(expected), "{fields}");
     }
+}
+
+#[test]
+fn a_rename_names_every_column_that_it_may_continue() {
+    let renames = |columns: &str, placed: &[usize], first_added: usize| {
+        let found = renames::find(&existing(columns).columns, placed, first_added, true);
+        Vec::from_iter(found.iter().map(|Rename { old, new }| format!("{} to {new}", old.join(" or "))))
+    };
+    assert_eq!(renames("gone text, n int, tel text, phone text", &[0, 4], 4), ["gone or tel to phone"]);
+    assert_eq!(renames("tel text, note text, phone text", &[0, 2, 3], 2), ["tel to note", "tel to phone"]);
 }
 
 #[test]

@@ -56,7 +56,7 @@ impl FromStr for Cast {
             "int8" => integer(Some(8)),
             "int16" => integer(Some(16)),
             "int32" => integer(Some(32)),
-            "int64" => integer(Some(64)),
+            "int64" | "long" | "bigint" => integer(Some(64)),
             "decimal" | "number" => Self::Decimal,
             "float32" => Self::Float { bits: 32 },
             "float" | "float64" | "double" => Self::Float { bits: 64 },

@@ -8,7 +8,6 @@ use super::mask::Mask;
 use super::typing::TypeCache;
 use super::{Action, Step, StepProblem, Transform};
 use crate::Contract;
-use crate::contract::Mode;
 use crate::contract::selector::{Selector, SourceField};
 use crate::zones::Zones;
 
@@ -83,7 +82,7 @@ impl Plan {
                 let lineages = when.filter.selectors().map(|selector| Lineage::of(selector, &steps[..index]));
                 lineages.for_each(|lineage| sent.filtered.extend(usual(&lineage.inputs)));
             }
-            if contract.mode != Mode::Latest && contract.key.contains(&primary_key) {
+            if contract.key.contains(&primary_key) {
                 stored.extend(hashes(step).map(|hash| (index, hash)));
             }
         }
@@ -130,12 +129,14 @@ fn usual(inputs: &[Input]) -> impl Iterator<Item = Selector> {
     inputs.iter().filter(|input| input.is_usual).map(|input| input.selector.clone())
 }
 
-/// Only the messages say which columns `source.key` has, so any hash may feed it. In mode `latest` a new hash names a
-/// new row, and the guard's key follows. In the other modes it would repeat effects.
+/// Only the messages say which columns `source.key` has, so any hash may feed it. Another hash would give each row a
+/// second key, and leave the row under its first key behind.
 fn hashes(step: &Step) -> impl Iterator<Item = String> {
     let masks = if let Action::Mask(masks) = &step.action { &masks[..] } else { &[] };
     masks.iter().filter_map(move |(field, mask)| match mask {
-        Mask::Hash(hash) => Some(format!("mask {field}: {hash}{}", lineage::condition(&step.when))),
+        Mask::Hash(hash) => {
+            Some(format!("mask {field}: {hash}{} (may be in source.key)", lineage::condition(&step.when)))
+        }
         Mask::Constant(_) | Mask::Empty => None,
     })
 }

@@ -27,14 +27,14 @@ pub(crate) trait DdlSql: ColumnTypes {
         ""
     }
 
-    /// The statements that add the columns with the definitions `added`, and widen the columns `widened`. They must
-    /// take effect together or not at all. The error says why a column can't be widened.
-    fn alter(
-        &self,
-        table: &AlteredTable<'_>,
-        added: &[String],
-        widened: &[(&DraftColumn, &str)],
-    ) -> Result<Vec<String>, String>;
+    /// A statement that must run before a table with these columns is created or altered.
+    fn preparation(&self, _columns: &[DraftColumn]) -> Option<&'static str> {
+        None
+    }
+
+    /// The statements that add and widen the table's columns. They must take effect together or not at all. The error
+    /// says why a column can't be widened.
+    fn alter(&self, table: &AlteredTable<'_>) -> Result<Vec<String>, String>;
 }
 
 /// A table that exists, and is about to be altered.
@@ -43,12 +43,17 @@ pub(crate) struct AlteredTable<'a> {
     pub shape: &'a Table,
     /// See [`Driver::definition`](crate::session::Driver::definition).
     pub definition: &'a str,
+    /// The definitions of the new columns.
+    pub added: Vec<String>,
+    /// Each column with its old type.
+    pub widened: Vec<(&'a DraftColumn, &'a str)>,
 }
 
 impl AlteredTable<'_> {
-    /// One `ALTER TABLE` that adds the columns `added`, and has the further clauses `others`.
-    pub fn alter_table(&self, added: &[String], others: impl IntoIterator<Item = String>) -> String {
-        let clauses = Vec::from_iter(added.iter().map(|column| format!("ADD COLUMN {column}")).chain(others));
+    /// One `ALTER TABLE` that adds the new columns, and has the further clauses `others`.
+    pub fn alter_table(&self, others: impl IntoIterator<Item = String>) -> String {
+        let additions = self.added.iter().map(|column| format!("ADD COLUMN {column}"));
+        let clauses = Vec::from_iter(additions.chain(others));
         format!("ALTER TABLE {}\n  {}", self.table, clauses.join(",\n  "))
     }
 }
@@ -103,24 +108,51 @@ impl TableDraft {
                 None => {}
             }
         }
+        let mut statements = Vec::from_iter(sql.preparation(&draft.columns).map(str::to_owned));
         if let Some((definition, shape)) = existing.as_deref() {
-            return sql.alter(&AlteredTable { table: &table, shape, definition }, &added, &widened);
+            statements.extend(sql.alter(&AlteredTable {
+                table: &table,
+                shape,
+                definition,
+                added,
+                widened,
+            })?);
+            return Ok(statements);
         }
         let key = Vec::from_iter(draft.key.iter().map(|&index| dialect.quoted(&draft.columns[index].name)));
         added.extend((!key.is_empty()).then(|| format!("PRIMARY KEY ({})", key.join(", "))));
-        Ok(vec![format!("CREATE TABLE {table} (\n  {}\n){}", added.join(",\n  "), sql.table_options())])
+        statements.push(format!(
+            "CREATE TABLE {table} (\n  {}\n){}",
+            added.join(",\n  "),
+            sql.table_options()
+        ));
+        Ok(statements)
     }
 
     /// A warning for each column that seems to have been renamed.
     pub fn warnings(&self) -> Vec<String> {
         let table = self.dialect.table(self.draft.name());
         let warning = |Rename { old, new }: &Rename| {
-            let [old, new] = [old, new].map(|name| self.dialect.quoted(name));
-            format!(
-                "{table} gets the column {new} for a record that has no {old}. If the source has renamed that column, \
-                 the older rows still have their values under the old name. To merge the two, run: \
-                 UPDATE {table} SET {new} = {old} WHERE {new} IS NULL"
-            )
+            let has_rival = self.draft.renames.iter().any(|other| other.new != *new && other.old == *old);
+            let new = self.dialect.quoted(new);
+            let old = Vec::from_iter(old.iter().map(|name| self.dialect.quoted(name)));
+            let merge = |old: &String| format!("UPDATE {table} SET {new} = {old} WHERE {new} IS NULL");
+            let advice = match &old[..] {
+                [old] if !has_rival => format!(
+                    "If the source has renamed that column, the older rows still have their values under the old name. \
+                     To merge the two, run: {}",
+                    merge(old)
+                ),
+                _ => {
+                    let choices = old.iter().map(|old| format!("If {old} has become {new}: {}", merge(old)));
+                    format!(
+                        "The source may have renamed a column, but several fit. Find out which, and run only the \
+                         statement that merges those two. {}",
+                        Vec::from_iter(choices).join(" | ")
+                    )
+                }
+            };
+            format!("{table} gets the column {new} for a record that has no {}. {advice}", old.join(" or "))
         };
         self.draft.renames.iter().map(warning).collect()
     }
@@ -128,7 +160,11 @@ impl TableDraft {
     fn definition_of(&self, column: &DraftColumn) -> String {
         let is_text = matches!(column.capacity, Some(DataType::Text { .. }));
         let collation = if column.compares_bytes && is_text { self.byte_collation } else { "" };
-        let constraint = if column.is_key { " NOT NULL" } else { "" };
+        let constraint = match (column.is_key, column.starts_false) {
+            (true, _) => " NOT NULL",
+            (false, true) => " DEFAULT FALSE",
+            (false, false) => "",
+        };
         format!("{} {}{collation}{constraint}", self.dialect.quoted(&column.name), column.sql_type)
     }
 }

@@ -28,7 +28,10 @@ const OPEN_KEY_LENGTH: u32 = 512;
 /// The bytes that each later column of a key is sure to get.
 const MIN_KEY_SHARE: u32 = 256;
 
-/// A row may have 65,535 bytes, and 8,126 of them in its page. The rest of each is left for later columns.
+/// InnoDB's limit on the part of a row that stays in its page.
+const MAX_PAGE_BYTES: u32 = 8_126;
+
+/// A row may have 65,535 bytes. The rest of that, and of its page, is left for later columns.
 const ROW_BUDGET: u32 = 56_000;
 const PAGE_BUDGET: u32 = 7_000;
 
@@ -168,6 +171,20 @@ fn page_bytes(row_bytes: u32) -> u32 {
     if row_bytes > MAX_INLINE_BYTES { POINTER_BYTES } else { row_bytes }
 }
 
+/// The bytes that MySQL reserves in the page for a column, or slightly fewer.
+fn reserved_bytes(column: &DraftColumn) -> u32 {
+    match column.capacity {
+        Some(
+            DataType::Text { .. } | DataType::Bytes { .. } | DataType::PaddedBytes { .. } | DataType::Json,
+        ) => page_bytes(row_bytes(column)),
+        Some(DataType::Decimal { precision: Some(digits), .. }) => (digits * 4).div_ceil(9),
+        Some(DataType::Integer { bits, .. }) => u32::from(bits / 8),
+        Some(DataType::Float64) => NUMBER_BYTES,
+        Some(DataType::Float32 | DataType::Timestamp { .. }) => 4,
+        _ => 1,
+    }
+}
+
 #[async_trait]
 impl DdlSql for MysqlDdl {
     async fn lock(&self, session: &mut Session) -> DbResult<()> {
@@ -196,13 +213,15 @@ impl DdlSql for MysqlDdl {
         " ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4"
     }
 
+    /// In strict mode, MySQL refuses a table if its largest possible row would not fit a page. Without it, only such a
+    /// row is refused. The setting needs a privilege, so no other table gets it.
+    fn preparation(&self, columns: &[DraftColumn]) -> Option<&'static str> {
+        let is_wide = columns.iter().map(reserved_bytes).sum::<u32>() > MAX_PAGE_BYTES;
+        is_wide.then_some("SET SESSION innodb_strict_mode = OFF")
+    }
+
     /// `MODIFY` replaces a column's whole definition, so all that follows the type is repeated.
-    fn alter(
-        &self,
-        table: &AlteredTable<'_>,
-        added: &[String],
-        widened: &[(&DraftColumn, &str)],
-    ) -> Result<Vec<String>, String> {
+    fn alter(&self, table: &AlteredTable<'_>) -> Result<Vec<String>, String> {
         let modify = |(column, from): &(&DraftColumn, &str)| {
             let name = DIALECT.quoted(&column.name);
             let rest = column_definition(table.definition, &name).and_then(|line| line.strip_prefix(from));
@@ -210,7 +229,7 @@ impl DdlSql for MysqlDdl {
                 rest.ok_or_else(|| format!("the definition of {}.{name} can't be read", table.table))?;
             Ok(format!("MODIFY COLUMN {name} {}{}", column.sql_type, rest.trim_end_matches(',')))
         };
-        let modified: Vec<String> = widened.iter().map(modify).collect::<Result<_, String>>()?;
-        Ok(vec![table.alter_table(added, modified)])
+        let modified: Vec<String> = table.widened.iter().map(modify).collect::<Result<_, String>>()?;
+        Ok(vec![table.alter_table(modified)])
     }
 }

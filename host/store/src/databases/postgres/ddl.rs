@@ -79,12 +79,7 @@ impl DdlSql for PostgresDdl {
         Ok(r#" COLLATE "C""#)
     }
 
-    fn alter(
-        &self,
-        table: &AlteredTable<'_>,
-        added: &[String],
-        widened: &[(&DraftColumn, &str)],
-    ) -> Result<Vec<String>, String> {
+    fn alter(&self, table: &AlteredTable<'_>) -> Result<Vec<String>, String> {
         let retype = |(column, from): &(&DraftColumn, &str)| {
             let name = DIALECT.quoted(&column.name);
             let own = table.shape.columns.iter().find(|own| own.name == column.name);
@@ -106,7 +101,7 @@ impl DdlSql for PostgresDdl {
             };
             Ok(format!("ALTER COLUMN {name} TYPE {}{collation}{conversion}", column.sql_type))
         };
-        let retyped: Vec<String> = widened.iter().map(retype).collect::<Result<_, _>>()?;
-        Ok(vec![table.alter_table(added, retyped)])
+        let retyped: Vec<String> = table.widened.iter().map(retype).collect::<Result<_, _>>()?;
+        Ok(vec![table.alter_table(retyped)])
     }
 }

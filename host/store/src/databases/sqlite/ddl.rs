@@ -47,6 +47,7 @@ impl ColumnTypes for SqliteDdl {
     fn capacity(&self, sql_type: &str) -> Option<DataType> {
         Some(match kind(&sql_type.to_ascii_lowercase()) {
             _ if sql_type.eq_ignore_ascii_case(LONG_DECIMAL) => DataType::Number,
+            ColumnKind::Boolean => DataType::Boolean,
             ColumnKind::Integer => DataType::INT64,
             ColumnKind::Decimal { .. } => DataType::ShortNumber,
             ColumnKind::Float => DataType::Float64,
@@ -82,13 +83,8 @@ impl DdlSql for SqliteDdl {
     }
 
     /// SQLite can't change a column's type, so the values are copied to a wider column, which takes the old one's name.
-    fn alter(
-        &self,
-        table: &AlteredTable<'_>,
-        added: &[String],
-        widened: &[(&DraftColumn, &str)],
-    ) -> Result<Vec<String>, String> {
-        let AlteredTable { table, definition, .. } = table;
+    fn alter(&self, table: &AlteredTable<'_>) -> Result<Vec<String>, String> {
+        let AlteredTable { table, definition, added, widened, .. } = table;
         let mut statements =
             Vec::from_iter(added.iter().map(|column| format!("ALTER TABLE {table} ADD COLUMN {column}")));
         for (column, from) in widened {
