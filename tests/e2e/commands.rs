@@ -144,6 +144,7 @@ fn produce_keys_by_the_contract_and_partitions_as_java_does() {
     let file = database.folder().join("events.jsonl");
     std::fs::write(&file, format!("{}\n{{}}", record(21, 1))).unwrap();
     pipeline.command("produce {} events.jsonl").expect(2, "events.jsonl:2: no key at `value.id`");
+    pipeline.spawn("produce {} -", "{}\n").wait().expect(1, "standard input:1: no key at `value.id`");
     std::fs::write(&file, format!("{}\n{}", record(21, 1), record("foobar", 1))).unwrap();
     assert_eq!(pipeline.command("produce {} events.jsonl --json").json()[0]["produced"], 2);
 

@@ -84,6 +84,7 @@ fn produce_sends_each_line_to_its_own_topic_or_sends_nothing() {
     let line = |topic: &str| json!({ "$message": { "topic": topic, "value": { "id": 7, "v": 1 } } });
     write_lines(&database, "wrong.jsonl", &[line(&topics[0].name), line("other")]);
     pipeline.command("produce {} wrong.jsonl").expect(2, "wrong.jsonl:2: use --topic");
+    pipeline.spawn("produce {} -", r#"{"id": 1, "v": 1}"#).wait().expect(2, "standard input:1: use --topic");
     write_lines(&database, "right.jsonl", &[line(&topics[0].name), line(&topics[1].name)]);
     assert_eq!(pipeline.command("produce {} right.jsonl --json").json().len(), 2);
     pipeline.command(&format!("produce {{}} wrong.jsonl --topic {}", topics[1].name)).expect(0, "");

@@ -49,15 +49,17 @@ pub async fn run(
     }
     let producer = Producer::new(&pipeline.config.source)?;
     let mut counts = BTreeMap::<String, u64>::new();
+    let mut lacks_topic = false;
     let sent = for_each_line(&pipeline, lines, |Outgoing { topic, partition, message }| {
-        let topic = topic_of(topic)?;
+        let topic = topic_of(topic).inspect_err(|_| lacks_topic = true)?;
         producer.send_message(&topic, partition, &message)?;
         *counts.entry(topic).or_default() += 1;
         Ok(())
     })
     .await;
     match producer.flush().and(sent) {
-        Err(error) if counts.is_empty() => bail!(nothing_sent(error)),
+        // Leaving out --topic is a wrong command. Any other error in a pipe is a failure, whichever line has it.
+        Err(error) if lacks_topic && counts.is_empty() => bail!(nothing_sent(error)),
         Err(error) => return Err(error),
         Ok(0) => counts.extend([(topic_of(None).map_err(nothing_sent)?, 0)]),
         Ok(_) => {}
