@@ -18,7 +18,10 @@ def known(schema: dict[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def used(value: object, prefix: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
+    if isinstance(value, list):
+        for item in value:
+            yield from used(item, prefix)
+    elif isinstance(value, dict):
         for key, inner in value.items():
             yield prefix + key
             yield from used(inner, f"{prefix}{key}.")

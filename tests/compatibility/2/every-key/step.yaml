@@ -5,7 +5,7 @@ source:
 store:
   url: ${STORE_URL}
 transform:
-  - use: ../../../step-probe/step_probe.wasm
+  - use: ../step.wasm
     config: { tag: seen }
 plugin:
   use: ../table.wasm
