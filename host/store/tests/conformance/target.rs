@@ -223,7 +223,7 @@ fn a_table_is_known_by_its_engine_whatever_options_it_has(server: Server) {
 }
 
 #[test]
-fn a_system_versioned_table_is_matched_without_its_row_end() {
+fn in_mariadb_a_system_versioned_table_is_matched_without_its_row_end() {
     let mut sandbox = Sandbox::new(Server::Mariadb);
     for route in ROUTES {
         sandbox.session.run(&format!(
