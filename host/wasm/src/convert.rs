@@ -96,11 +96,8 @@ impl From<types::Contract> for Declaration {
             linger: extensions::find(&contract.extensions, "linger-ms")
                 .map(|text| text.parse().map_or(Duration::MAX, Duration::from_millis)),
             select: contract.select,
-            soft_deletes: contract.extensions.iter().any(|(name, _)| name == "required:soft-delete"),
-            logs_keyless_tables: contract
-                .extensions
-                .iter()
-                .any(|(name, value)| name == "keyless" && value == "log"),
+            soft_deletes: extensions::find(&contract.extensions, "required:soft-delete").is_some(),
+            logs_keyless_tables: extensions::find(&contract.extensions, "keyless") == Some("log"),
         }
     }
 }

@@ -18,7 +18,7 @@ impl<'a> Row<'a> {
     /// See [`Transformed::null_objects`](crate::record::context::Transformed::null_objects).
     pub fn null_objects(&self) -> Vec<(String, String)> {
         let Some(separator) = self.separator else { return Vec::new() };
-        let is_untyped_null = |node: &Node<'_>| node.value == Value::Null && node.kind == Type::default();
+        let is_untyped_null = |node: &Node<'_>| node.value == Value::Null && !node.kind.is_known();
         let nulls = self.root.fields().iter().filter(|(_, node)| is_untyped_null(node));
         nulls
             .take(MAX_FLAT_FIELDS)

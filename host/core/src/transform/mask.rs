@@ -77,7 +77,7 @@ impl Mask {
         node.kind = match (self, &masked) {
             (Self::Empty, _) => node.kind,
             // Without a schema, only the value shows which column the field needs, and that it is no object.
-            (_, Value::Null) if node.kind == Type::default() => typing::of_value(&node.value),
+            (_, Value::Null) if !node.kind.is_known() => typing::of_value(&node.value),
             (_, Value::Null) => Type { fields: None, ..node.kind },
             _ => typing::of_value(&masked),
         };

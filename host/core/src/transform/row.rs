@@ -6,7 +6,6 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use bytes::Bytes;
-use smallvec::SmallVec;
 
 use super::typing;
 use crate::value::json::Json;
@@ -132,7 +131,7 @@ impl<'a> Value<'a> {
                 Value::List(items.iter().map(|item| Self::owned(item).into()).collect())
             }
             Json::Object { .. } => {
-                let fields = in_written_order(json).into_iter();
+                let fields = json.fields_as_written();
                 Value::Object(
                     fields
                         .map(|(name, value)| (name.to_string().into(), Self::owned(value).into()))
@@ -177,10 +176,9 @@ impl<'a> Node<'a> {
             }
             Value::Closed(json) => {
                 let mut fields = Vec::with_capacity(json.fields().len() + SPARE_FIELDS);
-                for (name, value) in in_written_order(json) {
+                for (name, value) in json.fields_as_written() {
                     let kind = record.and_then(|record| record.get(name)).unwrap_or_default();
-                    fields
-                        .push((Cow::Borrowed(name.as_ref()), Node { value: Value::of(value), kind, marks }));
+                    fields.push((Cow::Borrowed(name), Node { value: Value::of(value), kind, marks }));
                 }
                 if record.is_some() {
                     fields.extend(declared(Value::Absent).filter(|(name, _)| json.field(name).is_none()));
@@ -251,16 +249,6 @@ impl<'a> Node<'a> {
         });
         fields[index].1.entry(rest, schema)
     }
-}
-
-/// A document's fields are sorted by name, but the addresses of their names still give the order of the text. A name
-/// that had escapes was copied, and goes last.
-fn in_written_order<'j, 'a>(json: &'j Json<'a>) -> SmallVec<[&'j (Cow<'a, str>, Json<'a>); 32]> {
-    let mut fields: SmallVec<[_; 32]> = json.fields().iter().collect();
-    fields.sort_by_key(
-        |(name, _)| if let Cow::Borrowed(name) = name { name.as_ptr().addr() } else { usize::MAX },
-    );
-    fields
 }
 
 fn in_schema_order(mut fields: Vec<Field<'_>>) -> Vec<Field<'_>> {

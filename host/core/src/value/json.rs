@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use jiter::{Jiter, JiterError, Peek};
+use smallvec::SmallVec;
 
 use crate::text::quote;
 use crate::value::number::Decimal;
@@ -72,13 +73,14 @@ impl<'a> Json<'a> {
         if let Self::Object { fields, .. } = self { fields } else { &[] }
     }
 
-    /// An object's fields in the order of its text. A name that has an escape may be out of place.
-    pub fn fields_as_written(&self) -> Vec<(&str, &Self)> {
-        let mut fields = Vec::from_iter(self.fields());
+    /// An object's fields in the order of its text, which the addresses of their names still give. A name that had
+    /// escapes was copied, and goes last.
+    pub fn fields_as_written(&self) -> impl Iterator<Item = (&str, &Self)> {
+        let mut fields: SmallVec<[_; 32]> = self.fields().iter().collect();
         fields.sort_by_key(
             |(name, _)| if let Cow::Borrowed(name) = name { name.as_ptr().addr() } else { usize::MAX },
         );
-        fields.into_iter().map(|(name, value)| (name.as_ref(), value)).collect()
+        fields.into_iter().map(|(name, value)| (name.as_ref(), value))
     }
 
     /// An array's items. Empty for any other value.

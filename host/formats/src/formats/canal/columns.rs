@@ -27,7 +27,7 @@ fn typed_as(logical: Option<&'static str>) -> Type {
 
 /// Like [`logical_types`], with what is needed to create each column. That costs more, and is done for every message.
 pub(super) fn declared_types(columns: &Json<'_>) -> Types {
-    Types::flat(columns.fields_as_written().into_iter().zip(0..).map(|((name, _), position)| {
+    Types::flat(columns.fields_as_written().zip(0..).map(|((name, _), position)| {
         let logical = Column::of(columns, name).logical();
         let declared = declared(columns.text(name).unwrap_or_default(), logical);
         (name.to_owned(), typed_as(logical).declared_at(position, declared))
