@@ -93,6 +93,7 @@ impl From<types::Contract> for Declaration {
             },
             max_batch: contract.max_batch,
             // The contract's check refuses a time that is not a number, as it does one that is too long.
+            is_fenced: false,
             linger: extensions::find(&contract.extensions, "linger-ms")
                 .map(|text| text.parse().map_or(Duration::MAX, Duration::from_millis)),
             select: contract.select,

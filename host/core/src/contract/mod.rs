@@ -60,6 +60,7 @@ pub struct Declaration {
     pub needs: Grants,
     pub max_batch: u32,
     pub linger: Option<Duration>,
+    pub is_fenced: bool,
     pub select: Vec<String>,
     pub soft_deletes: bool,
     pub logs_keyless_tables: bool,
@@ -78,6 +79,7 @@ impl Declaration {
             needs: Grants::default(),
             max_batch: 100,
             linger: None,
+            is_fenced: false,
             select: Vec::new(),
             soft_deletes: false,
             logs_keyless_tables: false,
@@ -108,6 +110,8 @@ pub struct Contract {
     pub max_batch: usize,
     /// How long a record of an external plugin may wait for a call to fill.
     pub linger: Option<Duration>,
+    /// Whether the target refuses a record whose [`Fence`](crate::guard::Fence) is lower than the key's last one.
+    pub is_fenced: bool,
     pub select: Vec<Selector>,
     /// Whether the plugin keeps a deleted row, and only marks it.
     pub soft_deletes: bool,
@@ -148,6 +152,9 @@ impl Contract {
         let message =
             "only an external plugin can have a linger, which is a number of milliseconds up to 60000";
         problems.require(declared.linger.is_none_or(is_valid), "linger", message);
+        let may_be_fenced = declared.effect == Effect::External && declared.mode == Mode::Latest;
+        let message = "only an external plugin in mode `latest` can be fenced";
+        problems.require(!declared.is_fenced || may_be_fenced, "mode", message);
         let contract = Self {
             key: problems.parse("key", &declared.key),
             version: problems.parse("version", &declared.version),
@@ -158,6 +165,7 @@ impl Contract {
             needs: declared.needs,
             max_batch: declared.max_batch as usize,
             linger: declared.linger,
+            is_fenced: declared.is_fenced,
             select: problems.parse("columns", &declared.select),
             soft_deletes: declared.soft_deletes,
             logs_keyless_tables: declared.logs_keyless_tables,

@@ -77,6 +77,10 @@ pub enum Cause {
     PluginAskedToWait {
         after: Option<Duration>,
     },
+    /// A fenced target refused the record, because the key's fence there is `found`.
+    FenceRefused {
+        found: u64,
+    },
     PluginRejectedRecord,
     /// An external plugin rejected a whole call, without naming the bad record.
     PluginRejectedCall,

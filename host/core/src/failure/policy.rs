@@ -37,7 +37,7 @@ pub(super) fn policy(cause: &Cause) -> Policy {
     match cause {
         Deadlock | DuplicateGuardRow | ConcurrentReset | TableChanged => just(Action::RunAgain),
 
-        NeedsArrivalOrder | TableNeedsChange => just(Action::RunAgain),
+        NeedsArrivalOrder | TableNeedsChange | FenceRefused { .. } => just(Action::RunAgain),
 
         // No record can be the cause of an error on keylane's own tables.
         StoreUnavailable | UnknownStoreError => just(Action::Wait { after: None }),

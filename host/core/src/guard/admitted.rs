@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::guard::Entry;
+use crate::guard::{Entry, Fence};
 use crate::record::message::digest;
 use crate::record::{Body, Operation};
 use crate::{Key, Record, Version};
@@ -31,6 +31,7 @@ pub struct Admission {
     pub(super) repeat: bool,
     /// See [`Admitted::overwrites_target`].
     pub(super) overwrites_target: bool,
+    pub(super) fence: Option<Fence>,
 }
 
 /// A record that a plugin may apply.
@@ -54,6 +55,7 @@ impl<'a> Admitted<'a> {
             shares_version: false,
             repeat: false,
             overwrites_target: false,
+            fence: None,
         };
         (!record.filtered && record.invalid_reason().is_none()).then_some(Self { entry, record, admission })
     }
@@ -83,6 +85,11 @@ impl<'a> Admitted<'a> {
     /// Whether the record must be written even if the target's row has a higher version, which is known to be wrong.
     pub fn overwrites_target(&self) -> bool {
         self.admission.overwrites_target
+    }
+
+    /// `None` unless the plugin is fenced.
+    pub fn fence(&self) -> Option<Fence> {
+        self.admission.fence
     }
 
     /// The idempotency token of this effect. It is the same each time the effect is repeated.

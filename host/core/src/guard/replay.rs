@@ -57,6 +57,7 @@ fn replay_entry<'a>(
         shares_version: false,
         repeat: false,
         overwrites_target: rows.get(key).is_some_and(|row| row.overwrites_target),
+        fence: None,
     };
     judgement.admitted.push(Admitted { entry: index, record, admission });
     // Without the row, later copies of the record in this batch are stale.

@@ -209,6 +209,7 @@ impl<'a, 's> KeyRecords<'a, 's> {
             shares_version: false,
             repeat: false,
             overwrites_target: false,
+            fence: None,
         };
         Admitted { entry: index, record, admission }
     }

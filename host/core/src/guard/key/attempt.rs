@@ -178,6 +178,7 @@ impl<'a> KeyGuard<'a, '_> {
                 || source_order::may_share_version(case.record(), version, self.applied.as_ref()),
             repeat: case.is_retried_call() || (case.has_unanswered_call() && !is_renewal),
             overwrites_target: self.overwrites_target || replaces_marked_row,
+            fence: None,
         }
     }
 
