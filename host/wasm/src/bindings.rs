@@ -20,4 +20,4 @@ pub mod transform {
 
     pub use self::exports::keylane::sink1_1_0::step;
 }
-pub use self::keylane::sink1_1_0::{rows, schema};
+pub use self::keylane::sink1_1_0::{check, fence, rows, schema};

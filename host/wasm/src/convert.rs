@@ -92,8 +92,8 @@ impl From<types::Contract> for Declaration {
                 ddl: extensions::find(&contract.extensions, "ddl") == Some("true"),
             },
             max_batch: contract.max_batch,
+            is_fenced: extensions::find(&contract.extensions, "required:fenced") == Some("true"),
             // The contract's check refuses a time that is not a number, as it does one that is too long.
-            is_fenced: false,
             linger: extensions::find(&contract.extensions, "linger-ms")
                 .map(|text| text.parse().map_or(Duration::MAX, Duration::from_millis)),
             select: contract.select,

@@ -12,7 +12,7 @@ use crate::bindings::{Sink, types};
 use crate::call::{CallResult, CallRules, Database, NoDatabase, SqlRequest, drive};
 use crate::sandbox::Sandbox;
 use crate::spec::{Compiled, InstanceSpec};
-use crate::trap;
+use crate::{fence, trap};
 
 /// The plugin's three exports. In each result, the outer error is the host's and the inner error is the
 /// plugin's.
@@ -30,6 +30,7 @@ impl Guest {
         let InstanceSpec { compiled: Compiled { component, hash }, limits, log } = spec;
         let (sender, mut requests) = mpsc::channel(1);
         let mut store = Sandbox::store(component.engine(), limits.memory, Arc::clone(log), sender);
+        store.data_mut().fence_window = fence::window(limits.call_timeout);
         let rules = CallRules { grants: &Grants::default(), may_write: false, timeout: limits.call_timeout };
         let result =
             drive(component.instantiate_async(&mut store), &mut requests, rules, &mut NoDatabase).await;
@@ -106,7 +107,9 @@ pub(crate) fn finish_call<T>(
     store: &mut Store<Sandbox>,
 ) -> Result<T, Failure> {
     let error_output = store.data_mut().end_call(result.returned.is_err());
-    if let Some(failure) = result.host_failure.or(store.data_mut().outbound.violation.take()) {
+    let sandbox = store.data_mut();
+    let violation = sandbox.outbound.violation.take().or(sandbox.fences.violation.take());
+    if let Some(failure) = result.host_failure.or(violation) {
         return Err(failure);
     }
     let cause = if result.timed_out { Cause::PluginTimedOut } else { Cause::PluginTrapped };

@@ -11,8 +11,9 @@ use keylane_core::{Cause, Contract, Failure};
 
 use crate::attribution::Attribution;
 use crate::bindings::types;
-use crate::call::Database;
+use crate::call::{Database, NoDatabase};
 use crate::convert;
+use crate::fence::Fences;
 use crate::guest::Guest;
 use crate::http::{CheckedStatuses, Client};
 use crate::zoned::Zoned;
@@ -107,6 +108,22 @@ impl Instance {
         Ok(kept_out)
     }
 
+    /// Runs the `open` that checks the target. Returns the plugin's warnings, even if the check then fails.
+    pub(crate) async fn check(mut self, config: &str) -> (Vec<String>, Result<(), Failure>) {
+        self.guest.store.data_mut().check_warnings = Some(Vec::new());
+        let _reach = self.reach_target();
+        let opened = self.guest.open(config, &self.contract.needs, &mut NoDatabase).await.flatten();
+        let sandbox = self.guest.store.data_mut();
+        let verdict = sandbox.outbound.take_untold_failure().map_or(opened, Err);
+        (sandbox.check_warnings.take().unwrap_or_default(), verdict)
+    }
+
+    /// Lets an external plugin reach its target, until the returned value is dropped.
+    fn reach_target(&mut self) -> impl Drop + use<> {
+        let timeout = self.guest.timeout;
+        self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract, timeout)
+    }
+
     /// Makes one call of `write`. The indexes in the result are those of `batch`.
     async fn call(
         &mut self,
@@ -120,13 +137,16 @@ impl Instance {
         for (record, arrival) in records.iter_mut().zip(arrivals.unwrap_or_default()) {
             record.extensions.push(("arrival".into(), arrival.to_string()));
         }
-        let timeout = self.guest.timeout;
-        let _http = self.guest.store.data_mut().outbound.allow(self.client.clone(), &self.contract, timeout);
+        if self.contract.is_fenced {
+            self.guest.store.data_mut().fences = fences_of(batch)?;
+        }
+        let _reach = self.reach_target();
         let mut database = Zoned::new(database, &self.contract.zones);
         let mut attribution = Attribution::new(&mut database, batch, &self.contract);
         let (written, first_listed) =
             self.guest.write(&records, &self.contract.needs, &mut attribution).await;
         let checked = std::mem::take(&mut self.guest.store.data_mut().checked_statuses);
+        let fences = std::mem::take(&mut self.guest.store.data_mut().fences);
         if let Some(failure) = self.guest.store.data().outbound.take_untold_failure() {
             return Err(failure.into());
         }
@@ -134,8 +154,16 @@ impl Instance {
             return Err(refusal);
         }
         match written.flatten() {
-            Ok(listed) if listed.is_empty() => Ok(attribution.kept_out()),
-            Ok(listed) => Err(refusal_of(listed, batch.len(), &checked)),
+            Ok(listed) => {
+                let mut failures = failures_of(listed, batch.len(), &checked)?;
+                // A plugin that lists one record may have stopped at its first failure.
+                let is_complete = failures.len() > 1;
+                fences.add_refusals(&mut failures);
+                match failures.is_empty() {
+                    true => Ok(attribution.kept_out()),
+                    false => Err(Refusal::Named { failures, is_complete }),
+                }
+            }
             Err(failure) => {
                 // A plugin that writes record by record lists first the record whose SQL failed.
                 let mut suspects = attribution.into_suspects();
@@ -168,17 +196,25 @@ fn calls(records: &[&Admitted<'_>], order: Order, contract: &Contract) -> Vec<Ve
     calls
 }
 
+fn fences_of(batch: &[&Admitted<'_>]) -> Result<Fences, Failure> {
+    let fences: Option<Vec<u64>> = batch.iter().map(|admitted| Some(admitted.fence()?.0)).collect();
+    let message = "the plugin is fenced, but a record was admitted without a fence";
+    fences.map(Fences::new).ok_or_else(|| Failure::new(Cause::PluginBrokeContract, message))
+}
+
 /// The failures that the plugin has `listed` for a batch of `count` records.
-fn refusal_of(listed: Vec<types::RecordFailure>, count: usize, checked: &CheckedStatuses) -> Refusal {
+fn failures_of(
+    listed: Vec<types::RecordFailure>,
+    count: usize,
+    checked: &CheckedStatuses,
+) -> Result<Vec<(usize, Failure)>, Failure> {
     if let Some(types::RecordFailure { index, .. }) =
         listed.iter().find(|failed| failed.index as usize >= count)
     {
         let message = format!("the plugin reports a failure of record {index} in a batch of {count}");
-        return Failure::new(Cause::PluginBrokeContract, message).into();
+        return Err(Failure::new(Cause::PluginBrokeContract, message));
     }
-    // A plugin that lists one record may have stopped at its first failure.
-    let is_complete = listed.len() > 1;
     let named =
         |failed: types::RecordFailure| (failed.index as usize, checked.restore(failed.failure.into()));
-    Refusal::Named { failures: listed.into_iter().map(named).collect(), is_complete }
+    Ok(listed.into_iter().map(named).collect())
 }

@@ -6,9 +6,11 @@
 mod attribution;
 mod bindings;
 mod call;
+mod check;
 mod convert;
 mod ensure;
 mod extensions;
+mod fence;
 mod guest;
 mod http;
 mod imports;

@@ -103,16 +103,40 @@ impl Plugin {
             }
             let mut guest = Guest::start(&self.spec).await?;
             guest.open(&self.config, &self.contract.needs, database).await??;
-            Ok(Instance::new(guest, Arc::clone(&self.contract), self.client.clone()))
+            Ok(self.instance(guest))
         };
-        opening.await.map_err(|failure: Failure| match failure.action() {
-            Action::RetryKey { after } => {
-                Failure::new(Cause::PluginAskedToWait { after }, failure.to_string())
-            }
-            Action::RetryThenHold | Action::Hold => {
-                Failure::new(Cause::PluginFailedToOpen, failure.to_string())
-            }
-            Action::RunAgain | Action::Wait { .. } | Action::Stop => failure,
-        })
+        opening.await.map_err(of_pipeline)
+    }
+
+    /// Whether [`check_target`](Self::check_target) has anything to do.
+    pub fn checks_target(&self) -> bool {
+        let is_check = |name: &String| name.starts_with("keylane:sink/check@");
+        self.contract.effect == Effect::External && self.spec.compiled.imports().iter().any(is_check)
+    }
+
+    /// Has the plugin check its target, in an instance of its own. Returns the plugin's warnings, even if the check
+    /// then fails. After a failure, the whole pipeline waits or stops.
+    pub async fn check_target(&self) -> (Vec<String>, Result<(), Failure>) {
+        if !self.checks_target() {
+            return (Vec::new(), Ok(()));
+        }
+        let (warnings, verdict) = match Guest::start(&self.spec).await {
+            Ok(guest) => self.instance(guest).check(&self.config).await,
+            Err(failure) => (Vec::new(), Err(failure)),
+        };
+        (warnings, verdict.map_err(of_pipeline))
+    }
+
+    fn instance(&self, guest: Guest) -> Instance {
+        Instance::new(guest, Arc::clone(&self.contract), self.client.clone())
+    }
+}
+
+/// Turns a failure that would concern one record into one that concerns the pipeline.
+fn of_pipeline(failure: Failure) -> Failure {
+    match failure.action() {
+        Action::RetryKey { after } => Failure::new(Cause::PluginAskedToWait { after }, failure.to_string()),
+        Action::RetryThenHold | Action::Hold => Failure::new(Cause::PluginFailedToOpen, failure.to_string()),
+        Action::RunAgain | Action::Wait { .. } | Action::Stop => failure,
     }
 }

@@ -1,6 +1,7 @@
 //! What an instance can reach: WASI with no files, sockets or environment, and a bounded memory.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use keylane_core::text::clip;
 use tokio::sync::mpsc;
@@ -11,6 +12,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::bindings::log::Level;
 use crate::call::SqlRequest;
+use crate::fence::Fences;
 use crate::http::{CheckedStatuses, Outbound};
 use crate::log::{MAX_LINE_BYTES, PluginLog};
 use crate::output_buffer::OutputBuffer;
@@ -23,6 +25,10 @@ pub(crate) struct Sandbox {
     pub last_error: Option<String>,
     pub outbound: Outbound,
     pub checked_statuses: CheckedStatuses,
+    pub fences: Fences,
+    pub fence_window: Duration,
+    /// Present during the `open` that checks the target.
+    pub check_warnings: Option<Vec<String>>,
     stdout: OutputBuffer,
     stderr: OutputBuffer,
     memory: MemoryLimit,
@@ -54,6 +60,9 @@ impl Sandbox {
             http: WasiHttpCtx::new(),
             outbound: Outbound::new(),
             checked_statuses: CheckedStatuses::default(),
+            fences: Fences::default(),
+            fence_window: Duration::ZERO,
+            check_warnings: None,
             resources: ResourceTable::new(),
         };
         let mut store = Store::new(engine, sandbox);

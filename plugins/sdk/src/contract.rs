@@ -57,6 +57,13 @@ impl Contract {
         Self { effect: Effect::External, max_batch: 1, ..self }
     }
 
+    /// For an external plugin in mode `latest`: declares that it sends each record with its [`fence`](crate::fence),
+    /// and that the target refuses a lower one.
+    pub fn fenced(mut self) -> Self {
+        self.extensions.push(("required:fenced".into(), "true".into()));
+        self
+    }
+
     /// Sets each key's first version, in mode `sequence`.
     pub fn first(self, first: i64) -> Self {
         Self { first: Some(first), ..self }

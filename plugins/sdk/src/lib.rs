@@ -35,6 +35,7 @@
 pub mod bindings;
 mod contract;
 mod failure;
+pub mod fence;
 #[doc(hidden)]
 pub mod glue;
 pub mod http;
@@ -47,7 +48,7 @@ pub use bindings::keylane::sink1_0_0::types::{
     Contract, Effect, Failure, Header, Mode, Needs, Operation, Payload, Record, RecordFailure, Retry, Value,
 };
 pub use bindings::keylane::sink1_0_0::{log, sql};
-pub use bindings::keylane::sink1_1_0::rows;
+pub use bindings::keylane::sink1_1_0::{check, rows};
 pub use failure::{Written, each};
 pub use settings::Settings;
 
@@ -64,6 +65,8 @@ pub trait Plugin: Sized + 'static {
     fn contract(&self) -> Contract;
 
     /// Checks the set-up before any record is read. It can read through [`sql`], but not write.
+    ///
+    /// An external plugin checks its target here, if [`check::requested`]. Only then can it reach the target.
     fn open(&mut self) -> Result<(), Failure> {
         Ok(())
     }
