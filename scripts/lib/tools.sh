@@ -97,13 +97,27 @@ use_mysql_client() {
   have mysql || conda_install mysql-client 'mysql-client=8.4'
 }
 
-# use_services [NAME…]: starts the named services, or all services, and exports their addresses.
+use_valkey() {
+  have valkey-server || (conda_install valkey valkey-server=9.1.0)
+  VALKEY_SERVER=$(command -v valkey-server || echo "$tools/valkey/bin/valkey-server")
+  export VALKEY_SERVER
+}
+
+# use_services [NAME…]: starts the named services, or Kafka and the SQL databases, and exports their addresses.
 # Call this function from the repository's root.
-# shellcheck disable=SC2120 # most callers pass no names
 use_services() {
   local addresses address
   addresses=$(scripts/services up "$@")
   while read -r address; do export "${address?}"; done <<<"$addresses"
+}
+
+# Starts every service, and installs Valkey and Redis for the tests that start a server of their own.
+use_all_services() {
+  use_services opensearch elasticsearch kafka mysql mariadb postgres valkey
+  use_valkey
+  # Valkey also installs a program named redis-server, so PATH cannot tell which one is real.
+  (conda_install redis redis-server=8.8.0)
+  export REDIS_SERVER=$tools/redis/bin/redis-server
 }
 
 wasm_target=wasm32-unknown-unknown
