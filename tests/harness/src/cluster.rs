@@ -47,7 +47,7 @@ impl Cluster {
 
     fn services(&self, arguments: &[&str]) -> String {
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/services"));
-        for shared in ["KAFKA_BROKERS", "MYSQL_URL", "MARIADB_URL", "POSTGRES_URL"] {
+        for shared in ["KAFKA_BROKERS", "MYSQL_URL", "MARIADB_URL", "POSTGRES_URL", "OPENSEARCH_URL"] {
             command.env_remove(shared);
         }
         let output =

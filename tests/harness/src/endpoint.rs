@@ -184,7 +184,8 @@ fn serve(stream: impl Read + Write, recorded: &Mutex<Recorded>, handler: &Handle
     }
 }
 
-pub(crate) fn read_head(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
+/// Reads an HTTP message up to its body.
+pub fn read_head(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         if stream.read_until(b'\n', &mut head)? == 0 {

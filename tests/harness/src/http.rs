@@ -1,6 +1,6 @@
 //! An HTTP client for servers on loopback, which sends the headers that a test gives it.
 
-use std::io::{BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::TcpStream;
 
 use serde_json::Value;
@@ -32,8 +32,28 @@ pub fn request(address: &str, line: &str, headers: &[(&str, &str)], body: &str) 
     stream.get_mut().write_all(format!("{line} HTTP/1.1\r\n{headers}\r\n{body}").as_bytes()).unwrap();
 
     let head = String::from_utf8(read_head(&mut stream).unwrap()).unwrap().to_lowercase();
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length:")?.trim().parse().ok());
-    let mut body = String::new();
-    stream.take(length.unwrap_or(0)).read_to_string(&mut body).unwrap();
+    let body = String::from_utf8(read_body(&mut stream, &head).unwrap()).unwrap();
     Response { status: head[9..12].parse().unwrap(), head, body }
+}
+
+/// Reads the body that follows `head`, which must be in lower case.
+pub fn read_body(stream: &mut impl BufRead, head: &str) -> io::Result<Vec<u8>> {
+    if !head.contains("\r\ntransfer-encoding: chunked") {
+        let length = head.lines().find_map(|line| line.strip_prefix("content-length:")?.trim().parse().ok());
+        let mut body = vec![0; length.unwrap_or(0)];
+        stream.read_exact(&mut body)?;
+        return Ok(body);
+    }
+    let mut body = Vec::new();
+    loop {
+        let mut line = String::new();
+        stream.read_line(&mut line)?;
+        let length = usize::from_str_radix(line.trim(), 16).map_err(io::Error::other)?;
+        let mut chunk = vec![0; length + "\r\n".len()];
+        stream.read_exact(&mut chunk)?;
+        if length == 0 {
+            return Ok(body);
+        }
+        body.extend(&chunk[..length]);
+    }
 }

@@ -12,12 +12,16 @@ mod endpoint;
 mod example;
 pub mod history;
 mod http;
+mod index;
 mod pipeline;
 mod process;
 mod project;
 mod proxy;
+mod redis;
+pub mod resp;
 mod session;
 mod topic;
+mod valkey;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -28,15 +32,18 @@ pub use certificates::Certificates;
 pub use cluster::Cluster;
 pub use connect::Connect;
 pub use database::{Database, Server};
-pub use endpoint::{Call, Endpoint, Reply};
+pub use endpoint::{Call, Endpoint, Reply, read_head};
 pub use example::Example;
-pub use http::{Response, request};
+pub use http::{Response, read_body, request};
+pub use index::{Index, SearchServer};
 pub use pipeline::Pipeline;
 pub use process::{Finished, Process};
 pub use project::{LANGUAGES, Project, Write};
 pub use proxy::{Cut, Proxy};
+pub use redis::Redis;
 pub use session::Session;
 pub use topic::{Event, Topic};
+pub use valkey::Valkey;
 
 /// The timeout of every wait. It turns a hang into a failure that shows the logs, within two minutes.
 /// Optimised builds get longer, because benchmarks and long runs wait for
@@ -75,6 +82,6 @@ pub fn service(variable: &str) -> String {
 }
 
 /// A name that no other test or run has.
-fn unique_name() -> String {
+pub fn unique_name() -> String {
     format!("test_{:012x}", fastrand::u64(..1 << 48))
 }
