@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
+use keylane_parts::key;
 use keylane_sdk::{Contract, Failure, Record, Value, rows};
-use keylane_syntax::selector::{Selector, SourceField};
-
-use crate::PRIMARY_KEY;
+use keylane_syntax::selector::Selector;
 
 /// This is longer than any database allows.
 const MAX_NAME_BYTES: usize = 256;
@@ -51,23 +50,9 @@ impl Routing {
     }
 
     /// Adds the possible tables to the contract's needs, and the selectors to its `select`. Also adds the selectors to
-    /// the key, so that rows of two tables never have the same key. `source.key` already includes the table.
+    /// the key, so that rows of two tables never have the same key.
     pub fn declare(&mut self, contract: &mut Contract) {
-        for text in self.selectors.iter().rev() {
-            let is_in_key = match text.parse() {
-                Ok(Selector::Source(field))
-                    if field != SourceField::Operation && contains(&contract.key, &PRIMARY_KEY) =>
-                {
-                    true
-                }
-                Ok(selector) => contains(&contract.key, &selector),
-                // The host reports the malformed selector.
-                Err(_) => contract.key.contains(text),
-            };
-            if !is_in_key {
-                contract.key.insert(0, text.clone());
-            }
-        }
+        key::add_in_front(contract, &self.selectors);
         self.start = contract.select.len();
         contract.select.extend(self.selectors.iter().cloned());
         contract.needs.tables.push(self.pieces.join("*"));
@@ -79,7 +64,7 @@ impl Routing {
     }
 
     pub fn reads(&self, selector: &Selector) -> bool {
-        contains(&self.selectors, selector)
+        key::contains(&self.selectors, selector)
     }
 
     pub fn table_of(&self, record: &Record) -> Result<String, Failure> {
@@ -140,8 +125,4 @@ impl Routing {
         }
         Ok(name)
     }
-}
-
-fn contains(texts: &[String], selector: &Selector) -> bool {
-    texts.iter().any(|text| text.parse().as_ref() == Ok(selector))
 }

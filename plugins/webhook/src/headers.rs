@@ -1,12 +1,9 @@
-//! The settings `headers` and `basic_auth`.
+//! The setting `headers`.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use keylane_parts::template::Template;
 use keylane_sdk::http::{HeaderName, HeaderValue};
 use keylane_sdk::{Contract, Record, Settings};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
-
-use crate::template::Template;
 
 /// The plugin or the connection sets these headers, so the configuration can't.
 const OWN_HEADERS: &[&str] = &[
@@ -69,18 +66,6 @@ impl Headers {
     }
 }
 
-/// Reads the mapping `basic_auth`, and returns the value of its `Authorization` header.
-pub fn basic_authorization(settings: &mut Settings) -> String {
-    let username = settings.required("username", "keylane");
-    let password = settings.text("password").unwrap_or_default();
-    if username.contains(':') {
-        settings.problem("username", "`username` can't have a colon");
-    }
-    // A value that comes from a file ends with a line break.
-    let [username, password] = [&username, &password].map(|text| text.trim_end_matches(['\r', '\n']));
-    format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}")))
-}
-
 fn parse(name: &str, value: &str, contract: &mut Contract) -> Result<(HeaderName, Template), String> {
     let template = Template::parse(value.trim(), contract);
     match (name.parse::<HeaderName>(), template.sample().parse::<HeaderValue>()) {
@@ -97,8 +82,9 @@ fn parse(name: &str, value: &str, contract: &mut Contract) -> Result<(HeaderName
 
 #[cfg(test)]
 mod tests {
+    use keylane_parts::fixtures::{contract, record};
+
     use super::*;
-    use crate::template::tests::{contract, record};
 
     #[test]
     fn a_value_stays_inside_its_header() {

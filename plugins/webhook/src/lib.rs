@@ -4,22 +4,17 @@ mod batch;
 mod headers;
 mod route;
 mod statuses;
-mod template;
 mod url;
 mod warnings;
 
 use std::time::Duration;
 
+use keylane_parts::http;
 use keylane_sdk::log::{Level, log};
 use keylane_sdk::{Contract, Failure, Mode, Operation, Plugin, Record, Settings, Written, each};
 
 use crate::batch::{BatchFormat, Batcher};
 use crate::route::Route;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// The host has these settings, for every plugin.
-const HOST_SETTINGS: [&str; 2] = ["oauth", "proxy"];
 
 struct Webhook {
     contract: Contract,
@@ -36,7 +31,7 @@ impl Plugin for Webhook {
         let mut route = Route::read(settings, &mut contract);
         let mut delete_route =
             settings.section("delete", |delete| route.read_for_deletes(delete, &mut contract));
-        let authorization = settings.section("basic_auth", headers::basic_authorization);
+        let authorization = settings.section("basic_auth", http::basic_authorization);
         let mut servers = Vec::new();
         let mut has_two_authorizations = false;
         for route in [&mut route].into_iter().chain(&mut delete_route) {
@@ -50,23 +45,14 @@ impl Plugin for Webhook {
             settings
                 .problem("basic_auth", "set either `basic_auth` or an Authorization header, but not both");
         }
-        let timeout = settings.parse("timeout", |text| {
-            let timeout = humantime::parse_duration(&text.to_lowercase()).ok();
-            timeout
-                .filter(|timeout| timeout.as_millis() > 0)
-                .ok_or("must be a time with its unit, such as 10s")
-        });
-        for name in HOST_SETTINGS {
-            if settings.has(name) && settings.get::<serde_json::Value>(name).is_some() {
-                settings.problem(name, format!("move `{name}` to the pipeline's own section `http`"));
-            }
-        }
+        let timeout = http::timeout(settings);
+        http::refuse_host_settings(settings);
         let batch_format = settings.section("batch", BatchFormat::read);
         let contract = match &batch_format {
             Some(format) => contract.external(servers).max_batch(format.max_records).linger(format.linger),
             None => contract.external(servers),
         };
-        Self { contract, route, delete_route, batch_format, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) }
+        Self { contract, route, delete_route, batch_format, timeout }
     }
 
     fn contract(&self) -> Contract {

@@ -1,12 +1,11 @@
 //! The setting `url`. A record can fill in parts of the path and the query, but can't change the server, or the number
 //! and meaning of those parts.
 
-use keylane_sdk::http::Uri;
+use keylane_parts::http::server_of;
+use keylane_parts::template::Template;
 use keylane_sdk::{Contract, Record};
 use keylane_syntax::selector::Selector;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-
-use crate::template::Template;
 
 /// Everything except RFC 3986's unreserved characters.
 pub const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -46,7 +45,7 @@ impl Url {
     }
 
     pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
-        self.template.fields.iter().map(|(field, _)| &field.selector)
+        self.template.selectors()
     }
 
     /// The selectors that are in the path, and so name the resource.
@@ -60,28 +59,11 @@ impl Url {
     }
 }
 
-fn server_of(text: &str) -> Result<String, &'static str> {
-    let has_port = |url: &Uri| url.authority().map(|authority| authority.as_str()) != url.host();
-    match text.parse::<Uri>() {
-        Ok(url) if url.authority().is_some_and(|authority| authority.as_str().contains('@')) => {
-            Err("can't have a user and password; put them in `basic_auth`")
-        }
-        Ok(url) if has_port(&url) && url.port_u16().is_none() => {
-            Err("has a port that is not a number up to 65535")
-        }
-        Ok(url) if matches!(url.scheme_str(), Some("http" | "https")) && url.host() != Some("") => {
-            Ok(url.authority().map(ToString::to_string).unwrap_or_default())
-        }
-        _ => Err(
-            "must be a URL that starts with http:// or https://, with spaces and other special characters percent-encoded",
-        ),
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use keylane_parts::fixtures::{contract, record};
+
     use super::*;
-    use crate::template::tests::{contract, record};
 
     fn fill(url: &str, value: &str) -> Result<String, String> {
         Url::parse(url, &mut contract()).unwrap().fill(&record(Some(value.into())))

@@ -9,6 +9,7 @@ mod time;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+pub use keylane_parts::record::extension;
 use keylane_sdk::sql::{Column, ColumnKind};
 use keylane_sdk::{Failure, Record, Value};
 use serde::de::IgnoredAny;
@@ -61,10 +62,6 @@ impl<'a> RecordTypes<'a> {
         let converted = convert(value, logical, self.origin, target);
         converted.map_err(|reason| format!("column `{}` ({}): {reason}", column.name, column.sql_type).into())
     }
-}
-
-pub fn extension<'a>(record: &'a Record, name: &str) -> Option<&'a str> {
-    record.extensions.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
 }
 
 /// Where a value goes: a column, or an item of an array.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use bytesize::ByteSize;
+use keylane_parts::batch;
 use keylane_sdk::{Operation, Payload, Record, Settings};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -44,21 +44,9 @@ impl BatchFormat {
         let layouts = [("array", Layout::Array), ("lines", Layout::Lines)];
         let layout = settings.choice("format", &layouts).unwrap_or(Layout::Array);
         let item_forms = [("envelope", ItemForm::Envelope), ("value", ItemForm::Value)];
-        let max_records = settings.parse("max_records", |text| {
-            let count = text.parse().ok().filter(|count| (1..=4_096).contains(count));
-            count.ok_or("must be a whole number from 1 to 4096")
-        });
-        let max_bytes = settings.parse("max_bytes", |text| {
-            let bytes = text.parse::<ByteSize>().ok().and_then(|size| usize::try_from(size.as_u64()).ok());
-            bytes
-                .filter(|bytes| (1..=32 << 20).contains(bytes))
-                .ok_or("must be a size up to 32MiB, such as 512KiB")
-        });
-        let linger = settings.parse("linger", |text| {
-            let linger = humantime::parse_duration(&text.to_lowercase()).ok();
-            let linger = linger.filter(|linger| *linger <= Duration::from_secs(60));
-            linger.ok_or("must be a time up to 60s with its unit, such as 100ms")
-        });
+        let max_records = batch::max_records(settings);
+        let max_bytes = batch::max_bytes(settings);
+        let linger = batch::linger(settings);
         let [prefix, separator, suffix] = match layout {
             Layout::Array => ["[", ",", "]"],
             Layout::Lines => ["", "\n", "\n"],
@@ -141,8 +129,9 @@ fn envelope(record: &Record) -> String {
 
 #[cfg(test)]
 mod tests {
+    use keylane_parts::fixtures::record;
+
     use super::*;
-    use crate::template::tests::record;
 
     fn item(layout: Layout, item_form: ItemForm, value: Payload) -> Result<String, &'static str> {
         let defaults = BatchFormat::read(&mut Settings::default());

@@ -5,8 +5,19 @@ use std::borrow::Cow;
 use keylane_sdk::{Contract, Record, Value};
 use keylane_syntax::selector::{Selector, SourceField};
 
+use crate::key;
+
 /// Servers commonly refuse a request line or a header that is longer than this.
 const MAX_FIELD_BYTES: usize = 8 << 10;
+
+/// Puts the selectors of the template `text` [at the front of the key](key::add_in_front), and returns how many the key
+/// has gained. A [`Template`] refers to the key's parts by their indexes, so parse it only after the key is complete.
+pub fn add_to_key(text: &str, contract: &mut Contract) -> usize {
+    let template = Template::parse(text, &mut contract.clone());
+    let parts = contract.key.len();
+    key::add_in_front(contract, &Vec::from_iter(template.selectors().map(Selector::to_string)));
+    contract.key.len() - parts
+}
 
 #[derive(Clone, Default)]
 pub struct Template {
@@ -48,6 +59,10 @@ impl Template {
         template
     }
 
+    pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        self.fields.iter().map(|(field, _)| &field.selector)
+    }
+
     /// The pieces of ordinary text.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         [self.start.as_str()].into_iter().chain(self.fields.iter().map(|(_, after)| after.as_str()))
@@ -81,8 +96,9 @@ impl Field {
     fn new(selector: Selector, contract: &mut Contract) -> Self {
         let position =
             |texts: &[String]| texts.iter().position(|text| text.parse().as_ref() == Ok(&selector));
-        // As a part of the key, `source.key` includes the table's name.
-        let key_part = position(&contract.key).filter(|_| selector != Selector::Source(SourceField::Key));
+        // As a part of the key, `source.key` includes the table's name, and `topic` may be the name before `route`.
+        let differs_in_key = matches!(selector, Selector::Source(SourceField::Key) | Selector::Topic);
+        let key_part = position(&contract.key).filter(|_| !differs_in_key);
         let origin = match (key_part, position(&contract.select)) {
             (Some(index), _) => Origin::KeyPart(index),
             (None, Some(index)) => Origin::Selected(index),
@@ -131,35 +147,11 @@ impl Field {
 }
 
 #[cfg(test)]
-pub mod tests {
-    use keylane_sdk::{Operation, Payload};
+mod tests {
+    use keylane_sdk::Payload;
 
     use super::*;
-
-    pub fn contract() -> Contract {
-        Contract::new(["value.id"], ["offset"])
-    }
-
-    /// A record of the key `k`, in which the first selector has found `found`.
-    pub fn record(found: Option<Value>) -> Record {
-        Record {
-            key: vec!["k".into()],
-            version: vec!["1".into()],
-            token: "t".into(),
-            operation: Operation::Upsert,
-            value: Payload::Json("{}".into()),
-            field_types: Vec::new(),
-            before: None,
-            selected: vec![found],
-            kafka_key: None,
-            headers: Vec::new(),
-            topic: "topic".into(),
-            partition: 0,
-            offset: 0,
-            timestamp: None,
-            extensions: Vec::new(),
-        }
-    }
+    use crate::fixtures::{contract, record};
 
     fn fill(text: &str, record: &Record) -> Result<String, String> {
         let as_it_is = |value: &[u8], _: &str| Ok(String::from_utf8_lossy(value).into_owned());
@@ -180,6 +172,14 @@ pub mod tests {
         ] {
             assert_eq!(fill(text, &record).unwrap(), filled);
         }
+    }
+
+    #[test]
+    fn the_selectors_that_the_key_lacks_go_in_front() {
+        let mut contract = contract();
+        assert_eq!(add_to_key("{topic}-{Value.id}-{value.x}-{other}", &mut contract), 2);
+        assert_eq!(contract.key, ["topic", "value.x", "value.id"]);
+        assert_eq!(add_to_key("{source.table}", &mut Contract::new(["source.key"], ["offset"])), 0);
     }
 
     #[test]
