@@ -19,6 +19,7 @@ pub(crate) fn of_record(context: &Context, record: &Record, contract: &Contract)
     let facts = typing
         .into_iter()
         .chain((context.flagged_deleted && !is_flag_renamed).then_some(("deleted", "true")))
+        .chain(context.is_partial.then_some(("partial", "true")))
         .chain(context.is_soft_delete.then_some(("soft-delete", "true")));
     let logged = context.operation.filter(|_| context.is_change_log).map(|kind| ("change-log", kind.name()));
     let mut extensions: Vec<(String, String)> =

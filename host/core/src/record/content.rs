@@ -93,7 +93,8 @@ fn collect_paths(json: &Json<'_>, parent: u64, paths: &mut Paths) {
     let Json::Object { fields, .. } = json else { return };
     for (name, value) in fields {
         let path = hash((parent, name));
-        paths.push(path);
+        // A value that is no object clears the object before it. A later object, merged into that one, would not.
+        paths.push(if matches!(value, Json::Object { .. }) { !path } else { path });
         collect_paths(value, path, paths);
     }
 }
@@ -146,5 +147,6 @@ mod tests {
         let fields = |text: &str| Fields::of(Some(&Json::parse(text.as_bytes()).unwrap()), &[]);
         assert!(fields(r#"{"a":{"x":1},"b":2}"#).covers(&fields(r#"{"a":{"x":null}}"#)));
         assert!(!fields(r#"{"a":{"y":1},"x":2}"#).covers(&fields(r#"{"a":{"x":1}}"#)));
+        assert!(!fields(r#"{"a":{"y":1}}"#).covers(&fields(r#"{"a":null}"#)));
     }
 }
