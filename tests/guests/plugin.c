@@ -6,14 +6,27 @@
 #include "keylane.h"
 
 static bool external, evolves;
+// The URL of the setting `fenced`.
+static char fenced[128];
 
-void keylane_open(const char *config) {
+static void configure(const char *config) {
+  const char *setting = strstr(config, "\"fenced\"");
+  if (setting) sscanf(setting, "\"fenced\" : \"%127[^\"]", fenced);
   external = strstr(config, "\"external\"") != NULL;
   evolves = strstr(config, "\"evolves\"") != NULL;
 }
 
+void keylane_open(const char *config) {
+  configure(config);
+  if (*fenced && keylane_check_requested() && keylane_send(0, "GET", fenced, NULL, "", 0)) {
+    char warning[64];
+    snprintf(warning, sizeof warning, "the window is %llu ms", keylane_fence_window_ms());
+    keylane_check_warn(warning);
+  }
+}
+
 void keylane_describe(const char *config) {
-  keylane_open(config);
+  configure(config);
   if (strstr(config, "\"bad\"")) keylane_problem("bad", "it is bad");
   keylane_declare((keylane_contract){
       .key = KEYLANE_NAMES("value.id"),
@@ -24,6 +37,8 @@ void keylane_describe(const char *config) {
       .raw_sql = !external,
       .ddl = evolves,
       .soft_deletes = evolves,
+      .fenced = *fenced,
+      .max_batch = *fenced ? 10 : 0,
   });
 }
 
@@ -60,10 +75,25 @@ static void apply(const keylane_record *record, size_t index) {
   }
 }
 
+static void put(const keylane_record *record, size_t index) {
+  char fence[21];
+  snprintf(fence, sizeof fence, "%llu", keylane_fence(index));
+  keylane_string body = record->value.val.json;
+  keylane_names headers = KEYLANE_NAMES("Keylane-Key", keylane_c_string(record->key.ptr[0]), "Fence", fence);
+  const keylane_response *response = keylane_exchange(index, "PUT", fenced, headers, body.ptr, body.len);
+  if (response && response->status == 412) {
+    keylane_refused(index, strtoull(keylane_c_string(response->body.val.text), NULL, 10));
+  } else if (response) {
+    keylane_check_status(index, response);
+  }
+}
+
 void keylane_write(const keylane_record *batch, size_t count) {
   if (evolves && !keylane_ensure_table("t", KEYLANE_NAMES("id"), count, NULL)) return;
   for (size_t i = 0; i < count; i++) {
-    if (external) {
+    if (*fenced) {
+      put(&batch[i], i);
+    } else if (external) {
       keylane_string body = batch[i].value.val.json;
       keylane_names headers = KEYLANE_NAMES("Idempotency-Key", keylane_c_string(batch[i].token));
       keylane_send(i, "POST", text(&batch[i], 1), headers, body.ptr, body.len);

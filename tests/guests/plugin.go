@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 
 	"keylane"
 )
 
-type guest struct{ Bad, Careless, Evolves, External bool }
+type guest struct {
+	Bad, Careless, Evolves, External bool
+	Fenced                           string
+}
 
 func (g guest) Contract() keylane.Contract {
 	contract := keylane.Contract{
@@ -21,10 +25,40 @@ func (g guest) Contract() keylane.Contract {
 		contract.Tables, contract.RawSQL, contract.DDL = []string{"t"}, true, g.Evolves
 		contract.SoftDeletes = g.Evolves
 	}
+	if g.Fenced != "" {
+		contract.Fenced, contract.MaxBatch = true, 10
+	}
 	return contract
 }
 
+func (g guest) Open() error {
+	if g.Fenced == "" || !keylane.CheckRequested() {
+		return nil
+	}
+	response, err := keylane.Send(keylane.Request{Method: "GET", URL: g.Fenced})
+	if err != nil {
+		return err
+	}
+	keylane.CheckWarnf("the window is %d ms", keylane.FenceWindow().Milliseconds())
+	return response.Check()
+}
+
+func (g guest) put(record keylane.Record, fence uint64) error {
+	headers := map[string]string{"Keylane-Key": record.Key[0], "Fence": strconv.FormatUint(fence, 10)}
+	response, err := keylane.Send(keylane.Request{Method: "PUT", URL: g.Fenced, Headers: headers, Body: record.Bytes()})
+	if err != nil {
+		return err
+	}
+	if found, err := strconv.ParseUint(string(response.Body), 10, 64); err == nil && response.Status == 412 {
+		return keylane.Refused{Found: found}
+	}
+	return response.Check()
+}
+
 func (g guest) Write(batch []keylane.Record) error {
+	if g.Fenced != "" {
+		return keylane.EachFenced(batch, g.put)
+	}
 	if g.External {
 		return errors.Join(keylane.Each(batch, post), nil)
 	}

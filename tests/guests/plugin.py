@@ -1,7 +1,7 @@
 import random
 
 import keylane
-from keylane import Contract, Fatal, Problem, Record, Reject, Written, each, http, sql
+from keylane import Contract, Fatal, Problem, Record, Reject, Written, check, each, fence, http, sql
 
 
 @keylane.export
@@ -19,9 +19,25 @@ class Guest(keylane.Plugin):
             raw_sql=not external,
             ddl="evolves" in self.config,
             soft_deletes="evolves" in self.config,
+            fenced="fenced" in self.config,
+            max_batch=10 if "fenced" in self.config else None,
         )
 
+    def open(self) -> None:
+        if "fenced" in self.config and check.requested():
+            http.check(http.send("GET", self.setting("fenced")))
+            check.warn(f"the window is {fence.window() * 1000:.0f} ms")
+
+    def put(self, record: Record, number: int) -> None:
+        headers = {"Keylane-Key": record.key[0], "Fence": str(number)}
+        response = http.send("PUT", self.setting("fenced"), headers=headers, body=record.body())
+        if response.status == 412:
+            raise fence.Refused(int(response.body))
+        http.check(response)
+
     def write(self, batch: list[Record]) -> Written:
+        if "fenced" in self.config:
+            return fence.each(batch, self.put)
         if "evolves" in self.config:
             sql.ensure_table("t", batch, key=["id"])
         failures = each(batch, post if "external" in self.config else apply)

@@ -1,12 +1,19 @@
-import { type Config, each, Fatal, http, type Plugin, Problem, type Record, Reject, sql } from "keylane";
+import { type Config, check, each, Fatal, fence, http, type Plugin, Problem, type Record, Reject, sql } from "keylane";
 
-export default function guest({ bad, careless, evolves, external }: Config): Plugin {
+export default function guest({ bad, careless, evolves, external, fenced }: Config): Plugin {
   if (bad) throw new Problem("it is bad", "bad");
   const extras = { ddl: Boolean(evolves), softDeletes: Boolean(evolves) };
-  const needs = external ? { hosts: ["127.0.0.1"] } : { tables: ["t"], rawSql: true, ...extras };
+  const calls = { hosts: ["127.0.0.1"], fenced: Boolean(fenced), maxBatch: fenced ? 10 : undefined };
+  const needs = external ? calls : { tables: ["t"], rawSql: true, ...extras };
   return {
     contract: { key: ["value.id"], version: ["value.v"], select: ["value.act", "value.x", "value.n"], ...needs },
+    open() {
+      if (!fenced || !check.requested()) return;
+      http.check(http.send("GET", String(fenced)));
+      check.warn(`the window is ${fence.windowMs()} ms`);
+    },
     write(batch) {
+      if (fenced) return fence.each(batch, (record, number) => put(String(fenced), record, number));
       if (evolves) sql.ensureTable("t", batch, ["id"]);
       return each(batch, external ? post : apply).filter(() => !careless);
     },
@@ -16,6 +23,13 @@ export default function guest({ bad, careless, evolves, external }: Config): Plu
 function post(record: Record): void {
   const value = record.json<{ x: string }>();
   http.check(http.send("POST", value.x, { headers: { "Idempotency-Key": record.token }, body: JSON.stringify(value) }));
+}
+
+function put(url: string, record: Record, number: number): void {
+  const headers = { "Keylane-Key": record.key[0], Fence: String(number) };
+  const response = http.send("PUT", url, { headers, body: JSON.stringify(record.json()) });
+  if (response.status === 412) throw new fence.Refused(Number(response.body));
+  http.check(response);
 }
 
 function apply(record: Record): void {

@@ -24,6 +24,8 @@ static struct {
   exports_keylane_sink_plugin_list_record_failure_t failures;
   sink_option_string_t fatal;
 } answer;
+// The call's fences, once the plugin has asked for one.
+static sink_list_u64_t *fences;
 
 static void *grown(void *memory, size_t count, size_t size) {
   memory = size > 0 && count > SIZE_MAX / size ? NULL : realloc(memory, count * size);
@@ -57,6 +59,7 @@ static void end_call(void) {
     free(ended);
   }
   answer = (__typeof__(answer)){0};
+  fences = NULL;
 }
 
 // --- Texts
@@ -130,6 +133,7 @@ void keylane_declare(keylane_contract contract) {
   };
   if (contract.ddl) declare_extension("ddl");
   if (contract.soft_deletes) declare_extension("required:soft-delete");
+  if (contract.fenced) declare_extension("required:fenced");
 }
 
 void keylane_problem(const char *setting, const char *message) {
@@ -273,8 +277,8 @@ bool keylane_execute(const char *statement, const keylane_value *parameters, siz
 
 static void release_response(void *response) { keylane_sink_http_response_free(response); }
 
-const keylane_response *keylane_send(size_t index, const char *method, const char *url, keylane_names headers,
-                                     const void *body, size_t length) {
+const keylane_response *keylane_exchange(size_t index, const char *method, const char *url, keylane_names headers,
+                                         const void *body, size_t length) {
   keylane_sink_http_request_t request = {
       .method = borrowed(method),
       .url = borrowed(url),
@@ -287,7 +291,42 @@ const keylane_response *keylane_send(size_t index, const char *method, const cha
   }
   keylane_response *response = result(sizeof *response, release_response);
   failure why;
-  if (keylane_sink_http_send(&request, response, &why) && keylane_sink_http_check(response, &why)) return response;
+  if (keylane_sink_http_send(&request, response, &why)) return response;
   fail(index, why);
   return NULL;
+}
+
+bool keylane_check_status(size_t index, const keylane_response *response) {
+  failure why;
+  if (keylane_sink_http_check((keylane_response *)response, &why)) return true;
+  fail(index, why);
+  return false;
+}
+
+const keylane_response *keylane_send(size_t index, const char *method, const char *url, keylane_names headers,
+                                     const void *body, size_t length) {
+  const keylane_response *response = keylane_exchange(index, method, url, headers, body, length);
+  return response && keylane_check_status(index, response) ? response : NULL;
+}
+
+// --- Fences, and the target's check
+
+static void release_fences(void *list) { sink_list_u64_free(list); }
+
+uint64_t keylane_fence(size_t index) {
+  if (!fences) keylane_sink_fence_fences(fences = result(sizeof *fences, release_fences));
+  if (index < fences->len) return fences->ptr[index];
+  keylane_fatal("keylane_fence needs the index of a record in the batch, and a contract that is `fenced`");
+  return 0;
+}
+
+void keylane_refused(size_t index, uint64_t found) { keylane_sink_fence_refused((uint32_t)index, found); }
+
+uint64_t keylane_fence_window_ms(void) { return keylane_sink_fence_window_ms(); }
+
+bool keylane_check_requested(void) { return keylane_sink_check_requested(); }
+
+void keylane_check_warn(const char *message) {
+  sink_string_t text = borrowed(message);
+  keylane_sink_check_warn(&text);
 }

@@ -40,6 +40,8 @@ typedef struct {
   uint32_t max_batch;
   bool ddl;
   bool soft_deletes;
+  // The plugin sends each record with its fence, and the target refuses a lower one.
+  bool fenced;
 } keylane_contract;
 
 // --- What a plugin defines. `config` is the pipeline's `plugin.config`, as a JSON object.
@@ -112,5 +114,27 @@ bool keylane_execute(const char *statement, const keylane_value *parameters, siz
 // usually means, and returns NULL.
 const keylane_response *keylane_send(size_t index, const char *method, const char *url, keylane_names headers,
                                      const void *body, size_t length);
+// As keylane_send, but returns the response whatever its status. NULL means a network error, which has failed the record.
+const keylane_response *keylane_exchange(size_t index, const char *method, const char *url, keylane_names headers,
+                                         const void *body, size_t length);
+// Returns whether the status is 2xx. If not, it fails the record `index` as that status usually means.
+bool keylane_check_status(size_t index, const keylane_response *response);
+
+// --- Fences, for a plugin whose contract is `fenced`.
+// The target keeps each key's highest fence. It refuses a lower one and accepts an equal one, in one step with the write.
+
+// The fence of the batch's record `index`.
+uint64_t keylane_fence(size_t index);
+// The target refused the record `index`, because its key has the fence `found`. Don't fail that record too.
+void keylane_refused(size_t index, uint64_t found);
+// How long the target must remember the fence of a key that is deleted or has expired.
+uint64_t keylane_fence_window_ms(void);
+
+// --- Checking an external plugin's target, in `keylane validate` and at each start and reload of `keylane run`.
+
+// Whether this keylane_open is to check the target. Only then can it use HTTP, with 0 as `index`.
+bool keylane_check_requested(void);
+// Adds a warning to the output of `validate`, and to the log of `run`.
+void keylane_check_warn(const char *message);
 
 #endif

@@ -44,6 +44,8 @@ type Contract struct {
 	Hosts []string
 	// MaxBatch is by default 1,000, or 1 for an external plugin.
 	MaxBatch uint32
+	// A Fenced plugin sends each record with its fence, and the target refuses a lower one.
+	Fenced bool
 }
 
 // Export makes the plugin of this program. Call it from an init function. config is the pipeline's
@@ -100,6 +102,9 @@ func declare(c Contract) types.Contract {
 	}
 	if c.SoftDeletes {
 		declared.Extensions = append(declared.Extensions, wit.Tuple2[string, string]{F0: "required:soft-delete", F1: "true"})
+	}
+	if c.Fenced {
+		declared.Extensions = append(declared.Extensions, wit.Tuple2[string, string]{F0: "required:fenced", F1: "true"})
 	}
 	if c.MaxBatch > 0 {
 		declared.MaxBatch = c.MaxBatch

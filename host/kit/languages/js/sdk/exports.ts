@@ -49,6 +49,7 @@ export const plugin = {
 function declare(contract: Contract): object {
   const { key = [], version = [], mode = "latest", first, id = null, select = [] } = contract;
   const { tables = [], rawSql = false, hosts = [], maxBatch = hosts.length > 0 ? 1 : 1000 } = contract;
+  const flags = { ddl: contract.ddl, "required:soft-delete": contract.softDeletes, "required:fenced": contract.fenced };
   return {
     key,
     version,
@@ -59,7 +60,7 @@ function declare(contract: Contract): object {
     needs: { tables, rawSql, hosts },
     maxBatch,
     select,
-    extensions: Object.entries({ ddl: contract.ddl, "required:soft-delete": contract.softDeletes })
+    extensions: Object.entries(flags)
       .filter(([, isSet]) => isSet)
       .map(([name]): [string, string] => [name, "true"]),
   };

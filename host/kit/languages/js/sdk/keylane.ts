@@ -7,7 +7,9 @@ import "./console";
 import type { Written } from "./failures";
 import type { Record } from "./record";
 
+export * as check from "./check";
 export { each, Failure, Fatal, Problem, Reject, Retry, type Written } from "./failures";
+export * as fence from "./fence";
 export * as http from "./http";
 export type { Record } from "./record";
 export * as sql from "./sql";
@@ -34,11 +36,16 @@ export interface Contract {
   /** With hosts, the plugin is external: it has HTTP in place of SQL, and by default one record a call. */
   hosts?: string[];
   maxBatch?: number;
+  /** The plugin sends each record with its `fence`, and the target refuses a lower one. */
+  fenced?: boolean;
 }
 
 export interface Plugin {
   contract: Contract;
-  /** Checks the set-up before any record is read. It can read through `sql`, but not write. */
+  /**
+   * Checks the set-up before any record is read. It can read through `sql`, but not write. An external plugin checks
+   * its target here, if `check.requested()`.
+   */
   open?(): void;
   /** Applies a batch. A key's records are in version order, and must take effect in that order. */
   write(batch: Record[]): Written | void;

@@ -89,6 +89,20 @@ declare module "keylane:sink/schema@1.1.0" {
   export default schema;
 }
 
+declare module "keylane:sink/fence@1.1.0" {
+  const fence: {
+    fences(): BigUint64Array;
+    refused(index: number, found: bigint): void;
+    windowMs(): bigint;
+  };
+  export default fence;
+}
+
+declare module "keylane:sink/check@1.1.0" {
+  const check: { requested(): boolean; warn(message: string): void };
+  export default check;
+}
+
 declare module "keylane:sink/http@1.0.0" {
   import type { Pairs } from "keylane:sink/types@1.0.0";
 

@@ -63,6 +63,7 @@ def reporting(call: Callable[[], T], *, describing: bool = False) -> T:
 
 def declare(contract: keylane.Contract) -> types.Contract:
     hosts = texts(contract.hosts)
+    flags = {"ddl": contract.ddl, "required:soft-delete": contract.soft_deletes, "required:fenced": contract.fenced}
     return types.Contract(
         key=texts(contract.key),
         version=texts(contract.version),
@@ -73,11 +74,7 @@ def declare(contract: keylane.Contract) -> types.Contract:
         needs=types.Needs(texts(contract.tables), contract.raw_sql, hosts),
         max_batch=(1 if hosts else 1000) if contract.max_batch is None else contract.max_batch,
         select=texts(contract.select),
-        extensions=[
-            (name, "true")
-            for name, is_set in [("ddl", contract.ddl), ("required:soft-delete", contract.soft_deletes)]
-            if is_set
-        ],
+        extensions=[(name, "true") for name, is_set in flags.items() if is_set],
     )
 
 

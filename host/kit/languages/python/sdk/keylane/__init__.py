@@ -1,6 +1,6 @@
 """Write keylane plugins in Python: subclass `Plugin`, and decorate it with `export`."""
 
-from . import http, log, sql
+from . import check, fence, http, log, sql
 from ._failures import Failure, Fatal, Problem, Reject, Retry, Written, each
 from ._plugin import Contract, Plugin, export
 from ._record import Record
@@ -18,8 +18,10 @@ __all__ = [
     "Retry",
     "Value",
     "Written",
+    "check",
     "each",
     "export",
+    "fence",
     "http",
     "log",
     "sql",

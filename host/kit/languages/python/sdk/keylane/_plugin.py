@@ -28,6 +28,7 @@ class Contract:
     soft_deletes: bool = False
     hosts: Sequence[str] = ()
     max_batch: int | None = None
+    fenced: bool = False
 
 
 class Plugin(ABC):
@@ -45,7 +46,10 @@ class Plugin(ABC):
     def contract(self) -> Contract: ...
 
     def open(self) -> None:
-        """Checks the set-up before any record is read. It can read through `sql`, but not write."""
+        """Checks the set-up before any record is read. It can read through `sql`, but not write.
+
+        An external plugin checks its target here, if `check.requested()`.
+        """
         return
 
     @abstractmethod
