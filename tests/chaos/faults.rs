@@ -1,16 +1,13 @@
-//! The instances, and the faults that are injected into them and their services.
+//! The faults that are injected into the instances and their services.
 
-use std::process::Command;
 use std::sync::Mutex;
 
 use fastrand::Rng;
-use keylane_harness::{Cluster, Cut, Process, Proxy, Server};
+use keylane_harness::{Cluster, Cut, Proxy, Server};
 
-use crate::BINARY;
+use crate::instances::Instances;
 use crate::load::Load;
 use crate::workload::Workload;
-
-const INSTANCES: usize = 3;
 
 /// Enough that each pipeline is likely to lose some commits.
 const CUT_COMMITS: usize = 20;
@@ -53,8 +50,7 @@ pub struct Fleet<'a, 'b> {
     cluster: &'a Cluster,
     proxy: &'a Proxy,
     load: &'a Mutex<Load<'b>>,
-    instances: Vec<Process>,
-    random: Rng,
+    instances: Instances,
 }
 
 impl<'a, 'b> Fleet<'a, 'b> {
@@ -65,24 +61,14 @@ impl<'a, 'b> Fleet<'a, 'b> {
         load: &'a Mutex<Load<'b>>,
         random: Rng,
     ) -> Self {
-        let mut instances: Vec<Process> = (0..INSTANCES).map(|_| instance(workloads)).collect();
-        instances.iter_mut().for_each(|instance| instance.await_log("partitions assigned"));
-        Self { workloads, cluster, proxy, load, instances, random }
+        let instances = Instances::start(workloads.iter().map(|workload| &workload.pipeline), random);
+        Self { workloads, cluster, proxy, load, instances }
     }
 
     pub fn inject(&mut self, fault: Fault) {
-        let victim = self.random.usize(..INSTANCES);
         match fault {
-            Fault::Kill => {
-                self.instances[victim].signal("KILL");
-                let killed = std::mem::replace(&mut self.instances[victim], instance(self.workloads)).wait();
-                assert!(killed.code.is_none() && !killed.stderr.contains("ERROR"), "{}", killed.stderr);
-            }
-            Fault::Freeze => {
-                self.instances[victim].signal("STOP");
-                self.await_recovery();
-                self.instances[victim].signal("CONT");
-            }
+            Fault::Kill => self.instances.kill_one(),
+            Fault::Freeze => self.instances.freeze_one(|| await_recovery(self.workloads, self.load)),
             Fault::KillBroker => self.cluster.kill_and_restart("kafka"),
             Fault::KillDatabase => self.cluster.kill_and_restart(&Server::usual().name()),
             Fault::Cut(cut) => self.proxy.cut(cut, CUT_COMMITS, || {}),
@@ -90,27 +76,17 @@ impl<'a, 'b> Fleet<'a, 'b> {
         }
     }
 
-    /// Waits until each partition is committed past everything that has been sent so far.
     pub fn await_recovery(&self) {
-        let ends: Vec<_> = self.load.lock().unwrap().sent().map(|sent| sent.ends()).collect();
-        self.workloads
-            .iter()
-            .zip(ends)
-            .for_each(|(workload, ends)| workload.topic.await_committed_past(&ends));
+        await_recovery(self.workloads, self.load);
     }
 
-    /// Stops the instances, and asserts that no pipeline had stopped by itself.
     pub fn stop(self) {
-        for instance in self.instances {
-            let log = instance.terminate().expect(0, "").stderr;
-            assert!(!log.contains("ERROR"), "{log}");
-        }
+        self.instances.stop();
     }
 }
 
-fn instance(workloads: &[Workload]) -> Process {
-    let files = workloads.iter().map(|workload| &workload.pipeline.file);
-    let mut instance = Process::start(Command::new(BINARY).arg("run").args(files), "");
-    instance.await_log("started on");
-    instance
+/// Waits until each partition is committed past everything that has been sent so far.
+fn await_recovery(workloads: &[Workload], load: &Mutex<Load<'_>>) {
+    let ends: Vec<_> = load.lock().unwrap().sent().map(|sent| sent.ends()).collect();
+    workloads.iter().zip(ends).for_each(|(workload, ends)| workload.topic.await_committed_past(&ends));
 }

@@ -152,18 +152,23 @@ impl Stream<'_> {
     }
 }
 
-/// Sends events while `work` runs, and then sends the delayed events.
-pub fn run_during(load: &Mutex<Load<'_>>, work: impl FnOnce()) {
+/// Calls `tick` with the elapsed time, on another thread, until `work` ends.
+pub fn tick_during(tick: impl Fn(Duration) + Send, work: impl FnOnce()) {
     std::thread::scope(|scope| {
         let (_working, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
             let started = Instant::now();
             while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                load.lock().unwrap().tick(started.elapsed());
+                tick(started.elapsed());
             }
         });
         work();
     });
+}
+
+/// Sends events while `work` runs, and then sends the delayed events.
+pub fn run_during(load: &Mutex<Load<'_>>, work: impl FnOnce()) {
+    tick_during(|elapsed| load.lock().unwrap().tick(elapsed), work);
     for stream in &mut load.lock().unwrap().streams {
         let delayed = std::mem::take(&mut stream.delayed);
         stream.send(delayed);

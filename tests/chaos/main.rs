@@ -3,7 +3,9 @@
 
 mod control;
 mod faults;
+mod instances;
 mod load;
+mod targets;
 mod workload;
 
 use std::path::Path;
