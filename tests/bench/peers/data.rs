@@ -73,6 +73,14 @@ impl Load {
         database
     }
 
+    /// Each key with its highest version, from the highest key to the lowest.
+    pub fn newest(&self) -> Vec<Record> {
+        let mut records = self.records.clone();
+        records.sort_unstable_by(|a, b| b.cmp(a));
+        records.dedup_by_key(|(id, _)| *id);
+        records
+    }
+
     /// How many violations the history checker finds in the table.
     pub fn wrong_rows(&self, database: &Database) -> usize {
         let sql = format!(

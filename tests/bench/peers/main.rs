@@ -7,8 +7,11 @@ mod connect;
 mod data;
 mod idle;
 mod latency;
+mod opensearch;
 mod report;
 mod tables;
+mod unguarded;
+mod valkey;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -17,6 +20,7 @@ use keylane_harness::Server;
 
 use crate::connect::Worker;
 use crate::data::Load;
+use crate::opensearch::OpenSearch;
 use crate::report::Results;
 
 #[global_allocator]
@@ -28,6 +32,9 @@ const KEYLANE: &str = "keylane";
 const CONNECT: &str = "Kafka Connect";
 const READY_MADE: &str = "ready-made SQL";
 const REDUCED: &str = "reduced SQL";
+const READY_MADE_BULKS: &str = "ready-made bulks";
+const READY_MADE_PIPELINES: &str = "ready-made pipelines";
+const TABLE_PLUGIN: &str = "the table plugin";
 const BARE_LOOP: &str = "a bare rdkafka loop";
 
 fn size(variable: &str, default: u64) -> u64 {
@@ -38,6 +45,15 @@ fn repository(path: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "../..", path].iter().collect()
 }
 
+type Writer<'a> = &'a dyn Fn(&'static str, &Load, &mut Results);
+
+/// Runs each writer once. A different writer goes first in each run.
+fn take_turns(run: u64, writers: &[Writer<'_>], work: &'static str, load: &Load, results: &mut Results) {
+    for writer in writers.iter().cycle().skip(run as usize).take(writers.len()) {
+        writer(work, load, results);
+    }
+}
+
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wants = |work: &str| chosen.is_empty() || chosen.iter().any(|word| word == work);
@@ -46,10 +62,15 @@ fn main() {
     let [skewed, unique, cyclic, sequence, disordered] =
         [Load::skewed, Load::unique, Load::cyclic, Load::sequence, Load::disordered]
             .map(|make| LazyLock::new(move || make(records)));
+    // OpenSearch needs several times as long as a table for each record.
+    let target_records = size("KEYLANE_BENCH_RECORDS", 300_000);
+    let [target_skewed, target_unique] =
+        [Load::skewed, Load::unique].map(|make| LazyLock::new(move || make(target_records)));
+    let search = LazyLock::new(OpenSearch::warmed_up);
     let mut results = Results::default();
     let mut worker = None;
 
-    for _ in 0..size("KEYLANE_BENCH_RUNS", 3) {
+    for run in 0..size("KEYLANE_BENCH_RUNS", 3) {
         for (work, load) in
             [("skewed", &skewed), ("unique", &unique)].into_iter().filter(|(work, _)| wants(work))
         {
@@ -71,6 +92,26 @@ fn main() {
             if wants(work) {
                 tables::ready_made(work, server, load, &mut results);
                 tables::keylane(work, server, load, &mut results);
+            }
+        }
+        for (work, load) in [("skewed-valkey", &target_skewed), ("unique-valkey", &target_unique)] {
+            if wants(work) {
+                take_turns(
+                    run,
+                    &[&valkey::keylane, &valkey::table, &valkey::ready_made],
+                    work,
+                    load,
+                    &mut results,
+                );
+            }
+        }
+        for (work, load) in [("skewed-opensearch", &target_skewed), ("unique-opensearch", &target_unique)] {
+            if wants(work) {
+                let writers: [Writer<'_>; 2] =
+                    [&|work, load, results| search.keylane(work, load, results), &|work, load, results| {
+                        search.ready_made(work, load, results)
+                    }];
+                take_turns(run, &writers, work, load, &mut results);
             }
         }
         if wants("calls") {

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use crate::{BARE_LOOP, CONNECT, KEYLANE, READY_MADE, REDUCED};
+use crate::{
+    BARE_LOOP, CONNECT, KEYLANE, READY_MADE, READY_MADE_BULKS, READY_MADE_PIPELINES, REDUCED, TABLE_PLUGIN,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -36,6 +38,10 @@ const TARGETS: &[(&str, Measure, &[Target])] = {
         ("skewed-postgres", Measure::Rate, &[Above(1.5, READY_MADE), Above(1.5, REDUCED)]),
         ("unique-postgres", Measure::Rate, &[Above(0.3, READY_MADE)]),
         ("sequence-postgres", Measure::Rate, &[Above(0.25, READY_MADE)]),
+        ("skewed-opensearch", Measure::Rate, &[Above(1.5, READY_MADE_BULKS)]),
+        ("unique-opensearch", Measure::Rate, &[Above(0.5, READY_MADE_BULKS)]),
+        ("skewed-valkey", Measure::Rate, &[Above(1.0, TABLE_PLUGIN), Beside(READY_MADE_PIPELINES)]),
+        ("unique-valkey", Measure::Rate, &[Above(0.7, TABLE_PLUGIN), Beside(READY_MADE_PIPELINES)]),
         ("calls", Measure::Rate, &[Above(0.8, "the limit"), Beside("Parallel Consumer")]),
         ("idle", Measure::Rate, &[Above(0.5, BARE_LOOP)]),
         ("steady", Measure::Latency, &[AtMost(50.0), Below(1.0, CONNECT), Beside(BARE_LOOP)]),
@@ -43,6 +49,10 @@ const TARGETS: &[(&str, Measure, &[Target])] = {
         ("skewed-postgres", Measure::Memory, &[AtMost(200.0)]),
         ("unique-postgres", Measure::Memory, &[AtMost(200.0)]),
         ("sequence-postgres", Measure::Memory, &[AtMost(200.0)]),
+        ("skewed-opensearch", Measure::Memory, &[AtMost(200.0)]),
+        ("unique-opensearch", Measure::Memory, &[AtMost(200.0)]),
+        ("skewed-valkey", Measure::Memory, &[AtMost(200.0)]),
+        ("unique-valkey", Measure::Memory, &[AtMost(200.0)]),
         ("start", Measure::Latency, &[Below(0.2, CONNECT)]),
         ("unique", Measure::Cpu, &[Within(1.3, "fewer-keys")]),
         ("disorder", Measure::WrongRows, &[AtMost(0.0), Beside(CONNECT)]),

@@ -8,10 +8,9 @@ use serde_json::json;
 
 use crate::data::{Load, NAMES, Record, as_sql};
 use crate::report::{Measure, Results};
-use crate::{BINARY, KEYLANE, READY_MADE, REDUCED};
+use crate::{BINARY, KEYLANE, READY_MADE, REDUCED, unguarded};
 
-/// The unguarded writer has as many connections as keylane, and statements as large as its batches.
-const CONNECTIONS: u64 = 4;
+/// The unguarded writer's statements are as large as keylane's batches.
 const ROWS_PER_STATEMENT: usize = 2_048;
 
 /// With every setting at its default.
@@ -22,16 +21,26 @@ pub fn pipeline(database: &Database, load: &Load) -> Pipeline {
     if load.appends { pipeline.config("mode", "sequence").config("write", "append") } else { pipeline }
 }
 
-pub fn keylane(work: &'static str, server: Server, load: &Load, results: &mut Results) {
-    let database = load.database(server);
-    let pipeline = pipeline(&database, load);
+/// Runs a pipeline until it has read the whole load.
+pub fn drain(
+    work: &'static str,
+    writer: &'static str,
+    pipeline: &Pipeline,
+    load: &Load,
+    results: &mut Results,
+) {
     let started = Instant::now();
     let run = pipeline.command("run {} --until-caught-up --json").expect(0, "");
     let seconds = started.elapsed().as_secs_f64();
     let records = load.records.len() as f64;
-    results.add(work, KEYLANE, Measure::Rate, records / seconds);
-    results.add(work, KEYLANE, Measure::Memory, run.peak_megabytes as f64);
-    results.add(work, KEYLANE, Measure::Cpu, 1e6 * run.cpu_seconds / records);
+    results.add(work, writer, Measure::Rate, records / seconds);
+    results.add(work, writer, Measure::Memory, run.peak_megabytes as f64);
+    results.add(work, writer, Measure::Cpu, 1e6 * run.cpu_seconds / records);
+}
+
+pub fn keylane(work: &'static str, server: Server, load: &Load, results: &mut Results) {
+    let database = load.database(server);
+    drain(work, KEYLANE, &pipeline(&database, load), load, results);
     assert_eq!(load.wrong_rows(&database), 0);
     if work.starts_with("unique") {
         let sizes = if server == Server::Postgres {
@@ -40,11 +49,15 @@ pub fn keylane(work: &'static str, server: Server, load: &Load, results: &mut Re
             database.run("ANALYZE TABLE keylane_guard");
             "SELECT data_length + index_length FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'keylane_guard'"
         };
-        results.add(work, KEYLANE, Measure::StoreBytes, database.number(sizes) as f64 / records);
+        results.add(
+            work,
+            KEYLANE,
+            Measure::StoreBytes,
+            database.number(sizes) as f64 / load.records.len() as f64,
+        );
     }
 }
 
-/// The statements are built before the clock starts. Each connection has keys of its own, in order.
 pub fn ready_made(work: &'static str, server: Server, load: &Load, results: &mut Results) {
     results.add(work, READY_MADE, Measure::Rate, write_ready_made(server, load, usize::MAX));
     if work == "skewed-postgres" {
@@ -84,25 +97,13 @@ fn write_ready_made(server: Server, load: &Load, most: usize) -> f64 {
         }
         _ => statement(rows),
     };
-    let share = |connection: u64| -> Vec<String> {
-        let own: Vec<Record> =
-            records.iter().copied().filter(|(id, _)| id / 4_096 % CONNECTIONS == connection).collect();
-        own.chunks(ROWS_PER_STATEMENT).map(transaction).collect()
-    };
-    let shares = (0..CONNECTIONS).map(share).collect::<Vec<_>>();
-    let started = Instant::now();
-    std::thread::scope(|scope| {
-        for statements in &shares {
-            scope.spawn(|| {
-                let mut session = database.session();
-                if server.speaks_mysql() {
-                    session.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
-                }
-                statements.iter().for_each(|statement| session.run(statement));
-            });
+    let rate = unguarded::rate(&records, ROWS_PER_STATEMENT, transaction, |statements: &[String]| {
+        let mut session = database.session();
+        if server.speaks_mysql() {
+            session.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
         }
+        statements.iter().for_each(|statement| session.run(statement));
     });
-    let rate = records.len() as f64 / started.elapsed().as_secs_f64();
     assert_eq!(load.wrong_rows(&database), 0);
     rate
 }

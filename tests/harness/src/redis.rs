@@ -61,8 +61,12 @@ impl Redis {
     /// The fields of a hash. A key that does not exist has none.
     #[track_caller]
     pub fn hash(&self, key: &str) -> BTreeMap<String, String> {
-        let words = strings(self.run(&["HGETALL", key]));
-        words.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect()
+        Self::fields_of(self.run(&["HGETALL", key]))
+    }
+
+    /// Reads the reply to HGETALL.
+    pub fn fields_of(reply: Value) -> BTreeMap<String, String> {
+        strings(reply).chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect()
     }
 
     #[track_caller]
