@@ -67,7 +67,10 @@ fn inspect_shows_the_contract_the_needs_the_imports_and_the_hash() {
     let (_database, pipeline) = probe(Server::Sqlite);
     let pipeline = pipeline.set("allow", json!({}));
     let facts = pipeline.command("plugin inspect {} --json").json().remove(0);
-    assert_eq!(facts["needs"], json!({ "tables": ["effects"], "raw_sql": true, "hosts": [], "ddl": false }));
+    assert_eq!(
+        facts["needs"],
+        json!({ "tables": ["effects"], "raw_sql": true, "hosts": [], "redis": [], "ddl": false })
+    );
     assert_eq!(
         [&facts["contract"]["key"], &facts["contract"]["effect"]],
         [&json!(["value.id"]), &json!("transactional")]

@@ -7,7 +7,7 @@ use keylane_core::contract::Grants;
 use keylane_core::transform::Transform;
 use keylane_core::zones::Zones;
 use keylane_store::{Access, Address, Connection};
-use keylane_wasm::HttpSettings;
+use keylane_wasm::{HttpSettings, RedisSettings};
 
 use crate::error::{ConfigError, ConfigErrorKind, StartupError};
 use crate::files;
@@ -21,7 +21,7 @@ pub enum Part {
     Kafka,
     Store,
     Plugin,
-    /// How the plugin's requests reach the network.
+    /// How the plugin's requests reach the network: the sections `http` and `redis`.
     Http,
 }
 
@@ -40,7 +40,7 @@ impl Part {
             ],
             Self::Store => &["store.url"],
             Self::Plugin => &["plugin.use", "plugin.config", "transform"],
-            Self::Http => &["http"],
+            Self::Http => &["http", "redis"],
         }
     }
 }
@@ -59,6 +59,7 @@ pub struct Config {
     pub allow: Grants,
     /// For the plugin's HTTP requests.
     pub http: HttpSettings,
+    pub redis: RedisSettings,
     pub errors: Errors,
     pub limits: Limits,
     /// The errors found so far. A key that has an error has its default value in the fields above.
@@ -91,7 +92,7 @@ impl Config {
 
         let folder = path.parent().unwrap_or(path);
         let reader = Reader::new(&document, folder, variables);
-        let PipelineFile { name, source, transform, store, plugin, allow, http, errors, limits } =
+        let PipelineFile { name, source, transform, store, plugin, allow, http, redis, errors, limits } =
             reader.deserialize();
         let root = reader.root();
         root.require("name", "user-profiles");
@@ -119,6 +120,7 @@ impl Config {
             plugin: plugin.build(&root.child("plugin")),
             allow: allow.into(),
             http: http.build(&root.child("http")),
+            redis: redis.build(&root.child("redis")),
             errors,
             limits,
             has_invalid_format: ["format", "key_format"]

@@ -3,7 +3,7 @@
 wasmtime::component::bindgen!({
     path: "wit",
     world: "sink",
-    imports: { "keylane:sink/sql": async, "keylane:sink/rows": async, "keylane:sink/schema": async, "keylane:sink/http.send": async },
+    imports: { "keylane:sink/sql": async, "keylane:sink/rows": async, "keylane:sink/schema": async, "keylane:sink/http.send": async, "keylane:sink/redis.send": async },
     exports: { default: async },
 });
 
@@ -20,4 +20,4 @@ pub mod transform {
 
     pub use self::exports::keylane::sink1_1_0::step;
 }
-pub use self::keylane::sink1_1_0::{check, fence, rows, schema};
+pub use self::keylane::sink1_1_0::{check, fence, redis, rows, schema};

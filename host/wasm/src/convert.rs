@@ -89,6 +89,8 @@ impl From<types::Contract> for Declaration {
                 tables,
                 raw_sql,
                 hosts,
+                // `Plugin::load` fills this in, once it has read the URLs.
+                redis: Vec::new(),
                 ddl: extensions::find(&contract.extensions, "ddl") == Some("true"),
             },
             max_batch: contract.max_batch,

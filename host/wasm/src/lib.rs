@@ -20,6 +20,7 @@ mod log;
 mod output_buffer;
 mod plugin;
 mod proposals;
+mod redis;
 mod required;
 mod runtime;
 mod sandbox;
@@ -30,6 +31,7 @@ mod zoned;
 
 pub use call::{Database, NoDatabase};
 pub use instance::{Instance, Order};
+pub use keylane_redis::Credentials as RedisCredentials;
 pub use load_error::LoadError;
 pub use plugin::Plugin;
 pub use runtime::{MAX_PLUGIN_BYTES, Runtime};
@@ -37,3 +39,4 @@ pub use spec::{Binary, Compiled, CompiledStep, Limits};
 pub use step::Step;
 
 pub use self::http::{HttpSettings, OAuth, Proxy, Recorder, Sent};
+pub use self::redis::RedisSettings;

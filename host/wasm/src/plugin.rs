@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use keylane_core::contract::{Effect, Grants};
+use keylane_core::contract::{Declaration, Effect, Grants};
 use keylane_core::failure::Action;
 use keylane_core::sql::Request;
 use keylane_core::zones::Zones;
@@ -12,6 +12,7 @@ use crate::call::{Database, NoDatabase};
 use crate::guest::Guest;
 use crate::http::Client;
 use crate::load_error::LoadError;
+use crate::redis::{ConfiguredUrls, RedisSettings, Servers};
 use crate::spec::{Compiled, InstanceSpec, Limits};
 use crate::{HttpSettings, Instance, Recorder, required};
 
@@ -21,34 +22,38 @@ pub struct Plugin {
     contract: Arc<Contract>,
     /// The HTTP client. A transactional plugin has none, because a request can't be rolled back.
     client: Option<Client>,
+    redis: Servers,
 }
 
 impl Plugin {
     /// Asks `compiled` for the contract of `config`, a JSON object.
     pub async fn load(
         compiled: Compiled,
-        config: String,
+        mut config: String,
         limits: Limits,
         http: &HttpSettings,
+        redis: &RedisSettings,
     ) -> Result<Self, LoadError> {
+        let may_use_redis = compiled.imports().iter().any(|name| name.starts_with("keylane:sink/redis@"));
+        let urls =
+            if may_use_redis { ConfiguredUrls::take_from(&mut config)? } else { ConfiguredUrls::default() };
         let spec = InstanceSpec { compiled, limits, log: Arc::default() };
         let unusable = |failure: Failure| LoadError::Unusable(failure.to_string());
         let mut guest = Guest::start(&spec).await.map_err(unusable)?;
         let described =
             guest.describe(&config, &Grants::default(), &mut NoDatabase).await.map_err(unusable)?;
-        if let Ok(declared) = &described {
-            required::check(&declared.extensions, required::KNOWN_IN_CONTRACT)
-                .map_err(LoadError::Unusable)?;
-        }
-        let declaration = described.map_err(|problems| problems.into_iter().map(Into::into).collect());
-        let contract = declaration
-            .and_then(|declared| Contract::new(declared.into()))
-            .map_err(LoadError::Misconfigured)?;
+        let declared = described
+            .map_err(|problems| LoadError::Misconfigured(problems.into_iter().map(Into::into).collect()))?;
+        required::check(&declared.extensions, required::KNOWN_IN_CONTRACT).map_err(LoadError::Unusable)?;
+        let redis = Servers::new(&declared.extensions, &urls, redis)?;
+        let mut declaration = Declaration::from(declared);
+        declaration.needs.redis = redis.addresses().flat_map(|address| address.servers()).collect();
+        let contract = Contract::new(declaration).map_err(LoadError::Misconfigured)?;
         let client = (contract.effect == Effect::External)
             .then(|| Client::new(http, &contract.needs, &spec.log))
             .transpose()
             .map_err(LoadError::Unusable)?;
-        Ok(Self { spec, config, contract: Arc::new(contract), client })
+        Ok(Self { spec, config, contract: Arc::new(contract), client, redis })
     }
 
     /// Sets the zones in which versions are read and timestamps are written.
@@ -67,6 +72,11 @@ impl Plugin {
         &self.spec.compiled
     }
 
+    /// The URL of each Redis server that the plugin needs, without credentials.
+    pub fn redis_urls(&self) -> impl Iterator<Item = String> {
+        self.redis.addresses().map(ToString::to_string)
+    }
+
     /// Checks that `http.proxy`, if the plugin uses it, can be reached and takes its credentials.
     pub async fn check_proxy(&self) -> Result<(), Failure> {
         match self.client.as_ref().zip(self.contract.needs.hosts.first()) {
@@ -83,10 +93,11 @@ impl Plugin {
         }
     }
 
-    /// Makes new instances record their HTTP requests in place of sending them.
+    /// Makes new instances record their HTTP requests and Redis commands in place of sending them.
     pub fn record_requests(&mut self) -> Recorder {
         let recorder = Recorder::default();
         self.client = self.client.take().map(|_| Client::Recorded(recorder.clone()));
+        self.redis.recorder = Some(recorder.clone());
         recorder
     }
 
@@ -127,7 +138,8 @@ impl Plugin {
         (warnings, verdict.map_err(of_pipeline))
     }
 
-    fn instance(&self, guest: Guest) -> Instance {
+    fn instance(&self, mut guest: Guest) -> Instance {
+        guest.store.data_mut().redis = self.redis.clone();
         Instance::new(guest, Arc::clone(&self.contract), self.client.clone())
     }
 }

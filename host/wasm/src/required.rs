@@ -5,7 +5,7 @@ use keylane_core::text::quote;
 const MARK: &str = "required:";
 
 /// The extensions of a contract that the host understands, without the mark.
-pub(crate) const KNOWN_IN_CONTRACT: &[&str] = &["fenced", "linger-ms", "soft-delete"];
+pub(crate) const KNOWN_IN_CONTRACT: &[&str] = &["fenced", "linger-ms", "redis", "soft-delete"];
 /// The same for an HTTP request.
 pub(crate) const KNOWN_IN_REQUEST: &[&str] = &["body-timeout-ms"];
 

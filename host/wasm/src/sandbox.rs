@@ -16,6 +16,7 @@ use crate::fence::Fences;
 use crate::http::{CheckedStatuses, Outbound};
 use crate::log::{MAX_LINE_BYTES, PluginLog};
 use crate::output_buffer::OutputBuffer;
+use crate::redis::Servers;
 
 pub(crate) struct Sandbox {
     /// SQL requests go to the task that drives the call, because that task owns the transaction.
@@ -25,6 +26,7 @@ pub(crate) struct Sandbox {
     pub last_error: Option<String>,
     pub outbound: Outbound,
     pub checked_statuses: CheckedStatuses,
+    pub redis: Servers,
     pub fences: Fences,
     pub fence_window: Duration,
     /// Present during the `open` that checks the target.
@@ -60,6 +62,7 @@ impl Sandbox {
             http: WasiHttpCtx::new(),
             outbound: Outbound::new(),
             checked_statuses: CheckedStatuses::default(),
+            redis: Servers::default(),
             fences: Fences::default(),
             fence_window: Duration::ZERO,
             check_warnings: None,

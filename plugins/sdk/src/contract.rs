@@ -57,6 +57,13 @@ impl Contract {
         Self { effect: Effect::External, max_batch: 1, ..self }
     }
 
+    /// Makes the plugin external: it sends commands to the server at `url`, through [`redis`](crate::redis), and has no
+    /// SQL. A call gets one record, unless [`Contract::max_batch`] follows.
+    pub fn redis(mut self, url: impl Into<String>) -> Self {
+        self.extensions.push(("required:redis".into(), url.into()));
+        Self { effect: Effect::External, max_batch: 1, ..self }
+    }
+
     /// For an external plugin in mode `latest`: declares that it sends each record with its [`fence`](crate::fence),
     /// and that the target refuses a lower one.
     pub fn fenced(mut self) -> Self {

@@ -40,6 +40,7 @@ pub mod fence;
 pub mod glue;
 pub mod http;
 mod record;
+pub mod redis;
 pub mod schema;
 mod settings;
 pub mod step;

@@ -6,5 +6,6 @@
 pub mod change_log;
 pub mod columns;
 pub mod postgres;
+pub mod redis;
 pub mod selector;
 pub mod version;

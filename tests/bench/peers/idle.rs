@@ -15,7 +15,7 @@ use keylane_core::guard::{Epoch, Judgement, OnConflict, Rules, Snapshot, judge};
 use keylane_core::{Log, Message, Offset, Record};
 use keylane_formats::{Decoder, Settings};
 use keylane_harness::{block_on, service};
-use keylane_wasm::{Compiled, HttpSettings, Limits, NoDatabase, Plugin, Runtime};
+use keylane_wasm::{Compiled, HttpSettings, Limits, NoDatabase, Plugin, RedisSettings, Runtime};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientConfig, Message as _, TopicPartitionList};
@@ -100,7 +100,9 @@ async fn plugin() -> Plugin {
     let compiled = Compiled::new(&Arc::new(Runtime::new(None).unwrap()), wasm).await.unwrap();
     let config = r#"{"key": "value.id", "version": "value.v", "flaw": "idle"}"#;
     let limits = Limits { memory: 256 << 20, call_timeout: Duration::from_secs(30) };
-    Plugin::load(compiled, config.into(), limits, &HttpSettings::default()).await.unwrap()
+    Plugin::load(compiled, config.into(), limits, &HttpSettings::default(), &RedisSettings::default())
+        .await
+        .unwrap()
 }
 
 /// Returns how many records were applied.

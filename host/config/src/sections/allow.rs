@@ -15,6 +15,9 @@ pub struct AllowSection {
     /// HTTP servers, as `host:port` or `host`.
     #[serde(with = "List::<Text>")]
     hosts: Vec<String>,
+    /// Redis servers, as `host:port` or `host`.
+    #[serde(with = "List::<Text>")]
+    redis: Vec<String>,
     /// Whether the plugin may run its own SQL statements.
     raw_sql: bool,
     /// Whether the plugin may have `tables` created and altered.
@@ -22,7 +25,7 @@ pub struct AllowSection {
 }
 
 impl From<AllowSection> for Grants {
-    fn from(AllowSection { tables, hosts, raw_sql, ddl }: AllowSection) -> Self {
-        Self { tables, hosts, raw_sql, ddl }
+    fn from(AllowSection { tables, hosts, redis, raw_sql, ddl }: AllowSection) -> Self {
+        Self { tables, hosts, redis, raw_sql, ddl }
     }
 }

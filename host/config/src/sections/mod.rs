@@ -12,6 +12,7 @@ mod limits;
 mod oauth;
 mod plugin;
 mod proxy;
+mod redis;
 mod registry;
 mod source;
 mod store;
@@ -28,6 +29,7 @@ use self::http::HttpSection;
 pub use self::limits::Limits;
 pub use self::plugin::PluginConfig;
 use self::plugin::PluginSection;
+use self::redis::RedisSection;
 pub use self::registry::RegistryAddress;
 use self::source::SourceSection;
 pub use self::source::{Source, Start};
@@ -57,6 +59,8 @@ pub struct PipelineFile {
     pub allow: AllowSection,
     /// Settings for the plugin's HTTP requests.
     pub http: HttpSection,
+    /// Settings for the plugin's connections to Redis.
+    pub redis: RedisSection,
     /// What happens to records that can't be applied.
     pub errors: Errors,
     /// Limits on memory, concurrency, rate and time.

@@ -10,6 +10,8 @@ pub struct Grants {
     /// Whether `tables` may be created and altered.
     pub ddl: bool,
     pub hosts: Vec<String>,
+    /// Redis servers, written as `hosts` are.
+    pub redis: Vec<String>,
 }
 
 impl Grants {
@@ -17,6 +19,7 @@ impl Grants {
     pub fn allows_all(&self, needs: &Self) -> bool {
         needs.tables.iter().all(|table| self.allows_table(table))
             && needs.hosts.iter().all(|host| self.allows_host(host))
+            && needs.redis.iter().all(|server| has_server(&self.redis, server))
             && (self.raw_sql || !needs.raw_sql)
             && (self.ddl || !needs.ddl)
     }
@@ -41,11 +44,14 @@ impl Grants {
 
     /// Whether `server`, a `host` or `host:port`, is granted. A host alone grants all of its ports.
     pub fn allows_host(&self, server: &str) -> bool {
-        let host =
-            server.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map(|(host, _)| host);
-        let mut names = [server].into_iter().chain(host);
-        names.any(|name| self.hosts.iter().any(|granted| granted.eq_ignore_ascii_case(name)))
+        has_server(&self.hosts, server)
     }
+}
+
+fn has_server(granted: &[String], server: &str) -> bool {
+    let host = server.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map(|(host, _)| host);
+    let mut names = [server].into_iter().chain(host);
+    names.any(|name| granted.iter().any(|granted| granted.eq_ignore_ascii_case(name)))
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

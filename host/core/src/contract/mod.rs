@@ -140,6 +140,12 @@ impl Contract {
             "hosts",
             message,
         );
+        let message = "a transactional plugin can't use Redis, because its commands can't be rolled back";
+        problems.require(
+            declared.effect == Effect::External || declared.needs.redis.is_empty(),
+            "effect",
+            message,
+        );
         let message = "`first` can be used only in mode `sequence`";
         problems.require(declared.first.is_none() || declared.mode == Mode::Sequence, "first", message);
         problems.require(

@@ -129,6 +129,16 @@ pub enum Cause {
     /// The OAuth token endpoint refused the request, or is no token endpoint.
     TokenRefused,
 
+    // The plugin's commands to Redis.
+    /// The server is unreachable, loading, busy, read-only, full, or moving its keys.
+    RedisUnavailable,
+    /// The commands were sent, and not all of their replies arrived.
+    RedisNoResponse,
+    /// The server refused the user, the password or a permission.
+    RedisAccessDenied,
+    /// The server is not Redis, or lacks the database or a command.
+    RedisMisconfigured,
+
     // The schema registry.
     RegistryUnavailable,
     /// The server refused the credentials, redirected, or doesn't know the registry's paths.

@@ -57,6 +57,13 @@ pub(super) fn policy(cause: &Cause) -> Policy {
             advice: Some("if all keys get this answer, check the URL".into()),
         },
 
+        RedisUnavailable => just(Action::Wait { after: None }),
+        RedisNoResponse => just(Action::RetryKey { after: None }),
+        RedisAccessDenied => {
+            stop("check the user and the password in the URL or in `redis`, and that user's ACL".into())
+        }
+        RedisMisconfigured => stop("check the URL, and that the server is Redis or Valkey".into()),
+
         HttpConflict => just(Action::RetryThenHold),
         // A write for another key may satisfy the constraint.
         ConstraintViolated => just(Action::RetryThenHold),

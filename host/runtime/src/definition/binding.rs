@@ -126,7 +126,12 @@ impl PipelineDefinition {
             file: self.config.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             input,
             tables: needs.tables.clone(),
-            endpoints: needs.hosts.iter().map(|host| endpoint(host, url)).collect(),
+            endpoints: needs
+                .hosts
+                .iter()
+                .map(|host| endpoint(host, url))
+                .chain(self.plugin.redis_urls())
+                .collect(),
         }
     }
 }

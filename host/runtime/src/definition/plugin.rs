@@ -37,21 +37,28 @@ pub(super) async fn load(
     let refuse = |reason: String| vec![settings.error(&reason)];
     let wasm = read_wasm(config, settings, files).map_err(refuse)?;
     let compiled = Compiled::new(runtime, wasm).await.map_err(|error| refuse(error.to_string()))?;
-    let plugin =
-        match Plugin::load(compiled, settings.json.clone(), config.limits.plugin(), &config.http).await {
-            Ok(plugin) => plugin.with_zones(config.zones.clone()),
-            Err(LoadError::Unusable(reason)) => return Err(refuse(settings.masked(&reason))),
-            Err(LoadError::Misconfigured(problems)) if problems.is_empty() => {
-                return Err(refuse("it refuses its configuration".into()));
-            }
-            Err(LoadError::Misconfigured(problems)) => {
-                return Err(problems
-                    .into_iter()
-                    .take(MAX_ERRORS)
-                    .map(|problem| settings.setting_error(problem))
-                    .collect());
-            }
-        };
+    let plugin = match Plugin::load(
+        compiled,
+        settings.json.clone(),
+        config.limits.plugin(),
+        &config.http,
+        &config.redis,
+    )
+    .await
+    {
+        Ok(plugin) => plugin.with_zones(config.zones.clone()),
+        Err(LoadError::Unusable(reason)) => return Err(refuse(settings.masked(&reason))),
+        Err(LoadError::Misconfigured(problems)) if problems.is_empty() => {
+            return Err(refuse("it refuses its configuration".into()));
+        }
+        Err(LoadError::Misconfigured(problems)) => {
+            return Err(problems
+                .into_iter()
+                .take(MAX_ERRORS)
+                .map(|problem| settings.setting_error(problem))
+                .collect());
+        }
+    };
     let Grants { tables, hosts, .. } = &plugin.contract().needs;
     if tables.iter().chain(hosts).any(|name| has_credentials(name)) {
         return Err(refuse(
@@ -90,7 +97,7 @@ fn read_wasm(config: &Config, settings: &PluginConfig, files: &mut WatchedFiles)
 /// The `allow` section of a pipeline's file that grants these `needs`.
 pub fn allow_lines(needs: &Grants) -> String {
     let mut lines = vec!["allow:".to_owned()];
-    for (key, names) in [("tables", &needs.tables), ("hosts", &needs.hosts)] {
+    for (key, names) in [("tables", &needs.tables), ("hosts", &needs.hosts), ("redis", &needs.redis)] {
         if !names.is_empty() {
             lines.push(format!("  {key}: {}", serde_json::Value::from(names.as_slice())));
         }

@@ -30,6 +30,9 @@ const PUBLIC_PLUGIN_SETTINGS: &[&str] = &[
     "method",
     "statuses",
     "timeout",
+    "name",
+    "type",
+    "ttl",
 ];
 
 const PUBLIC_BATCH_SETTINGS: &[&str] = &["format", "item", "max_records", "max_bytes", "linger"];
@@ -63,6 +66,7 @@ impl PipelineDefinition {
             ("contract.version", stored.version.join(",")),
             ("contract.mode", stored.mode),
             ("contract.tables", contract.needs.tables.join(",")),
+            ("contract.redis", Vec::from_iter(self.plugin.redis_urls()).join(" ")),
             ("contract.hosts", contract.needs.hosts.join(",")),
         ];
         let masked = |is_public, value: &str| {

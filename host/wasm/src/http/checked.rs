@@ -10,7 +10,7 @@ use crate::bindings::types;
 /// A later failure of the same call has only the meaning that the plugin interface gives it.
 const MAX_FAILURES: usize = 4_096;
 
-/// The failures that `http.send` and `http.check` have given the plugin during one call.
+/// The failures that `http.send`, `http.check` and `redis.send` have given the plugin during one call.
 #[derive(Default)]
 pub(crate) struct CheckedStatuses(Vec<Checked>);
 
@@ -23,8 +23,10 @@ struct Checked {
 impl CheckedStatuses {
     /// Remembers `failure`, and returns it as the plugin sees it.
     pub fn give(&mut self, failure: Failure) -> types::Failure {
-        let is_needed =
-            matches!(failure.cause, Cause::HttpNotFound | Cause::HttpConflict | Cause::HttpNoResponse);
+        let is_needed = matches!(
+            failure.cause,
+            Cause::HttpNotFound | Cause::HttpConflict | Cause::HttpNoResponse | Cause::RedisNoResponse
+        );
         if is_needed && self.0.len() < MAX_FAILURES {
             let echo = types::Failure::from(failure.clone()).into();
             self.0.push(Checked { original: failure.clone(), echo });

@@ -75,7 +75,7 @@ impl Outbound {
     }
 
     /// When the call's requests must end, and the call's own time limit.
-    pub(super) fn deadline(&self) -> Option<(Instant, Duration)> {
+    pub fn deadline(&self) -> Option<(Instant, Duration)> {
         self.permission.as_ref().map(|permission| (permission.deadline, permission.call_timeout))
     }
 

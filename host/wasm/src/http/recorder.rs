@@ -10,7 +10,7 @@ use wasmtime_wasi_http::{Error as HttpError, WasiBody};
 
 const MAX_BODY_BYTES: usize = 128 << 20;
 
-/// A request that a plugin made.
+/// A request that a plugin made. A command to Redis has its name as the method, and its arguments as the body.
 #[derive(Clone, Debug)]
 pub struct Sent {
     pub method: String,
@@ -61,6 +61,14 @@ impl Recorder {
         std::mem::take(&mut self.sent.lock())
     }
 
+    pub(crate) fn is_down(&self) -> bool {
+        self.is_down.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn add(&self, sent: Sent) {
+        self.sent.lock().push(sent);
+    }
+
     pub(super) async fn answer(
         &self,
         request: http::Request<WasiBody>,
@@ -72,13 +80,13 @@ impl Recorder {
             .map_err(|_| HttpError::ConnectionTerminated)?;
         let request = http::Request::from_parts(head, body.to_bytes());
         let mut response = http::Response::new(Bytes::new());
-        if self.is_down.load(Ordering::Relaxed) {
+        if self.is_down() {
             *response.status_mut() = http::StatusCode::SERVICE_UNAVAILABLE;
             *response.body_mut() = "{}".into();
         } else if let Some(responder) = &*self.responder.lock() {
             response = responder(&request);
         }
-        self.sent.lock().push(Sent {
+        self.add(Sent {
             method: request.method().to_string(),
             is_idempotent: request.method().is_idempotent(),
             url: request.uri().to_string(),

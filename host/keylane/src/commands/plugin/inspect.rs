@@ -7,7 +7,7 @@ use keylane_core::Contract;
 use keylane_core::contract::{Effect, Grants, Mode};
 use keylane_core::text::one_line;
 use keylane_runtime::definition::{self, PipelineDefinition};
-use keylane_wasm::{Binary, Compiled, HttpSettings, LoadError, MAX_PLUGIN_BYTES, Plugin};
+use keylane_wasm::{Binary, Compiled, HttpSettings, LoadError, MAX_PLUGIN_BYTES, Plugin, RedisSettings};
 use serde_json::{Value, json};
 
 use super::{inspect_step, read_config, stale_project, step_project};
@@ -42,8 +42,8 @@ pub async fn inspect(path: &Path, config: Option<String>, json: bool) -> anyhow:
         "hash": compiled.hash(),
         "contract": contract.as_ref().map(describe),
         "needs": contract.as_ref().map(|contract| {
-            let Grants { tables, raw_sql, hosts, ddl } = &contract.needs;
-            json!({ "tables": tables, "raw_sql": raw_sql, "hosts": hosts, "ddl": ddl })
+            let Grants { tables, raw_sql, hosts, redis, ddl } = &contract.needs;
+            json!({ "tables": tables, "raw_sql": raw_sql, "hosts": hosts, "redis": redis, "ddl": ddl })
         }),
         "imports": compiled.imports(),
     });
@@ -73,7 +73,14 @@ async fn load_without_pipeline(
     config: Option<String>,
 ) -> Result<(Compiled, Option<Contract>), StartupError> {
     let settings = config.clone().unwrap_or_else(|| "{}".into());
-    match Plugin::load(compiled.clone(), settings, Limits::default().plugin(), &HttpSettings::default()).await
+    match Plugin::load(
+        compiled.clone(),
+        settings,
+        Limits::default().plugin(),
+        &HttpSettings::default(),
+        &RedisSettings::default(),
+    )
+    .await
     {
         Ok(plugin) => Ok((compiled, Some(plugin.contract().clone()))),
         Err(LoadError::Unusable(reason)) => Err(StartupError::file(file, reason)),
