@@ -199,7 +199,7 @@ fn calls(records: &[&Admitted<'_>], order: Order, contract: &Contract) -> Vec<Ve
 fn fences_of(batch: &[&Admitted<'_>]) -> Result<Fences, Failure> {
     let fences: Option<Vec<u64>> = batch.iter().map(|admitted| Some(admitted.fence()?.0)).collect();
     let message = "the plugin is fenced, but a record was admitted without a fence";
-    fences.map(Fences::new).ok_or_else(|| Failure::new(Cause::PluginBrokeContract, message))
+    fences.map(Fences::new).ok_or_else(|| Failure::new(Cause::Internal, message))
 }
 
 /// The failures that the plugin has `listed` for a batch of `count` records.

@@ -119,8 +119,7 @@ impl Plugin {
         opening.await.map_err(of_pipeline)
     }
 
-    /// Whether [`check_target`](Self::check_target) has anything to do.
-    pub fn checks_target(&self) -> bool {
+    fn checks_target(&self) -> bool {
         let is_check = |name: &String| name.starts_with("keylane:sink/check@");
         self.contract.effect == Effect::External && self.spec.compiled.imports().iter().any(is_check)
     }
@@ -135,7 +134,15 @@ impl Plugin {
             Ok(guest) => self.instance(guest).check(&self.config).await,
             Err(failure) => (Vec::new(), Err(failure)),
         };
-        (warnings, verdict.map_err(of_pipeline))
+        let verdict = verdict.map_err(|failure| match failure.cause {
+            // A target that never answers looks like this to a plugin whose request has no timeout.
+            Cause::PluginTimedOut => {
+                let message = format!("the check of the target has not ended: {failure}");
+                Failure::new(Cause::PluginAskedToWait { after: None }, message)
+            }
+            _ => of_pipeline(failure),
+        });
+        (warnings, verdict)
     }
 
     fn instance(&self, mut guest: Guest) -> Instance {

@@ -48,7 +48,8 @@ fn exchange(
         method: request.method().to_string(),
         url: request.uri().to_string(),
         headers: pairs(request.headers()),
-        body: body_of(request.body().as_ref()),
+        // As text, a large body would be checked for UTF-8 here, and again by the host.
+        body: host::Body::Bytes(request.body().as_ref().to_vec()),
         timeout_ms: timeout.as_millis().try_into().ok(),
         extensions,
     })?;

@@ -46,10 +46,16 @@ impl<'a> Admitted<'a> {
     /// A record that has not been judged, to ask a plugin which tables it wants. The plugin's database must not write.
     /// `None` for a record that would never reach the plugin, and for a tombstone.
     pub fn for_preview(entry: usize, record: &'a Record) -> Option<Self> {
+        let has_version = matches!(&record.body, Body::Valid { change, .. } if change.version().is_some());
+        Self::for_trial(entry, record).filter(|_| has_version)
+    }
+
+    /// A record that has not been judged, for a test of a plugin. `None` if it would never reach the plugin.
+    pub fn for_trial(entry: usize, record: &'a Record) -> Option<Self> {
         let Body::Valid { key, change, .. } = &record.body else { return None };
         let admission = Admission {
             key: key.clone(),
-            version: change.version()?.clone(),
+            version: change.version().cloned().unwrap_or_default(),
             operation: change.operation(),
             forced: false,
             shares_version: false,
@@ -58,6 +64,12 @@ impl<'a> Admitted<'a> {
             fence: None,
         };
         (!record.filtered && record.invalid_reason().is_none()).then_some(Self { entry, record, admission })
+    }
+
+    /// Replaces the fence, for a test of a plugin.
+    pub fn with_trial_fence(mut self, fence: Fence) -> Self {
+        self.admission.fence = Some(fence);
+        self
     }
 
     /// The index of the record's entry in the batch that was judged.

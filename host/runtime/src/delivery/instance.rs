@@ -44,7 +44,7 @@ impl InstanceSlot {
         self.instance()?.write(&call.admitted(), token_epoch, &mut NoDatabase).await
     }
 
-    pub(super) fn instance(&mut self) -> Result<&mut Instance, Failure> {
+    pub fn instance(&mut self) -> Result<&mut Instance, Failure> {
         self.0.as_mut().ok_or_else(|| Failure::new(Cause::Internal, "the plugin was not opened"))
     }
 }

@@ -12,6 +12,7 @@ use keylane_wasm::Plugin;
 
 use super::caller::make_calls;
 use super::run::Run;
+use super::target_check::check_target;
 use super::tasks::Tasks;
 use super::worker::WorkerTask;
 use crate::definition::PipelineDefinition;
@@ -57,8 +58,11 @@ impl PluginGeneration {
         definition.check_contract(&self.run.registration)?;
         let old = self.plugin.contract();
         let new = definition.plugin.contract();
-        for (has_changed, field) in [(old.effect != new.effect, "effect"), (old.first != new.first, "first")]
-        {
+        for (has_changed, field) in [
+            (old.effect != new.effect, "effect"),
+            (old.first != new.first, "first"),
+            (old.is_fenced != new.is_fenced, "fenced"),
+        ] {
             if has_changed {
                 let message = format!("the contract's `{field}` has changed, which takes a restart");
                 return Err(Failure::new(Cause::NeedsRestart, message));
@@ -68,6 +72,7 @@ impl PluginGeneration {
             // The workers of an external plugin never open it, so this is the only check of its `open`.
             definition.check_store().await?;
             definition.check_credentials().await?;
+            check_target(definition).await?;
         }
         let next = Self::new(&self.run, definition).await?;
         let mut workers = next.new_workers(definition)?;

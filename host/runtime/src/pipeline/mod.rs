@@ -16,6 +16,7 @@ mod reload;
 mod run;
 mod stall;
 mod table_changes;
+mod target_check;
 mod tasks;
 mod unanswered_calls;
 mod worker;
@@ -38,6 +39,7 @@ pub use self::control_poller::ControlPoller;
 use self::held_limit::HeldLimit;
 pub use self::reload::{ReloadStatus, Reloads};
 use self::run::Run;
+use self::target_check::check_target;
 use crate::definition::PipelineDefinition;
 use crate::delivery::Delivery;
 use crate::migration;
@@ -123,6 +125,11 @@ impl Pipeline {
 
     /// Checks, once, everything that can be checked before reading. This writes nothing.
     pub async fn check(&self, source: &dyn Source) -> Result<(), Failure> {
+        self.check_services(source).await?;
+        check_target(&self.definition()).await
+    }
+
+    async fn check_services(&self, source: &dyn Source) -> Result<(), Failure> {
         let definition = self.definition();
         definition.check_store().await?;
         definition.check_credentials().await?;
@@ -148,6 +155,11 @@ impl Pipeline {
         loop {
             self.monitor.enter(State::Starting);
             self.runs.fetch_add(1, Ordering::SeqCst);
+            if !is_checked {
+                let waiting = shutdown.run_until_cancelled(self.await_target(reloads.as_deref_mut()));
+                let Some(verdict) = waiting.await else { return Ok(()) };
+                verdict.map_err(|failure| self.startup_error(failure))?;
+            }
             let delivery = source.delivery(self.definition().plugin.contract());
             let starting =
                 self.retry_while_transient(|| self.start(source.as_ref(), delivery.as_ref(), is_checked));
@@ -185,7 +197,7 @@ impl Pipeline {
         is_checked: bool,
     ) -> Result<(Registration, Reader), Failure> {
         if !is_checked {
-            self.check(source).await?;
+            self.check_services(source).await?;
         }
         let definition = self.definition();
         if delivery.writes_guard() {

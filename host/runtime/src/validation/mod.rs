@@ -10,19 +10,23 @@ use crate::definition::PipelineDefinition;
 use crate::migration;
 
 pub struct Validation {
-    /// At most one each for the store, Kafka, the schema registry and the section `http`.
+    /// At most one each for the store, Kafka, the schema registry, and the plugin's target or the way to it.
     pub failures: Vec<Failure>,
-    /// Settings that are unsafe, have no effect or have moved the pipeline. They are looked for only if there are no failures.
+    /// What the plugin says of its target. If there are no failures, also the settings that are unsafe, have no effect
+    /// or have moved the pipeline.
     pub warnings: Vec<String>,
 }
 
 pub async fn validate(definition: &PipelineDefinition) -> Validation {
-    let (store, kafka, registry, http) = tokio::join!(
+    let (store, kafka, registry, (mut warnings, target)) = tokio::join!(
         definition.check_store(),
         definition.check_kafka(true),
         definition.check_registry(),
-        definition.check_http()
+        check_target(definition)
     );
+    for warning in &warnings {
+        tracing::warn!("{warning}");
+    }
     let store = match store {
         Ok(()) => definition.check_binding().await,
         Err(failure) => Err(failure),
@@ -37,7 +41,7 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
     };
     let moved = store.clone().ok().flatten();
     let mut failures: Vec<Failure> =
-        [store.map(drop), kafka, registry, http].into_iter().filter_map(Result::err).collect();
+        [store.map(drop), kafka, registry, target].into_iter().filter_map(Result::err).collect();
     let mut about_tables = None;
     if failures.is_empty() {
         match missing_tables::check(definition, has_run).await {
@@ -45,9 +49,8 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
             Err(failure) => failures.push(failure),
         }
     }
-    let mut warnings = Vec::new();
     if failures.is_empty() {
-        warnings = source_warnings(definition).await;
+        warnings.extend(source_warnings(definition).await);
         // A store of format 1 has no saved offsets to read, which is no reason to fail.
         let unused_start = definition.unused_start().await.ok().flatten();
         for warning in
@@ -58,4 +61,12 @@ pub async fn validate(definition: &PipelineDefinition) -> Validation {
         }
     }
     Validation { failures, warnings }
+}
+
+/// Returns the plugin's warnings too. The target is not asked if the proxy or the token fails.
+async fn check_target(definition: &PipelineDefinition) -> (Vec<String>, Result<(), Failure>) {
+    match definition.check_http().await {
+        Ok(()) => definition.plugin.check_target().await,
+        Err(failure) => (Vec::new(), Err(failure)),
+    }
 }

@@ -116,7 +116,7 @@ async fn incoming(response: http::Response<WasiBody>) -> Result<Response, HttpEr
         && let Some(frame) = frames.frame().await
     {
         match frame {
-            Ok(frame) => body.extend(frame.into_data().unwrap_or_default()),
+            Ok(frame) => body.extend_from_slice(&frame.into_data().unwrap_or_default()),
             // A proxy that denies a request may reset the connection without reading it. A retry would never end.
             Err(_) if matches!(head.status.as_u16(), 401 | 403) => break,
             Err(error) => return Err(error),

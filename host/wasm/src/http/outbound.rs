@@ -1,5 +1,5 @@
 //! Every HTTP request of an instance passes here. It is allowed only to a granted host, and only during
-//! `write`.
+//! `write` or the check of the target.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +25,7 @@ const MAX_TIME_TO_RETURN: Duration = Duration::from_millis(100);
 type Pending<T> = Box<dyn Future<Output = Result<T, HttpError>> + Send>;
 
 pub(crate) struct Outbound {
-    /// Present during the `write` of an external plugin.
+    /// Present during the `write` of an external plugin, and during the `open` that checks its target.
     permission: Option<Permission>,
     pending: Arc<Semaphore>,
     /// The failure of the first denied request. It stops the pipeline even if the plugin catches the error,
