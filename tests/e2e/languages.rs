@@ -3,6 +3,7 @@
 use keylane_harness::{Endpoint, Reply, Server};
 use serde_json::{Value, json};
 
+use crate::fenced_plugins::Target;
 use crate::projects::template;
 use crate::{repository, table};
 
@@ -77,6 +78,16 @@ fn check(language: &str, source: &str, stack: &str) {
     assert_eq!((accepted.len(), accepted[0].repeats, accepted[0].token.len()), (1, 2, 64));
     assert_eq!(serde_json::from_slice::<Value>(&accepted[0].body).unwrap(), record(1, "good"));
     pipeline.start_on(&[record(3, "wrong")]).wait().expect(1, "check the credentials");
+
+    let target = Target::new();
+    let ahead = target.run_ahead("2");
+    let pipeline = (pipeline.set("name", "fenced").config("fenced", target.endpoint.url.as_str()))
+        .set("limits/call_timeout", "45s");
+    let run = pipeline.start_on(&[1, 2, 3].map(|id| crate::record(id, 1))).wait();
+    assert_eq!(run.expect(0, "the window is 90000 ms").outcomes(), "3 applied");
+    assert!(target.fence_of("1") > 1_700_000_000_000_000 && target.fence_of("2") > ahead);
+    assert_eq!(target.endpoint.count(|call| call.line == "GET /hook"), 1);
+    assert_eq!(target.endpoint.count(|call| call.status == Some(412)), 1);
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod epochs;
 mod every;
 mod examples;
 mod failing_calls;
+mod fenced_plugins;
 mod fleet;
 mod groups;
 mod held;

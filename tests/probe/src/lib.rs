@@ -2,6 +2,7 @@
 //! protection of its own, and then misbehaves as the record's field `act` says. With the setting
 //! `hosts` it is external, and only misbehaves. The setting `flaw` makes it wrong in a quieter way.
 
+mod fenced;
 mod wasi;
 
 use keylane_sdk::log::{Level, log};
@@ -10,6 +11,8 @@ use keylane_sdk::{
     Contract, Effect, Failure, Mode, Plugin, Record, RecordFailure, Settings, Value, Written, each, http, sql,
 };
 
+use self::fenced::Fenced;
+
 struct Probe {
     contract: Contract,
     on_open: Option<String>,
@@ -17,6 +20,7 @@ struct Probe {
     written: u64,
     /// The setting `login`: a URL that each instance calls once, before its first record.
     login: Option<String>,
+    fenced: Option<Fenced>,
 }
 
 impl Plugin for Probe {
@@ -37,7 +41,12 @@ impl Plugin for Probe {
             let _ = misbehave(&act);
         }
         let flaw = settings.text("flaw").unwrap_or_default();
+        let fenced = settings.text("fenced").map(|url| Fenced { url, flaw: flaw.clone() });
+        if fenced.is_some() && flaw != "undeclared" {
+            contract = contract.fenced();
+        }
         Self {
+            fenced,
             contract: if flaw == "idle" { Contract::new(contract.key, contract.version) } else { contract },
             on_open: settings.text("on_open"),
             flaw,
@@ -51,10 +60,14 @@ impl Plugin for Probe {
     }
 
     fn open(&mut self) -> Result<(), Failure> {
+        self.fenced.as_ref().map_or(Ok(()), Fenced::open)?;
         self.on_open.as_deref().map_or(Ok(()), misbehave)
     }
 
     fn write(&mut self, batch: &[Record]) -> Written {
+        if let Some(fenced) = &self.fenced {
+            return fenced.write(batch);
+        }
         if self.flaw == "idle" {
             return Ok(Vec::new());
         }

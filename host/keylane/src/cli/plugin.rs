@@ -51,6 +51,9 @@ pub struct Test {
     /// The answers of the stand-in HTTP server, as JSON Lines [default: answers.jsonl beside the pipeline]
     #[arg(long, value_name = "FILE")]
     pub answers: Option<PathBuf>,
+    /// For a fenced plugin: also check that its real target refuses a lower fence. This writes and deletes the sample's keys there
+    #[arg(long)]
+    pub write_to_target: bool,
     /// The random seed. The same seed gives the same runs
     #[arg(long, default_value_t = 1)]
     pub seed: u64,

@@ -11,9 +11,13 @@ use keylane_core::text::{matches_wildcards, quote};
 use keylane_core::value::json::Json;
 use keylane_runtime::source::bytes_of;
 
-const FIELDS: [&str; 7] = ["method", "path", "contains", "times", "status", "headers", "body"];
+use super::fences::search;
+
+const FIELDS: [&str; 8] = ["method", "path", "contains", "times", "fence", "status", "headers", "body"];
 const MAX_RULES: usize = 1_000;
 const MAX_TIMES: i64 = 1_000;
+/// The fences of the test's other requests are higher.
+const MAX_FENCE: i64 = 1_000_000_000_000_000;
 
 const TOKEN: &str = r#"{"access_token":"test-token","token_type":"Bearer","expires_in":3600}"#;
 
@@ -39,6 +43,8 @@ struct Condition {
     method: Option<Method>,
     path: Option<String>,
     contains: Option<String>,
+    /// The rule answers only a late request, as a server does that has this fence.
+    fence: Option<u64>,
 }
 
 impl Answers {
@@ -61,6 +67,12 @@ impl Answers {
                     earlier.line
                 );
                 return Err((line, reason));
+            }
+            let first_fence = rules.iter().find_map(|old| old.condition.fence);
+            if let Some((fence, first)) = rule.condition.fence.zip(first_fence)
+                && fence != first
+            {
+                return Err((line, format!("`fence` must be {first}, as on the earlier lines")));
             }
             if rules.len() == MAX_RULES {
                 return Err((line, format!("the file has more than {MAX_RULES} answers")));
@@ -88,31 +100,56 @@ impl Answers {
 
     /// The lines of the rules that no request has matched.
     pub fn unused(&self) -> impl Iterator<Item = usize> {
-        self.rules.iter().filter(|rule| !rule.was_used.load(Ordering::Relaxed)).map(|rule| rule.line)
+        self.usual().filter(|rule| !rule.was_used.load(Ordering::Relaxed)).map(|rule| rule.line)
+    }
+
+    /// The rules that are not for a late request.
+    fn usual(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| rule.condition.fence.is_none())
+    }
+
+    /// The server's fence in the rules for a late request, if there are such rules.
+    pub fn server_fence(&self) -> Option<u64> {
+        self.rules.iter().find_map(|rule| rule.condition.fence)
+    }
+
+    /// The answer to a late request, if a rule matches it.
+    pub fn refusal(&self, request: &Request<Bytes>) -> Option<Response<Bytes>> {
+        let mut rules = self.rules.iter().filter(|rule| rule.condition.fence.is_some());
+        rules.find(|rule| rule.condition.matches(request)).map(Rule::response)
+    }
+
+    pub fn has_refused(&self) -> bool {
+        self.rules.iter().any(|rule| rule.condition.fence.is_some() && rule.was_used.load(Ordering::Relaxed))
     }
 
     /// Whether a rule gives this request an answer with content that a plugin could keep.
     pub fn has_content_for(&self, method: &str, url: &str, body: &Bytes) -> bool {
         Request::builder().method(method).uri(url).body(body.clone()).is_ok_and(|request| {
             let has_content = |rule: &Rule| rule.body != "{}" || rule.headers.len() > 1;
-            self.rules.iter().any(|rule| has_content(rule) && rule.condition.matches(&request))
+            self.usual().any(|rule| has_content(rule) && rule.condition.matches(&request))
         })
     }
 
     pub fn respond(&self, request: &Request<Bytes>) -> Response<Bytes> {
-        let Some(rule) = self.rules.iter().find(|rule| rule.condition.matches(request) && rule.take_turn())
-        else {
-            let is_for_token = has_grant_parameter(request.body()) || has_grant_field(request.body());
-            let mut response = Response::new(Bytes::from(if is_for_token { TOKEN } else { "{}" }));
-            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            return response;
-        };
-        rule.was_used.store(true, Ordering::Relaxed);
-        let mut response = Response::new(rule.body.clone());
-        *response.status_mut() = rule.status;
-        *response.headers_mut() = rule.headers.clone();
-        response
+        self.scripted(request).unwrap_or_else(|| unscripted(request))
     }
+
+    /// A fenced plugin must read the items of a bulk's answer, so by default it gets real ones.
+    pub fn respond_to_fenced(&self, request: &Request<Bytes>) -> Response<Bytes> {
+        self.scripted(request).or_else(|| search::respond(request, 0)).unwrap_or_else(|| unscripted(request))
+    }
+
+    fn scripted(&self, request: &Request<Bytes>) -> Option<Response<Bytes>> {
+        self.usual().find(|rule| rule.condition.matches(request) && rule.take_turn()).map(Rule::response)
+    }
+}
+
+fn unscripted(request: &Request<Bytes>) -> Response<Bytes> {
+    let is_for_token = has_grant_parameter(request.body()) || has_grant_field(request.body());
+    let mut response = Response::new(Bytes::from(if is_for_token { TOKEN } else { "{}" }));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
 }
 
 /// Whether `body` is the form with which OAuth asks for a token.
@@ -137,6 +174,11 @@ impl Rule {
         let method = json.text("method").and_then(|method| method.to_uppercase().parse::<Method>().ok());
         let path = json.text("path").filter(|path| path.starts_with(['/', '*'])).map(str::to_owned);
         let times = json.integer("times").filter(|times| (1..=MAX_TIMES).contains(times));
+        let fence =
+            json.integer("fence").filter(|fence| (2..=MAX_FENCE).contains(fence)).map(i64::unsigned_abs);
+        if fence.is_some() && times.is_some() {
+            return Err("an answer can't have both `fence` and `times`".into());
+        }
         let status = json.integer("status").filter(|status| (200..600).contains(status));
         let status = status.and_then(|status| StatusCode::from_u16(status as u16).ok());
         let mut headers =
@@ -150,6 +192,7 @@ impl Rule {
                 method: checked(&json, "method", method, "an HTTP method")?,
                 path: checked(&json, "path", path, "a path that starts with / or *, without the host")?,
                 contains: checked(&json, "contains", json.text("contains").map(str::to_owned), "a string")?,
+                fence: checked(&json, "fence", fence, &format!("an integer from 2 to {MAX_FENCE}"))?,
             },
             times: checked(&json, "times", times, &format!("an integer from 1 to {MAX_TIMES}"))?
                 .map(|times| times as u32),
@@ -159,6 +202,14 @@ impl Rule {
             headers,
             body: json.field("body").map_or(Some("{}".into()), bytes_of).unwrap_or_default(),
         })
+    }
+
+    fn response(&self) -> Response<Bytes> {
+        self.was_used.store(true, Ordering::Relaxed);
+        let mut response = Response::new(self.body.clone());
+        *response.status_mut() = self.status;
+        *response.headers_mut() = self.headers.clone();
+        response
     }
 
     /// Counts one request against `times`. Returns false if the rule is used up.
@@ -249,6 +300,9 @@ mod tests {
             (r#"{"path": "http://a/b"}"#, 1, "without the host"),
             (r#"{"status": 99}"#, 1, "`status`"),
             (r#"{"times": 0}"#, 1, "`times`"),
+            (r#"{"fence": 1}"#, 1, "`fence` must be an integer from 2"),
+            (r#"{"fence": 5, "times": 1}"#, 1, "both"),
+            ("{\"fence\": 5}\n{\"fence\": 6}", 2, "must be 5"),
             (r#"{"headers": {"a b": "c"}}"#, 1, "`headers`"),
             ("{\"status\": 503}\n{\"status\": 200}", 2, "add \"times\": 1"),
         ] {

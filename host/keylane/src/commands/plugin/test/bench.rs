@@ -67,14 +67,12 @@ impl TestBench {
         let plugin = Arc::get_mut(&mut pipeline.plugin).context("the plugin is in use")?;
         let recorder = plugin.record_requests();
         let answers = Arc::new(answers);
-        let server = Arc::clone(&answers);
-        recorder.respond_with(move |request| server.respond(request));
         let mut connection = connect(&pipeline, &file)?;
         let contract = pipeline.plugin.contract().to_stored();
         let registration = connection.pipelines().register(&pipeline.config.name, &contract).await?;
         InstanceSlot::default().open(&pipeline.plugin, &mut connection).await?;
         let cache_requests = CacheRequests::default();
-        Ok(Self {
+        let bench = Self {
             pipeline,
             sample,
             ignored,
@@ -85,7 +83,17 @@ impl TestBench {
             registration,
             tables,
             folder,
-        })
+        };
+        bench.answer_as_usual();
+        Ok(bench)
+    }
+
+    /// Has the stand-in server accept every fence.
+    pub fn answer_as_usual(&self) {
+        let is_fenced = self.pipeline.plugin.contract().is_fenced;
+        let respond = if is_fenced { Answers::respond_to_fenced } else { Answers::respond };
+        let answers = Arc::clone(&self.answers);
+        self.recorder.respond_with(move |request| respond(&answers, request));
     }
 
     /// Lets the plugin create its tables and columns once, and makes every later run start with them.

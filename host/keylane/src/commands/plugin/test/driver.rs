@@ -15,8 +15,10 @@ use keylane_core::guard::{Judgement, Rules};
 use keylane_core::{Contract, Failure, OutcomeCounts};
 use keylane_runtime::delivery::{self, Context, Delivery, InstanceSlot};
 use keylane_store::{Connection, HeldFilter, HeldRow};
+use keylane_wasm::NoDatabase;
 
 use super::bench::TestBench;
+use super::fences::with_stable_fences;
 use super::requests::{self, Call};
 use super::script::{Fault, Step};
 
@@ -160,14 +162,15 @@ impl<'a> Driver<'a> {
         recorder.set_down(server_is_down);
 
         let sequence_left = server.left();
-        let mut failures = self.instance.call(&call, registration.epoch).await.err().unwrap_or_default();
+        let admitted = with_stable_fences(call.admitted(), pipeline.plugin.contract(), registration.epoch);
+        let written = self.instance.instance()?.write(&admitted, registration.epoch, &mut NoDatabase).await;
+        let mut failures = written.err().unwrap_or_default();
         // Asking to wait is the right answer to a 503. An answer of the sequence may call for it too, and will pass.
         let may_wait = server_is_down || server.left() < sequence_left;
         let waits: Vec<_> = failures.extract_if(.., |failed| may_wait && is_wait(&failed.failure)).collect();
         self.allow_only_bad_records(&failures)?;
         let mut answers = Answer::of_call(call.record_count(), [failures, waits].concat());
 
-        let admitted = call.admitted();
         let done = admitted.iter().zip(&answers).filter(|(_, answer)| **answer == Answer::Done);
         let mut sent = recorder.take();
         sent.retain(|sent| !self.bench.cache_requests.contains(sent));
@@ -175,7 +178,7 @@ impl<'a> Driver<'a> {
             lines: admitted.iter().map(|record| sample.line_of(&record.record().message)).collect(),
             done: done
                 .map(|(record, _)| {
-                    (sample.line_of(&record.record().message), record.token(registration.epoch))
+                    (sample.line_of(&record.record().message), requests::marker(record, registration.epoch))
                 })
                 .collect(),
             refusal: if server_is_down { Some(503) } else { requests::refusal(&sent) },

@@ -6,6 +6,7 @@ mod answers;
 mod bench;
 mod caches;
 mod driver;
+mod fences;
 mod report;
 mod requests;
 mod sample;
@@ -15,12 +16,13 @@ mod tables;
 
 use std::io::ErrorKind;
 use std::mem::discriminant;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use fastrand::Rng;
 use keylane_config as config;
-use keylane_config::{Config, StartupError};
+use keylane_config::{Config, Part, StartupError};
 use keylane_core::Failure;
 use keylane_core::guard::held::Reason;
 use keylane_runtime::definition::PipelineDefinition;
@@ -59,6 +61,10 @@ struct CleanRuns {
 
 pub async fn test(arguments: Test, json: bool) -> anyhow::Result<()> {
     let config = read_config(&arguments.pipeline)?.checked()?;
+    let real = match arguments.write_to_target {
+        true => Some(load_for_target(&config.path).await?),
+        false => None,
+    };
     if let Some(folder) = step_project(&config)? {
         return step::test(config, &folder, arguments, json).await;
     }
@@ -72,7 +78,7 @@ pub async fn test(arguments: Test, json: bool) -> anyhow::Result<()> {
         Err(finding) => (None, Some((whole, finding))),
     };
     let shown = clean.as_ref().map(|clean| clean.in_sequence.as_ref().unwrap_or(&clean.reference));
-    let mut report = Report { bench: &bench, seed, runs: 0, clean: shown, found };
+    let mut report = Report { bench: &bench, seed, runs: 0, clean: shown, found, fences: None };
     let mut random = Rng::with_seed(seed);
     if let Some(CleanRuns { reference, .. }) = &clean {
         for line in bench.answers.unused() {
@@ -80,7 +86,11 @@ pub async fn test(arguments: Test, json: bool) -> anyhow::Result<()> {
         }
         let has_effect = reference.rows != bench.initial_rows
             || reference.calls.iter().any(|call| !call.requests.is_empty());
-        while has_effect && report.found.is_none() && report.runs < runs {
+        if has_effect && bench.pipeline.plugin.contract().is_fenced {
+            let checked = fences::check(&bench, real.as_ref().map(|real| &*real.plugin)).await;
+            report.fences = Some(checked.map_err(|failure| bench.pipeline.startup_error(failure))?);
+        }
+        while has_effect && !report.has_fence_flaws() && report.found.is_none() && report.runs < runs {
             let script = Script::random(&bench.sample.chains, bench.faults(), &mut random);
             report.found = compare(&bench, reference, &script).await?.map(|finding| (script, finding));
             report.runs += 1;
@@ -96,15 +106,29 @@ pub async fn test(arguments: Test, json: bool) -> anyhow::Result<()> {
     }
 }
 
-async fn set_up(
-    mut config: Config,
-    Test { input, input_format, answers, ignore, .. }: Test,
-) -> anyhow::Result<TestBench> {
+async fn load(mut config: Config) -> anyhow::Result<PipelineDefinition> {
     if let (Some(folder), Some(plugin)) = (stale_project(&config), &mut config.plugin) {
         plugin.name = builds::for_test(&folder)?.display().to_string();
     }
+    Ok(PipelineDefinition::load_without_grants(config).await?.check_grants()?)
+}
+
+/// Loads the pipeline in `file` with the settings that its plugin needs to reach the real target.
+async fn load_for_target(file: &Path) -> anyhow::Result<PipelineDefinition> {
+    let definition = load(Config::read(file, &[Part::Plugin, Part::Http])?.checked()?).await?;
+    if !definition.plugin.contract().is_fenced {
+        let message = "--write-to-target checks a plugin's fences, but this plugin is not fenced";
+        return Err(StartupError::Usage(message.into()).into());
+    }
+    Ok(definition)
+}
+
+async fn set_up(
+    config: Config,
+    Test { input, input_format, answers, ignore, .. }: Test,
+) -> anyhow::Result<TestBench> {
     let pipeline_file = config.path.clone();
-    let pipeline = PipelineDefinition::load_without_grants(config).await?.check_grants()?;
+    let pipeline = load(config).await?;
     let input = input.unwrap_or_else(|| pipeline_file.with_file_name("events.jsonl"));
     let sample = Sample::read(&input, input_format.form, &pipeline)
         .map_err(|error| StartupError::Usage(format!("{error:#}")))?;
@@ -155,10 +179,11 @@ async fn compare(bench: &TestBench, clean: &RunResult, script: &Script) -> anyho
         let failed = result.held.iter().filter(|row| row.reason == Reason::Failed);
         failed.map(|row| format!("rejection of line {}", bench.line_of(row))).collect()
     };
+    let is_fenced = bench.pipeline.plugin.contract().is_fenced;
     let differences = [
         tables::differences(&clean.rows, &result.rows),
         tables::disorder(&clean.appended, &result.appended),
-        requests::differences(&clean.calls, &result.calls, &bench.ignored),
+        requests::differences(&clean.calls, &result.calls, &bench.ignored, is_fenced),
         tables::differences(&failed(clean), &failed(&result)),
     ];
     Ok(Some(differences.concat()).filter(|found| !found.is_empty()).map(Finding::Differs))

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Finding;
 use super::bench::{RunResult, TestBench};
+use super::fences::{FenceReport, Refuser};
 use super::requests::Call;
 use super::script::{Fault, Script, Step};
 
@@ -21,6 +22,7 @@ pub(super) struct Report<'a> {
     pub runs: u32,
     pub clean: Option<&'a RunResult>,
     pub found: Option<(Script, Finding)>,
+    pub fences: Option<FenceReport>,
 }
 
 impl Report<'_> {
@@ -34,9 +36,14 @@ impl Report<'_> {
             Some((_, Finding::Differs(_))) => {
                 Some("the plugin's result depends on how its records are delivered")
             }
+            None if self.has_fence_flaws() => Some("the plugin declares a fence, but does not honour it"),
             None if self.runs == 0 => Some("the clean run had no effect, so nothing is tested"),
             None => None,
         }
+    }
+
+    pub fn has_fence_flaws(&self) -> bool {
+        self.fences.as_ref().is_some_and(|fences| !fences.flaws.is_empty())
     }
 
     pub fn json(&self) -> Value {
@@ -46,14 +53,18 @@ impl Report<'_> {
             let batches = script.0.iter().map(|step| json!({ "lines": self.lines(step), "fault": step.fault }));
             json!({ "input": input.collect::<Value>(), "batches": batches.collect::<Value>(), "differences": details(finding) })
         });
-        json!({
+        let mut report = json!({
             "pipeline": self.bench.pipeline.config.name,
             "passed": self.verdict().is_none(),
             "seed": self.seed,
             "runs": self.runs,
             "clean": self.clean.map(|clean| clean.counts),
             "finding": found,
-        })
+        });
+        if let Some(fences) = &self.fences {
+            report["fences"] = json!(fences);
+        }
+        report
     }
 
     pub fn text(&self) -> String {
@@ -70,6 +81,7 @@ impl Report<'_> {
                 held.chain(effects),
             ));
         }
+        parts.extend(self.fences.as_ref().map(about_fences));
         match &self.found {
             Some((script, finding)) => {
                 let run = if *runs == 0 { "The clean run".to_owned() } else { format!("Run {runs} of seed {seed}") };
@@ -129,6 +141,24 @@ impl Report<'_> {
             }
             () => "The same input gives another result each time.",
         }
+    }
+}
+
+fn about_fences(FenceReport { flaws, refused_by }: &FenceReport) -> String {
+    let server =
+        if let Some(Refuser::Target) = refused_by { "the real target" } else { "the stand-in server" };
+    if !flaws.is_empty() {
+        return list(&format!("The plugin does not honour its fence, with {server}:"), flaws.iter().cloned())
+            + "\n\nSend each record's fence with each of its writes. The target must accept an equal fence. If it refuses \
+               a lower one, pass the target's own number to `refused`.";
+    }
+    match refused_by {
+        Some(_) => format!(
+            "Each record is sent with its fence, and is reported as refused when {server} has a higher one."
+        ),
+        None => "Each record is sent with its fence. How the plugin reports a refusal is not tested: use \
+                 --write-to-target, or for HTTP give answers.jsonl a line with `fence`."
+            .to_owned(),
     }
 }
 

@@ -4,13 +4,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use keylane_core::guard::{Admitted, Epoch};
 use keylane_wasm::Sent;
 
 /// One call of `write`.
 pub struct Call {
     /// The lines of its records.
     pub lines: Vec<i64>,
-    /// The line and the token of each record that the plugin reported as done.
+    /// The line and the [`marker`] of each record that the plugin reported as done.
     pub done: Vec<(i64, String)>,
     /// Without the requests that fill a cache.
     pub requests: Vec<Sent>,
@@ -31,9 +32,15 @@ impl Call {
         let requests = self.lines.iter().flat_map(|line| self.requests.iter().map(move |sent| (line, sent)));
         requests.map(|(line, Sent { method, body, status, .. })| {
             let answer = if *status == 200 { String::new() } else { format!(", answered {status}") };
-            format!("line {line}: a {method} of {} bytes{answer}", body.len())
+            let article = if method.starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" };
+            format!("line {line}: {article} {method} of {} bytes{answer}", body.len())
         })
     }
+}
+
+/// What a record is traced by in requests: its token, or the fence that takes the token's place in a fenced plugin.
+pub fn marker(record: &Admitted<'_>, epoch: Epoch) -> String {
+    record.fence().map_or_else(|| record.token(epoch), |fence| fence.0.to_string())
 }
 
 /// The last status of `requests`, if each was answered with 429 or 5xx.
@@ -53,7 +60,7 @@ fn overlooked(status: u16) -> String {
 }
 
 /// Compares each call with the clean run, in which every record had a call of its own.
-pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<String> {
+pub fn differences(clean: &[Call], other: &[Call], ignored: &[String], is_fenced: bool) -> Vec<String> {
     let clean: BTreeMap<&String, &Call> =
         clean.iter().filter_map(|call| Some((&call.done.first()?.1, call))).collect();
     let mut called = BTreeSet::new();
@@ -86,6 +93,9 @@ pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<St
                 {
                     change
                 }
+                () if !is_unmerged && had_token && !call.mentions(token) && is_fenced => {
+                    "it is reported as done, though its batch's requests lack its fence".into()
+                }
                 () if !is_unmerged && had_token && !call.mentions(token) => {
                     "its batch's requests lack its token, so either it was not sent, or the receiver can't tell a \
                      repeat by its token"
@@ -94,7 +104,7 @@ pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<St
                 () if is_unmerged && !expected.iter().all(|sent| call.has(sent, ignored)) => {
                     "it is reported as done, though no request of its batch has it".into()
                 }
-                () if is_repeat && !had_token && expected.iter().any(|sent| !sent.is_idempotent) => {
+                () if is_repeat && !had_token && !is_fenced && expected.iter().any(|sent| !sent.is_idempotent) => {
                     "its request is repeated without its token, so the receiver applies it twice".into()
                 }
                 () => continue,
@@ -105,7 +115,7 @@ pub fn differences(clean: &[Call], other: &[Call], ignored: &[String]) -> Vec<St
     found.into_iter().map(|(line, wrong)| format!("line {line}: {wrong}")).collect()
 }
 
-fn change(clean: &Sent, other: &Sent, ignored: &[String]) -> Option<String> {
+pub fn change(clean: &Sent, other: &Sent, ignored: &[String]) -> Option<String> {
     if clean.body != other.body {
         let start = clean.body.iter().zip(&other.body).take_while(|(a, b)| a == b).count();
         let [clean, other] = [clean, other].map(|sent| &sent.body[start..]);
@@ -144,7 +154,7 @@ mod tests {
     #[test]
     fn a_merged_request_without_a_token_is_told_from_a_record_that_was_left_out() {
         let clean = [call(&[1], "token1 a"), call(&[2], "token2 b")];
-        let found = |body| differences(&clean, &[call(&[1, 2], body)], &[]).concat();
+        let found = |body| differences(&clean, &[call(&[1, 2], body)], &[], false).concat();
         assert_eq!(found("token1 a token2 b"), "");
         assert!(found("token1 a b").starts_with("line 2: its batch's requests lack its token"));
         assert!(found("token1 a").starts_with("line 2: it is reported as done, though no request"));
