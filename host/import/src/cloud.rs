@@ -1,5 +1,5 @@
-//! Confluent Cloud's managed sinks. They are Confluent's JDBC and HTTP sinks, with other settings for the cluster, the
-//! formats and the database's address. This module replaces those settings with the self-managed ones.
+//! Confluent Cloud's managed sinks, which have other settings for the cluster and the formats. This module replaces those
+//! settings with the self-managed ones. The JDBC and HTTP sinks become Confluent's own; the others are in `connectors`.
 
 use crate::settings::Settings;
 use crate::yaml::Text;
@@ -16,12 +16,20 @@ const FORMATS: &[(&str, (&str, bool))] = &[
     ("PROTOBUF", ("ProtobufConverter", true)),
 ];
 
-/// Returns the class of the self-managed sink, or `None` if `class` is not a managed one.
-pub fn rewrite(settings: &Settings<'_>, class: &str) -> Option<&'static str> {
-    let self_managed = match class {
+/// Returns the class of the connector that reads the other settings, or `None` if `class` is not a managed one.
+pub fn rewrite<'c>(settings: &Settings<'_>, class: &'c str) -> Option<&'c str> {
+    let connector = match class {
         "PostgresSink" => database(settings, "postgresql"),
         "MySqlSink" => database(settings, "mysql"),
         "HttpSink" => http(settings),
+        "ElasticsearchSink" | "ElasticsearchSinkV2" | "OpenSearchSink" | "RedisKafkaSink" => {
+            settings.set_default("input.data.format", "JSON");
+            class
+        }
+        "RedisSink" => {
+            settings.require("input.data.format");
+            class
+        }
         _ => return None,
     };
     cluster(settings);
@@ -42,7 +50,7 @@ pub fn rewrite(settings: &Settings<'_>, class: &str) -> Option<&'static str> {
         ],
         "these only tell Confluent Cloud how to run the connector",
     );
-    Some(self_managed)
+    Some(connector)
 }
 
 fn cluster(settings: &Settings<'_>) {

@@ -4,12 +4,18 @@ use crate::key::Key;
 use crate::report::Variable;
 use crate::yaml::{Map, Node};
 
+pub const LAST_OFFSET_WINS: &str = "Kafka Connect has no version, so `version` is the offset: of a key's records, the \
+    last in its partition wins. Between partitions, the later timestamp wins. If the records have a version of their \
+    own, use it";
+
 /// What the connector makes of a record.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Target {
     Rows,
     /// JSON, in which Kafka Connect writes a timestamp as a number.
     Documents,
+    /// The key's and the value's text or bytes. The connector accepts nothing else.
+    Bytes,
 }
 
 /// What `ExtractNewRecordState` makes of a captured delete.
@@ -54,6 +60,7 @@ pub struct Draft {
     pub store: Map,
     pub plugin: Map,
     pub http: Map,
+    pub redis: Map,
     pub errors: Map,
     pub limits: Map,
 }
@@ -83,6 +90,7 @@ impl Draft {
             store: Map::default(),
             plugin: Map::default(),
             http: Map::default(),
+            redis: Map::default(),
             errors: Map::default(),
             limits: Map::default(),
         }
@@ -114,6 +122,7 @@ impl Draft {
             .with("store", self.store)
             .with("plugin", self.plugin)
             .with("http", self.http)
+            .with("redis", self.redis)
             .with("errors", self.errors)
             .with("limits", self.limits)
             .write(&mut yaml, "");

@@ -145,6 +145,13 @@ impl<'a> Settings<'a> {
         self.text(key)?.parse().map_err(|_| self.refuse(key, "expected a whole number")).ok()
     }
 
+    /// A number, or `Some(None)` for one that is not positive, which turns a limit off.
+    pub fn limit(&self, key: &str) -> Option<Option<u32>> {
+        let number: i64 =
+            self.text(key)?.parse().map_err(|_| self.refuse(key, "expected a whole number")).ok()?;
+        Some((number > 0).then(|| number.try_into().unwrap_or(u32::MAX)))
+    }
+
     /// A value that is only passed on. Each config provider's reference becomes a variable.
     pub fn template(&self, key: &str) -> Option<Text> {
         Some(self.with_variables(&self.raw(key)?))
@@ -159,6 +166,14 @@ impl<'a> Settings<'a> {
             end = whole.end;
         }
         text.then(&value[end..])
+    }
+
+    /// A host, with or without its port, from the setting `key`. Anything more might be a password.
+    pub fn address(&self, key: &str, address: &str) -> Text {
+        if REFERENCE.replace_all(address, "").contains(['@', '/', '?', '#', ' ']) {
+            self.refuse(key, "expected only a host's name and port");
+        }
+        self.with_variables(address)
     }
 
     /// A variable in place of a secret setting.

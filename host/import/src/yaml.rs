@@ -127,6 +127,10 @@ impl Map {
         }
     }
 
+    pub fn append(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(key, value)| self.set(&key, value));
+    }
+
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value)
     }

@@ -44,6 +44,8 @@ const DEFAULTS: &str = "keylane writes a null as null. Kafka Connect writes the 
 struct Converter {
     format: &'static str,
     registry: Option<Map>,
+    /// Whether a message is JSON with nothing around it, which keylane would take as text in a key.
+    is_bare: bool,
 }
 
 pub fn read(settings: &Settings<'_>, worker: Option<&Settings<'_>>, draft: &mut Draft) {
@@ -80,7 +82,9 @@ pub fn read(settings: &Settings<'_>, worker: Option<&Settings<'_>>, draft: &mut 
             draft.key = Key::Scalar(Key::WHOLE);
             draft.source.set("key_format", if format == "raw" { "text" } else { format });
         }
-        Some(format) if format != draft.format => draft.source.set("key_format", format),
+        Some(format) if format != draft.format || key.as_ref().is_some_and(|key| key.is_bare) => {
+            draft.source.set("key_format", format)
+        }
         Some(_) => {}
     }
     let [key_registry, value_registry] = [key, value].map(|converter| converter?.registry);
@@ -105,11 +109,16 @@ pub fn read(settings: &Settings<'_>, worker: Option<&Settings<'_>>, draft: &mut 
 fn converter(file: &Settings<'_>, name: &str, target: Target) -> Option<Converter> {
     let section = file.section(name);
     let Some(class) = file.text(name) else {
+        let (class, format) = if target == Target::Bytes {
+            ("StringConverter", "raw")
+        } else {
+            ("JsonConverter", "connect-json")
+        };
         file.assume(&format!(
-            "The worker's `{name}` is JsonConverter. If it is another converter, import again with `--worker FILE`"
+            "The worker's `{name}` is {class}. If it is another converter, import again with `--worker FILE`"
         ));
         section.unneeded(&["*"], "a converter's settings come from the file that names its class");
-        return Some(Converter { format: "connect-json", registry: None });
+        return Some(Converter { format, registry: None, is_bare: false });
     };
     let is_named = |known: &str| known == class || known.rsplit('.').next() == Some(&class);
     let Some(&(_, mut format, needs_registry)) = CONVERTERS.iter().find(|(known, ..)| is_named(known)) else {
@@ -118,10 +127,9 @@ fn converter(file: &Settings<'_>, name: &str, target: Target) -> Option<Converte
     };
     if format != "connect-json" {
         section.unneeded(&["schemas.enable"], "only JsonConverter has this setting");
-    } else if !section.flag("schemas.enable", true)
-        && target == Target::Documents
-        && name == "value.converter"
-    {
+    }
+    let is_bare = !section.flag("schemas.enable", true) && target != Target::Rows;
+    if is_bare && name == "value.converter" {
         format = "json";
     }
     if section
@@ -154,7 +162,7 @@ fn converter(file: &Settings<'_>, name: &str, target: Target) -> Option<Converte
         &["*"],
         "keylane has no such setting of a converter, and it may change how records are read",
     );
-    Some(Converter { format, registry })
+    Some(Converter { format, registry, is_bare })
 }
 
 fn registry(section: &Settings<'_>) -> Map {

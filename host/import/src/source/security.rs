@@ -119,11 +119,9 @@ fn tls(consumer: &Consumer<'_>, kafka: &mut Map) {
 pub fn pem_files(section: &Settings<'_>, prefix: &str) -> Vec<(&'static str, Text)> {
     let mut files = Vec::new();
     let mut export = |store: &str, parts: &[(&'static str, &str)]| {
-        let [location, upload] = [format!("ssl.{store}.location"), format!("ssl.{store}file")];
-        let key = section.either(&location, &upload);
-        if section.raw(key).is_none() {
-            return;
-        }
+        let keys = [".location", ".path", ".file", "file"].map(|ending| format!("ssl.{store}{ending}"));
+        let given: Vec<_> = keys.iter().filter(|key| section.raw(key).is_some()).collect();
+        let Some(key) = given.first() else { return };
         for (setting, part) in parts {
             let value = format!("the PEM text of {part} in `{}`", section.name(key));
             files.push((*setting, section.report.variable(&format!("{prefix}_{setting}"), &value)));

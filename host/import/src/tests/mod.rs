@@ -4,6 +4,8 @@
 mod cloud;
 mod http;
 mod jdbc;
+mod redis;
+mod search;
 mod source;
 mod transforms;
 

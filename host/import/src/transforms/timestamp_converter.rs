@@ -33,8 +33,8 @@ pub fn value(transform: &mut Transform<'_>) {
     let to = match (target, transform.draft.target) {
         ("string", _) => pattern.as_deref().unwrap_or_default(),
         ("unix", _) => unit,
-        ("timestamp", Target::Documents) => MILLIS,
-        (_, Target::Documents) => {
+        ("timestamp", Target::Documents | Target::Bytes) => MILLIS,
+        (_, Target::Documents | Target::Bytes) => {
             return settings
                 .refuse("target.type", "keylane sends a date or a time of day as text, and not as a number");
         }

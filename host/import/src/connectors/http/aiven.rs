@@ -6,8 +6,11 @@ use crate::connectors::Connector;
 use crate::draft::{Draft, Target};
 use crate::settings::Settings;
 
-pub const CONNECTOR: Connector =
-    Connector { class: "io.aiven.kafka.connect.http.HttpSinkConnector", target: Target::Documents, read };
+pub const CONNECTOR: Connector = Connector {
+    classes: &["io.aiven.kafka.connect.http.HttpSinkConnector"],
+    target: Target::Documents,
+    read,
+};
 
 const DEFAULT_BATCH: u32 = 500;
 

@@ -3,14 +3,15 @@
 use keylane_syntax::selector::Selector;
 
 use super::request::{Placeholders, Request};
-use super::{METHODS, STATUSES, Sink, basic_auth, batch, oauth, tls};
+use super::{METHODS, STATUSES, Sink, basic_auth, batch, oauth, proxy, tls};
 use crate::connectors::Connector;
+use crate::connectors::external::tolerate;
 use crate::draft::{Draft, Target};
 use crate::settings::Settings;
 use crate::yaml::{Map, Text};
 
 pub const CONNECTOR: Connector =
-    Connector { class: "io.confluent.connect.http.HttpSinkConnector", target: Target::Documents, read };
+    Connector { classes: &["io.confluent.connect.http.HttpSinkConnector"], target: Target::Documents, read };
 
 const PLACEHOLDERS: Placeholders = Placeholders {
     open: "${",
@@ -52,9 +53,7 @@ fn read(settings: &Settings<'_>, draft: &mut Draft) {
     connection(settings, draft, &mut sink);
 
     if settings.choice("behavior.on.error", &[("fail", false), ("ignore", true), ("log", true)]) {
-        settings
-            .warn("behavior.on.error", "a bad record is held until you retry or skip it, and is not dropped");
-        draft.tolerates_errors = true;
+        tolerate(settings, "behavior.on.error", draft);
     }
     settings.unneeded(&["max.retries", "retry.*", "http.connect.timeout.ms"], STATUSES);
     settings.warn_if_set(
@@ -140,16 +139,7 @@ fn connection(settings: &Settings<'_>, draft: &mut Draft, sink: &mut Sink) {
     settings
         .unneeded(&["connection.user", "connection.password", "oauth2.*"], "`auth.type` doesn't use these");
 
-    let section = settings.section("http.proxy");
-    if let Some(host) = section.raw("host") {
-        let host = section.with_variables(host.trim_start_matches("http://"));
-        let port = section.template("port").map_or_else(Text::default, |port| Text::from(":").then(port));
-        let mut proxy = Map::of("url", Text::from("http://").then(host).then(port));
-        proxy.set_some("username", section.template("user"));
-        proxy.set_some("password", section.secret("password", "PROXY_PASSWORD"));
-        draft.http.set("proxy", proxy);
-    }
-    section.unneeded(&["*"], "there is no proxy");
+    proxy(&settings.section("http.proxy"), "user", draft);
     tls(&settings.section("https"), draft);
     if !settings.flag("https.host.verifier.enabled", true) {
         settings.warn("https.host.verifier.enabled", "keylane always checks the server's name");

@@ -7,7 +7,7 @@ use crate::draft::{Draft, Target};
 use crate::settings::Settings;
 
 pub const CONNECTOR: Connector = Connector {
-    class: "io.lenses.streamreactor.connect.http.sink.HttpSinkConnector",
+    classes: &["io.lenses.streamreactor.connect.http.sink.HttpSinkConnector"],
     target: Target::Documents,
     read,
 };

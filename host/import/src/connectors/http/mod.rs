@@ -3,10 +3,11 @@
 pub mod aiven;
 pub mod confluent;
 pub mod lenses;
-mod request;
+pub mod request;
 
 use keylane_syntax::selector::Selector;
 
+use crate::connectors::external::{add_store, duration, warn_of_logical_types};
 use crate::draft::Draft;
 use crate::settings::Settings;
 use crate::source::pem_files;
@@ -53,13 +54,7 @@ impl Sink {
                      `key: [key]` is faster"
                 .into(),
         });
-        if !draft.is_raw && draft.format != "json" {
-            settings.warn(
-                "value.converter",
-                "if the schema has dates, times or decimals, keylane sends them as ISO 8601 text and plain numbers, \
-                 where Kafka Connect sends epoch numbers and base64; a `cast` step can give epoch numbers",
-            );
-        }
+        warn_of_logical_types(settings, draft);
         let media_type = match self.batch.as_ref().and_then(|batch| batch.get("format")) {
             Some(format) => (*format == Node::from("lines")).then_some("application/x-ndjson"),
             None => draft.is_raw.then_some("application/octet-stream"),
@@ -84,19 +79,7 @@ impl Sink {
         config.set_some("delete", self.delete_url.map(|url| Map::of("url", url)));
         config.set_some("batch", self.batch);
         draft.plugin = Map::of("use", "webhook").with("config", config);
-        draft.store.set("url", Text::written(&format!("${{STORE_URL:-sqlite://{}.db}}", draft.name)));
-        settings.assume(
-            "One instance runs the pipeline, with its guard in a SQLite file. For several, set STORE_URL to a MySQL or \
-             PostgreSQL database",
-        );
-    }
-}
-
-fn duration(milliseconds: u32) -> String {
-    if milliseconds.is_multiple_of(1_000) {
-        format!("{}s", milliseconds / 1_000)
-    } else {
-        format!("{milliseconds}ms")
+        add_store(settings, draft);
     }
 }
 
@@ -134,7 +117,7 @@ fn batch(settings: &Settings<'_>, draft: &Draft, size: u32, frame: [&str; 3]) ->
     Some(batch.with("item", "value").with("max_records", size).with("linger", "0s"))
 }
 
-fn basic_auth(section: &Settings<'_>, user_key: &str) -> Map {
+pub fn basic_auth(section: &Settings<'_>, user_key: &str) -> Map {
     section.require(user_key);
     Map::of("username", section.template(user_key).unwrap_or_default())
         .with("password", section.secret("password", "HTTP_PASSWORD").unwrap_or_default())
@@ -151,7 +134,20 @@ fn oauth(section: &Settings<'_>, url_key: &str, token_key: &str, default_scope: 
     oauth
 }
 
-fn tls(section: &Settings<'_>, draft: &mut Draft) {
+/// `section` has `host`, `port` and `password`.
+pub fn proxy(section: &Settings<'_>, user_key: &str, draft: &mut Draft) {
+    if let Some(host) = section.raw("host") {
+        let host = section.address("host", host.trim_start_matches("http://").trim_end_matches('/'));
+        let port = section.template("port").map_or_else(Text::default, |port| Text::from(":").then(port));
+        let mut proxy = Map::of("url", Text::from("http://").then(host).then(port));
+        proxy.set_some("username", section.template(user_key));
+        proxy.set_some("password", section.secret("password", "PROXY_PASSWORD"));
+        draft.http.set("proxy", proxy);
+    }
+    section.unneeded(&["*"], "there is no proxy");
+}
+
+pub fn tls(section: &Settings<'_>, draft: &mut Draft) {
     for (key, pem) in pem_files(section, "HTTP") {
         draft.http.set(key, pem);
     }

@@ -5,12 +5,11 @@ use std::sync::LazyLock;
 use keylane_syntax::selector::Selector;
 use regex_lite::Regex;
 
+use crate::connectors::external::{BRACES, check_literal};
 use crate::draft::Draft;
 use crate::secrets::{is_public, is_token};
 use crate::settings::{Settings, is_reference};
 use crate::yaml::{Map, Text};
-
-static BRACES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{([^{}]*)\}").expect("the pattern is valid"));
 
 /// A URL's parts: the scheme, the user and password, the host, the path and the query.
 static URL: LazyLock<Regex> = LazyLock::new(|| {
@@ -72,11 +71,15 @@ impl<'a> Request<'a> {
 
     pub fn url(&mut self, key: &str) -> Text {
         self.settings.require(key);
-        let Some(url) = self.settings.raw(key) else { return Text::default() };
-        if is_reference(&url) {
-            return self.settings.with_variables(&url);
+        self.settings.raw(key).map(|url| self.translate_url(key, &url)).unwrap_or_default()
+    }
+
+    /// `url` is the value of the setting `key`, or an item of it.
+    pub fn translate_url(&mut self, key: &str, url: &str) -> Text {
+        if is_reference(url) {
+            return self.settings.with_variables(url);
         }
-        let Some(parts) = URL.captures(&url) else {
+        let Some(parts) = URL.captures(url) else {
             self.settings.refuse(key, "expected a URL that starts with http:// or https://");
             return Text::default();
         };
@@ -174,12 +177,7 @@ impl<'a> Request<'a> {
     }
 
     fn literal(&self, key: &str, literal: &str) -> Text {
-        if BRACES.captures_iter(literal).any(|braces| braces[1].parse::<Selector>().is_ok()) {
-            self.settings.refuse(
-                key,
-                "the sink sends this text in braces as it is, and keylane would take it as a selector",
-            );
-        }
+        check_literal(self.settings, key, literal);
         self.settings.with_variables(literal)
     }
 
@@ -218,7 +216,7 @@ impl<'a> Request<'a> {
 }
 
 /// A config provider's reference may have any separator in it.
-fn split_outside_braces(text: &str, separator: char) -> Vec<&str> {
+pub fn split_outside_braces(text: &str, separator: char) -> Vec<&str> {
     let mut depth = 0_usize;
     let is_separator = |character: char| {
         match character {

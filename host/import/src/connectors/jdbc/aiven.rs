@@ -7,7 +7,7 @@ use crate::draft::{Draft, Target};
 use crate::settings::Settings;
 
 pub const CONNECTOR: Connector =
-    Connector { class: "io.aiven.connect.jdbc.JdbcSinkConnector", target: Target::Rows, read };
+    Connector { classes: &["io.aiven.connect.jdbc.JdbcSinkConnector"], target: Target::Rows, read };
 
 fn read(settings: &Settings<'_>, draft: &mut Draft) {
     let mut sink = confluent::sink(settings, settings.flag("sql.quote.identifiers", true), draft);

@@ -11,7 +11,7 @@ use crate::transforms::field;
 use crate::yaml::{Map, Node};
 
 pub const CONNECTOR: Connector =
-    Connector { class: "io.confluent.connect.jdbc.JdbcSinkConnector", target: Target::Rows, read };
+    Connector { classes: &["io.confluent.connect.jdbc.JdbcSinkConnector"], target: Target::Rows, read };
 
 fn read(settings: &Settings<'_>, draft: &mut Draft) {
     let column = settings.text("string.output.value.column.name");

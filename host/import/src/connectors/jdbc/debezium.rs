@@ -9,7 +9,7 @@ use crate::settings::Settings;
 use crate::source::RETRIES;
 
 pub const CONNECTOR: Connector =
-    Connector { class: "io.debezium.connector.jdbc.JdbcSinkConnector", target: Target::Rows, read };
+    Connector { classes: &["io.debezium.connector.jdbc.JdbcSinkConnector"], target: Target::Rows, read };
 
 const KEY_MODES: &[(&str, KeyMode)] = &[
     ("none", KeyMode::None),

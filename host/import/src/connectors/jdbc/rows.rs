@@ -2,7 +2,7 @@
 
 use keylane_syntax::selector::{Selector, SourceField};
 
-use crate::draft::Draft;
+use crate::draft::{Draft, LAST_OFFSET_WINS};
 use crate::key::Key;
 use crate::settings::Settings;
 use crate::transforms::{field, fields};
@@ -145,12 +145,8 @@ impl Rows {
         if matches!(primary, PrimaryKey::KafkaKey) && draft.format != "debezium" {
             draft.format = "connect";
         }
-        draft.identity = Some(format!(
-            "A row is identified by `key`, from `{}`. Kafka Connect has no version, so `version` is the offset: of a \
-             key's records, the last in its partition wins. Between partitions, the later timestamp wins. If the \
-             records have a version of their own, use it",
-            self.mode_key
-        ));
+        draft.identity =
+            Some(format!("A row is identified by `key`, from `{}`. {LAST_OFFSET_WINS}", self.mode_key));
         config.set("key", Node::list(&key));
         config.set("version", Node::list(["offset"]));
         match self.write {

@@ -2,6 +2,7 @@
 //!
 //! In `table`, `{topic}` has underscores for its dots. Some sinks take a dot as the end of a schema's name instead.
 
+use crate::connectors::routes::rename_topics;
 use crate::draft::Draft;
 use crate::settings::Settings;
 use crate::yaml::Map;
@@ -145,22 +146,14 @@ fn checked(table: &str) -> Result<(), &'static str> {
 fn route_each(topics: &[String], tables: &[String], draft: &mut Draft) -> Result<String, &'static str> {
     let split = |table: &'_ String| table.rfind('.').map_or(0, |dot| dot + 1);
     let schema = tables.first().map_or("", |table| &table[..split(table)]);
-    for (index, (topic, table)) in topics.iter().zip(tables).enumerate() {
+    let mut names = Vec::new();
+    for (topic, table) in topics.iter().zip(tables) {
         let (own_schema, name) = table.split_at(split(table));
         if own_schema != schema {
             return Err("the tables are in several schemas; use a pipeline for each schema");
         }
-        if name.contains(['$', '{', '}'])
-            || (name != topic && topics[index + 1..].iter().any(|later| later == name))
-        {
-            return Err(
-                "a table has the name of another topic, or a `$` or a brace; use a pipeline for each topic",
-            );
-        }
-        if name != topic {
-            draft.steps.push(Map::of("route", Map::of("match", regex_lite::escape(topic)).with("to", name)));
-            draft.is_routed = true;
-        }
+        names.push((topic.as_str(), name));
     }
+    rename_topics(&names, draft)?;
     Ok(format!("{schema}{{topic}}"))
 }
