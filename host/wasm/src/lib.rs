@@ -31,7 +31,7 @@ mod zoned;
 
 pub use call::{Database, NoDatabase};
 pub use instance::{Instance, Order};
-pub use keylane_redis::Credentials as RedisCredentials;
+pub use keylane_redis_client::Credentials as RedisCredentials;
 pub use load_error::LoadError;
 pub use plugin::Plugin;
 pub use runtime::{MAX_PLUGIN_BYTES, Runtime};

@@ -4,7 +4,7 @@
 mod servers;
 
 use keylane_core::{Cause, Failure};
-use keylane_redis::{Part, Pipeline, Reply};
+use keylane_redis_client::{Part, Pipeline, Reply};
 
 pub use self::servers::RedisSettings;
 pub(crate) use self::servers::{ConfiguredUrls, Servers};
@@ -31,7 +31,7 @@ impl redis::Host for Sandbox {
     }
 
     fn failure_of(&mut self, error: String) -> types::Failure {
-        keylane_redis::failure_of(&error).into()
+        keylane_redis_client::failure_of(&error).into()
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use keylane_core::contract::Problem;
 use keylane_core::{Cause, Failure};
-use keylane_redis::{Address, Client, Credentials, Part, Pipeline, Reply};
+use keylane_redis_client::{Address, Client, Credentials, Part, Pipeline, Reply};
 use keylane_tls::Tls;
 use tokio::time::Instant;
 
