@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 
 use crate::data::{Load, Record, as_json};
 use crate::report::{Measure, Results};
-use crate::{KEYLANE, READY_MADE_BULKS, tables, unguarded};
+use crate::{KEYLANE, READY_MADE_BULKS, size, tables, unguarded};
 
-const DOCUMENTS_PER_BULK: usize = 2_000;
 const WARM_UP_RECORDS: u64 = 100_000;
 
 /// A server of the benchmark's own, since the tests' server has a small heap and no optimising compiler.
@@ -49,7 +48,8 @@ impl OpenSearch {
         let item =
             |record: &Record| format!("{{\"index\":{{\"_id\":\"{}\"}}}}\n{}\n", record.0, as_json(record));
         let bulk = |records: &[Record]| records.iter().map(item).collect::<String>();
-        let rate = unguarded::rate(&load.records, DOCUMENTS_PER_BULK, bulk, |bulks| {
+        let documents_per_bulk = size("KEYLANE_BENCH_BULK", 2_000) as usize;
+        let rate = unguarded::rate(&load.records, documents_per_bulk, bulk, |bulks| {
             for bulk in bulks {
                 assert_eq!(index.call("POST /{}/_bulk?filter_path=errors", bulk)["errors"], false);
             }
