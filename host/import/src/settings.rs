@@ -170,7 +170,7 @@ impl<'a> Settings<'a> {
 
     /// A host, with or without its port, from the setting `key`. Anything more might be a password.
     pub fn address(&self, key: &str, address: &str) -> Text {
-        if REFERENCE.replace_all(address, "").contains(['@', '/', '?', '#', ' ']) {
+        if without_references(address).contains(['@', '/', '?', '#']) {
             self.refuse(key, "expected only a host's name and port");
         }
         self.with_variables(address)
@@ -270,4 +270,8 @@ impl<'a> Settings<'a> {
 
 pub fn is_reference(value: &str) -> bool {
     REFERENCE.find(value).is_some_and(|reference| reference.as_str() == value)
+}
+
+pub fn without_references(value: &str) -> String {
+    REFERENCE.replace_all(value, " ").into_owned()
 }

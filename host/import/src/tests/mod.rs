@@ -6,6 +6,7 @@ mod http;
 mod jdbc;
 mod redis;
 mod search;
+mod secrets;
 mod source;
 mod transforms;
 

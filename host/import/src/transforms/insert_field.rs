@@ -2,7 +2,8 @@
 
 use super::{Transform, field};
 use crate::draft::Target;
-use crate::secrets::{may_be_password, names_a_secret};
+use crate::secrets::is_secret_field;
+use crate::settings::is_reference;
 use crate::yaml::Map;
 
 pub fn value(transform: &mut Transform<'_>) {
@@ -21,9 +22,8 @@ pub fn value(transform: &mut Transform<'_>) {
     }
     if let Some(name) = name("static.field") {
         let value = settings.raw("static.value").unwrap_or_default();
-        let is_secret = names_a_secret(&name) && may_be_password(&value);
         let description = format!("the value of `{}`", settings.name("static.value"));
-        let value = if is_secret {
+        let value = if is_secret_field(&name, &value) && !is_reference(&value) {
             settings.hide(&value, &name, &description)
         } else {
             settings.with_variables(&value)

@@ -7,8 +7,8 @@ use regex_lite::Regex;
 
 use crate::connectors::external::{BRACES, check_literal};
 use crate::draft::Draft;
-use crate::secrets::{is_public, is_token};
-use crate::settings::{Settings, is_reference};
+use crate::secrets::{is_public, looks_secret, names_a_secret};
+use crate::settings::{Settings, is_reference, without_references};
 use crate::yaml::{Map, Text};
 
 /// A URL's parts: the scheme, the user and password, the host, the path and the query.
@@ -103,9 +103,11 @@ impl<'a> Request<'a> {
             self.settings.refuse(key, "a record can't choose the host");
         }
         let mut text = Text::from(part(1).to_lowercase()).then(host);
-        for (segment, number) in split_outside_braces(part(4), '/').into_iter().skip(1).zip(1..) {
+        let segments = split_outside_braces(part(4), '/');
+        for (pair, number) in segments.windows(2).zip(1..) {
             let value = format!("part {number} of the path in `{name}`");
-            text = text.then("/").then(self.value(key, segment, false, "URL_TOKEN", &value));
+            text =
+                text.then("/").then(self.value(key, pair[1], names_a_secret(pair[0]), "URL_TOKEN", &value));
         }
         for (pair, index) in
             split_outside_braces(part(5), '&').into_iter().filter(|pair| !pair.is_empty()).zip(0..)
@@ -158,7 +160,8 @@ impl<'a> Request<'a> {
         loop {
             let (literal, placeholder, after) = self.next_placeholder(rest);
             is_whole &= placeholder.is_none();
-            let is_hidden = (is_secret && literal.contains(char::is_alphanumeric)) || is_token(literal);
+            let is_hidden = (is_secret && literal.contains(char::is_alphanumeric))
+                || looks_secret(&without_references(literal));
             text = text.then(match is_hidden && !is_reference(literal) {
                 true if is_whole => self.settings.report.variable(variable, description),
                 true => self.settings.report.variable(
