@@ -67,7 +67,7 @@ pub enum Command {
     },
     /// Sample a topic, and print a pipeline with a proposed key, version and mode. Writes nothing
     Init(Init),
-    /// Print the pipeline for a JDBC or HTTP sink of Kafka Connect
+    /// Print the pipeline for a JDBC, HTTP, Elasticsearch, OpenSearch or Redis sink of Kafka Connect
     Import {
         /// The connector's settings, as JSON or as Java properties
         file: PathBuf,
