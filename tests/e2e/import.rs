@@ -1,5 +1,7 @@
 //! `keylane import`: the pipelines that it prints load and run. tests/differential compares them with Kafka Connect.
 
+mod targets;
+
 use std::path::Path;
 use std::process::Command;
 
