@@ -86,7 +86,7 @@ fn a_real_target_must_refuse_a_lower_fence_and_no_other() {
 
     let accepts_all = Target::refusing(|_, _, _| false);
     let refuses_equal = Target::refusing(|_, fence, kept| fence <= kept);
-    let revives_deleted = Target::refusing(|call, fence, kept| fence < kept && call.version != "2");
+    let revives_deleted = Target::refusing(|call, fence, kept| fence < kept && call.repeats < 3);
     let mut pipeline = pipeline;
     for (target, expected) in [
         (accepts_all, "line 1: a late request with a lower fence is reported as done"),
@@ -99,4 +99,23 @@ fn a_real_target_must_refuse_a_lower_fence_and_no_other() {
 
     let unfenced = pipeline.config("fenced", Value::Null);
     unfenced.command("plugin test {} --write-to-target").expect(2, "this plugin is not fenced");
+}
+
+#[test]
+fn the_bundled_plugins_pass_with_no_server() {
+    let target = Target::new();
+    let (_database, mut pipeline) = trial(&target, "");
+    let server = target.endpoint.url.trim_start_matches("http://").trim_end_matches("/hook");
+    let nodes = [format!("http://{server}"), format!("http://{}", server.replace("127.0.0.1", "localhost"))];
+    for (name, mut config, refused_by) in [
+        ("elasticsearch", json!({ "url": nodes, "index": "users" }), json!("stand-in")),
+        ("opensearch", json!({ "url": nodes[0], "index": "u-{topic}", "write": "merge" }), json!("stand-in")),
+        ("redis", json!({ "url": format!("redis://{server}"), "name": "user:{value.id}" }), Value::Null),
+    ] {
+        config["key"] = json!(["value.id"]);
+        config["version"] = json!(["value.v"]);
+        pipeline = pipeline.set("plugin", json!({ "use": name, "config": config }));
+        assert_eq!(passes(&pipeline, ""), json!({ "flaws": [], "refused_by": refused_by }), "{name}");
+    }
+    assert_eq!(target.endpoint.connections(), 0);
 }

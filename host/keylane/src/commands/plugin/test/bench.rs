@@ -9,13 +9,13 @@ use keylane_core::{Failure, OutcomeCounts};
 use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::delivery::InstanceSlot;
 use keylane_store::{Access, Address, Connection, HeldRow, Registration};
-use keylane_wasm::Recorder;
+use keylane_wasm::{Recorder, Sent};
 use tempfile::{TempDir, TempPath};
 
 use super::answers::Answers;
 use super::caches::CacheRequests;
 use super::driver::Driver;
-use super::requests::Call;
+use super::requests::{self, Call};
 use super::sample::Sample;
 use super::script::{Fault, Script, Step};
 use super::tables::{self, Appended, Tables};
@@ -94,6 +94,17 @@ impl TestBench {
         let respond = if is_fenced { Answers::respond_to_fenced } else { Answers::respond };
         let answers = Arc::clone(&self.answers);
         self.recorder.respond_with(move |request| respond(&answers, request));
+    }
+
+    /// The requests since the last call, without those that fill a cache.
+    pub fn take_requests(&self) -> Vec<Sent> {
+        let mut requests = self.recorder.take();
+        // A fenced plugin may use any node of its target for any request.
+        if self.pipeline.plugin.contract().is_fenced {
+            requests.iter_mut().for_each(requests::hide_server);
+        }
+        requests.retain(|sent| !self.cache_requests.contains(sent));
+        requests
     }
 
     /// Lets the plugin create its tables and columns once, and makes every later run start with them.

@@ -172,8 +172,7 @@ impl<'a> Driver<'a> {
         let mut answers = Answer::of_call(call.record_count(), [failures, waits].concat());
 
         let done = admitted.iter().zip(&answers).filter(|(_, answer)| **answer == Answer::Done);
-        let mut sent = recorder.take();
-        sent.retain(|sent| !self.bench.cache_requests.contains(sent));
+        let sent = self.bench.take_requests();
         self.calls.push(Call {
             lines: admitted.iter().map(|record| sample.line_of(&record.record().message)).collect(),
             done: done

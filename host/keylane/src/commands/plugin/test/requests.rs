@@ -43,6 +43,13 @@ pub fn marker(record: &Admitted<'_>, epoch: Epoch) -> String {
     record.fence().map_or_else(|| record.token(epoch), |fence| fence.0.to_string())
 }
 
+/// Replaces the host and the port in the request's URL.
+pub fn hide_server(sent: &mut Sent) {
+    if let Some((scheme, rest)) = sent.url.split_once("://") {
+        sent.url = format!("{scheme}://server{}", rest.find(['/', '?']).map_or("", |start| &rest[start..]));
+    }
+}
+
 /// The last status of `requests`, if each was answered with 429 or 5xx.
 pub fn refusal(requests: &[Sent]) -> Option<u16> {
     let is_refused = |sent: &Sent| sent.status == 429 || sent.status >= 500;

@@ -8,11 +8,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use keylane_core::guard::Admitted;
+use keylane_core::record::Operation;
 use keylane_wasm::Sent;
 
 use super::super::bench::TestBench;
 use super::super::requests::change;
-use super::trial::{Outcome, Trial};
+use super::trial::{Outcome, Trial, with_last_late};
 use super::{BASE_FENCE, FenceReport, MAX_FLAWS, Refuser, search};
 
 /// Neither of these fences, nor the one below it, occurs in a sample by chance.
@@ -71,12 +72,18 @@ impl Check<'_> {
         // The first call may also fill the plugin's caches.
         for (requests, fence) in calls.iter_mut().zip([FIRST, FIRST, SECOND]) {
             let outcome = self.trial.send_one(record, fence).await;
-            *requests = self.take_requests();
+            *requests = self.bench.take_requests();
             if outcome != Outcome::Done {
                 return Ok(Vec::new());
             }
         }
         let [earlier, first, second] = calls;
+        let only_reads =
+            |sent: &Sent| ["GET", "HEAD"].contains(&sent.method.as_str()) || search::is_multi_get(sent);
+        // A plugin may find that there is nothing to delete.
+        if record.operation() == Operation::Delete && earlier.iter().all(only_reads) {
+            return Ok(Vec::new());
+        }
         let has = |requests: &[Sent], sent: &Sent| {
             requests.iter().any(|other| change(sent, other, &self.bench.ignored).is_none())
         };
@@ -120,17 +127,14 @@ impl Check<'_> {
         if matches!(refusal, Refusal::Scripted(_)) && !self.bench.answers.has_refused() {
             return Err("none of its requests matches an answer that has a `fence`".into());
         }
-        outcomes[0].of_lower(refusal.found())
+        outcomes[0].of_lower(refusal.found()..=refusal.found())
     }
 
     /// Sends a batch in which only the last record is late.
     async fn refusal_names_its_record(&mut self, written: &[Admitted<'_>], refusal: Refusal) -> Vec<String> {
         let Some(batch) = self.trial.mixed_batch(written) else { return Vec::new() };
         let late = refusal.found() - 1;
-        let fence = |index: usize| if index + 1 == batch.len() { late } else { SECOND };
-        let fenced: Vec<_> =
-            batch.iter().enumerate().map(|(index, record)| (*record, fence(index))).collect();
-        let (outcomes, requests) = self.send(&fenced, refusal).await;
+        let (outcomes, requests) = self.send(&with_last_late(&batch, SECOND, late), refusal).await;
         // A scripted answer is for a whole request, so each record needs its own, with a fence that can be seen.
         let on_time = requests.iter().filter(|sent| sent.mentions(&SECOND.to_string())).count();
         let are_apart = on_time >= batch.len() - 1
@@ -157,13 +161,7 @@ impl Check<'_> {
         });
         let outcomes = self.trial.send(batch).await;
         self.bench.answer_as_usual();
-        (outcomes, self.take_requests())
-    }
-
-    fn take_requests(&self) -> Vec<Sent> {
-        let mut requests = self.bench.recorder.take();
-        requests.retain(|sent| !self.bench.cache_requests.contains(sent));
-        requests
+        (outcomes, self.bench.take_requests())
     }
 }
 

@@ -7,7 +7,16 @@ use keylane_wasm::Sent;
 use serde_json::{Value, json};
 
 pub fn is_bulk(sent: &Sent) -> bool {
-    sent.url.split('?').next().is_some_and(|path| path.ends_with("/_bulk"))
+    calls(sent, "/_bulk")
+}
+
+/// Whether the request only reads, though it may be a POST.
+pub fn is_multi_get(sent: &Sent) -> bool {
+    calls(sent, "/_mget")
+}
+
+fn calls(sent: &Sent, api: &str) -> bool {
+    sent.url.split('?').next().is_some_and(|path| path.ends_with(api))
 }
 
 /// The answer of a server on which every document has the version `current`, or none exists if that is 0. `None` if
@@ -17,9 +26,6 @@ pub fn respond(request: &Request<Bytes>, current: u64) -> Option<Response<Bytes>
     let body = match segments[..] {
         [.., index, "_bulk"] => bulk(request.body(), index, current)?,
         [.., index, "_mget"] => documents(request.body(), index, current)?,
-        [.., "_resolve", "index", name] => json!({
-            "indices": [{ "name": name, "attributes": ["open"] }], "aliases": [], "data_streams": [],
-        }),
         _ => return None,
     };
     Response::builder().header(CONTENT_TYPE, "application/json").body(body.to_string().into()).ok()
@@ -69,6 +75,8 @@ fn documents(body: &[u8], index: &str, current: u64) -> Option<Value> {
         document["found"] = (current > 0).into();
         if current > 0 {
             document["_version"] = current.into();
+            document["_seq_no"] = 0.into();
+            document["_primary_term"] = 1.into();
             document["_source"] = json!({});
         }
         document

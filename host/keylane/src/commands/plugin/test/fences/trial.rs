@@ -1,5 +1,7 @@
 //! Sends a sample's records to a plugin with chosen fences, past the guard, and judges what the plugin reports.
 
+use std::ops::RangeInclusive;
+
 use keylane_core::guard::{Admitted, Fence};
 use keylane_core::{Cause, Failure};
 use keylane_runtime::delivery::InstanceSlot;
@@ -35,13 +37,13 @@ impl<'a> Trial<'a> {
         records.filter_map(|(index, record)| Admitted::for_trial(index, record))
     }
 
-    /// Records of different keys, for one call. `None` unless there can be at least two.
+    /// The last records of different keys, in order, for one call. `None` unless there can be at least two.
     pub fn mixed_batch<'r>(&self, records: &'r [Admitted<'a>]) -> Option<Vec<&'r Admitted<'a>>> {
         let mut batch = Vec::<&Admitted<'a>>::new();
         for record in records.iter().rev() {
             let has_room = batch.len() < MIXED_BATCH.min(self.plugin.contract().max_batch);
             if has_room && batch.iter().all(|other| other.key() != record.key()) {
-                batch.push(record);
+                batch.insert(0, record);
             }
         }
         (batch.len() > 1).then_some(batch)
@@ -83,7 +85,7 @@ impl<'a> Trial<'a> {
     pub fn judge_mixed(&self, batch: &[&Admitted<'_>], outcomes: &[Outcome], found: u64) -> Vec<String> {
         let judge = |(index, (record, outcome)): (usize, (&&Admitted<'_>, &Outcome))| {
             let judged = if index + 1 == batch.len() {
-                outcome.of_lower(found)
+                outcome.of_lower(found..=found)
             } else {
                 outcome.of_accepted("a higher")
             };
@@ -91,6 +93,16 @@ impl<'a> Trial<'a> {
         };
         batch.iter().zip(outcomes).enumerate().filter_map(judge).collect()
     }
+}
+
+/// Gives the last record of `batch` the fence `late`, and the others `on_time`.
+pub fn with_last_late<'r, 'a>(
+    batch: &[&'r Admitted<'a>],
+    on_time: u64,
+    late: u64,
+) -> Vec<(&'r Admitted<'a>, u64)> {
+    let fences = std::iter::repeat_n(on_time, batch.len() - 1).chain([late]);
+    batch.iter().copied().zip(fences).collect()
 }
 
 impl Outcome {
@@ -107,12 +119,12 @@ impl Outcome {
         }
     }
 
-    /// Judges the outcome of a fence that is lower than the target's, which is `expected`.
-    pub fn of_lower(&self, expected: u64) -> Result<(), String> {
+    /// Judges the outcome of a fence that is lower than the target's, which is within `expected`.
+    pub fn of_lower(&self, expected: RangeInclusive<u64>) -> Result<(), String> {
         let wrong = match self {
-            Self::Refused { found } if *found == expected => return Ok(()),
+            Self::Refused { found } if expected.contains(found) => return Ok(()),
             Self::Refused { found } => {
-                format!("is refused with the number {found}, but the target has {expected}")
+                format!("is refused with the number {found}, but the target has {}", expected.end())
             }
             Self::Done => "is reported as done, and not as refused".to_owned(),
             Self::Failed(failure) => format!("is reported as failed, and not as refused: {failure}"),
