@@ -43,6 +43,7 @@ mod repair;
 mod rest;
 mod samples;
 mod schema;
+mod search;
 mod secrets;
 mod secured_kafka;
 mod secured_store;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use keylane_core::Failure;
 use serde_json::{Map, Value};
 
-use super::PipelineDefinition;
+use super::{PipelineDefinition, bundled};
 
 impl PipelineDefinition {
     /// Checks the proxy and asks for a token, for `validate`.
@@ -25,10 +25,9 @@ impl PipelineDefinition {
             .or_else(|failure| if failure.is_transient() { Ok(()) } else { Err(failure) })
     }
 
-    /// A warning if the file gives the `webhook` plugin a `timeout` that no request can reach.
+    /// A warning if the file gives a bundled plugin a `timeout` that no request can reach.
     pub(crate) fn unreachable_timeout(&self) -> Option<String> {
-        let plugin =
-            self.config.plugin.as_ref().filter(|plugin| plugin.name.eq_ignore_ascii_case("webhook"))?;
+        let plugin = self.config.plugin.as_ref().filter(|plugin| bundled(&plugin.name).is_some())?;
         let settings: Map<String, Value> = serde_json::from_str(&plugin.json).ok()?;
         let (_, timeout) = settings.iter().find(|(name, _)| name.eq_ignore_ascii_case("timeout"))?;
         let timeout: Duration = keylane_config::time::duration(timeout.as_str()?)?.try_into().ok()?;

@@ -17,7 +17,11 @@ use super::WatchedFiles;
 const BUNDLED: &[(&str, &[u8])] = &[
     ("table", include_bytes!("../../bundled/table.wasm")),
     ("webhook", include_bytes!("../../bundled/webhook.wasm")),
+    ("elasticsearch", ELASTICSEARCH),
+    ("opensearch", ELASTICSEARCH),
 ];
+
+const ELASTICSEARCH: &[u8] = include_bytes!("../../bundled/elasticsearch.wasm");
 
 pub fn bundled_names() -> impl Iterator<Item = &'static str> {
     BUNDLED.iter().map(|(name, _)| *name)

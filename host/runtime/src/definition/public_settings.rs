@@ -33,6 +33,12 @@ const PUBLIC_PLUGIN_SETTINGS: &[&str] = &[
     "name",
     "type",
     "ttl",
+    "index",
+    "index_case",
+    "create_index",
+    "routing",
+    "id_separator",
+    "pipeline",
 ];
 
 const PUBLIC_BATCH_SETTINGS: &[&str] = &["format", "item", "max_records", "max_bytes", "linger"];
