@@ -1,6 +1,6 @@
 //! Each language's SDK, through its plugin in `tests/guests`.
 
-use keylane_harness::{Endpoint, Reply, Server};
+use keylane_harness::{Endpoint, Redis, Reply, Server, Valkey};
 use serde_json::{Value, json};
 
 use crate::fenced_plugins::Target;
@@ -88,6 +88,22 @@ fn check(language: &str, source: &str, stack: &str) {
     assert!(target.fence_of("1") > 1_700_000_000_000_000 && target.fence_of("2") > ahead);
     assert_eq!(target.endpoint.count(|call| call.line == "GET /hook"), 1);
     assert_eq!(target.endpoint.count(|call| call.status == Some(412)), 1);
+
+    let server = Valkey::start(&["--requirepass", "hunter2"]);
+    let url = server.url.replace("//", "//:hunter2@");
+    let client = Redis::at(&url);
+    client.run(&["SET", "text", "a"]);
+    let pipeline = (pipeline.set("name", "redis").set("plugin/config", json!({ "redis": url })))
+        .set("allow/redis", ["127.0.0.1"]);
+    assert_eq!(pipeline.feed(&crate::records("a1list b1text")), "1 applied, 1 held");
+    assert_eq!(
+        client.run(&["LRANGE", "list", "0", "-1"]),
+        json!(["7", "é", "\u{fffd}", format!("{}/0", server.url)])
+    );
+    assert_eq!(client.run(&["LPOS", "list", "\u{fffd}"]), Value::Null, "the byte was not turned into text");
+    pipeline.expect_held(&[("failed b", "WRONGTYPE")]);
+    pipeline.start_on(&[r#"{"id":7,"v":1,"act":"FLUSHALL"}"#]).wait().expect(1, "the command \"FLUSHALL\"");
+    assert_eq!(client.string("text").unwrap(), "a");
 }
 
 #[test]

@@ -5,14 +5,19 @@
 
 #include "keylane.h"
 
+// wasi-libc has no snprintf_s or sscanf_s.
+// NOLINTBEGIN(clang-analyzer-security.insecureAPI.DeprecatedOrUnsafeBufferHandling)
+
 static bool external, evolves;
-// The URL of the setting `fenced`.
-static char fenced[128];
+// The URLs of the settings `fenced` and `redis`.
+static char fenced[128], redis[128];
 
 static void configure(const char *config) {
   const char *setting = strstr(config, "\"fenced\"");
   if (setting) sscanf(setting, "\"fenced\" : \"%127[^\"]", fenced);
-  external = strstr(config, "\"external\"") != NULL;
+  setting = strstr(config, "\"redis\"");
+  if (setting) sscanf(setting, "\"redis\" : \"%127[^\"]", redis);
+  external = strstr(config, "\"external\"") != NULL || *redis;
   evolves = strstr(config, "\"evolves\"") != NULL;
 }
 
@@ -37,6 +42,7 @@ void keylane_describe(const char *config) {
       .raw_sql = !external,
       .ddl = evolves,
       .soft_deletes = evolves,
+      .redis = *redis ? KEYLANE_NAMES(redis) : NULL,
       .fenced = *fenced,
       .max_batch = *fenced ? 10 : 0,
   });
@@ -88,10 +94,30 @@ static void put(const keylane_record *record, size_t index) {
   }
 }
 
+static void push(const keylane_record *record, size_t index) {
+  if (*text(record, 0)) {
+    keylane_redis_run(index, redis, keylane_redis_words(KEYLANE_NAMES(text(record, 0))));
+    return;
+  }
+  const char *script = "return {7, {'é', false}, redis.call('GET', KEYS[1])}";
+  keylane_redis_command commands[] = {keylane_redis_words(KEYLANE_NAMES("SET", "byte", "\xff")),
+                                      keylane_redis_words(KEYLANE_NAMES("EVAL", script, "1", "byte"))};
+  const keylane_redis_reply *replies = keylane_redis_send(index, 1, redis, commands, 2);
+  if (!replies || !keylane_redis_check(index, &replies[1]) || replies[1].ptr[4].tag != KEYLANE_REDIS_NIL) return;
+  char number[21];
+  snprintf(number, sizeof number, "%lld", replies[1].ptr[1].val.integer);
+  const char *inner = keylane_c_string(replies[1].ptr[3].val.text);
+  keylane_redis_command command = keylane_redis_words(KEYLANE_NAMES("RPUSH", text(record, 1), number, inner, "", redis));
+  command.ptr[4] = keylane_redis_bytes(replies[1].ptr[5].val.bytes.ptr, replies[1].ptr[5].val.bytes.len);
+  keylane_redis_run(index, redis, command);
+}
+
 void keylane_write(const keylane_record *batch, size_t count) {
   if (evolves && !keylane_ensure_table("t", KEYLANE_NAMES("id"), count, NULL)) return;
   for (size_t i = 0; i < count; i++) {
-    if (*fenced) {
+    if (*redis) {
+      push(&batch[i], i);
+    } else if (*fenced) {
       put(&batch[i], i);
     } else if (external) {
       keylane_string body = batch[i].value.val.json;
@@ -102,3 +128,5 @@ void keylane_write(const keylane_record *batch, size_t count) {
     }
   }
 }
+
+// NOLINTEND(clang-analyzer-security.insecureAPI.DeprecatedOrUnsafeBufferHandling)

@@ -12,7 +12,7 @@ import (
 
 type guest struct {
 	Bad, Careless, Evolves, External bool
-	Fenced                           string
+	Fenced, Redis                    string
 }
 
 func (g guest) Contract() keylane.Contract {
@@ -27,6 +27,9 @@ func (g guest) Contract() keylane.Contract {
 	}
 	if g.Fenced != "" {
 		contract.Fenced, contract.MaxBatch = true, 10
+	}
+	if g.Redis != "" {
+		contract.Redis, contract.Tables, contract.RawSQL = []string{g.Redis}, nil, false
 	}
 	return contract
 }
@@ -55,7 +58,33 @@ func (g guest) put(record keylane.Record, fence uint64) error {
 	return response.Check()
 }
 
+const script = "return {7, {'é', false}, redis.call('GET', KEYS[1])}"
+
+func (g guest) push(record keylane.Record) error {
+	var value struct{ Act, X string }
+	if err := json.Unmarshal(record.Bytes(), &value); err != nil {
+		return err
+	}
+	if value.Act != "" {
+		_, err := keylane.RedisRun(g.Redis, value.Act)
+		return err
+	}
+	set := keylane.RedisCommand{"SET", "byte", []byte{255}}
+	replies, err := keylane.RedisSend(g.Redis, set, keylane.RedisCommand{"EVAL", script, 1, "byte"})
+	if err != nil {
+		return err
+	}
+	items := replies[1].([]any)
+	if inner := items[1].([]any); inner[1] == nil {
+		_, err = keylane.RedisRun(g.Redis, "RPUSH", value.X, items[0], inner[0], items[2], g.Redis)
+	}
+	return err
+}
+
 func (g guest) Write(batch []keylane.Record) error {
+	if g.Redis != "" {
+		return keylane.Each(batch, g.push)
+	}
 	if g.Fenced != "" {
 		return keylane.EachFenced(batch, g.put)
 	}

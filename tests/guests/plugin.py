@@ -1,7 +1,9 @@
 import random
 
 import keylane
-from keylane import Contract, Fatal, Problem, Record, Reject, Written, check, each, fence, http, sql
+from keylane import Contract, Fatal, Problem, Record, Reject, Written, check, each, fence, http, redis, sql
+
+SCRIPT = "return {7, {'é', false}, redis.call('GET', KEYS[1])}"
 
 
 @keylane.export
@@ -9,7 +11,7 @@ class Guest(keylane.Plugin):
     def contract(self) -> Contract:
         if "bad" in self.config:
             raise Problem("it is bad", setting="bad")
-        external = "external" in self.config
+        external = "external" in self.config or "redis" in self.config
         return Contract(
             key=["value.id"],
             version=["value.v"],
@@ -19,6 +21,7 @@ class Guest(keylane.Plugin):
             raw_sql=not external,
             ddl="evolves" in self.config,
             soft_deletes="evolves" in self.config,
+            redis=[self.setting("redis")] if "redis" in self.config else [],
             fenced="fenced" in self.config,
             max_batch=10 if "fenced" in self.config else None,
         )
@@ -35,7 +38,18 @@ class Guest(keylane.Plugin):
             raise fence.Refused(int(response.body))
         http.check(response)
 
+    def push(self, record: Record) -> None:
+        url = self.setting("redis")
+        act, name, _ = record.values()
+        if act:
+            redis.run(url, str(act))
+        match redis.send(url, [["SET", "byte", b"\xff"], ["EVAL", SCRIPT, 1, "byte"]]):
+            case ["OK", [int(number), [str(text), None], bytes(byte)]]:
+                redis.run(url, "RPUSH", str(name), number, text, byte, url)
+
     def write(self, batch: list[Record]) -> Written:
+        if "redis" in self.config:
+            return each(batch, self.push)
         if "fenced" in self.config:
             return fence.each(batch, self.put)
         if "evolves" in self.config:

@@ -1,10 +1,13 @@
-import { type Config, check, each, Fatal, fence, http, type Plugin, Problem, type Record, Reject, sql } from "keylane";
+import type { Config, Plugin, Record } from "keylane";
+import { check, each, Fatal, fence, http, Problem, Reject, redis, sql } from "keylane";
 
-export default function guest({ bad, careless, evolves, external, fenced }: Config): Plugin {
+const SCRIPT = "return {7, {'é', false}, redis.call('GET', KEYS[1])}";
+
+export default function guest({ bad, careless, evolves, external, fenced, redis: url }: Config): Plugin {
   if (bad) throw new Problem("it is bad", "bad");
   const extras = { ddl: Boolean(evolves), softDeletes: Boolean(evolves) };
   const calls = { hosts: ["127.0.0.1"], fenced: Boolean(fenced), maxBatch: fenced ? 10 : undefined };
-  const needs = external ? calls : { tables: ["t"], rawSql: true, ...extras };
+  const needs = url ? { redis: [String(url)] } : external ? calls : { tables: ["t"], rawSql: true, ...extras };
   return {
     contract: { key: ["value.id"], version: ["value.v"], select: ["value.act", "value.x", "value.n"], ...needs },
     open() {
@@ -13,6 +16,7 @@ export default function guest({ bad, careless, evolves, external, fenced }: Conf
       check.warn(`the window is ${fence.windowMs()} ms`);
     },
     write(batch) {
+      if (url) return each(batch, (record) => push(String(url), record));
       if (fenced) return fence.each(batch, (record, number) => put(String(fenced), record, number));
       if (evolves) sql.ensureTable("t", batch, ["id"]);
       return each(batch, external ? post : apply).filter(() => !careless);
@@ -30,6 +34,17 @@ function put(url: string, record: Record, number: number): void {
   const response = http.send("PUT", url, { headers, body: JSON.stringify(record.json()) });
   if (response.status === 412) throw new fence.Refused(Number(response.body));
   http.check(response);
+}
+
+function push(url: string, record: Record): void {
+  const [act, name] = record.values();
+  if (act) redis.run(url, String(act));
+  const [, reply] = redis.send(url, [
+    ["SET", "byte", Uint8Array.of(255)],
+    ["EVAL", SCRIPT, 1, "byte"],
+  ]);
+  const [number, [text, nil], byte] = reply as [number, [string, null], Uint8Array];
+  if (nil === null) redis.run(url, "RPUSH", String(name), number, text, byte, url);
 }
 
 function apply(record: Record): void {

@@ -110,16 +110,16 @@ keylane_value keylane_selected(const keylane_record *record, size_t index) {
 
 // --- Results
 
-static void declare_extension(const char *name) {
+static void declare_extension(const char *name, const char *value) {
   size_t last = answer.contract.extensions.len++;
   answer.contract.extensions.ptr =
       grown(answer.contract.extensions.ptr, last + 1, sizeof *answer.contract.extensions.ptr);
   answer.contract.extensions.ptr[last].f0 = owned(name);
-  answer.contract.extensions.ptr[last].f1 = owned("true");
+  answer.contract.extensions.ptr[last].f1 = owned(value);
 }
 
 void keylane_declare(keylane_contract contract) {
-  bool is_external = length_of(contract.hosts) > 0;
+  bool is_external = length_of(contract.hosts) > 0 || length_of(contract.redis) > 0;
   answer.contract = (exports_keylane_sink_plugin_contract_t){
       .key = owned_names(contract.key),
       .version = owned_names(contract.version),
@@ -131,9 +131,10 @@ void keylane_declare(keylane_contract contract) {
       .max_batch = contract.max_batch ? contract.max_batch : is_external ? 1 : DEFAULT_BATCH,
       .select = owned_names(contract.select),
   };
-  if (contract.ddl) declare_extension("ddl");
-  if (contract.soft_deletes) declare_extension("required:soft-delete");
-  if (contract.fenced) declare_extension("required:fenced");
+  if (contract.ddl) declare_extension("ddl", "true");
+  if (contract.soft_deletes) declare_extension("required:soft-delete", "true");
+  if (contract.fenced) declare_extension("required:fenced", "true");
+  for (size_t i = 0; i < length_of(contract.redis); i++) declare_extension("required:redis", contract.redis[i]);
 }
 
 void keylane_problem(const char *setting, const char *message) {
@@ -307,6 +308,55 @@ const keylane_response *keylane_send(size_t index, const char *method, const cha
                                      const void *body, size_t length) {
   const keylane_response *response = keylane_exchange(index, method, url, headers, body, length);
   return response && keylane_check_status(index, response) ? response : NULL;
+}
+
+// --- Redis
+
+static void release_replies(void *replies) { keylane_sink_redis_list_list_part_free(replies); }
+
+keylane_redis_argument keylane_redis_bytes(const void *bytes, size_t length) {
+  return (keylane_redis_argument){.tag = KEYLANE_SINK_REDIS_ARGUMENT_BYTES, .val.bytes = {(uint8_t *)bytes, length}};
+}
+
+keylane_redis_command keylane_redis_words(keylane_names words) {
+  keylane_redis_command command = {NULL, length_of(words)};
+  command.ptr = keylane_alloc(command.len, sizeof *command.ptr);
+  for (size_t i = 0; i < command.len; i++) command.ptr[i] = keylane_redis_bytes(words[i], strlen(words[i]));
+  return command;
+}
+
+// The bindings free each failure that is returned, so no two records can share one.
+static failure copy_of(failure why) {
+  sink_string_t *message = why.tag == KEYLANE_SINK_TYPES_FAILURE_RETRY    ? &why.val.retry.message
+                           : why.tag == KEYLANE_SINK_TYPES_FAILURE_REJECT ? &why.val.reject
+                                                                          : &why.val.fatal;
+  *message = owned(keylane_c_string(*message));
+  return why;
+}
+
+const keylane_redis_reply *keylane_redis_send(size_t index, size_t records, const char *url,
+                                              const keylane_redis_command *commands, size_t count) {
+  sink_string_t server = borrowed(url);
+  keylane_sink_redis_list_list_argument_t pipeline = {(keylane_redis_command *)commands, count};
+  keylane_sink_redis_list_list_part_t *replies = result(sizeof *replies, release_replies);
+  failure why;
+  if (keylane_sink_redis_send(&server, &pipeline, replies, &why)) return replies->ptr;
+  for (size_t i = 0; i < records; i++) fail(index + i, copy_of(why));
+  keylane_sink_types_failure_free(&why);
+  return NULL;
+}
+
+bool keylane_redis_check(size_t index, const keylane_redis_reply *reply) {
+  if (reply->ptr[0].tag != KEYLANE_REDIS_ERROR) return true;
+  failure why;
+  keylane_sink_redis_failure_of(&reply->ptr[0].val.error, &why);
+  fail(index, why);
+  return false;
+}
+
+const keylane_redis_reply *keylane_redis_run(size_t index, const char *url, keylane_redis_command command) {
+  const keylane_redis_reply *reply = keylane_redis_send(index, 1, url, &command, 1);
+  return reply && keylane_redis_check(index, reply) ? reply : NULL;
 }
 
 // --- Fences, and the target's check

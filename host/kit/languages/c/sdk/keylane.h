@@ -42,6 +42,8 @@ typedef struct {
   bool soft_deletes;
   // The plugin sends each record with its fence, and the target refuses a lower one.
   bool fenced;
+  // The URLs of Redis servers. With one, the plugin is external too.
+  keylane_names redis;
 } keylane_contract;
 
 // --- What a plugin defines. `config` is the pipeline's `plugin.config`, as a JSON object.
@@ -119,6 +121,33 @@ const keylane_response *keylane_exchange(size_t index, const char *method, const
                                          const void *body, size_t length);
 // Returns whether the status is 2xx. If not, it fails the record `index` as that status usually means.
 bool keylane_check_status(size_t index, const keylane_response *response);
+
+// --- Redis and Valkey, at a URL that the contract names.
+
+typedef keylane_sink_redis_argument_t keylane_redis_argument;
+// A command's name, and then its arguments.
+typedef keylane_sink_redis_list_argument_t keylane_redis_command;
+// A list of parts, in which an array is followed by its items.
+typedef keylane_sink_redis_list_part_t keylane_redis_reply;
+
+// The tags of a reply's part.
+enum {
+  KEYLANE_REDIS_NIL, KEYLANE_REDIS_INTEGER, KEYLANE_REDIS_TEXT, KEYLANE_REDIS_BYTES, KEYLANE_REDIS_ERROR,
+  KEYLANE_REDIS_ARRAY,
+};
+
+// A command whose arguments are all text.
+keylane_redis_command keylane_redis_words(keylane_names words);
+// An argument with any bytes.
+keylane_redis_argument keylane_redis_bytes(const void *bytes, size_t length);
+// Sends `count` commands as one pipeline, and returns a reply for each, even if it is an error. After a network error it
+// returns NULL, and fails the `records` records from `index` on.
+const keylane_redis_reply *keylane_redis_send(size_t index, size_t records, const char *url,
+                                              const keylane_redis_command *commands, size_t count);
+// Returns whether the reply is no error. If it is one, this fails the record `index` as that error usually means.
+bool keylane_redis_check(size_t index, const keylane_redis_reply *reply);
+// Sends one command and checks its reply. NULL means that the record `index` has failed.
+const keylane_redis_reply *keylane_redis_run(size_t index, const char *url, keylane_redis_command command);
 
 // --- Fences, for a plugin whose contract is `fenced`.
 // The target keeps each key's highest fence. It refuses a lower one and accepts an equal one, in one step with the write.

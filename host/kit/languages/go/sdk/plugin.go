@@ -42,6 +42,8 @@ type Contract struct {
 	SoftDeletes  bool
 	// With Hosts the plugin is external: it has HTTP in place of SQL.
 	Hosts []string
+	// Redis has the URLs of Redis servers. With one, the plugin is external too.
+	Redis []string
 	// MaxBatch is by default 1,000, or 1 for an external plugin.
 	MaxBatch uint32
 	// A Fenced plugin sends each record with its fence, and the target refuses a lower one.
@@ -94,7 +96,7 @@ func declare(c Contract) types.Contract {
 		Needs:  types.Needs{Tables: c.Tables, RawSql: c.RawSQL, Hosts: c.Hosts},
 		Effect: types.EffectTransactional, MaxBatch: 1000,
 	}
-	if len(c.Hosts) > 0 {
+	if len(c.Hosts) > 0 || len(c.Redis) > 0 {
 		declared.Effect, declared.MaxBatch = types.EffectExternal, 1
 	}
 	if c.DDL {
@@ -105,6 +107,9 @@ func declare(c Contract) types.Contract {
 	}
 	if c.Fenced {
 		declared.Extensions = append(declared.Extensions, wit.Tuple2[string, string]{F0: "required:fenced", F1: "true"})
+	}
+	for _, url := range c.Redis {
+		declared.Extensions = append(declared.Extensions, wit.Tuple2[string, string]{F0: "required:redis", F1: url})
 	}
 	if c.MaxBatch > 0 {
 		declared.MaxBatch = c.MaxBatch

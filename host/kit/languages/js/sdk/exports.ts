@@ -48,7 +48,9 @@ export const plugin = {
 
 function declare(contract: Contract): object {
   const { key = [], version = [], mode = "latest", first, id = null, select = [] } = contract;
-  const { tables = [], rawSql = false, hosts = [], maxBatch = hosts.length > 0 ? 1 : 1000 } = contract;
+  const { tables = [], rawSql = false, hosts = [], redis = [] } = contract;
+  const isExternal = hosts.length > 0 || redis.length > 0;
+  const { maxBatch = isExternal ? 1 : 1000 } = contract;
   const flags = { ddl: contract.ddl, "required:soft-delete": contract.softDeletes, "required:fenced": contract.fenced };
   return {
     key,
@@ -56,12 +58,13 @@ function declare(contract: Contract): object {
     mode,
     first: first === undefined ? null : BigInt(first),
     id,
-    effect: hosts.length > 0 ? "external" : "transactional",
+    effect: isExternal ? "external" : "transactional",
     needs: { tables, rawSql, hosts },
     maxBatch,
     select,
     extensions: Object.entries(flags)
       .filter(([, isSet]) => isSet)
-      .map(([name]): [string, string] => [name, "true"]),
+      .map(([name]): [string, string] => [name, "true"])
+      .concat(redis.map((url): [string, string] => ["required:redis", url])),
   };
 }

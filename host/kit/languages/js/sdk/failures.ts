@@ -68,9 +68,12 @@ export function ask<T>(call: () => T): T {
   } catch (error) {
     const { payload } = error as { payload?: wit.Failure | string };
     if (payload === undefined) throw error;
-    if (typeof payload === "string") throw new Reject(payload);
-    if (payload.tag !== "retry") throw new (payload.tag === "fatal" ? Fatal : Reject)(payload.val);
-    const { message, afterMs, all } = payload.val;
-    throw new Retry(message, { afterMs: afterMs === null ? undefined : Number(afterMs), all });
+    throw typeof payload === "string" ? new Reject(payload) : failureOf(payload);
   }
+}
+
+export function failureOf(failure: wit.Failure): Failure {
+  if (failure.tag !== "retry") return new (failure.tag === "fatal" ? Fatal : Reject)(failure.val);
+  const { message, afterMs, all } = failure.val;
+  return new Retry(message, { afterMs: afterMs === null ? undefined : Number(afterMs), all });
 }

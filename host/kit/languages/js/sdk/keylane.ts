@@ -12,6 +12,7 @@ export { each, Failure, Fatal, Problem, Reject, Retry, type Written } from "./fa
 export * as fence from "./fence";
 export * as http from "./http";
 export type { Record } from "./record";
+export * as redis from "./redis";
 export * as sql from "./sql";
 export { Decimal, Json, type Value } from "./values";
 
@@ -35,6 +36,8 @@ export interface Contract {
   softDeletes?: boolean;
   /** With hosts, the plugin is external: it has HTTP in place of SQL, and by default one record a call. */
   hosts?: string[];
+  /** The URLs of Redis servers. With one, the plugin is external too. */
+  redis?: string[];
   maxBatch?: number;
   /** The plugin sends each record with its `fence`, and the target refuses a lower one. */
   fenced?: boolean;

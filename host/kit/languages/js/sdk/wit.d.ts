@@ -103,6 +103,20 @@ declare module "keylane:sink/check@1.1.0" {
   export default check;
 }
 
+declare module "keylane:sink/redis@1.1.0" {
+  import type { Failure } from "keylane:sink/types@1.0.0";
+
+  type Argument = { tag: "text"; val: string } | { tag: "bytes"; val: Uint8Array };
+  export type Part =
+    | Argument
+    | { tag: "nil" }
+    | { tag: "integer"; val: bigint }
+    | { tag: "error"; val: string }
+    | { tag: "array"; val: number };
+  const redis: { send(url: string, commands: Argument[][]): Part[][]; failureOf(error: string): Failure };
+  export default redis;
+}
+
 declare module "keylane:sink/http@1.0.0" {
   import type { Pairs } from "keylane:sink/types@1.0.0";
 

@@ -63,18 +63,24 @@ def reporting(call: Callable[[], T], *, describing: bool = False) -> T:
 
 def declare(contract: keylane.Contract) -> types.Contract:
     hosts = texts(contract.hosts)
-    flags = {"ddl": contract.ddl, "required:soft-delete": contract.soft_deletes, "required:fenced": contract.fenced}
+    servers = [("required:redis", url) for url in texts(contract.redis)]
+    is_external = bool(hosts or servers)
+    flags = {
+        "ddl": contract.ddl,
+        "required:soft-delete": contract.soft_deletes,
+        "required:fenced": contract.fenced,
+    }
     return types.Contract(
         key=texts(contract.key),
         version=texts(contract.version),
         mode=types.Mode[contract.mode.upper()],
         first=contract.first,
         id=contract.id,
-        effect=types.Effect.EXTERNAL if hosts else types.Effect.TRANSACTIONAL,
+        effect=types.Effect.EXTERNAL if is_external else types.Effect.TRANSACTIONAL,
         needs=types.Needs(texts(contract.tables), contract.raw_sql, hosts),
-        max_batch=(1 if hosts else 1000) if contract.max_batch is None else contract.max_batch,
+        max_batch=(1 if is_external else 1000) if contract.max_batch is None else contract.max_batch,
         select=texts(contract.select),
-        extensions=[(name, "true") for name, is_set in flags.items() if is_set],
+        extensions=[(name, "true") for name, is_set in flags.items() if is_set] + servers,
     )
 
 

@@ -1,6 +1,6 @@
 """Write keylane plugins in Python: subclass `Plugin`, and decorate it with `export`."""
 
-from . import check, fence, http, log, sql
+from . import check, fence, http, log, redis, sql
 from ._failures import Failure, Fatal, Problem, Reject, Retry, Written, each
 from ._plugin import Contract, Plugin, export
 from ._record import Record
@@ -24,5 +24,6 @@ __all__ = [
     "fence",
     "http",
     "log",
+    "redis",
     "sql",
 ]

@@ -64,15 +64,18 @@ def to_wit(failure: Failure) -> types.Failure:
     return (types.Failure_Fatal if isinstance(failure, Fatal) else types.Failure_Reject)(str(failure))
 
 
+def from_wit(failure: types.Failure | str) -> Failure:
+    if isinstance(failure, types.Failure_Retry):
+        retry = failure.value
+        return Retry(retry.message, after=retry.after_ms and retry.after_ms / 1000, all=retry.all)
+    if isinstance(failure, str):
+        return Reject(failure)
+    return (Fatal if isinstance(failure, types.Failure_Fatal) else Reject)(failure.value)
+
+
 def ask(function: Callable[Arguments, T], *arguments: Arguments.args, **named: Arguments.kwargs) -> T:
     """Calls the host, and raises its error as a `Failure`."""
     try:
         return function(*arguments, **named)
     except Err as error:
-        match error.value:
-            case types.Failure_Retry(types.Retry(message, after_ms, everyone)):
-                raise Retry(message, after=after_ms and after_ms / 1000, all=everyone) from None
-            case types.Failure_Fatal(message):
-                raise Fatal(message) from None
-            case types.Failure_Reject(message) | message:
-                raise Reject(message) from None
+        raise from_wit(error.value) from None

@@ -29,6 +29,7 @@ class Contract:
     hosts: Sequence[str] = ()
     max_batch: int | None = None
     fenced: bool = False
+    redis: Sequence[str] = ()
 
 
 class Plugin(ABC):
