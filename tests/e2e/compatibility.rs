@@ -12,7 +12,7 @@ use crate::{BINARY, COLUMNS, repository, table};
 const RELEASES: [&str; 2] = ["1", "2"];
 
 /// The releases that have added YAML keys, each with its number of pipelines in `every-key`.
-const RELEASES_WITH_KEYS: [(&str, usize); 2] = [("1", 2), ("2", 8)];
+const RELEASES_WITH_KEYS: [(&str, usize); 2] = [("1", 2), ("2", 9)];
 
 fn folder(release: &str) -> PathBuf {
     repository("tests/compatibility").join(release)

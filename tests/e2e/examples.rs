@@ -1,7 +1,7 @@
 //! Runs each folder of `examples/` as its README says, and compares the result with the README's table.
 //! `tests/bench/examples.rs` measures the examples' memory over many records.
 
-use keylane_harness::{Endpoint, Example, Reply};
+use keylane_harness::{Endpoint, Example, Reply, Valkey};
 use serde_json::{Value, json};
 
 use crate::BINARY;
@@ -66,6 +66,21 @@ fn webhook() {
     let shown =
         calls.iter().map(|call| format!("{}|{}|{}", call.key, call.version, call.headers["x-parcel-status"]));
     example.expect_shown(shown.collect());
+}
+
+#[test]
+fn price_cache_on_valkey() {
+    let server = Valkey::start(&[]);
+    let example = example("price-cache");
+    let example = Example { project: example.project.with("REDIS_URL", &server.url), ..example };
+    example.run();
+    let redis = server.client();
+    let row = |key: String| {
+        let hash = redis.hash(&key);
+        let fields = ["revision", "price", "offer"].map(|field| hash.get(field).map_or("-", String::as_str));
+        format!("{key}|{}", fields.join("|"))
+    };
+    example.expect_shown(redis.keys("price:*").into_iter().map(row).collect());
 }
 
 #[test]

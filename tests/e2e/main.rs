@@ -37,6 +37,7 @@ mod page;
 mod plugins;
 mod projects;
 mod recreation;
+mod redis;
 mod registry;
 mod reload;
 mod repair;

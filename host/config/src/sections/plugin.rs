@@ -12,7 +12,8 @@ use crate::syntax::{One, Printable};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PluginSection {
-    /// `table`, `webhook`, `elasticsearch`, `opensearch`, or the path of a .wasm file, relative to this file.
+    /// `table`, `webhook`, `elasticsearch`, `opensearch`, `redis`, `valkey`, or the path of a .wasm file, relative to this
+    /// file.
     #[serde(rename = "use", with = "One::<Printable>")]
     name: Option<String>,
     /// The plugin's own settings. The bundled plugins need `key` and `version`, and `table` or `url`.

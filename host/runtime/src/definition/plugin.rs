@@ -19,9 +19,12 @@ const BUNDLED: &[(&str, &[u8])] = &[
     ("webhook", include_bytes!("../../bundled/webhook.wasm")),
     ("elasticsearch", ELASTICSEARCH),
     ("opensearch", ELASTICSEARCH),
+    ("redis", REDIS),
+    ("valkey", REDIS),
 ];
 
 const ELASTICSEARCH: &[u8] = include_bytes!("../../bundled/elasticsearch.wasm");
+const REDIS: &[u8] = include_bytes!("../../bundled/redis.wasm");
 
 pub fn bundled_names() -> impl Iterator<Item = &'static str> {
     BUNDLED.iter().map(|(name, _)| *name)
