@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::retry_state::RetryState;
 use crate::failure::{Action, Cause, EntryFailure, backoff, delay};
-use crate::guard::{Claim, Entry, Handling, LaneId, LastAttempt};
+use crate::guard::{Claim, Entry, Fence, Handling, LaneId, LastAttempt};
 use crate::{Failure, Key};
 
 /// A transaction that lost a race waits this many times less than the backoff of an outage.
@@ -118,6 +118,10 @@ impl Batch {
         for EntryFailure { entry, failure } in failures {
             match (failure.action(), entry.or(only_entry).and_then(|index| entries.get_mut(index))) {
                 (Action::Stop, _) => stop = Some(RetryAction::Stop(failure)),
+                // Only a replay calls a fenced plugin in a transaction.
+                (_, Some(entry)) if let Cause::FenceRefused { found } = failure.cause => {
+                    entry.refused = Some(Fence(found));
+                }
                 (Action::RunAgain, _) => {
                     self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
                     let max_delay = backoff(self.failures_in_a_row) / RACE_BACKOFF_DIVISOR;

@@ -9,7 +9,7 @@ use super::backlog::Permit;
 use super::{Answer, Engine, GenerationId, RetryAction};
 use crate::Failure;
 use crate::failure::{Action, Cause, MAX_BACKOFF};
-use crate::guard::{Admitted, CLAIM_FRESH_FOR, Claim};
+use crate::guard::{Admitted, Claim};
 
 /// How long a run that must end goes on while its calls only get a 404.
 const NOT_FOUND_LASTS_AFTER: Duration = Duration::from_secs(3);
@@ -85,7 +85,7 @@ impl Engine {
     /// The last check before the plugin is called. `None` if the call must not start: its claims then go back to their
     /// lanes, to be renewed. A call that starts with fresh claims ends well within their leases.
     pub fn start_call(&mut self, call: Call, now: Duration) -> Option<Call> {
-        let is_fresh = now.saturating_sub(call.claimed_at) <= CLAIM_FRESH_FOR;
+        let is_fresh = now.saturating_sub(call.claimed_at) <= self.settings.claim_fresh_for;
         if is_fresh
             && self.is_running()
             && !self.backlog.is_waiting(now)

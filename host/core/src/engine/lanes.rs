@@ -111,6 +111,11 @@ impl Lanes {
         taken
     }
 
+    /// The records that no batch or claim has.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.queues.values().flatten()
+    }
+
     /// Drops the queued records for which `keep` is false.
     pub fn retain(&mut self, mut keep: impl FnMut(&Entry) -> bool) {
         for (id, queue) in &mut self.queues {
@@ -326,6 +331,11 @@ impl Lanes {
         self.is_target_down = is_down;
     }
 
+    /// Whether the lane has been delayed at most once since its last answer.
+    pub fn is_on_first_retry(&self, id: &LaneId) -> bool {
+        self.retry_states.get(id).is_some_and(RetryState::is_first_retry)
+    }
+
     pub fn was_in_outage(&self, id: &LaneId) -> bool {
         self.retry_states.get(id).is_some_and(|retry_state| retry_state.was_in_outage)
     }
@@ -368,7 +378,8 @@ fn take_records(queue: &mut VecDeque<Entry>, quota: &mut Quota, entries: &mut Ve
         // was rejected, and a batch has then deferred them.
         let is_superseded = |entry: &Entry| entry.overtaken && !entry.was_deferred;
         let lane_has_room = entries.len() - first < quota.records_per_lane
-            || (is_superseded(entry) && is_superseded(&entries[first]));
+            || (is_superseded(entry) && is_superseded(&entries[first]))
+            || (quota.newest_first && entries.last().is_some_and(|older| entry.may_overtake_in_queue(older)));
         lane_has_room && quota.bytes > 0 && quota.records > 0
     }) {
         quota.bytes = quota.bytes.saturating_sub(entry.cost());

@@ -89,6 +89,10 @@ impl RetryState {
         attempts_left > 1
     }
 
+    pub fn is_first_retry(&self) -> bool {
+        self.delays <= 1
+    }
+
     /// The lane gets another attempt before it can move to the store.
     pub fn end_outage(&mut self) {
         self.was_in_outage = true;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::backlog::{BatchLimits, CallPolicy, Linger, Policy};
 use crate::Contract;
 use crate::contract::{Effect, Mode};
+use crate::guard::CLAIM_FRESH_FOR;
 
 const DEFAULT_TRANSACTIONS: usize = 4;
 const DEFAULT_CALLS: usize = 64;
@@ -32,6 +33,8 @@ pub struct UserLimits {
     pub concurrency: Option<usize>,
     /// `limits.rate`, as the time between two records.
     pub interval: Option<Duration>,
+    /// `limits.call_timeout`.
+    pub call_timeout: Duration,
     /// `errors.attempts`.
     pub max_attempts: u32,
     /// Whether `errors.max_version_jump` is set. A record that overtook its lane would then seem to jump.
@@ -48,6 +51,8 @@ pub struct Settings {
     /// Each caller has an instance of an external plugin.
     pub callers: usize,
     pub records_per_call: usize,
+    /// A claim that is older than this is renewed before its call.
+    pub claim_fresh_for: Duration,
     pub max_attempts: u32,
     /// The engine stops after this many `failed` or `invalid` records in a row, since the set-up is then the likely cause.
     pub max_bad_records_in_a_row: u64,
@@ -70,6 +75,10 @@ impl Settings {
         let max_claims = contract.max_batch.saturating_mul((1 + workers) * callers).min(MAX_CLAIMS);
         let mut settings = Self::without_callers(limits, contract, workers, max_claims.max(MIN_BATCH_KEYS));
         settings.callers = callers;
+        if contract.is_fenced {
+            // A call then ends within twice its time limit of its claim, which is how long the target remembers a delete.
+            settings.claim_fresh_for = CLAIM_FRESH_FOR.min(limits.call_timeout);
+        }
         settings.backlog.calls = Some(CallPolicy {
             max_claims,
             newest_first: contract.mode == Mode::Latest && !limits.limits_jumps,
@@ -100,6 +109,7 @@ impl Settings {
             workers,
             callers: 0,
             records_per_call: contract.max_batch,
+            claim_fresh_for: CLAIM_FRESH_FOR,
             max_attempts: limits.max_attempts,
             max_bad_records_in_a_row: MAX_BAD_RECORDS_IN_A_ROW,
             batch: BatchLimits {

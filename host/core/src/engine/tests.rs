@@ -28,6 +28,7 @@ impl Fixture {
         let contract =
             Contract::new(Declaration { effect, ..Declaration::new(&["value.id"], &["offset"]) }).unwrap();
         let limits = UserLimits {
+            call_timeout: Duration::from_secs(30),
             buffer: 64 << 20,
             concurrency: Some(concurrency),
             interval: None,

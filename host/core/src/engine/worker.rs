@@ -96,7 +96,7 @@ impl Engine {
         made_rows_due: bool,
     ) -> Vec<Entry> {
         let Some(job) = &mut worker.job else { return Vec::new() };
-        // Only a claim or a pause defers an entry.
+        // Only a claim, a pause or a replay's new fence defers an entry.
         job.met_pause = dispositions.contains(&Disposition::Deferred)
             && !dispositions.iter().any(|disposition| matches!(disposition, Disposition::Claimed(_)));
         let finished = self.backlog.finish(&mut job.batch, dispositions);

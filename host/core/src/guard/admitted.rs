@@ -140,6 +140,13 @@ impl Claim {
         &self.admission.key
     }
 
+    pub(crate) fn new(mut entry: Entry, admission: Admission) -> Self {
+        entry.claimed = true;
+        entry.fence = admission.fence;
+        entry.last_attempt = None;
+        Self { entry, admission }
+    }
+
     /// Whether an earlier call may have failed. Such a record is normally sent alone, so that a new failure points to it.
     pub fn is_repeat(&self) -> bool {
         self.admission.repeat

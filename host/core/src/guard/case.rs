@@ -10,7 +10,7 @@ pub(super) struct Case<'a> {
     pub index: usize,
     pub entry: &'a Entry,
     pub change: &'a Change,
-    /// `None` if the record is not held.
+    /// `None` if the record is neither held nor pending.
     pub held: Option<HeldAs>,
     /// What the guard row will say if the record is applied.
     pub incoming: AppliedVersion,
@@ -22,10 +22,19 @@ pub(super) struct Case<'a> {
     pub position: QueuePosition,
 }
 
-/// How a record was held before this transaction judged it.
+/// Refers to one of a key's held rows. New rows sort after stored rows, as they will when the store has given them IDs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum RowRef {
+    Stored(RowId),
+    New(usize),
+    /// The claim of the pending record. If it gets a row, that row is the newest.
+    Pending,
+}
+
+/// How a record was held or claimed before this transaction judged it.
 #[derive(Clone, Copy)]
 pub(super) struct HeldAs {
-    pub row: RowId,
+    pub row: RowRef,
     pub status: HeldStatus,
     pub reason: Reason,
 }
@@ -35,7 +44,7 @@ impl<'a> Case<'a> {
         &self.entry.record
     }
 
-    pub fn row(&self) -> Option<RowId> {
+    pub fn row(&self) -> Option<RowRef> {
         self.held.map(|held| held.row)
     }
 

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
+use super::Fence;
 use super::held::RowId;
 use super::source_order::may_be_misordered;
 use crate::record::Body;
@@ -31,6 +32,10 @@ pub struct Entry {
     pub(crate) was_deferred: bool,
     /// This instance has claimed the record in the store. It finishes the record even if it loses the partition.
     pub(crate) claimed: bool,
+    /// The fence of the record's last claim by this instance.
+    pub(crate) fence: Option<Fence>,
+    /// The number that a fenced target has last refused the record with.
+    pub(crate) refused: Option<Fence>,
     /// A newer record of the same lane was moved in front of this one. External `latest` only; see
     /// `move_newest_to_front` in the engine's lanes.
     pub(crate) overtaken: bool,
@@ -85,6 +90,8 @@ impl Entry {
             unsaved_error: None,
             was_deferred: false,
             claimed: false,
+            fence: None,
+            refused: None,
             overtaken: false,
             handling,
         }
@@ -107,7 +114,7 @@ impl Entry {
         }
     }
 
-    /// Whether the record is known to have a row in the store, as a held record or as a claim.
+    /// Whether the record is known to be in the store, as a held record or as a claim.
     pub fn has_row(&self) -> bool {
         self.claimed || matches!(self.origin, Origin::Held(_))
     }
@@ -133,15 +140,24 @@ impl Entry {
     /// overtaken.
     pub(crate) fn may_overtake(&self, older: &Self) -> bool {
         let may_be_reordered = |entry: &Self| !entry.has_row() && !entry.overtaken;
+        may_be_reordered(self) && may_be_reordered(older) && self.replaces(older)
+    }
+
+    /// Like [`Entry::may_overtake`], for two held records at which this instance has made no attempt. Only the guard
+    /// can reorder those, because it knows their queue.
+    pub(crate) fn may_overtake_in_queue(&self, older: &Self) -> bool {
+        let is_untried = |entry: &Self| entry.held_row().is_some() && !entry.claimed;
+        is_untried(self) && is_untried(older) && self.replaces(older)
+    }
+
+    fn replaces(&self, older: &Self) -> bool {
         let (Body::Valid { change, .. }, Body::Valid { change: theirs, .. }) =
             (&self.record.body, &older.record.body)
         else {
             return false;
         };
         let Some((version, older_version)) = change.version().zip(theirs.version()) else { return false };
-        may_be_reordered(self)
-            && may_be_reordered(older)
-            && version.compare(older_version) == Some(Ordering::Greater)
+        version.compare(older_version) == Some(Ordering::Greater)
             && !may_be_misordered(&self.record, version, older_version)
             && self.record.invalid_reason().is_none()
             && self.record.supersedes(&older.record)

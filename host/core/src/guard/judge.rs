@@ -6,9 +6,9 @@ use super::held::{
     HeldRecord, HeldRowUpdate, HeldStatus, NewHeldRow, QueuePosition, Reason, RecordAddress, RowId,
     StoredHeldRow,
 };
-use super::key::KeyGuard;
+use super::key::{KeyGuard, has_claim};
 use super::mode::ModeRules;
-use super::{Disposition, Entry, Judgement, LastAttempt, Rules, Snapshot};
+use super::{Disposition, Entry, GuardRow, Judgement, LastAttempt, PendingRecord, Rules, Snapshot};
 use crate::record::Body;
 use crate::{Offset, Outcome};
 
@@ -24,7 +24,9 @@ pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) ->
     let held = std::mem::take(&mut snapshot.held);
     let mut items = with_held_rows(entries, &held);
     if snapshot.is_paused {
-        items.retain(|item| item.confirms_call(rules));
+        items.retain(|item| {
+            item.confirms_call(item.entry.record.lane().and_then(|key| snapshot.rows.get(key)), rules)
+        });
     }
     let mode = ModeRules::of(rules.mode);
     items.sort_by_key(|item| (item.entry.record.lane(), item.queue_order(mode)));
@@ -32,7 +34,7 @@ pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) ->
     let mut judgement =
         Judgement { dispositions: vec![Disposition::Deferred; entries.len()], ..Judgement::default() };
     judgement.writes.now = snapshot.now;
-    for lane in items.chunk_by(|a, b| a.entry.record.lane() == b.entry.record.lane()) {
+    for lane in items.chunk_by_mut(|a, b| a.entry.record.lane() == b.entry.record.lane()) {
         let Some(key) = lane[0].entry.record.lane() else {
             for item in lane {
                 judgement.dispositions[item.index] = judge_keyless(item, &mut judgement);
@@ -41,6 +43,11 @@ pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) ->
         };
         let own_rows = lane.iter().filter_map(|item| item.stored);
         let mut guard = KeyGuard::new(key, rules, own_rows, &mut snapshot, &mut judgement);
+        let pending =
+            lane.iter().position(|item| item.stored.is_none() && guard.is_pending(&item.entry.record));
+        if let Some(first) = pending.or_else(|| guard.choose_overtaking(lane.iter().map(|item| item.entry))) {
+            lane[..=first].rotate_right(1);
+        }
         for item in lane {
             let disposition = guard.judge(item.index, item.entry, item.stored.map(|stored| stored.row));
             // A key has one call at a time, so the rest of its entries stay `Deferred`.
@@ -55,12 +62,15 @@ pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) ->
 
 impl Item<'_, '_> {
     /// Whether the entry has a call's answer or error to store, and this instance still has that call's claim.
-    fn confirms_call(&self, rules: &Rules) -> bool {
-        let status = self.stored.map(|stored| stored.columns.status());
+    fn confirms_call(&self, row: Option<&GuardRow>, rules: &Rules) -> bool {
+        let pending =
+            row.and_then(|row| row.pending.as_deref()).filter(|pending| pending.is(&self.entry.record));
+        let status = self.stored.map(|stored| stored.columns.status()).or(pending.map(PendingRecord::status));
         let is_definite =
             matches!(self.entry.last_attempt.as_deref(), Some(LastAttempt::Done | LastAttempt::Rejected(_)));
         (is_definite || self.entry.unsaved_error.is_some())
-            && matches!(status, Some(HeldStatus::Claimed { owner, .. }) if owner == rules.owner)
+            && status
+                .is_some_and(|status| has_claim(self.entry, status, row.and_then(|row| row.fence), rules))
     }
 
     /// Orders a key's entries as its queue would: by position, and then held rows before new records.

@@ -11,8 +11,8 @@ use super::held::{
 };
 use super::operator::{ChangedColumns, RowChange, SkippedGaps};
 use super::{
-    AppliedChange, AppliedVersion, BEHIND, Entry, GuardRow, IssuedReceipt, Receipt, Snapshot, Writes,
-    needs_failed_rows,
+    AppliedChange, AppliedVersion, BEHIND, Entry, Fence, GuardRow, IssuedReceipt, Positions, Receipt,
+    Snapshot, Writes, needs_failed_rows,
 };
 use crate::contract::Mode;
 use crate::{Key, Message};
@@ -48,6 +48,8 @@ pub struct Store {
     pub now: i64,
     /// Whether an operator has paused the whole fleet.
     pub is_paused: bool,
+    pub fence_floor: Fence,
+    pub positions: Positions,
     pub rows: HashMap<Key, GuardRow>,
     pub held: BTreeMap<RowId, Row>,
     forget_rules: Vec<ForgetRule>,
@@ -79,6 +81,8 @@ impl Store {
             now: self.now,
             is_paused: self.is_paused,
             forget_rules,
+            fence_floor: self.fence_floor,
+            positions: self.positions.clone(),
             held,
             pruned: self.pruned.clone(),
             ..Snapshot::default()
@@ -111,7 +115,7 @@ impl Store {
         self.select(|Row { key: other, columns, .. }| {
             other.as_ref() == Some(key)
                 && columns.queue_position.is_none()
-                && columns.reason == Reason::Failed
+                && matches!(columns.reason, Reason::Failed | Reason::Lost)
         })
     }
 
@@ -190,14 +194,18 @@ impl Store {
                 message: Message::clone(message),
                 index: address.index,
                 lane: key.clone().filter(|_| columns.version.is_some()),
-                skipped: columns.state == State::Skipped,
+                has_message: columns.state != State::Skipped && columns.reason != Reason::Lost,
             }
         };
         self.select(is_wanted).into_iter().map(due_row).collect()
     }
 
     /// Ends the leases of an instance that is stopping, so that other instances need not wait for them.
-    pub fn release_claims(&mut self, owner: Owner) {
+    /// `keys` are those that it knows it has claimed.
+    pub fn release_claims(&mut self, owner: Owner, keys: &[Key]) {
+        for key in keys {
+            self.rows.entry(key.clone()).and_modify(|row| _ = row.end_lease(owner, self.now));
+        }
         for Row { columns, .. } in self.held.values_mut().filter(|row| row.columns.owner == Some(owner)) {
             columns.due_at = columns.due_at.min(Some(self.now));
         }

@@ -19,24 +19,25 @@ pub fn needs_failed_rows<'e>(row: &GuardRow, entries: impl IntoIterator<Item = &
     let applied = row.applied.as_ref().map(|applied| &applied.version);
     let mut previous = None;
     let mut previous_log = None;
-    entries.into_iter().any(|Entry { record, .. }| {
-        let Body::Valid { change, .. } = &record.body else { return false };
-        // A tombstone with no version takes one from the failed records.
-        let Some(version) = change.version() else { return true };
-        // Across partitions, the key's last version may not be comparable with a record that an earlier one has passed.
-        let log = record.message.log.id;
-        if previous_log.replace(log).is_some_and(|previous_log| previous_log != log) {
-            return true;
-        }
-        let mut earlier = applied.into_iter().chain(previous.replace(version));
-        earlier.any(|earlier| may_be_misordered(record, version, earlier))
-            || record.context.as_ref().is_some_and(|context| {
-                context.is_partial
-                    || context.is_soft_delete
-                    || context.may_restart_version
-                    || context.ignore_if_key_is_new
-            })
-    })
+    row.has_lost
+        || entries.into_iter().any(|Entry { record, .. }| {
+            let Body::Valid { change, .. } = &record.body else { return false };
+            // A tombstone with no version takes one from the failed records.
+            let Some(version) = change.version() else { return true };
+            // Across partitions, the key's last version may not be comparable with a record that an earlier one has passed.
+            let log = record.message.log.id;
+            if previous_log.replace(log).is_some_and(|previous_log| previous_log != log) {
+                return true;
+            }
+            let mut earlier = applied.into_iter().chain(previous.replace(version));
+            earlier.any(|earlier| may_be_misordered(record, version, earlier))
+                || record.context.as_ref().is_some_and(|context| {
+                    context.is_partial
+                        || context.is_soft_delete
+                        || context.may_restart_version
+                        || context.ignore_if_key_is_new
+                })
+        })
 }
 
 /// The keys that a transaction has moved while their `failed` rows were unread.

@@ -50,6 +50,8 @@ pub enum NotApplicable {
     NeedsReason,
     #[error("keylane applies them when the missing versions arrive, or after `held skip --gap`")]
     WaitsAtGap,
+    #[error("their messages are gone, so they can only be skipped")]
+    NoMessage,
 }
 
 impl OperatorCommand {
@@ -58,6 +60,7 @@ impl OperatorCommand {
             Self::Retry { force } => match row.reason {
                 Reason::Late | Reason::Conflict if force => Ok(RowChange::SetRequest(Request::Force)),
                 Reason::Jump if force => Ok(RowChange::SetRequest(Request::Gap)),
+                Reason::Lost => Err(NotApplicable::NoMessage),
                 _ if row.orphaned => Ok(RowChange::SetRequest(Request::Retry)),
                 Reason::Failed | Reason::Invalid => Ok(RowChange::SetRequest(Request::Retry)),
                 Reason::Late | Reason::Conflict => Err(NotApplicable::NeedsForce),

@@ -1,46 +1,48 @@
 //! `keylane replay`: gives the plugin each key's current record again, to repair a target in mode `latest`.
 
 use std::cmp::Ordering::Equal;
-use std::collections::HashMap;
 
 use super::held::Reason;
 use super::{
-    Admission, Admitted, AppliedChange, AppliedVersion, Disposition, Entry, GuardRow, Judgement, LastAttempt,
-    Snapshot,
+    Admission, Admitted, AppliedChange, AppliedVersion, Disposition, Entry, Fence, GuardRow, Judgement,
+    LastAttempt, Snapshot,
 };
 use crate::record::{Body, Change};
-use crate::{Key, Outcome, Record, Version};
+use crate::{Outcome, Record, Version};
 
 /// Admits each record that is its key's applied version, and counts the other records as stale.
 ///
-/// Nothing is written to the store. A record that the plugin rejects is counted as held, but gets no held row.
-pub fn replay(entries: &[Entry], snapshot: Snapshot) -> Judgement<'_> {
-    let Snapshot { mut rows, forget_rules, .. } = snapshot;
+/// A record that the plugin rejects is counted as held, but gets no held row. Nothing is written to the store but
+/// fences: if `is_fenced`, one transaction gives a record a new fence and defers it, and the next one admits it. A
+/// fence that was sent and then rolled back could be given to the key's next record.
+pub fn replay(entries: &[Entry], mut snapshot: Snapshot, is_fenced: bool) -> Judgement<'_> {
     let mut judgement = Judgement::default();
     for (index, entry) in entries.iter().enumerate() {
-        let disposition = match forget_rules.cover(&entry.record) {
+        let disposition = match snapshot.forget_rules.cover(&entry.record) {
             true => Disposition::Done(Outcome::Ignored),
-            false => replay_entry(index, entry, &mut rows, &mut judgement),
+            false => replay_entry(index, entry, &mut snapshot, is_fenced, &mut judgement),
         };
         judgement.dispositions.push(disposition);
     }
     judgement.admitted.sort_by(|a, b| a.key().cmp(b.key()));
+    judgement.writes.guard_updates.sort_by(|(a, _), (b, _)| a.cmp(b));
     judgement
 }
 
 fn replay_entry<'a>(
     index: usize,
     entry: &'a Entry,
-    rows: &mut HashMap<Key, GuardRow>,
+    snapshot: &mut Snapshot,
+    is_fenced: bool,
     judgement: &mut Judgement<'a>,
 ) -> Disposition {
     let record = &entry.record;
     let Body::Valid { key, change, .. } = &record.body else { return Disposition::Done(Outcome::Ignored) };
-    // A key that has a queue is about to get a newer version, and may have a call in progress.
-    let applied = rows.get(key).filter(|row| !row.has_queue).and_then(|row| row.applied.as_ref());
-    let Some(applied) = applied.filter(|applied| is_applied_record(record, change, applied)) else {
-        return Disposition::Done(Outcome::Stale);
-    };
+    // A key that has a queue, a pending record or a lost one may have a newer version in the target.
+    let row = snapshot.rows.get(key).filter(|row| !row.has_queue && row.pending.is_none() && !row.has_lost);
+    let applied =
+        row.and_then(|row| row.applied.as_ref()).filter(|applied| is_applied_record(record, change, applied));
+    let Some((row, applied)) = row.zip(applied) else { return Disposition::Done(Outcome::Stale) };
     if let Some(error) = record.invalid_reason() {
         return judgement.report_held(entry, Some(key), Reason::Invalid, error);
     }
@@ -49,6 +51,15 @@ fn replay_entry<'a>(
     {
         return judgement.report_held(entry, Some(key), Reason::Failed, error);
     }
+    if is_fenced && (!entry.was_deferred || row.fence <= entry.refused) {
+        let fence = match Fence::next(row.fence, snapshot.fence_floor, entry.refused, snapshot.now) {
+            Ok(fence) => Some(fence),
+            Err(error) => return judgement.report_held(entry, Some(key), Reason::Failed, &error),
+        };
+        judgement.writes.guard_updates.push((key.clone(), GuardRow { fence, ..row.clone() }));
+        snapshot.rows.remove(key);
+        return Disposition::Deferred;
+    }
     let admission = Admission {
         key: key.clone(),
         version: applied.version.clone(),
@@ -56,12 +67,12 @@ fn replay_entry<'a>(
         forced: false,
         shares_version: false,
         repeat: false,
-        overwrites_target: rows.get(key).is_some_and(|row| row.overwrites_target),
-        fence: None,
+        overwrites_target: row.overwrites_target,
+        fence: row.fence.filter(|_| is_fenced),
     };
     judgement.admitted.push(Admitted { entry: index, record, admission });
     // Without the row, later copies of the record in this batch are stale.
-    rows.remove(key);
+    snapshot.rows.remove(key);
     Disposition::Done(Outcome::Applied)
 }
 
@@ -85,6 +96,7 @@ pub(super) fn is_applied_record(record: &Record, change: &Change, applied: &Appl
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Key;
     use crate::fixtures::entries;
 
     fn applied_version(record: &Record) -> AppliedVersion {
@@ -104,7 +116,7 @@ mod tests {
             ..GuardRow::default()
         };
         let rows = [(Key::new(&["1"]), row(2, false)), (Key::new(&["2"]), row(5, true))].into();
-        let judgement = replay(&entries, Snapshot { rows, ..Snapshot::default() });
+        let judgement = replay(&entries, Snapshot { rows, ..Snapshot::default() }, false);
         assert_eq!(judgement.admitted.iter().map(Admitted::entry).collect::<Vec<_>>(), [2]);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::{Fence, PendingRecord};
 use crate::record::content::Content;
 use crate::record::{Change, Operation};
 use crate::{LogId, Message, Offset, Record, Version};
@@ -11,8 +12,14 @@ use crate::{LogId, Message, Offset, Record, Version};
 pub struct GuardRow {
     /// `None` until a record of the key has been applied.
     pub applied: Option<AppliedVersion>,
-    /// Whether the key has open `failed` records outside its queue. If not, the store need not look for any.
+    /// The record whose external call is under way, unless that record has a held row.
+    pub pending: Option<Box<PendingRecord>>,
+    /// The last fence that a record of the key was given. Only a fenced plugin's keys have one.
+    pub fence: Option<Fence>,
+    /// Whether the key has open `failed` or `lost` records outside its queue. If not, the store need not look for any.
     pub has_failed: bool,
+    /// Whether one of those records is `lost`.
+    pub has_lost: bool,
     /// Whether the key has a queue of held records. If not, the store need not look for one.
     pub has_queue: bool,
     /// Whether a record of the key was ever held as a `jump`. If not, no record with a higher version is a copy of one.
@@ -132,7 +139,7 @@ impl AppliedVersion {
     /// Whether the target kept this record out, because its row has a higher version. As after a seed, the key has
     /// reached this version and the row's content is unknown. Unlike a seed, the record has an offset.
     pub fn is_kept_out(&self) -> bool {
-        self.is_seed() && self.offset >= Offset(0) && !self.is_forgotten() && !self.is_forgotten()
+        self.is_seed() && self.offset >= Offset(0) && !self.is_forgotten()
     }
 
     pub fn is_delete(&self) -> bool {

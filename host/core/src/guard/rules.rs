@@ -23,6 +23,8 @@ pub struct Rules {
     /// Whether the contract gives each event an ID.
     pub has_ids: bool,
     pub effect: Effect,
+    /// See [`Contract::is_fenced`].
+    pub is_fenced: bool,
     /// See [`Contract::soft_deletes`].
     pub soft_deletes: bool,
     pub on_conflict: OnConflict,
@@ -36,17 +38,24 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(contract: &Contract, on_conflict: OnConflict, owner: Owner, lease: Duration) -> Self {
-        let Contract { mode, first, effect, soft_deletes, .. } = *contract;
+        let Contract { mode, first, effect, is_fenced, soft_deletes, .. } = *contract;
         Self {
             mode,
             first,
             has_ids: contract.id.is_some(),
             effect,
+            is_fenced,
             soft_deletes,
             on_conflict,
             max_version_jump: None,
             owner,
             lease,
         }
+    }
+
+    /// Whether a key's newest record may go before the records that it supersedes. With a limit on jumps it can't,
+    /// since it would seem to jump.
+    pub(super) fn overtakes(&self) -> bool {
+        self.effect == Effect::External && self.mode == Mode::Latest && self.max_version_jump.is_none()
     }
 }

@@ -4,7 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::forget::ForgetRules;
 use super::held::{HeldRowUpdate, NewHeldRow, Reason, RowId, StoredHeldRow};
-use super::{Admission, Admitted, AppliedVersion, Entry, GuardRow, IssuedReceipt, ObsoleteRows, Receipt};
+use super::{
+    Admission, Admitted, AppliedVersion, Entry, Fence, GuardRow, IssuedReceipt, ObsoleteRows, PendingRecord,
+    Positions, Receipt, Rules,
+};
 use crate::{Key, Outcome, Record};
 
 /// The error of a row that is held only because other rows are before it in its queue.
@@ -18,11 +21,15 @@ pub struct Snapshot {
     /// Whether an operator has paused the whole fleet. The guard then only stores the answers of earlier calls.
     pub is_paused: bool,
     pub forget_rules: ForgetRules,
+    /// The highest fence of the pipeline's earlier epochs.
+    pub fence_floor: Fence,
     pub rows: HashMap<Key, GuardRow>,
+    /// How far the pipeline has read. It needs only the partitions of the [abandoned](Snapshot::abandoned) records.
+    pub positions: Positions,
     /// This epoch's held rows, in any state, at the offsets of the records.
     pub held: Vec<StoredHeldRow>,
-    /// Other held rows of each key: the first [`Snapshot::queue_window`] rows of its queue, its open `failed`
-    /// rows, and the rows that have the [`Receipt::of_copies`] of one of its records.
+    /// Other held rows of each key: the first [`Snapshot::queue_window`] rows of its queue, its open `failed` and
+    /// `lost` rows, and the rows that have the [`Receipt::of_copies`] of one of its records.
     pub related_held_rows: HashMap<Key, Vec<StoredHeldRow>>,
     /// The keys whose `failed` rows were left out, because [`needs_failed_rows`](super::needs_failed_rows) is false.
     pub unread_failed: HashSet<Key>,
@@ -37,6 +44,12 @@ impl Snapshot {
     /// record may remove one row, and the guard then looks at the new head and the row behind it.
     pub fn queue_window(records: usize) -> usize {
         records + 2
+    }
+
+    /// The pending records that may never come again.
+    pub fn abandoned<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = &'a PendingRecord> {
+        let pending = self.rows.values().filter_map(|row| row.pending.as_deref());
+        pending.filter(|pending| pending.is_abandoned(rules, self.now))
     }
 }
 
@@ -72,7 +85,7 @@ pub struct Writes {
     pub obsolete_rows: Option<ObsoleteRows>,
 }
 
-/// Reports a record that now needs an operator.
+/// Reports a record that now needs an operator. A `lost` record has no message, but only its place.
 #[derive(Clone, Debug)]
 pub struct HeldNotice {
     pub record: Record,

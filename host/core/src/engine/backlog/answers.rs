@@ -10,7 +10,7 @@ use super::Backlog;
 use crate::Failure;
 use crate::engine::batch::RetryAction;
 use crate::failure::{Action, Cause, EntryFailure, delay};
-use crate::guard::{Claim, Entry, LastAttempt};
+use crate::guard::{Claim, Entry, Fence, LastAttempt};
 
 /// The result of a call for one claim.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +54,9 @@ impl Backlog {
                 return None;
             }
         };
+        if let Cause::FenceRefused { found } = failure.cause {
+            return self.raise_fence(claim, Fence(found), failure, now);
+        }
         match failure.action() {
             Action::Hold => {
                 self.confirm_later(claim, LastAttempt::Rejected(failure.to_string()));
@@ -122,6 +125,22 @@ impl Backlog {
         let lane = self.lanes.push_front(entry);
         self.lanes.set_failed(lane.clone(), retry_state, now + delay);
         RetryAction::Continue { delayed_keys: lane.map(|key| (key, failure)).into_iter().collect() }
+    }
+
+    /// The guard sends the record again, above the target's number. If that is refused too, another writer keeps
+    /// raising the number, and the key waits as after any failure.
+    fn raise_fence(
+        &mut self,
+        mut claim: Claim,
+        found: Fence,
+        failure: Failure,
+        now: Duration,
+    ) -> Option<RetryAction> {
+        if claim.entry.refused.replace(found).is_some() {
+            return Some(self.retry_key(claim, failure, None, now));
+        }
+        self.requeue(claim);
+        None
     }
 
     /// A 409 is a rejection only if it lasts.

@@ -8,7 +8,7 @@ mod outages;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 pub use answers::Answer;
@@ -22,7 +22,7 @@ use super::offsets::PartitionOffsets;
 use super::rate_limiter::RateLimiter;
 use crate::guard::held::{Reason, RowId};
 use crate::guard::{AssignmentId, Claim, Disposition, Entry, Origin};
-use crate::{Offset, Outcome, OutcomeCounts, Record};
+use crate::{Key, Offset, Outcome, OutcomeCounts, Record};
 
 /// The most held rows that are in the backlog at once.
 const MAX_HELD_ROWS: usize = 4_096;
@@ -282,10 +282,8 @@ impl Backlog {
                     batch.deferred.push(entry);
                 }
                 Disposition::Claimed(admission) => {
-                    entry.claimed = true;
-                    entry.last_attempt = None;
                     batch.claimed_lanes.insert(entry.lane());
-                    batch.claims.push(Claim { entry, admission: *admission });
+                    batch.claims.push(Claim::new(entry, *admission));
                 }
                 Disposition::Done(_) | Disposition::LeftInStore => {
                     if disposition != Disposition::Done(Outcome::Applied) && entry.last_attempt.is_none() {
@@ -415,6 +413,12 @@ impl Backlog {
     /// Whether a claim has no answer yet, or an answer is not confirmed yet.
     pub fn has_calls(&self) -> bool {
         self.open_claims > 0 || self.lanes.has_answers()
+    }
+
+    /// The keys whose claims this instance has not ended, sorted. It is complete only while the backlog is idle.
+    pub fn claimed_keys(&self) -> Vec<Key> {
+        let claimed = self.lanes.entries().filter(|entry| entry.claimed);
+        BTreeSet::from_iter(claimed.filter_map(Entry::lane)).into_iter().collect()
     }
 
     /// Whether no batch or call is under way. Records may still be waiting.

@@ -38,9 +38,16 @@ impl Backlog {
     }
 
     /// A repeated call has only one claim, so that a failure is known to be that record's own. But an outage fails every
-    /// call, so a plugin that asks for full calls gets one more such call after it.
+    /// call, so a plugin that asks for full calls gets one more such call after it. So does a fenced plugin after any
+    /// failure: its calls are large, and one that timed out must not turn into a call for each record.
     pub(crate) fn goes_alone(&self, claim: &Claim) -> bool {
-        claim.is_repeat() && !(self.policy.linger.is_some() && self.lanes.was_in_outage(&claim.entry.lane()))
+        if !claim.is_repeat() {
+            return false;
+        }
+        let lane = claim.entry.lane();
+        let follows_outage = self.policy.linger.is_some() && self.lanes.was_in_outage(&lane);
+        let is_first_fenced_retry = claim.entry.fence.is_some() && self.lanes.is_on_first_retry(&lane);
+        !follows_outage && !is_first_fenced_retry
     }
 
     pub(super) fn is_chosen_probe(&self, claim: &Claim) -> bool {
@@ -60,7 +67,10 @@ impl Backlog {
             Answer::Done => true,
             Answer::Failed(failure) => {
                 failure.action() == Action::Hold
-                    || matches!(failure.cause, Cause::HttpConflict | Cause::PluginRejectedCall)
+                    || matches!(
+                        failure.cause,
+                        Cause::HttpConflict | Cause::PluginRejectedCall | Cause::FenceRefused { .. }
+                    )
             }
             Answer::Unsent => false,
         };

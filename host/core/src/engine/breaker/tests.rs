@@ -31,6 +31,7 @@ impl Pipeline {
         let contract =
             Contract::new(Declaration { effect: Effect::External, mode: Mode::Every, ..declared }).unwrap();
         let limits = UserLimits {
+            call_timeout: Duration::from_secs(30),
             buffer,
             concurrency: Some(4),
             interval: None,

@@ -206,7 +206,7 @@ mod tests {
         assert_eq!(STATES.map(State::name), ["open", "claimed", "released", "skipped"]);
         assert_eq!(REQUESTS.map(Request::name), ["retry", "force", "gap"]);
         let reasons: Vec<_> = Reason::ALL.iter().map(|reason| reason.name()).collect();
-        assert_eq!(reasons, ["failed", "invalid", "late", "conflict", "jump", "early", "waiting"]);
+        assert_eq!(reasons, ["failed", "invalid", "late", "conflict", "jump", "lost", "early", "waiting"]);
         assert_eq!(Reason::from_name("LATE"), Some(Reason::Late));
     }
 

@@ -38,13 +38,16 @@ pub enum Reason {
     Conflict,
     /// The version is higher than the applied one by more than `errors.max_version_jump`.
     Jump,
+    /// The record's external call has no answer, and its message can't be read again (`key/pending.rs`). The row has
+    /// no message.
+    Lost,
     /// An earlier version in the key's sequence has not arrived.
     Early,
     /// One of these:
     /// - The record is behind another record in its key's queue (`key/mod.rs`).
     /// - It was `early`, and the head of its queue has now failed (`key/finish.rs`).
     /// - It is being retried, and was moved to the store so that its offset can be committed (`key/attempt.rs`).
-    /// - It has been claimed for an external call (`key/attempt.rs`). Operators see it once a call has failed.
+    /// - It has been claimed for an external call (`key/claim.rs`). Operators see it once a call has failed.
     Waiting,
 }
 
@@ -62,7 +65,7 @@ impl Reason {
     /// Whether the record stays held until an operator acts. keylane releases the other records itself.
     pub fn needs_operator(self) -> bool {
         match self {
-            Self::Failed | Self::Invalid | Self::Late | Self::Conflict | Self::Jump => true,
+            Self::Failed | Self::Invalid | Self::Late | Self::Conflict | Self::Jump | Self::Lost => true,
             Self::Early | Self::Waiting => false,
         }
     }

@@ -65,21 +65,22 @@ pub struct HeldRowUpdate {
 #[derive(Clone, Debug)]
 pub struct DueRow {
     pub row: RowId,
-    /// The message of a skipped row has no key, value or headers.
+    /// Without `has_message`, only the message's place counts.
     pub message: Message,
     pub index: u32,
     /// The key whose guard row refers to this row, if any.
     pub lane: Option<Key>,
-    pub skipped: bool,
+    /// False for a row that is skipped or `lost`.
+    pub has_message: bool,
 }
 
 impl DueRow {
     /// Decodes the row's record. If the pipeline's format has changed, the message may now decode to another
     /// key, or not at all. The result is then a placeholder in the old lane, because the row's queue is there.
-    /// A skipped row has no message left to decode, so it always gives a placeholder.
+    /// A row that has no message always gives a placeholder.
     pub fn into_record(self, decode: impl FnOnce(Message) -> Vec<Record>) -> Record {
-        let Self { message, index, lane, skipped, .. } = self;
-        let decoded = if skipped { Vec::new() } else { decode(message.clone()) };
+        let Self { message, index, lane, has_message, .. } = self;
+        let decoded = if has_message { decode(message.clone()) } else { Vec::new() };
         let is_same =
             |record: &Record| record.index == index && (lane.is_none() || record.lane() == lane.as_ref());
         decoded

@@ -35,7 +35,8 @@ pub enum HeldStatus {
     /// The record is in its key's queue, and blocks the records behind it.
     Queued(QueueSlot),
     /// `owner` is making the record's external call, or was making it when it died. The record is in
-    /// the queue at [`QueuePosition::Called`].
+    /// the queue at [`QueuePosition::Called`]. A [pending record](crate::guard::PendingRecord) is such a claim too,
+    /// and has no row.
     Claimed {
         owner: Owner,
         /// When another instance may take over. `None` if the lease has ended and the record has to wait
@@ -208,8 +209,9 @@ impl HeldRecord {
         Self { status, ..self.clone() }
     }
 
-    /// Whether the record has failed, and no operator has asked for another attempt.
+    /// Whether the record is lost, or has failed and no operator has asked for another attempt.
     pub fn is_blocked_on_operator(&self) -> bool {
-        self.status.is_open() && self.reason == Reason::Failed && self.status.request().is_none()
+        let has_failed = self.reason == Reason::Failed && self.status.request().is_none();
+        self.status.is_open() && (has_failed || self.reason == Reason::Lost)
     }
 }

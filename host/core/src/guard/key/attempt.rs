@@ -6,9 +6,9 @@ use super::KeyGuard;
 use super::receipts::Stage;
 use crate::Outcome;
 use crate::contract::Effect;
-use crate::guard::case::{Case, HeldAs};
-use crate::guard::held::{ClaimStage, HeldStatus, QueuePosition, QueueSlot, Reason, Request};
-use crate::guard::{Admission, Admitted, Disposition, Entry, Judgement, LastAttempt, deletes, source_order};
+use crate::guard::case::Case;
+use crate::guard::held::{HeldStatus, QueuePosition, QueueSlot, Reason, Request};
+use crate::guard::{Admission, Admitted, Disposition, Judgement, LastAttempt, deletes, source_order};
 
 impl<'a> KeyGuard<'a, '_> {
     pub(super) fn attempt(&mut self, case: Case<'a>) -> Disposition {
@@ -34,37 +34,6 @@ impl<'a> KeyGuard<'a, '_> {
         }
     }
 
-    fn has_claim(&self, case: &Case<'_>) -> bool {
-        let status = case.held.map(|held| held.status);
-        matches!(status, Some(HeldStatus::Claimed { owner, .. }) if owner == self.rules.owner)
-    }
-
-    /// Whether an operator has skipped the record of a row that is ready. The skip of a claim comes too late if the
-    /// call that was under way has succeeded: the record is then applied, and the guard row must say so.
-    pub(super) fn is_skipped(&self, entry: &Entry, held: HeldAs) -> bool {
-        match held.status {
-            HeldStatus::SkippedInQueue(_) => true,
-            HeldStatus::Claimed { stage: ClaimStage::Skipped, owner, .. } => {
-                owner != self.rules.owner || !matches!(entry.last_attempt.as_deref(), Some(LastAttempt::Done))
-            }
-            _ => false,
-        }
-    }
-
-    /// Saves the error of a call that will be repeated, which shows the claim to operators. The lease stays as it is.
-    fn save_call_error(&mut self, case: &Case<'_>, error: &str) -> Disposition {
-        if let Some(row) = case.row().filter(|_| self.has_claim(case)) {
-            self.held.update(row.into(), |held| {
-                held.reason = case.reason_unless_forced(Reason::Waiting);
-                if let HeldStatus::Claimed { stage, .. } = &mut held.status {
-                    *stage = ClaimStage::Retrying;
-                }
-            });
-            self.held.set_error(row.into(), error.to_owned());
-        }
-        Disposition::Deferred
-    }
-
     /// Records that the effect has happened, or will commit with this transaction.
     fn record_as_applied(&mut self, case: &Case<'_>) -> Disposition {
         if !case.is_forced() {
@@ -77,7 +46,7 @@ impl<'a> KeyGuard<'a, '_> {
     }
 
     /// Holds a rejected record until an operator retries it.
-    fn hold_failed(&mut self, mut case: Case<'a>, error: &str) -> Disposition {
+    pub(super) fn hold_failed(&mut self, mut case: Case<'a>, error: &str) -> Disposition {
         self.set_receipt(&mut case, Stage::Holding);
         if let Some(disposition) = self.yield_to_queued_correction(&case) {
             return disposition;
@@ -111,32 +80,6 @@ impl<'a> KeyGuard<'a, '_> {
         self.hold(case.entry, case.row(), held, error.to_owned())
     }
 
-    /// Saves a claim, or renews one. If this instance dies, another instance repeats the call when the lease ends.
-    fn claim(&mut self, mut case: Case<'a>) -> Disposition {
-        self.set_receipt(&mut case, Stage::Holding);
-        // An earlier transaction has normally saved this error, but it may have been rolled back.
-        let error = match case.entry.last_attempt.as_deref() {
-            Some(LastAttempt::Retrying { error, .. }) if !case.is_retried_call() => Some(error.clone()),
-            _ => None,
-        };
-        let has_failed = error.is_some() || case.is_retried_call();
-        let status = HeldStatus::Claimed {
-            owner: self.rules.owner,
-            lease_end: Some(self.time_after(self.rules.lease)),
-            request: case.request(),
-            stage: if has_failed { ClaimStage::Retrying } else { ClaimStage::Calling },
-        };
-        let reason = match has_failed {
-            true => case.reason_unless_forced(Reason::Waiting),
-            false => case.reason().unwrap_or(Reason::Waiting),
-        };
-        let row = self.held.save(case.row(), case.record(), case.to_held(status, reason));
-        if let Some(error) = error {
-            self.held.set_error(row, error);
-        }
-        Disposition::Claimed(Box::new(self.admission(&case)))
-    }
-
     /// Adds a record to those that the transactional plugin gets, and removes the records that it supersedes.
     ///
     /// Records are removed only from the end of the list. An earlier record may create the row that a partial
@@ -159,10 +102,11 @@ impl<'a> KeyGuard<'a, '_> {
         admitted.push(Admitted { entry: case.index, record: case.record(), admission });
     }
 
-    fn admission(&self, case: &Case<'_>) -> Admission {
+    pub(super) fn admission(&self, case: &Case<'_>) -> Admission {
         let version = &case.incoming.version;
-        // A claim that is renewed before its first call looks like an unanswered call, but nothing has failed.
-        let is_renewal = case.entry.claimed && case.entry.last_attempt.is_none();
+        // A claim that is renewed before its first call looks like an unanswered call, but nothing has failed. Nor
+        // does a fenced target care whether another instance's call is still under way.
+        let is_renewal = (case.entry.claimed || self.rules.is_fenced) && case.entry.last_attempt.is_none();
         let replaces_marked_row = self.rules.soft_deletes
             && !case.is_forced()
             && self
@@ -178,11 +122,11 @@ impl<'a> KeyGuard<'a, '_> {
                 || source_order::may_share_version(case.record(), version, self.applied.as_ref()),
             repeat: case.is_retried_call() || (case.has_unanswered_call() && !is_renewal),
             overwrites_target: self.overwrites_target || replaces_marked_row,
-            fence: None,
+            fence: self.fence.filter(|_| self.rules.is_fenced),
         }
     }
 
-    fn time_after(&self, delay: Duration) -> i64 {
+    pub(super) fn time_after(&self, delay: Duration) -> i64 {
         self.now.saturating_add(delay.as_millis().try_into().unwrap_or(i64::MAX))
     }
 }

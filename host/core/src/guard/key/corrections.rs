@@ -4,10 +4,9 @@
 //! record blocks nothing, and `KeyGuard::advance` closes it.
 
 use super::KeyGuard;
-use super::held_rows::RowRef;
 use super::receipts::Stage;
 use crate::Outcome;
-use crate::guard::case::Case;
+use crate::guard::case::{Case, RowRef};
 use crate::guard::held::{HeldStatus, QueuePosition, QueueSlot, Reason};
 use crate::guard::mode::OperatorSkip;
 use crate::guard::{AppliedVersion, Disposition, Receipt};
@@ -77,7 +76,7 @@ impl<'a> KeyGuard<'a, '_> {
 
     /// Where a record that was attempted waits. A correction stays before the records that arrived before it.
     pub(super) fn front_position(&self, case: &Case<'_>) -> QueuePosition {
-        let own_row = case.row().map(RowRef::from);
+        let own_row = case.row();
         let next = self.held.queue().find(|(row, _)| Some(*row) != own_row);
         let would_lose_its_place = next.is_some_and(|(row, next)| {
             next.status.queue_position() == Some(case.position) && own_row.is_none_or(|own_row| row < own_row)

@@ -24,7 +24,9 @@ impl KeyGuard<'_, '_> {
             return Verdict::Hold(Reason::Invalid, FOLLOWS_HELD_DELETE.to_owned());
         }
         match self.by_order(case) {
-            Verdict::Apply => self.by_content(case).unwrap_or(Verdict::Apply),
+            Verdict::Apply => {
+                self.below_lost(case).or_else(|| self.by_content(case)).unwrap_or(Verdict::Apply)
+            }
             verdict => verdict,
         }
     }

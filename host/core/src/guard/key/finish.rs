@@ -3,11 +3,16 @@
 //! After every transaction, the head of a queue either has a due time or says what it waits for. So no record
 //! stays held because nobody noticed that it could be applied: the poller of any instance finds it.
 
+use std::time::Duration;
+
 use super::KeyGuard;
-use super::held_rows::RowRef;
-use crate::contract::Mode;
+use crate::contract::{Effect, Mode};
+use crate::guard::case::RowRef;
 use crate::guard::held::{HeldRecord, HeldStatus, QueuePosition, QueueSlot, Reason};
 use crate::guard::{BEHIND, GuardRow, ObsoleteRows};
+
+/// How often the guard looks whether the pending record that a queue waits for can still come.
+const RECHECK_PENDING_AFTER: Duration = Duration::from_secs(5);
 
 impl KeyGuard<'_, '_> {
     pub fn finish(mut self) {
@@ -15,8 +20,11 @@ impl KeyGuard<'_, '_> {
         self.note_unread_failed();
         let row = GuardRow {
             applied: self.applied,
+            pending: self.held.take_pending(),
+            fence: self.fence,
             has_failed: self.held.has_failed(),
-            has_queue: self.held.head().is_some(),
+            has_lost: self.held.lost().next().is_some(),
+            has_queue: self.held.queued_rows().next().is_some(),
             had_jump: self.had_jump,
             overwrites_target: self.overwrites_target,
         };
@@ -61,16 +69,37 @@ impl KeyGuard<'_, '_> {
     }
 
     fn update_head(&mut self) {
+        if self.held.pending().is_some() {
+            return self.watch_pending();
+        }
         let Some((row, head)) = self.held.head().map(|(row, head)| (row, head.clone())) else { return };
         if head.is_blocked_on_operator() {
             self.relabel(Reason::Early, Reason::Waiting);
         } else if let Some(missing) = self.missing_version(&head) {
             self.wait_at_gap(row, &head, missing);
-        } else if head.status.due_at().is_none() {
+        } else if head.status.due_at().is_none() || self.was_watching(&head) {
             let now = self.now;
             self.held.update(row, |head| head.status.reschedule(Some(now)));
             self.judgement.made_rows_due = true;
         }
+    }
+
+    /// The poller can't find a pending record. So the first row behind it is due from time to time.
+    fn watch_pending(&mut self) {
+        let is_watching = |held: &HeldRecord| held.status.due_at().is_some_and(|due_at| due_at > self.now);
+        let Some((row, _)) = self.held.queued_rows().next().filter(|(_, held)| !is_watching(held)) else {
+            return;
+        };
+        let due_at = self.time_after(RECHECK_PENDING_AFTER);
+        self.held.update(row, |held| held.status.reschedule(Some(due_at)));
+    }
+
+    /// Whether a row's due time is from [`Self::watch_pending`]. For an external plugin, only an unanswered call has
+    /// another reason to be due later.
+    fn was_watching(&self, head: &HeldRecord) -> bool {
+        self.rules.effect == Effect::External
+            && !head.status.has_unanswered_call()
+            && head.status.due_at() > Some(self.now)
     }
 
     fn wait_at_gap(&mut self, row: RowRef, head: &HeldRecord, missing: i128) {
@@ -113,7 +142,7 @@ impl KeyGuard<'_, '_> {
     /// front that ends before the queue does has at least two rows. Only a sequence has `early` rows.
     pub(super) fn may_hide_its_label(&self) -> bool {
         self.rules.mode == Mode::Sequence
-            && self.held.queue().nth(1).is_some()
+            && self.held.queued_rows().nth(1).is_some()
             && self.labelled_rows().next().is_none()
     }
 

@@ -1,29 +1,18 @@
 //! A working copy of one key's held rows, which remembers what the store must write.
 //!
 //! It has only the rows of the snapshot. Those include more of the queue's front than the transaction can
-//! remove, so the head here is always the head of the whole queue.
+//! remove, so the head here is always the head of the whole queue. The pending record's claim is before them.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::guard::case::RowRef;
 use crate::guard::held::{
     HeldColumns, HeldRecord, HeldRowUpdate, HeldStatus, NewHeldRow, QueuePosition, Reason, RowId,
     StoredHeldRow,
 };
-use crate::guard::{AppliedVersion, Receipt, Writes};
+use crate::guard::{AppliedVersion, PendingRecord, Receipt, Writes};
 use crate::{Key, Record};
-
-/// Refers to a row. New rows sort after stored rows, as they will when the store has given them IDs.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum RowRef {
-    Stored(RowId),
-    New(usize),
-}
-
-impl From<RowId> for RowRef {
-    fn from(id: RowId) -> Self {
-        Self::Stored(id)
-    }
-}
 
 struct Row<'a> {
     source: Source<'a>,
@@ -32,19 +21,21 @@ struct Row<'a> {
     new_error: Option<String>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each row that is read")]
 enum Source<'a> {
     Stored(RowId, HeldColumns),
-    New(&'a Record),
+    New(Cow<'a, Record>),
 }
 
 #[derive(Default)]
 pub(super) struct HeldRows<'a> {
+    /// The pending record, and its claim.
+    pending: Option<(Box<PendingRecord>, HeldRecord)>,
     rows: BTreeMap<RowRef, Row<'a>>,
     // The next four fields are indexes of `rows`, which `set` maintains.
     queue: BTreeSet<(QueuePosition, RowRef)>,
+    /// Without the `lost` rows, which can't stand for a copy of their records.
     by_receipt: BTreeSet<(Receipt, RowRef)>,
-    /// Open `failed` rows outside the queue. Only mode `latest` puts them there.
+    /// Open `failed` and `lost` rows outside the queue. Only mode `latest` puts them there.
     failed: BTreeSet<RowRef>,
     /// Open `early` rows.
     early: BTreeSet<RowRef>,
@@ -59,19 +50,45 @@ impl<'a> HeldRows<'a> {
 
     pub fn load(&mut self, stored: &StoredHeldRow) {
         let source = || Source::Stored(stored.row, stored.columns.clone());
-        let row = stored.row.into();
+        let row = RowRef::Stored(stored.row);
         self.rows.entry(row).or_insert_with(|| Row { source: source(), current: None, new_error: None });
         self.set(row, Some(HeldRecord::from_columns(&stored.columns)));
     }
 
-    /// Overwrites the stored row `id`, or adds a row for `record` if it has none.
-    pub fn save(&mut self, id: Option<RowId>, record: &'a Record, held: HeldRecord) -> RowRef {
-        let row = id.map_or(RowRef::New(self.rows.len()), RowRef::Stored);
-        self.rows.entry(row).or_insert(Row { source: Source::New(record), current: None, new_error: None });
+    pub fn pending(&self) -> Option<&PendingRecord> {
+        self.pending.as_ref().map(|(pending, _)| &**pending)
+    }
+
+    pub fn set_pending(&mut self, pending: Box<PendingRecord>) {
+        let claim = pending.to_held();
+        self.pending = Some((pending, claim));
+    }
+
+    pub fn take_pending(&mut self) -> Option<Box<PendingRecord>> {
+        self.pending.take().map(|(pending, _)| pending)
+    }
+
+    /// Overwrites the record's `row`, or adds a row if it has none. A pending record that gets a row is no longer pending.
+    pub fn save(&mut self, row: Option<RowRef>, record: &'a Record, held: HeldRecord) -> RowRef {
+        match row {
+            Some(RowRef::Pending) => self.pending = None,
+            Some(row) => {
+                self.set(row, Some(held));
+                return row;
+            }
+            None => {}
+        }
+        self.add(Cow::Borrowed(record), held)
+    }
+
+    pub fn add(&mut self, record: Cow<'a, Record>, held: HeldRecord) -> RowRef {
+        let row = RowRef::New(self.rows.len());
+        self.rows.insert(row, Row { source: Source::New(record), current: None, new_error: None });
         self.set(row, Some(held));
         row
     }
 
+    /// Changes a row. The pending record's claim has none.
     pub fn update(&mut self, row: RowRef, change: impl FnOnce(&mut HeldRecord)) {
         if let Some(mut held) = self.get(row).cloned() {
             change(&mut held);
@@ -88,8 +105,16 @@ impl<'a> HeldRows<'a> {
     /// The row is deleted if the guard row is enough to discard a redelivery. A record that was held for an
     /// operator would be held again, so its row stays.
     pub fn release(&mut self, row: RowRef) {
-        let remaining = self.get(row).filter(|held| held.reason.needs_operator());
-        self.set(row, remaining.map(|held| held.with_status(HeldStatus::Released)));
+        match self.get(row).filter(|held| held.reason.needs_operator()) {
+            Some(held) => self.set(row, Some(held.with_status(HeldStatus::Released))),
+            None => self.remove(row),
+        }
+    }
+
+    /// Deletes a row, or ends the pending record's claim.
+    pub fn remove(&mut self, row: RowRef) {
+        self.pending.take_if(|_| row == RowRef::Pending);
+        self.set(row, None);
     }
 
     fn set(&mut self, row: RowRef, held: Option<HeldRecord>) {
@@ -106,8 +131,11 @@ impl<'a> HeldRows<'a> {
         *current = held;
         let Some(held) = current else { return };
         self.queue.extend(held.status.queue_position().map(|position| (position, row)));
-        self.by_receipt.extend(held.receipt.map(|receipt| (receipt, row)));
-        if held.reason == Reason::Failed && matches!(held.status, HeldStatus::Unqueued(_)) {
+        self.by_receipt
+            .extend(held.receipt.filter(|_| held.reason != Reason::Lost).map(|receipt| (receipt, row)));
+        if matches!(held.reason, Reason::Failed | Reason::Lost)
+            && matches!(held.status, HeldStatus::Unqueued(_))
+        {
             self.failed.insert(row);
         }
         if held.reason == Reason::Early && held.status.is_open() {
@@ -116,11 +144,19 @@ impl<'a> HeldRows<'a> {
     }
 
     pub fn get(&self, row: RowRef) -> Option<&HeldRecord> {
-        self.rows.get(&row)?.current.as_ref()
+        match row {
+            RowRef::Pending => self.pending.as_ref().map(|(_, claim)| claim),
+            row => self.rows.get(&row)?.current.as_ref(),
+        }
     }
 
     /// The front of the queue, in order.
     pub fn queue(&self) -> impl Iterator<Item = (RowRef, &HeldRecord)> {
+        self.pending.iter().map(|(_, claim)| (RowRef::Pending, claim)).chain(self.queued_rows())
+    }
+
+    /// The front of the queue without the pending record.
+    pub fn queued_rows(&self) -> impl Iterator<Item = (RowRef, &HeldRecord)> {
         self.queue.iter().filter_map(|(_, row)| Some((*row, self.get(*row)?)))
     }
 
@@ -129,9 +165,12 @@ impl<'a> HeldRows<'a> {
     }
 
     /// Whether a record is the head of the queue, or would be the head at `position`.
-    pub fn is_first(&self, position: QueuePosition, id: Option<RowId>) -> bool {
+    pub fn is_first(&self, position: QueuePosition, row: Option<RowRef>) -> bool {
+        if self.pending.is_some() {
+            return row == Some(RowRef::Pending);
+        }
         let Some(&(head_position, head)) = self.queue.first() else { return true };
-        match id.map(RowRef::Stored) {
+        match row {
             Some(row) => row == head || (position, row) < (head_position, head),
             None => position < head_position,
         }
@@ -142,9 +181,15 @@ impl<'a> HeldRows<'a> {
         self.by_receipt.range(all_rows).filter_map(|(_, row)| self.with_version(*row))
     }
 
-    /// The open `failed` rows outside the queue.
+    /// The open `failed` and `lost` rows outside the queue.
     pub fn failed(&self) -> impl Iterator<Item = (RowRef, &AppliedVersion)> {
         self.failed.iter().filter_map(|row| self.with_version(*row))
+    }
+
+    /// The versions of the open `lost` rows outside the queue.
+    pub fn lost(&self) -> impl Iterator<Item = &AppliedVersion> {
+        let is_lost = |row| self.get(row).is_some_and(|held| held.reason == Reason::Lost);
+        self.failed().filter(move |(row, _)| is_lost(*row)).map(|(_, version)| version)
     }
 
     fn with_version(&self, row: RowRef) -> Option<(RowRef, &AppliedVersion)> {
@@ -165,7 +210,7 @@ impl<'a> HeldRows<'a> {
             match (source, current.map(HeldRecord::into_columns)) {
                 (Source::New(record), Some(columns)) => {
                     let error = new_error.unwrap_or_default();
-                    writes.held_inserts.push(NewHeldRow { record: record.clone(), key, error, columns });
+                    writes.held_inserts.push(NewHeldRow { record: record.into_owned(), key, error, columns });
                 }
                 (Source::Stored(row, before), Some(columns)) if columns != before || new_error.is_some() => {
                     writes.held_updates.push(HeldRowUpdate { row, key, error: new_error, columns });

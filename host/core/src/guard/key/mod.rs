@@ -4,10 +4,13 @@
 //! row and the held rows never depend on where batches begin and end.
 
 mod attempt;
+mod claim;
 mod corrections;
 mod decide;
 mod finish;
 mod held_rows;
+mod overtake;
+mod pending;
 mod receipts;
 mod skipped;
 mod too_high;
@@ -15,16 +18,17 @@ mod too_high;
 use std::cmp::Ordering::{Equal, Greater, Less};
 use std::collections::HashSet;
 
-use self::held_rows::{HeldRows, RowRef};
+pub(super) use self::claim::has_claim;
+use self::held_rows::HeldRows;
 use self::receipts::Stage;
-use super::case::{Case, HeldAs};
+use super::case::{Case, HeldAs, RowRef};
 use super::forget::ForgetRules;
 use super::held::{HeldRecord, HeldStatus, QueuePosition, QueueSlot, Reason, RowId, StoredHeldRow};
 use super::mode::ModeRules;
 use super::verdict::Verdict;
 use super::{
-    AppliedVersion, BEHIND, Disposition, Entry, GuardRow, Judgement, OnConflict, Origin, Receipt, Rules,
-    Snapshot, deletes,
+    AppliedVersion, BEHIND, Disposition, Entry, Fence, GuardRow, Judgement, OnConflict, Origin, Positions,
+    Receipt, Rules, Snapshot, deletes,
 };
 use crate::record::{Body, Change};
 use crate::{Key, Outcome};
@@ -37,17 +41,23 @@ pub(super) struct KeyGuard<'a, 's> {
     rules: &'s Rules,
     mode: &'static ModeRules,
     forget_rules: &'s ForgetRules,
+    positions: &'s Positions,
+    fence_floor: Fence,
     /// The store's clock, in milliseconds.
     now: i64,
     /// The guard row before this transaction.
     stored: Option<GuardRow>,
     /// The applied version, including the records that this transaction has applied so far.
     applied: Option<AppliedVersion>,
+    /// See [`GuardRow::fence`].
+    fence: Option<Fence>,
     /// See [`GuardRow::had_jump`].
     had_jump: bool,
     /// See [`GuardRow::overwrites_target`].
     overwrites_target: bool,
     held: HeldRows<'a>,
+    /// The queued row that may go before the rows in front of it. See `overtake.rs`.
+    overtaking: Option<RowRef>,
     receipts: &'s mut HashSet<Receipt>,
     /// The version of the key's newest pruned receipt.
     pruned: Option<AppliedVersion>,
@@ -67,17 +77,24 @@ impl<'a, 's> KeyGuard<'a, 's> {
         snapshot.related_held_rows.remove(key).iter().flatten().for_each(|row| held.load(row));
         own_rows.for_each(|row| held.load(row));
         let stored = snapshot.rows.remove(key);
+        if let Some(pending) = stored.as_ref().and_then(|row| row.pending.clone()) {
+            held.set_pending(pending);
+        }
         let mut guard = Self {
             key,
             rules,
             mode: ModeRules::of(rules.mode),
             forget_rules: &snapshot.forget_rules,
+            positions: &snapshot.positions,
+            fence_floor: snapshot.fence_floor,
             now: snapshot.now,
+            fence: stored.as_ref().and_then(|row| row.fence),
             had_jump: stored.as_ref().is_some_and(|row| row.had_jump),
             overwrites_target: stored.as_ref().is_some_and(|row| row.overwrites_target),
             applied: stored.as_ref().and_then(|row| row.applied.clone()),
             stored,
             held,
+            overtaking: None,
             pruned: snapshot.pruned.remove(key),
             receipts: &mut snapshot.receipts,
             judgement,
@@ -88,14 +105,21 @@ impl<'a, 's> KeyGuard<'a, 's> {
 
     /// Judges the key's next entry, which has `index` in its batch and may have a held `row`.
     pub fn judge(&mut self, index: usize, entry: &'a Entry, row: Option<RowId>) -> &Disposition {
-        let ready_row = row.and_then(|row| self.if_ready(row));
+        let is_pending = row.is_none() && self.is_pending(&entry.record);
+        if !is_pending {
+            self.give_up_if_lost(entry);
+        }
+        let row = row.map(RowRef::Stored).or(is_pending.then_some(RowRef::Pending));
+        let ready_row = row.and_then(|row| self.if_ready(entry, row));
         self.judgement.dispositions[index] = match (entry.origin, row, ready_row) {
             // The usual case: a record from Kafka that is not held.
             (Origin::Read { .. }, None, _) => self.judge_ready(index, entry, None),
-            // The record has a claim that is this instance's own, or has expired. This entry continues it.
+            // The record has a claim that is this instance's own, or that it may take over. This entry continues it.
             (Origin::Read { .. }, Some(_), Some(HeldAs { status: HeldStatus::Claimed { .. }, .. })) => {
                 self.judge_ready(index, entry, ready_row)
             }
+            // Another instance has the pending record, and its lease has not ended.
+            (Origin::Read { .. }, Some(RowRef::Pending), _) => self.wait_for_lease(entry),
             // Kafka has redelivered a record that has a row. If the row is still open, the poller brings it.
             (Origin::Read { .. }, Some(_), _) => Disposition::Done(Outcome::Duplicate),
             // The row has gone since the poller read it, for example because another instance applied it.
@@ -109,14 +133,18 @@ impl<'a, 's> KeyGuard<'a, 's> {
     }
 
     /// How a row is held, if its record may be judged now.
-    fn if_ready(&self, row: RowId) -> Option<HeldAs> {
-        let held = self.held.get(row.into())?;
+    fn if_ready(&self, entry: &Entry, row: RowRef) -> Option<HeldAs> {
+        let held = self.held.get(row)?;
         let is_due = held.status.due_at().is_none_or(|due_at| due_at <= self.now);
-        let is_head = self.held.head().is_some_and(|(head, _)| head == row.into());
+        let is_head = self.held.head().is_some_and(|(head, _)| head == row);
         let is_ready = match held.status {
             HeldStatus::Unqueued(request) => request.is_some(),
-            HeldStatus::Queued(_) => is_head && is_due && !held.is_blocked_on_operator(),
-            HeldStatus::Claimed { owner, .. } => is_due || owner == self.rules.owner,
+            HeldStatus::Queued(_) => {
+                (is_head && is_due && !held.is_blocked_on_operator())
+                    || self.may_repeat_head(&entry.record, held.receipt)
+                    || self.overtaking == Some(row)
+            }
+            HeldStatus::Claimed { .. } => self.may_take_claim(entry, held.status),
             HeldStatus::SkippedInQueue(_) => is_head,
             HeldStatus::Skipped { .. } | HeldStatus::Released => false,
         };
@@ -154,11 +182,14 @@ impl<'a, 's> KeyGuard<'a, 's> {
             (Verdict::Hold(reason, error), _) => self.hold_for_operator(case, reason, error),
             (Verdict::Early | Verdict::Apply, Some(corrected)) => self.correct(corrected, case),
             (Verdict::Early, None) => self.enqueue(case, Reason::Early),
-            (Verdict::Apply, None) if !self.held.is_first(case.position, case.row()) => {
-                self.enqueue(case, Reason::Waiting)
-            }
-            (Verdict::Apply, None) => self.attempt_unless_jump(case),
+            (Verdict::Apply, None) if self.is_first(&case) => self.attempt_unless_jump(case),
+            (Verdict::Apply, None) => self.repeat_head_or_enqueue(case),
         }
+    }
+
+    fn is_first(&self, case: &Case<'_>) -> bool {
+        self.held.is_first(case.position, case.row())
+            || (self.overtaking.is_some() && self.overtaking == case.row())
     }
 
     fn open_case(
@@ -169,7 +200,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
         held: Option<HeldAs>,
     ) -> Case<'a> {
         let record = &entry.record;
-        let saved = held.and_then(|held| self.held.get(held.row.into()));
+        let saved = held.and_then(|held| self.held.get(held.row));
         let fixed_version =
             saved.filter(|saved| saved.status.has_fixed_version()).and_then(|saved| saved.version.as_ref());
         let incoming = match (change, fixed_version) {
@@ -268,16 +299,22 @@ impl<'a, 's> KeyGuard<'a, 's> {
 
     /// Leaves a row that can't be applied yet. Clearing a past due time keeps the poller from reading the row
     /// again and again. [`Self::finish`] makes the row due when it can be applied.
-    fn keep_waiting(&mut self, row: RowId) -> Disposition {
+    fn keep_waiting(&mut self, row: RowRef) -> Disposition {
         let now = self.now;
-        self.held.update(row.into(), |held| {
+        self.held.update(row, |held| {
             held.status.reschedule(held.status.due_at().filter(|due_at| *due_at > now));
         });
         Disposition::LeftInStore
     }
 
     /// Saves a record in its held `row`, or in a new row.
-    fn hold(&mut self, entry: &'a Entry, row: Option<RowId>, held: HeldRecord, error: String) -> Disposition {
+    fn hold(
+        &mut self,
+        entry: &'a Entry,
+        row: Option<RowRef>,
+        held: HeldRecord,
+        error: String,
+    ) -> Disposition {
         let disposition = self.judgement.report_held(entry, Some(self.key), held.reason, &error);
         let row = self.held.save(row, &entry.record, held);
         self.held.set_error(row, error);
@@ -287,7 +324,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
     /// Gives a record its final outcome, and closes its held row if it has one.
     fn complete(&mut self, case: &Case<'_>, outcome: Outcome) -> Disposition {
         if let Some(row) = case.row() {
-            self.held.release(row.into());
+            self.held.release(row);
         }
         Disposition::Done(if case.record().filtered { Outcome::Ignored } else { outcome })
     }

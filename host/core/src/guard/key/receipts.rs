@@ -1,7 +1,6 @@
 //! Gives a record its receipt, and uses the receipt to find a held copy of the record.
 
 use super::KeyGuard;
-use super::held_rows::RowRef;
 use crate::guard::case::Case;
 use crate::guard::mode::ReceiptUse;
 use crate::guard::{IssuedReceipt, Receipt};
@@ -38,7 +37,7 @@ impl KeyGuard<'_, '_> {
         if was_checked {
             return false;
         }
-        let own_row = case.row().map(RowRef::from);
+        let own_row = case.row();
         case.receipt.into_iter().flat_map(|receipt| self.held.with_receipt(receipt)).any(|(row, other)| {
             Some(row) != own_row && (self.rules.has_ids || other.has_same_content(&case.incoming))
         })

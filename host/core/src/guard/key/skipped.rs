@@ -3,13 +3,14 @@
 use super::KeyGuard;
 use crate::Outcome;
 use crate::guard::Disposition;
-use crate::guard::held::{HeldStatus, RowId};
+use crate::guard::case::RowRef;
+use crate::guard::held::HeldStatus;
 use crate::guard::mode::OperatorSkip;
 use crate::guard::verdict::Verdict;
 
 impl KeyGuard<'_, '_> {
-    pub(super) fn remove_skipped(&mut self, row: RowId) -> Disposition {
-        let Some(held) = self.held.get(row.into()).cloned() else { return Disposition::LeftInStore };
+    pub(super) fn remove_skipped(&mut self, row: RowRef) -> Disposition {
+        let Some(held) = self.held.get(row).cloned() else { return Disposition::LeftInStore };
         // Skipping a record does not skip the gap before it.
         if self.missing_version(&held).is_some() {
             return self.keep_waiting(row);
@@ -29,7 +30,7 @@ impl KeyGuard<'_, '_> {
                 self.save_receipt(held.receipt);
             }
         }
-        self.held.update(row.into(), |held| held.status = HeldStatus::Skipped { request: None });
+        self.held.update(row, |held| held.status = HeldStatus::Skipped { request: None });
         Disposition::Done(Outcome::Ignored)
     }
 }
