@@ -31,6 +31,7 @@ const ENGINE_SETTINGS: engine::Settings = engine::Settings {
     callers: 0,
     records_per_call: BATCH,
     max_attempts: 1,
+    claim_fresh_for: keylane_core::guard::CLAIM_FRESH_FOR,
     max_bad_records_in_a_row: u64::MAX,
     batch: BatchLimits { lanes: BATCH, bytes: usize::MAX },
     backlog: Policy { buffer: usize::MAX, interval: Duration::ZERO, calls: None, linger: None },

@@ -167,6 +167,7 @@ impl PipelineDefinition {
             buffer: limits.buffer,
             concurrency: limits.concurrency,
             interval: limits.interval,
+            call_timeout: limits.call_timeout,
             max_attempts: errors.attempts,
             limits_jumps: errors.max_version_jump.is_some(),
             max_writers: self.config.store().map_or(1, |store| store.max_writers()),

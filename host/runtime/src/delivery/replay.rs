@@ -45,7 +45,10 @@ impl Delivery for Replay {
         instance: &mut InstanceSlot,
     ) -> Result<Judgement<'a>, Vec<EntryFailure>> {
         let snapshot = transaction.lock_rows(context.registration, entries).await?;
-        let mut judgement = replay(entries, snapshot);
+        let mut judgement = replay(entries, snapshot, context.rules.is_fenced && !self.dry_run);
+        if !judgement.writes.guard_updates.is_empty() {
+            transaction.write(context.registration, &judgement.writes).await?;
+        }
         if !self.dry_run {
             let written = self.writer.write(
                 instance.instance()?,

@@ -80,6 +80,9 @@ fn advise(pipeline: &Path, row: &HeldRow, subject: &Subject) -> String {
             format!("To continue without the missing versions: {skip_gap}")
         }
         Reason::Failed | Reason::Invalid => format!("After you fix the cause: {retry}{or_skip}"),
+        Reason::Lost => {
+            format!("After you have checked the target: {}", command("held skip", pipeline, &subject.flags))
+        }
         Reason::Jump => format!("To accept the jump and apply {it}: {retry} --force{or_skip}"),
         Reason::Late | Reason::Conflict => format!("To apply {it} out of order: {retry} --force{or_skip}"),
     }

@@ -98,8 +98,10 @@ impl HeldRowPoller {
         let mut records = Vec::new();
         for due in self.connection.due_rows().poll(registration, &known_rows, (room.rows, room.bytes)).await?
         {
-            let decoded =
-                if due.skipped { Vec::new() } else { decoding.decode(&due.message.clone().into()).await? };
+            let decoded = match due.has_message {
+                true => decoding.decode(&due.message.clone().into()).await?,
+                false => Vec::new(),
+            };
             records.push((due.row, due.into_record(|_| decoded)));
         }
         engine.update(|engine, _| {
