@@ -11,7 +11,7 @@ use keylane_core::engine::backlog::{BatchLimits, CallPolicy, Policy};
 use keylane_core::engine::{self, Answer, CallerStep, Engine, Settings, Worker, WorkerStep};
 use keylane_core::failure::{Action, Cause, EntryFailure, MAX_DELAY};
 use keylane_core::guard::held::Owner;
-use keylane_core::guard::{Judgement, Rules};
+use keylane_core::guard::{CLAIM_FRESH_FOR, Judgement, Rules};
 use keylane_core::{Contract, Failure, OutcomeCounts};
 use keylane_runtime::delivery::{self, Context, Delivery, InstanceSlot};
 use keylane_store::{Connection, HeldFilter, HeldRow};
@@ -46,6 +46,7 @@ fn engine_settings(contract: &Contract) -> Settings {
         workers: 1,
         callers: is_external.into(),
         records_per_call: contract.max_batch,
+        claim_fresh_for: CLAIM_FRESH_FOR,
         max_attempts: 1,
         max_bad_records_in_a_row: u64::MAX,
         batch: BatchLimits { lanes: usize::MAX, bytes: usize::MAX },
