@@ -26,8 +26,8 @@ pub use connection::{Connection, Transaction};
 pub use ddl::TableDraft;
 pub use guard::{
     Checked, Controls, Cursor, DueRows, FORMAT, Forgetting, GapProgress, HeldFilter, HeldRow, HeldRows,
-    HeldSummary, Instances, KeyState, ListPosition, Migration, Offsets, OpenClaim, PRUNE_ROWS, Pipelines,
-    Receipts, Registration, ResetOffset, SavedBinding, SavedOffset, SavedRule, Schema, SeedSource, Seeds,
-    SeenInstance,
+    HeldSummary, Instances, KeyState, ListPosition, Migration, Offsets, OpenClaim, PRUNE_ROWS, PendingKeys,
+    Pipelines, Receipts, Registration, ResetOffset, SavedBinding, SavedOffset, SavedRule, Schema, SeedSource,
+    Seeds, SeenInstance,
 };
 pub use session::Access;

@@ -18,7 +18,7 @@ pub(crate) struct Batch<'a> {
     pub(super) epoch_id: Option<Value>,
     new_keys: &'a mut NewKeys,
     rules: &'a mut RuleCache,
-    /// How many keys were assumed to be new, if the batch skipped reading its guard rows.
+    /// How many keys were assumed to be new, if the batch read only the guard rows that it knew of.
     assumed_new: Option<usize>,
     obsolete_rows: Vec<(Registration, ObsoleteRows)>,
     /// Has its default until the batch has locked its pipeline.
@@ -46,14 +46,18 @@ impl<'a> Batch<'a> {
     ) -> Result<Snapshot, Failure> {
         let mode = pipeline.mode()?;
         let store = &mut GuardStore { session, sql: self.sql };
-        let mut snapshot = if self.new_keys.are_likely() && !entries.iter().any(Entry::has_row) {
-            let snapshot = self.lock_pipeline(store, pipeline).await?;
-            // In a pause, the guard judges no new record and so inserts no row.
-            self.assumed_new = (!self.checked.control.is_paused()).then(|| sorted_keys(entries).len());
-            snapshot
+        let mut snapshot = self.lock_pipeline(store, pipeline).await?;
+        let known = sorted_keys(entries.iter().filter(|entry| entry.has_row()));
+        let keys = sorted_keys(entries);
+        // In a pause, the guard judges no new record and so inserts no row.
+        if self.new_keys.are_likely() && !self.checked.control.is_paused() {
+            snapshot.rows = guard_rows::lock(store, pipeline, &known).await?;
+            self.assumed_new = Some(keys.len() - snapshot.rows.len());
         } else {
-            self.lock_rows(store.session, pipeline, entries).await?
-        };
+            snapshot.rows = guard_rows::lock(store, pipeline, &keys).await?;
+            self.new_keys
+                .record_read(keys.len() - known.len(), snapshot.rows.len().saturating_sub(known.len()));
+        }
         if self.checked.control.reset_number != pipeline.control.reset_number {
             return Err(offsets_were_reset());
         }
@@ -74,9 +78,7 @@ impl<'a> Batch<'a> {
     ) -> Result<Snapshot, Failure> {
         let store = &mut GuardStore { session, sql: self.sql };
         let snapshot = self.lock_pipeline(store, pipeline).await?;
-        let keys = sorted_keys(entries);
-        let rows = guard_rows::lock(store, pipeline, &keys).await?;
-        self.new_keys.record_read(keys.len(), rows.len());
+        let rows = guard_rows::lock(store, pipeline, &sorted_keys(entries)).await?;
         Ok(Snapshot { rows, ..snapshot })
     }
 
@@ -89,7 +91,8 @@ impl<'a> Batch<'a> {
         self.checked = pipeline.lock_and_check(store, self.sql.shared_lock).await?;
         self.epoch_id = Some(pipeline.epoch_id());
         let forget_rules = self.rules.get(store, pipeline, self.checked.rules_revision).await?;
-        Ok(Snapshot { now: self.checked.now, forget_rules, ..Snapshot::default() })
+        let Checked { now, fence_floor, .. } = self.checked;
+        Ok(Snapshot { now, forget_rules, fence_floor, ..Snapshot::default() })
     }
 
     pub async fn write(
@@ -101,7 +104,7 @@ impl<'a> Batch<'a> {
         let store = &mut GuardStore { session, sql: self.sql };
         let assumed_new = self.assumed_new.take();
         let inserted = match assumed_new {
-            // Only its INSERT proves that a key is new, so every key of the batch must have one.
+            // Only its INSERT proves that a key is new, so every key that has no row in the snapshot must have one.
             Some(keys) if keys != writes.guard_inserts.len() => {
                 Err(Kind::Duplicate.error("a key that was assumed to be new may have a guard row"))
             }
@@ -131,8 +134,8 @@ impl<'a> Batch<'a> {
     }
 }
 
-fn sorted_keys(entries: &[Entry]) -> Vec<&Key> {
-    let mut keys: Vec<&Key> = entries.iter().filter_map(|entry| entry.record.lane()).collect();
+fn sorted_keys<'e>(entries: impl IntoIterator<Item = &'e Entry>) -> Vec<&'e Key> {
+    let mut keys: Vec<&Key> = entries.into_iter().filter_map(|entry| entry.record.lane()).collect();
     keys.sort_unstable();
     keys.dedup();
     keys

@@ -1,4 +1,5 @@
-//! Each pipeline's row in `keylane_controls`: its pause, and the offsets that an operator has moved it to.
+//! Each pipeline's row in `keylane_controls`: its pause, the offsets that an operator has moved it to, and its
+//! fence floor.
 //!
 //! The row outlives a reset of the guard, and may exist before the pipeline has ever run.
 
@@ -11,8 +12,7 @@ use keylane_core::{Cause, Failure};
 use serde::{Deserialize, Serialize};
 
 use super::registration::{CONTROL_COLUMNS, not_migrated, read_control, start_locking};
-use super::schema::{self, FORMAT};
-use super::{GuardStore, migration, privileges, reset};
+use super::{GuardStore, fence_floor, migration, privileges, reset, schema};
 use crate::error::{DbResult, Kind};
 use crate::session::{Cells, OpenTransaction, damaged};
 
@@ -33,7 +33,7 @@ pub struct Controls<'a>(pub(crate) GuardStore<'a>);
 impl Controls<'_> {
     /// Whether the store has the current format's tables. Without them, no pipeline is paused. This writes nothing.
     pub async fn exist(&mut self) -> Result<bool, Failure> {
-        Ok(schema::format(&mut self.0).await? == Some(FORMAT) && schema::is_complete(&mut self.0).await?)
+        Ok(schema::is_current(&mut self.0).await?)
     }
 
     /// Like [`exist`](Self::exist), but fails if the store has tables that must be migrated.
@@ -132,14 +132,7 @@ impl Controls<'_> {
     async fn change(&mut self, name: &str, change: Change<'_>) -> Result<Control, Failure> {
         let sql = self.0.sql;
         self.0.session.connect().await?;
-        if read(&mut self.0, name, "").await?.is_none() {
-            let insert = "INSERT INTO keylane_controls (pipeline) VALUES (?)";
-            if let Err(error) = self.0.session.call(insert, vec![name.into()]).await
-                && error.kind != Kind::Duplicate
-            {
-                return Err(error.into());
-            }
-        }
+        insert_if_missing(&mut self.0, name).await?;
         let mut transaction = OpenTransaction::begin(self.0.session).await?;
         let store = &mut GuardStore { session: transaction.session(), sql };
         let locking_clause = start_locking(store, name, sql.exclusive_lock).await?;
@@ -161,6 +154,7 @@ impl Controls<'_> {
             Change::Rebuild(_) if !control.is_rebuilding => {}
             Change::Rebuild(offsets) => {
                 control.reset_number = save_offsets(store, name, offsets).await?;
+                fence_floor::note_ending_epoch(store, name, locking_clause).await?;
                 reset::delete_pipeline(store, name).await?;
             }
             Change::EndRebuild => control.is_rebuilding = false,
@@ -184,6 +178,17 @@ enum Change<'a> {
     EndRebuild,
 }
 
+/// Must run outside a transaction.
+pub(super) async fn insert_if_missing(store: &mut GuardStore<'_>, name: &str) -> DbResult<()> {
+    if read(store, name, "").await?.is_some() {
+        return Ok(());
+    }
+    match store.session.call("INSERT INTO keylane_controls (pipeline) VALUES (?)", vec![name.into()]).await {
+        Err(error) if error.kind != Kind::Duplicate => Err(error),
+        _ => Ok(()),
+    }
+}
+
 async fn read(store: &mut GuardStore<'_>, name: &str, locking_clause: &str) -> DbResult<Option<Control>> {
     let sql = format!("SELECT {CONTROL_COLUMNS} FROM keylane_controls WHERE pipeline = ? {locking_clause}");
     let cells = privileges::query_row(store, &sql, vec![name.into()]).await?;
@@ -203,7 +208,10 @@ async fn write(store: &mut GuardStore<'_>, name: &str, control: Control) -> DbRe
     store.session.call(sql, parameters).await.map(drop)
 }
 
-async fn reset_offsets(store: &mut GuardStore<'_>, name: &str) -> DbResult<(ResetNumber, Vec<ResetOffset>)> {
+pub(super) async fn reset_offsets(
+    store: &mut GuardStore<'_>,
+    name: &str,
+) -> DbResult<(ResetNumber, Vec<ResetOffset>)> {
     let sql = "SELECT reset_number, reset_offsets FROM keylane_controls WHERE pipeline = ?";
     let Some(mut cells) = store.session.query_row(sql, vec![name.into()]).await? else {
         return Ok(Default::default());

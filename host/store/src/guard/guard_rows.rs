@@ -8,7 +8,7 @@ use keylane_core::sql::{Row, Value};
 
 use super::{GuardStore, Registration, packed};
 use crate::error::DbResult;
-use crate::session::{Cells, damaged};
+use crate::session::{BulkSql, Cells, Session, damaged};
 
 pub(super) const READ_ROW: &str =
     "SELECT version, details FROM keylane_guard WHERE epoch_id = ? AND guard_key = ?";
@@ -19,8 +19,25 @@ pub(super) async fn lock(
     pipeline: &Registration,
     keys: &[&Key],
 ) -> DbResult<HashMap<Key, GuardRow>> {
-    let wanted = key_rows(keys.iter().copied());
-    let rows = store.session.for_rows(&store.sql.lock_guard_rows, &[pipeline.epoch_id()], wanted).await?;
+    select(store.session, &store.sql.lock_guard_rows, pipeline, keys).await
+}
+
+/// Reads the rows that exist, without locking them.
+pub(super) async fn read_many(
+    store: &mut GuardStore<'_>,
+    pipeline: &Registration,
+    keys: &[&Key],
+) -> DbResult<HashMap<Key, GuardRow>> {
+    select(store.session, &store.sql.read_guard_rows, pipeline, keys).await
+}
+
+async fn select(
+    session: &mut Session,
+    sql: &BulkSql,
+    pipeline: &Registration,
+    keys: &[&Key],
+) -> DbResult<HashMap<Key, GuardRow>> {
+    let rows = session.for_rows(sql, &[pipeline.epoch_id()], key_rows(keys.iter().copied())).await?;
     let read = |(key, mut cells): (Key, Cells)| Ok((key, packed::read(&mut cells)?));
     with_keys(rows, keys.iter().copied())?.into_iter().map(read).collect()
 }

@@ -119,7 +119,7 @@ pub(super) async fn of_keys(
     Ok(())
 }
 
-/// The open `failed` rows of `keys` that are in no queue.
+/// The open `failed` and `lost` rows of `keys` that are in no queue.
 pub(super) async fn failed(
     store: &mut GuardStore<'_>,
     pipeline: &Registration,

@@ -74,6 +74,8 @@ pub struct KeyState {
     pub row: Option<GuardRow>,
     /// How many of the key's held rows are in each state.
     pub held: HashMap<State, u64>,
+    /// The store's clock, in milliseconds since 1970.
+    pub now: i64,
 }
 
 pub struct HeldRows<'a>(pub(crate) GuardStore<'a>);
@@ -152,12 +154,12 @@ impl HeldRows<'_> {
         Ok(found)
     }
 
-    /// The whole message of a row, unless the row has been resolved.
+    /// The whole message of a row, unless the row has been resolved or its record is lost.
     pub async fn message(&mut self, row: RowId) -> Result<Option<Message>, Failure> {
         self.0.session.connect().await?;
         let mut rows = self.0.session.for_rows(&self.0.sql.due_messages, &[], id_rows([row])).await?;
         let due = rows.pop().map(super::poller::read_due_row).transpose()?;
-        Ok(due.filter(|due| !due.skipped).map(|due| due.message))
+        Ok(due.filter(|due| due.has_message).map(|due| due.message))
     }
 
     /// Makes an operator's `change` to rows of one page, and returns how many rows it changed. It changes the rows
@@ -241,7 +243,7 @@ impl HeldRows<'_> {
         for mut cells in counts.into_iter().map(Cells::new) {
             held.insert(cells.named(State::from_name)?, cells.integer()?);
         }
-        Ok(KeyState { row, held })
+        Ok(KeyState { row, held, now: store.now().await? })
     }
 }
 

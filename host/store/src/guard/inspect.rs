@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use keylane_core::guard::{Entry, GuardRow, Snapshot};
 use keylane_core::{Failure, Key};
 
-use super::guard_rows::{key_rows, with_keys};
 use super::held_columns::read_stored_row;
-use super::{Batch, GuardStore, Registration, Seeds, held_reads, packed};
+use super::{Batch, GuardStore, Registration, Seeds, guard_rows, held_reads};
 use crate::session::{Cells, Session};
 
 impl Batch<'_> {
@@ -18,13 +17,7 @@ impl Batch<'_> {
         pipeline: &Registration,
         keys: &[&Key],
     ) -> Result<HashMap<Key, GuardRow>, Failure> {
-        let wanted = key_rows(keys.iter().copied());
-        let rows = session.for_rows(&self.sql.read_guard_rows, &[pipeline.epoch_id()], wanted).await?;
-        let mut found = HashMap::new();
-        for (key, mut cells) in with_keys(rows, keys.iter().copied())? {
-            found.insert(key, packed::read(&mut cells)?);
-        }
-        Ok(found)
+        Ok(guard_rows::read_many(&mut GuardStore { session, sql: self.sql }, pipeline, keys).await?)
     }
 
     /// Adds the held rows to a snapshot. Unlike [`Batch::lock`], it includes the rows of earlier epochs, and deletes

@@ -1,10 +1,9 @@
-//! What each running instance has last said about itself, and the claims of calls that may be under way.
+//! What each running instance has last said about itself.
 
 use std::time::Duration;
 
-use keylane_core::guard::held::Owner;
+use keylane_core::Failure;
 use keylane_core::sql::{Row, Value};
-use keylane_core::{Failure, Key};
 
 use super::GuardStore;
 use crate::error::DbResult;
@@ -15,18 +14,6 @@ pub struct SeenInstance {
     /// How long ago the instance saved its report, by the store's clock.
     pub age: Duration,
     pub report: String,
-}
-
-/// A record whose call was admitted, and whose answer is not in the store.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct OpenClaim {
-    pub owner: Owner,
-    /// Zero if the lease has ended.
-    pub lease_left: Duration,
-    pub key: Option<Key>,
-    pub topic: String,
-    pub partition: i32,
-    pub offset: i64,
 }
 
 pub struct Instances<'a>(pub(crate) GuardStore<'a>);
@@ -80,32 +67,8 @@ impl Instances<'_> {
         let rows = session.query(&select, vec![pipeline.into()]).await?;
         Ok(rows.into_iter().map(read).collect::<DbResult<_>>()?)
     }
-
-    /// The pipeline's claims, oldest first.
-    pub async fn open_claims(&mut self, pipeline: &super::Registration) -> Result<Vec<OpenClaim>, Failure> {
-        let GuardStore { session, sql } = &mut self.0;
-        session.connect().await?;
-        let select = format!(
-            "SELECT owner, due_at - {}, whole_key, topic, kafka_partition, kafka_offset FROM keylane_held
-             WHERE epoch_id = ? AND due_at IS NOT NULL AND owner IS NOT NULL ORDER BY id",
-            sql.now
-        );
-        let read = |row: Row| -> DbResult<_> {
-            let mut cells = Cells::new(row);
-            Ok(OpenClaim {
-                owner: Owner(cells.integer()?),
-                lease_left: duration(cells.integer()?),
-                key: cells.optional(Cells::bytes)?.map(|bytes| Key::from_bytes(&bytes)),
-                topic: cells.text()?,
-                partition: cells.integer()?,
-                offset: cells.integer()?,
-            })
-        };
-        let rows = session.query(&select, vec![pipeline.epoch_id()]).await?;
-        Ok(rows.into_iter().map(read).collect::<DbResult<_>>()?)
-    }
 }
 
-fn duration(milliseconds: i64) -> Duration {
+pub(super) fn duration(milliseconds: i64) -> Duration {
     Duration::from_millis(milliseconds.max(0).cast_unsigned())
 }

@@ -1,4 +1,5 @@
-//! If recent batches had only new keys, as in a first load, a batch skips the SELECT of its guard rows.
+//! If recent batches had only new keys, as in a first load, a batch skips the SELECT of its guard rows. It reads
+//! only those that are known to exist: the rows of its claimed and held records, which don't count here.
 //!
 //! That guess is safe. If a key does exist, the INSERT of its guard row fails and the batch runs again.
 //! Each wrong guess doubles the number of new keys that must be seen before the next guess.

@@ -1,50 +1,26 @@
 //! Encodes a guard row in two columns, `version` and `details`. Each extra column would add about a tenth to the cost
-//! of writing a row.
-//!
-//! `details` starts with a byte of flags. If there is a version, the log id and the offset follow, and then the
-//! timestamp and the content digest if the flags say so. Numbers have 8 bytes, the most significant first.
+//! of writing a row. `call_state.rs` and `details.rs` have the parts.
 
-use keylane_core::guard::{AppliedChange, AppliedVersion, GuardRow};
-use keylane_core::record::content::Content;
+use keylane_core::Version;
+use keylane_core::guard::GuardRow;
 use keylane_core::sql::Value;
-use keylane_core::{LogId, Offset, Version};
 
+use super::call_state;
+use super::details::{self, HAD_JUMP, HAS_FAILED, HAS_QUEUE, OVERWRITES_TARGET};
 use crate::error::DbResult;
 use crate::session::{Cells, damaged};
 
-const HAS_FAILED: u8 = 1;
-const HAS_QUEUE: u8 = 2;
-const HAS_TIME: u8 = 4;
-const HAS_CONTENT: u8 = 8;
-const BY_OFFSET: u8 = 16;
-const FLAGGED: u8 = 32;
-const OVERWRITES_TARGET: u8 = 64;
-const HAD_JUMP: u8 = 128;
-
-const MAX_DETAILS_BYTES: usize = 41;
-
 /// The values of `version` and `details`. Receipts use this encoding too, with only an applied version.
 pub(super) fn values(row: &GuardRow) -> [Value; 2] {
-    let applied = row.applied.as_ref();
-    let time = applied.and_then(|applied| applied.timestamp);
-    let content = applied.and_then(|applied| applied.change.content_column());
-    let flags = [
+    let key_flags = details::flags([
         (row.has_failed, HAS_FAILED),
         (row.has_queue, HAS_QUEUE),
         (row.had_jump, HAD_JUMP),
         (row.overwrites_target, OVERWRITES_TARGET),
-        (time.is_some(), HAS_TIME),
-        (content.is_some(), HAS_CONTENT),
-        (applied.is_some_and(|applied| applied.change.is_by_offset()), BY_OFFSET),
-        (applied.is_some_and(|applied| applied.change.is_flagged()), FLAGGED),
-    ];
-    let mut details = Vec::with_capacity(MAX_DETAILS_BYTES);
-    details.push(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).sum());
-    for number in applied.into_iter().flat_map(|applied| [applied.log.0, applied.offset.0]).chain(time) {
-        details.extend(number.to_be_bytes());
-    }
-    details.extend(content.into_iter().flat_map(|content| content.0));
-    [applied.map(|applied| Value::Bytes(applied.version.encode())).into(), Value::Bytes(details)]
+    ]);
+    let mut details = Vec::with_capacity(details::MAX_BYTES);
+    details::put(&mut details, key_flags, row.applied.as_ref());
+    [call_state::encode(row).map(Value::Bytes).into(), Value::Bytes(details)]
 }
 
 pub(super) fn read(cells: &mut Cells) -> DbResult<GuardRow> {
@@ -54,37 +30,27 @@ pub(super) fn read(cells: &mut Cells) -> DbResult<GuardRow> {
 }
 
 fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
-    let [flags] = take(&mut details)?;
+    let [flags] = details::take(&mut details)?;
     let has = |flag| flags & flag != 0;
-    let applied = match version {
-        None => None,
-        Some(version) => Some(AppliedVersion {
-            version: Version::decode(version)?,
-            log: LogId(i64::from_be_bytes(take(&mut details)?)),
-            offset: Offset(i64::from_be_bytes(take(&mut details)?)),
-            timestamp: if has(HAS_TIME) { Some(i64::from_be_bytes(take(&mut details)?)) } else { None },
-            change: AppliedChange::from_columns(
-                if has(HAS_CONTENT) { Some(Content(take(&mut details)?)) } else { None },
-                has(BY_OFFSET),
-                has(FLAGGED),
-            ),
-        }),
-    };
-    details.is_empty().then(|| GuardRow {
-        applied,
+    let mut row = GuardRow {
         has_failed: has(HAS_FAILED),
         has_queue: has(HAS_QUEUE),
         had_jump: has(HAD_JUMP),
         overwrites_target: has(OVERWRITES_TARGET),
-    })
-}
-
-fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
-    bytes.split_off(..N)?.try_into().ok()
+        ..GuardRow::default()
+    };
+    if let Some(version) = call_state::decode(version, &mut row)? {
+        row.applied = Some(details::take_applied(&mut details, flags, Version::decode(version)?)?);
+    }
+    details.is_empty().then_some(row)
 }
 
 #[cfg(test)]
 mod tests {
+    use keylane_core::guard::{AppliedChange, AppliedVersion};
+    use keylane_core::record::content::Content;
+    use keylane_core::{LogId, Offset};
+
     use super::*;
 
     #[test]

@@ -3,14 +3,14 @@
 use keylane_core::contract::StoredContract;
 use keylane_core::control::Control;
 use keylane_core::guard::Epoch;
-use keylane_core::sql::Value;
+use keylane_core::sql::{Row, Value};
 use keylane_core::{Cause, Failure};
 
 use super::registration::{CONTROL_COLUMNS, PIPELINES_WITH_CONTROLS, read_control};
 use super::sql::FORMAT_2_SUFFIX;
-use super::{GuardStore, Registration, migration, privileges, reset, schema};
+use super::{GuardStore, Registration, fence_floor, migration, privileges, reset, schema};
 use crate::error::{DbResult, Kind};
-use crate::session::{Cells, damaged};
+use crate::session::{Cells, OpenTransaction, damaged};
 
 pub struct Pipelines<'a>(pub(crate) GuardStore<'a>);
 
@@ -41,7 +41,11 @@ impl Pipelines<'_> {
             "INSERT INTO keylane_pipelines (name, terms, real_epoch, epoch, created_in_format) VALUES (?, ?, ?, ?, ?)"
         };
         // Instances that start together all try this INSERT, and it doesn't matter which of them succeeds.
-        if let Err(error) = store.session.call(sql, row).await
+        let inserted = match schema::is_current(store).await? {
+            true => insert_above_floor(store, name, sql, row).await,
+            false => store.session.call(sql, row).await.map(drop),
+        };
+        if let Err(error) = inserted
             && error.kind != Kind::Duplicate
         {
             return Err(error.into());
@@ -83,6 +87,27 @@ impl Pipelines<'_> {
         let sql = "UPDATE keylane_resets SET inherited = ? WHERE name = ? AND inherited IS NULL";
         self.0.session.call(sql, vec![epochs.as_flattened().into(), name.into()]).await?;
         Ok(())
+    }
+}
+
+/// Runs the `insert` of a pipeline's row, once the pipeline's fence floor includes all of its earlier epochs.
+async fn insert_above_floor(store: &mut GuardStore<'_>, name: &str, insert: &str, row: Row) -> DbResult<()> {
+    loop {
+        if let Some(ended_epoch_id) = fence_floor::noted_epoch(store, name).await? {
+            fence_floor::raise(store, ended_epoch_id).await?;
+        }
+        let sql = store.sql;
+        let mut transaction = OpenTransaction::begin(store.session).await?;
+        let locked = &mut GuardStore { session: transaction.session(), sql };
+        if let Err(error) = locked.session.call(insert, row.clone()).await {
+            transaction.rollback().await;
+            return Err(error);
+        }
+        // Another epoch may have started and ended meanwhile. After the INSERT, none can.
+        if fence_floor::noted_epoch(locked, name).await?.is_none() {
+            return transaction.commit().await;
+        }
+        transaction.rollback().await;
     }
 }
 

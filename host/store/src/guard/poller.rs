@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use keylane_core::guard::held::{DueRow, Owner, RowId, State};
+use keylane_core::guard::held::{DueRow, Reason, RowId, State};
 use keylane_core::sql::Row;
 use keylane_core::{Failure, Key, Log, LogId, Message};
 
@@ -96,14 +96,6 @@ impl DueRows<'_> {
         let parameters = vec![pipeline.epoch_id(), last.0.into()];
         Ok(self.0.session.query_row(self.0.sql.any_pending, parameters).await?.is_some())
     }
-
-    /// Ends the leases of `owner`, so that other instances need not wait for them. The owner must have no
-    /// external call in progress.
-    pub async fn release_claims(&mut self, pipeline: &Registration, owner: Owner) -> Result<(), Failure> {
-        self.0.session.connect().await?;
-        self.0.session.call(&self.0.sql.release_claims, vec![pipeline.epoch_id(), owner.0.into()]).await?;
-        Ok(())
-    }
 }
 
 fn read_candidate(cells: &mut Cells) -> DbResult<Candidate> {
@@ -114,7 +106,9 @@ fn read_candidate(cells: &mut Cells) -> DbResult<Candidate> {
 pub(super) fn read_due_row(row: Row) -> DbResult<DueRow> {
     let mut cells = Cells::new(row);
     let row = RowId(cells.integer()?);
-    let skipped = cells.named(State::from_name)? == State::Skipped;
+    let state = cells.named(State::from_name)?;
+    let reason = cells.named(Reason::from_name)?;
+    let has_message = state != State::Skipped && reason != Reason::Lost;
     let lane = cells.optional(Cells::bytes)?.map(|bytes| Key::from_bytes(&bytes));
     let address = read_address(&mut cells)?;
     let log = Log { topic: address.topic, partition: address.partition, id: LogId(cells.integer()?) };
@@ -126,5 +120,5 @@ pub(super) fn read_due_row(row: Row) -> DbResult<DueRow> {
         value: cells.optional(Cells::bytes)?.map(Into::into),
         headers: cells.optional(|cells| decode_headers(&cells.bytes()?))?.unwrap_or_default(),
     };
-    Ok(DueRow { row, message, index: address.index, lane, skipped })
+    Ok(DueRow { row, message, index: address.index, lane, has_message })
 }

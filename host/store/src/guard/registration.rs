@@ -2,7 +2,7 @@
 
 use keylane_core::contract::{Mode, StoredContract};
 use keylane_core::control::{Control, Pause, ResetNumber};
-use keylane_core::guard::Epoch;
+use keylane_core::guard::{Epoch, Fence};
 use keylane_core::sql::Value;
 use keylane_core::{Cause, Failure};
 
@@ -38,6 +38,8 @@ pub struct Checked {
     pub now: i64,
     /// Changes whenever the pipeline's rows in `keylane_rules` change.
     pub rules_revision: i64,
+    /// The highest fence of the pipeline's earlier epochs.
+    pub fence_floor: Fence,
     pub control: Control,
 }
 
@@ -71,7 +73,9 @@ impl Registration {
         let min_writer = if self.is_migrated { "min_writer" } else { "1" };
         let epoch = if self.is_migrated { "real_epoch" } else { "epoch" };
         let rest = match self.is_complete {
-            true => format!(", rules_revision, {CONTROL_COLUMNS} FROM {PIPELINES_WITH_CONTROLS}"),
+            true => {
+                format!(", rules_revision, fence_floor, {CONTROL_COLUMNS} FROM {PIPELINES_WITH_CONTROLS}")
+            }
             false => " FROM keylane_pipelines".to_owned(),
         };
         let sql = format!("SELECT {min_writer}, {now}{rest} WHERE name = ? AND {epoch} = ? {locking_clause}");
@@ -86,6 +90,7 @@ impl Registration {
         let mut checked = Checked { now: cells.integer()?, ..Checked::default() };
         if self.is_complete {
             checked.rules_revision = cells.integer()?;
+            checked.fence_floor = Fence(cells.optional(Cells::integer)?.unwrap_or_default());
             checked.control = read_control(&mut cells)?;
         }
         Ok(checked)

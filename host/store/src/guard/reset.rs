@@ -4,7 +4,7 @@ use keylane_core::guard::Epoch;
 use keylane_core::sql::Row;
 
 use super::registration::{epoch_id, start_locking};
-use super::{GuardStore, migration, offsets, pipelines, schema};
+use super::{GuardStore, controls, fence_floor, migration, offsets, pipelines, schema};
 use crate::error::DbResult;
 use crate::session::{Cells, OpenTransaction, Session};
 
@@ -24,10 +24,16 @@ pub(super) async fn prepare(store: &mut GuardStore<'_>, name: &str) -> DbResult<
 /// Waits for the pipeline's running transactions. Its later transactions fail their check of the epoch.
 pub(super) async fn end_epoch(store: &mut GuardStore<'_>, name: &str) -> DbResult<()> {
     let sql = store.sql;
+    let may_have_fences = schema::is_current(store).await?;
+    if may_have_fences {
+        controls::insert_if_missing(store, name).await?;
+    }
     let mut transaction = OpenTransaction::begin(store.session).await?;
     let store = &mut GuardStore { session: transaction.session(), sql };
-    // The DELETE locks the row itself, so it needs no locking clause.
-    start_locking(store, name, sql.exclusive_lock).await?;
+    let locking_clause = start_locking(store, name, sql.exclusive_lock).await?;
+    if may_have_fences {
+        fence_floor::note_ending_epoch(store, name, locking_clause).await?;
+    }
     delete_pipeline(store, name).await?;
     transaction.commit().await
 }
@@ -39,14 +45,18 @@ pub(super) async fn delete_pipeline(store: &mut GuardStore<'_>, name: &str) -> D
 /// Clears the rows of every epoch that has ended, including rows that an interrupted reset left behind.
 /// Returns how many guard rows it deleted.
 pub(super) async fn clear_ended_epochs(store: &mut GuardStore<'_>) -> DbResult<u64> {
-    let GuardStore { session, sql } = store;
     // The current epochs are read last, so that an epoch which starts in between is not taken to have ended.
-    let mut used = epoch_ids(session, "keylane_guard").await?;
-    used.extend(epoch_ids(session, "keylane_held").await?);
+    let mut used = epoch_ids(store.session, "keylane_guard").await?;
+    used.extend(epoch_ids(store.session, "keylane_held").await?);
     let mut current = Vec::new();
-    for row in session.query("SELECT epoch FROM keylane_pipelines", Row::new()).await? {
+    for row in store.session.query("SELECT epoch FROM keylane_pipelines", Row::new()).await? {
         current.push(epoch_id(Epoch(Cells::new(row).array()?)));
     }
+    // Each epoch that has ended by now is either in its pipeline's floor or noted.
+    if schema::is_current(store).await? {
+        fence_floor::raise_all(store).await?;
+    }
+    let GuardStore { session, sql } = store;
     let mut deleted = 0;
     for ended in used.into_iter().filter(|id| !current.contains(id)) {
         repeat(session, &sql.reset.delete_closed_rows, ended).await?;

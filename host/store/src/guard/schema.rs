@@ -12,10 +12,23 @@ pub const FORMAT: i64 = 2;
 /// The column of `keylane_pipelines` that the migration adds after all other columns and tables.
 pub(super) const LAST_ADDED_COLUMN: &str = "rules_revision";
 
+/// The last column of `keylane_controls`.
+pub(super) const LAST_CONTROL_COLUMN: &str = "ended_epoch_id";
+
 /// Whether a store that has the current format also has all of its tables and columns.
 pub(super) async fn is_complete(store: &mut GuardStore<'_>) -> DbResult<bool> {
     let columns = privileges::column_names(store, "keylane_pipelines").await?;
-    Ok(columns.iter().any(|name| name == LAST_ADDED_COLUMN))
+    if !columns.iter().any(|name| name == LAST_ADDED_COLUMN) {
+        return Ok(false);
+    }
+    // The table exists by now. If its columns are hidden from the user, the first read of it names the missing grant.
+    let columns = privileges::column_names(store, "keylane_controls").await?;
+    Ok(columns.is_empty() || columns.iter().any(|name| name == LAST_CONTROL_COLUMN))
+}
+
+/// Whether the store has the current format, with all of its tables and columns.
+pub(super) async fn is_current(store: &mut GuardStore<'_>) -> DbResult<bool> {
+    Ok(format(store).await? == Some(FORMAT) && is_complete(store).await?)
 }
 
 /// The store's format, or `None` if keylane's tables don't exist. Fails if a later release has migrated the store.

@@ -38,8 +38,9 @@ pub(crate) const DUE_ROW: &str =
     "id, message_bytes, turn IS NOT NULL AND owner IS NULL AND COALESCE(request, '') <> 'retry', guard_key";
 
 /// What the held-row poller reads of the rows that it has chosen.
-pub(crate) const DUE_MESSAGE: &str = "id, state, CASE WHEN version IS NOT NULL THEN whole_key END, topic, \
-    kafka_partition, kafka_offset, record_index, fingerprint, log_id, kafka_time, kafka_key, kafka_value, kafka_headers";
+pub(crate) const DUE_MESSAGE: &str = "id, state, reason, CASE WHEN version IS NOT NULL THEN whole_key END, \
+    topic, kafka_partition, kafka_offset, record_index, fingerprint, log_id, kafka_time, kafka_key, kafka_value, \
+    kafka_headers";
 
 /// The assignments that delete a held row's message.
 pub(crate) const DELETE_MESSAGE: &str =
@@ -94,7 +95,8 @@ pub(crate) struct GuardSql {
     pub held_in_offset_ranges: BulkSql,
     /// `epoch_id, [receipt]` → `guard_key, STORED_ROW`. Index `by_receipt`.
     pub held_by_receipt: BulkSql,
-    /// `epoch_id, [guard_key]` → `guard_key, STORED_ROW` of the open `failed` rows in no queue. Index `by_turn`.
+    /// `epoch_id, [guard_key]` → `guard_key, STORED_ROW` of the open `failed` and `lost` rows in no queue.
+    /// Index `by_turn`.
     pub unqueued_failed: BulkSql,
     /// → `guard_key, STORED_ROW`.
     pub queue_fronts: QueueFrontsSql,
@@ -196,6 +198,8 @@ pub(crate) struct MigrationSql {
     pub add_reset_number: &'static str,
     pub create_rules: &'static str,
     pub create_controls: &'static str,
+    pub add_fence_floor: &'static str,
+    pub add_ended_epoch_id: &'static str,
     pub create_instances: &'static str,
     /// For each pipeline with no `real_epoch`: takes the exclusive lock, copies `epoch` to `real_epoch`, and ends
     /// `epoch` with `FORMAT_2_SUFFIX`.

@@ -183,9 +183,9 @@ fn describe_held(memory: &memory::Store) -> Vec<String> {
 
 /// Leaves out the ids, which differ between stores, and the key and value of a skipped row, which a store may delete.
 fn describe_due(rows: Vec<DueRow>) -> HashSet<String> {
-    let describe = |DueRow { message, index, lane, skipped, .. }| {
-        let message = if skipped { Message { key: None, value: None, ..message } } else { message };
-        format!("{message:?} {index} {lane:?} {skipped}")
+    let describe = |DueRow { message, index, lane, has_message, .. }| {
+        let message = if has_message { message } else { Message { key: None, value: None, ..message } };
+        format!("{message:?} {index} {lane:?} {has_message}")
     };
     rows.into_iter().map(describe).collect()
 }

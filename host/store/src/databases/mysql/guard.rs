@@ -13,7 +13,8 @@ const NOW: &str = "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)";
 
 const ONE_RECEIPT: &str = "(epoch_id = ? AND guard_key = ? AND receipt = ?)";
 
-pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
+pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
+    GuardSql {
     now: NOW,
     shared_lock: PipelineLock::Clause("LOCK IN SHARE MODE"),
     exclusive_lock: PipelineLock::Clause("FOR UPDATE"),
@@ -60,7 +61,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
     unqueued_failed: BulkSql::list(
         format!(
             "SELECT guard_key, {STORED_ROW} FROM keylane_held FORCE INDEX (by_turn)
-             WHERE epoch_id = ? AND turn IS NULL AND state = 'open' AND reason = 'failed' AND guard_key IN"
+             WHERE epoch_id = ? AND turn IS NULL AND state = 'open' AND reason IN ('failed', 'lost') AND guard_key IN"
         ),
         "",
     ),
@@ -158,6 +159,8 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
         add_reset_number: "ALTER TABLE keylane_offsets ADD COLUMN reset_number BIGINT NOT NULL DEFAULT 0",
         create_rules: include_str!("rules.sql"),
         create_controls: include_str!("controls.sql"),
+        add_fence_floor: "ALTER TABLE keylane_controls ADD COLUMN fence_floor BIGINT NOT NULL DEFAULT 0",
+        add_ended_epoch_id: "ALTER TABLE keylane_controls ADD COLUMN ended_epoch_id BIGINT",
         create_instances: include_str!("instances.sql"),
         stop_format_1: format!(
             "UPDATE keylane_pipelines SET real_epoch = epoch, epoch = CONCAT(LEFT(epoch, 8), X'{}')\n\
@@ -166,6 +169,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
         ),
     },
     accounts: &MysqlAccounts,
+}
 });
 
 fn each_queue_front(columns: &str) -> BulkSql {

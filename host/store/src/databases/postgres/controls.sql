@@ -1,8 +1,10 @@
 CREATE TABLE IF NOT EXISTS keylane_controls (
-  pipeline      TEXT NOT NULL PRIMARY KEY,
-  revision      BIGINT NOT NULL DEFAULT 0,
-  pause         TEXT,
-  rebuilding    INTEGER NOT NULL DEFAULT 0,
-  reset_number  BIGINT NOT NULL DEFAULT 0,
-  reset_offsets TEXT
+  pipeline       TEXT NOT NULL PRIMARY KEY,
+  revision       BIGINT NOT NULL DEFAULT 0,
+  pause          TEXT,
+  rebuilding     INTEGER NOT NULL DEFAULT 0,
+  reset_number   BIGINT NOT NULL DEFAULT 0,
+  reset_offsets  TEXT,
+  fence_floor    BIGINT NOT NULL DEFAULT 0,
+  ended_epoch_id BIGINT
 );

@@ -84,7 +84,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
         "unnest($2::bytea[]) AS key",
         &format!(
             "SELECT guard_key, {STORED_ROW} FROM keylane_held
-             WHERE epoch_id = $1 AND guard_key = given.key AND turn IS NULL AND state = 'open' AND reason = 'failed'"
+             WHERE epoch_id = $1 AND guard_key = given.key AND turn IS NULL AND state = 'open' AND reason IN ('failed', 'lost')"
         ),
     ),
     queue_fronts: queue_fronts(&format!("guard_key, {STORED_ROW}")),
@@ -202,6 +202,8 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
         add_reset_number: "ALTER TABLE keylane_offsets ADD COLUMN IF NOT EXISTS reset_number BIGINT NOT NULL DEFAULT 0",
         create_rules: include_str!("rules.sql"),
         create_controls: include_str!("controls.sql"),
+        add_fence_floor: "ALTER TABLE keylane_controls ADD COLUMN IF NOT EXISTS fence_floor BIGINT NOT NULL DEFAULT 0",
+        add_ended_epoch_id: "ALTER TABLE keylane_controls ADD COLUMN IF NOT EXISTS ended_epoch_id BIGINT",
         create_instances: include_str!("instances.sql"),
         stop_format_1: format!(
             "UPDATE keylane_pipelines SET real_epoch = epoch, epoch = substr(epoch, 1, 8) || decode('{}', 'hex')

@@ -10,7 +10,8 @@ const NOW: &str = "CAST(unixepoch('subsec') * 1000 AS INTEGER)";
 
 const ONE_RECEIPT: &str = "(epoch_id = ? AND guard_key = ? AND receipt = ?)";
 
-pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
+pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
+    GuardSql {
     now: NOW,
     shared_lock: PipelineLock::Implicit,
     exclusive_lock: PipelineLock::Implicit,
@@ -53,7 +54,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
     unqueued_failed: BulkSql::list(
         format!(
             "SELECT guard_key, {STORED_ROW} FROM keylane_held INDEXED BY keylane_by_turn
-             WHERE epoch_id = ? AND turn IS NULL AND state = 'open' AND reason = 'failed' AND guard_key IN"
+             WHERE epoch_id = ? AND turn IS NULL AND state = 'open' AND reason IN ('failed', 'lost') AND guard_key IN"
         ),
         "",
     ),
@@ -149,6 +150,8 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
         add_reset_number: "ALTER TABLE keylane_offsets ADD COLUMN reset_number INTEGER NOT NULL DEFAULT 0",
         create_rules: include_str!("rules.sql"),
         create_controls: include_str!("controls.sql"),
+        add_fence_floor: "ALTER TABLE keylane_controls ADD COLUMN fence_floor INTEGER NOT NULL DEFAULT 0",
+        add_ended_epoch_id: "ALTER TABLE keylane_controls ADD COLUMN ended_epoch_id INTEGER",
         create_instances: include_str!("instances.sql"),
         stop_format_1: format!(
             "UPDATE keylane_pipelines SET real_epoch = epoch, epoch = CAST(substr(epoch, 1, 8) || X'{}' AS BLOB)\n\
@@ -157,6 +160,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| GuardSql {
         ),
     },
     accounts: &NoAccounts,
+}
 });
 
 /// A part of a UNION can have a LIMIT of its own only inside a subquery.

@@ -1,0 +1,55 @@
+//! Searches all guard rows of an epoch. No index has the pending records or the fences, since it would slow every write.
+//!
+//! The database does the filtering, in one range of keys at a time, so that no statement runs for long. It takes no locks.
+
+use keylane_core::Key;
+use keylane_core::guard::{Fence, GuardRow};
+use keylane_core::sql::{Row, Value};
+
+use super::call_state::{self, END_OF_FLAGS, FENCE_BYTES, HAS_PENDING};
+use super::packed;
+use crate::error::DbResult;
+use crate::session::{Cells, Session};
+
+const RANGE_ROWS: usize = 100_000;
+
+/// The rows that have a pending record. A long key comes in the short form that the store indexes.
+pub(super) async fn pending_rows(session: &mut Session, epoch_id: Value) -> DbResult<Vec<(Key, GuardRow)>> {
+    let rows = scan(session, epoch_id, "guard_key, version, details", HAS_PENDING, "").await?;
+    let read = |mut cells: Cells| Ok((Key::from_bytes(&cells.bytes()?), packed::read(&mut cells)?));
+    rows.into_iter().map(Cells::new).map(read).collect()
+}
+
+pub(super) async fn highest_fence(session: &mut Session, epoch_id: Value) -> DbResult<Fence> {
+    let fence = format!("SUBSTR(version, 2, {FENCE_BYTES})");
+    let mut highest = Fence::default();
+    for row in scan(session, epoch_id, &fence, 0, "ORDER BY 1 DESC LIMIT 1").await? {
+        highest = highest.max(call_state::fence(Cells::new(row).array()?));
+    }
+    Ok(highest)
+}
+
+/// Selects `columns` of the rows whose `version` starts with flags, from `lowest_flags` up. `tail` applies to each range.
+async fn scan(
+    session: &mut Session,
+    epoch_id: Value,
+    columns: &str,
+    lowest_flags: u8,
+    tail: &str,
+) -> DbResult<Vec<Row>> {
+    let from = "FROM keylane_guard WHERE epoch_id = ? AND guard_key >= ?";
+    let next_range = format!("SELECT guard_key {from} ORDER BY guard_key LIMIT 1 OFFSET {RANGE_ROWS}");
+    let mut found = Vec::new();
+    let mut next_start = Some(Vec::new());
+    while let Some(start) = next_start {
+        let mut parameters = vec![epoch_id.clone(), Value::Bytes(start)];
+        let end = session.query_row(&next_range, parameters.clone()).await?;
+        next_start = end.map(|mut cells| cells.bytes()).transpose()?;
+        let before_end = if next_start.is_some() { "AND guard_key < ?" } else { "" };
+        parameters.extend(next_start.clone().map(Value::Bytes));
+        parameters.extend([lowest_flags, END_OF_FLAGS].map(|byte| Value::Bytes(vec![byte])));
+        let sql = format!("SELECT {columns} {from} {before_end} AND version >= ? AND version < ? {tail}");
+        found.extend(session.query(&sql, parameters).await?);
+    }
+    Ok(found)
+}
