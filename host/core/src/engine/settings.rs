@@ -10,6 +10,9 @@ use crate::guard::CLAIM_FRESH_FOR;
 const DEFAULT_TRANSACTIONS: usize = 4;
 const DEFAULT_CALLS: usize = 64;
 
+/// A fenced plugin's calls are large. Many at once would overflow the target, and leave no records to supersede.
+const DEFAULT_FENCED_CALLS: usize = 4;
+
 /// Fewer workers make fewer commits: one transaction confirms all answers that arrived during the last one.
 const CALLERS_PER_WORKER: usize = 128;
 
@@ -69,7 +72,7 @@ impl Settings {
 
     /// Workers commit claims, and callers call the plugin.
     pub fn external(limits: UserLimits, contract: &Contract) -> Self {
-        let callers = limits.concurrency.unwrap_or(DEFAULT_CALLS);
+        let callers = limits.concurrency.unwrap_or(default_calls(contract));
         let workers = callers.div_ceil(CALLERS_PER_WORKER).min(DEFAULT_TRANSACTIONS).min(limits.max_writers);
         // A caller's next claims are made while it is busy, so that it never waits for the store.
         let max_claims = contract.max_batch.saturating_mul((1 + workers) * callers).min(MAX_CLAIMS);
@@ -93,7 +96,7 @@ impl Settings {
     pub fn replay(limits: UserLimits, contract: &Contract) -> Self {
         let workers = match contract.effect {
             Effect::Transactional => limits.concurrency.unwrap_or(DEFAULT_TRANSACTIONS),
-            Effect::External => limits.concurrency.unwrap_or(DEFAULT_CALLS).min(MAX_REPLAY_CALLS),
+            Effect::External => limits.concurrency.unwrap_or(default_calls(contract)).min(MAX_REPLAY_CALLS),
         };
         Self::without_callers(limits, contract, workers, contract.max_batch.max(1))
     }
@@ -125,4 +128,8 @@ impl Settings {
             },
         }
     }
+}
+
+fn default_calls(contract: &Contract) -> usize {
+    if contract.is_fenced && contract.max_batch > 1 { DEFAULT_FENCED_CALLS } else { DEFAULT_CALLS }
 }

@@ -7,8 +7,9 @@
 //! 3. The store saves the [`Writes`] and commits.
 //!
 //! A transactional plugin gets the [`Admitted`] records before that commit, so its effects and the guard
-//! rows commit together. An external plugin can't join the transaction. For it, the guard saves a [`Claim`],
-//! the call is made after the commit, and a second transaction judges the record again with the answer.
+//! rows commit together. An external plugin can't join the transaction. For it, the guard makes a [`Claim`],
+//! which is usually a [`PendingRecord`] in the guard row. The call is made after the commit, and a second transaction
+//! judges the record again with the answer. If the target is fenced, the record is sent with a [`Fence`].
 //!
 //! # One record
 //!
@@ -39,6 +40,7 @@
 //!
 //! - `mode/` has all that differs between `latest`, `every` and `sequence`, in one file for each mode.
 //! - `deletes.rs` and `source_order.rs` order records for which comparing versions is not enough.
+//! - `key/claim.rs` makes claims, and `key/pending.rs` handles a pending record whose owner may be gone.
 //! - `obsolete.rs` lets a store put off reading a key's `failed` rows.
 //! - `receipt.rs` recognises an event that was applied or held before.
 //! - [`held`] has the states of a held record, and their stored columns.

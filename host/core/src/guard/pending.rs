@@ -32,8 +32,7 @@ pub struct PendingRecord {
 pub type Positions = HashMap<LogId, Offset>;
 
 impl PendingRecord {
-    /// Whether only the record's return from Kafka stands between this instance and a repeat of its call. If so, the
-    /// guard needs [`Snapshot::positions`](super::Snapshot::positions).
+    /// Whether this instance would take the record over, if it read it now. If so, the guard needs [`Snapshot::positions`](super::Snapshot::positions).
     pub fn is_abandoned(&self, rules: &Rules, now: i64) -> bool {
         self.lease_end <= now || (rules.is_fenced && self.owner != rules.owner)
     }

@@ -84,9 +84,7 @@ impl<'a> KeyGuard<'a, '_> {
     /// Holds the pending record as `lost` if it can't come again, and `entry` can't stand in for it.
     pub(super) fn give_up_if_lost(&mut self, entry: &Entry) {
         let Some(pending) = self.held.pending() else { return };
-        let is_abandoned =
-            pending.lease_end <= self.now || (self.is_fenced() && pending.owner != self.rules.owner);
-        if !is_abandoned
+        if !pending.is_abandoned(self.rules, self.now)
             || !pending.is_lost(self.positions, self.now)
             || self.may_repeat_head(&entry.record, Receipt::of(&entry.record))
         {

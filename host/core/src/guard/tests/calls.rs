@@ -40,10 +40,9 @@ fn an_answer_under_a_lost_claim_is_ignored() {
     world.call(0, false);
     world.is_fixed = true;
     world.wait(LEASE);
-    world.poll(1, false);
-    world.batch(1, ALL);
+    world.send(1, "a1!").batch(1, ALL);
     world.batch(0, ALL);
-    assert_eq!(world.held(), "");
+    assert_eq!(world.held(), "a1!:waiting");
     world.expect("a1!", "");
 }
 
@@ -83,7 +82,7 @@ fn an_instance_that_loses_a_queue_to_another_drops_all_its_rows_at_once() {
     let mut world = World::new(Mode::Sequence, Effect::External);
     world.send(0, "a2 a3 a4 a5 a6 a7 a8 a9").work().send(0, "a1").batch(0, usize::MAX);
     world.poll(1, true);
-    assert_eq!(world.instances[1].backlog.held_rows().len(), 9);
+    assert_eq!(world.instances[1].backlog.held_rows().len(), 8);
     world.batch(1, usize::MAX);
     assert_eq!(world.instances[1].backlog.bytes(), 0);
     world.expect("a1 a2 a3 a4 a5 a6 a7 a8 a9", "");

@@ -3,7 +3,9 @@
 mod calls;
 mod corrections;
 mod every;
+mod fences;
 mod latest;
+mod pending;
 mod queues;
 mod row_changes;
 mod sources;

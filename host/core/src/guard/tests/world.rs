@@ -1,9 +1,9 @@
 //! Two instances that share a store and a target, driven step by step as a worker drives them.
 //!
 //! The event `a2` is key `a` at version 2. Any further characters are part of its content. The target
-//! rejects an event that contains `!`, until `is_fixed` is set.
+//! rejects an event that contains `!`, until `is_fixed` is set. If the contract is fenced, so is the target.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::contract::{Declaration, Effect, Mode};
@@ -12,8 +12,8 @@ use crate::failure::EntryFailure;
 use crate::fixtures::{identify, message};
 use crate::guard::held::Owner;
 use crate::guard::memory::{Row, Store};
-use crate::guard::{Admitted, AssignmentId, Claim, Epoch, Judgement, OnConflict, Rules, judge};
-use crate::{Cause, Contract, Failure, Offset, OutcomeCounts};
+use crate::guard::{Admitted, AssignmentId, Claim, Epoch, Fence, Judgement, OnConflict, Rules, judge};
+use crate::{Cause, Contract, Failure, Key, Offset, OutcomeCounts, Record};
 
 pub const LEASE: Duration = Duration::from_secs(40);
 
@@ -33,6 +33,8 @@ pub struct World {
     pub partitions: [Vec<String>; 2],
     /// The events that the target has accepted, each with its token.
     pub effects: Vec<(String, String)>,
+    /// The highest fence that the target has accepted for each key.
+    pub fences: HashMap<Key, Fence>,
     pub is_fixed: bool,
     /// The keys for which the target is unavailable.
     pub unavailable: HashSet<char>,
@@ -59,6 +61,7 @@ impl World {
             instances: Vec::new(),
             partitions: Default::default(),
             effects: Vec::new(),
+            fences: HashMap::new(),
             is_fixed: false,
             unavailable: HashSet::new(),
             max_version_jump: None,
@@ -98,11 +101,15 @@ impl World {
         self
     }
 
-    fn read(&mut self, at: usize, offset: usize) {
+    pub fn record(&self, at: usize, offset: usize) -> Record {
         let event = &self.partitions[at][offset];
         let version: String = event[1..].chars().take_while(char::is_ascii_digit).collect();
         let value = format!(r#"{{"k":"{}","v":"{version}","e":"{event}"}}"#, &event[..1]);
-        let record = identify(&self.contract, message(at as i32, offset as i64, offset as i64, Some(&value)));
+        identify(&self.contract, message(at as i32, offset as i64, offset as i64, Some(&value)))
+    }
+
+    fn read(&mut self, at: usize, offset: usize) {
+        let record = self.record(at, offset);
         let Instance { backlog, assignment_id, .. } = &mut self.instances[at];
         backlog.push(*assignment_id, Offset(offset as i64), vec![record]);
     }
@@ -115,6 +122,8 @@ impl World {
     /// Kills an instance. Its successor reads from `offset`.
     pub fn restart(&mut self, at: usize, offset: usize) -> &mut Self {
         self.instances[at] = self.start();
+        let Instance { backlog, assignment_id, .. } = &mut self.instances[at];
+        backlog.skip_to(*assignment_id, Offset(offset as i64));
         (offset..self.partitions[at].len()).for_each(|offset| self.read(at, offset));
         self
     }
@@ -141,6 +150,11 @@ impl World {
         let value: serde_json::Value =
             serde_json::from_slice(admitted.record().message.value.as_ref().unwrap()).unwrap();
         match value["e"].as_str().unwrap() {
+            _ if let Some(found) =
+                self.fences.get(admitted.key()).filter(|found| Some(**found) > admitted.fence()) =>
+            {
+                Err(Failure::new(Cause::FenceRefused { found: found.0 }, "refused"))
+            }
             event if event.contains(|key| self.unavailable.contains(&key)) => {
                 Err(Failure::new(Cause::PluginAskedToRetry { after: None }, "down"))
             }
@@ -157,6 +171,8 @@ impl World {
         let Some(mut batch) = self.instances[at].backlog.take(now, BatchLimits { lanes: 8, bytes }) else {
             return false;
         };
+        let position = |at| (message(at as i32, 0, 0, None).log.id, Offset(self.committable(at) as i64));
+        self.store.positions = (0..self.instances.len()).map(position).collect();
         while let Some(entries) = batch.next_transaction() {
             let judgement =
                 judge(entries, self.store.snapshot(entries, self.contract.mode), &self.instances[at].rules);
@@ -179,10 +195,18 @@ impl World {
         true
     }
 
+    /// A request reaches the target.
+    pub fn receive(&mut self, claim: &Claim) -> Result<(), Failure> {
+        let admitted = claim.admitted(0);
+        self.effects.push(self.target(&admitted)?);
+        self.fences.extend(admitted.fence().map(|fence| (claim.key().clone(), fence)));
+        Ok(())
+    }
+
     /// Makes an instance's calls. With `timing_out` the calls take effect, but the instance gets no answer.
     pub fn call(&mut self, at: usize, timing_out: bool) {
         for claim in std::mem::take(&mut self.instances[at].claims) {
-            let taken = self.target(&claim.admitted(0)).map(|effect| self.effects.push(effect));
+            let taken = self.receive(&claim);
             let answer = match taken {
                 _ if timing_out => Answer::Failed(Failure::new(Cause::PluginTimedOut, "timed out")),
                 Ok(()) => Answer::Done,
