@@ -150,6 +150,7 @@ impl<'a> KeyHistory<'a> {
             }
             Reason::Conflict => has_conflict(event),
             Reason::Jump => may_jump(event),
+            Reason::Lost => false,
         };
         // A forced record that fails is still below its key's version, so the rule for `Failed` doesn't apply
         // to it.

@@ -56,6 +56,7 @@ pub enum Reason {
     Late,
     Conflict,
     Jump,
+    Lost,
 }
 
 /// A record of one run, taken when the faults have ended and the consumer has nothing left to do.

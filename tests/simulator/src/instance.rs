@@ -8,8 +8,8 @@ use keylane_core::contract::{Effect, Mode};
 use keylane_core::control::ResetNumber;
 use keylane_core::engine::backlog::{BatchLimits, CallPolicy, Linger, Policy};
 use keylane_core::engine::{Engine, Settings};
-use keylane_core::guard::Rules;
 use keylane_core::guard::held::{DueRow, Owner};
+use keylane_core::guard::{CLAIM_FRESH_FOR, Rules};
 
 use crate::caller::{CallerTask, LEASE};
 use crate::group::Assignment;
@@ -79,6 +79,7 @@ impl World {
             workers: random.usize(1..=3),
             callers: if is_external { random.usize(1..=3) } else { 0 },
             records_per_call: random.usize(1..=3),
+            claim_fresh_for: CLAIM_FRESH_FOR,
             max_attempts: MAX_ATTEMPTS,
             max_bad_records_in_a_row: u64::MAX,
             batch: BatchLimits { lanes: random.usize(1..=4), bytes: pick(random, &[1, 2_500, 1 << 20]) },
@@ -176,7 +177,7 @@ impl World {
         }
         // Releasing the claims waits for the store's locks.
         if self.is_unlocked() {
-            self.store.release_claims(rules.owner);
+            self.store.release_claims(rules.owner, &engine.backlog().claimed_keys());
             self.commit_all(at);
             self.trace.note("stopped", || format!("#{at}"));
             self.instances[at] = self.new_instance();

@@ -91,6 +91,7 @@ impl World {
                 Reason::Late => checker::Reason::Late,
                 Reason::Conflict => checker::Reason::Conflict,
                 Reason::Jump => checker::Reason::Jump,
+                Reason::Lost => checker::Reason::Lost,
             };
             (self.event_of(row).clone(), reason)
         };
