@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::monitor::{Monitor, Waiter};
+use crate::positions::ReadPositions;
 
 /// The records of one message.
 pub struct DecodedMessage {
@@ -25,6 +26,7 @@ pub struct DecodedMessage {
 
 pub struct SharedEngine {
     pub monitor: Arc<Monitor>,
+    pub positions: ReadPositions,
     engine: Mutex<Engine>,
     started: Instant,
     reported_outage: Mutex<Option<Failure>>,
@@ -42,6 +44,7 @@ impl SharedEngine {
     pub fn new(settings: Settings, monitor: Arc<Monitor>, stopping: CancellationToken) -> Self {
         Self {
             monitor,
+            positions: ReadPositions::default(),
             engine: Mutex::new(Engine::new(settings, fastrand::u64(..))),
             started: Instant::now(),
             reported_outage: Mutex::default(),

@@ -15,6 +15,7 @@ pub mod migration;
 pub mod monitor;
 pub mod operator;
 pub mod pipeline;
+pub mod positions;
 pub mod preview;
 pub mod progress;
 pub mod registry;

@@ -20,6 +20,7 @@ pub struct Metrics {
     pub stale_after_delete: IntCounterVec,
     pub frozen_keys: IntGaugeVec,
     pub retries: IntCounterVec,
+    pub fence_refusals: IntCounterVec,
     pub rebalances: IntCounterVec,
     pub reloads: IntCounterVec,
     pub lag: IntGaugeVec,
@@ -58,6 +59,8 @@ impl Metrics {
                 "Upserts that were stale because their key had been deleted at a higher version."),
             frozen_keys: declare!(IntGaugeVec "keylane_frozen_keys" [] "Keys whose recent updates on this instance were all stale."),
             retries: declare!(IntCounterVec "keylane_retries_total" ["cause"] "Transactions and calls that failed and were retried."),
+            fence_refusals: declare!(IntCounterVec "keylane_fence_refusals_total" []
+                "Writes that a fenced target refused, because it had a higher number."),
             rebalances: declare!(IntCounterVec "keylane_rebalances_total" [] "Partition assignments that this instance has received."),
             reloads: declare!(IntCounterVec "keylane_reloads_total" ["result"] "Reloads of the pipeline's files."),
             lag: declare!(IntGaugeVec "keylane_lag_records" ["topic", "partition"] "Offsets that the consumer group has not committed yet."),

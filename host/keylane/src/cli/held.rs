@@ -55,7 +55,7 @@ pub struct Selection {
     /// Only this key. Write a key of several parts as a JSON array, as `held list` shows it
     #[arg(long, allow_hyphen_values = true)]
     pub key: Option<String>,
-    /// Only records held for this reason: failed, invalid, late, conflict, jump, early or waiting
+    /// Only records held for this reason: failed, invalid, late, conflict, jump, lost, early or waiting
     #[arg(long, value_parser = reason)]
     pub reason: Option<Reason>,
     /// Only the record with this row number, as `held list` shows it

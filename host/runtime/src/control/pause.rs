@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use keylane_config::Config;
 use keylane_core::control::{Control, Pause};
+use keylane_core::guard::LEASE_MARGIN;
 use keylane_core::{Cause, Failure};
-use keylane_store::{Access, Connection, OpenClaim};
+use keylane_store::{Access, Connection, OpenClaim, PendingKeys};
 
 use super::report::{SeenReport, UnfinishedCall};
 use super::retries::with_retries;
@@ -28,7 +29,7 @@ pub async fn pause(config: &Config, pause: Pause, max_wait: Option<Duration>) ->
     let mut connection = connect(config, Access::Write)?;
     connection.controls().prepare().await?;
     let control = with_retries!(config, connection.controls().pause(&config.name, pause))?;
-    let unfinished_calls = wait_for_calls(&mut connection, &config.name, control, max_wait).await?;
+    let unfinished_calls = wait_for_calls(&mut connection, config, control, max_wait).await?;
     Ok(Paused { control, unfinished_calls })
 }
 
@@ -47,14 +48,18 @@ pub async fn resume(config: &Config) -> Result<(bool, Control), Failure> {
 ///
 /// A claim alone doesn't show a call under way: it also stays while its call waits to be made or repeated. So a claim
 /// counts until its owner reports that it is idle in this pause.
+///
+/// A fenced call may outlast its lease. So the claim of an owner that still reports counts for as long as a call can take.
 pub(super) async fn wait_for_calls(
     connection: &mut Connection,
-    name: &str,
+    config: &Config,
     paused: Control,
     max_wait: Option<Duration>,
 ) -> Result<Vec<UnfinishedCall>, Failure> {
+    let name = &config.name;
     let Some(registration) = connection.pipelines().registration(name).await? else { return Ok(Vec::new()) };
     let started = Instant::now();
+    let mut pending_keys = PendingKeys::default();
     let mut has_logged = false;
     loop {
         if !connection.controls().read(name).await?.is_paused() {
@@ -66,11 +71,16 @@ pub(super) async fn wait_for_calls(
         let reports = SeenReport::list(connection, name).await?;
         let is_idle = |seen: &&SeenReport| seen.report.idle_at_revision >= Some(paused.revision);
         let idle: Vec<_> = reports.iter().filter(is_idle).map(|seen| &seen.report).collect();
-        let mut claims = connection.instances().open_claims(&registration).await?;
+        let mut claims = connection.instances().open_claims(&registration, &mut pending_keys).await?;
         claims.retain(|claim| !idle.iter().any(|report| report.owner == Some(claim.owner.0)));
 
-        let longest_lease = claims.iter().map(|claim| claim.lease_left).max().unwrap_or_default();
-        if longest_lease.is_zero() || max_wait.is_some_and(|max_wait| started.elapsed() >= max_wait) {
+        let call_left = (config.limits.call_timeout + LEASE_MARGIN).saturating_sub(started.elapsed());
+        let time_left = |claim: &OpenClaim| {
+            let is_owner = |seen: &SeenReport| seen.report.owner == Some(claim.owner.0) && !seen.is_silent();
+            if reports.iter().any(is_owner) { claim.lease_left.max(call_left) } else { claim.lease_left }
+        };
+        let longest_wait = claims.iter().map(time_left).max().unwrap_or_default();
+        if longest_wait.is_zero() || max_wait.is_some_and(|max_wait| started.elapsed() >= max_wait) {
             let unanswered = idle.iter().flat_map(|report| report.unanswered_calls.iter().cloned());
             let calls: BTreeSet<_> = claims.into_iter().map(unfinished).chain(unanswered).collect();
             return Ok(calls.into_iter().collect());
@@ -79,7 +89,7 @@ pub(super) async fn wait_for_calls(
             has_logged = true;
             tracing::info!(
                 "no more calls start. Waiting up to {} s for those under way: {}",
-                longest_lease.as_secs() + 1,
+                longest_wait.as_secs() + 1,
                 claims.len()
             );
         }

@@ -61,7 +61,7 @@ pub async fn rebuild(config: &Config) -> Result<Rebuilt, Failure> {
     connection.controls().prepare().await?;
     let waiting = with_retries!(config, connection.controls().begin_rebuild(name))?;
     let finish = async {
-        let unfinished_calls = wait_for_calls(&mut connection, name, waiting, None).await?;
+        let unfinished_calls = wait_for_calls(&mut connection, config, waiting, None).await?;
         let moves = plan_moves(config, Destination::Earliest).await?;
         let offsets = prepare_moves(config, &moves).await?;
         let forgotten = with_retries!(config, connection.controls().rebuild(name, &offsets))?;

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use keylane_core::engine::{Settings, UserLimits};
 use keylane_core::failure::EntryFailure;
 use keylane_core::guard::{Entry, Judgement};
-use keylane_core::{Contract, Failure};
+use keylane_core::{Contract, Failure, Key};
 use keylane_store::{Connection, Transaction};
 use keylane_wasm::Plugin;
 
@@ -34,9 +34,11 @@ impl Delivery for External {
     }
 
     /// Ends the leases of this instance's remaining claims, so that another instance can repeat those calls at once.
-    async fn after_stop(&self, context: Context<'_>, connection: &mut Connection) {
-        if let Err(failure) =
-            connection.due_rows().release_claims(context.registration, context.rules.owner).await
+    async fn after_stop(&self, context: Context<'_>, claimed_keys: &[Key], connection: &mut Connection) {
+        if let Err(failure) = connection
+            .due_rows()
+            .release_claims(context.registration, context.rules.owner, claimed_keys)
+            .await
         {
             tracing::warn!("unfinished calls will be repeated once their leases end: {failure}");
         }

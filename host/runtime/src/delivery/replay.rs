@@ -1,4 +1,6 @@
 //! Replay delivery: gives the plugin each key's current record again, while that key's guard row is locked.
+//!
+//! For a fenced plugin, an earlier transaction first stores a new fence for the key.
 
 use async_trait::async_trait;
 use keylane_core::Contract;

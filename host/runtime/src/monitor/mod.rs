@@ -7,10 +7,10 @@ mod waits;
 
 use std::collections::BTreeMap;
 
-use keylane_core::OutcomeCounts;
 use keylane_core::control::Control;
-use keylane_core::engine::RetryAction;
+use keylane_core::engine::{Answer, RetryAction};
 use keylane_core::guard::Entry;
+use keylane_core::{Cause, Failure, OutcomeCounts};
 use parking_lot::Mutex;
 use prometheus::{Histogram, IntCounter, IntGauge};
 use tokio::sync::{Notify, watch};
@@ -77,6 +77,7 @@ pub struct Monitor {
     pub read: IntCounter,
     outcomes: [IntCounter; 6],
     pub stale_after_delete: IntCounter,
+    fence_refusals: IntCounter,
     pub rebalances: IntCounter,
     pub buffer: IntGauge,
     pub buffer_limit: IntGauge,
@@ -106,6 +107,7 @@ impl Monitor {
                 .outcomes()
                 .map(|(outcome, _)| METRICS.records.with_label_values(&[name, outcome])),
             stale_after_delete: METRICS.stale_after_delete.with_label_values(&[name]),
+            fence_refusals: METRICS.fence_refusals.with_label_values(&[name]),
             rebalances: METRICS.rebalances.with_label_values(&[name]),
             buffer: METRICS.buffer.with_label_values(&[name]),
             buffer_limit: METRICS.buffer_limit.with_label_values(&[name]),
@@ -188,6 +190,14 @@ impl Monitor {
             RetryAction::Stop(_) => return,
         };
         METRICS.retries.with_label_values(&[&self.name, cause]).inc();
+    }
+
+    /// Counts the records of one call that a fenced target has refused.
+    pub fn count_refusals(&self, answers: &[Answer]) {
+        let is_refusal = |answer: &&Answer| {
+            matches!(answer, Answer::Failed(Failure { cause: Cause::FenceRefused { .. }, .. }))
+        };
+        self.fence_refusals.inc_by(answers.iter().filter(is_refusal).count() as u64);
     }
 
     /// Counts the entries that a transaction has `finished`. `before` and `after` are the engine's counts.

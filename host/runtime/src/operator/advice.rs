@@ -52,6 +52,7 @@ fn advise(pipeline: &Path, row: &HeldRow, subject: &Subject) -> String {
         false => String::new(),
     };
     match row.reason {
+        Reason::Lost => advise_on_lost(pipeline, row, subject),
         _ if row.orphaned && row.request.is_none() => {
             format!("{it_was} held before a guard reset. To have keylane check {it} again: {retry}")
         }
@@ -80,11 +81,29 @@ fn advise(pipeline: &Path, row: &HeldRow, subject: &Subject) -> String {
             format!("To continue without the missing versions: {skip_gap}")
         }
         Reason::Failed | Reason::Invalid => format!("After you fix the cause: {retry}{or_skip}"),
-        Reason::Lost => {
-            format!("After you have checked the target: {}", command("held skip", pipeline, &subject.flags))
-        }
         Reason::Jump => format!("To accept the jump and apply {it}: {retry} --force{or_skip}"),
         Reason::Late | Reason::Conflict => format!("To apply {it} out of order: {retry} --force{or_skip}"),
+    }
+}
+
+/// A lost record has no message, so it can't be retried. It is in its key's queue unless the target is fenced.
+fn advise_on_lost(pipeline: &Path, row: &HeldRow, subject: &Subject) -> String {
+    let (it, its_key) = if subject.is_plural { ("them", "their keys") } else { ("it", "its key") };
+    if !subject.offers_skip {
+        let list = command("held list", pipeline, &format!("--reason {}", row.reason.name()));
+        return format!("The target may or may not have {it}. To see which keys to check: {list}");
+    }
+    let skip = command("held skip", pipeline, &subject.flags);
+    match row.queue_position {
+        Some(_) if !row.orphaned => {
+            format!("Check whether the target has {it}. Then, to free {its_key}: {skip}")
+        }
+        None if !row.orphaned => {
+            format!(
+                "The target may or may not have {it}. A higher version will replace {it}. To skip {it}: {skip}"
+            )
+        }
+        _ => format!("The target may or may not have {it}. To skip {it}: {skip}"),
     }
 }
 

@@ -1,11 +1,12 @@
 //! Explains in plain sentences what a key has applied, and what is held for it.
 
 use std::path::Path;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use keylane_core::contract::Mode;
 use keylane_core::guard::held::State;
-use keylane_core::guard::{AppliedChange, AppliedVersion};
+use keylane_core::guard::{AppliedChange, AppliedVersion, Fence, GuardRow, PendingRecord};
 use keylane_core::record::version::Part;
 use keylane_core::text::clip;
 use keylane_core::{Failure, Key};
@@ -33,9 +34,9 @@ pub async fn explain(
     file: &Path,
     key: &Key,
 ) -> Result<Explanation, Failure> {
-    let KeyState { row, held: states } = connection.held_rows().key_state(pipeline, key).await?;
-    let overwrites_target = row.as_ref().is_some_and(|row| row.overwrites_target);
-    let applied = row.and_then(|row| row.applied).filter(|applied| !applied.is_forgotten());
+    let KeyState { row, held: states, now } = connection.held_rows().key_state(pipeline, key).await?;
+    let GuardRow { applied, pending, fence, overwrites_target, .. } = row.unwrap_or_default();
+    let applied = applied.filter(|applied| !applied.is_forgotten());
     let mode = pipeline.mode()?;
     let (described, open) = open_rows(connection, pipeline, key).await?;
     let is_deleted = applied.as_ref().is_some_and(AppliedVersion::is_delete);
@@ -57,6 +58,10 @@ pub async fn explain(
     if is_deleted && mode != Mode::Sequence {
         sentences.push(RECREATED_ROW.into());
     }
+    sentences.extend(pending.as_deref().map(|pending| describe_pending(pending, now)));
+    if let Some(Fence(fence)) = fence {
+        sentences.push(format!("The key's last fence is {fence}. Its next record gets a higher one."));
+    }
     for row in &described {
         let is_alone = described.iter().filter(|other| other.reason == row.reason).count() == 1;
         let advice = if is_alone { advice::for_row(file, row) } else { advice::for_row_alone(file, row) };
@@ -74,7 +79,7 @@ pub async fn explain(
             "An operator has skipped {skipped} of the key's records. They will never be applied."
         ));
     }
-    if open == 0 && !is_claimed {
+    if open == 0 && !is_claimed && pending.is_none() {
         sentences.push(format!(
             "No record of this key is held. If you expected a newer version, keylane may not have read it from Kafka yet: \
              check the lag. It may also be filtered out, be held as `invalid` with no key, or have a different key. \
@@ -90,6 +95,8 @@ pub async fn explain(
         "deleted": is_deleted,
         "seeded": applied.as_ref().is_some_and(|applied| applied.is_seed() && !applied.is_kept_out()),
         "kept_out": applied.as_ref().is_some_and(AppliedVersion::is_kept_out),
+        "pending": pending.as_deref().map(|pending| pending_as_json(pending, now)),
+        "fence": fence.map(|Fence(fence)| fence),
         "held": open,
         "records": described.iter().map(|row| advice::as_json(file, row)).collect::<Vec<_>>(),
         "sentences": sentences,
@@ -130,6 +137,44 @@ fn describe_held(row: &HeldRow, advice: &str) -> String {
         advice::age(row.age),
         clip(&row.error, MAX_ERROR_BYTES),
     )
+}
+
+/// `now` is the store's clock, in milliseconds.
+fn lease_left(pending: &PendingRecord, now: i64) -> Duration {
+    Duration::from_secs(pending.lease_end.saturating_sub(now).max(0).cast_unsigned().div_ceil(1_000))
+}
+
+fn describe_pending(pending: &PendingRecord, now: i64) -> String {
+    let version = &pending.version;
+    let what = if version.is_delete() { "delete" } else { "record" };
+    let with_version = if version.version.0.is_empty() {
+        String::new()
+    } else {
+        format!(", with version {},", version.version)
+    };
+    let state = match lease_left(pending, now) {
+        Duration::ZERO => {
+            "its call has no answer, and its lease has ended. keylane repeats the call when it reads the \
+            record again. If Kafka can't deliver the record again, it is held as `lost`"
+                .to_owned()
+        }
+        left => format!("its call is in progress, under a lease that ends in {}", advice::age(left)),
+    };
+    format!(
+        "The {what} at {} offset {}{with_version} is pending: {state}. The key's later records wait for it.",
+        pending.log, version.offset.0
+    )
+}
+
+fn pending_as_json(pending: &PendingRecord, now: i64) -> Value {
+    json!({
+        "topic": pending.log.topic,
+        "partition": pending.log.partition,
+        "offset": pending.version.offset.0,
+        "version": pending.version.version.parts(),
+        "deleted": pending.version.is_delete(),
+        "lease_seconds": lease_left(pending, now).as_secs(),
+    })
 }
 
 fn describe_applied(key: &str, applied: &AppliedVersion) -> String {

@@ -25,6 +25,7 @@ pub(super) async fn make_calls(generation: Arc<PluginGeneration>, id: Generation
                 Answer::of_call(record_count, failures)
             }
         };
+        run.pipeline.monitor.count_refusals(&answers);
         run.unanswered_calls.note(&call, &answers);
         let actions = run.engine.update(|engine, now| {
             let actions = engine.answered(call, answers, now);

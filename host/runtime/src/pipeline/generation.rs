@@ -46,7 +46,8 @@ impl PluginGeneration {
     }
 
     pub fn context(&self) -> Context<'_> {
-        Context { plugin: &self.plugin, registration: &self.run.registration, rules: &self.rules }
+        let Run { registration, engine, .. } = &*self.run;
+        Context { plugin: &self.plugin, registration, rules: &self.rules, positions: &engine.positions }
     }
 
     /// Checks that `definition` can take over from this generation. Returns the next generation, with workers that

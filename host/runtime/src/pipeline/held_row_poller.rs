@@ -74,6 +74,7 @@ impl HeldRowPoller {
         match self.last_row_at_end {
             // Short runs would otherwise never prune as much as they write.
             Some(_) if self.run.receipt_allowance.is_pruner_behind() => {}
+            Some(_) if self.run.engine.positions.needs_sweep() => {}
             Some(last_row)
                 if !self.connection.due_rows().has_pending(&self.run.registration, last_row).await? =>
             {

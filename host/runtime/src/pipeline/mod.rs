@@ -11,6 +11,7 @@ mod control_poller;
 mod generation;
 mod held_limit;
 mod held_row_poller;
+mod lost_records;
 mod receipt_pruner;
 mod reload;
 mod run;

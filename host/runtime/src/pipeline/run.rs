@@ -8,6 +8,7 @@ use anyhow::anyhow;
 use keylane_core::Failure;
 use keylane_core::contract::Mode;
 use keylane_core::engine::RetryAction;
+use keylane_core::engine::backlog::Backlog;
 use keylane_core::failure::{Cause, MAX_BACKOFF};
 use keylane_core::guard::held::Owner;
 use keylane_store::{Access, Registration};
@@ -18,6 +19,7 @@ use tracing::{Instrument, Span};
 use super::generation::PluginGeneration;
 use super::held_limit::HeldLimit;
 use super::held_row_poller::HeldRowPoller;
+use super::lost_records::LostRecordSweep;
 use super::receipt_pruner::{ReceiptAllowance, prune_receipts};
 use super::stall::Stall;
 use super::tasks::Tasks;
@@ -108,7 +110,8 @@ impl Run {
 
         let working = async {
             tasks.join_all().await;
-            self.delivery.after_stop(generation.context(), &mut connection).await;
+            let claimed_keys = self.engine.with_backlog(Backlog::claimed_keys);
+            self.delivery.after_stop(generation.context(), &claimed_keys, &mut connection).await;
         };
         let deadline = generation.call_timeout + STOP_GRACE;
         if tokio::time::timeout(deadline, async { tokio::join!(reading, working) }).await.is_err() {
@@ -132,6 +135,7 @@ impl Run {
         generation.start(self.engine.update(|engine, _| engine.generation()), workers, tasks);
         if self.delivery.writes_guard() {
             tasks.spawn(HeldRowPoller::new(Arc::clone(self), definition.connection(Access::Write)?).run());
+            tasks.spawn(LostRecordSweep::new(Arc::clone(self)).run());
         }
         if self.mode == Mode::Every && self.delivery.writes_guard() {
             tasks.spawn(prune_receipts(Arc::clone(self), definition.connection(Access::Write)?));
@@ -152,6 +156,7 @@ impl Run {
         match result {
             // The poller stops the engine, once the held rows that can go have gone.
             Ok(()) if self.delivery.writes_guard() => {
+                self.engine.positions.end_source();
                 self.source_has_ended.store(true, Ordering::Relaxed);
                 self.engine.wake_held_row_poller();
             }

@@ -138,7 +138,7 @@ fn log_frozen(run: &Run, keys: &[Key]) {
 }
 
 /// Logs the first record that a transaction held for each reason, and how many more there were.
-fn log_held(run: &Run, notices: &[HeldNotice]) {
+pub(super) fn log_held(run: &Run, notices: &[HeldNotice]) {
     for reason in Reason::ALL {
         let mut with_reason = notices.iter().filter(|notice| notice.reason == *reason);
         let Some(HeldNotice { record, key, error, .. }) = with_reason.next() else { continue };

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use keylane_config::StartupError;
 use keylane_core::Message;
+use keylane_core::guard::held::Reason;
 use keylane_core::text::one_line;
 use keylane_runtime::operator::{advice, message};
 use keylane_store::HeldRow;
@@ -19,7 +20,7 @@ pub async fn show(path: &Path, number: i64, json: bool) -> anyhow::Result<()> {
         Some(row) => selected.message(row.row).await?,
         None => None,
     };
-    let Some((row, message)) = row.zip(message) else {
+    let Some(row) = row.filter(|row| message.is_some() || row.reason == Reason::Lost) else {
         return Err(StartupError::Precondition(format!(
             "`{}` has no open held record in row {number}. To list the rows: {}",
             selected.config.name,
@@ -32,21 +33,23 @@ pub async fn show(path: &Path, number: i64, json: bool) -> anyhow::Result<()> {
     if json {
         let mut shown = advice::as_json(path, &row);
         shown["advice"] = advice.into();
-        shown["message"] = message::as_json(&message);
+        shown["message"] = message.as_ref().map(message::as_json).into();
         return Ok(console::print(shown)?);
     }
-    for (name, text) in fields(&row, &message) {
+    for (name, text) in row_fields(&row).into_iter().chain(message.iter().flat_map(message_fields)) {
         console::print(format!("{name:<12} {}", one_line(&text)))?;
     }
-    let value = message.value.as_deref().map_or_else(|| "(no value: a tombstone)".to_owned(), readable);
+    let value = match message.map(|message| message.value) {
+        Some(Some(value)) => readable(&value),
+        Some(None) => "(no value: a tombstone)".to_owned(),
+        None => "(the message is lost)".to_owned(),
+    };
     let lines: Vec<String> = value.split('\n').map(one_line).collect();
     Ok(console::print(format!("\n{}\n\n{}", lines.join("\n"), one_line(&advice)))?)
 }
 
-fn fields(row: &HeldRow, message: &Message) -> Vec<(&'static str, String)> {
-    let optional = |bytes: Option<&[u8]>| bytes.map_or_else(|| "-".to_owned(), readable);
-    let time = message.timestamp.and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
-    let mut fields = vec![
+fn row_fields(row: &HeldRow) -> Vec<(&'static str, String)> {
+    vec![
         ("row", row.row.0.to_string()),
         ("reason", row.reason.name().to_owned()),
         ("error", row.error.clone()),
@@ -55,6 +58,13 @@ fn fields(row: &HeldRow, message: &Message) -> Vec<(&'static str, String)> {
         ("topic", row.address.topic.clone()),
         ("partition", row.address.partition.to_string()),
         ("offset", row.address.offset.0.to_string()),
+    ]
+}
+
+fn message_fields(message: &Message) -> Vec<(&'static str, String)> {
+    let optional = |bytes: Option<&[u8]>| bytes.map_or_else(|| "-".to_owned(), readable);
+    let time = message.timestamp.and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
+    let mut fields = vec![
         ("timestamp", time.map_or_else(|| "-".to_owned(), |time| time.to_string())),
         ("message key", optional(message.key.as_deref())),
     ];

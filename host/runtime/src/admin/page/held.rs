@@ -73,7 +73,7 @@ pub(super) async fn rows(
     with_previews(view, &rows).await
 }
 
-/// One record, with its whole key and message.
+/// One record, with its whole key and message. A `lost` record has no message.
 pub(super) async fn show(
     server: Shared,
     Path((name, row)): Path<(String, i64)>,
@@ -81,12 +81,15 @@ pub(super) async fn show(
     let view = server.find(&name)?;
     let mut store = view.store().await?;
     let row = store.held_rows().find(&name, vec![RowId(row)]).await?.pop().ok_or_else(no_longer_held)?;
-    let message = store.held_rows().message(row.row).await?.ok_or_else(no_longer_held)?;
+    let message = store.held_rows().message(row.row).await?;
+    if message.is_none() && row.reason != Reason::Lost {
+        return Err(no_longer_held());
+    }
     let path = &view.pipeline.settings.path;
     let mut shown = advice::as_json(path, &row);
     shown["advice"] = advice::for_row_alone(path, &row).into();
     shown["place"] = place(&row).into();
-    shown["message"] = message::as_json(&message);
+    shown["message"] = message.as_ref().map(message::as_json).into();
     Ok(Json(shown))
 }
 

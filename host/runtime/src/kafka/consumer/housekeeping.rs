@@ -20,6 +20,7 @@ use crate::kafka::client::{REQUEST_TIMEOUT, ffi, settings, topics};
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 const INSPECT_INTERVAL: Duration = Duration::from_secs(2);
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+const POSITIONS_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A rebalance that takes longer makes the pipeline `waiting`.
 const SLOW_REBALANCE: Duration = Duration::from_secs(15);
@@ -40,6 +41,7 @@ pub(super) struct Housekeeping {
     /// `None` once it is known whether a static member's first assignment is out of date.
     assignment_check: Option<Background<bool>>,
     saving: Background<Result<(), Failure>>,
+    positions: Background<Result<(), Failure>>,
 }
 
 impl Housekeeping {
@@ -56,6 +58,7 @@ impl Housekeeping {
             unassigned_since: None,
             assignment_check: settings::keeps_old_assignment(config).then(Background::due),
             saving: Background::due(),
+            positions: Background::due(),
         }
     }
 
@@ -67,6 +70,7 @@ impl Housekeeping {
         self.check_assignment(consumer)?;
         self.look_up_starts(member)?;
         self.inspect(consumer)?;
+        self.look_up_positions(member)?;
         self.save(member)
     }
 
@@ -236,6 +240,26 @@ impl Housekeeping {
         self.fetch_progress.observe(fetching.map(sample), now);
         wait_reasons
             .set(Step::Fetch, self.fetch_progress.wait_reason(now, |time| wait_reasons.error_since(time)));
+    }
+
+    /// Other jobs report an unavailable Kafka or store.
+    fn look_up_positions(&mut self, member: &Member) -> anyhow::Result<()> {
+        if let Some(Err(failure)) = self.positions.finished(POSITIONS_INTERVAL)? {
+            tracing::debug!("the group's positions were not read: {failure}");
+        }
+        if self.positions.is_due()
+            && let logs = member.shared.engine.positions.wanted()
+            && !logs.is_empty()
+        {
+            let observer = Arc::clone(&member.observer);
+            let shared = Arc::clone(&member.shared);
+            self.positions.start(move || {
+                let found = observer.positions(&logs, &shared.saved.load()?)?;
+                shared.engine.positions.answer(&logs, &found);
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     /// An unavailable store is not reported here, because the workers and the held-row poller report it.

@@ -57,6 +57,13 @@ pub(super) fn look_up(
                 && commit.topic_id == topic_id
                 && commit.reset_number == reset_number
         });
+        // A commit of this pipeline may be ahead of the store's copy, and skips nothing.
+        let saved = stored.saved.get(&name);
+        if saved.is_some_and(|saved| saved.topic_id.differs_from(topic_id))
+            || (!is_committed && position.offset > saved.map_or(Offset(0), |saved| saved.position.offset))
+        {
+            shared.engine.positions.note_skip();
+        }
         starts.push(PartitionStart { name, topic_id, position, end: range.end, is_committed });
     }
     shared.saved.save()?;

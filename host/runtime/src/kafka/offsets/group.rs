@@ -13,7 +13,7 @@ use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::history::{History, Resume};
+use super::history::History;
 use super::stored::StoredOffsets;
 use crate::kafka::client::commit_epoch::CommitEpoch;
 use crate::kafka::client::diagnosis::is_denial;
@@ -205,10 +205,7 @@ impl Observer {
             let name = PartitionName::new(&offsets.topic, offsets.partition);
             let topic_id = metadata.topics.get(&name.topic).map_or(TopicId::UNKNOWN, |topic| topic.id);
             let history = History::of(&name, topic_id, &commits, stored);
-            let next = match history.resume(&self.source.start) {
-                Resume::Committed(next) | Resume::Saved(next) | Resume::Reset(next) => Some(next.offset.0),
-                Resume::Recreated | Resume::Unread => None,
-            };
+            let next = history.resume(&self.source.start).offset().map(|next| next.0);
             let commit_epoch = history.commit.and_then(|(_, commit_epoch)| commit_epoch);
             let reset_number = commit_epoch.map(|commit| commit.reset_number).unwrap_or_default();
             Progress { offsets, next, topic_id, reset_number }

@@ -1,6 +1,7 @@
 //! Decides where one partition continues.
 
 use keylane_config::Start;
+use keylane_core::Offset;
 use rdkafka::TopicPartitionList;
 
 use super::stored::{Reset, Saved, StoredOffsets};
@@ -27,6 +28,16 @@ pub(in crate::kafka) enum Resume {
     Recreated,
     /// Start at the beginning, because the partition was never read.
     Unread,
+}
+
+impl Resume {
+    /// `None` for the partition's beginning.
+    pub fn offset(self) -> Option<Offset> {
+        match self {
+            Self::Committed(next) | Self::Saved(next) | Self::Reset(next) => Some(next.offset),
+            Self::Recreated | Self::Unread => None,
+        }
+    }
 }
 
 impl History {
@@ -77,7 +88,6 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use keylane_core::Offset;
     use keylane_core::control::ResetNumber;
     use keylane_core::guard::Epoch;
 

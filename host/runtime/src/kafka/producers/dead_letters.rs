@@ -73,10 +73,11 @@ impl DeadLetters {
     }
 
     /// Returns once Kafka has acknowledged every copy. If a copy is too large for the topic, only its error
-    /// headers are sent. The store has the whole message.
+    /// headers are sent. The store has the whole message. A `lost` record has no message to copy.
     pub async fn copy(&self, notices: &[HeldNotice]) -> Result<(), Failure> {
-        let sent: Vec<_> = notices.iter().map(|notice| self.send(notice, true)).collect();
-        for (notice, sent) in notices.iter().zip(sent) {
+        let notices = notices.iter().filter(|notice| notice.reason != Reason::Lost);
+        let sent: Vec<_> = notices.map(|notice| (notice, self.send(notice, true))).collect();
+        for (notice, sent) in sent {
             let delivered = match delivery(sent).await {
                 Err(RDKafkaErrorCode::MessageSizeTooLarge | RDKafkaErrorCode::MessageBatchTooLarge) => {
                     delivery(self.send(notice, false)).await

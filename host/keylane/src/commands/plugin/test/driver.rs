@@ -14,6 +14,7 @@ use keylane_core::guard::held::Owner;
 use keylane_core::guard::{CLAIM_FRESH_FOR, Judgement, Rules};
 use keylane_core::{Contract, Failure, OutcomeCounts};
 use keylane_runtime::delivery::{self, Context, Delivery, InstanceSlot};
+use keylane_runtime::positions::ReadPositions;
 use keylane_store::{Connection, HeldFilter, HeldRow};
 use keylane_wasm::NoDatabase;
 
@@ -120,7 +121,8 @@ impl<'a> Driver<'a> {
 
     async fn transact(&mut self) -> Result<(), Failure> {
         let TestBench { pipeline, registration, .. } = self.bench;
-        let context = Context { plugin: &pipeline.plugin, registration, rules: &self.rules };
+        let positions = &ReadPositions::default();
+        let context = Context { plugin: &pipeline.plugin, registration, rules: &self.rules, positions };
         self.delivery.open_plugin(context.plugin, &mut self.instance, &mut self.connection).await?;
         let mut transaction = self.connection.begin().await?;
         let delivered =

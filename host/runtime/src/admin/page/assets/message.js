@@ -36,15 +36,13 @@ export async function showMessage(pipeline, row) {
     ["Key", held.key],
     ["Record", inWords(held.place)],
     ["Held at", held.held_at],
-    ["Timestamp", message.timestamp],
-    ["Message key", textOf(message, "key")],
-    ...message.headers.map(header),
   ];
+  if (message) fields.push(["Timestamp", message.timestamp], ["Message key", textOf(message, "key")], ...message.headers.map(header));
   shown = { pipeline, key: held.key };
   setText(find("message-heading"), `Row ${row} of ${pipeline}`);
   find("message-fields").replaceChildren(...fields.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, text ?? "–")]));
   // The value is not parsed and indented, since that would round large numbers.
-  setText(find("message-value"), textOf(message, "value") ?? "(no value: a tombstone)");
+  setText(find("message-value"), message ? (textOf(message, "value") ?? "(no value: a tombstone)") : "(the message is lost)");
   setText(find("message-advice"), held.advice);
   find("message-key").hidden = held.key === null;
   dialog.showModal();
