@@ -7,9 +7,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::held::{ClaimStage, HeldRecord, HeldStatus, Owner, Reason};
+use super::held::{ClaimStage, HeldRecord, HeldStatus, Owner, Reason, RowId};
 use super::replay::is_applied_record;
-use super::{AppliedVersion, GuardRow, Receipt, Rules};
+use super::{AppliedVersion, Entry, GuardRow, Origin, Receipt, Rules};
 use crate::record::Body;
 use crate::record::message::Header;
 use crate::{Key, Log, LogId, Message, Offset, Record};
@@ -38,11 +38,16 @@ impl PendingRecord {
     }
 
     /// Whether the record can't come again: its offset is committed, or the pipeline no longer reads its partition.
-    pub(super) fn is_lost(&self, positions: &Positions, now: i64) -> bool {
+    pub fn is_lost(&self, positions: &Positions, now: i64) -> bool {
         match positions.get(&self.log.id) {
             Some(next) => *next > self.version.offset,
             None => self.lease_end <= now,
         }
+    }
+
+    /// An entry that only has the guard look at `key`, and so hold this record if it is lost. No row has the id 0.
+    pub fn probe(&self, key: &Key) -> Entry {
+        Entry::new(self.placeholder(key), Origin::Held(RowId(0)))
     }
 
     /// Whether `record` is this one, and not a copy.

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering::Equal;
 
-use super::held::Reason;
+use super::held::{Reason, StoredHeldRow};
 use super::{
     Admission, Admitted, AppliedChange, AppliedVersion, Disposition, Entry, Fence, GuardRow, Judgement,
     LastAttempt, Snapshot,
@@ -15,6 +15,8 @@ use crate::{Outcome, Record, Version};
 /// A record that the plugin rejects is counted as held, but gets no held row. Nothing is written to the store but
 /// fences: if `is_fenced`, one transaction gives a record a new fence and defers it, and the next one admits it. A
 /// fence that was sent and then rolled back could be given to the key's next record.
+///
+/// For an external plugin, `snapshot` must have the keys' `lost` rows. [`GuardRow::has_lost`] outlasts a `held skip`.
 pub fn replay(entries: &[Entry], mut snapshot: Snapshot, is_fenced: bool) -> Judgement<'_> {
     let mut judgement = Judgement::default();
     for (index, entry) in entries.iter().enumerate() {
@@ -39,7 +41,10 @@ fn replay_entry<'a>(
     let record = &entry.record;
     let Body::Valid { key, change, .. } = &record.body else { return Disposition::Done(Outcome::Ignored) };
     // A key that has a queue, a pending record or a lost one may have a newer version in the target.
-    let row = snapshot.rows.get(key).filter(|row| !row.has_queue && row.pending.is_none() && !row.has_lost);
+    let is_lost =
+        |held: &StoredHeldRow| held.columns.reason == Reason::Lost && held.columns.status().is_open();
+    let has_lost = snapshot.related_held_rows.get(key).is_some_and(|rows| rows.iter().any(is_lost));
+    let row = snapshot.rows.get(key).filter(|row| !row.has_queue && row.pending.is_none() && !has_lost);
     let applied =
         row.and_then(|row| row.applied.as_ref()).filter(|applied| is_applied_record(record, change, applied));
     let Some((row, applied)) = row.zip(applied) else { return Disposition::Done(Outcome::Stale) };

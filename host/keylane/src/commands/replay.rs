@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 use keylane_config::{Part, StartupError};
-use keylane_core::OutcomeCounts;
 use keylane_core::contract::Mode;
+use keylane_core::{Contract, OutcomeCounts};
 use keylane_runtime::definition::PipelineDefinition;
 use keylane_runtime::pipeline::Pipeline;
 use keylane_runtime::source::{ReplaySource, Source};
@@ -19,7 +19,7 @@ use crate::signals::shutdown_on_signal;
 
 pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> anyhow::Result<()> {
     let definition = PipelineDefinition::load(&pipeline, Part::ALL).await?;
-    let mode = definition.plugin.contract().mode;
+    let Contract { mode, is_fenced, .. } = *definition.plugin.contract();
     let pipeline = Pipeline::new(definition);
     let name = &pipeline.settings.name;
     if mode != Mode::Latest {
@@ -38,10 +38,15 @@ pub async fn run(Replay { pipeline, from, to, dry_run }: Replay, json: bool) -> 
         .instrument(pipeline.span())
         .await
         .map_err(|failure| pipeline.startup_error(failure))?;
-    if pipeline.connection(Access::Inspect)?.pipelines().registration(name).await?.is_none() {
+    let Some(registration) = pipeline.connection(Access::Inspect)?.pipelines().registration(name).await?
+    else {
         bail!(StartupError::Precondition(format!(
             "`{name}` has never run on this store, so no key has a current version to replay"
         )));
+    };
+    // An earlier format has no place for a fence.
+    if is_fenced {
+        registration.require_current().map_err(|failure| pipeline.startup_error(failure))?;
     }
 
     let shutdown = shutdown_on_signal()?;

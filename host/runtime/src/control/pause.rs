@@ -59,7 +59,10 @@ pub(super) async fn wait_for_calls(
     let name = &config.name;
     let Some(registration) = connection.pipelines().registration(name).await? else { return Ok(Vec::new()) };
     let started = Instant::now();
-    let mut pending_keys = PendingKeys::default();
+    // Only a scan of the guard finds the pending records. A pipeline that calls no server has none.
+    let binding = connection.pipelines().binding(&registration).await?.binding;
+    let makes_calls = binding.is_none_or(|binding| !binding.endpoints.is_empty());
+    let mut pending_keys = if makes_calls { PendingKeys::default() } else { PendingKeys::none() };
     let mut has_logged = false;
     loop {
         if !connection.controls().read(name).await?.is_paused() {

@@ -4,6 +4,7 @@
 
 use async_trait::async_trait;
 use keylane_core::Contract;
+use keylane_core::contract::Effect;
 use keylane_core::engine::{Settings, UserLimits};
 use keylane_core::failure::{Cause, EntryFailure};
 use keylane_core::guard::{Entry, Epoch, Judgement, replay};
@@ -46,7 +47,10 @@ impl Delivery for Replay {
         transaction: &mut Transaction<'_>,
         instance: &mut InstanceSlot,
     ) -> Result<Judgement<'a>, Vec<EntryFailure>> {
-        let snapshot = transaction.lock_rows(context.registration, entries).await?;
+        let snapshot = match context.rules.effect {
+            Effect::Transactional => transaction.lock_rows(context.registration, entries).await?,
+            Effect::External => transaction.lock_to_inspect(context.registration, entries).await?,
+        };
         let mut judgement = replay(entries, snapshot, context.rules.is_fenced && !self.dry_run);
         if !judgement.writes.guard_updates.is_empty() {
             transaction.write(context.registration, &judgement.writes).await?;
