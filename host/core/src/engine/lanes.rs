@@ -13,18 +13,17 @@
 //! New records can join a lane in any state. A lane is removed when it would become ready with no records.
 
 mod arrival_order;
+mod records;
 
 use std::collections::hash_map::Entry as MapEntry;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
+use self::records::{take_answer, take_records};
 use super::batch::Batch;
 use super::breaker::ProbeChoice;
 use super::retry_state::{Pressure, RetryState};
 use crate::guard::{ENTRY_OVERHEAD, Entry, LaneId, Origin};
-
-/// How far into a lane [`move_newest_to_front`] looks.
-const MAX_OVERTAKEN: usize = 1_024;
 
 /// A lane with this many records would fill the buffer while it waited behind all other lanes.
 const LONG_LANE: usize = 256;
@@ -45,7 +44,7 @@ pub(super) struct Quota {
     /// Whether a lane whose retry delay has ended stays out of the ready lanes' batches. Such a lane is likely to fail
     /// again, and would roll back the other lanes of its transaction.
     pub retries_go_alone: bool,
-    /// See [`move_newest_to_front`].
+    /// Whether the newest record of a lane goes before those that it supersedes.
     pub newest_first: bool,
 }
 
@@ -157,15 +156,17 @@ impl Lanes {
         if self.ready.is_empty() { self.next_retry() } else { Some(Duration::ZERO) }
     }
 
-    /// Takes the first record of every answered lane, and then records of the lanes that have waited longest.
+    /// Takes the answer of every answered lane, and then records of the lanes that have waited longest.
     ///
     /// Returns the batch, and how many of its records are not answers. `applied_count` is the pipeline's count of applied
     /// records, which shows whether other keys made progress while a lane was delayed.
     pub fn take(&mut self, now: Duration, mut quota: Quota, applied_count: u64) -> Option<(Batch, usize)> {
         let mut lanes = std::mem::take(&mut self.answered);
-        let mut entries: Vec<Entry> =
-            lanes.iter().filter_map(|id| self.queues.get_mut(id)?.pop_front()).collect();
-        let answer_count = entries.len();
+        let answer_count = lanes.len();
+        let mut entries = Vec::with_capacity(answer_count);
+        for id in &lanes {
+            take_answer(self.queues.entry(id.clone()).or_default(), &mut entries);
+        }
         let mut retry_states = HashMap::new();
         let mut takes_only_retries = false;
 
@@ -195,7 +196,7 @@ impl Lanes {
                 }
             }
         }
-        let record_count = entries.len() - answer_count;
+        let record_count = entries.len().saturating_sub(answer_count);
         (!lanes.is_empty()).then(|| (Batch::new(lanes, entries, retry_states), record_count))
     }
 
@@ -364,42 +365,5 @@ impl Lanes {
             }
             lane => self.ready.push_back(lane.key().clone()),
         }
-    }
-}
-
-/// Moves records from the front of one lane's `queue` to a batch's `entries`, and charges them to `quota`.
-fn take_records(queue: &mut VecDeque<Entry>, quota: &mut Quota, entries: &mut Vec<Entry>) {
-    if quota.newest_first {
-        move_newest_to_front(queue);
-    }
-    let first = entries.len();
-    while let Some(entry) = queue.pop_front_if(|entry| {
-        // Overtaken records need no call, so a run of them goes into one batch. They do need calls if the newest record
-        // was rejected, and a batch has then deferred them.
-        let is_superseded = |entry: &Entry| entry.overtaken && !entry.was_deferred;
-        let lane_has_room = entries.len() - first < quota.records_per_lane
-            || (is_superseded(entry) && is_superseded(&entries[first]))
-            || (quota.newest_first && entries.last().is_some_and(|older| entry.may_overtake_in_queue(older)));
-        lane_has_room && quota.bytes > 0 && quota.records > 0
-    }) {
-        quota.bytes = quota.bytes.saturating_sub(entry.cost());
-        quota.records -= 1;
-        entries.push(entry);
-    }
-    // Otherwise the queue would keep its largest capacity for as long as its key is busy. Shrinking copies the
-    // records, so it must not happen for each record that is taken.
-    if queue.capacity() > 4 * queue.len() {
-        queue.shrink_to(2 * queue.len());
-    }
-}
-
-/// If the lane starts with records that each supersede the one before, the last of them moves to the front. Only that
-/// record then needs a call. The overtaken records stay in the lane, since they are needed if it is rejected.
-fn move_newest_to_front(queue: &mut VecDeque<Entry>) {
-    let pairs = queue.iter().zip(queue.iter().skip(1)).take(MAX_OVERTAKEN);
-    let overtaken = pairs.take_while(|(older, newer)| newer.may_overtake(older)).count();
-    if let Some(newest) = queue.remove(overtaken) {
-        queue.iter_mut().take(overtaken).for_each(|entry| entry.overtaken = true);
-        queue.push_front(newest);
     }
 }

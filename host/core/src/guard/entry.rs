@@ -37,7 +37,7 @@ pub struct Entry {
     /// The number that a fenced target has last refused the record with.
     pub(crate) refused: Option<Fence>,
     /// A newer record of the same lane was moved in front of this one. External `latest` only; see
-    /// `move_newest_to_front` in the engine's lanes.
+    /// `engine/lanes/records.rs`.
     pub(crate) overtaken: bool,
     pub(crate) handling: Handling,
 }

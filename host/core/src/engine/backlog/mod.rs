@@ -271,6 +271,7 @@ impl Backlog {
         let mut finished = Vec::with_capacity(dispositions.len());
         // Stale, duplicate and held records, for example.
         let mut never_reached_plugin = 0;
+        let mut overtaken = 0;
         let mut deferred = 0;
         let mut lanes_left_in_store = HashSet::new();
         for (mut entry, disposition) in batch.committed().into_iter().zip(dispositions) {
@@ -288,6 +289,7 @@ impl Backlog {
                 Disposition::Done(_) | Disposition::LeftInStore => {
                     if disposition != Disposition::Done(Outcome::Applied) && entry.last_attempt.is_none() {
                         never_reached_plugin += 1;
+                        overtaken += usize::from(entry.overtaken);
                     }
                     if disposition == Disposition::LeftInStore {
                         lanes_left_in_store.insert(entry.lane());
@@ -310,7 +312,9 @@ impl Backlog {
         }
         self.rate_limiter.refund(never_reached_plugin + deferred);
         // Twice what the average lane skipped, so the lookahead doubles with each batch for as long as all is skipped.
-        self.lookahead = (2 * never_reached_plugin / batch.lanes.len().max(1)).min(MAX_LOOKAHEAD);
+        // Overtaken records are taken without it.
+        self.lookahead =
+            (2 * (never_reached_plugin - overtaken) / batch.lanes.len().max(1)).min(MAX_LOOKAHEAD);
         finished
     }
 
