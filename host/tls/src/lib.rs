@@ -1,4 +1,4 @@
-//! Client TLS for the store, the schema registry and plugins' HTTP requests.
+//! Client TLS for the store, the schema registry, and plugins' requests over HTTP and to Redis.
 //!
 //! Kafka is the exception: librdkafka has its own TLS settings.
 
