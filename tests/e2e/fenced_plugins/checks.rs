@@ -36,9 +36,9 @@ fn validate_shows_the_warnings_and_the_verdict() {
     assert_eq!(pipeline.command("validate {} --json").json()[0]["warnings"], json!([WARNING]));
     assert_eq!((checks(&endpoint), endpoint.arrivals()), (2, 2));
 
-    for (answer, code, message) in [(401, 2, "check the credentials"), (503, 1, "503")] {
+    for (answer, message) in [(401, "check the credentials"), (503, "503")] {
         status.store(answer, Ordering::SeqCst);
-        let validated = pipeline.command("validate {} --json").expect(code, message);
+        let validated = pipeline.command("validate {} --json").expect(2, message);
         let report: Value = serde_json::from_str(&validated.stdout).unwrap();
         assert_eq!((&report["valid"], &report["warnings"]), (&json!(false), &json!([WARNING])));
         assert!(report["errors"][0].as_str().unwrap().contains(message), "{report}");
