@@ -20,7 +20,7 @@ use crate::delivery::{Context, judge_and_write};
 const INTERVAL: Duration = Duration::from_secs(1);
 const KEYS_PER_TRANSACTION: usize = 1_024;
 
-type Suspect = (Key, Box<PendingRecord>);
+type Suspect = (Key, PendingRecord);
 
 pub(super) struct LostRecordSweep {
     run: Arc<Run>,
@@ -52,12 +52,14 @@ impl LostRecordSweep {
 
     /// Returns once each pending record of an earlier run is held as `lost`, has moved on, or can come again.
     async fn sweep(&self) -> Result<(), Failure> {
-        let Run { pipeline, engine, .. } = &*self.run;
+        let Run { pipeline, engine, registration, owner, .. } = &*self.run;
         if pipeline.definition().plugin.contract().effect != Effect::External {
             return Ok(());
         }
         let mut connection = pipeline.connection(Access::Write)?;
-        let mut suspects = self.scan(&mut connection).await?;
+        let mut suspects = connection.due_rows().pending_records(registration).await?;
+        // A long key is left to its next record, because its guard row doesn't have the whole key.
+        suspects.retain(|(key, pending)| pending.owner != *owner && key.as_bytes().len() < MAX_INDEXED_LEN);
         loop {
             suspects.retain(|(_, pending)| self.may_be_lost(pending));
             if suspects.is_empty() {
@@ -71,24 +73,6 @@ impl LostRecordSweep {
                 suspects = left;
             }
             tokio::time::sleep(INTERVAL).await;
-        }
-    }
-
-    /// A long key is left to its next record, because its guard row doesn't have the whole key.
-    async fn scan(&self, connection: &mut Connection) -> Result<Vec<Suspect>, Failure> {
-        let Run { registration, owner, .. } = &*self.run;
-        let mut suspects = Vec::new();
-        let mut previous = None;
-        loop {
-            let page = connection.forgetting().rows_after(registration, previous.as_ref()).await?;
-            let Some((last, _)) = page.last() else { return Ok(suspects) };
-            previous = Some(last.clone());
-            let pending = page.into_iter().filter_map(|(key, row)| Some((key, row.pending?)));
-            suspects.extend(
-                pending.filter(|(key, pending)| {
-                    pending.owner != *owner && key.as_bytes().len() < MAX_INDEXED_LEN
-                }),
-            );
         }
     }
 
@@ -115,7 +99,7 @@ impl LostRecordSweep {
         let work = async {
             let snapshot = transaction.lock(registration, &entries).await?;
             let is_unchanged = |(key, pending): &&Suspect| {
-                snapshot.rows.get(key).is_some_and(|row| row.pending.as_ref() == Some(pending))
+                snapshot.rows.get(key).is_some_and(|row| row.pending.as_deref() == Some(pending))
             };
             let left: Vec<Suspect> = suspects.iter().filter(is_unchanged).cloned().collect();
             let judgement = judge_and_write(context, &entries, snapshot, &mut transaction).await?;

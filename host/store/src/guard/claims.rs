@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use keylane_core::guard::GuardRow;
 use keylane_core::guard::held::Owner;
+use keylane_core::guard::{GuardRow, PendingRecord};
 use keylane_core::sql::Row;
 use keylane_core::{Failure, Key};
 
@@ -72,6 +72,16 @@ impl Instances<'_> {
 }
 
 impl DueRows<'_> {
+    /// Searches all guard rows for pending records, without locks. A long key comes in the short form that the store indexes.
+    pub async fn pending_records(
+        &mut self,
+        pipeline: &Registration,
+    ) -> Result<Vec<(Key, PendingRecord)>, Failure> {
+        self.0.session.connect().await?;
+        let rows = guard_scan::pending_rows(self.0.session, pipeline.epoch_id()).await?;
+        Ok(rows.into_iter().filter_map(|(key, row)| Some((key, *row.pending?))).collect())
+    }
+
     /// Ends the leases of `owner`, so that other instances need not wait for them. `keys` are those that may have a
     /// pending record of the owner. The owner must have no external call in progress.
     pub async fn release_claims(
