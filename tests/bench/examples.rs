@@ -66,7 +66,7 @@ fn built(name: &str) -> Example {
 /// With a server that accepts everything.
 fn calling(name: &str) -> (Example, Endpoint) {
     let example = built(name);
-    let gate = Mutex::new(Gate { store: example.database.session(), calls: 0, last_claim: 0 });
+    let gate = Mutex::new(Gate { store: example.database.session(), calls: 0, last_claims: String::new() });
     let endpoint = Endpoint::new(move |call| {
         if call.body.len() > 10_000 {
             gate.lock().unwrap().await_next_batch();
@@ -80,7 +80,8 @@ fn calling(name: &str) -> (Example, Endpoint) {
 struct Gate {
     store: Session,
     calls: u64,
-    last_claim: u64,
+    /// A checksum of the keys that were pending at the last answer.
+    last_claims: String,
 }
 
 impl Gate {
@@ -92,11 +93,15 @@ impl Gate {
         }
         // The plugins' requests time out after 10 s, and would then be repeated.
         let deadline = Instant::now() + Duration::from_secs(5);
-        let mut number = |sql: &str| self.store.rows(sql)[0].parse::<u64>().unwrap();
+        // A first byte from 32 to 63 marks a pending record. See docs/internals/storage.md.
+        let pending = "SELECT COUNT(*), BIT_XOR(CRC32(guard_key)) FROM keylane_guard WHERE ORD(version) BETWEEN 32 AND 63";
         until("two batches are claimed", || {
-            let last = number("SELECT COALESCE(MAX(id), 0) FROM keylane_held");
-            let is_claimed = last > self.last_claim && number("SELECT COUNT(*) FROM keylane_held") >= 2_000;
-            self.last_claim = if is_claimed { last } else { self.last_claim };
+            let row = self.store.rows(pending).remove(0);
+            let (count, claims) = row.split_once('|').unwrap();
+            let is_claimed = claims != self.last_claims && count.parse::<u64>().unwrap() >= 2_000;
+            if is_claimed {
+                self.last_claims = claims.to_owned();
+            }
             is_claimed || Instant::now() > deadline
         });
     }

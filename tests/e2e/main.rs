@@ -34,6 +34,7 @@ mod long_queues;
 mod migration;
 mod outages;
 mod page;
+mod pending;
 mod plugins;
 mod projects;
 mod recreation;

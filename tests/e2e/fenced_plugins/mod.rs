@@ -25,11 +25,21 @@ impl Target {
 
     /// `refuses` gets a write, its fence and the key's.
     fn refusing(refuses: fn(&Call, u64, u64) -> bool) -> Self {
+        Self::start(|_| {}, refuses)
+    }
+
+    /// A write takes effect only once `delay` has returned.
+    pub fn delaying(delay: impl Fn(&Call) + Send + Sync + 'static) -> Self {
+        Self::start(delay, |_, fence, kept| fence < kept)
+    }
+
+    fn start(delay: impl Fn(&Call) + Send + Sync + 'static, refuses: fn(&Call, u64, u64) -> bool) -> Self {
         let fences = Arc::<Mutex<BTreeMap<String, u64>>>::default();
         let shared = Arc::clone(&fences);
         let endpoint = Endpoint::new(move |call| {
             let Some(fence) = call.headers.get("fence") else { return Reply::status(200) };
             let fence = fence.parse().unwrap_or_default();
+            delay(call);
             let mut fences = shared.lock().unwrap();
             let kept = fences.entry(call.key.clone()).or_default();
             if refuses(call, fence, *kept) {
@@ -54,7 +64,11 @@ impl Target {
 }
 
 fn fenced(url: &str) -> (Database, Pipeline) {
-    let (database, pipeline) = probe(Server::Sqlite);
+    fenced_on(Server::Sqlite, url)
+}
+
+pub fn fenced_on(server: Server, url: &str) -> (Database, Pipeline) {
+    let (database, pipeline) = probe(server);
     let pipeline = pipeline.config("hosts", ["127.0.0.1"]).config("fenced", url);
     (database, pipeline.set("allow", json!({ "hosts": ["127.0.0.1"] })))
 }

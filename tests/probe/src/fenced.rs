@@ -65,6 +65,6 @@ impl Fenced {
                 .header("keylane-version", record.version.join(" "))
                 .header("idempotency-key", &record.token)
                 .header("fence", fence);
-        http::send(request.body(record.bytes()), Duration::from_secs(10))
+        http::send(request.body(record.bytes()), Duration::from_secs(3_600))
     }
 }
