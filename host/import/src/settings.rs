@@ -168,14 +168,6 @@ impl<'a> Settings<'a> {
         text.then(&value[end..])
     }
 
-    /// A host, with or without its port, from the setting `key`. Anything more might be a password.
-    pub fn address(&self, key: &str, address: &str) -> Text {
-        if without_references(address).contains(['@', '/', '?', '#']) {
-            self.refuse(key, "expected only a host's name and port");
-        }
-        self.with_variables(address)
-    }
-
     /// A variable in place of a secret setting.
     pub fn secret(&self, key: &str, variable: &str) -> Option<Text> {
         Some(self.hide(&self.raw(key)?, variable, &format!("the value of `{}`", self.name(key))))

@@ -1,5 +1,6 @@
 //! The list of connectors.
 
+mod address;
 mod external;
 mod http;
 mod jdbc;

@@ -102,6 +102,7 @@ fn other_types_and_names_are_refused() {
             ("redis.type=\nredis.command=XADD", "redis.command"),
             ("redis.type=STRING", "value.converter"),
             ("value.converter=StringConverter", "value.converter"),
+            ("redis.port=$PORT", "redis.port"),
             ("redis.keyspace={key}", "redis.keyspace"),
             ("redis.uri=redis-sentinel://a:26379#main", "redis.uri"),
             ("redis.uri=redis://cache?database=2", "redis.uri"),

@@ -158,6 +158,8 @@ fn secrets_become_variables() {
         .expect_no("hunter2");
     translate(ELASTICSEARCH, "connection.url=https://app:hunter2@es")
         .expect(&["url: 'https://es'", "basic_auth:"]);
+    translate(ELASTICSEARCH, "connection.url=${env:HOST}:${env:PORT},[::1]:9200")
+        .expect(&["url: ['http://${HOST}:${PORT}', 'http://[::1]:9200']"]);
     for more in [
         "connection.url=https://app:hunter2@es",
         "connection.url=app:hunter2@es",
@@ -185,6 +187,7 @@ fn what_would_write_other_documents_is_refused() {
             (&format!("{mapped}=shop.Orders:{{key}}"), "topic.to.external.resource.mapping"),
             (&format!("topics=a,b\n{mapped}=a:b,b:c"), "topic.to.external.resource.mapping"),
             ("topics=a,b\ntopic.key.ignore=a", "topic.key.ignore"),
+            ("connection.url=http://es:$PORT", "connection.url"),
             (UNWRAP, "key.ignore"),
             ("value.converter=StringConverter", "value.converter"),
             ("compact.map.entries=false", "compact.map.entries"),

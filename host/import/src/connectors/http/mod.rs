@@ -7,6 +7,7 @@ pub mod request;
 
 use keylane_syntax::selector::Selector;
 
+use crate::connectors::address;
 use crate::connectors::external::{add_store, duration, warn_of_logical_types};
 use crate::draft::Draft;
 use crate::settings::Settings;
@@ -137,8 +138,9 @@ fn oauth(section: &Settings<'_>, url_key: &str, token_key: &str, default_scope: 
 /// `section` has `host`, `port` and `password`.
 pub fn proxy(section: &Settings<'_>, user_key: &str, draft: &mut Draft) {
     if let Some(host) = section.raw("host") {
-        let host = section.address("host", host.trim_start_matches("http://").trim_end_matches('/'));
-        let port = section.template("port").map_or_else(Text::default, |port| Text::from(":").then(port));
+        let host = address::host(section, "host", host.trim_start_matches("http://").trim_end_matches('/'));
+        let port =
+            address::port(section, "port").map_or_else(Text::default, |port| Text::from(":").then(port));
         let mut proxy = Map::of("url", Text::from("http://").then(host).then(port));
         proxy.set_some("username", section.template(user_key));
         proxy.set_some("password", section.secret("password", "PROXY_PASSWORD"));

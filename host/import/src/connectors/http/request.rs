@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use keylane_syntax::selector::Selector;
 use regex_lite::Regex;
 
+use crate::connectors::address;
 use crate::connectors::external::{BRACES, check_literal};
 use crate::draft::Draft;
 use crate::secrets::{is_public, looks_secret, names_a_secret};
@@ -98,10 +99,12 @@ impl<'a> Request<'a> {
                 self.basic_auth.set(key, self.settings.report.variable(&format!("HTTP_{key}"), &value));
             }
         }
-        let host = self.settings.with_variables(part(3));
-        if host.as_written().contains("$${") || host.as_written().contains("{{") {
+        let host = if without_references(part(3)).contains('{') {
             self.settings.refuse(key, "a record can't choose the host");
-        }
+            Text::default()
+        } else {
+            address::host(self.settings, key, part(3))
+        };
         let mut text = Text::from(part(1).to_lowercase()).then(host);
         let segments = split_outside_braces(part(4), '/');
         for (pair, number) in segments.windows(2).zip(1..) {

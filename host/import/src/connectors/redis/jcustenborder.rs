@@ -1,9 +1,9 @@
 //! jcustenborder's Redis sink, which sets each record's key to its value. Confluent Cloud's `RedisSink` is the same sink.
 
 use super::{CONNECTIONS, Kind, Sink, keystores, node, password, require_bytes, require_utf8, url};
-use crate::connectors::Connector;
 use crate::connectors::external::scalar_key;
 use crate::connectors::http::request::split_outside_braces;
+use crate::connectors::{Connector, address};
 use crate::draft::{Draft, Target};
 use crate::settings::Settings;
 use crate::yaml::Text;
@@ -46,7 +46,7 @@ fn nodes(section: &Settings<'_>, is_cluster: bool) -> Text {
     let list = section.raw("hosts").unwrap_or_else(|| "localhost:6379".into());
     let hosts: Vec<_> = split_outside_braces(&list, ',')
         .into_iter()
-        .map(|host| section.address("hosts", host.trim()))
+        .map(|host| address::host(section, "hosts", host.trim()))
         .collect();
     let used = hosts.into_iter().take(if is_cluster { usize::MAX } else { 1 });
     used.reduce(|before, host| before.then(",").then(host)).unwrap_or_default()

@@ -6,11 +6,15 @@ pub mod official;
 
 use keylane_syntax::selector::Selector;
 
+use crate::connectors::address;
 use crate::connectors::external::add_store;
 use crate::draft::{Draft, LAST_OFFSET_WINS};
 use crate::settings::Settings;
 use crate::source::pem_files;
 use crate::yaml::{Map, Node, Text};
+
+/// The plugin's limit, which is a century.
+const MAX_TTL_SECONDS: u32 = 36_500 * 86_400;
 
 const CONNECTIONS: &str = "keylane manages its own connections, and retries until an outage ends";
 
@@ -42,7 +46,7 @@ impl Sink {
             .with("version", Node::list(["offset"]))
             .with("type", if self.kind == Kind::Hash { "hash" } else { "string" });
         config.set_some("write", (self.kind == Kind::Hash).then_some("merge"));
-        config.set_some("ttl", self.ttl_seconds.map(|seconds| format!("{seconds}s")));
+        config.set_some("ttl", self.ttl_seconds.map(|seconds| format!("{}s", seconds.min(MAX_TTL_SECONDS))));
         draft.plugin = Map::of("use", "redis").with("config", config);
         add_store(settings, draft);
         settings.assume(
@@ -60,10 +64,9 @@ fn url(uses_tls: bool, nodes: Text, database: Option<Text>) -> Text {
 /// A host and a port that are two settings.
 fn node(section: &Settings<'_>, host_key: &str, port_key: &str) -> Text {
     let host = section.raw(host_key).unwrap_or_else(|| "localhost".into());
-    section
-        .address(host_key, &host)
+    address::host(section, host_key, &host)
         .then(":")
-        .then(section.template(port_key).unwrap_or_else(|| "6379".into()))
+        .then(address::port(section, port_key).unwrap_or_else(|| "6379".into()))
 }
 
 fn password(section: &Settings<'_>, draft: &mut Draft) {

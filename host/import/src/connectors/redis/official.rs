@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::{CONNECTIONS, Kind, Sink, node, password, require_bytes, require_utf8, url};
-use crate::connectors::Connector;
 use crate::connectors::external::{check_literal, scalar_key};
+use crate::connectors::{Connector, address};
 use crate::draft::{Draft, Target};
 use crate::settings::{Settings, is_reference};
 use crate::yaml::Text;
@@ -177,5 +177,5 @@ fn from_uri(section: &Settings<'_>, uri: &str, uses_tls: bool, draft: &mut Draft
         draft.redis.set("password", variable("password"));
     }
     let database = parts.get(4).map(|database| Text::from(database.as_str()));
-    url(uses_tls || !parts[1].is_empty(), section.address("uri", &parts[3]), database)
+    url(uses_tls || !parts[1].is_empty(), address::host(section, "uri", &parts[3]), database)
 }

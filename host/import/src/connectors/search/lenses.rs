@@ -6,7 +6,7 @@ use super::indexes::Indexes;
 use super::{Id, Sink, max_records, one_or_list};
 use crate::connectors::http::request::split_outside_braces;
 use crate::connectors::kcql::{self, Query, Rule};
-use crate::connectors::{Connector, http};
+use crate::connectors::{Connector, address, http};
 use crate::draft::{Draft, Target};
 use crate::settings::Settings;
 use crate::source::RETRIES;
@@ -81,12 +81,12 @@ fn key_part(path: &[String], rule: &Rule, draft: &Draft) -> Result<Selector, Str
 fn connection(section: &Settings<'_>) -> Map {
     section.refuse_if_set(&["url"], "this is the form of older versions; give `hosts` and the HTTP `port`");
     let scheme = section.choice("protocol", &[("http", "http://"), ("https", "https://")]);
-    let port = section.template("port").unwrap_or_else(|| "9300".into());
+    let port = address::port(section, "port").unwrap_or_else(|| "9300".into());
     let path = section.template("tableprefix").map(|prefix| Text::from("/").then(prefix)).unwrap_or_default();
     let hosts = section.raw("hosts").unwrap_or_else(|| "localhost".into());
     let urls = split_outside_braces(&hosts, ',').into_iter().map(|host| {
         Text::from(scheme)
-            .then(section.address("hosts", host.trim()))
+            .then(address::host(section, "hosts", host.trim()))
             .then(":")
             .then(port.clone())
             .then(path.clone())
