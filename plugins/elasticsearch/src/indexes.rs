@@ -194,7 +194,7 @@ impl KnownIndexes {
         if let (Some(old), Some(new)) = (before.and_then(|known| known.own_name), &known.own_name)
             && old != *new
         {
-            let advice = "Unless the new index is a full copy, run `keylane replay` to fill it";
+            let advice = "Unless the new index is a full copy, run `keylane rebuild` to fill it";
             log(Level::Warn, &format!("`{name}` has moved from `{old}` to `{new}`. {advice}"));
         }
         self.known.insert(name.to_owned(), known.clone());

@@ -1,7 +1,7 @@
 //! What `validate` and `run` find out about the target, and that their advice works.
 
 use keylane_harness::{Endpoint, Index, Proxy, Reply, SearchServer, Topic};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{indexing, versions};
 use crate::record;
@@ -73,7 +73,7 @@ fn a_url_must_lead_to_one_cluster_of_opensearch_or_elasticsearch() {
 
     let proxy = Proxy::to(&index.url);
     proxy.go_down();
-    let pipeline = pipeline.config("url", Value::from(proxy.url.as_str()));
+    let pipeline = pipeline.config("url", proxy.url.as_str());
     assert_ne!(pipeline.command("validate {}").code, Some(0));
     let mut instance = pipeline.start_on(&[record(1, 1)]);
     instance.await_log("127.0.0.1");

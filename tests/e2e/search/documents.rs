@@ -120,7 +120,7 @@ fn replay_fills_an_index_again_and_the_plugin_passes_its_test_on_opensearch() {
     pipeline.catch_up();
     index.call("DELETE /{}", "");
     index.create("", json!({}));
-    pipeline.command("replay {} --from earliest").expect(0, "");
+    pipeline.command("replay {} --from 2000-01-01").expect(0, "");
     assert_eq!(versions(&index), "1:2 2:1");
     assert_eq!(index.documents()["1"]["seen"], true);
 

@@ -55,7 +55,7 @@ fn a_missing_index_holds_its_records_until_it_is_created(server: SearchServer) {
     assert_eq!(index.call("GET /{}*/_alias", ""), json!({}));
 
     index.create("-shop.orders", json!({}));
-    pipeline.command("held retry {} --all --yes").expect(0, "");
+    pipeline.command("held retry {} --all").expect(0, "");
     assert_eq!(pipeline.feed(&[""]), "1 applied");
     assert_eq!(ids(&index, "-shop.orders"), ["1"]);
 }

@@ -1,8 +1,9 @@
 //! Writes that depend on the stored document, and their races.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use keylane_harness::{Endpoint, Index, Reply, SearchServer};
+use keylane_harness::{Endpoint, Event, Index, Reply, SearchServer, Topic, until};
 use serde_json::{Value, json};
 
 use super::{captured, change, error, forward, indexing, is_write, passed_on, tombstone, versions};
@@ -75,7 +76,7 @@ fn a_toasted_value_is_kept_or_its_change_is_held(server: SearchServer) {
 
 fn a_request_that_arrives_late_changes_nothing(server: SearchServer) {
     for write in ["replace", "merge"] {
-        let index = Index::new(server);
+        let index = Index::with(server, json!({ "settings": { "gc_deletes": "1h" } }));
         let url = index.url.clone();
         let has_lost_an_answer = AtomicBool::new(false);
         let front = Endpoint::new(move |call| {
@@ -107,7 +108,7 @@ fn a_request_that_arrives_late_changes_nothing(server: SearchServer) {
 fn a_read_that_fails_is_not_an_empty_document(server: SearchServer) {
     let index = Index::new(server);
     index.call("PUT /{}/_doc/1", json!({ "kept": true }));
-    let failures = std::sync::Mutex::new(vec![
+    let failures = Mutex::new(vec![
         Reply::with_body(200, json!({ "docs": [error("no_shard_available_action_exception", "none")] })),
         Reply::with_body(200, "<html>"),
         Reply::status(500),
@@ -138,4 +139,28 @@ fn a_read_above_the_limit_on_responses_is_halved_on_opensearch() {
     assert_eq!(pipeline.feed(&[record(1, 1), record(2, 1), record(3, 1)]), "2 applied, 1 held");
     pipeline.expect_held(&[("failed 1", "larger than 8 MiB")]);
     assert_eq!(index.call("GET /{}/_doc/3", "")["_source"], json!({ "id": 3, "v": 1, "x": "" }));
+}
+
+#[test]
+fn after_an_alias_has_moved_a_rebuild_merges_every_record_again_on_opensearch() {
+    let index = Index::absent(&SearchServer::OpenSearch.url());
+    index.create("-blue", json!({ "aliases": { &index.name: {} } }));
+    index.create("-green", json!({}));
+    let topic = Topic::new(1);
+    let (_database, pipeline) = indexing(&index);
+    // Each plugin instance notices the move by itself.
+    let pipeline = pipeline.reading(&topic).config("write", "merge").set("limits/concurrency", 1);
+    let mut instance = pipeline.start();
+    topic.send([Event::new(json!({ "id": 1, "v": 1, "a": 1 }))]);
+    topic.await_committed();
+    let alias = |suffix: &str| json!({ "index": format!("{}{suffix}", index.name), "alias": index.name });
+    index.call(
+        "POST /_aliases",
+        json!({ "actions": [{ "remove": alias("-blue") }, { "add": alias("-green") }] }),
+    );
+    topic.send([Event::new(json!({ "id": 1, "v": 2, "b": 2 }))]);
+    instance.await_log("run `keylane rebuild` to fill it");
+    pipeline.command("rebuild {} --yes").expect(0, "");
+    let whole = json!({ "id": 1, "v": 2, "a": 1, "b": 2 });
+    until("the new index has every field", || index.documents_in("-green").get("1") == Some(&whole));
 }

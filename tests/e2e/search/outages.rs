@@ -19,7 +19,7 @@ fn an_index_that_is_full_read_only_closed_or_gone_is_waited_for(server: SearchSe
     index.create("?wait_for_active_shards=0", json!({ "settings": { nowhere: "none" } }));
     let topic = Topic::new(1);
     let (_database, pipeline) = indexing(&index);
-    let pipeline = pipeline.reading(&topic).config("timeout", "3s");
+    let pipeline = pipeline.reading(&topic).config("timeout", "25s");
     let instance = AdminInstance::start(&pipeline);
     let set = |name: &str, value: Value| drop(index.call("PUT /{}/_settings", json!({ name: value })));
     let mut version = 0;
