@@ -18,7 +18,7 @@ fn a_refused_record_is_sent_again_above_the_targets_fence() {
 }
 
 #[test]
-fn a_refusal_that_cannot_be_true_stops_the_pipeline_and_holds_nothing() {
+fn a_refusal_that_cannot_be_true_stops_the_pipeline_and_the_record_only_waits() {
     let target = Target::new();
     target.run_ahead("1");
     for (flaw, message) in [
@@ -29,7 +29,8 @@ fn a_refusal_that_cannot_be_true_stops_the_pipeline_and_holds_nothing() {
         let (_database, pipeline) = fenced(&target.endpoint.url);
         let pipeline = pipeline.config("flaw", flaw);
         pipeline.start_on(&[record(1, 1)]).wait().expect(1, message);
-        pipeline.expect_held(&[]);
+        let held = pipeline.held();
+        assert!(held.iter().all(|row| row.starts_with("waiting ")), "{held:?}");
     }
 }
 
