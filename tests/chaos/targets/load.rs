@@ -19,6 +19,9 @@ pub struct Load<'a> {
     topic: &'a Topic,
     /// New events a second.
     rate: u64,
+    /// How many new events may still be sent. Without this limit, a slow machine's backlog would only grow.
+    pub allowance: u64,
+    last_tick: Duration,
     random: Rng,
     versions: [u64; KEYS],
     delayed: Vec<Event>,
@@ -41,6 +44,8 @@ impl<'a> Load<'a> {
         Self {
             topic,
             rate,
+            allowance: 0,
+            last_tick: Duration::ZERO,
             random,
             versions: [0; KEYS],
             delayed: Vec::new(),
@@ -51,8 +56,11 @@ impl<'a> Load<'a> {
 
     pub fn tick(&mut self, elapsed: Duration) {
         let mut events: Vec<Event> = self.delayed.extract_if(.., |_| self.random.u8(..20) == 0).collect();
-        let due = (elapsed.as_secs_f64() * self.rate as f64) as u64;
-        for _ in self.versions.iter().sum()..due {
+        let due_at = |time: Duration| (time.as_secs_f64() * self.rate as f64) as u64;
+        let due = self.allowance.min(due_at(elapsed) - due_at(self.last_tick));
+        self.allowance -= due;
+        self.last_tick = elapsed;
+        for _ in 0..due {
             let among = if self.random.bool() { HOT_KEYS } else { KEYS };
             let index = self.random.usize(..among);
             self.versions[index] += 1;

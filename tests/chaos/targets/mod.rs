@@ -22,8 +22,8 @@ use crate::instances::Instances;
 use crate::load::tick_during;
 use crate::{BINARY, setting};
 
-/// Enough that each pipeline is likely to lose some commits.
-const CUT_COMMITS: usize = 30;
+/// One new event causes more commits than this, since each pipeline claims the event and then confirms it.
+const CUT_COMMITS: usize = 15;
 
 /// What else happens while writes are held.
 #[derive(Clone, Copy, Debug)]
@@ -97,27 +97,32 @@ fn opensearch_elasticsearch_and_valkey_never_step_back_and_unfenced_controls_do(
     let targets = targets(&topic, &database, &store);
     let proxies: Vec<&WatchingProxy> = targets.iter().map(|target| &*target.proxy).collect();
     load::keys().for_each(|key| proxies.iter().for_each(|proxy| proxy.watch(&key)));
-    let load = Mutex::new(Load::new(&topic, setting("RATE", 20), random.fork()));
+    let load = Mutex::new(Load::new(&topic, setting("RATE", 30), random.fork()));
     let sent = || load.lock().unwrap().sent.len() as u64;
     let mut instances = Instances::start(targets.iter().map(|target| &target.pipeline), random.fork());
     let mut late_keys = Vec::new();
 
+    let rounds = setting("FAULTS", FAULTS.len() as u64);
+    let records_per_step = setting("RECORDS", 600).div_ceil(3 * rounds);
+    let allow_more = || load.lock().unwrap().allowance += records_per_step;
     let inject_faults = || {
-        for (round, fault) in (1..=setting("FAULTS", FAULTS.len() as u64)).zip(FAULTS.into_iter().cycle()) {
+        for (round, fault) in (1..=rounds).zip(FAULTS.into_iter().cycle()) {
             println!("{:>4} s, {:>7} records: fault {round}, {fault:?}", started.elapsed().as_secs(), sent());
+            allow_more();
             let late = LateWrites::hold(round, &proxies, &load);
+            allow_more();
             match fault {
                 Fault::Timeout => {}
                 Fault::Kill => instances.kill_one(),
                 Fault::Freeze => instances.freeze_one(|| await_recovery(&topic, &targets)),
                 Fault::CutCommits => {
-                    store.cut(Cut::BeforeCommit, CUT_COMMITS, || {});
-                    store.cut(Cut::AfterCommit, CUT_COMMITS, || {});
+                    store.cut(Cut::BeforeCommit, CUT_COMMITS, allow_more);
+                    store.cut(Cut::AfterCommit, CUT_COMMITS, allow_more);
                 }
             }
+            allow_more();
             late_keys.extend(late.deliver());
-        }
-        while sent() < setting("RECORDS", 0) {
+            until("the round's events are sent", || load.lock().unwrap().allowance == 0);
             await_recovery(&topic, &targets);
         }
     };
