@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::contract::Declaration;
 use crate::contract::filter::Filter;
 use crate::contract::identify::Decoded;
-use crate::guard::{AssignmentId, Entry, LastAttempt, Origin};
+use crate::guard::{AssignmentId, Claim, Disposition, Entry, LastAttempt, Origin};
 use crate::value::json::Json;
 use crate::{Contract, Log, Message, Offset, Record};
 
@@ -58,4 +58,11 @@ pub fn entries(values: &[String]) -> Vec<Entry> {
 /// The entry after its plugin has rejected it with this `error`.
 pub fn rejected(entry: Entry, error: &str) -> Entry {
     Entry { last_attempt: Some(Box::new(LastAttempt::Rejected(error.to_owned()))), ..entry }
+}
+
+/// The entry after it was `claimed` and its external call has succeeded.
+pub fn answered(entry: Entry, claimed: &Disposition) -> Entry {
+    let Disposition::Claimed(admission) = claimed else { panic!("not a claim: {claimed:?}") };
+    let Claim { entry, .. } = Claim::new(entry, (**admission).clone());
+    Entry { last_attempt: Some(Box::new(LastAttempt::Done)), ..entry }
 }

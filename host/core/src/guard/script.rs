@@ -11,17 +11,18 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use super::held::{Owner, Reason, RecordAddress, RowId};
 use super::memory::Store;
 use super::operator::{OperatorCommand, RowChange, SelectedRow};
-use super::{Disposition, Entry, LastAttempt, OnConflict, Origin, Rules, judge};
+use super::{Claim, Disposition, Entry, Fence, LastAttempt, OnConflict, Origin, Positions, Rules, judge};
 use crate::contract::{Declaration, Effect, Mode};
 use crate::fixtures::{entry, identify, message};
-use crate::{Contract, Message};
+use crate::{Contract, LogId, Message, Offset};
 
 const STEPS: usize = 80;
 
-/// The length of every lease and retry delay. It is far from any multiple of [`CLOCK_STEP`], so the real time that
-/// a test takes does not change which rows are due.
+/// The length of a lease, and of a retry delay.
 const DELAY: Duration = Duration::from_secs(60 * 60);
 const CLOCK_STEP: Duration = Duration::from_secs(25 * 60);
+
+const PARTITIONS: usize = 2;
 
 pub struct Script {
     pub contract: Contract,
@@ -49,11 +50,18 @@ pub enum Step {
 #[derive(Clone, Debug)]
 pub struct Batch {
     pub rules: Rules,
+    /// In a fixed order, so that a script is always printed in the same way.
+    positions: Vec<(LogId, Offset)>,
     /// With the row IDs of the store that the script was generated on.
     entries: Vec<Entry>,
 }
 
 impl Batch {
+    /// For the snapshot.
+    pub fn positions(&self) -> Positions {
+        self.positions.iter().copied().collect()
+    }
+
     /// The entries for a store in which `row_at` finds the rows. For a deleted row, it may return any unused ID.
     pub fn entries(&self, mut row_at: impl FnMut(&RecordAddress) -> RowId) -> Vec<Entry> {
         let mut entries = self.entries.clone();
@@ -70,6 +78,7 @@ impl Store {
         match step {
             Step::Judge(batch) => {
                 let entries = batch.entries(|address| self.row_at(address).unwrap_or_default());
+                self.positions = batch.positions();
                 let judgement = judge(&entries, self.snapshot(&entries, batch.rules.mode), &batch.rules);
                 self.write(judgement.writes);
                 return judgement.dispositions;
@@ -86,12 +95,14 @@ impl Store {
 }
 
 impl Script {
-    /// Any six consecutive seeds cover each mode with each effect.
+    /// Any six consecutive seeds cover each mode with each effect. Any twelve also cover event IDs and a fenced plugin.
     pub fn random(seed: u64) -> Self {
         let mode = [Mode::Latest, Mode::Every, Mode::Sequence][(seed % 3) as usize];
         let effect = [Effect::Transactional, Effect::External][(seed % 2) as usize];
         let id = (mode == Mode::Every && seed % 12 >= 6).then(|| "value.id".into());
-        let declaration = Declaration { mode, effect, id, ..Declaration::new(&["key"], &["value.v"]) };
+        let is_fenced = mode == Mode::Latest && effect == Effect::External && seed % 12 >= 6;
+        let declaration =
+            Declaration { mode, effect, id, is_fenced, ..Declaration::new(&["key"], &["value.v"]) };
         let mut generator = Generator {
             random: TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_be_bytes().repeat(4)),
             contract: Contract::new(declaration).expect("the declaration is valid"),
@@ -127,14 +138,15 @@ impl Generator {
             13 => Some(Step::Poll),
             14 => Some(Step::AdvanceClock(CLOCK_STEP * (1 + self.below(3) as u32))),
             15 if self.below(2) == 0 => Some(Step::Prune),
+            16 => self.take_over(),
             _ => None,
         };
         let step = step.unwrap_or_else(|| self.read_topic());
         let dispositions = self.store.run(&step);
         if let Step::Judge(batch) = &step {
             for (entry, disposition) in batch.entries.iter().zip(dispositions) {
-                if let Disposition::Claimed(_) = disposition {
-                    self.calls.push((batch.rules, Entry { claimed: true, ..entry.clone() }));
+                if let Disposition::Claimed(admission) = disposition {
+                    self.calls.push((batch.rules, Claim::new(entry.clone(), *admission).entry));
                 }
             }
         }
@@ -165,7 +177,10 @@ impl Generator {
             _ => Some(format!(r#"{{"v":{version},"id":"{version}-{content}"}}"#)),
         };
         let key = Some(["a", "b", "c"][self.below(3)].into());
-        Message { key, ..message(self.below(2) as i32, offset as i64, offset as i64 / 2, value.as_deref()) }
+        Message {
+            key,
+            ..message(self.below(PARTITIONS) as i32, offset as i64, offset as i64 / 2, value.as_deref())
+        }
     }
 
     fn judge_due_rows(&mut self) -> Option<Step> {
@@ -188,7 +203,28 @@ impl Generator {
         }
         let max_version_jump = (owner == Owner(2)).then_some(2);
         let rules = Rules { max_version_jump, ..Rules::new(&self.contract, OnConflict::Hold, owner, DELAY) };
-        Step::Judge(Batch { rules, entries })
+        self.judge(rules, entries)
+    }
+
+    /// Each partition is unread, or committed to its end, or no longer read. So pending records are often lost.
+    fn judge(&mut self, rules: Rules, entries: Vec<Entry>) -> Step {
+        let end = Offset(self.topic.len() as i64);
+        let position = |partition| {
+            let offset = [Some(Offset(0)), Some(end), Some(end), None][self.below(4)];
+            Some((message(partition, 0, 0, None).log.id, offset?))
+        };
+        let positions = (0..PARTITIONS as i32).filter_map(position).collect();
+        Step::Judge(Batch { rules, positions, entries })
+    }
+
+    /// An instance reads a record whose call has no answer, or looks whether that record is lost.
+    fn take_over(&mut self) -> Option<Step> {
+        let index = self.below(self.calls.len().max(1));
+        let record = self.calls.get(index)?.1.record.clone();
+        let probe =
+            record.lane().and_then(|key| Some(self.store.rows.get(key)?.pending.as_ref()?.probe(key)));
+        let entry = probe.filter(|_| self.below(2) == 0).unwrap_or_else(|| entry(record));
+        Some(self.batch_of(vec![entry]))
     }
 
     fn answer_call(&mut self) -> Option<Step> {
@@ -197,8 +233,11 @@ impl Generator {
         }
         let index = self.below(self.calls.len());
         let (rules, mut entry) = self.calls.swap_remove(index);
-        entry.last_attempt = Some(Box::new(self.failure().unwrap_or(LastAttempt::Done)));
-        Some(Step::Judge(Batch { rules, entries: vec![entry] }))
+        match (self.below(8), entry.fence) {
+            (0 | 1, Some(Fence(sent))) => entry.refused = Some(Fence(sent + 1_000)),
+            _ => entry.last_attempt = Some(Box::new(self.failure().unwrap_or(LastAttempt::Done))),
+        }
+        Some(self.judge(rules, vec![entry]))
     }
 
     fn failure(&mut self) -> Option<LastAttempt> {
@@ -240,11 +279,11 @@ mod tests {
     use crate::guard::held::{HeldRecord, Request, State};
 
     #[test]
-    fn a_dozen_scripts_reach_every_state_reason_and_request_and_store_only_valid_columns() {
+    fn the_scripts_reach_every_state_reason_and_request_and_store_only_valid_columns() {
         let mut states = HashSet::new();
         let mut reasons = HashSet::new();
         let mut requests = HashSet::new();
-        for seed in 0..12 {
+        for seed in 0..24 {
             let mut store = Store::default();
             for step in Script::random(seed).steps {
                 store.run(&step);
@@ -261,6 +300,26 @@ mod tests {
         assert_eq!(states, queued.into_iter().chain(unqueued).collect());
         assert_eq!(reasons, Reason::ALL.iter().copied().collect());
         assert_eq!(requests, [Request::Retry, Request::Force, Request::Gap].into());
+    }
+
+    /// The stores' tests use these seeds.
+    #[test]
+    fn the_fenced_scripts_have_pending_records_refusals_and_lost_records() {
+        let mut seen = HashSet::new();
+        for seed in [9, 21] {
+            let mut store = Store::default();
+            for step in Script::random(seed).steps {
+                store.run(&step);
+                if let Step::Judge(batch) = &step {
+                    seen.extend(batch.entries.iter().filter_map(|entry| entry.refused.map(|_| "refusal")));
+                }
+                for row in store.rows.values() {
+                    seen.extend(row.pending.as_ref().and(row.fence).map(|_| "pending"));
+                    seen.extend(row.has_lost.then_some("lost"));
+                }
+            }
+        }
+        assert_eq!(seen, ["pending", "refusal", "lost"].into());
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! What every store must do, run against MySQL, MariaDB, PostgreSQL and SQLite.
 
+mod calls;
+mod floor;
 mod guard;
 mod postgres;
 mod script;

@@ -1,6 +1,8 @@
 //! Runs the same steps on a SQL store and on the in-memory store, and compares the two.
+//!
+//! The guard gets the in-memory store's clock in both, so all times and fences are exactly the same.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::time::Duration;
 
 use keylane_core::contract::{Declaration, Mode};
@@ -8,57 +10,75 @@ use keylane_core::fixtures::{entry, identify, message};
 use keylane_core::guard::held::{DueRow, Owner, Reason, RecordAddress, Request, RowId, State};
 use keylane_core::guard::operator::RowChange;
 use keylane_core::guard::script::{Script, Step};
-use keylane_core::guard::{Disposition, Entry, OnConflict, Rules, judge, memory};
+use keylane_core::guard::{Disposition, Entry, OnConflict, Positions, Rules, Snapshot, judge, memory};
 use keylane_core::{Contract, Message};
 use keylane_harness::{Database, Server, Session, block_on, on_servers};
 use keylane_store::{Access, Connection, GapProgress, HeldFilter, HeldRow, Registration};
 
 use crate::connect;
 
-/// Due times are compared in units of five minutes, which hides the real time that a script takes.
-const DUE_UNIT_MILLISECONDS: f64 = 300_000.0;
+/// A script's clock starts at 0. The real clock is between these two times, in milliseconds.
+const AFTER_SCRIPTS: i64 = 1_000_000_000_000;
+const FAR_FUTURE: i64 = 100 * AFTER_SCRIPTS;
 
 struct SqlStore {
     connection: Connection,
     pipeline: Registration,
     /// The test's own connection, for reading the tables directly.
     session: Session,
+    /// The script's clock.
+    now: i64,
 }
 
 impl SqlStore {
     fn new(database: &Database, name: &str, contract: &Contract) -> Self {
         let mut connection = connect(database, Access::Write);
         let pipeline = block_on(connection.pipelines().register(name, &contract.to_stored())).unwrap();
-        Self { connection, pipeline, session: database.session() }
+        Self { connection, pipeline, session: database.session(), now: 0 }
     }
 
     fn run(&mut self, step: &Step) -> Vec<Disposition> {
         match step {
             Step::Judge(batch) => {
                 let entries = batch.entries(|address| self.row_at(address));
-                return self.judge(&entries, &batch.rules);
+                return self.judge(&entries, &batch.rules, batch.positions());
             }
             Step::RowChange { change, reason, rows } => {
                 let mut selected = self.list(*reason).concat();
                 selected.retain(|row| rows.contains(&row.address));
-                assert_eq!(self.change_rows(*change, &[selected]), rows.len() as u64);
+                let changed = self.on_real_clock(|sql| sql.change_rows(*change, &[selected]));
+                assert_eq!(changed, rows.len() as u64);
             }
             Step::Poll => {}
             Step::Prune => {
-                self.session.run("UPDATE keylane_receipts SET written_at = written_at - 1000");
                 while block_on(self.connection.receipts().prune(&self.pipeline, Duration::ZERO)).unwrap() {}
             }
-            Step::AdvanceClock(time) => {
-                self.session.run(&format!("UPDATE keylane_held SET due_at = due_at - {}", time.as_millis()));
-            }
+            Step::AdvanceClock(time) => self.now += time.as_millis() as i64,
         }
         Vec::new()
     }
 
-    fn judge(&mut self, entries: &[Entry], rules: &Rules) -> Vec<Disposition> {
+    /// For `work` that uses the database's clock. A row is due on that clock if it is due on the script's, and a row
+    /// that `work` makes due gets the script's time.
+    fn on_real_clock<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let now = self.now;
+        let own = format!("pipeline = '{}'", self.pipeline.name);
+        self.session.run(&format!(
+            "UPDATE keylane_held SET due_at = due_at + {FAR_FUTURE} WHERE {own} AND due_at > {now}"
+        ));
+        let result = work(self);
+        self.session.run(&format!(
+            "UPDATE keylane_held SET due_at = CASE WHEN due_at > {FAR_FUTURE} THEN due_at - {FAR_FUTURE} ELSE {now} END
+             WHERE {own} AND due_at > {AFTER_SCRIPTS}"
+        ));
+        result
+    }
+
+    fn judge(&mut self, entries: &[Entry], rules: &Rules, positions: Positions) -> Vec<Disposition> {
         block_on(async {
             let mut transaction = self.connection.begin().await.unwrap();
-            let judgement = judge(entries, transaction.lock(&self.pipeline, entries).await.unwrap(), rules);
+            let snapshot = transaction.lock(&self.pipeline, entries).await.unwrap();
+            let judgement = judge(entries, Snapshot { now: self.now, positions, ..snapshot }, rules);
             transaction.write(&self.pipeline, &judgement.writes).await.unwrap();
             transaction.commit().await.unwrap();
             judgement.dispositions
@@ -67,8 +87,10 @@ impl SqlStore {
 
     fn row_at(&mut self, address: &RecordAddress) -> RowId {
         let sql = format!(
-            "SELECT id FROM keylane_held WHERE pipeline = '{}' AND kafka_offset = {}",
-            self.pipeline.name, address.offset.0
+            "SELECT id FROM keylane_held WHERE pipeline = '{}' AND LOWER(HEX(fingerprint)) = '{}' AND kafka_offset = {}",
+            self.pipeline.name,
+            hex::encode(address.fingerprint),
+            address.offset.0
         );
         self.session.rows(&sql).pop().map_or(RowId::default(), |id| RowId(id.parse().unwrap()))
     }
@@ -101,16 +123,11 @@ impl SqlStore {
         let sql = format!(
             "SELECT due_at, kafka_offset, state, reason, turn, owner, request, {}, error,
                  CASE WHEN kafka_headers IS NULL THEN 'false' ELSE 'true' END
-             FROM keylane_held WHERE pipeline = '{}' ORDER BY kafka_offset",
+             FROM keylane_held WHERE pipeline = '{}' ORDER BY id",
             ["whole_key", "receipt", "version", "content"].map(hex).join(", "),
             self.pipeline.name
         );
-        let now = jiff::Timestamp::now().as_millisecond();
-        let with_relative_due_time = |row: String| {
-            let (due_at, rest) = row.split_once('|').unwrap();
-            format!("{}|{rest}", due_in(due_at.parse().ok(), now))
-        };
-        self.session.rows(&sql).into_iter().map(with_relative_due_time).collect()
+        self.session.rows(&sql)
     }
 
     #[track_caller]
@@ -125,7 +142,9 @@ impl SqlStore {
     #[track_caller]
     fn expect_same_reads(&mut self, memory: &memory::Store, context: &str) {
         let limits = (usize::MAX, usize::MAX);
-        let polled = block_on(self.connection.due_rows().poll(&self.pipeline, &HashSet::new(), limits));
+        let polled = self.on_real_clock(|sql| {
+            block_on(sql.connection.due_rows().poll(&sql.pipeline, &HashSet::new(), limits))
+        });
         let polled = describe_due(polled.unwrap());
         let due = describe_due(memory.due_rows(false));
         let due_or_queued = describe_due(memory.due_rows(true));
@@ -144,20 +163,15 @@ impl SqlStore {
     }
 }
 
-fn due_in(due_at: Option<i64>, now: i64) -> String {
-    or_null(due_at.map(|due_at| ((due_at - now) as f64 / DUE_UNIT_MILLISECONDS).round() as i64))
-}
-
 fn or_null(value: Option<impl ToString>) -> String {
     value.map_or("NULL".to_owned(), |value| value.to_string())
 }
 
 fn describe_held(memory: &memory::Store) -> Vec<String> {
-    let by_offset: BTreeMap<_, _> = memory.held.values().map(|row| (row.address.offset, row)).collect();
     let describe = |memory::Row { address, key, columns, error, .. }: &memory::Row| {
         let version = columns.version.as_ref();
         [
-            due_in(columns.due_at, memory.now),
+            or_null(columns.due_at),
             address.offset.0.to_string(),
             columns.state.name().to_owned(),
             columns.reason.name().to_owned(),
@@ -178,7 +192,7 @@ fn describe_held(memory: &memory::Store) -> Vec<String> {
         ]
         .join("|")
     };
-    by_offset.into_values().map(describe).collect()
+    memory.held.values().map(describe).collect()
 }
 
 /// Leaves out the ids, which differ between stores, and the key and value of a skipped row, which a store may delete.
@@ -192,8 +206,8 @@ fn describe_due(rows: Vec<DueRow>) -> HashSet<String> {
 
 fn random_scripts_give_the_same_results_as_in_memory(server: Server) {
     let database = Database::new(server);
-    // The first six seeds cover each mode with each effect. The last two add event IDs.
-    for seed in [0, 1, 2, 3, 4, 5, 7, 10] {
+    // The first six seeds cover each mode with each effect. The next two add event IDs, and the last two are fenced.
+    for seed in [0, 1, 2, 3, 4, 5, 7, 10, 9, 21] {
         let Script { contract, steps } = Script::random(seed);
         let mut sql = SqlStore::new(&database, &format!("seed{seed}"), &contract);
         let mut memory = memory::Store::default();
@@ -201,7 +215,7 @@ fn random_scripts_give_the_same_results_as_in_memory(server: Server) {
             let context = format!("seed {seed}, step {number}");
             assert_eq!(sql.run(step), memory.run(step), "{context}");
             assert_eq!(sql.held(), describe_held(&memory), "{context}");
-            if matches!(step, Step::Poll) || number + 1 == steps.len() {
+            if matches!(step, Step::Poll) || number % 8 == 7 {
                 sql.expect_same_guard_rows(&memory, &context);
                 sql.expect_same_reads(&memory, &context);
             }
@@ -220,7 +234,7 @@ fn skipping_gaps_in_long_queues_stops_at_the_selected_rows(server: Server) {
         entry(identify(&contract, message(0, offset, 0, Some(&value))))
     };
     let entries: Vec<_> = (0..5_600).map(record).collect();
-    sql.judge(&entries, &Rules::new(&contract, OnConflict::Hold, Owner(1), Duration::ZERO));
+    sql.judge(&entries, &Rules::new(&contract, OnConflict::Hold, Owner(1), Duration::ZERO), Positions::new());
     let mut rows = sql.list(Reason::Early).concat();
     rows.sort_by_key(|row| row.address.offset);
     assert_eq!(rows.len(), 5_600);
