@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::guard::{Entry, Fence};
+use crate::guard::{Entry, Fence, PendingRecord};
 use crate::record::message::digest;
 use crate::record::{Body, Operation};
 use crate::{Key, Record, Version};
@@ -32,6 +32,8 @@ pub struct Admission {
     /// See [`Admitted::overwrites_target`].
     pub(super) overwrites_target: bool,
     pub(super) fence: Option<Fence>,
+    /// See [`Entry::expected_row`].
+    pub(super) first_claim: Option<Box<PendingRecord>>,
 }
 
 /// A record that a plugin may apply.
@@ -62,6 +64,7 @@ impl<'a> Admitted<'a> {
             repeat: false,
             overwrites_target: false,
             fence: None,
+            first_claim: None,
         };
         (!record.filtered && record.invalid_reason().is_none()).then_some(Self { entry, record, admission })
     }
@@ -140,7 +143,8 @@ impl Claim {
         &self.admission.key
     }
 
-    pub(crate) fn new(mut entry: Entry, admission: Admission) -> Self {
+    pub(crate) fn new(mut entry: Entry, mut admission: Admission) -> Self {
+        entry.first_claim = admission.first_claim.take();
         entry.claimed = true;
         entry.fence = admission.fence;
         entry.last_attempt = None;

@@ -6,6 +6,7 @@ use keylane_core::guard::{Entry, ObsoleteRows, Snapshot, Writes};
 use keylane_core::sql::Value;
 use keylane_core::{Failure, Key};
 
+use super::first_claims::FirstClaims;
 use super::new_keys::NewKeys;
 use super::sql::GuardSql;
 use super::{Checked, GuardStore, Registration, RuleCache, guard_rows, held_reads, held_writes, receipts};
@@ -20,6 +21,7 @@ pub(crate) struct Batch<'a> {
     rules: &'a mut RuleCache,
     /// How many keys were assumed to be new, if the batch read only the guard rows that it knew of.
     assumed_new: Option<usize>,
+    first_claims: Option<FirstClaims>,
     obsolete_rows: Vec<(Registration, ObsoleteRows)>,
     /// Has its default until the batch has locked its pipeline.
     pub checked: Checked,
@@ -33,6 +35,7 @@ impl<'a> Batch<'a> {
             new_keys,
             rules,
             assumed_new: None,
+            first_claims: None,
             obsolete_rows: Vec::new(),
             checked: Checked::default(),
         }
@@ -47,21 +50,29 @@ impl<'a> Batch<'a> {
         let mode = pipeline.mode()?;
         let store = &mut GuardStore { session, sql: self.sql };
         let mut snapshot = self.lock_pipeline(store, pipeline).await?;
-        let known = sorted_keys(entries.iter().filter(|entry| entry.has_row()));
-        let keys = sorted_keys(entries);
-        // In a pause, the guard judges no new record and so inserts no row.
-        if self.new_keys.are_likely() && !self.checked.control.is_paused() {
-            snapshot.rows = guard_rows::lock(store, pipeline, &known).await?;
-            self.assumed_new = Some(keys.len() - snapshot.rows.len());
-        } else {
-            snapshot.rows = guard_rows::lock(store, pipeline, &keys).await?;
-            self.new_keys
-                .record_read(keys.len() - known.len(), snapshot.rows.len().saturating_sub(known.len()));
-        }
         if self.checked.control.reset_number != pipeline.control.reset_number {
             return Err(offsets_were_reset());
         }
         snapshot.is_paused = self.checked.control.is_paused();
+        let keys = sorted_keys(entries);
+        // In a pause, the guard judges no new record and so inserts no row.
+        let assumes_new = self.new_keys.are_likely() && !snapshot.is_paused;
+        if assumes_new
+            && let Some((claims, rows)) = FirstClaims::of(entries)
+            && held_reads::read_offsets(store, pipeline, entries).await?.is_empty()
+        {
+            self.assumed_new = Some(keys.len() - rows.len());
+            self.first_claims = Some(claims);
+            return Ok(Snapshot { rows, ..snapshot });
+        }
+        let known = sorted_keys(entries.iter().filter(|entry| entry.has_row()));
+        snapshot.rows = guard_rows::lock(store, pipeline, if assumes_new { &known } else { &keys }).await?;
+        if assumes_new {
+            self.assumed_new = Some(keys.len() - snapshot.rows.len());
+        } else {
+            self.new_keys
+                .record_read(keys.len() - known.len(), snapshot.rows.len().saturating_sub(known.len()));
+        }
         snapshot.held = held_reads::at_offsets(store, pipeline, entries).await?;
         held_reads::of_keys(store, pipeline, entries, &mut snapshot, mode).await?;
         if mode == Mode::Every {
@@ -103,18 +114,11 @@ impl<'a> Batch<'a> {
     ) -> DbResult<()> {
         let store = &mut GuardStore { session, sql: self.sql };
         let assumed_new = self.assumed_new.take();
-        let inserted = match assumed_new {
-            // Only its INSERT proves that a key is new, so every key that has no row in the snapshot must have one.
-            Some(keys) if keys != writes.guard_inserts.len() => {
-                Err(Kind::Duplicate.error("a key that was assumed to be new may have a guard row"))
-            }
-            _ => guard_rows::insert(store, pipeline, &writes.guard_inserts).await,
-        };
-        if assumed_new.is_some() && inserted.is_err() {
+        let written = write_guard_rows(store, pipeline, writes, assumed_new, self.first_claims.take()).await;
+        if assumed_new.is_some() && written.is_err() {
             self.new_keys.record_wrong_guess();
         }
-        inserted?;
-        guard_rows::replace(store, pipeline, &writes.guard_updates).await?;
+        written?;
         held_writes::write(store, pipeline, writes).await?;
         self.obsolete_rows.extend(writes.obsolete_rows.clone().map(|rows| (pipeline.clone(), rows)));
         receipts::write(store, pipeline, &writes.receipts, writes.now).await
@@ -132,6 +136,25 @@ impl<'a> Batch<'a> {
         }
         Ok(())
     }
+}
+
+async fn write_guard_rows(
+    store: &mut GuardStore<'_>,
+    pipeline: &Registration,
+    writes: &Writes,
+    assumed_new: Option<usize>,
+    first_claims: Option<FirstClaims>,
+) -> DbResult<()> {
+    // Only its INSERT proves that a key is new, so every key that has no row in the snapshot must have one.
+    if assumed_new.is_some_and(|keys| keys != writes.guard_inserts.len()) {
+        return Err(Kind::Duplicate.error("a key that was assumed to be new may have a guard row"));
+    }
+    // As in any batch, the rows that exist are locked before others are inserted.
+    match first_claims {
+        Some(claims) => claims.confirm(store, pipeline, &writes.guard_updates).await?,
+        None => guard_rows::replace(store, pipeline, &writes.guard_updates).await?,
+    }
+    guard_rows::insert(store, pipeline, &writes.guard_inserts).await
 }
 
 fn sorted_keys<'e>(entries: impl IntoIterator<Item = &'e Entry>) -> Vec<&'e Key> {

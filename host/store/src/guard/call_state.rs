@@ -2,6 +2,7 @@
 //!
 //! That column has room for them in every store, so no table of guard rows needs an ALTER. A row that has none of them
 //! has only its version there, as in format 1. `docs/internals/storage.md` has the layout.
+//! SQL reads parts of it: see `guard_scan.rs`, and each database's `confirm_first_claims`.
 
 use std::sync::Arc;
 
@@ -22,6 +23,12 @@ pub(super) const HAS_PENDING: u8 = 32;
 
 /// The fence follows the flags, with its most significant byte first, so that SQL can sort by it. Zero means none.
 pub(super) const FENCE_BYTES: usize = 7;
+
+/// Comes before the pending record's version, which is last. No version has this byte.
+const BEFORE_PENDING_VERSION: u8 = 0xfe;
+
+/// The flags, the fence and the owner, which identify a claim.
+pub(super) const CLAIM_BYTES: usize = 16;
 
 /// Enough for a usual pending record and version.
 const USUAL_BYTES: usize = 128;
@@ -45,6 +52,10 @@ pub(super) fn encode(row: &GuardRow) -> Option<Vec<u8>> {
         put_pending(&mut bytes, pending);
     }
     bytes.extend(version.unwrap_or_default());
+    if let Some(pending) = pending {
+        bytes.push(BEFORE_PENDING_VERSION);
+        bytes.extend(pending.version.version.encode());
+    }
     Some(bytes)
 }
 
@@ -70,31 +81,41 @@ pub(super) fn fence(bytes: [u8; FENCE_BYTES]) -> Fence {
     Fence(bytes.into_iter().fold(0, |number, byte| number << 8 | u64::from(byte)))
 }
 
+/// The first [`CLAIM_BYTES`] of a row that has only a fence and a pending record.
+pub(super) fn first_claim(Fence(fence): Fence, Owner(owner): Owner) -> [u8; CLAIM_BYTES] {
+    let flags_and_fence = u64::from(HAS_PENDING) << (8 * FENCE_BYTES) | fence;
+    (u128::from(flags_and_fence) << 64 | u128::from(owner.cast_unsigned())).to_be_bytes()
+}
+
+/// Writes all but the record's version.
 fn put_pending(bytes: &mut Vec<u8>, pending: &PendingRecord) {
     bytes.extend(pending.owner.0.to_be_bytes());
+    let length_at = bytes.len();
+    bytes.push(0);
+    details::put(bytes, 0, Some(&pending.version));
+    bytes[length_at] = (bytes.len() - length_at - 1) as u8;
     put_varint(bytes, pending.lease_end.cast_unsigned());
     put_varint(bytes, pending.log.partition.cast_unsigned().into());
     put_varint(bytes, pending.index.into());
     bytes.extend(pending.receipt.iter().flat_map(|receipt| receipt.0));
-    details::put(bytes, 0, Some(&pending.version));
-    for part in [pending.log.topic.as_bytes(), &pending.version.version.encode()] {
-        put_varint(bytes, part.len() as u64);
-        bytes.extend(part);
-    }
+    put_varint(bytes, pending.log.topic.len() as u64);
+    bytes.extend(pending.log.topic.as_bytes());
 }
 
+/// Leaves only the applied version in `bytes`.
 fn take_pending(bytes: &mut &[u8], has_receipt: bool) -> Option<PendingRecord> {
     let owner = Owner(i64::from_be_bytes(take(bytes)?));
+    let (&flags, mut details) = take_with_length(bytes)?.split_first()?;
     let lease_end = take_varint(bytes)?.cast_signed();
     let partition = u32::try_from(take_varint(bytes)?).ok()?.cast_signed();
     let index = take_varint(bytes)?.try_into().ok()?;
     let receipt = if has_receipt { Some(Receipt(take(bytes)?)) } else { None };
-    let [flags] = take(bytes)?;
-    let mut version = details::take_applied(bytes, flags, Version::default())?;
     let topic = std::str::from_utf8(take_with_length(bytes)?).ok()?.to_owned();
-    version.version = Version::decode(take_with_length(bytes)?)?;
+    let separator = bytes.iter().position(|byte| *byte == BEFORE_PENDING_VERSION)?;
+    let version = Version::decode(&bytes.split_off(separator..)?[1..])?;
+    let version = details::take_applied(&mut details, flags, version)?;
     let log = Arc::new(Log { topic, partition, id: version.log });
-    Some(PendingRecord { version, log, index, receipt, owner, lease_end })
+    details.is_empty().then_some(PendingRecord { version, log, index, receipt, owner, lease_end })
 }
 
 /// LEB128: seven bits in each byte, the lowest first. The eighth bit says that another byte follows.

@@ -208,10 +208,7 @@ async fn write(store: &mut GuardStore<'_>, name: &str, control: Control) -> DbRe
     store.session.call(sql, parameters).await.map(drop)
 }
 
-pub(super) async fn reset_offsets(
-    store: &mut GuardStore<'_>,
-    name: &str,
-) -> DbResult<(ResetNumber, Vec<ResetOffset>)> {
+async fn reset_offsets(store: &mut GuardStore<'_>, name: &str) -> DbResult<(ResetNumber, Vec<ResetOffset>)> {
     let sql = "SELECT reset_number, reset_offsets FROM keylane_controls WHERE pipeline = ?";
     let Some(mut cells) = store.session.query_row(sql, vec![name.into()]).await? else {
         return Ok(Default::default());

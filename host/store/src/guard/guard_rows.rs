@@ -71,7 +71,8 @@ pub(super) async fn replace(
     store.session.for_rows(&store.sql.replace_guard_rows, &[], values(pipeline, rows)).await.map(drop)
 }
 
-fn values(pipeline: &Registration, rows: &[(Key, GuardRow)]) -> Vec<Row> {
+/// The values of `GUARD_COLUMNS`.
+pub(super) fn values(pipeline: &Registration, rows: &[(Key, GuardRow)]) -> Vec<Row> {
     let row = |(key, row): &(Key, GuardRow)| {
         let [version, details] = packed::values(row);
         vec![pipeline.epoch_id(), guard_key(key), version, details]

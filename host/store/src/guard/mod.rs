@@ -10,6 +10,7 @@ mod claims;
 mod controls;
 mod details;
 mod fence_floor;
+mod first_claims;
 mod forget_rules;
 mod forgetting;
 mod guard_rows;

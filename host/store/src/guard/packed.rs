@@ -47,9 +47,12 @@ fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
 
 #[cfg(test)]
 mod tests {
-    use keylane_core::guard::{AppliedChange, AppliedVersion};
+    use std::sync::Arc;
+
+    use keylane_core::guard::held::Owner;
+    use keylane_core::guard::{AppliedChange, AppliedVersion, Fence, PendingRecord, Receipt};
     use keylane_core::record::content::Content;
-    use keylane_core::{LogId, Offset};
+    use keylane_core::{Log, LogId, Offset};
 
     use super::*;
 
@@ -96,5 +99,60 @@ mod tests {
         assert_eq!(values(&forgotten), [Value::Null, Value::Bytes(vec![0xc0])]);
         assert_eq!(unpack(None, &[0xc0]), Some(forgotten));
         assert_eq!([unpack(Some(b"i7"), &[0]), unpack(None, &[0, 0]), unpack(None, &[])], [None, None, None]);
+    }
+
+    fn pending() -> PendingRecord {
+        let version = AppliedVersion {
+            version: Version::decode(b"i8").unwrap(),
+            log: LogId(-2),
+            offset: Offset(3),
+            timestamp: None,
+            change: AppliedChange::Delete { by_offset: true, flagged: true },
+        };
+        let log = Arc::new(Log { topic: "t".into(), partition: 300, id: LogId(-2) });
+        PendingRecord { version, log, index: 1, receipt: None, owner: Owner(-3), lease_end: 128 }
+    }
+
+    #[test]
+    fn the_encoding_of_fences_and_pending_records_never_changes() {
+        let applied = AppliedVersion { version: Version::decode(b"i7").unwrap(), ..pending().version };
+        let forgotten = AppliedVersion { version: Version::default(), ..applied.clone() };
+        let with_receipt = PendingRecord { receipt: Some(Receipt([6; 16])), ..pending() };
+        let claim = "fffffffffffffffd 11 30fffffffffffffffe0000000000000003 8001 ac02 01";
+        let receipt = "06".repeat(16);
+        for (applied, pending, fence, has_lost, expected) in [
+            (Some(&applied), None, None, false, "6937".to_owned()),
+            (Some(&forgotten), None, None, false, String::new()),
+            (Some(&applied), None, Some(Fence::MAX), false, "01 1fffffffffffff 6937".to_owned()),
+            (Some(&forgotten), None, Some(Fence(1)), false, "01 00000000000001".to_owned()),
+            (None, None, Some(Fence(258)), true, "02 00000000000102".to_owned()),
+            (None, Some(pending()), Some(Fence(1)), false, format!("20 00000000000001 {claim} 0174 fe6938")),
+            (
+                Some(&applied),
+                Some(with_receipt),
+                None,
+                false,
+                format!("25 00000000000000 {claim} {receipt} 0174 6937 fe6938"),
+            ),
+        ] {
+            let pending = pending.map(Box::new);
+            let row = GuardRow { applied: applied.cloned(), pending, fence, has_lost, ..GuardRow::default() };
+            let packed = values(&row);
+            assert_eq!(packed[0], Value::Bytes(hex::decode(expected.replace(' ', "")).unwrap()));
+            assert_eq!(packed[1], values(&GuardRow { applied: applied.cloned(), ..GuardRow::default() })[1]);
+            assert_eq!(read(&mut Cells::new(packed.into())).unwrap(), row);
+        }
+    }
+
+    #[test]
+    fn a_pending_record_that_is_cut_short_or_too_long_or_has_an_unknown_flag_is_refused() {
+        let row =
+            GuardRow { pending: Some(Box::new(pending())), fence: Some(Fence(258)), ..GuardRow::default() };
+        let whole = call_state::encode(&row).unwrap();
+        assert_eq!(unpack(Some(&whole), &[0]), Some(row));
+        assert!(whole.starts_with(&call_state::first_claim(Fence(258), Owner(-3))));
+        let mut damaged: Vec<_> = (0..whole.len() - 2).map(|length| whole[..length].to_vec()).collect();
+        damaged.extend([[&whole[..], &[0]].concat(), [&[whole[0] | 8], &whole[1..]].concat()]);
+        assert!(damaged.iter().all(|version| unpack(Some(version), &[0]).is_none()));
     }
 }

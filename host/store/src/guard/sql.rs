@@ -80,6 +80,7 @@ pub(crate) struct GuardSql {
     pub insert_guard_rows: BulkSql,
     /// `[GUARD_COLUMNS]`. Overwrites rows that exist.
     pub replace_guard_rows: BulkSql,
+    pub confirm_first_claims: ConfirmSql,
 
     /// `[epoch_id, guard_key, receipt]` → `guard_key, receipt, version, details`.
     pub find_receipts: BulkSql,
@@ -160,6 +161,16 @@ pub(crate) enum PipelineLock {
     Statement(&'static str),
     /// Beginning the transaction has locked the whole database.
     Implicit,
+}
+
+/// Makes pending records the applied ones, in the order of their keys. It must match only the rows that have the given
+/// claim, no applied version and no flag in `details`. `call_state.rs` has the layout of the column `version`.
+pub(crate) enum ConfirmSql {
+    /// `owner, [GUARD_COLUMNS]`. The claim has that owner's 8 bytes, and the fence of the given row.
+    FromRows(BulkSql),
+    /// `epoch_id, [guard_key, claim]`. The claim is the first 16 bytes of `version` and then the key. The new values are
+    /// cut out of `version`. It is for a database in which an UPDATE costs much less than an upsert.
+    FromPendingRecords(BulkSql),
 }
 
 /// Reads the first rows of many keys' queues, ordered by `turn` and `id`. Index `by_turn`.

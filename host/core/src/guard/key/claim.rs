@@ -6,7 +6,12 @@ use super::KeyGuard;
 use super::receipts::Stage;
 use crate::guard::case::{Case, HeldAs, RowRef};
 use crate::guard::held::{ClaimStage, HeldStatus, Reason};
-use crate::guard::{Disposition, Entry, Fence, LEASE_MARGIN, LastAttempt, Origin, PendingRecord, Rules};
+use crate::guard::{
+    Admission, Disposition, Entry, Fence, LEASE_MARGIN, LastAttempt, Origin, PendingRecord, Rules,
+};
+
+/// A guard row has 64 KiB for the applied version and the pending one. A longer version is claimed in a held row.
+const MAX_PENDING_VERSION_PARTS: usize = 16;
 
 /// Whether a record that has this `status` is still under the claim that `entry` was sent with. `fence` is the key's.
 ///
@@ -78,7 +83,8 @@ impl<'a> KeyGuard<'a, '_> {
             Some(LastAttempt::Retrying { error, .. }) if !case.is_retried_call() => Some(error.clone()),
             _ => None,
         };
-        if error.is_none() && matches!(case.row(), None | Some(RowRef::Pending)) {
+        let fits = case.incoming.version.0.len() <= MAX_PENDING_VERSION_PARTS;
+        if error.is_none() && fits && matches!(case.row(), None | Some(RowRef::Pending)) {
             self.held.set_pending(Box::new(PendingRecord {
                 version: case.incoming.clone(),
                 log: Arc::clone(&case.record().message.log),
@@ -90,7 +96,9 @@ impl<'a> KeyGuard<'a, '_> {
         } else {
             self.claim_in_row(&case, error);
         }
-        Disposition::Claimed(Box::new(self.admission(&case)))
+        let is_first = self.rules.is_fenced && self.stored.is_none();
+        let first_claim = self.held.pending().filter(|_| is_first).cloned().map(Box::new);
+        Disposition::Claimed(Box::new(Admission { first_claim, ..self.admission(&case) }))
     }
 
     /// For a record that is held already, or whose call has failed with `new_error`.

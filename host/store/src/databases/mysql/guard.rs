@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use super::accounts::MysqlAccounts;
 use crate::guard::sql::*;
-use crate::session::BulkSql;
+use crate::session::{BulkSql, Clause, Template};
 
 const NOW: &str = "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)";
 
@@ -29,6 +29,20 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
     ),
     insert_guard_rows: BulkSql::values("INSERT INTO keylane_guard", GUARD_COLUMNS),
     replace_guard_rows: BulkSql::values("REPLACE INTO keylane_guard", GUARD_COLUMNS),
+    // `details` is assigned first, because MySQL's later assignments see the earlier ones.
+    confirm_first_claims: ConfirmSql::FromPendingRecords(
+        Template::on_own_table(
+            "UPDATE keylane_guard FORCE INDEX (PRIMARY)
+             SET details = SUBSTR(version, 18, ASCII(SUBSTR(version, 17, 1))),
+                 version = CONCAT(x'01', SUBSTR(version, 2, 7), SUBSTRING_INDEX(version, x'FE', -1))
+             WHERE epoch_id = ? AND details = x'00' AND guard_key IN (",
+        )
+        .each_row(Clause { sql: "?".into(), indexes: vec![0] }, ",")
+        .then(") AND CONCAT(SUBSTR(version, 1, 16), guard_key) IN (")
+        .each_row(Clause { sql: "?".into(), indexes: vec![1] }, ",")
+        .then(")")
+        .into(),
+    ),
 
     find_receipts: BulkSql::any_of(
         "SELECT guard_key, receipt, version, details FROM keylane_receipts FORCE INDEX (PRIMARY) WHERE",

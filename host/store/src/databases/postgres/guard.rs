@@ -40,6 +40,13 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
          SELECT unnest($1::bigint[]), unnest($2::bytea[]), unnest($3::bytea[]), unnest($4::bytea[])
          ON CONFLICT (epoch_id, guard_key) DO UPDATE SET version = EXCLUDED.version, details = EXCLUDED.details"
     )),
+    confirm_first_claims: ConfirmSql::FromRows(BulkSql::Arrays(format!(
+        "INSERT INTO keylane_guard AS stored ({GUARD_COLUMNS})
+         SELECT unnest($2::bigint[]), unnest($3::bytea[]), unnest($4::bytea[]), unnest($5::bytea[])
+         ON CONFLICT (epoch_id, guard_key) DO UPDATE SET version = EXCLUDED.version, details = EXCLUDED.details
+         WHERE stored.details = '\\x00'::bytea
+             AND substr(stored.version, 1, 16) = '\\x20'::bytea || substr(EXCLUDED.version, 2, 7) || $1"
+    ))),
 
     find_receipts: for_each(
         "unnest($1::bigint[]) AS epoch_id, unnest($2::bytea[]) AS key, unnest($3::bytea[]) AS receipt",

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::accounts::NoAccounts;
 use crate::guard::sql::*;
-use crate::session::BulkSql;
+use crate::session::{BulkSql, Clause, Template};
 
 const NOW: &str = "CAST(unixepoch('subsec') * 1000 AS INTEGER)";
 
@@ -26,6 +26,16 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
     ),
     insert_guard_rows: BulkSql::values("INSERT INTO keylane_guard", GUARD_COLUMNS),
     replace_guard_rows: BulkSql::values("REPLACE INTO keylane_guard", GUARD_COLUMNS),
+    confirm_first_claims: ConfirmSql::FromRows(
+        Template::on_own_table(format!("INSERT INTO keylane_guard AS stored ({GUARD_COLUMNS}) VALUES "))
+            .each_row(Clause { sql: "(?,?,?,?)".into(), indexes: Vec::new() }, ",")
+            .then(
+                " ON CONFLICT (epoch_id, guard_key) DO UPDATE SET version = excluded.version, details = excluded.details
+                 WHERE stored.details = x'00' AND substr(stored.version, 1, 1) = x'20'
+                     AND substr(stored.version, 2, 7) = substr(excluded.version, 2, 7) AND substr(stored.version, 9, 8) = ?",
+            )
+            .into(),
+    ),
 
     find_receipts: BulkSql::any_of(
         "SELECT guard_key, receipt, version, details FROM keylane_receipts WHERE",
