@@ -15,6 +15,9 @@ const SOURCE: &str = include_str!("write.lua");
 /// The server does nothing else during a script. This many small records take it under a millisecond.
 const MAX_CHANGES_PER_CALL: usize = 100;
 
+/// No fence can be higher than this one, so a key that has it needs an operator.
+const MAX_FENCE: u64 = (1 << 53) - 1;
+
 /// Why a change was not applied.
 #[derive(Clone)]
 pub enum Exception {
@@ -139,8 +142,8 @@ fn exception_of<'c, 'a>(
     let change = *call.changes.get(usize::try_from(*number).ok()?.checked_sub(1)?)?;
     let name = quote(&change.name);
     let failure = match (kind.as_str(), detail) {
-        ("fence", Reply::Text(found)) => {
-            return Some((change, Exception::Refused { found: found.parse().unwrap_or(u64::MAX) }));
+        ("fence", Reply::Text(found)) if let Ok(found @ ..MAX_FENCE) = found.parse::<u64>() => {
+            return Some((change, Exception::Refused { found }));
         }
         ("error", Reply::Error(error)) => failure_of(error, change, config),
         ("owner", Reply::Text(owner)) => Failure::Reject(format!(
@@ -148,7 +151,7 @@ fn exception_of<'c, 'a>(
              differ for each key, or delete that key in Redis",
             quote(owner)
         )),
-        ("owner" | "corrupt", _) => Failure::Reject(format!(
+        ("fence" | "owner" | "corrupt", _) => Failure::Reject(format!(
             "something else has changed the fence of {name}. Delete {}",
             quote(&fence_key::of(&change.name))
         )),

@@ -173,14 +173,19 @@ fn a_higher_fence_in_redis_is_passed_and_one_that_cannot_be_is_held() {
     assert_eq!(pipeline.feed(&[1, 2, 3].map(|id| record(id, 1))), "1 applied, 2 held");
     assert_eq!(redis.keys("u:*"), ["u:1"]);
     assert_eq!(redis.string("keylane:fence:{u:1}").unwrap(), "9007199254740901");
-    pipeline.expect_held(&[("failed 2", "fence"), ("failed 3", "Delete \"keylane:fence:{u:3}\"")]);
+    let fences = ["keylane:fence:{u:2}", "keylane:fence:{u:3}"];
+    let advice = fences.map(|fence| format!("Delete {fence:?}"));
+    pipeline.expect_held(&[("failed 2", &advice[0]), ("failed 3", &advice[1])]);
+    redis.run(&["DEL", fences[0], fences[1]]);
+    pipeline.command("held retry {} --all").expect(0, "");
+    assert_eq!(pipeline.feed(&[record(4, 1)]), "3 applied");
 
     redis.run(&["FLUSHALL"]);
     let records =
         [record(1, 1), record(2, 1), record(1, 2), tombstone(2)].map(|record| format!("{record}\n"));
     std::fs::write(database.folder().join("events.jsonl"), records.concat()).unwrap();
-    pipeline.command("plugin test {}").expect(0, "");
+    pipeline.command("plugin test {} --runs 2").expect(0, "");
     assert_eq!(redis.run(&["DBSIZE"]), 0);
-    pipeline.command("plugin test {} --write-to-target").expect(0, "");
+    pipeline.command("plugin test {} --runs 2 --write-to-target").expect(0, "");
     assert_ne!(redis.run(&["DBSIZE"]), 0);
 }
