@@ -3,13 +3,14 @@
 //!
 //! A transaction never waits for Kafka. It takes the last answers, and the source looks up new ones in the background.
 //! An old answer is safe, because a position only rises during a run. The guard looks again a few seconds later.
+//! Once the source has ended, `pipeline/awaited_records.rs` does the look-ups.
 //!
 //! | the partition | its position |
 //! | --- | --- |
-//! | has not been looked up, as with any file | 0: all its records may come again |
+//! | has not been looked up, as while a file is read | 0: all its records may come again |
 //! | is read by the consumer group | where the group would continue |
 //! | belongs to a topic that was deleted or re-created, or that the pipeline doesn't read | none |
-//! | any, once a source with an end has reached it | none |
+//! | belongs to a file, once the run has reached its end | none |
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -32,7 +33,6 @@ pub struct ReadPositions {
 #[derive(Default)]
 struct State {
     questions: HashMap<LogId, Question>,
-    has_source_ended: bool,
     /// How often the source has skipped records.
     skips: u64,
     /// How many of those skips a finished sweep has covered.
@@ -70,9 +70,6 @@ impl ReadPositions {
 
     fn ask(&self, log: &Arc<Log>) -> Answer {
         let mut state = self.state.lock();
-        if state.has_source_ended {
-            return Answer::NotRead;
-        }
         let asked_at = Instant::now();
         let new = || Question { log: Arc::clone(log), asked_at, answer: Answer::NotYet };
         let question = state.questions.entry(log.id).or_insert_with(new);
@@ -100,14 +97,12 @@ impl ReadPositions {
         }
     }
 
-    /// Nothing comes again in this run. A queue that waited for its pending record would keep the run from ending.
-    pub fn end_source(&self) {
-        self.state.lock().has_source_ended = true;
-    }
-
     /// A partition starts beyond the records that the pipeline is known to have finished.
     pub fn note_skip(&self) {
-        self.state.lock().skips += 1;
+        let mut state = self.state.lock();
+        state.skips += 1;
+        // The sweep looks only once at a record that can come again, so it needs answers from after the skip.
+        state.questions.clear();
         self.skipped.notify_one();
     }
 }
@@ -150,7 +145,7 @@ mod tests {
 
         positions.answer(&wanted, &[(logs[0].id, Offset(7))].into());
         assert_eq!(known(), [Some(7), None, Some(0)]);
-        positions.end_source();
-        assert_eq!(known(), [None; 3]);
+        positions.note_skip();
+        assert!(!positions.is_known(&logs[0]));
     }
 }

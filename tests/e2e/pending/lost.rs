@@ -61,16 +61,49 @@ fn the_next_record_finds_the_loss_if_the_topic_is_no_longer_read() {
     until("the next record is sent", || accepted(&endpoint, "a") == [1, 3]);
 }
 
-/// A run on a file must end, so it can't wait for Kafka's record.
 #[test]
 fn a_lost_record_that_does_come_again_is_sent_and_frees_its_key() {
-    let Setup { endpoint, database: _database, topic: _topic, pipeline, .. } =
+    let Setup { endpoint, database: _database, topic, pipeline, .. } =
         Setup::with_pending(Server::usual(), 1);
-    assert_eq!(pipeline.feed(&records("a3")), "1 held");
+    topic.reset_to(3, "");
+    send(&topic, 0, "a3");
+    assert_eq!(pipeline.catch_up(), "1 held");
     pipeline.expect_held(&[LOST, BEHIND]);
-    assert_eq!(pipeline.catch_up(), "2 applied");
+    topic.reset_to(2, "");
+    pipeline.catch_up();
     assert_eq!(accepted(&endpoint, "a"), [1, 2, 3]);
     pipeline.expect_held(&[]);
+}
+
+/// A skip would drop a record that Kafka still has.
+fn a_run_on_a_file_ends_and_does_not_call_kafkas_record_lost(server: Server) {
+    let Setup { endpoint, database: _database, topic: _topic, pipeline, .. } = Setup::with_pending(server, 1);
+    assert_eq!(pipeline.feed(&records("a3")), "1 held");
+    pipeline.expect_held(&[BEHIND]);
+    assert_eq!(pipeline.catch_up(), "2 applied");
+    assert_eq!(accepted(&endpoint, "a"), [1, 2, 3]);
+}
+
+on_servers!(all: a_run_on_a_file_ends_and_does_not_call_kafkas_record_lost);
+
+#[test]
+fn a_run_that_catches_up_does_not_call_the_record_of_another_instance_lost() {
+    let Setup { endpoint, database: _database, topic, pipeline, .. } =
+        Setup::with_pending(Server::usual(), 1);
+    result(&pipeline, "pause {}");
+    let owner = AdminInstance::start(&pipeline);
+    until("it has the partition", || owner.process.partitions() == 1);
+    owner.ask("PUT /connectors/{}/pause");
+    result(&pipeline, "resume {}");
+    assert_eq!(pipeline.feed(&records("a3")), "1 held");
+
+    // Either of the two may get the partition.
+    let log = pipeline.command("run {} --until-caught-up").stderr;
+    assert!(!log.contains("held as lost"), "{log}");
+    assert!(log.contains("that this run doesn't read") || accepted(&endpoint, "a") == [1, 2, 3], "{log}");
+    owner.ask("PUT /connectors/{}/resume");
+    until("all are sent", || accepted(&endpoint, "a") == [1, 2, 3]);
+    topic.await_committed();
 }
 
 #[test]

@@ -76,6 +76,11 @@ impl PipelineDefinition {
         self.ask_kafka(Observer::survey).await
     }
 
+    pub(crate) async fn stored_offsets(&self) -> Result<StoredOffsets, Failure> {
+        let config = &self.config;
+        StoredOffsets::find(&mut self.connection(Access::Inspect)?, &config.name, &config.source.group).await
+    }
+
     /// Kafka's client blocks, so `question` runs on another thread.
     pub(crate) async fn ask_kafka<T: Send + 'static>(
         &self,

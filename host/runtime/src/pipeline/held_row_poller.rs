@@ -13,6 +13,7 @@ use keylane_core::failure::Action;
 use keylane_core::guard::held::{Reason, RowId};
 use keylane_store::{Connection, HeldFilter};
 
+use super::awaited_records::AwaitedRecords;
 use super::run::Run;
 use crate::monitor::Waiter;
 use crate::operator::advice;
@@ -38,12 +39,14 @@ pub(super) struct HeldRowPoller {
     /// The newest held row at the moment when the source ended. The run doesn't wait for later rows, which other
     /// instances may go on adding.
     last_row_at_end: Option<RowId>,
+    awaited: AwaitedRecords,
     check_gaps_at: Instant,
 }
 
 impl HeldRowPoller {
     pub fn new(run: Arc<Run>, connection: Connection) -> Self {
-        Self { run, connection, last_row_at_end: None, check_gaps_at: Instant::now() }
+        let awaited = AwaitedRecords::default();
+        Self { run, connection, last_row_at_end: None, awaited, check_gaps_at: Instant::now() }
     }
 
     pub async fn run(mut self) {
@@ -71,13 +74,26 @@ impl HeldRowPoller {
             self.last_row_at_end = Some(self.connection.due_rows().last_row().await?);
         }
         self.read_due_rows().await?;
+        let only_waits = match self.last_row_at_end {
+            Some(last_row) => {
+                self.awaited.are_left_to_others(&self.run, &mut self.connection, last_row).await?
+            }
+            None => false,
+        };
         match self.last_row_at_end {
             // Short runs would otherwise never prune as much as they write.
             Some(_) if self.run.receipt_allowance.is_pruner_behind() => {}
             Some(_) if self.run.engine.positions.needs_sweep() => {}
             Some(last_row)
-                if !self.connection.due_rows().has_pending(&self.run.registration, last_row).await? =>
+                if only_waits
+                    || !self.connection.due_rows().has_pending(&self.run.registration, last_row).await? =>
             {
+                if only_waits {
+                    tracing::warn!(
+                        "some records stay held as `waiting`, because an earlier record of their key is in a partition \
+                         that this run doesn't read. They follow once an instance has read it"
+                    );
+                }
                 self.warn_of_gaps(Duration::ZERO).await?;
                 self.run.engine.stop();
             }

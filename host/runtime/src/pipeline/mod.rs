@@ -6,6 +6,7 @@
 //! | [`Run`] | from a start to a stop | the engine, the source's thread and the held-row poller |
 //! | [`PluginGeneration`](generation::PluginGeneration) | from one reload to the next | the plugin, its limits, and the workers and callers |
 
+mod awaited_records;
 mod caller;
 mod control_poller;
 mod generation;

@@ -156,7 +156,6 @@ impl Run {
         match result {
             // The poller stops the engine, once the held rows that can go have gone.
             Ok(()) if self.delivery.writes_guard() => {
-                self.engine.positions.end_source();
                 self.source_has_ended.store(true, Ordering::Relaxed);
                 self.engine.wake_held_row_poller();
             }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use keylane_core::Failure;
-use keylane_core::guard::Epoch;
+use keylane_core::guard::{Epoch, Positions};
+use keylane_core::{Failure, Log};
 use keylane_store::{Access, Registration};
 
 use super::{Reader, Source};
+use crate::clients::ask_kafka;
 use crate::definition::PipelineDefinition;
 use crate::kafka::{self, DeadLetters, KnownEpochs, SavedOffsets};
 use crate::progress::progress_bar;
@@ -58,6 +59,15 @@ impl Source for KafkaSource {
             let bar = bar_name.as_deref().map(progress_bar);
             kafka::read(&settings, &decoding, engine, known_epochs, saved, bar.as_ref())
         }))
+    }
+
+    async fn positions(
+        &self,
+        definition: &PipelineDefinition,
+        logs: &[Arc<Log>],
+    ) -> Result<Positions, Failure> {
+        let (logs, stored) = (logs.to_vec(), definition.stored_offsets().await?);
+        ask_kafka(&definition.config, move |observer| observer.positions(&logs, &stored)).await
     }
 
     async fn dead_letters(&self, definition: &PipelineDefinition) -> Result<Option<DeadLetters>, Failure> {

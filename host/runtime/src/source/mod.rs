@@ -16,8 +16,9 @@ mod untracked;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use keylane_core::{Contract, Failure};
-use keylane_store::Registration;
+use keylane_core::guard::Positions;
+use keylane_core::{Contract, Failure, Log, Offset};
+use keylane_store::{Access, Registration};
 
 pub use self::file::FileSource;
 pub use self::kafka::KafkaSource;
@@ -64,6 +65,19 @@ pub trait Source: Send + Sync {
         definition: &PipelineDefinition,
         registration: &Registration,
     ) -> Result<Reader, Failure>;
+
+    /// For a run that has reached the source's end: where a later run would continue in each of `logs`. It leaves out
+    /// those that no run will read.
+    ///
+    /// By default Kafka is not asked, so any record may come again if the pipeline has read its partition from Kafka.
+    async fn positions(
+        &self,
+        definition: &PipelineDefinition,
+        logs: &[Arc<Log>],
+    ) -> Result<Positions, Failure> {
+        let read = definition.connection(Access::Inspect)?.offsets().logs(&definition.config.name).await?;
+        Ok(logs.iter().filter(|log| read.contains(log)).map(|log| (log.id, Offset(0))).collect())
+    }
 
     /// Where held records are copied, if anywhere. A reload asks again.
     async fn dead_letters(&self, definition: &PipelineDefinition) -> Result<Option<DeadLetters>, Failure>;

@@ -2,10 +2,12 @@
 //!
 //! Like the group's own offsets, these rows survive a `guard reset`.
 
-use keylane_core::Failure;
+use std::sync::Arc;
+
 use keylane_core::control::ResetNumber;
 use keylane_core::guard::Epoch;
 use keylane_core::sql::{Row, Value};
+use keylane_core::{Failure, Log};
 
 use super::registration::epoch_id;
 use super::{GuardStore, Registration};
@@ -37,6 +39,17 @@ impl Offsets<'_> {
             return Ok(Vec::new());
         }
         self.load_by_name(&pipeline.name, Some(pipeline.epoch), group).await
+    }
+
+    /// The partitions for which any group of the pipeline has an offset. The store must have the current format.
+    pub async fn logs(&mut self, name: &str) -> Result<Vec<Arc<Log>>, Failure> {
+        self.0.session.connect().await?;
+        let sql = "SELECT topic, topic_id, partition_number FROM keylane_offsets WHERE pipeline = ?";
+        let rows = self.0.session.query(sql, vec![name.into()]).await?;
+        let read = |mut cells: Cells| -> DbResult<_> {
+            Ok(Log::new(&cells.text()?, u128::from_be_bytes(cells.array()?), cells.integer()?))
+        };
+        Ok(rows.into_iter().map(Cells::new).map(read).collect::<DbResult<_>>()?)
     }
 
     /// Like [`load`](Self::load), for a pipeline that may have no epoch. The store must have the current format.

@@ -3,12 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use keylane_core::guard::PendingRecord;
 use keylane_core::guard::held::{DueRow, Reason, RowId, State};
 use keylane_core::sql::Row;
 use keylane_core::{Failure, Key, Log, LogId, Message};
 
 use super::held_columns::{decode_headers, id_rows, read_address};
-use super::{GuardStore, Registration, queues};
+use super::{GuardStore, Registration, guard_rows, queues};
 use crate::error::DbResult;
 use crate::session::Cells;
 
@@ -95,6 +96,30 @@ impl DueRows<'_> {
         self.0.session.connect().await?;
         let parameters = vec![pipeline.epoch_id(), last.0.into()];
         Ok(self.0.session.query_row(self.0.sql.any_pending, parameters).await?.is_some())
+    }
+
+    /// The pending records that the rows of [`has_pending`](Self::has_pending) wait behind. It is empty unless each of
+    /// those rows waits behind one whose lease has ended.
+    pub async fn awaited_records(
+        &mut self,
+        pipeline: &Registration,
+        last: RowId,
+    ) -> Result<Vec<PendingRecord>, Failure> {
+        let store = &mut self.0;
+        store.session.connect().await?;
+        let sql = "SELECT CASE WHEN turn IS NOT NULL THEN guard_key END FROM keylane_held
+                   WHERE epoch_id = ? AND due_at IS NOT NULL AND id <= ?";
+        let mut keys = BTreeSet::new();
+        for row in store.session.query(sql, vec![pipeline.epoch_id(), last.0.into()]).await? {
+            let Some(key) = Cells::new(row).optional(Cells::bytes)? else { return Ok(Vec::new()) };
+            keys.insert(Key::from_bytes(&key));
+        }
+        let keys: Vec<&Key> = keys.iter().collect();
+        let rows = guard_rows::read_many(store, pipeline, &keys).await?;
+        let now = store.now().await?;
+        let pending = rows.into_values().filter_map(|row| row.pending).map(|pending| *pending);
+        let awaited: Vec<PendingRecord> = pending.filter(|pending| pending.lease_end <= now).collect();
+        Ok(if awaited.len() == keys.len() { awaited } else { Vec::new() })
     }
 }
 

@@ -12,11 +12,7 @@ use crate::kafka::observer::Observer;
 
 impl Observer {
     /// Leaves out the `logs` of topics that were deleted or re-created, or that the pipeline doesn't read.
-    pub(in crate::kafka) fn positions(
-        &self,
-        logs: &[Arc<Log>],
-        stored: &StoredOffsets,
-    ) -> Result<Positions, Failure> {
+    pub(crate) fn positions(&self, logs: &[Arc<Log>], stored: &StoredOffsets) -> Result<Positions, Failure> {
         let metadata = self.metadata()?;
         let commits = self.commits(&metadata.partitions())?;
         let position = |log: &Arc<Log>| {
