@@ -21,6 +21,11 @@ pub fn template(name: &str, language: &str) -> Project {
         report.contains("applied 6 of 7") && report.contains(r#""a-1", seq = 2, cents = -3010"#),
         "{report}"
     );
+    // The tools of Python and JavaScript import the whole world, whatever a plugin uses.
+    if !["python", "js"].contains(&language) {
+        let imports = project.keylane("plugin inspect plugin.wasm").expect(0, "").stdout;
+        assert!(imports.contains("keylane:sink/sql@1.0.0") && !imports.contains("@1.1.0"), "{imports}");
+    }
     project
 }
 
