@@ -2,12 +2,11 @@
 
 use keylane_core::failure::Action;
 use keylane_core::guard::{Admitted, Fence};
-use keylane_core::record::Operation;
 use keylane_core::{Cause, Failure};
 use keylane_wasm::Plugin;
 
 use super::super::bench::TestBench;
-use super::trial::{Outcome, Trial, with_last_late};
+use super::trial::{Outcome, Trial, is_delete, with_last_late};
 use super::{FenceReport, MAX_FLAWS, Refuser};
 
 /// Later records of the sample are not written.
@@ -31,7 +30,7 @@ pub async fn check(bench: &TestBench, plugin: &Plugin) -> Result<FenceReport, Fa
             None => continue,
         }
         let mut checked = trial.send_one(&record, fence).await.of_accepted("an equal");
-        if record.operation() == Operation::Upsert {
+        if !is_delete(&record) {
             checked = checked.and(trial.send_one(&record, fence - 1).await.of_lower(fence..=fence));
             upserts.retain(|(upsert, ..)| upsert.key() != record.key());
             upserts.push((record.clone(), fence, false));

@@ -8,12 +8,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use keylane_core::guard::Admitted;
-use keylane_core::record::Operation;
 use keylane_wasm::Sent;
 
 use super::super::bench::TestBench;
 use super::super::requests::change;
-use super::trial::{Outcome, Trial, with_last_late};
+use super::trial::{Outcome, Trial, is_delete, with_last_late};
 use super::{BASE_FENCE, FenceReport, MAX_FLAWS, Refuser, search};
 
 /// Neither of these fences, nor the one below it, occurs in a sample by chance.
@@ -81,7 +80,7 @@ impl Check<'_> {
         let only_reads =
             |sent: &Sent| ["GET", "HEAD"].contains(&sent.method.as_str()) || search::is_multi_get(sent);
         // A plugin may find that there is nothing to delete.
-        if record.operation() == Operation::Delete && earlier.iter().all(only_reads) {
+        if is_delete(record) && earlier.iter().all(only_reads) {
             return Ok(Vec::new());
         }
         let has = |requests: &[Sent], sent: &Sent| {

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use keylane_core::guard::{Admitted, Fence};
+use keylane_core::record::Operation;
 use keylane_core::{Cause, Failure};
 use keylane_runtime::delivery::InstanceSlot;
 use keylane_wasm::{NoDatabase, Plugin};
@@ -93,6 +94,12 @@ impl<'a> Trial<'a> {
         };
         batch.iter().zip(outcomes).enumerate().filter_map(judge).collect()
     }
+}
+
+/// A plugin may also delete the key of a row that is flagged as deleted.
+pub fn is_delete(record: &Admitted<'_>) -> bool {
+    let is_flagged = record.record().context.as_ref().is_some_and(|context| context.flagged_deleted);
+    is_flagged || record.operation() == Operation::Delete
 }
 
 /// Gives the last record of `batch` the fence `late`, and the others `on_time`.
