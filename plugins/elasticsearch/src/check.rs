@@ -162,7 +162,8 @@ fn check_writes(target: &Target, address: &Address<'_>, exists: bool) -> Result<
     }
 }
 
-fn try_action(
+/// The answer to an action that changes nothing.
+pub fn try_action(
     target: &Target,
     address: &Address<'_>,
     source: Option<&str>,

@@ -54,6 +54,14 @@ pub fn wait(message: String) -> Failure {
     Failure::Retry(Retry { message, after_ms: None, all: true })
 }
 
+/// Makes a `retry` the whole pipeline's.
+pub fn for_all(failure: Failure) -> Failure {
+    match failure {
+        Failure::Retry(retry) => Failure::Retry(Retry { all: true, ..retry }),
+        other => other,
+    }
+}
+
 impl ServerError {
     /// The error in the body of a response that is no success.
     pub fn in_body(body: &[u8]) -> Option<Self> {
@@ -72,10 +80,12 @@ impl ServerError {
         self.kind == "security_exception"
     }
 
-    /// Whether the server is read-only, full or closed. It says so with 400 and 403 too.
+    /// Whether the server is read-only, full or closed, or has lost a node. It says so with 400, 403 and 500 too.
     pub fn is_outage(&self) -> bool {
         match self.kind.as_str() {
             "cluster_block_exception" | "index_closed_exception" | "index_create_block_exception" => true,
+            "node_closed_exception" | "node_disconnected_exception" | "node_not_connected_exception" => true,
+            "i_o_exception" => self.has_reason("No space left on device", ""),
             "validation_exception" | "illegal_argument_exception" => {
                 self.has_reason("Validation Failed", "shards")
             }
@@ -93,9 +103,13 @@ impl ServerError {
     /// The failure of a record whose item has this error and `status`.
     pub fn of_write(&self, status: u16, scope: Scope) -> Failure {
         self.of_index(scope).unwrap_or_else(|| match status {
-            429 | 503 => wait(format!("the server can't write now: {self}")),
+            429 | 502.. => wait(format!("the server can't write now: {self}")),
             401 | 403 => scope.wrong_setup(format!("the server denies the write: {self}")),
             400 | 413 => Failure::Reject(format!("the server rejects the document: {self}")),
+            // An ingest pipeline's `fail` has the status 500.
+            _ if self.kind == "fail_processor_exception" => {
+                Failure::Reject(format!("the ingest pipeline rejects the document: {self}"))
+            }
             _ => Failure::retry(format!("the server failed to write the document: {self}")),
         })
     }
@@ -172,7 +186,11 @@ mod tests {
             (400, "index_closed_exception", "closed", ["wait", "wait"]),
             (400, "validation_exception", shards, ["wait", "wait"]),
             (503, "unavailable_shards_exception", "", ["wait", "wait"]),
+            (507, "", "", ["wait", "wait"]),
+            (500, "node_closed_exception", "", ["wait", "wait"]),
+            (500, "i_o_exception", "No space left on device", ["wait", "wait"]),
             (500, "i_o_exception", "", ["retry", "retry"]),
+            (500, "fail_processor_exception", "no price", ["hold", "hold"]),
             (404, "shard_not_found_exception", "", ["retry", "retry"]),
             (404, "index_not_found_exception", "", ["wait", "hold"]),
             (403, "security_exception", "", ["stop", "hold"]),

@@ -6,13 +6,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use keylane_sdk::log::{Level, log};
-use keylane_sdk::{Failure, Retry, fence};
+use keylane_sdk::{Failure, fence};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Target;
 use crate::cluster::{Response, encoded, failure_of};
-use crate::errors::ServerError;
+use crate::errors::{ServerError, for_all};
 
 /// How long a server remembers a delete, unless `index.gc_deletes` is set.
 pub const DEFAULT_GC_DELETES: Duration = Duration::from_secs(60);
@@ -120,10 +120,7 @@ pub fn definitions_path(encoded: &str) -> String {
 
 /// Such a request has no record in it. So if it gets no answer, the whole pipeline waits, and no key is blamed.
 fn ask(target: &Target, path: &str) -> Result<Response, Failure> {
-    target.cluster.send(path, None).map_err(|failure| match failure {
-        Failure::Retry(retry) => Failure::Retry(Retry { all: true, ..retry }),
-        other => other,
-    })
+    target.cluster.send(path, None).map_err(for_all)
 }
 
 pub fn lookup<T: for<'a> Deserialize<'a>>(response: &Response) -> Result<Lookup<T>, Failure> {

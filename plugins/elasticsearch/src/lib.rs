@@ -12,6 +12,7 @@ mod errors;
 mod indexes;
 mod read;
 mod report;
+mod silence;
 mod write;
 
 use std::time::Duration;
@@ -22,6 +23,7 @@ use keylane_sdk::{Contract, Failure, Mode, Plugin, Record, Settings, Written, fe
 use crate::address::Addressing;
 use crate::cluster::Cluster;
 use crate::indexes::KnownIndexes;
+use crate::silence::Unanswered;
 
 const DEFAULT_MAX_RECORDS: u32 = 1_000;
 const DEFAULT_MAX_BYTES: usize = 5 << 20;
@@ -31,6 +33,7 @@ struct Elasticsearch {
     contract: Contract,
     target: Target,
     indexes: KnownIndexes,
+    unanswered: Unanswered,
 }
 
 /// Where and how documents are written.
@@ -77,7 +80,7 @@ impl Plugin for Elasticsearch {
             cluster,
             addressing,
         };
-        Self { contract, target, indexes: KnownIndexes::default() }
+        Self { contract, target, indexes: KnownIndexes::default(), unanswered: Unanswered::default() }
     }
 
     fn contract(&self) -> Contract {
@@ -89,7 +92,8 @@ impl Plugin for Elasticsearch {
     }
 
     fn write(&mut self, batch: &[Record]) -> Written {
-        let report = write::run(&self.target, &mut self.indexes, batch, &fence::fences());
+        let report =
+            write::run(&self.target, &mut self.indexes, &mut self.unanswered, batch, &fence::fences());
         for (position, found) in report.refusals {
             fence::refused(position, found);
         }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use crate::Target;
 use crate::address::Address;
 use crate::bulk::NOT_A_SEARCH_SERVER;
-use crate::cluster::failure_of;
+use crate::cluster::{MAX_RESPONSE_BYTES, failure_of};
 use crate::errors::{Scope, ServerError, wait};
 
 /// What the server says of one document.
@@ -73,6 +73,10 @@ pub fn documents(target: &Target, addresses: &[&Address<'_>]) -> Result<Vec<Answ
     }
     match serde_json::from_slice::<Body<Vec<Answer>>>(response.body()) {
         Ok(Body { docs }) if docs.len() == addresses.len() => Ok(docs),
+        // Something other than the host has cut the response.
+        Err(error) if error.is_eof() && response.body().len() < MAX_RESPONSE_BYTES => {
+            Err(wait("the server's answer to a read is incomplete".into()))
+        }
         Err(_) if response.body().starts_with(br#"{"docs":"#) => {
             Err("the stored document can't be read: it is larger than 8 MiB, or is not standard JSON".into())
         }

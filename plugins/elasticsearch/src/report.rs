@@ -1,6 +1,8 @@
 //! What has become of a call's records. A record that is not listed is done.
 
-use keylane_sdk::{Failure, RecordFailure};
+use keylane_sdk::{Failure, RecordFailure, Retry};
+
+use crate::errors::for_all;
 
 #[derive(Default)]
 pub struct Report {
@@ -9,6 +11,10 @@ pub struct Report {
     pub refusals: Vec<(u32, u64)>,
     /// The failure of a whole request. The call sends nothing after it.
     halt: Option<Failure>,
+    /// The server has just answered a [probe](crate::silence), so a request with no answer is its records' fault.
+    pub blames_records: bool,
+    /// Whether a request with records in it got no answer.
+    pub is_unanswered: bool,
 }
 
 impl Report {
@@ -18,7 +24,14 @@ impl Report {
 
     /// Makes a request, unless an earlier one has failed. A rejection is about its records alone.
     pub fn request<T>(&mut self, send: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
-        let result = self.halt.clone().map_or_else(send, Err);
+        let mut result = self.halt.clone().map_or_else(send, Err);
+        // Every status that is worth a retry is the whole pipeline's already.
+        if let Err(Failure::Retry(Retry { all: false, .. })) = result {
+            self.is_unanswered = true;
+            if !self.blames_records {
+                result = result.map_err(for_all);
+            }
+        }
         if let Err(failure @ (Failure::Retry(_) | Failure::Fatal(_))) = &result {
             self.halt = Some(failure.clone());
         }

@@ -17,6 +17,7 @@ use crate::document::{self, Depth};
 use crate::indexes::{self, KnownIndexes, State};
 use crate::read::{self, Stored};
 use crate::report::Report;
+use crate::silence::{self, Unanswered};
 
 /// The server builds the whole response of a read in memory.
 const DOCUMENTS_PER_READ: usize = 250;
@@ -47,12 +48,22 @@ struct Call<'a> {
     report: Report,
 }
 
-pub fn run(target: &Target, indexes: &mut KnownIndexes, batch: &[Record], fences: &[u64]) -> Report {
+pub fn run(
+    target: &Target,
+    indexes: &mut KnownIndexes,
+    unanswered: &mut Unanswered,
+    batch: &[Record],
+    fences: &[u64],
+) -> Report {
     assert_eq!(batch.len(), fences.len(), "each record has a fence");
     target.cluster.start_call();
     indexes.start_call();
     let mut call =
         Call { target, indexes, states: HashMap::new(), bulk: Bulk::new(target), report: Report::default() };
+    let suspect = unanswered.take(batch);
+    if let Some(record) = suspect {
+        call.report.blames_records = call.report.request(|| silence::probe(target, record)).is_ok();
+    }
     let mut to_read = Vec::new();
     for ((position, record), &fence) in (0..).zip(batch).zip(fences) {
         match call.prepare(position, record, fence) {
@@ -64,6 +75,11 @@ pub fn run(target: &Target, indexes: &mut KnownIndexes, batch: &[Record], fences
     }
     to_read.chunks(DOCUMENTS_PER_READ).for_each(|changes| call.read_and_add(changes));
     call.bulk.finish(&mut call.report);
+    if suspect.is_some() || call.report.is_unanswered {
+        let repeated =
+            call.report.failures.iter().filter(|failed| matches!(failed.failure, Failure::Retry(_)));
+        unanswered.add(repeated.map(|failed| &batch[failed.index as usize]));
+    }
     call.report
 }
 

@@ -111,6 +111,7 @@ fn a_read_that_fails_is_not_an_empty_document(server: SearchServer) {
     let failures = Mutex::new(vec![
         Reply::with_body(200, json!({ "docs": [error("no_shard_available_action_exception", "none")] })),
         Reply::with_body(200, "<html>"),
+        Reply::with_body(200, r#"{"docs":[{"_id":"1","#),
         Reply::status(500),
     ]);
     let url = index.url.clone();
@@ -123,8 +124,8 @@ fn a_read_that_fails_is_not_an_empty_document(server: SearchServer) {
     assert_eq!(pipeline.feed(&[record(1, 1)]), "1 applied");
     assert_eq!(index.documents()["1"], json!({ "id": 1, "v": 1, "kept": true }));
     assert!(
-        front.count(|call| call.line.ends_with("_mget")) >= 5,
-        "the check's, three failures and a success"
+        front.count(|call| call.line.ends_with("_mget")) >= 6,
+        "the check's, four failures and a success"
     );
 }
 

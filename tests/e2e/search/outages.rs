@@ -1,8 +1,9 @@
 //! A server that can't write makes the pipeline wait, and holds nothing.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use keylane_harness::{AdminInstance, Endpoint, Event, Index, Proxy, Reply, SearchServer, Topic};
+use keylane_harness::{AdminInstance, Endpoint, Event, Index, Proxy, Reply, SearchServer, Topic, until};
 use serde_json::{Value, json};
 
 use super::{error, indexing, is_write, passed_on, versions};
@@ -87,6 +88,43 @@ fn throttling_is_waited_for_and_another_node_takes_over(server: SearchServer) {
     topic.await_committed();
     assert_eq!(versions(&index), "1:2 2:2 3:2");
     assert_eq!(instance.process.terminate().outcomes(), "6 applied");
+}
+
+#[test]
+fn bulks_with_no_answer_are_waited_for_unless_one_record_is_the_cause_on_opensearch() {
+    let index = Index::new(SearchServer::OpenSearch);
+    let url = index.url.clone();
+    let is_down = Arc::new(AtomicBool::new(false));
+    let drops_bulks = is_down.clone();
+    let front = Endpoint::new(move |call| {
+        let is_dropped = call.line.contains("_bulk") && drops_bulks.load(Ordering::Relaxed);
+        match is_dropped || str::from_utf8(&call.body).unwrap().contains("unanswerable") {
+            true => Reply::HangUp,
+            false => passed_on(&url, call),
+        }
+    });
+    let topic = Topic::new(1);
+    let (_database, pipeline) = indexing(&index);
+    let pipeline = pipeline.reading(&topic).config("url", front.url.as_str()).set("limits/concurrency", 1);
+    let instance = AdminInstance::start(&pipeline);
+    topic.send([Event::new(record(1, 1))]);
+    topic.await_committed();
+
+    is_down.store(true, Ordering::Relaxed);
+    let bulks = || front.count(|call| call.line.contains("_bulk"));
+    let before = bulks();
+    topic.send([Event::new(record(1, 2))]);
+    instance.await_waiting("closed the connection");
+    until("the bulk has been repeated", || bulks() >= before + 3);
+    pipeline.expect_held(&[]);
+    let paused = pipeline.command("pause {} --json");
+    assert_eq!(paused.json()[0]["unfinished_calls"][0]["offset"], 1);
+    is_down.store(false, Ordering::Relaxed);
+    pipeline.command("resume {}").expect(0, "");
+    topic.await_committed();
+
+    topic.send([json!({ "id": 2, "v": 1, "x": "unanswerable" }), record(3, 1)].map(Event::new));
+    until("the other key is written", || versions(&index) == "1:2 3:1");
 }
 
 #[test]

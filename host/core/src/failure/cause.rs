@@ -84,6 +84,8 @@ pub enum Cause {
     PluginRejectedRecord,
     /// An external plugin rejected a whole call, without naming the bad record.
     PluginRejectedCall,
+    /// A request got no response, and the plugin takes that for an outage of the whole target.
+    TargetSilent,
     PluginAskedToStop,
     /// The plugin's `open` trapped, or failed in a way that only makes sense for a record.
     PluginFailedToOpen,

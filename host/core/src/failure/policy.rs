@@ -41,7 +41,7 @@ pub(super) fn policy(cause: &Cause) -> Policy {
 
         // No record can be the cause of an error on keylane's own tables.
         StoreUnavailable | UnknownStoreError => just(Action::Wait { after: None }),
-        KafkaUnavailable | RegistryUnavailable | HttpUnreachable => just(Action::Wait { after: None }),
+        KafkaUnavailable | RegistryUnavailable | HttpUnreachable | TargetSilent => just(Action::Wait { after: None }),
         PluginAskedToWait { after } | HttpRateLimited { after } => just(Action::Wait { after: *after }),
         TokenUnavailable { after } => just(Action::Wait { after: *after }),
 

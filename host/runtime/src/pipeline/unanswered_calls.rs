@@ -20,7 +20,7 @@ pub(super) struct UnansweredCalls(Mutex<BTreeMap<UnfinishedCall, Instant>>);
 impl UnansweredCalls {
     /// A record stays listed until a later call for it is answered.
     pub fn note(&self, call: &Call, answers: &[Answer]) {
-        let is_unanswered = |answer: &Answer| matches!(answer, Answer::Failed(failure) if matches!(failure.cause, Cause::HttpNoResponse | Cause::RedisNoResponse | Cause::PluginTimedOut));
+        let is_unanswered = |answer: &Answer| matches!(answer, Answer::Failed(failure) if matches!(failure.cause, Cause::HttpNoResponse | Cause::RedisNoResponse | Cause::TargetSilent | Cause::PluginTimedOut));
         let mut calls = self.0.lock();
         if calls.is_empty() && !answers.iter().any(is_unanswered) {
             return;

@@ -36,6 +36,13 @@ impl CheckedStatuses {
 
     /// Gives a failure its cause back, if the plugin has passed it on. The plugin may have added words to it.
     pub fn restore(&self, returned: Failure) -> Failure {
+        let is_silence = |Checked { original, echo }: &Checked| {
+            matches!(original.cause, Cause::HttpNoResponse | Cause::RedisNoResponse)
+                && returned.message.contains(&echo.message)
+        };
+        if returned.cause == (Cause::PluginAskedToWait { after: None }) && self.0.iter().any(is_silence) {
+            return Failure::new(Cause::TargetSilent, returned.message);
+        }
         let is_passed_on = |Checked { echo, .. }: &&Checked| {
             echo.cause == returned.cause && returned.message.contains(&echo.message)
         };
@@ -60,5 +67,14 @@ mod tests {
         assert_eq!(checked.restore(with_context), Failure::new(Cause::HttpConflict, "the order: 409"));
         let fatal = Failure::new(Cause::PluginAskedToStop, "409");
         assert_eq!(checked.restore(fatal.clone()), fatal);
+    }
+
+    #[test]
+    fn a_wait_for_a_missing_response_is_still_known_as_one() {
+        let mut checked = CheckedStatuses::default();
+        checked.give(Failure::new(Cause::HttpNoResponse, "silent"));
+        let wait = |message| Failure::new(Cause::PluginAskedToWait { after: None }, message);
+        assert_eq!(checked.restore(wait("silent")), Failure::new(Cause::TargetSilent, "silent"));
+        assert_eq!(checked.restore(wait("full")), wait("full"));
     }
 }
