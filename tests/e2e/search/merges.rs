@@ -161,7 +161,7 @@ fn after_an_alias_has_moved_a_rebuild_merges_every_record_again_on_opensearch() 
     );
     topic.send([Event::new(json!({ "id": 1, "v": 2, "b": 2 }))]);
     instance.await_log("run `keylane rebuild` to fill it");
-    pipeline.command("rebuild {} --yes").expect(0, "");
+    pipeline.command("rebuild {} --yes").expect(0, "can't see whether the target is empty");
     let whole = json!({ "id": 1, "v": 2, "a": 1, "b": 2 });
     until("the new index has every field", || index.documents_in("-green").get("1") == Some(&whole));
 }

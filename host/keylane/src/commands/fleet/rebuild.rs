@@ -13,6 +13,9 @@ use super::{exit_error, print_unfinished_calls};
 use crate::cli::Rebuild;
 use crate::console;
 
+const UNSEEN_TARGET: &str = "keylane can't see whether the target is empty. If it is not empty, keys that the topics don't \
+                             have will stay, and the others go back to older versions until the pipeline has caught up";
+
 pub async fn rebuild(Rebuild { pipeline, repeat_effects, yes }: Rebuild, json: bool) -> anyhow::Result<()> {
     let config = Config::read(&pipeline_file(&pipeline)?, Part::ALL)?;
     let definition = PipelineDefinition::load_without_grants(config).await?;
@@ -28,12 +31,16 @@ pub async fn rebuild(Rebuild { pipeline, repeat_effects, yes }: Rebuild, json: b
         )));
     }
     definition.check_same_input().await.map_err(|failure| exit_error(config, failure))?;
-    let warnings = control::rebuild_warnings(config, &contract.needs)
+    let mut warnings = control::rebuild_warnings(config, &contract.needs)
         .await
         .map_err(|failure| exit_error(config, failure))?;
+    if contract.is_fenced {
+        warnings.push(UNSEEN_TARGET.into());
+    }
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let effect = match contract.effect {
         Effect::Transactional => "It deletes none of the target's data.",
+        Effect::External if contract.is_fenced => "The new fences are above all earlier ones.",
         Effect::External => {
             "The calls are made again with new idempotency tokens, so the receiver takes them as new."
         }
