@@ -10,9 +10,10 @@ pub(crate) struct KeyHistory<'a> {
     pub effects: Vec<&'a Event>,
     pub held: Vec<&'a (Event, Reason)>,
     pub dropped: Vec<&'a Event>,
+    pub missed: Vec<&'a Event>,
 }
 
-type Findings<'a> = Vec<(&'a Event, Fault)>;
+pub(crate) type Findings<'a> = Vec<(&'a Event, Fault)>;
 
 impl Promise {
     /// A number that is the same for all copies of one event.
@@ -29,6 +30,8 @@ impl<'a> KeyHistory<'a> {
             self.lost_conflicts(history),
             self.stuck(history),
             self.state(history),
+            self.untrue_outcomes(history),
+            self.lost_fields(history),
         ];
         findings
             .into_iter()
@@ -37,7 +40,7 @@ impl<'a> KeyHistory<'a> {
             .collect()
     }
 
-    fn sent(&self) -> impl Iterator<Item = &'a Event> {
+    pub fn sent(&self) -> impl Iterator<Item = &'a Event> {
         self.sent.iter().map(|(event, _)| event)
     }
 
@@ -80,7 +83,7 @@ impl<'a> KeyHistory<'a> {
 
     fn lost(&self, history: &History) -> Findings<'a> {
         let held = self.held.iter().map(|(event, _)| event);
-        let accounted = self.effects.iter().chain(&self.dropped).copied().chain(held);
+        let accounted = self.effects.iter().chain(&self.dropped).chain(&self.missed).copied().chain(held);
         let mut accounted: BTreeSet<u64> = accounted.map(|event| history.promise.identity(event)).collect();
         let highest = self.effects.iter().map(|effect| effect.version).max();
         let overtaken = highest.filter(|_| history.promise == Promise::Latest);
@@ -97,7 +100,7 @@ impl<'a> KeyHistory<'a> {
         let last = self.reached(history).filter(|last| history.holds_conflicts && Some(*last) >= passed);
         let held = self.held.iter().map(|(event, _)| event);
         let mut accounted: BTreeSet<_> =
-            self.effects.iter().chain(&self.dropped).copied().chain(held).collect();
+            self.effects.iter().chain(&self.dropped).chain(&self.missed).copied().chain(held).collect();
         let is_corrected = |event: &Event| {
             history.correctable.contains(event)
                 && self.sent().any(|other| other.version == event.version && other != event)
@@ -118,8 +121,13 @@ impl<'a> KeyHistory<'a> {
         for event in self.sent() {
             contents.entry(event.version).or_default().insert(event.content);
         }
-        let first_missing = (reached.unwrap_or(0) + 1..).find(|version| !contents.contains_key(version));
-        let has_failed = self.held.iter().any(|(_, reason)| *reason == Reason::Failed);
+        let is_missing = |version: &u64| {
+            !contents.contains_key(version) || self.missed.iter().any(|missed| missed.version == *version)
+        };
+        let first_missing = (reached.unwrap_or(0) + 1..).find(is_missing);
+        let holds = |wanted| self.held.iter().any(|(_, reason)| *reason == wanted);
+        let is_blocked = (promise != Promise::Latest && holds(Reason::Failed))
+            || (!history.is_fenced && holds(Reason::Lost));
         let overtakable = self.overtakable();
         let in_order = self.effects.iter().filter(|effect| !history.forced.contains(effect));
         let applied: BTreeSet<u64> = in_order.map(|effect| promise.identity(effect)).collect();
@@ -132,7 +140,8 @@ impl<'a> KeyHistory<'a> {
             |event: &Event| contents.get(&event.version).is_some_and(|contents| contents.len() > 1);
         let is_justified = |event: &Event, reason| match reason {
             Reason::Early => promise == Promise::Sequence && first_missing < Some(event.version),
-            Reason::Waiting => promise != Promise::Latest && has_failed,
+            Reason::Waiting => is_blocked,
+            Reason::Failed if self.may_need_earlier(event, history) => Some(event.version) >= reached,
             // An accepted jump that arrived before the failed event goes first.
             Reason::Failed => {
                 history.bad.contains(event)
@@ -145,12 +154,17 @@ impl<'a> KeyHistory<'a> {
                 matches!(promise, Promise::Every | Promise::EveryId)
                     && match applied.contains(&promise.identity(event)) {
                         true => promise == Promise::Every && has_other_content(),
-                        false => overtakable.contains(event) || may_jump(event),
+                        false => {
+                            overtakable.contains(event) || may_jump(event) || self.missed.contains(&event)
+                        }
                     }
             }
-            Reason::Conflict => has_conflict(event),
+            Reason::Conflict => {
+                has_conflict(event)
+                    || (history.is_fenced && self.missed.iter().any(|missed| missed.version > event.version))
+            }
             Reason::Jump => may_jump(event),
-            Reason::Lost => false,
+            Reason::Lost => self.missed.contains(&event),
         };
         // A forced record that fails is still below its key's version, so the rule for `Failed` doesn't apply
         // to it.
@@ -163,7 +177,7 @@ impl<'a> KeyHistory<'a> {
 
     /// The events that may be read after a higher version, because that version is earlier in their partition
     /// or is in another partition.
-    fn overtakable(&self) -> BTreeSet<&'a Event> {
+    pub fn overtakable(&self) -> BTreeSet<&'a Event> {
         let mut highest = BTreeMap::<i32, u64>::new();
         let mut so_far = BTreeMap::<i32, u64>::new();
         let raise = |highest: &mut BTreeMap<i32, u64>, (event, partition): &(Event, i32)| {
@@ -179,6 +193,21 @@ impl<'a> KeyHistory<'a> {
                 || highest.iter().any(|(other, version)| other != partition && *version > event.version)
         };
         self.sent.iter().filter(is_overtakable).map(|(event, _)| event).collect()
+    }
+
+    fn untrue_outcomes(&self, history: &History) -> Findings<'a> {
+        let promise = history.promise;
+        let applied: BTreeSet<u64> = self.effects.iter().map(|effect| promise.identity(effect)).collect();
+        let highest = self.effects.iter().map(|effect| effect.version).max();
+        let fault = |event: &Event| {
+            if history.counted_applied.contains(event) && !applied.contains(&promise.identity(event)) {
+                return Some(Fault::NotApplied);
+            }
+            // Under the other promises, `lost` finds an event that was wrongly discarded.
+            let is_outdated = promise != Promise::Latest || highest >= Some(event.version);
+            (history.counted_outdated.contains(event) && !is_outdated).then_some(Fault::NotOutdated)
+        };
+        self.sent().filter_map(|event| Some((event, fault(event)?))).collect()
     }
 
     fn state(&self, history: &History) -> Findings<'a> {

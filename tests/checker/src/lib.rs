@@ -3,6 +3,7 @@
 
 mod deletes;
 mod key;
+mod merges;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use key::KeyHistory;
+pub use merges::Merges;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Event {
@@ -85,6 +87,16 @@ pub struct History {
     pub dropped: BTreeSet<Event>,
     /// Events that an operator forced to be applied out of order.
     pub forced: BTreeSet<Event>,
+    /// Events that retention or a reset of the offsets passed before they had an outcome.
+    pub missed: BTreeSet<Event>,
+    /// Whether the target refuses a request that arrives late. A `lost` record then blocks nothing.
+    pub is_fenced: bool,
+    /// Events that were counted as `applied`.
+    pub counted_applied: BTreeSet<Event>,
+    /// Events that were counted as `stale` or `superseded`.
+    pub counted_outdated: BTreeSet<Event>,
+    /// `None` unless the target merges each event into its key's document.
+    pub merges: Option<Merges>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +122,12 @@ pub enum Fault {
     },
     /// A replay applied, held or released the event.
     ChangedByReplay,
+    /// The event was counted as applied, and had no effect.
+    NotApplied,
+    /// The event was counted as stale or superseded, and nothing as new as it took effect.
+    NotOutdated,
+    /// The key's document has an older value of this field than the event's, or none.
+    FieldLost(char),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -131,6 +149,7 @@ impl History {
         self.effects.iter().for_each(|effect| keys.entry(&effect.key).or_default().effects.push(effect));
         self.held.iter().for_each(|held| keys.entry(&held.0.key).or_default().held.push(held));
         self.dropped.iter().for_each(|event| keys.entry(&event.key).or_default().dropped.push(event));
+        self.missed.iter().for_each(|event| keys.entry(&event.key).or_default().missed.push(event));
         let overlaps =
             self.overlapping.iter().cloned().map(|event| Violation { event, fault: Fault::Overlapping });
         keys.values().flat_map(|key| key.check(self)).chain(overlaps).collect()

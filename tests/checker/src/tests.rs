@@ -2,7 +2,7 @@
 //! content.
 
 use super::Promise::{Every, EveryId, Latest, Sequence};
-use super::Reason::{Conflict, Early, Failed, Invalid, Late, Waiting};
+use super::Reason::{Conflict, Early, Failed, Invalid, Late, Lost, Waiting};
 use super::*;
 
 fn events<T: FromIterator<Event>>(words: &str) -> T {
@@ -169,4 +169,63 @@ fn a_row_is_removed_by_a_newer_delete_and_stays_removed() {
     table("1 2 3", "2", "1", "1", None).expect("a:3 is Lost");
     table("1 2 3", "3", "1 2", "1", Some(2)).expect("a:2 is Backward { after: 3 }");
     assert_eq!(table("1 2", "1", "2", "2", None).check()[0].fault, Fault::NeverSent);
+}
+
+#[test]
+fn only_a_missed_event_may_be_lost_and_it_blocks_its_key_unless_the_target_is_fenced() {
+    let missing = |is_fenced| History { missed: events("2"), is_fenced, ..history(Latest, "1 2 3", "1") };
+    missing(false).holding("2", Lost).holding("3", Waiting).expect("");
+    missing(true).holding("2", Lost).holding("3", Waiting).expect("a:3 is Stuck(Waiting)");
+    missing(false).holding("3", Waiting).expect("a:3 is Stuck(Waiting)");
+    missing(false).holding("3", Lost).expect("a:3 is Stuck(Lost)");
+    missing(true).holding("2", Lost).expect("a:3 is Lost");
+}
+
+#[test]
+fn an_event_below_a_missed_one_is_a_conflict_only_at_a_fenced_target() {
+    let missing = |is_fenced| History { missed: events("2"), is_fenced, ..history(Latest, "2 1 3", "3") };
+    missing(true).holding("1", Conflict).expect("");
+    missing(false).holding("1", Conflict).expect("a:1 is Stuck(Conflict)");
+    missing(true).holding("3", Conflict).expect("a:3 is Stuck(Conflict)");
+}
+
+#[test]
+fn a_missed_event_leaves_a_gap_that_a_sequence_may_not_pass() {
+    let missing = |effects| History { missed: events("2"), ..history(Sequence, "1 2 3", effects) };
+    missing("1").holding("3", Early).expect("");
+    missing("1 3").expect("a:3 is Premature { missing: 2 }");
+}
+
+#[test]
+fn outcomes_agree_with_the_target() {
+    let counted = |applied, outdated| History {
+        counted_applied: events(applied),
+        counted_outdated: events(outdated),
+        dropped: events("3"),
+        ..history(Latest, "1 2 3", "2")
+    };
+    counted("2", "1").expect("");
+    counted("1 2", "").expect("a:1 is NotApplied");
+    counted("2", "1 3").expect("a:3 is NotOutdated");
+}
+
+#[test]
+fn a_merge_keeps_the_fields_of_each_event_that_was_sent_in_order() {
+    // Version 1 sets `x` and `y`, version 2 sets `x`, and version 3 is a delete.
+    let merged = |sent, effects, marked, document: &[(char, u64)]| {
+        let fields = events::<Vec<_>>("1 2").into_iter().zip(["xy", "x"].map(|set| set.chars().collect()));
+        let documents = [("a".to_owned(), document.iter().copied().collect())].into();
+        let merges = Merges { fields: fields.collect(), marked_partial: events(marked), documents };
+        History { merges: Some(merges), ..history(Latest, sent, effects) }
+    };
+    merged("1 2", "1 2", "", &[('x', 2), ('y', 1)]).expect("");
+    merged("1 2", "2", "", &[('x', 2)]).expect("a:1 is FieldLost('y')");
+    merged("2 1", "2", "", &[('x', 2)]).expect("");
+    merged("1 2 3", "3", "", &[]).expect("");
+
+    let after_failure = |history| History { correctable: events("1"), ..history }.with_bad("1");
+    after_failure(merged("1 2", "2", "", &[('x', 2)])).expect("");
+    after_failure(merged("1 2", "2", "2", &[('x', 2)])).expect("a:1 is FieldLost('y')");
+    after_failure(merged("1 2", "", "2", &[])).holding("1 2", Failed).expect("");
+    after_failure(merged("1 2", "", "", &[])).holding("1 2", Failed).expect("a:2 is Stuck(Failed)");
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use keylane_core::engine::{Answer, Call, CallerStep, GenerationId};
-use keylane_core::guard::{Epoch, LEASE_MARGIN};
+use keylane_core::guard::LEASE_MARGIN;
 use keylane_core::{Cause, Failure};
 
 use crate::plan::{CALL_TIMEOUT, Flaw};
@@ -11,7 +11,6 @@ use crate::target::Request;
 use crate::world::World;
 
 pub const LEASE: Duration = CALL_TIMEOUT.saturating_add(LEASE_MARGIN);
-const EPOCH: Epoch = Epoch([0; 16]);
 
 pub struct CallerTask {
     generation: GenerationId,
@@ -29,8 +28,8 @@ struct RunningCall {
     call: Call,
     started_at: Duration,
     answers: Vec<Answer>,
-    /// The requests that the target will accept.
-    requests: Vec<Request>,
+    /// For each record, its request, unless the target fails it whatever its fence.
+    requests: Vec<Option<Request>>,
 }
 
 impl CallerTask {
@@ -50,7 +49,8 @@ impl CallerTask {
 
     /// The requests that it has sent, and that have no answer yet.
     pub fn into_requests(self) -> Vec<Request> {
-        if let State::Calling(running) = self.state { running.requests } else { Vec::new() }
+        let State::Calling(running) = self.state else { return Vec::new() };
+        running.requests.into_iter().flatten().collect()
     }
 }
 
@@ -82,28 +82,50 @@ impl World {
             self.trace.count("claim to renew");
             return State::Awake;
         };
-        let mut requests = self.requests_of(&call);
+        let requests: Vec<Request> = call.admitted().iter().map(|record| self.request_for(record)).collect();
         let busy_keys = self.keys_with_running_calls();
-        for (event, _) in &requests {
-            self.trace.note("call started", || format!("{event} by #{at}"));
-            if busy_keys.contains(&event.key) {
+        for Request { event, fence, .. } in &requests {
+            let fence = || fence.map(|fence| format!(" with fence {}", fence.0)).unwrap_or_default();
+            self.trace.note("call started", || format!("{event} by #{at}{}", fence()));
+            if busy_keys.contains(&event.key) && self.plan.is_fenced {
+                self.trace.count("fenced calls overlap");
+            } else if busy_keys.contains(&event.key) {
                 self.target.overlapping.push(event.clone());
             }
         }
-        let failures = self.failures(requests.iter().map(|(event, _)| event).enumerate());
-        let answers = Answer::of_call(call.record_count(), failures);
-        let mut is_accepted = answers.iter().map(|answer| *answer == Answer::Done);
-        requests.retain(|_| is_accepted.next() == Some(true));
-        self.target.started.extend(requests.iter().cloned());
+        let (answers, requests) = self.send_requests(requests);
+        let accepted = requests.iter().flatten();
+        self.target.started.extend(accepted.map(|request| (request.event.clone(), request.token.clone())));
         State::Calling(RunningCall { call, started_at: now, answers, requests })
     }
 
-    fn requests_of(&self, call: &Call) -> Vec<Request> {
-        let admitted = call.admitted();
-        admitted
-            .iter()
-            .map(|record| (self.topic.event_of(&record.record().message).clone(), record.token(EPOCH)))
-            .collect()
+    /// Returns the answers as far as they don't depend on fences, and the requests that have not failed.
+    pub fn send_requests(&mut self, requests: Vec<Request>) -> (Vec<Answer>, Vec<Option<Request>>) {
+        let failures = self.failures(requests.iter().map(|request| &request.event).enumerate());
+        for index in failures.iter().filter_map(|failed| failed.entry) {
+            self.note_failed_request(&requests[index]);
+        }
+        let answers = Answer::of_call(requests.len(), failures);
+        let sent = requests.into_iter().zip(&answers);
+        let sent = sent.map(|(request, answer)| (*answer == Answer::Done).then_some(request)).collect();
+        (answers, sent)
+    }
+
+    /// The requests of a call arrive, or the call times out.
+    pub fn finish_requests(&mut self, answers: &mut [Answer], requests: Vec<Option<Request>>) {
+        let has_timed_out = self.happens(Flaw::Timeouts, 4);
+        if has_timed_out {
+            self.trace.note("call timed out", String::new);
+            answers.fill(Answer::Failed(Failure::new(Cause::PluginTimedOut, "timed out")));
+        }
+        for (answer, request) in answers.iter_mut().zip(requests) {
+            let Some(request) = request else { continue };
+            if has_timed_out {
+                self.leave_unanswered(request);
+            } else if let Err(failure) = self.receive(request) {
+                *answer = Answer::Failed(failure);
+            }
+        }
     }
 
     /// A call that is past its time limit doesn't count. It belongs to a frozen instance, which nothing can stop.
@@ -120,18 +142,7 @@ impl World {
     }
 
     fn end_call(&mut self, at: usize, RunningCall { call, mut answers, requests, .. }: RunningCall) {
-        let has_timed_out = self.happens(Flaw::Timeouts, 4);
-        if has_timed_out {
-            self.trace.note("call timed out", || format!("#{at}"));
-            answers.fill(Answer::Failed(Failure::new(Cause::PluginTimedOut, "timed out")));
-        }
-        for request in requests {
-            match self.random.u8(..3) {
-                0 if has_timed_out => self.trace.count("request lost"),
-                1 if has_timed_out => self.target.in_flight.push(request),
-                _ => self.receive(request),
-            }
-        }
+        self.finish_requests(&mut answers, requests);
         let now = self.now();
         let engine = &mut self.instances[at].engine;
         let had_outage = engine.backlog().outage().is_some();

@@ -40,17 +40,31 @@ impl World {
         }
     }
 
-    /// Moves one partition back. Moving forward loses records on purpose, which leaves nothing to check.
+    /// Moves one partition back.
     pub fn reset_offsets(&mut self) {
         if !self.store.is_paused || !self.is_unlocked() {
             return;
         }
         let partition = self.random.usize(..self.topic.partitions.len());
         let offset = Offset(self.random.i64(0..=self.start_of(partition).0));
+        self.move_offset(partition, offset);
+    }
+
+    pub fn move_offset(&mut self, partition: usize, offset: Offset) {
+        self.topic.partitions[partition].saved = offset;
         self.resets.last.0 += 1;
         let reset = Reset { number: self.resets.last, offset, read_up_to: offset };
         self.resets.by_partition.insert(partition, reset);
         self.trace.note("offsets reset", || format!("{partition}@{}", offset.0));
+    }
+
+    /// Moves every partition to its start. No instance may have a partition.
+    pub fn rewind(&mut self) {
+        for partition in &mut self.topic.partitions {
+            partition.committed = Offset(0);
+            partition.committed_under = self.resets.last;
+            partition.saved = Offset(0);
+        }
     }
 
     pub fn poll_control(&mut self, at: usize) {
@@ -81,7 +95,13 @@ impl World {
         let leases = |world: &Self| -> Vec<_> {
             let claims = world.store.held.iter().filter(|(_, row)| row.columns.owner.is_some());
             let running = claims.filter(|(_, row)| row.columns.due_at > Some(world.store.now));
-            running.map(|(id, row)| (*id, row.columns.due_at)).collect()
+            let in_rows = running.map(|(_, row)| (world.event_of(row).clone(), row.columns.due_at));
+            let pending = world.pending_records().filter(|pending| pending.lease_end > world.store.now);
+            in_rows
+                .chain(
+                    pending.map(|pending| (world.event_of_pending(pending).clone(), Some(pending.lease_end))),
+                )
+                .collect()
         };
         let effects_before = self.target.effects.len();
         let leases_before = leases(self);

@@ -4,6 +4,7 @@ use keylane_core::Offset;
 use keylane_core::guard::AssignmentId;
 
 use crate::instance::Instance;
+use crate::producer::decode;
 use crate::topic::Partition;
 use crate::world::World;
 
@@ -20,7 +21,7 @@ pub enum Ownership {
 }
 
 pub struct Assignment {
-    id: AssignmentId,
+    pub id: AssignmentId,
     /// The next offset to read.
     position: Offset,
     pub ownership: Ownership,
@@ -80,12 +81,12 @@ impl World {
                 if *ownership == Ownership::Revoked || engine.is_stopping() || !engine.backlog().has_room() {
                     break;
                 }
-                let Some((message, _)) = partition.next_from(*position) else {
+                let Some((message, _)) = partition.next_from(partition.start.max(*position)) else {
                     *position = partition.end;
                     engine.skip_to(*id, partition.end);
                     break;
                 };
-                engine.push(*id, message.offset, self.decoder.decode(message.clone()));
+                engine.push(*id, message.offset, decode(&self.decoder, message.clone()));
                 *position = message.offset.next();
             }
             self.resets.note_read(*index, *reset_number, *position);

@@ -7,17 +7,29 @@ use keylane_core::Cause;
 use keylane_core::contract::{Effect, Mode};
 use keylane_core::control::ResetNumber;
 use keylane_core::engine::backlog::{BatchLimits, CallPolicy, Linger, Policy};
-use keylane_core::engine::{Engine, Settings};
+use keylane_core::engine::{Engine, Settings, UserLimits};
 use keylane_core::guard::held::{DueRow, Owner};
 use keylane_core::guard::{CLAIM_FRESH_FOR, Rules};
 
 use crate::caller::{CallerTask, LEASE};
 use crate::group::Assignment;
 use crate::plan::{CALL_TIMEOUT, pick};
+use crate::producer::decode;
 use crate::worker::WorkerTask;
 use crate::world::World;
 
 const MAX_ATTEMPTS: u32 = 3;
+
+/// Limits that no schedule reaches.
+pub const DEFAULT_LIMITS: UserLimits = UserLimits {
+    buffer: 64 << 20,
+    concurrency: None,
+    interval: None,
+    call_timeout: CALL_TIMEOUT,
+    max_attempts: MAX_ATTEMPTS,
+    limits_jumps: false,
+    max_writers: 4,
+};
 
 pub struct Instance {
     pub engine: Engine,
@@ -47,6 +59,10 @@ impl Instance {
 impl World {
     pub fn new_instance(&mut self) -> Instance {
         let settings = self.random_settings();
+        self.instance_with(settings)
+    }
+
+    pub fn instance_with(&mut self, settings: Settings) -> Instance {
         let mut instance = Instance {
             engine: Engine::new(settings, self.random.u64(..)),
             rules: Rules {
@@ -198,7 +214,7 @@ impl World {
         }
         for due in due_rows.drain(..) {
             if engine.backlog().room_for_held_rows().bytes > 0 {
-                engine.push_due_row(due.row, due.into_record(|message| self.decoder.decode(message)));
+                engine.push_due_row(due.row, due.into_record(|message| decode(&self.decoder, message)));
             }
         }
     }

@@ -3,13 +3,18 @@
 //!
 //! Only the engine's surroundings are models: the topic, the group, the store's locks, the target and the clock.
 
+mod busy;
 mod caller;
+mod calm;
+mod fences;
 mod fleet;
 mod group;
 mod instance;
 mod operator;
+mod pending;
 mod plan;
 mod producer;
+mod replay;
 mod report;
 mod schedule;
 mod target;

@@ -45,16 +45,7 @@ impl World {
                 Some(Request::Gap) if reason == Reason::Jump => {}
                 Some(Request::Force) => drop(self.forced.insert(event)),
                 Some(Request::Gap) => self.excuse_missing(&event.key, event.version),
-                None => {
-                    // The row's call had no definite answer, so its request may still arrive at any time.
-                    if row.columns.queue_position == Some(QueuePosition::Called) {
-                        self.forced.insert(event.clone());
-                    }
-                    if row.columns.owner.is_some() {
-                        self.trace.count("claim skipped");
-                    }
-                    self.skipped.insert(event);
-                }
+                None => self.note_skipped(row),
             }
         }
         self.store.change_rows_where(
@@ -62,6 +53,29 @@ impl World {
             is_selected,
             request.map_or(RowChange::Skip, RowChange::SetRequest),
         );
+    }
+
+    /// `held skip --reason lost`.
+    pub fn skip_lost(&mut self) {
+        let lost: Vec<Row> =
+            self.store.open().filter(|row| row.columns.reason == Reason::Lost).cloned().collect();
+        lost.iter().for_each(|row| self.note_skipped(row));
+        self.store.change_rows(Reason::Lost, RowChange::Skip);
+    }
+
+    fn note_skipped(&mut self, row: &Row) {
+        let event = self.event_of(row).clone();
+        let is_lost = row.columns.reason == Reason::Lost;
+        // The row's call had no definite answer, so its request may have arrived, or may still arrive at any time.
+        if is_lost || row.columns.queue_position == Some(QueuePosition::Called) {
+            self.forced.insert(event.clone());
+        }
+        if is_lost {
+            self.trace.note("lost record skipped", || event.to_string());
+        } else if row.columns.owner.is_some() {
+            self.trace.count("claim skipped");
+        }
+        self.skipped.insert(event);
     }
 
     /// A tombstone with no version takes its version from earlier records, but not from skipped ones. The checker

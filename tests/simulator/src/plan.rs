@@ -27,6 +27,16 @@ pub enum Versions {
     OffsetsWithIds,
 }
 
+/// What an upsert does to its key's document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Upserts {
+    Replace,
+    /// Some upserts have only some of the fields.
+    Merge,
+    /// Like `Merge`, and those upserts say that they are partial.
+    MergeMarked,
+}
+
 /// What is wrong with the events or the target, beside the faults that are steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flaw {
@@ -48,7 +58,11 @@ pub enum Flaw {
 pub struct Plan {
     pub mode: Mode,
     pub effect: Effect,
+    pub is_fenced: bool,
     pub versions: Versions,
+    pub upserts: Upserts,
+    /// The schedule has no fault and no flaw.
+    pub is_quiet: bool,
     pub on_conflict: OnConflict,
     pub max_version_jump: Option<u64>,
     pub instances: usize,
@@ -64,27 +78,37 @@ impl Plan {
     pub fn new(random: &mut Rng) -> Self {
         use Flaw::*;
         use Versions::*;
-        let (mode, versions) = pick(
-            random,
-            &[
-                (Mode::Latest, Counted),
-                (Mode::Latest, CountedOrNone),
-                (Mode::Latest, Offsets),
-                (Mode::Every, Counted),
-                (Mode::Every, Counted),
-                (Mode::Every, Offsets),
-                (Mode::Every, OffsetsWithIds),
-                (Mode::Sequence, Counted),
-                (Mode::Sequence, Counted),
-                (Mode::Sequence, Counted),
-            ],
-        );
+        let is_fenced = random.u8(..4) == 0;
+        let is_quiet = random.u8(..40) == 0;
+        let latest = [(Mode::Latest, Counted), (Mode::Latest, CountedOrNone), (Mode::Latest, Offsets)];
+        let all = [
+            (Mode::Latest, Counted),
+            (Mode::Latest, CountedOrNone),
+            (Mode::Latest, Offsets),
+            (Mode::Every, Counted),
+            (Mode::Every, Counted),
+            (Mode::Every, Offsets),
+            (Mode::Every, OffsetsWithIds),
+            (Mode::Sequence, Counted),
+            (Mode::Sequence, Counted),
+            (Mode::Sequence, Counted),
+        ];
+        let (mode, versions) = pick(random, if is_fenced { &latest } else { &all });
+        let effect = if is_fenced || random.bool() { Effect::External } else { Effect::Transactional };
+        // A tombstone without a version takes one from the records before it, so none of those may be missed.
+        let misses_records = effect == Effect::External && versions != CountedOrNone && random.u8(..3) == 0;
         let mut weighted_steps = Vec::new();
         for &(step, weight) in STEPS {
-            // A tombstone without a version is safe only while its key stays in one partition.
-            let is_unsafe = step == Step::MoveKey && versions == CountedOrNone;
+            let is_wanted = match step {
+                _ if is_quiet => !step.is_fault(),
+                // A tombstone without a version is safe only while its key stays in one partition.
+                Step::MoveKey => versions != CountedOrNone,
+                Step::Retention | Step::SkipAhead => misses_records,
+                Step::OtherWriter | Step::Replay | Step::ResetGuard => is_fenced,
+                _ => true,
+            };
             let factor = if step.is_fault() { random.usize(0..3) } else { random.usize(1..4) };
-            weighted_steps.extend(std::iter::repeat_n(step, if is_unsafe { 0 } else { weight * factor }));
+            weighted_steps.extend(std::iter::repeat_n(step, if is_wanted { weight * factor } else { 0 }));
         }
         let flaws = [
             Reordering,
@@ -104,22 +128,29 @@ impl Plan {
             mode,
             versions,
             weighted_steps,
-            effect: pick(random, &[Effect::Transactional, Effect::External]),
+            effect,
+            is_fenced,
+            is_quiet,
+            upserts: match mode == Mode::Latest && versions != CountedOrNone {
+                true => pick(random, &[Upserts::Replace, Upserts::Merge, Upserts::MergeMarked]),
+                false => Upserts::Replace,
+            },
             on_conflict: if random.u8(..5) == 0 { OnConflict::Skip } else { OnConflict::Hold },
             max_version_jump: (versions == Counted && random.u8(..3) > 0).then_some(MAX_JUMP),
             instances: random.usize(1..=3),
             keys: random.usize(1..=3),
             events_per_key: random.u64(3..=10),
             steps: random.usize(100..1_500),
-            flaws: flaws.into_iter().filter(|_| random.bool()).collect(),
+            flaws: flaws.into_iter().filter(|_| !is_quiet && random.bool()).collect(),
         }
     }
 
     pub fn contract(&self) -> Contract {
         let version = if self.is_counted() { "header.version" } else { "offset" };
         let id = (self.versions == Versions::OffsetsWithIds).then(|| "header.id".to_owned());
-        let Self { mode, effect, .. } = *self;
-        Contract::new(Declaration { mode, effect, id, ..Declaration::new(&["key"], &[version]) }).unwrap()
+        let Self { mode, effect, is_fenced, .. } = *self;
+        Contract::new(Declaration { mode, effect, is_fenced, id, ..Declaration::new(&["key"], &[version]) })
+            .unwrap()
     }
 
     pub fn is_counted(&self) -> bool {
@@ -150,8 +181,9 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { mode, effect, versions, instances, .. } = self;
-        write!(f, "{mode:?}, {effect:?}, versions {versions:?}, {instances} instances")
+        let Self { mode, effect, versions, upserts, instances, .. } = self;
+        let fenced = if self.is_fenced { ", fenced" } else { "" };
+        write!(f, "{mode:?}, {effect:?}{fenced}, versions {versions:?}, {upserts:?}, {instances} instances")
     }
 }
 

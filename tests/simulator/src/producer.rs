@@ -1,17 +1,33 @@
 //! A producer that reorders, repeats, drops and garbles its events, and whose keys move between partitions.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 use keylane_checker::Event;
-use keylane_core::Message;
 use keylane_core::contract::Mode;
 use keylane_core::record::message::Header;
+use keylane_core::{Message, Record};
+use keylane_formats::Decoder;
 
-use crate::plan::{Flaw, Plan, Versions};
+use crate::plan::{Flaw, Plan, Upserts, Versions, pick};
 use crate::too_high::HIGHEST_HONEST;
 use crate::world::World;
 
 pub const KEYS: [&str; 3] = ["a", "b", "c"];
 const MAX_PARTITIONS: usize = 4;
+const ALL_FIELDS: &str = "xyz";
+/// The header of an upsert that says that it is partial.
+const PARTIAL: &str = "partial";
+
+/// Only change streams have partial records, and their versions are not the simulator's. So a header stands in.
+pub fn decode(decoder: &Decoder, message: Message) -> Vec<Record> {
+    let is_partial = message.headers.iter().any(|header| header.name == PARTIAL && header.value.is_some());
+    let mut records = decoder.decode(message);
+    for record in records.iter_mut().filter(|_| is_partial) {
+        Arc::make_mut(record.context.get_or_insert_default()).is_partial = true;
+    }
+    records
+}
 
 #[derive(Clone, Copy)]
 struct UnsentEvent {
@@ -19,7 +35,15 @@ struct UnsentEvent {
     number: u64,
     /// `None` for a delete.
     content: Option<u64>,
+    /// One letter for each field that an upsert has.
+    fields: &'static str,
     is_poison: bool,
+}
+
+impl UnsentEvent {
+    fn good_upsert(key: usize, number: u64) -> Self {
+        Self { key, number, content: Some(0), fields: ALL_FIELDS, is_poison: false }
+    }
 }
 
 pub struct Producer {
@@ -30,6 +54,8 @@ pub struct Producer {
     highest: [u64; KEYS.len()],
     /// Counts messages, and is their timestamp.
     serial: u64,
+    /// How many events were sent beyond the plan.
+    extra_events: u64,
 }
 
 impl Producer {
@@ -38,8 +64,12 @@ impl Producer {
         for (number, key) in (1..=plan.events_per_key).flat_map(|n| (0..plan.keys).map(move |key| (n, key))) {
             let content = (random.u8(..5) > 0).then_some(0);
             let is_poison = plan.happens(Flaw::Poison, 6, random);
+            let fields = match plan.upserts {
+                Upserts::Replace => ALL_FIELDS,
+                _ => pick(random, &[ALL_FIELDS, "xy", "yz", "x", "x"]),
+            };
             if !plan.happens(Flaw::Gaps, 10, random) {
-                unsent.push(UnsentEvent { key, number, content, is_poison });
+                unsent.push(UnsentEvent { key, number, content, fields, is_poison });
             }
         }
         Self {
@@ -47,6 +77,7 @@ impl Producer {
             partitions: KEYS.map(|_| random.usize(..partitions)),
             highest: Default::default(),
             serial: 0,
+            extra_events: 0,
         }
     }
 }
@@ -61,7 +92,8 @@ impl World {
         } else if plan.has_too_high_versions() && random.u8(..8) == 0 {
             let key = random.usize(..plan.keys);
             let number = 2 * HIGHEST_HONEST + random.u64(..3);
-            return self.send(UnsentEvent { key, number, content: Some(0), is_poison: false });
+            self.send(UnsentEvent::good_upsert(key, number));
+            return;
         }
         let reach = if plan.happens(Flaw::Reordering, 3, random) { unsent.len().min(8) } else { 1 };
         let event = unsent.remove(random.usize(..reach));
@@ -75,7 +107,14 @@ impl World {
         self.send(event);
     }
 
-    fn send(&mut self, UnsentEvent { key, number, content, is_poison }: UnsentEvent) {
+    /// Sends a whole upsert that is newer than all of the key's honest events.
+    pub fn send_newest(&mut self, key: &str) -> Event {
+        let key = KEYS.iter().position(|name| *name == key).unwrap();
+        self.producer.extra_events += 1;
+        self.send(UnsentEvent::good_upsert(key, self.plan.events_per_key + self.producer.extra_events))
+    }
+
+    fn send(&mut self, UnsentEvent { key, number, content, fields, is_poison }: UnsentEvent) -> Event {
         let plan = &self.plan;
         let highest = &mut self.producer.highest[key];
         let has_version =
@@ -99,8 +138,20 @@ impl World {
         let names: &[&'static str] = if has_version { &["version", "id"] } else { &[] };
         let header =
             |name: &&'static str| Header { name: (*name).into(), value: Some(number.to_string().into()) };
-        let value = content.map(|content| format!(r#"{{"content":{content}}}"#));
-        self.append(self.producer.partitions[key], event, value, names.iter().map(header).collect());
+        let mut headers: Vec<Header> = names.iter().map(header).collect();
+        if content.is_some() {
+            self.target.fields.insert(event.clone(), fields.chars().collect());
+        }
+        if content.is_some() && plan.upserts == Upserts::MergeMarked {
+            let is_partial = fields != ALL_FIELDS;
+            // A whole upsert has the header too, with no value. It could otherwise supersede no partial one.
+            headers.push(Header { name: PARTIAL.into(), value: is_partial.then(|| "true".into()) });
+            self.target.marked_partial.extend(is_partial.then(|| event.clone()));
+        }
+        let fields: String = fields.chars().map(|field| format!(r#","{field}":0"#)).collect();
+        let value = content.map(|content| format!(r#"{{"content":{content}{fields}}}"#));
+        self.append(self.producer.partitions[key], event.clone(), value, headers);
+        event
     }
 
     fn send_garbage(&mut self) {

@@ -1,14 +1,6 @@
-//! A schedule: random steps with faults, and then a calm period, in which everything must recover by itself.
-
-use std::time::Duration;
-
-use keylane_checker::Violation;
-use keylane_core::Offset;
-use keylane_core::guard::held::{Reason, Request};
-use keylane_core::guard::operator::RowChange;
+//! A schedule: random steps with faults, and then a [calm period](crate::calm).
 
 use crate::group::Ownership;
-use crate::instance::Instance;
 use crate::plan::pick;
 use crate::world::World;
 
@@ -21,6 +13,7 @@ pub enum Step {
     Worker,
     Caller,
     Commit,
+    SaveOffsets,
     Wait,
     LateRequest,
     Resume,
@@ -42,6 +35,11 @@ pub enum Step {
     PauseFleet,
     ResetOffsets,
     Stop,
+    Retention,
+    SkipAhead,
+    OtherWriter,
+    Replay,
+    ResetGuard,
 }
 
 impl Step {
@@ -59,6 +57,7 @@ pub const STEPS: &[(Step, usize)] = &[
     (Step::Worker, 120),
     (Step::Caller, 48),
     (Step::Commit, 6),
+    (Step::SaveOffsets, 3),
     (Step::Wait, 12),
     (Step::LateRequest, 1),
     (Step::Resume, 4),
@@ -79,57 +78,26 @@ pub const STEPS: &[(Step, usize)] = &[
     (Step::PauseFleet, 2),
     (Step::ResetOffsets, 3),
     (Step::Stop, 2),
+    (Step::Retention, 6),
+    (Step::SkipAhead, 6),
+    (Step::OtherWriter, 6),
+    (Step::Replay, 24),
+    (Step::ResetGuard, 2),
 ];
 
-/// What each instance does in one round of the calm period.
-const CALM_ROUND: &[Step] = {
-    use Step::*;
-    &[
-        Resume,
-        ResumeFleet,
-        PollControl,
-        Rejoin,
-        Read,
-        PollHeldRows,
-        PollHeldRows,
-        Worker,
-        Worker,
-        Worker,
-        Worker,
-        Caller,
-        Caller,
-        Caller,
-        Commit,
-    ]
-};
-const CALM_ROUND_TIME: Duration = Duration::from_millis(400);
-const MAX_CALM_ROUNDS: usize = 5_000;
-
 impl World {
-    /// Takes `steps` random steps, and checks the history. If records are held as `failed`, it then fixes the target,
-    /// retries them, and checks again. The error describes the first violation.
+    /// Takes `steps` random steps, and then goes through the calm period. The error describes the first violation.
     pub fn run(&mut self, steps: usize) -> Result<(), String> {
         for _ in 0..steps {
             let step = pick(&mut self.random, &self.plan.weighted_steps);
             let at = self.random.usize(..self.instances.len());
             self.step(step, at)?;
         }
-        self.trace.note("calm", String::new);
-        self.is_calm = true;
-        self.target.down.clear();
-        self.instances.iter_mut().for_each(|instance| instance.frozen_until = Duration::ZERO);
-        self.settle_and_check()?;
-        if self.store.open().any(|row| row.columns.reason == Reason::Failed) {
-            self.step(Step::FixTarget, 0)?;
-            self.target.refused.clear();
-            self.store.change_rows(Reason::Failed, RowChange::SetRequest(Request::Retry));
-            self.settle_and_check()?;
-        }
-        self.forget_and_check()
+        self.calm_down()
     }
 
     /// `at` is the index of the instance that takes the step, or that the fault happens to.
-    fn step(&mut self, step: Step, at: usize) -> Result<(), String> {
+    pub fn step(&mut self, step: Step, at: usize) -> Result<(), String> {
         let is_frozen = self.now() < self.instances[at].frozen_until;
         match step {
             Step::Produce => self.produce(),
@@ -150,6 +118,12 @@ impl World {
             Step::PauseFleet => self.set_fleet_paused(true),
             Step::ResumeFleet => self.set_fleet_paused(false),
             Step::ResetOffsets => self.reset_offsets(),
+            Step::SaveOffsets => self.save_offsets(),
+            Step::Retention => self.remove_messages(),
+            Step::SkipAhead => self.skip_ahead(),
+            Step::OtherWriter => self.raise_number(),
+            Step::Replay => self.step_replay(),
+            Step::ResetGuard => self.reset_guard(),
             _ if is_frozen => {}
             Step::PollControl => self.poll_control(at),
             Step::Rejoin => self.rejoin(at),
@@ -166,70 +140,7 @@ impl World {
             Step::Stop => self.stop(at),
         }
         self.wake_tasks(at);
+        self.violation.take().map_or(Ok(()), Err)?;
         if is_frozen { Ok(()) } else { self.check_stop(at) }
     }
-
-    /// Lets the instances finish, and checks the history. Then checks that reading the topic again changes nothing.
-    fn settle_and_check(&mut self) -> Result<(), String> {
-        self.settle()?;
-        let before = self.history();
-        first_of(before.check())?;
-        first_of(self.history_of_calls().map(|calls| calls.check()).unwrap_or_default())?;
-
-        let calls_before = self.target.started.len();
-        self.read_again()?;
-        first_of(before.check_replay(&self.history()))?;
-        match self.target.started.get(calls_before) {
-            Some((event, _)) => Err(format!("{event} is called again by a replay")),
-            None => Ok(()),
-        }
-    }
-
-    /// New instances read the whole topic.
-    pub fn read_again(&mut self) -> Result<(), String> {
-        self.trace.note("replay", String::new);
-        self.instances = (0..self.instances.len()).map(|_| self.new_instance()).collect();
-        for partition in &mut self.topic.partitions {
-            partition.committed = Offset(0);
-            partition.committed_under = self.resets.last;
-        }
-        self.settle()
-    }
-
-    fn settle(&mut self) -> Result<(), String> {
-        for _ in 0..MAX_CALM_ROUNDS {
-            if self.is_finished() {
-                (0..self.target.in_flight.len()).for_each(|_| self.receive_late_request());
-                return Ok(());
-            }
-            for at in 0..self.instances.len() {
-                CALM_ROUND.iter().try_for_each(|step| self.step(*step, at))?;
-            }
-            self.store.now += CALM_ROUND_TIME.as_millis() as i64;
-        }
-        Err("the work is never finished, although the faults are over".to_owned())
-    }
-
-    fn is_finished(&self) -> bool {
-        let is_idle = |Instance { engine, assignments, reset_number, .. }: &Instance| {
-            *reset_number == self.resets.last
-                && assignments.values().all(|assignment| assignment.ownership == Ownership::Owned)
-                && !engine.is_stopping()
-                && engine.backlog().bytes() == 0
-                && engine.backlog().is_idle()
-        };
-        self.instances.iter().all(is_idle)
-            && !self.store.is_paused
-            && self
-                .topic
-                .partitions
-                .iter()
-                .enumerate()
-                .all(|(index, partition)| self.start_of(index) == partition.end)
-            && self.store.held.values().all(|row| row.columns.due_at.is_none())
-    }
-}
-
-fn first_of(violations: Vec<Violation>) -> Result<(), String> {
-    violations.first().map_or(Ok(()), |violation| Err(violation.to_string()))
 }

@@ -1,19 +1,36 @@
 //! The database or service that the effects go to.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use keylane_checker::Event;
 use keylane_core::contract::Effect;
 use keylane_core::failure::EntryFailure;
+use keylane_core::guard::{Admitted, Epoch, Fence};
 use keylane_core::{Cause, Failure};
 
+use crate::fences::Fences;
 use crate::plan::{Flaw, pick};
 use crate::producer::KEYS;
 use crate::world::World;
 
-/// An event and its token.
-pub type Request = (Event, String);
+const EPOCH: Epoch = Epoch([0; 16]);
+
+/// The version that each of a key's fields is from. A deleted key has no fields.
+pub type Document = BTreeMap<char, u64>;
+
+#[derive(Clone)]
+pub struct Request {
+    pub event: Event,
+    pub token: String,
+    pub fence: Option<Fence>,
+    /// What a fenced plugin writes. It has read and merged the key's document before it sends the request.
+    pub document: Document,
+    pub started_at: Duration,
+    /// How many guard resets there had been.
+    pub epoch: u32,
+    pub is_replay: bool,
+}
 
 #[derive(Default)]
 pub struct Target {
@@ -27,8 +44,13 @@ pub struct Target {
     /// It asks for a retry of these keys' records.
     pub down: BTreeSet<&'static str>,
     pub effects: Vec<Event>,
-    /// The external calls that it accepts, in the order that they started.
-    pub started: Vec<Request>,
+    /// The fields of each upsert that was sent.
+    pub fields: BTreeMap<Event, BTreeSet<char>>,
+    pub marked_partial: BTreeSet<Event>,
+    pub documents: BTreeMap<String, Document>,
+    pub fences: Fences,
+    /// The external calls that it accepts, with their tokens, in the order that they started.
+    pub started: Vec<(Event, String)>,
     /// The calls that started while another call of their key was running.
     pub overlapping: Vec<Event>,
     /// Requests that have started and not arrived. They may outlive their call, and their instance.
@@ -40,6 +62,14 @@ impl Target {
     fn refuse(&mut self, event: &Event) {
         self.refused.insert(event.clone());
         self.ever_refused.insert(event.clone());
+    }
+
+    /// The key's document after `event`. An upsert that has all fields replaces it.
+    fn merged(&self, event: &Event) -> Document {
+        let Some(fields) = self.fields.get(event) else { return Document::new() };
+        let mut document = self.documents.get(&event.key).cloned().unwrap_or_default();
+        document.extend(fields.iter().map(|field| (*field, event.version)));
+        document
     }
 }
 
@@ -88,25 +118,52 @@ impl World {
         }
     }
 
-    /// A request arrives. The target honours tokens.
-    pub fn receive(&mut self, (event, token): Request) {
-        if self.target.tokens.insert(token) {
-            self.take_effect(event);
+    pub fn request_for(&self, admitted: &Admitted<'_>) -> Request {
+        let event = self.topic.event_of(&admitted.record().message).clone();
+        Request {
+            token: admitted.token(EPOCH),
+            fence: admitted.fence(),
+            document: self.target.merged(&event),
+            started_at: self.now(),
+            epoch: self.target.fences.epoch,
+            is_replay: false,
+            event,
+        }
+    }
+
+    /// A request arrives. A target that is not fenced honours tokens.
+    pub fn receive(&mut self, request: Request) -> Result<(), Failure> {
+        if self.plan.is_fenced {
+            return self.receive_fenced(request);
+        }
+        if self.target.tokens.insert(request.token) {
+            self.take_effect(request.event);
         } else {
-            self.trace.note("repeat received", || event.to_string());
+            self.trace.note("repeat received", || request.event.to_string());
+        }
+        Ok(())
+    }
+
+    /// The request's call has timed out. It is lost, or has arrived, or will arrive later.
+    pub fn leave_unanswered(&mut self, request: Request) {
+        match self.random.u8(..3) {
+            0 => self.trace.count("request lost"),
+            1 => self.target.in_flight.push(request),
+            _ => _ = self.receive(request),
         }
     }
 
     pub fn receive_late_request(&mut self) {
         if let Some(index) = self.random.choice(0..self.target.in_flight.len()) {
             let request = self.target.in_flight.swap_remove(index);
-            self.trace.count("late call");
-            self.receive(request);
+            self.trace.note("late call", || request.event.to_string());
+            _ = self.receive(request);
         }
     }
 
     pub fn take_effect(&mut self, event: Event) {
         self.trace.note("effect", || event.to_string());
+        self.target.documents.insert(event.key.clone(), self.target.merged(&event));
         self.target.effects.push(event);
     }
 

@@ -9,10 +9,11 @@ use keylane_core::guard::{Disposition, Entry, Judgement, Writes, judge};
 use keylane_core::{Cause, Failure, Key};
 
 use crate::plan::{CALL_TIMEOUT, Flaw};
+use crate::replay::Replay;
 use crate::world::World;
 
 /// The store rolls back a transaction that is idle for this long.
-const IDLE_TIMEOUT: Duration = CALL_TIMEOUT.saturating_add(Duration::from_secs(5));
+pub const IDLE_TIMEOUT: Duration = CALL_TIMEOUT.saturating_add(Duration::from_secs(5));
 
 pub struct WorkerTask {
     worker: Worker,
@@ -26,12 +27,17 @@ enum State {
     InTransaction(Box<Transaction>),
 }
 
+/// The guard rows that a transaction has locked. Only a row that exists can be locked.
+pub struct Locks {
+    pub taken_at: Duration,
+    pub keys: Vec<Key>,
+}
+
 struct Transaction {
-    began_at: Duration,
-    /// Only a guard row that exists can be locked.
-    locked: Vec<Key>,
+    locks: Locks,
     writes: Writes,
-    dispositions: Vec<Disposition>,
+    /// Each entry's event and disposition.
+    judged: Vec<(Event, Disposition)>,
     made_rows_due: bool,
     /// Each admitted event, with the index of its entry.
     admitted: Vec<(usize, Event)>,
@@ -66,12 +72,25 @@ impl WorkerTask {
 }
 
 impl World {
-    fn open_transactions(&self) -> impl Iterator<Item = &Transaction> {
+    fn open_transactions(&self) -> impl Iterator<Item = &Locks> {
         let tasks = self.instances.iter().flat_map(|instance| &instance.workers);
-        tasks.filter_map(|task| match &task.state {
-            State::InTransaction(open) if self.now() < open.began_at + IDLE_TIMEOUT => Some(&**open),
+        let of_workers = tasks.filter_map(|task| match &task.state {
+            State::InTransaction(open) => Some(&open.locks),
             _ => None,
-        })
+        });
+        let all = of_workers.chain(self.replay.as_ref().and_then(Replay::locks));
+        all.filter(|locks| self.now() < locks.taken_at + IDLE_TIMEOUT)
+    }
+
+    /// `None` if another transaction has one of the locks.
+    pub fn lock(&mut self, entries: &[Entry]) -> Option<Locks> {
+        let keys = entries.iter().filter_map(|entry| entry.record.lane());
+        let keys: Vec<Key> = keys.filter(|key| self.store.rows.contains_key(key)).cloned().collect();
+        if self.open_transactions().any(|open| open.keys.iter().any(|key| keys.contains(key))) {
+            self.trace.count("lock waited for");
+            return None;
+        }
+        Some(Locks { taken_at: self.now(), keys })
     }
 
     /// Whether no transaction is open. An operator's command waits for that, and so does pruning.
@@ -103,14 +122,11 @@ impl World {
     /// Locks the guard rows and judges the entries. If another transaction has one of the locks, the worker waits.
     fn begin(&mut self, at: usize, worker: &Worker) -> State {
         let entries = worker.entries();
-        let keys = entries.iter().filter_map(|entry| entry.record.lane());
-        let locked: Vec<Key> = keys.filter(|key| self.store.rows.contains_key(key)).cloned().collect();
-        if self.open_transactions().any(|open| open.locked.iter().any(|key| locked.contains(key))) {
-            self.trace.count("lock waited for");
-            return State::Told(WorkerStep::Transact);
-        }
+        let Some(locks) = self.lock(entries) else { return State::Told(WorkerStep::Transact) };
+        let mut snapshot = self.store.snapshot(entries, self.plan.mode);
+        snapshot.positions = self.positions(at, &snapshot);
         let Judgement { dispositions, admitted, writes, made_rows_due, .. } =
-            judge(entries, self.store.snapshot(entries, self.plan.mode), &self.instances[at].rules);
+            judge(entries, snapshot, &self.instances[at].rules);
         let event = |index: usize| self.topic.event_of(&entries[index].record.message);
         for (index, disposition) in dispositions.iter().enumerate() {
             let origin = if entries[index].held_row().is_some() { "a held row" } else { "Kafka" };
@@ -119,25 +135,18 @@ impl World {
         }
         let admitted =
             admitted.iter().map(|admitted| (admitted.entry(), event(admitted.entry()).clone())).collect();
-        let began_at = self.now();
-        State::InTransaction(Box::new(Transaction {
-            began_at,
-            locked,
-            writes,
-            dispositions,
-            made_rows_due,
-            admitted,
-        }))
+        let judged = (0..entries.len()).map(|index| event(index).clone()).zip(dispositions).collect();
+        State::InTransaction(Box::new(Transaction { locks, writes, judged, made_rows_due, admitted }))
     }
 
     fn end(&mut self, at: usize, worker: &mut Worker, transaction: Transaction) {
-        let Transaction { began_at, writes, dispositions, made_rows_due, admitted, .. } = transaction;
+        let made_rows_due = transaction.made_rows_due;
         let is_in_arrival_order = worker.entries().iter().all(Entry::is_in_arrival_order);
-        let result = self.apply_and_commit(at, began_at, writes, admitted, is_in_arrival_order);
+        let result = self.apply_and_commit(at, transaction, is_in_arrival_order);
         let now = self.now();
         let engine = &mut self.instances[at].engine;
         match result {
-            Ok(()) => drop(engine.committed(worker, dispositions, made_rows_due)),
+            Ok(dispositions) => drop(engine.committed(worker, dispositions, made_rows_due)),
             Err(failures) => drop(engine.rolled_back(worker, failures, now)),
         }
     }
@@ -146,13 +155,11 @@ impl World {
     fn apply_and_commit(
         &mut self,
         at: usize,
-        began_at: Duration,
-        writes: Writes,
-        admitted: Vec<(usize, Event)>,
+        Transaction { locks, writes, judged, admitted, .. }: Transaction,
         is_in_arrival_order: bool,
-    ) -> Result<(), Vec<EntryFailure>> {
+    ) -> Result<Vec<Disposition>, Vec<EntryFailure>> {
         let outage = || Failure::new(Cause::StoreUnavailable, "the connection is gone").into();
-        if self.now() >= began_at + IDLE_TIMEOUT || self.happens(Flaw::FlakyStore, 12) {
+        if self.now() >= locks.taken_at + IDLE_TIMEOUT || self.happens(Flaw::FlakyStore, 12) {
             self.trace.note("transaction dropped", || format!("#{at}"));
             return Err(outage());
         }
@@ -169,13 +176,14 @@ impl World {
             return Err(failures);
         }
         self.trace.note("transaction committed", || format!("#{at}"));
+        self.check_writes(&writes, &judged);
         self.store.write(writes);
         admitted.into_iter().for_each(|(_, event)| self.take_effect(event));
         if self.happens(Flaw::FlakyStore, 12) {
             self.trace.note("commit unanswered", || format!("#{at}"));
             return Err(outage());
         }
-        Ok(())
+        Ok(judged.into_iter().map(|(_, disposition)| disposition).collect())
     }
 
     /// Calls a transactional plugin until every record has passed or failed, or the search is cut short.

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
-use keylane_checker::{self as checker, Event, History};
+use keylane_checker::{self as checker, Event, History, Merges};
+use keylane_core::Offset;
 use keylane_core::contract::Effect;
 use keylane_core::guard::OnConflict;
 use keylane_core::guard::held::Reason;
@@ -13,8 +14,9 @@ use keylane_formats::{Decoder, Settings};
 
 use crate::fleet::Resets;
 use crate::instance::Instance;
-use crate::plan::{Flaw, Plan};
+use crate::plan::{Flaw, Plan, Upserts};
 use crate::producer::Producer;
+use crate::replay::Replay;
 use crate::report::Trace;
 use crate::target::Target;
 use crate::topic::Topic;
@@ -34,7 +36,14 @@ pub struct World {
     pub forced: BTreeSet<Event>,
     /// Versions in a skipped gap, or below a pruned receipt.
     pub excused: BTreeSet<Event>,
+    /// Events that retention or a reset of the offsets has passed.
+    pub missed: BTreeSet<Event>,
+    pub counted_applied: BTreeSet<Event>,
+    pub counted_outdated: BTreeSet<Event>,
     pub has_pruned: bool,
+    pub replay: Option<Replay>,
+    /// The first violation that was seen in the middle of a step.
+    pub violation: Option<String>,
     /// The faults are over.
     pub is_calm: bool,
     pub trace: Trace,
@@ -64,7 +73,12 @@ impl World {
             skipped: BTreeSet::new(),
             forced: BTreeSet::new(),
             excused: BTreeSet::new(),
+            missed: BTreeSet::new(),
+            counted_applied: BTreeSet::new(),
+            counted_outdated: BTreeSet::new(),
             has_pruned: false,
+            replay: None,
+            violation: None,
             is_calm: false,
             trace,
         };
@@ -79,6 +93,25 @@ impl World {
 
     pub fn happens(&mut self, flaw: Flaw, times: u32) -> bool {
         !self.is_calm && self.plan.happens(flaw, times, &mut self.random)
+    }
+
+    pub fn violate(&mut self, violation: String) {
+        self.violation.get_or_insert(violation);
+    }
+
+    /// After a guard reset, every record that can still be read is new.
+    pub fn forget_history(&mut self) {
+        self.target.effects.clear();
+        self.skipped.clear();
+        self.forced.clear();
+        self.excused.clear();
+        self.counted_applied.clear();
+        self.counted_outdated.clear();
+        let partitions = self.topic.partitions.iter();
+        self.missed = partitions
+            .flat_map(|partition| partition.events_between(Offset(0), partition.start))
+            .cloned()
+            .collect();
     }
 
     pub fn history(&self) -> History {
@@ -108,10 +141,19 @@ impl World {
             max_jump: self.plan.max_version_jump.map(|numbers| 2 * numbers),
             dropped: &self.skipped | &self.excused,
             forced: self.forced.clone(),
+            missed: self.missed.clone(),
+            is_fenced: self.plan.is_fenced,
+            counted_applied: self.counted_applied.clone(),
+            counted_outdated: self.counted_outdated.clone(),
+            merges: (self.plan.upserts != Upserts::Replace).then(|| Merges {
+                fields: self.target.fields.clone(),
+                marked_partial: self.target.marked_partial.clone(),
+                documents: self.target.documents.clone(),
+            }),
         }
     }
 
-    /// The history at a target that ignores tokens. Calls must still start in order there.
+    /// The history at a target that ignores tokens. Calls must still start in order there, unless it is fenced.
     pub fn history_of_calls(&self) -> Option<History> {
         // If an operator skips a call before its answer, a copy of that record repeats the call, with the same token.
         let started = &self.target.started;
@@ -122,6 +164,10 @@ impl World {
         let calls =
             (0..started.len()).filter(|index| !was_abandoned(*index)).map(|index| started[index].clone());
         let effects = || checker::without_repeats(calls);
-        (self.plan.effect == Effect::External).then(|| History { effects: effects(), ..self.history() })
+        (self.plan.effect == Effect::External && !self.plan.is_fenced).then(|| History {
+            effects: effects(),
+            merges: None,
+            ..self.history()
+        })
     }
 }
