@@ -46,6 +46,8 @@ pub(crate) struct Batch {
     /// The lanes that have a claim. They take no further part either.
     pub(super) claimed_lanes: HashSet<LaneId>,
     pub(super) claims: Vec<Claim>,
+    /// The lanes whose keys may have more held rows that are due.
+    pub(super) lanes_awaiting_rows: HashSet<LaneId>,
     /// The remaining entries of the failed and claimed lanes, in order.
     pub(super) deferred: Vec<Entry>,
     /// The lanes that have had a record rejected.
@@ -67,6 +69,7 @@ impl Batch {
             retry_delays: HashMap::new(),
             claimed_lanes: HashSet::new(),
             claims: Vec::new(),
+            lanes_awaiting_rows: HashSet::new(),
             deferred: Vec::new(),
             rejected_lanes: HashSet::new(),
             failures_in_a_row: 0,

@@ -8,11 +8,12 @@
 //! | in a batch | belongs to one worker | that worker's [`Batch`] |
 //! | claimed | waits for the answer to its first record's call | nothing: the [`Claim`](crate::guard::Claim) brings it back |
 //! | answered | has that answer, or the call's error, which the next batch saves | `answered` |
-//! | delayed | has failed, and waits for its retry delay to end | `delayed` |
+//! | delayed | has failed, and waits for its retry delay to end; or [waits for held rows](held_rows) | `delayed` |
 //!
 //! New records can join a lane in any state. A lane is removed when it would become ready with no records.
 
 mod arrival_order;
+mod held_rows;
 mod records;
 
 use std::collections::hash_map::Entry as MapEntry;
@@ -294,6 +295,8 @@ impl Lanes {
                 self.set_delayed(id, retry_state, until, applied_count);
             } else if let Some(delay) = batch.retry_delays.get(&id) {
                 self.set_delayed(id, retry_state.unwrap_or_default(), now + *delay, applied_count);
+            } else if batch.lanes_awaiting_rows.contains(&id) {
+                self.await_held_rows(id, now, applied_count);
             } else {
                 self.set_ready(id);
             }

@@ -39,6 +39,8 @@ pub(super) struct RetryState {
     pub was_in_outage: bool,
     /// The database refused the last attempt. One transaction finds all such records, so their retries share a batch.
     pub was_refused_by_database: bool,
+    /// Nothing has failed. The lane's delay ends at this time, or when the poller brings one of its key's rows.
+    pub awaits_rows_until: Option<Duration>,
 }
 
 /// How much of the buffer the delayed lanes take.
@@ -55,6 +57,10 @@ pub(super) enum Pressure {
 }
 
 impl RetryState {
+    pub fn awaiting_rows(until: Duration) -> Self {
+        Self { awaits_rows_until: Some(until), ..Self::default() }
+    }
+
     /// Notes that `entry` will be retried, indefinitely if need be. Returns the lane's delay.
     pub fn retry(&mut self, entry: &mut Entry, failure: &Failure, after: Option<Duration>) -> Duration {
         let delay = self.retry_in_memory(entry, failure, after);

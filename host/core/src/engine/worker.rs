@@ -100,6 +100,9 @@ impl Engine {
         job.met_pause = dispositions.contains(&Disposition::Deferred)
             && !dispositions.iter().any(|disposition| matches!(disposition, Disposition::Claimed(_)));
         let finished = self.backlog.finish(&mut job.batch, dispositions);
+        if made_rows_due {
+            self.backlog.expect_held_rows(&mut job.batch, &finished);
+        }
         self.wakeups.source = true;
         let has_finished_held_rows = finished.iter().any(|entry| entry.held_row().is_some());
         self.wakeups.held_row_poller |=

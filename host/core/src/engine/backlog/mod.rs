@@ -176,7 +176,23 @@ impl Backlog {
             self.bytes += entry.cost();
             self.held_row_bytes += entry.cost();
             self.held_rows_at_last_poll = self.held_rows.len();
-            self.lanes.push(entry);
+            if self.sends_newest_first() {
+                self.lanes.push_before_unsaved(entry)
+            } else {
+                self.lanes.push(entry)
+            }
+        }
+    }
+
+    fn sends_newest_first(&self) -> bool {
+        self.policy.calls.is_some_and(|calls| calls.newest_first)
+    }
+
+    /// The transaction that has `finished` these entries has made held rows due. They may be the next rows of those keys.
+    pub(crate) fn expect_held_rows(&self, batch: &mut Batch, finished: &[Entry]) {
+        if self.sends_newest_first() {
+            let held = finished.iter().filter(|entry| entry.held_row().is_some());
+            batch.lanes_awaiting_rows.extend(held.map(Entry::lane));
         }
     }
 
@@ -221,7 +237,7 @@ impl Backlog {
             records,
             records_per_lane: calls.map_or(usize::MAX, |_| 1 + self.lookahead),
             retries_go_alone: calls.is_none(),
-            newest_first: calls.is_some_and(|calls| calls.newest_first),
+            newest_first: self.sends_newest_first(),
         };
         let (batch, records) = match self.keeps_arrival_order {
             true if self.running_batches > 0 => return None,

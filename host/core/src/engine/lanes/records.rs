@@ -28,9 +28,11 @@ pub(super) fn take_records(queue: &mut VecDeque<Entry>, quota: &mut Quota, entri
         // Overtaken records need no call, so a run of them goes into one batch. They do need calls if the newest record
         // was rejected, and a batch has then deferred them.
         let is_superseded = |entry: &Entry| entry.overtaken && !entry.was_deferred;
+        // A key's queue is not in the order of versions, because a lane's newest record joins it first.
+        let is_in_run = |last: &Entry| entry.may_overtake_in_queue(last) || last.may_overtake_in_queue(entry);
         let lane_has_room = entries.len() - first < records_per_lane
             || (is_superseded(entry) && is_superseded(&entries[first]))
-            || (quota.newest_first && entries.last().is_some_and(|older| entry.may_overtake_in_queue(older)));
+            || (quota.newest_first && entries[first..].last().is_some_and(is_in_run));
         lane_has_room && quota.bytes > 0 && quota.records > 0
     }) {
         quota.bytes = quota.bytes.saturating_sub(entry.cost());

@@ -94,6 +94,14 @@ impl KeyGuard<'_, '_> {
         self.held.update(row, |held| held.status.reschedule(Some(due_at)));
     }
 
+    /// A row that stayed due behind a `lost` one would make the poller read the queue again and again.
+    pub(super) fn stop_watching_pending(&mut self) {
+        let first = self.held.queued_rows().next().map(|(row, _)| row);
+        if let Some(row) = first {
+            self.held.update(row, |held| held.status.reschedule(None));
+        }
+    }
+
     /// Whether a row's due time is from [`Self::watch_pending`]. For an external plugin, only an unanswered call has
     /// another reason to be due later.
     fn was_watching(&self, head: &HeldRecord) -> bool {

@@ -16,15 +16,19 @@ impl KeyGuard<'_, '_> {
         if !self.rules.overtakes() {
             return None;
         }
-        let mut last: Option<(usize, &Entry, RowRef)> = None;
+        let mut newest: Option<(usize, &Entry, RowRef)> = None;
         for (index, (entry, (row, held))) in entries.zip(self.held.queue()).enumerate() {
-            let follows = last.is_none_or(|(_, older, _)| entry.may_overtake_in_queue(older));
-            if entry.held_row().map(RowRef::Stored) != Some(row) || !only_waits(held) || !follows {
+            if entry.held_row().map(RowRef::Stored) != Some(row) || !only_waits(held) {
                 break;
             }
-            last = Some((index, entry, row));
+            match newest {
+                // A lane's newest record joins the queue before the records that it has overtaken.
+                Some((_, newer, _)) if newer.may_overtake_in_queue(entry) => {}
+                Some((_, older, _)) if !entry.may_overtake_in_queue(older) => break,
+                _ => newest = Some((index, entry, row)),
+            }
         }
-        let (index, _, row) = last.filter(|(index, ..)| *index > 0)?;
+        let (index, _, row) = newest.filter(|(index, ..)| *index > 0)?;
         self.overtaking = Some(row);
         Some(index)
     }

@@ -105,9 +105,12 @@ impl<'a> KeyGuard<'a, '_> {
             reason: Reason::Lost,
             error: LOST.into(),
         });
+        self.stop_watching_pending();
         self.held.remove(RowRef::Pending);
         let row = self.held.add(Cow::Owned(record), lost);
         self.held.set_error(row, LOST.to_owned());
+        // A version that `guard forget` has declared wrong must not make the honest ones conflicts.
+        self.release_forgotten();
     }
 
     /// The verdict if the target may have a lost record that is no older than this one.

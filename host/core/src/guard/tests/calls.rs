@@ -110,3 +110,13 @@ fn a_skipped_call_blocks_its_key_on_other_instances_until_its_lease_ends() {
     world.restart(0, 0).send(1, "a2").expect("", "a2:waiting").wait(LEASE);
     world.expect("a2", "").expect_idempotent();
 }
+
+#[test]
+fn no_row_stays_due_behind_a_lost_record() {
+    let mut world = world(Mode::Every);
+    world.send(0, "a1").batch(0, ALL);
+    world.restart(0, 1).send(0, "a2").expect("", "a2:waiting").wait(LEASE);
+    world.send(0, "a3").batch(0, ALL);
+    assert_eq!(world.held(), "a1:lost a2:waiting a3:waiting");
+    assert!(world.store.due_rows(false).is_empty());
+}

@@ -1,5 +1,6 @@
 //! Tests of the guard, with an in-memory store and target.
 
+mod busy_keys;
 mod calls;
 mod corrections;
 mod every;

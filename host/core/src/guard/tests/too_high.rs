@@ -1,7 +1,7 @@
 //! `errors.max_version_jump` and `guard forget`.
 
 use super::world::World;
-use crate::contract::{Effect, Mode};
+use crate::contract::{Declaration, Effect, Mode};
 use crate::guard::forget::{ForgetRule, WrongVersions};
 use crate::guard::held::{Reason, Request};
 use crate::guard::memory::Store;
@@ -181,4 +181,16 @@ fn a_held_record_that_a_rule_covers_is_never_applied() {
     world.send_each("a1 a900!").forget_above(500, Mode::Every);
     world.store.change_rows(Reason::Failed, RowChange::Skip);
     world.work().send_each("a2").expect("a1 a2", "");
+}
+
+#[test]
+fn a_lost_record_whose_version_is_forgotten_makes_no_conflict() {
+    let declared = Declaration {
+        effect: Effect::External,
+        is_fenced: true,
+        ..Declaration::new(&["value.k"], &["value.v"])
+    };
+    let mut world = World::with(declared, usize::MAX);
+    world.send(0, "a900").batch(0, usize::MAX);
+    world.restart(0, 1).forget_above(500, Mode::Latest).send(0, "a2").expect("a2", "");
 }

@@ -182,10 +182,14 @@ impl World {
             };
             match judgement.admitted.iter().map(apply).collect::<Result<Vec<_>, _>>() {
                 Ok(effects) => {
-                    let Judgement { writes, dispositions, .. } = judgement;
+                    let Judgement { writes, dispositions, made_rows_due, .. } = judgement;
                     self.effects.extend(effects);
                     self.store.write(writes);
-                    self.instances[at].backlog.finish(&mut batch, dispositions);
+                    let backlog = &mut self.instances[at].backlog;
+                    let finished = backlog.finish(&mut batch, dispositions);
+                    if made_rows_due {
+                        backlog.expect_held_rows(&mut batch, &finished);
+                    }
                 }
                 Err(failure) => drop(batch.failed(vec![failure], 5)),
             }
