@@ -26,6 +26,7 @@ impl World {
 
     pub fn check_busy_key(&mut self) -> Result<(), String> {
         self.trace.note("busy key", String::new);
+        self.has_busy_key = true;
         // The tiny limits of other instances may allow only one record in a transaction.
         let settings = Settings { callers: 1, ..Settings::external(DEFAULT_LIMITS, &self.plan.contract()) };
         self.instances = vec![self.instance_with(settings)];
@@ -40,7 +41,9 @@ impl World {
         // Records arrive during the last seconds of the lease, and from then on.
         let lease_end = self.store.held.values().filter_map(|row| row.columns.due_at).max();
         self.store.now = self.store.now.max(lease_end.unwrap_or(0) - 2_000);
-        self.busy_rounds_until(|world| !has_queue(world), "is busy, and its queue never ends")
+        self.busy_rounds_until(|world| !has_queue(world), "is busy, and its queue never ends")?;
+        self.has_busy_key = false;
+        Ok(())
     }
 
     fn busy_rounds_until(&mut self, is_done: impl Fn(&Self) -> bool, error: &str) -> Result<(), String> {

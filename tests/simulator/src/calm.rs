@@ -7,6 +7,7 @@ use keylane_checker::Violation;
 use keylane_core::guard::held::{Reason, Request};
 use keylane_core::guard::operator::RowChange;
 
+use crate::caller::LEASE;
 use crate::group::Ownership;
 use crate::instance::Instance;
 use crate::schedule::Step;
@@ -98,7 +99,7 @@ impl World {
         first_of(self.history_of_calls().map(|calls| calls.check()).unwrap_or_default())
     }
 
-    /// Only a missed record may still be pending, and only until its key's next record.
+    /// Only a missed record may still be pending, and only until a sweep or its key's next record finds it.
     fn uncover_lost(&mut self) -> Result<(), String> {
         let pending = |world: &Self| -> BTreeSet<_> {
             world.pending_records().map(|pending| world.event_of_pending(pending).clone()).collect()
@@ -107,7 +108,9 @@ impl World {
             if !self.missed.contains(&event) {
                 return Err(format!("{event} is pending for ever, although it can come again"));
             }
-            self.send_newest(&event.key);
+            self.store.now += LEASE.as_millis() as i64;
+            self.save_offsets();
+            if self.random.bool() { self.step(Step::Sweep, 0)? } else { drop(self.send_newest(&event.key)) }
         }
         self.settle()?;
         pending(self)

@@ -209,8 +209,16 @@ impl World {
             return;
         }
         if due_rows.is_empty() {
-            *due_rows = self.store.due_rows(!self.is_calm && self.random.u8(..3) == 0);
-            return due_rows.retain(|due| !engine.backlog().held_rows().contains(&due.row));
+            let is_new = |due: &DueRow| !engine.backlog().held_rows().contains(&due.row);
+            let due: Vec<DueRow> = self.store.due_rows(false).into_iter().filter(is_new).collect();
+            // A store also reads the queue of a due row. If rows change meanwhile, it may read less or more.
+            let is_in_due_queue = |row: &DueRow| due.iter().any(|due| due.lane == row.lane);
+            *due_rows = match if self.has_busy_key { 0 } else { self.random.u8(..3) } {
+                0 => self.store.due_rows(true).into_iter().filter(is_in_due_queue).collect(),
+                1 if !self.is_calm => self.store.due_rows(true),
+                _ => due,
+            };
+            return due_rows.retain(is_new);
         }
         for due in due_rows.drain(..) {
             if engine.backlog().room_for_held_rows().bytes > 0 {

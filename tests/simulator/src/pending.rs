@@ -3,7 +3,7 @@
 use keylane_checker::Event;
 use keylane_core::guard::held::{NewHeldRow, Reason};
 use keylane_core::guard::{Disposition, OnConflict, PendingRecord, Positions, Snapshot, Writes};
-use keylane_core::{Offset, Outcome};
+use keylane_core::{Key, Offset, Outcome};
 
 use crate::world::World;
 
@@ -63,6 +63,26 @@ impl World {
         let passed = self.topic.partitions[partition].events_between(self.start_of(partition), offset);
         self.missed.extend(passed.cloned());
         Some((partition, offset))
+    }
+
+    /// The sweep that follows a skip of records: the guard looks at each key that has a pending record.
+    pub fn sweep(&mut self, at: usize) {
+        let mut keys: Vec<Key> = self.store.rows.keys().cloned().collect();
+        keys.sort();
+        for key in keys {
+            let Some(probe) = self.store.rows[&key].pending.as_ref().map(|pending| [pending.probe(&key)])
+            else {
+                continue;
+            };
+            if self.lock(&probe).is_some() {
+                let writes = self.judge(at, &probe).writes;
+                if !writes.held_inserts.is_empty() {
+                    self.trace.count("lost, found by a sweep");
+                }
+                self.check_writes(&writes, &[]);
+                self.store.write(writes);
+            }
+        }
     }
 
     /// Checks a transaction that is about to commit. `judged` has each entry's event and disposition.

@@ -103,7 +103,7 @@ impl Plan {
                 _ if is_quiet => !step.is_fault(),
                 // A tombstone without a version is safe only while its key stays in one partition.
                 Step::MoveKey => versions != CountedOrNone,
-                Step::Retention | Step::SkipAhead => misses_records,
+                Step::Retention | Step::SkipAhead | Step::Sweep => misses_records,
                 Step::OtherWriter | Step::Replay | Step::ResetGuard => is_fenced,
                 _ => true,
             };

@@ -37,6 +37,7 @@ pub enum Step {
     Stop,
     Retention,
     SkipAhead,
+    Sweep,
     OtherWriter,
     Replay,
     ResetGuard,
@@ -80,6 +81,7 @@ pub const STEPS: &[(Step, usize)] = &[
     (Step::Stop, 2),
     (Step::Retention, 6),
     (Step::SkipAhead, 6),
+    (Step::Sweep, 4),
     (Step::OtherWriter, 6),
     (Step::Replay, 24),
     (Step::ResetGuard, 2),
@@ -126,6 +128,7 @@ impl World {
             Step::ResetGuard => self.reset_guard(),
             _ if is_frozen => {}
             Step::PollControl => self.poll_control(at),
+            Step::Sweep => self.sweep(at),
             Step::Rejoin => self.rejoin(at),
             Step::Read => self.read(at),
             Step::PollHeldRows => self.poll_held_rows(at),

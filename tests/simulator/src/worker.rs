@@ -119,14 +119,17 @@ impl World {
         self.instances[at].workers.push(WorkerTask { worker, state });
     }
 
+    pub fn judge<'a>(&self, at: usize, entries: &'a [Entry]) -> Judgement<'a> {
+        let mut snapshot = self.store.snapshot(entries, self.plan.mode);
+        snapshot.positions = self.positions(at, &snapshot);
+        judge(entries, snapshot, &self.instances[at].rules)
+    }
+
     /// Locks the guard rows and judges the entries. If another transaction has one of the locks, the worker waits.
     fn begin(&mut self, at: usize, worker: &Worker) -> State {
         let entries = worker.entries();
         let Some(locks) = self.lock(entries) else { return State::Told(WorkerStep::Transact) };
-        let mut snapshot = self.store.snapshot(entries, self.plan.mode);
-        snapshot.positions = self.positions(at, &snapshot);
-        let Judgement { dispositions, admitted, writes, made_rows_due, .. } =
-            judge(entries, snapshot, &self.instances[at].rules);
+        let Judgement { dispositions, admitted, writes, made_rows_due, .. } = self.judge(at, entries);
         let event = |index: usize| self.topic.event_of(&entries[index].record.message);
         for (index, disposition) in dispositions.iter().enumerate() {
             let origin = if entries[index].held_row().is_some() { "a held row" } else { "Kafka" };

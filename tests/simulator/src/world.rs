@@ -46,6 +46,7 @@ pub struct World {
     pub violation: Option<String>,
     /// The faults are over.
     pub is_calm: bool,
+    pub has_busy_key: bool,
     pub trace: Trace,
 }
 
@@ -80,6 +81,7 @@ impl World {
             replay: None,
             violation: None,
             is_calm: false,
+            has_busy_key: false,
             trace,
         };
         world.start_with_outage_if_planned();
@@ -164,10 +166,7 @@ impl World {
         let calls =
             (0..started.len()).filter(|index| !was_abandoned(*index)).map(|index| started[index].clone());
         let effects = || checker::without_repeats(calls);
-        (self.plan.effect == Effect::External && !self.plan.is_fenced).then(|| History {
-            effects: effects(),
-            merges: None,
-            ..self.history()
-        })
+        (self.plan.effect == Effect::External && !self.plan.is_fenced)
+            .then(|| History { effects: effects(), ..self.history() })
     }
 }
