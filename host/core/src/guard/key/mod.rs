@@ -179,6 +179,9 @@ impl<'a, 's> KeyGuard<'a, 's> {
         }
         match (self.decide(&case), corrected) {
             (Verdict::Discard(outcome), _) => self.discard(&case, outcome),
+            (Verdict::Hold(..), _) if self.has_id_of_unsaved_head(&case) => {
+                self.enqueue(case, Reason::Waiting)
+            }
             (Verdict::Hold(reason, error), _) => self.hold_for_operator(case, reason, error),
             (Verdict::Early | Verdict::Apply, Some(corrected)) => self.correct(corrected, case),
             (Verdict::Early, None) => self.enqueue(case, Reason::Early),

@@ -58,6 +58,18 @@ impl<'a> KeyGuard<'a, '_> {
         has_same_token && replay::is_applied_record(record, change, theirs)
     }
 
+    /// Whether a new record is a copy, by its ID, of a record that is pending or `lost`. That one has no message, so it
+    /// can't stand for both. The copy must wait for its outcome, whatever its own version.
+    pub(super) fn has_id_of_unsaved_head(&self, case: &Case<'_>) -> bool {
+        let is_original = |(row, head): (RowRef, &HeldRecord)| {
+            (row == RowRef::Pending || head.reason == Reason::Lost) && head.receipt == case.receipt
+        };
+        self.rules.has_ids
+            && case.held.is_none()
+            && case.receipt.is_some()
+            && self.held.head().is_some_and(is_original)
+    }
+
     /// For a record that could be applied, but is not first in its queue.
     pub(super) fn repeat_head_or_enqueue(&mut self, mut case: Case<'a>) -> Disposition {
         self.set_receipt(&mut case, Stage::Holding);

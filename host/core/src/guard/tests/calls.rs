@@ -1,7 +1,7 @@
 //! Claims, which only external calls have.
 
 use super::world::{LEASE, World};
-use crate::contract::{Effect, Mode};
+use crate::contract::{Declaration, Effect, Mode};
 use crate::engine::backlog::Answer;
 use crate::guard::held::{Reason, Request};
 use crate::guard::memory::Row;
@@ -119,4 +119,18 @@ fn no_row_stays_due_behind_a_lost_record() {
     world.send(0, "a3").batch(0, ALL);
     assert_eq!(world.held(), "a1:lost a2:waiting a3:waiting");
     assert!(world.store.due_rows(false).is_empty());
+}
+
+#[test]
+fn an_older_copy_of_the_pending_event_is_not_held_as_late() {
+    let declared = Declaration {
+        mode: Mode::Every,
+        effect: Effect::External,
+        id: Some("value.e".to_owned()),
+        ..Declaration::new(&["value.k"], &["offset"])
+    };
+    let mut world = World::with(declared, ALL);
+    world.send(0, "a1 a2").work().send(0, "a3").batch(0, ALL);
+    world.send(1, "a3").batch(1, ALL);
+    world.expect("a1 a2 a3", "");
 }
