@@ -10,6 +10,7 @@ use keylane_core::guard::operator::RowChange;
 use crate::caller::LEASE;
 use crate::group::Ownership;
 use crate::instance::Instance;
+use crate::plan::Upserts;
 use crate::schedule::Step;
 use crate::world::World;
 
@@ -82,6 +83,7 @@ impl World {
             self.check_history()?;
             self.read_again()?;
         }
+        self.retry_partial_records()?;
         self.check_history()?;
 
         let before = self.history();
@@ -92,6 +94,23 @@ impl World {
             Some((event, _)) => Err(format!("{event} is called again by a replay")),
             None => Ok(()),
         }
+    }
+
+    /// A partial record stays `failed` if it is retried before the record that it needs, or without that record.
+    fn retry_partial_records(&mut self) -> Result<(), String> {
+        while self.plan.upserts == Upserts::MergeMarked {
+            let partial =
+                self.store.open().filter(|row| self.target.marked_partial.contains(self.event_of(row)));
+            let partial: Vec<_> = partial.map(|row| row.address.clone()).collect();
+            let open_before = self.store.open().count();
+            let retry = RowChange::SetRequest(Request::Retry);
+            self.store.change_rows_where(Reason::Failed, |row| partial.contains(&row.address), retry);
+            self.settle()?;
+            if self.store.open().count() >= open_before {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn check_history(&self) -> Result<(), String> {
