@@ -54,7 +54,7 @@ impl Instances<'_> {
         store.session.connect().await?;
         // The guard rows are read first, because a claim may move from there to a held row.
         let mut rows = match &pending_keys.0 {
-            None => guard_scan::pending_rows(store.session, pipeline.epoch_id()).await?,
+            None => guard_scan::pending_rows(store, pipeline.epoch_id()).await?,
             Some(keys) => {
                 let keys: Vec<&Key> = keys.iter().collect();
                 guard_rows::read_many(store, pipeline, &keys).await?.into_iter().collect()
@@ -78,7 +78,7 @@ impl DueRows<'_> {
         pipeline: &Registration,
     ) -> Result<Vec<(Key, PendingRecord)>, Failure> {
         self.0.session.connect().await?;
-        let rows = guard_scan::pending_rows(self.0.session, pipeline.epoch_id()).await?;
+        let rows = guard_scan::pending_rows(&mut self.0, pipeline.epoch_id()).await?;
         Ok(rows.into_iter().filter_map(|(key, row)| Some((key, *row.pending?))).collect())
     }
 

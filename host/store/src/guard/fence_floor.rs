@@ -35,7 +35,7 @@ pub(super) async fn noted_epoch(store: &mut GuardStore<'_>, name: &str) -> DbRes
 
 /// Several may do this at once. The first to finish has seen all rows, since they are deleted only after that.
 pub(super) async fn raise(store: &mut GuardStore<'_>, ended_epoch_id: i64) -> DbResult<()> {
-    let highest = guard_scan::highest_fence(store.session, ended_epoch_id.into()).await?;
+    let highest = guard_scan::highest_fence(store, ended_epoch_id.into()).await?;
     let highest = Value::Integer(highest.0.cast_signed());
     let update = "UPDATE keylane_controls
                   SET fence_floor = CASE WHEN fence_floor < ? THEN ? ELSE fence_floor END, ended_epoch_id = NULL

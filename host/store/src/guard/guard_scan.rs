@@ -7,23 +7,26 @@ use keylane_core::guard::{Fence, GuardRow};
 use keylane_core::sql::{Row, Value};
 
 use super::call_state::{self, END_OF_FLAGS, FENCE_BYTES, HAS_PENDING};
-use super::packed;
+use super::{GuardStore, packed};
 use crate::error::DbResult;
-use crate::session::{Cells, Session};
+use crate::session::Cells;
 
-const RANGE_ROWS: usize = 100_000;
+const RANGE_ROWS: usize = 20_000;
 
 /// The rows that have a pending record. A long key comes in the short form that the store indexes.
-pub(super) async fn pending_rows(session: &mut Session, epoch_id: Value) -> DbResult<Vec<(Key, GuardRow)>> {
-    let rows = scan(session, epoch_id, "guard_key, version, details", HAS_PENDING, "").await?;
+pub(super) async fn pending_rows(
+    store: &mut GuardStore<'_>,
+    epoch_id: Value,
+) -> DbResult<Vec<(Key, GuardRow)>> {
+    let rows = scan(store, epoch_id, "guard_key, version, details", HAS_PENDING, "").await?;
     let read = |mut cells: Cells| Ok((Key::from_bytes(&cells.bytes()?), packed::read(&mut cells)?));
     rows.into_iter().map(Cells::new).map(read).collect()
 }
 
-pub(super) async fn highest_fence(session: &mut Session, epoch_id: Value) -> DbResult<Fence> {
+pub(super) async fn highest_fence(store: &mut GuardStore<'_>, epoch_id: Value) -> DbResult<Fence> {
     let fence = format!("SUBSTR(version, 2, {FENCE_BYTES})");
     let mut highest = Fence::default();
-    for row in scan(session, epoch_id, &fence, 0, "ORDER BY 1 DESC LIMIT 1").await? {
+    for row in scan(store, epoch_id, &fence, 0, "ORDER BY 1 DESC LIMIT 1").await? {
         highest = highest.max(call_state::fence(Cells::new(row).array()?));
     }
     Ok(highest)
@@ -31,25 +34,31 @@ pub(super) async fn highest_fence(session: &mut Session, epoch_id: Value) -> DbR
 
 /// Selects `columns` of the rows whose `version` starts with flags, from `lowest_flags` up. `tail` applies to each range.
 async fn scan(
-    session: &mut Session,
+    store: &mut GuardStore<'_>,
     epoch_id: Value,
     columns: &str,
     lowest_flags: u8,
     tail: &str,
 ) -> DbResult<Vec<Row>> {
+    let GuardStore { session, sql } = store;
+    let is_one_range = match sql.is_guard_small {
+        Some(is_small) => session.query_one(is_small, Row::new()).await?.flag()?,
+        None => false,
+    };
     let from = "FROM keylane_guard WHERE epoch_id = ? AND guard_key >= ?";
     let next_range = format!("SELECT guard_key {from} ORDER BY guard_key LIMIT 1 OFFSET {RANGE_ROWS}");
     let mut found = Vec::new();
     let mut next_start = Some(Vec::new());
     while let Some(start) = next_start {
         let mut parameters = vec![epoch_id.clone(), Value::Bytes(start)];
-        let end = session.query_row(&next_range, parameters.clone()).await?;
+        let end =
+            if is_one_range { None } else { session.query_row(&next_range, parameters.clone()).await? };
         next_start = end.map(|mut cells| cells.bytes()).transpose()?;
         let before_end = if next_start.is_some() { "AND guard_key < ?" } else { "" };
         parameters.extend(next_start.clone().map(Value::Bytes));
         parameters.extend([lowest_flags, END_OF_FLAGS].map(|byte| Value::Bytes(vec![byte])));
-        let sql = format!("SELECT {columns} {from} {before_end} AND version >= ? AND version < ? {tail}");
-        found.extend(session.query(&sql, parameters).await?);
+        let select = format!("SELECT {columns} {from} {before_end} AND version >= ? AND version < ? {tail}");
+        found.extend(session.query(&select, parameters).await?);
     }
     Ok(found)
 }

@@ -81,6 +81,8 @@ pub(crate) struct GuardSql {
     /// `[GUARD_COLUMNS]`. Overwrites rows that exist.
     pub replace_guard_rows: BulkSql,
     pub confirm_first_claims: ConfirmSql,
+    /// → whether one statement may read all of `keylane_guard`. Give it only if that is much faster than reading by key.
+    pub is_guard_small: Option<&'static str>,
 
     /// `[epoch_id, guard_key, receipt]` → `guard_key, receipt, version, details`.
     pub find_receipts: BulkSql,

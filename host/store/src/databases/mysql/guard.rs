@@ -43,6 +43,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
         .then(")")
         .into(),
     ),
+    is_guard_small: None,
 
     find_receipts: BulkSql::any_of(
         "SELECT guard_key, receipt, version, details FROM keylane_receipts FORCE INDEX (PRIMARY) WHERE",

@@ -47,6 +47,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
          WHERE stored.details = '\\x00'::bytea
              AND substr(stored.version, 1, 16) = '\\x20'::bytea || substr(EXCLUDED.version, 2, 7) || $1"
     ))),
+    is_guard_small: Some("SELECT pg_relation_size('keylane_guard') < 512 * 1024 * 1024"),
 
     find_receipts: for_each(
         "unnest($1::bigint[]) AS epoch_id, unnest($2::bytea[]) AS key, unnest($3::bytea[]) AS receipt",

@@ -36,6 +36,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
             )
             .into(),
     ),
+    is_guard_small: None,
 
     find_receipts: BulkSql::any_of(
         "SELECT guard_key, receipt, version, details FROM keylane_receipts WHERE",
