@@ -70,7 +70,8 @@ fn an_earlier_store_opens_whole_under_its_own_plugins(server: Server) {
         // Without its receipt, version 1 would be late.
         assert_eq!((again("every"), held("every")), ("3 duplicate".into(), "3 late".into()));
 
-        assert_eq!(feed("calls", ""), "1 applied");
+        // Format 1's claim has its message. A pending record has none, so a copy of it must come.
+        assert_eq!(if release == "1" { feed("calls", "") } else { again("calls") }, "1 applied");
         let tokens: Vec<_> =
             endpoint.calls().iter().map(|call| call.headers["idempotency-key"].clone()).collect();
         assert_eq!(tokens, [read(release, server, "token").trim()]);
@@ -79,6 +80,10 @@ fn an_earlier_store_opens_whole_under_its_own_plugins(server: Server) {
             // The delete has the higher LSN. Only the stored previous commit shows that the insert came after it.
             assert_eq!(again("changes"), "1 duplicate, 1 stale");
             assert_eq!(database.rows("SELECT * FROM replica"), ["a|2"]);
+
+            assert_eq!(again("fenced"), "1 applied");
+            let fence = endpoint.calls().pop().unwrap().headers["fence"].clone();
+            assert_eq!(fence, read(release, server, "fence").trim());
         }
 
         database.run("INSERT INTO keylane_schema VALUES (1000)");
