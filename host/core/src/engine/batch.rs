@@ -123,7 +123,12 @@ impl Batch {
                 (Action::Stop, _) => stop = Some(RetryAction::Stop(failure)),
                 // Only a replay calls a fenced plugin in a transaction.
                 (_, Some(entry)) if let Cause::FenceRefused { found } = failure.cause => {
-                    entry.refused = Some(Fence(found));
+                    // After a second refusal, another writer keeps raising the target's number.
+                    if entry.refused.replace(Fence(found)).is_some() {
+                        let delay = self.retry_state(entry, &failure).retry(entry, &failure, None);
+                        self.retry_delays.insert(entry.lane(), delay);
+                        delayed_keys.extend(entry.lane().map(|key| (key, failure)));
+                    }
                 }
                 (Action::RunAgain, _) => {
                     self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
@@ -296,5 +301,16 @@ mod tests {
         }
         assert_eq!(delays[..7], [250, 500, 1000, 2000, 4000, 5000, 5000]);
         assert_eq!(delays[99], 5000);
+    }
+
+    #[test]
+    fn a_key_backs_off_from_its_second_refused_fence() {
+        let mut batch = batch([1]);
+        for (found, is_delayed) in [(5, false), (6, true)] {
+            assert!(batch.next_transaction().is_some());
+            batch.failed(Failure::new(Cause::FenceRefused { found }, "refused").into(), 1);
+            assert_eq!(batch.retry_delays.values().any(|delay| !delay.is_zero()), is_delayed);
+        }
+        assert!(batch.next_transaction().is_none());
     }
 }
