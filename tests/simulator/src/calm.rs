@@ -43,6 +43,9 @@ impl World {
     /// Ends the faults, and checks the history. It then does what the held records need of an operator, and checks again.
     pub fn calm_down(&mut self) -> Result<(), String> {
         self.trace.note("calm", String::new);
+        if self.plan.is_quiet && !self.target.started.is_empty() {
+            self.trace.count("calls with no fault");
+        }
         self.is_calm = true;
         self.stop_replay();
         self.target.down.clear();

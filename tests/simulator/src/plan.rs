@@ -97,6 +97,8 @@ impl Plan {
         let effect = if is_fenced || random.bool() { Effect::External } else { Effect::Transactional };
         // A tombstone without a version takes one from the records before it, so none of those may be missed.
         let misses_records = effect == Effect::External && versions != CountedOrNone && random.u8(..3) == 0;
+        // Fences matter only if many calls are made during the faults, and some of them time out.
+        let has_late_requests = is_fenced && !is_quiet && random.u8(..3) > 0;
         let mut weighted_steps = Vec::new();
         for &(step, weight) in STEPS {
             let is_wanted = match step {
@@ -105,6 +107,9 @@ impl Plan {
                 Step::MoveKey => versions != CountedOrNone,
                 Step::Retention | Step::SkipAhead | Step::Sweep => misses_records,
                 Step::OtherWriter | Step::Replay | Step::ResetGuard => is_fenced,
+                Step::Pause | Step::PauseFleet | Step::Stop | Step::Reload | Step::Outage | Step::Freeze => {
+                    !has_late_requests
+                }
                 _ => true,
             };
             let factor = if step.is_fault() { random.usize(0..3) } else { random.usize(1..4) };
@@ -141,7 +146,10 @@ impl Plan {
             keys: random.usize(1..=3),
             events_per_key: random.u64(3..=10),
             steps: random.usize(100..1_500),
-            flaws: flaws.into_iter().filter(|_| !is_quiet && random.bool()).collect(),
+            flaws: flaws
+                .into_iter()
+                .filter(|flaw| (has_late_requests && *flaw == Timeouts) || (!is_quiet && random.bool()))
+                .collect(),
         }
     }
 

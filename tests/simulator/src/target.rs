@@ -146,10 +146,10 @@ impl World {
 
     /// The request's call has timed out. It is lost, or has arrived, or will arrive later.
     pub fn leave_unanswered(&mut self, request: Request) {
-        match self.random.u8(..3) {
+        match self.random.u8(..if self.plan.is_fenced { 6 } else { 3 }) {
             0 => self.trace.count("request lost"),
-            1 => self.target.in_flight.push(request),
-            _ => _ = self.receive(request),
+            1 => _ = self.receive(request),
+            _ => self.target.in_flight.push(request),
         }
     }
 
