@@ -102,7 +102,8 @@ impl Redis {
         for mut change in changes {
             let merged = match change.merges(&self.config).then(|| replies.next()).flatten() {
                 None => Ok(()),
-                Some(Reply::Error(error)) => Err(script::failure_of(&error, &change, &self.config)),
+                Some(Reply::Error(error)) => Err(script::wrong_type(&error, &change, &self.config)
+                    .unwrap_or_else(|| script::about_server(&error))),
                 Some(stored) => change.merge_with(stored, &self.config),
             };
             match merged {

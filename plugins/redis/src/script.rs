@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use keylane_sdk::redis::{self, Command, Reply};
-use keylane_sdk::{Failure, fence};
+use keylane_sdk::{Failure, Retry, fence};
 use sha1::{Digest, Sha1};
 
 use crate::change::{Action, Change, Field, quote};
@@ -145,7 +145,9 @@ fn exception_of<'c, 'a>(
         ("fence", Reply::Text(found)) if let Ok(found @ ..MAX_FENCE) = found.parse::<u64>() => {
             return Some((change, Exception::Refused { found }));
         }
-        ("error", Reply::Error(error)) => failure_of(error, change, config),
+        ("error", Reply::Error(error)) => {
+            wrong_type(error, change, config).unwrap_or_else(|| in_script(error))
+        }
         ("owner", Reply::Text(owner)) => Failure::Reject(format!(
             "`name` gives {name}, which belongs to the key {}, and nothing orders the records of two keys. Make `name` \
              differ for each key, or delete that key in Redis",
@@ -160,20 +162,25 @@ fn exception_of<'c, 'a>(
     Some((change, Exception::Failed(failure)))
 }
 
-/// The failure for the `error` of a command on the change's key. Only a wrong type is the record's own problem.
-pub fn failure_of(error: &str, change: &Change<'_>, config: &Config) -> Failure {
-    if !error.contains("WRONGTYPE") {
-        return about_server(error);
-    }
-    Failure::Reject(format!(
-        "{} can't be written as a {}. Redis answered: {error}",
-        quote(&change.name),
-        config.key_type.name()
-    ))
+/// Only a wrong type is the record's own problem. `error` is that of a command on the change's key.
+pub fn wrong_type(error: &str, change: &Change<'_>, config: &Config) -> Option<Failure> {
+    error.contains("WRONGTYPE").then(|| {
+        let (name, key_type) = (quote(&change.name), config.key_type.name());
+        Failure::Reject(format!("{name} can't be written as a {key_type}. Redis answered: {error}"))
+    })
 }
 
-/// An error that keylane doesn't know is no evidence that a record is bad.
-fn about_server(error: &str) -> Failure {
+/// The server has turned a request away. Managed servers and proxies each have their own words for throttling, so an
+/// error that keylane doesn't know makes the pipeline wait too.
+pub fn about_server(error: &str) -> Failure {
+    match redis::failure_of(error) {
+        Failure::Reject(message) => Failure::Retry(Retry { message, after_ms: None, all: true }),
+        failure => failure,
+    }
+}
+
+/// The script has run, and failed for one key. An error that keylane doesn't know is no evidence that the record is bad.
+fn in_script(error: &str) -> Failure {
     match redis::failure_of(error) {
         Failure::Reject(message) => Failure::retry(message),
         failure => failure,

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::TcpStream;
 
-use keylane_harness::{Event, Proxy, Topic, Valkey, resp, until};
+use keylane_harness::{AdminInstance, Event, Proxy, Topic, Valkey, resp, until};
 use serde_json::json;
 
 use super::{caching, events, stop_with_nothing_held};
@@ -63,6 +63,37 @@ fn every_state_in_which_the_server_takes_no_writes_is_waited_for() {
     has_version(&server, 6);
     topic.await_committed();
     stop_with_nothing_held(instance);
+}
+
+#[test]
+fn a_request_with_no_reply_is_waited_for_and_holds_nothing() {
+    let server = Valkey::start(&[]);
+    let redis = server.client();
+    let topic = Topic::new(1);
+    let (_database, pipeline) = caching(&server.url);
+    let pipeline = pipeline.reading(&topic);
+    let instance = AdminInstance::start(&pipeline);
+    topic.send(events(0..1, 1));
+    topic.await_committed();
+
+    // The server still takes connections and answers PING.
+    redis.run(&["CLIENT", "PAUSE", "600000", "WRITE"]);
+    topic.send(events(0..1, 2));
+    let await_request = || {
+        until("a request waits in the server", || {
+            !redis.run(&["INFO", "clients"]).as_str().unwrap().contains("blocked_clients:0")
+        })
+    };
+    for _ in 0..3 {
+        await_request();
+        redis.run(&["CLIENT", "KILL", "TYPE", "normal"]);
+    }
+    instance.await_waiting("did not reply");
+    await_request();
+    pipeline.expect_held(&[]);
+    redis.run(&["CLIENT", "UNPAUSE"]);
+    topic.await_committed();
+    assert_eq!(redis.hash("u:0")["v"], "2");
 }
 
 #[test]

@@ -57,8 +57,8 @@ pub(super) fn policy(cause: &Cause) -> Policy {
             advice: Some("if all keys get this answer, check the URL".into()),
         },
 
-        RedisUnavailable => just(Action::Wait { after: None }),
-        RedisNoResponse => just(Action::RetryKey { after: None }),
+        // Redis runs one command at a time, so a server that is silent for one key is silent for all of them.
+        RedisUnavailable | RedisNoResponse => just(Action::Wait { after: None }),
         RedisAccessDenied => {
             stop("check the user and the password in the URL or in `redis`, and that user's ACL".into())
         }
