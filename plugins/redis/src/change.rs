@@ -108,7 +108,7 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
-    fn nothing_to_keep(&self) -> Failure {
+    pub fn nothing_to_keep(&self) -> Failure {
         Failure::Reject(format!(
             "the record leaves out unchanged TOASTed values, and Redis has no {} to keep them from. Set REPLICA IDENTITY \
              FULL on the source table and snapshot the row again, or set `write: merge` to write the record without them",

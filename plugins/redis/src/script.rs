@@ -105,11 +105,11 @@ impl Script {
             .args(keys)
             .arg(config.key_type.name())
             .args(lifetimes.map(|time| time.unwrap_or_default().as_millis().to_string()));
-        call.changes.iter().fold(command, |command, change| with_change(command, change))
+        call.changes.iter().fold(command, |command, change| with_change(command, change, config))
     }
 }
 
-fn with_change(command: Command, change: &Change<'_>) -> Command {
+fn with_change(command: Command, change: &Change<'_>, config: &Config) -> Command {
     let head = |action: &str, values: usize, drops: usize| {
         command
             .arg(action)
@@ -118,11 +118,13 @@ fn with_change(command: Command, change: &Change<'_>) -> Command {
             .arg(values)
             .arg(drops)
     };
+    // Without `write: merge`, only a partial record merges, and it needs the fields that it leaves out.
+    let merge = if config.merges { "merge" } else { "amend" };
     match &change.action {
         Action::Delete => head("delete", 0, 0),
         Action::SetString(bytes) => head("replace", 1, 0).arg(&**bytes),
         Action::ReplaceHash(set) => head("replace", 2 * set.len(), 0).args(names_and_values(set)),
-        Action::MergeHash { set, drop } => head("merge", 2 * set.len(), drop.len())
+        Action::MergeHash { set, drop } => head(merge, 2 * set.len(), drop.len())
             .args(names_and_values(set))
             .args(drop.iter().map(|name| &**name)),
     }
@@ -148,6 +150,7 @@ fn exception_of<'c, 'a>(
         ("error", Reply::Error(error)) => {
             wrong_type(error, change, config).unwrap_or_else(|| in_script(error))
         }
+        ("gone", _) => change.nothing_to_keep(),
         ("owner", Reply::Text(owner)) => Failure::Reject(format!(
             "`name` gives {name}, which belongs to the key {}, and nothing orders the records of two keys. Make `name` \
              differ for each key, or delete that key in Redis",

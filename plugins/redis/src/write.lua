@@ -40,6 +40,8 @@ local function apply(name, fence_key, action, fence, owner, first, last, last_dr
 
   -- This fails if the key has another type. SET and DEL would not.
   local size = redis.call(is_hash and 'HLEN' or 'STRLEN', name)
+  -- The hash may have expired since the plugin read it.
+  if action == 'amend' and size == 0 then return 'gone', name end
   if action == 'delete' then
     redis.call('DEL', name)
   elseif is_hash then

@@ -189,3 +189,18 @@ fn a_higher_fence_in_redis_is_passed_and_one_that_cannot_be_is_held() {
     pipeline.command("plugin test {} --runs 2 --write-to-target").expect(0, "");
     assert_ne!(redis.run(&["DBSIZE"]), 0);
 }
+
+/// A hash can expire between the plugin's read and its script, so this calls the script itself.
+#[test]
+fn a_partial_record_never_creates_a_hash() {
+    let server = Valkey::start(&[]);
+    let redis = server.client();
+    let script = include_str!("../../../plugins/redis/src/write.lua");
+    let mut amend = vec!["EVAL", script];
+    amend.extend("2 u:1 fence hash 0 0 1000 amend 7  2 0 v 2".split(' '));
+    assert_eq!(redis.run(&amend), json!([[1, "gone", "u:1"]]));
+    assert_eq!(redis.keys("*"), [""; 0]);
+    redis.run(&["HSET", "u:1", "large", "text"]);
+    assert_eq!(redis.run(&amend), json!([]));
+    assert_eq!(redis.hash("u:1"), fields([("large", "text"), ("v", "2")]));
+}
