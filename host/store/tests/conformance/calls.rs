@@ -166,6 +166,20 @@ fn a_lost_record_is_listed_without_a_message_also_after_a_reset(server: Server) 
     }
 }
 
+/// Two of these versions are more than a guard row holds in MySQL.
+fn the_longest_version_can_follow_another(server: Server) {
+    let database = Database::new(server);
+    let mut instance = Instance::new(&database, "p", 1);
+    let parts: Vec<_> = (0..32).map(|part| format!("value.v{part} as text")).collect();
+    let contract =
+        keylane_core::fixtures::contract(&["value.k"], &Vec::from_iter(parts.iter().map(String::as_str)));
+    for (offset, letter) in [(0, "a"), (1, "b")] {
+        let fields: Vec<_> = (0..32).map(|part| format!(r#""v{part}":"{}""#, letter.repeat(1_024))).collect();
+        let value = format!(r#"{{"k":1,{}}}"#, fields.join(","));
+        instance.apply(entry(identify(&contract, message(3, offset, 7, Some(&value)))));
+    }
+}
+
 /// An instance that has seen so many new keys that it reads no guard rows, and the answers to its calls.
 fn loading(database: &Database, name: &str) -> (Instance, Vec<Entry>) {
     let mut instance = Instance::new(database, name, 1);
@@ -223,4 +237,5 @@ on_servers!(all:
     a_lost_record_is_listed_without_a_message_also_after_a_reset,
     unread_rows_are_confirmed_exactly_and_a_wrong_guess_beside_them_sends_nothing,
     an_unread_row_that_has_changed_is_not_confirmed,
+    the_longest_version_can_follow_another,
 );
