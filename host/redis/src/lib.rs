@@ -1,7 +1,7 @@
 //! The client behind the plugin interface `redis`: sends pipelines of commands to a server or a cluster.
 //!
-//! The `redis` crate doesn't fit. With the system's TLS it takes no certificate authority and no client certificate, it
-//! has no limit on a reply's size, and it follows any redirect, including one that a plugin's script has made up.
+//! The commands come from a plugin, so the `redis` crate doesn't fit. It has no limit on a reply's size, and its cluster
+//! client follows a redirect to any address, including one that a plugin's script has made up.
 
 mod address;
 mod client;
