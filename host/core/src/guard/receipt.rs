@@ -40,7 +40,7 @@ impl Receipt {
     pub fn of_copies(entry: &Entry, row: &GuardRow, mode: Mode) -> Option<Self> {
         let record = &entry.record;
         let may_be_copy = match mode {
-            Mode::Latest => may_conflict(record, row),
+            Mode::Latest => may_conflict(record, row) || may_be_below_lost(entry, row),
             // The rejected record's correction may be waiting behind it.
             _ if matches!(entry.last_attempt.as_deref(), Some(LastAttempt::Rejected(_))) && row.has_queue => {
                 true
@@ -51,6 +51,11 @@ impl Receipt {
         };
         if may_be_copy || row.had_jump { Self::of(record) } else { None }
     }
+}
+
+/// The pending record may turn out to be lost, unless this entry has its claim or follows the entry that has.
+fn may_be_below_lost(entry: &Entry, row: &GuardRow) -> bool {
+    row.has_lost || (row.pending.is_some() && row.fence.is_some() && !entry.claimed && !entry.overtaken)
 }
 
 fn may_conflict(record: &Record, row: &GuardRow) -> bool {

@@ -4,7 +4,7 @@
 //! remove, so the head here is always the head of the whole queue. The pending record's claim is before them.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::guard::case::RowRef;
 use crate::guard::held::{
@@ -12,7 +12,7 @@ use crate::guard::held::{
     StoredHeldRow,
 };
 use crate::guard::{AppliedVersion, PendingRecord, Receipt, Writes};
-use crate::{Key, Record};
+use crate::{Key, LogId, Offset, Record};
 
 struct Row<'a> {
     source: Source<'a>,
@@ -39,6 +39,8 @@ pub(super) struct HeldRows<'a> {
     failed: BTreeSet<RowRef>,
     /// Open `early` rows.
     early: BTreeSet<RowRef>,
+    /// Where the records are that this transaction has given rows.
+    newly_saved: HashSet<(LogId, Offset, u32)>,
     /// The key may have `failed` rows that are not in the snapshot.
     pub has_unread_failed: bool,
 }
@@ -78,7 +80,12 @@ impl<'a> HeldRows<'a> {
             }
             None => {}
         }
+        self.newly_saved.insert(place(record));
         self.add(Cow::Borrowed(record), held)
+    }
+
+    pub fn is_newly_saved(&self, record: &Record) -> bool {
+        self.newly_saved.contains(&place(record))
     }
 
     pub fn add(&mut self, record: Cow<'a, Record>, held: HeldRecord) -> RowRef {
@@ -220,4 +227,8 @@ impl<'a> HeldRows<'a> {
             }
         }
     }
+}
+
+fn place(record: &Record) -> (LogId, Offset, u32) {
+    (record.message.log.id, record.message.offset, record.index)
 }

@@ -112,6 +112,10 @@ impl<'a, 's> KeyGuard<'a, 's> {
         let row = row.map(RowRef::Stored).or(is_pending.then_some(RowRef::Pending));
         let ready_row = row.and_then(|row| self.if_ready(entry, row));
         self.judgement.dispositions[index] = match (entry.origin, row, ready_row) {
+            // A claimed record outlives a rebalance, so one batch may have both it and its redelivery.
+            (Origin::Read { .. }, None, _) if self.held.is_newly_saved(&entry.record) => {
+                Disposition::Done(Outcome::Duplicate)
+            }
             // The usual case: a record from Kafka that is not held.
             (Origin::Read { .. }, None, _) => self.judge_ready(index, entry, None),
             // The record has a claim that is this instance's own, or that it may take over. This entry continues it.

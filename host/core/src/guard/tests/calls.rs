@@ -3,7 +3,7 @@
 use super::world::{LEASE, World};
 use crate::contract::{Declaration, Effect, Mode};
 use crate::engine::backlog::Answer;
-use crate::guard::held::{Reason, Request};
+use crate::guard::held::{Owner, Reason, Request};
 use crate::guard::memory::Row;
 use crate::guard::operator::RowChange;
 use crate::{Cause, Failure};
@@ -133,4 +133,32 @@ fn an_older_copy_of_the_pending_event_is_not_held_as_late() {
     world.send(0, "a1 a2").work().send(0, "a3").batch(0, ALL);
     world.send(1, "a3").batch(1, ALL);
     world.expect("a1 a2 a3", "");
+}
+
+#[test]
+fn a_record_and_its_redelivery_in_one_batch_get_one_row() {
+    let mut world = world(Mode::Latest);
+    world.send(0, "b2").work().send(0, "a1").batch(0, ALL);
+    let unsent = world.instances[0].claims.remove(0);
+    // A stale record makes the next batch look further into each lane.
+    world.send(0, "b1").batch(0, ALL);
+    world.instances[0].backlog.return_unsent(unsent);
+    world.rebalance(0);
+    let pending = world.store.rows.values_mut().find_map(|row| row.pending.as_mut());
+    pending.unwrap().owner = Owner(99);
+    world.batch(0, ALL);
+    assert_eq!(world.store.held.len(), 1);
+    world.drain().expect("b2 a1", "");
+}
+
+#[test]
+fn a_copy_of_a_record_that_is_below_a_lost_one_gets_no_row() {
+    let declared = Declaration {
+        effect: Effect::External,
+        is_fenced: true,
+        ..Declaration::new(&["value.k"], &["value.v"])
+    };
+    let mut world = World::with(declared, ALL);
+    world.send(0, "a5").batch(0, ALL);
+    world.restart(0, 1).send(0, "a4").work().send(0, "a4").expect("", "a4:conflict a5:lost");
 }
