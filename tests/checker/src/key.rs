@@ -130,6 +130,9 @@ impl<'a> KeyHistory<'a> {
             || (!history.is_fenced && holds(Reason::Lost));
         let overtakable = self.overtakable();
         let in_order = self.effects.iter().filter(|effect| !history.forced.contains(effect));
+        // Nobody knows that a lost event took effect, so it releases no failed one.
+        let is_known = |effect: &&&Event| !self.held.contains(&&((**effect).clone(), Reason::Lost));
+        let confirmed = in_order.clone().filter(is_known).map(|effect| effect.version).max();
         let applied: BTreeSet<u64> = in_order.map(|effect| promise.identity(effect)).collect();
 
         let lowest = self.sent().map(|event| event.version).min().unwrap_or_default();
@@ -141,11 +144,12 @@ impl<'a> KeyHistory<'a> {
         let is_justified = |event: &Event, reason| match reason {
             Reason::Early => promise == Promise::Sequence && first_missing < Some(event.version),
             Reason::Waiting => is_blocked,
-            Reason::Failed if self.may_need_earlier(event, history) => Some(event.version) >= reached,
+            Reason::Failed if self.may_need_earlier(event, history) => Some(event.version) >= confirmed,
             // An accepted jump that arrived before the failed event goes first.
             Reason::Failed => {
                 history.bad.contains(event)
-                    && (Some(event.version) >= reached || self.effects.iter().any(|effect| may_jump(effect)))
+                    && (Some(event.version) >= confirmed
+                        || self.effects.iter().any(|effect| may_jump(effect)))
             }
             Reason::Invalid => history.bad.contains(event),
             // Once its receipt is pruned, an applied version can't be told from a late one with other content.

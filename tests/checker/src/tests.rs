@@ -179,6 +179,11 @@ fn only_a_missed_event_may_be_lost_and_it_blocks_its_key_unless_the_target_is_fe
     missing(false).holding("3", Waiting).expect("a:3 is Stuck(Waiting)");
     missing(false).holding("3", Lost).expect("a:3 is Stuck(Lost)");
     missing(true).holding("2", Lost).expect("a:3 is Lost");
+
+    let failed =
+        History { missed: events("2"), ..history(Latest, "1 2", "2") }.holding("1", Failed).with_bad("1");
+    failed.expect("a:1 is Stuck(Failed)");
+    failed.holding("2", Lost).expect("");
 }
 
 #[test]

@@ -35,7 +35,7 @@ impl World {
 
         // The key gets its queue behind a call that has failed, and whose instance has then died.
         self.target.down.insert(KEY);
-        self.busy_rounds_until(has_queue, "gets no queue")?;
+        self.busy_rounds_until(has_queue, "is down, and gets no queue")?;
         self.target.down.clear();
         self.instances = vec![self.instance_with(settings)];
         // Records arrive during the last seconds of the lease, and from then on.

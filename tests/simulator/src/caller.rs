@@ -101,6 +101,7 @@ impl World {
 
     /// Returns the answers as far as they don't depend on fences, and the requests that have not failed.
     pub fn send_requests(&mut self, requests: Vec<Request>) -> (Vec<Answer>, Vec<Option<Request>>) {
+        requests.iter().for_each(|request| self.check_fence(request));
         let failures = self.failures(requests.iter().map(|request| &request.event).enumerate());
         for index in failures.iter().filter_map(|failed| failed.entry) {
             self.note_failed_request(&requests[index]);

@@ -24,6 +24,8 @@ pub struct Fences {
     /// How many guard resets there have been.
     pub epoch: u32,
     keys: BTreeMap<String, FencedKey>,
+    highest_sent: Option<Fence>,
+    highest_of_old_epochs: Option<Fence>,
     /// The highest fence with which each event was rejected.
     rejected: BTreeMap<Event, Fence>,
 }
@@ -111,6 +113,15 @@ impl World {
         }
     }
 
+    /// A request of an old epoch may arrive at any time, so every fence must be above those.
+    pub fn check_fence(&mut self, Request { event, fence, .. }: &Request) {
+        let fences = &mut self.target.fences;
+        fences.highest_sent = fences.highest_sent.max(*fence);
+        if fence.is_some() && *fence <= fences.highest_of_old_epochs {
+            self.violate(format!("{event} is sent with a fence that an earlier epoch has passed"));
+        }
+    }
+
     pub fn note_failed_request(&mut self, Request { event, fence, .. }: &Request) {
         if let Some(fence) = fence.filter(|_| self.target.poison.contains(event) && !self.target.is_fixed) {
             let highest = self.target.fences.rejected.entry(event.clone()).or_default();
@@ -144,6 +155,7 @@ impl World {
         self.store.fence_floor = fence_floor;
         self.rewind();
         self.target.fences.epoch += 1;
+        self.target.fences.highest_of_old_epochs = self.target.fences.highest_sent;
         self.forget_history();
     }
 }

@@ -149,6 +149,12 @@ impl World {
                 Disposition::Done(Outcome::Stale | Outcome::Superseded) => {
                     self.counted_outdated.insert(event.clone())
                 }
+                // It waits for an earlier record's values. Like any failed record, it may be corrected meanwhile.
+                Disposition::Done(Outcome::Held(Reason::Failed))
+                    if self.target.marked_partial.contains(event) =>
+                {
+                    self.target.ever_refused.insert(event.clone())
+                }
                 _ => continue,
             };
         }

@@ -89,7 +89,7 @@ impl World {
             return self.send_garbage();
         } else if unsent.is_empty() {
             return;
-        } else if plan.has_too_high_versions() && random.u8(..8) == 0 {
+        } else if plan.has_too_high_versions() && random.u8(..5) == 0 {
             let key = random.usize(..plan.keys);
             let number = 2 * HIGHEST_HONEST + random.u64(..3);
             self.send(UnsentEvent::good_upsert(key, number));
