@@ -14,6 +14,8 @@ const NEEDS_EARLIER: &str = "it leaves out unchanged TOASTed values, and an earl
     those values is held. Retry the two together";
 const MARKS_OUTDATED_ROW: &str = "a soft delete keeps the row's values, and an earlier change of those values is held. \
     Retry the two together, or skip the earlier change and then retry the delete";
+const NEEDS_LOST: &str = "it leaves out values that an earlier change of its row may have had, and that change is `lost`. \
+    Snapshot the row again, or skip the lost change and then retry this one";
 const FOLLOWS_HELD_DELETE: &str = "it follows a delete of its row that is held as `failed`, and its version has started \
     over. Retry the delete, and then this record";
 
@@ -90,6 +92,7 @@ impl KeyGuard<'_, '_> {
             true => MARKS_OUTDATED_ROW,
             false => context.is_partial.then_some(NEEDS_EARLIER)?,
         };
+        let error = if self.held.lost().next().is_some() { NEEDS_LOST } else { error };
         let follows_failed = || {
             self.held.failed().any(|(_, failed)| failed.compare_with_tiebreaks(&case.incoming) == Some(Less))
         };

@@ -128,3 +128,16 @@ fn a_replay_commits_a_new_fence_before_it_sends_it_and_skips_a_pending_key() {
     delayed_request(&mut world, "a2");
     assert_eq!(replay(&entries, snapshot(&world), true).dispositions, [Disposition::Done(Outcome::Stale)]);
 }
+
+#[test]
+fn a_partial_record_after_a_lost_one_is_held_with_advice_that_works() {
+    let mut world = world();
+    delayed_request(&mut world, "a5");
+    world.restart(0, 1).send(0, "a6~").expect("", "a5:lost a6~:failed");
+    assert!(
+        world.store.open().any(|row| row.error.ends_with("skip the lost change and then retry this one"))
+    );
+    world.store.change_rows(Reason::Lost, RowChange::Skip);
+    world.store.change_rows(Reason::Failed, RowChange::SetRequest(Request::Retry));
+    world.expect("a6~", "");
+}

@@ -1,9 +1,11 @@
 //! Two instances that share a store and a target, driven step by step as a worker drives them.
 //!
 //! The event `a2` is key `a` at version 2. Any further characters are part of its content. The target
-//! rejects an event that contains `!`, until `is_fixed` is set. If the contract is fenced, so is the target.
+//! rejects an event that contains `!`, until `is_fixed` is set. An event that contains `~` is partial. If the
+//! contract is fenced, so is the target.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::contract::{Declaration, Effect, Mode};
@@ -105,7 +107,16 @@ impl World {
         let event = &self.partitions[at][offset];
         let version: String = event[1..].chars().take_while(char::is_ascii_digit).collect();
         let value = format!(r#"{{"k":"{}","v":"{version}","e":"{event}"}}"#, &event[..1]);
-        identify(&self.contract, message(at as i32, offset as i64, offset as i64, Some(&value)))
+        let mut record =
+            identify(&self.contract, message(at as i32, offset as i64, offset as i64, Some(&value)));
+        Self::mark_if_partial(&mut record);
+        record
+    }
+
+    fn mark_if_partial(record: &mut Record) {
+        if record.message.value.as_ref().is_some_and(|value| value.contains(&b'~')) {
+            Arc::make_mut(record.context.get_or_insert_default()).is_partial = true;
+        }
     }
 
     fn read(&mut self, at: usize, offset: usize) {
@@ -141,7 +152,8 @@ impl World {
     pub fn poll(&mut self, at: usize, with_queued: bool) {
         for due in self.store.due_rows(with_queued) {
             let row = due.row;
-            let record = due.into_record(|message| vec![identify(&self.contract, message)]);
+            let mut record = due.into_record(|message| vec![identify(&self.contract, message)]);
+            Self::mark_if_partial(&mut record);
             self.instances[at].backlog.push_due_row(row, record);
         }
     }
