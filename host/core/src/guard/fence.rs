@@ -12,6 +12,10 @@ impl Fence {
     /// The highest integer that Lua and JavaScript keep exact.
     pub const MAX: Self = Self((1 << 53) - 1);
 
+    /// One key that another writer has pushed toward the end must not use up the fences of all others. That key's
+    /// target still refuses a fence that is too low.
+    const MAX_FLOOR: Self = Self(Self::MAX.0 - (1 << 40));
+
     /// The next fence of a key. It is above the key's `last` one, the pipeline's `floor` and the number that the
     /// target has `refused` it with. It is also no lower than the store's clock in microseconds, so it passes the
     /// numbers that other writers leave, such as offsets and counters.
@@ -23,6 +27,7 @@ impl Fence {
         refused: Option<Self>,
         now_ms: i64,
     ) -> Result<Self, String> {
+        let floor = floor.min(Self::MAX_FLOOR);
         let Self(highest) = last.max(refused).map_or(floor, |highest| highest.max(floor));
         let clock = u64::try_from(now_ms).unwrap_or(0).saturating_mul(1_000);
         let next = Self(highest.saturating_add(1).max(clock));
@@ -51,6 +56,7 @@ mod tests {
         assert_eq!(next(Some(5_000), 7_000, None), Some(7_001));
         assert_eq!(next(Some(5_000), 7_000, Some(9_000)), Some(9_001));
         assert_eq!(next(None, 0, Some(Fence::MAX.0 - 1)), Some(Fence::MAX.0));
+        assert_eq!(next(None, Fence::MAX.0, None), Some(Fence::MAX_FLOOR.0 + 1));
         assert_eq!([next(None, 0, Some(Fence::MAX.0)), next(None, 0, Some(u64::MAX))], [None, None]);
     }
 }

@@ -141,3 +141,12 @@ fn a_partial_record_after_a_lost_one_is_held_with_advice_that_works() {
     world.store.change_rows(Reason::Failed, RowChange::SetRequest(Request::Retry));
     world.expect("a6~", "");
 }
+
+#[test]
+fn each_copy_of_a_partial_record_behind_a_failed_one_is_held_so_that_reading_it_again_sends_nothing() {
+    let mut world = world();
+    world.send(0, "a1!").work().send(0, "a2~").work().send(0, "a2~");
+    world.expect("", "a1!:failed a2~:failed a2~:failed");
+    world.store.change_rows_where(Reason::Failed, |row| row.address.offset.0 == 0, RowChange::Skip);
+    world.restart(0, 0).expect("", "a2~:failed a2~:failed");
+}
