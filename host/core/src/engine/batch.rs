@@ -4,8 +4,9 @@
 //! record, and the transaction runs again without their effects. After any other failure it is cut in two, and the
 //! halves run in order. Either way, every good record is applied.
 
-use std::collections::{HashMap, HashSet};
 use std::time::Duration;
+
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::retry_state::RetryState;
 use crate::failure::{Action, Cause, EntryFailure, backoff, delay};

@@ -65,7 +65,8 @@ impl Engine {
         let Some(WaitingClaim { claim, mut claimed_at }) = self.waiting_claims.pop_front() else {
             return CallerStep::WaitForClaims;
         };
-        let mut claims = vec![claim];
+        let mut claims = Vec::with_capacity(max_claims);
+        claims.push(claim);
         let mut passed_over = Vec::new();
         while claims.len() < max_claims
             && !self.backlog.goes_alone(&claims[0])

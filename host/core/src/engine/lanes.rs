@@ -17,8 +17,10 @@ mod held_rows;
 mod records;
 
 use std::collections::hash_map::Entry as MapEntry;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
+
+use foldhash::{HashMap, HashMapExt};
 
 use self::records::{take_answer, take_records};
 use super::batch::Batch;
@@ -52,7 +54,7 @@ pub(super) struct Quota {
 #[derive(Debug, Default)]
 pub(super) struct Lanes {
     /// The records of every lane, except those that a batch or a claim has.
-    queues: foldhash::HashMap<LaneId, VecDeque<Entry>>,
+    queues: HashMap<LaneId, VecDeque<Entry>>,
     /// The lane that has waited longest is first.
     ready: VecDeque<LaneId>,
     answered: Vec<LaneId>,
@@ -164,7 +166,8 @@ impl Lanes {
     pub fn take(&mut self, now: Duration, mut quota: Quota, applied_count: u64) -> Option<(Batch, usize)> {
         let mut lanes = std::mem::take(&mut self.answered);
         let answer_count = lanes.len();
-        let mut entries = Vec::with_capacity(answer_count);
+        let new_lanes = self.ready.len().min(quota.lanes).min(quota.records);
+        let mut entries = Vec::with_capacity(answer_count + new_lanes);
         for id in &lanes {
             take_answer(self.queues.entry(id.clone()).or_default(), &mut entries);
         }

@@ -13,6 +13,7 @@ use crate::record::Body;
 use crate::{Offset, Outcome};
 
 /// An entry of the batch, and its held row if it has one.
+#[derive(Clone, Copy)]
 struct Item<'a, 's> {
     index: usize,
     entry: &'a Entry,
@@ -29,12 +30,16 @@ pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) ->
         });
     }
     let mode = ModeRules::of(rules.mode);
-    items.sort_by_key(|item| (item.entry.record.lane(), item.queue_order(mode)));
+    // A key's entries are mostly side by side already, so sorting those runs takes far fewer comparisons.
+    let mut runs = Vec::from_iter(items.chunk_by(Item::shares_lane));
+    runs.sort_by_key(|run| run[0].entry.record.lane());
+    let mut items = runs.concat();
 
     let mut judgement =
         Judgement { dispositions: vec![Disposition::Deferred; entries.len()], ..Judgement::default() };
     judgement.writes.now = snapshot.now;
-    for lane in items.chunk_by_mut(|a, b| a.entry.record.lane() == b.entry.record.lane()) {
+    for lane in items.chunk_by_mut(Item::shares_lane) {
+        lane.sort_by_key(|item| item.queue_order(mode));
         let Some(key) = lane[0].entry.record.lane() else {
             for item in lane {
                 judgement.dispositions[item.index] = judge_keyless(item, &mut judgement);
@@ -61,6 +66,10 @@ pub fn judge<'a>(entries: &'a [Entry], mut snapshot: Snapshot, rules: &Rules) ->
 }
 
 impl Item<'_, '_> {
+    fn shares_lane(&self, other: &Self) -> bool {
+        self.entry.record.lane() == other.entry.record.lane()
+    }
+
     /// Whether the entry has a call's answer or error to store, and this instance still has that call's claim.
     fn confirms_call(&self, row: Option<&GuardRow>, rules: &Rules) -> bool {
         let pending =

@@ -4,7 +4,7 @@
 //! batches take the records that were read first, whatever their lanes. Only one of them runs at a time.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use super::{Lanes, Quota};
@@ -76,6 +76,6 @@ impl Lanes {
         let mut is_taken = is_taken.into_iter();
         self.ready.retain(|_| is_taken.next() == Some(false));
         let record_count = entries.len();
-        (record_count > 0).then(|| (Batch::new(lanes, entries, HashMap::new()), record_count))
+        (record_count > 0).then(|| (Batch::new(lanes, entries, foldhash::HashMap::default()), record_count))
     }
 }
