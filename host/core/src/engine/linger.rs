@@ -6,6 +6,8 @@
 //!   after another. A second one starts only when enough records have arrived.
 //! - **High lag.** A key is written once for all of its records in a batch. So when the source is far behind, the
 //!   buffer fills first.
+//!
+//! While calls are under way, only high lag is a reason, and only for a plugin that lets its records wait.
 
 use std::time::Duration;
 
@@ -39,13 +41,13 @@ impl BatchLinger {
         self.high_lag_until = now + MAX_LINGER;
     }
 
-    /// No batch should start before this time. There is no delay while calls are under way.
+    /// No batch should start before this time, except to confirm answers.
     pub fn until(&self, backlog: &Backlog) -> Duration {
         let mut until = Duration::ZERO;
-        if backlog.is_idle() || backlog.has_calls() {
+        if backlog.is_idle() || (backlog.has_calls() && !backlog.collects_newer_records()) {
             return until;
         }
-        if backlog.counts().read - self.read_at_last_batch < ENOUGH_RECORDS {
+        if !backlog.has_calls() && backlog.counts().read - self.read_at_last_batch < ENOUGH_RECORDS {
             until = self.light_load_until;
         }
         if !backlog.is_nearly_full() {

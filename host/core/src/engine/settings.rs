@@ -16,6 +16,9 @@ const DEFAULT_FENCED_CALLS: usize = 4;
 /// Fewer workers make fewer commits: one transaction confirms all answers that arrived during the last one.
 const CALLERS_PER_WORKER: usize = 128;
 
+/// Large calls make long transactions. With several workers, the store, the guard and the target all work at once.
+const WORKERS_FOR_LARGE_CALLS: usize = 3;
+
 /// Each call of a replay takes a connection to the store.
 const MAX_REPLAY_CALLS: usize = 16;
 
@@ -73,10 +76,19 @@ impl Settings {
     /// Workers commit claims, and callers call the plugin.
     pub fn external(limits: UserLimits, contract: &Contract) -> Self {
         let callers = limits.concurrency.unwrap_or(default_calls(contract));
-        let workers = callers.div_ceil(CALLERS_PER_WORKER).min(DEFAULT_TRANSACTIONS).min(limits.max_writers);
-        // A caller's next claims are made while it is busy, so that it never waits for the store.
-        let max_claims = contract.max_batch.saturating_mul((1 + workers) * callers).min(MAX_CLAIMS);
-        let mut settings = Self::without_callers(limits, contract, workers, max_claims.max(MIN_BATCH_KEYS));
+        let claims_for = |calls: usize| contract.max_batch.saturating_mul(calls).min(MAX_CLAIMS);
+        let (workers, max_claims, batch_keys) = if makes_large_calls(contract) {
+            // Lanes that wait unclaimed collect newer records, so only the next call's claims are made ahead.
+            let workers = WORKERS_FOR_LARGE_CALLS.min(callers + 1);
+            (workers, claims_for(callers + 1), claims_for(callers.div_ceil(2)))
+        } else {
+            let workers =
+                callers.div_ceil(CALLERS_PER_WORKER).min(DEFAULT_TRANSACTIONS).min(limits.max_writers);
+            // A caller's next claims are made while it is busy, so that it never waits for the store.
+            let max_claims = claims_for((1 + workers) * callers);
+            (workers, max_claims, max_claims)
+        };
+        let mut settings = Self::without_callers(limits, contract, workers, batch_keys.max(MIN_BATCH_KEYS));
         settings.callers = callers;
         if contract.is_fenced {
             // A call then ends within twice its time limit of its claim, which is how long the target remembers a delete.
@@ -131,5 +143,9 @@ impl Settings {
 }
 
 fn default_calls(contract: &Contract) -> usize {
-    if contract.is_fenced && contract.max_batch > 1 { DEFAULT_FENCED_CALLS } else { DEFAULT_CALLS }
+    if makes_large_calls(contract) { DEFAULT_FENCED_CALLS } else { DEFAULT_CALLS }
+}
+
+fn makes_large_calls(contract: &Contract) -> bool {
+    contract.is_fenced && contract.max_batch > 1
 }

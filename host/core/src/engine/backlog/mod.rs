@@ -284,12 +284,15 @@ impl Backlog {
 
     /// The batch's current transaction has committed, with these dispositions. Returns the entries that are finished.
     pub(crate) fn finish(&mut self, batch: &mut Batch, dispositions: Vec<Disposition>) -> Vec<Entry> {
-        let mut finished = Vec::with_capacity(dispositions.len());
+        let claims = dispositions.iter().filter(|done| matches!(done, Disposition::Claimed(_))).count();
+        batch.claims.reserve(claims);
+        batch.claimed_lanes.reserve(claims);
+        let mut finished = Vec::with_capacity(dispositions.len() - claims);
         // Stale, duplicate and held records, for example.
         let mut never_reached_plugin = 0;
         let mut overtaken = 0;
         let mut deferred = 0;
-        let mut lanes_left_in_store = HashSet::new();
+        let mut lanes_left_in_store = foldhash::HashSet::default();
         for (mut entry, disposition) in batch.committed().into_iter().zip(dispositions) {
             match disposition {
                 Disposition::Deferred => {
@@ -407,6 +410,11 @@ impl Backlog {
     /// Whether waiting for more records is pointless.
     pub(super) fn is_nearly_full(&self) -> bool {
         self.bytes >= self.policy.buffer / 16 * 15
+    }
+
+    /// Whether a lane that waits unclaimed may save calls, and the plugin lets records wait.
+    pub(super) fn collects_newer_records(&self) -> bool {
+        self.sends_newest_first() && self.policy.linger.is_some()
     }
 
     pub(super) fn linger(&self) -> Option<Linger> {
