@@ -10,7 +10,7 @@ use crate::{BINARY, COLUMNS, appended, appending, record, records, table};
 pub const PASSWORD: &str = "hunter2-of-the-test";
 
 /// keylane's tables other than `keylane_schema`. The last four tables are new in format 2.
-pub const OWN_TABLES: [&str; 10] = [
+pub const OWN_TABLES: [&str; 11] = [
     "keylane_pipelines",
     "keylane_resets",
     "keylane_seeds",
@@ -19,6 +19,7 @@ pub const OWN_TABLES: [&str; 10] = [
     "keylane_held",
     "keylane_offsets",
     "keylane_rules",
+    "keylane_tickets",
     "keylane_controls",
     "keylane_instances",
 ];

@@ -66,3 +66,13 @@ pub fn answered(entry: Entry, claimed: &Disposition) -> Entry {
     let Claim { entry, .. } = Claim::new(entry, (**admission).clone());
     Entry { last_attempt: Some(Box::new(LastAttempt::Done)), ..entry }
 }
+
+/// For comparing two stores, whose transactions have different IDs.
+pub fn without_tickets(mut dispositions: Vec<Disposition>) -> Vec<Disposition> {
+    for disposition in &mut dispositions {
+        if let Disposition::Claimed(admission) = disposition {
+            admission.claimed_row = None;
+        }
+    }
+    dispositions
+}

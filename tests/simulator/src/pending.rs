@@ -2,9 +2,7 @@
 
 use keylane_checker::Event;
 use keylane_core::guard::held::{NewHeldRow, Reason};
-use keylane_core::guard::{
-    Disposition, Entry, GuardRow, OnConflict, PendingRecord, Positions, Snapshot, Writes,
-};
+use keylane_core::guard::{Disposition, OnConflict, PendingRecord, Positions, Snapshot, Writes};
 use keylane_core::{Key, Offset, Outcome};
 
 use crate::world::World;
@@ -83,25 +81,6 @@ impl World {
                 }
                 self.check_writes(&writes, &[]);
                 self.store.write(writes);
-            }
-        }
-    }
-
-    /// A store may use [`Entry::expected_row`] unread, and then compares only the row's flags, fence and owner.
-    pub fn check_expected_rows(&mut self, entries: &[Entry]) {
-        let compared = |row: &GuardRow| {
-            (row.pending.as_ref().map(|pending| pending.owner), GuardRow { pending: None, ..row.clone() })
-        };
-        let version = |row: &GuardRow| row.pending.as_ref().map(|pending| pending.version.clone());
-        for entry in entries {
-            let Some((key, expected)) = entry.record.lane().zip(entry.expected_row()) else { continue };
-            let Some(stored) = self.store.rows.get(key).filter(|row| compared(row) == compared(&expected))
-            else {
-                self.trace.count("expected row has changed");
-                continue;
-            };
-            if version(stored) != version(&expected) {
-                self.violate(format!("{key}: its guard row is not the expected one, and a store can't tell"));
             }
         }
     }

@@ -129,7 +129,6 @@ impl World {
     fn begin(&mut self, at: usize, worker: &Worker) -> State {
         let entries = worker.entries();
         let Some(locks) = self.lock(entries) else { return State::Told(WorkerStep::Transact) };
-        self.check_expected_rows(entries);
         let Judgement { dispositions, admitted, writes, made_rows_due, .. } = self.judge(at, entries);
         let event = |index: usize| self.topic.event_of(&entries[index].record.message);
         for (index, disposition) in dispositions.iter().enumerate() {

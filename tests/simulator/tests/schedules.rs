@@ -65,7 +65,6 @@ const MUST_HAPPEN: &[&str] = &[
 const MUST_SOMETIMES_HAPPEN: &[&str] = &[
     "calls with no fault",
     "copy sent in its place",
-    "expected row has changed",
     "fenced calls overlap",
     "fenced effect out of order",
     "guard forget during calls",

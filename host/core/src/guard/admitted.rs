@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::guard::{Entry, Fence, PendingRecord};
+use crate::guard::{ClaimedRow, Entry, Fence};
 use crate::record::message::digest;
 use crate::record::{Body, Operation};
 use crate::{Key, Record, Version};
@@ -33,7 +33,7 @@ pub struct Admission {
     pub(super) overwrites_target: bool,
     pub(super) fence: Option<Fence>,
     /// See [`Entry::expected_row`].
-    pub(super) first_claim: Option<Box<PendingRecord>>,
+    pub(crate) claimed_row: Option<Box<ClaimedRow>>,
 }
 
 /// A record that a plugin may apply.
@@ -64,7 +64,7 @@ impl<'a> Admitted<'a> {
             repeat: false,
             overwrites_target: false,
             fence: None,
-            first_claim: None,
+            claimed_row: None,
         };
         (!record.filtered && record.invalid_reason().is_none()).then_some(Self { entry, record, admission })
     }
@@ -144,7 +144,7 @@ impl Claim {
     }
 
     pub(crate) fn new(mut entry: Entry, mut admission: Admission) -> Self {
-        entry.first_claim = admission.first_claim.take();
+        entry.claimed_row = admission.claimed_row.take();
         entry.claimed = true;
         entry.fence = admission.fence;
         entry.last_attempt = None;

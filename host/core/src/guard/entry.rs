@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::held::RowId;
 use super::source_order::may_be_misordered;
-use super::{Fence, GuardRow, PendingRecord};
+use super::{ClaimedRow, Fence};
 use crate::record::Body;
 use crate::record::context::Context;
 use crate::record::message::Header;
@@ -34,8 +34,8 @@ pub struct Entry {
     pub(crate) claimed: bool,
     /// The fence of the record's last claim by this instance.
     pub(crate) fence: Option<Fence>,
-    /// The pending record of that claim, if the claim had a fence and made the key's guard row.
-    pub(crate) first_claim: Option<Box<PendingRecord>>,
+    /// What that claim left in the store, if it has a ticket.
+    pub(crate) claimed_row: Option<Box<ClaimedRow>>,
     /// The number that a fenced target has last refused the record with.
     pub(crate) refused: Option<Fence>,
     /// A newer record of the same lane was moved in front of this one. External `latest` only; see
@@ -93,7 +93,7 @@ impl Entry {
             was_deferred: false,
             claimed: false,
             fence: None,
-            first_claim: None,
+            claimed_row: None,
             refused: None,
             overtaken: false,
             handling,
@@ -122,12 +122,12 @@ impl Entry {
         self.claimed || matches!(self.origin, Origin::Held(_))
     }
 
-    /// For a successful call of a new key's record to a fenced target: the guard row that its claim left. A store may
-    /// put this in the snapshot without reading the row, if its write then checks that the row is still the same.
-    pub fn expected_row(&self) -> Option<GuardRow> {
-        let is_done = matches!(self.last_attempt.as_deref(), Some(LastAttempt::Done));
-        let pending = self.first_claim.as_ref().filter(|_| is_done)?;
-        Some(GuardRow { pending: Some(pending.clone()), fence: self.fence, ..GuardRow::default() })
+    /// For a successful call to a fenced target: the guard row that its claim left. A store may put this in the snapshot
+    /// without reading the row, if it then finds the ticket still open.
+    pub fn expected_row(&self) -> Option<&ClaimedRow> {
+        self.claimed_row
+            .as_deref()
+            .filter(|_| matches!(self.last_attempt.as_deref(), Some(LastAttempt::Done)))
     }
 
     /// The assignment whose end drops this entry. An entry that has a row in the store is never dropped.

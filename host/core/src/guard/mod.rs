@@ -103,7 +103,7 @@ pub(crate) use entry::{ENTRY_OVERHEAD, Handling, LaneId, LastAttempt, Origin};
 pub use fence::Fence;
 pub use judge::judge;
 pub use obsolete::{ObsoleteRows, needs_failed_rows};
-pub use pending::{PendingRecord, Positions};
+pub use pending::{ClaimedRow, PendingRecord, Positions, Ticket};
 pub use receipt::{IssuedReceipt, Receipt};
 pub use replay::replay;
 pub use row::{AppliedChange, AppliedVersion, GuardRow};

@@ -28,6 +28,22 @@ pub struct PendingRecord {
     pub lease_end: i64,
 }
 
+/// Names a fenced claim, so that a store can confirm it without writing its guard row again. A store need not use it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket {
+    /// The transaction that made the claim.
+    pub transaction: i64,
+    /// The key's place in that transaction's [`Writes::tickets`](super::Writes::tickets).
+    pub index: usize,
+}
+
+/// A guard row as a claim has left it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClaimedRow {
+    pub ticket: Ticket,
+    pub row: GuardRow,
+}
+
 /// For each partition that a pipeline reads, an offset below which every record has its outcome or was skipped.
 pub type Positions = HashMap<LogId, Offset>;
 

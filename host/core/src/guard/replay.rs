@@ -74,7 +74,7 @@ fn replay_entry<'a>(
         repeat: false,
         overwrites_target: row.overwrites_target,
         fence: row.fence.filter(|_| is_fenced),
-        first_claim: None,
+        claimed_row: None,
     };
     judgement.admitted.push(Admitted { entry: index, record, admission });
     // Without the row, later copies of the record in this batch are stale.

@@ -18,6 +18,8 @@ pub const BEHIND: &str = "it is behind an earlier record of its key";
 pub struct Snapshot {
     /// The store's clock, in milliseconds.
     pub now: i64,
+    /// A random ID, for the transaction's [tickets](super::Ticket).
+    pub transaction: i64,
     /// Whether an operator has paused the whole fleet. The guard then only stores the answers of earlier calls.
     pub is_paused: bool,
     pub forget_rules: ForgetRules,
@@ -71,9 +73,13 @@ pub enum Disposition {
 pub struct Writes {
     /// The snapshot's time.
     pub now: i64,
+    /// The snapshot's ID.
+    pub transaction: i64,
     /// Guard rows to insert. If another writer has inserted one since the snapshot, the batch must run again.
     pub guard_inserts: Vec<(Key, GuardRow)>,
     pub guard_updates: Vec<(Key, GuardRow)>,
+    /// The keys among those whose new pending records have a [ticket](super::Ticket), sorted.
+    pub tickets: Vec<Key>,
     /// For each of these keys, every open `early` or `waiting` row that is in order in the queue gets this reason.
     /// A row whose reason changes also gets the error [`BEHIND`].
     pub relabelled: Vec<(Key, Reason)>,

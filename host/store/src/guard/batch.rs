@@ -4,11 +4,11 @@ use keylane_core::contract::Mode;
 use keylane_core::control::offsets_were_reset;
 use keylane_core::guard::{Entry, ObsoleteRows, Snapshot, Writes};
 use keylane_core::sql::Value;
-use keylane_core::{Failure, Key};
+use keylane_core::{Cause, Failure, Key};
 
-use super::first_claims::FirstClaims;
 use super::new_keys::NewKeys;
 use super::sql::GuardSql;
+use super::unread_rows::UnreadRows;
 use super::{Checked, GuardStore, Registration, RuleCache, guard_rows, held_reads, held_writes, receipts};
 use crate::error::{DbResult, Kind};
 use crate::session::Session;
@@ -21,7 +21,7 @@ pub(crate) struct Batch<'a> {
     rules: &'a mut RuleCache,
     /// How many keys were assumed to be new, if the batch read only the guard rows that it knew of.
     assumed_new: Option<usize>,
-    first_claims: Option<FirstClaims>,
+    unread: UnreadRows,
     obsolete_rows: Vec<(Registration, ObsoleteRows)>,
     /// Has its default until the batch has locked its pipeline.
     pub checked: Checked,
@@ -35,7 +35,7 @@ impl<'a> Batch<'a> {
             new_keys,
             rules,
             assumed_new: None,
-            first_claims: None,
+            unread: UnreadRows::default(),
             obsolete_rows: Vec::new(),
             checked: Checked::default(),
         }
@@ -57,16 +57,12 @@ impl<'a> Batch<'a> {
         let keys = sorted_keys(entries);
         // In a pause, the guard judges no new record and so inserts no row.
         let assumes_new = self.new_keys.are_likely() && !snapshot.is_paused;
-        if assumes_new
-            && let Some((claims, rows)) = FirstClaims::of(entries)
-            && held_reads::read_offsets(store, pipeline, entries).await?.is_empty()
-        {
-            self.assumed_new = Some(keys.len() - rows.len());
-            self.first_claims = Some(claims);
-            return Ok(Snapshot { rows, ..snapshot });
-        }
         let known = sorted_keys(entries.iter().filter(|entry| entry.has_row()));
-        snapshot.rows = guard_rows::lock(store, pipeline, if assumes_new { &known } else { &keys }).await?;
+        self.unread = UnreadRows::of(store, &pipeline.epoch_id(), entries).await?;
+        let mut to_lock = if assumes_new { known.clone() } else { keys.clone() };
+        to_lock.retain(|key| !self.unread.has(key));
+        snapshot.rows = guard_rows::lock(store, pipeline, &to_lock).await?;
+        snapshot.rows.extend(self.unread.rows());
         if assumes_new {
             self.assumed_new = Some(keys.len() - snapshot.rows.len());
         } else {
@@ -103,7 +99,10 @@ impl<'a> Batch<'a> {
         self.epoch_id = Some(pipeline.epoch_id());
         let forget_rules = self.rules.get(store, pipeline, self.checked.rules_revision).await?;
         let Checked { now, fence_floor, .. } = self.checked;
-        Ok(Snapshot { now, forget_rules, fence_floor, ..Snapshot::default() })
+        let transaction = getrandom::u64()
+            .map_err(|error| Failure::new(Cause::Internal, format!("can't get random numbers: {error}")))?
+            .cast_signed();
+        Ok(Snapshot { now, transaction, forget_rules, fence_floor, ..Snapshot::default() })
     }
 
     pub async fn write(
@@ -114,11 +113,19 @@ impl<'a> Batch<'a> {
     ) -> DbResult<()> {
         let store = &mut GuardStore { session, sql: self.sql };
         let assumed_new = self.assumed_new.take();
-        let written = write_guard_rows(store, pipeline, writes, assumed_new, self.first_claims.take()).await;
+        let unread = std::mem::take(&mut self.unread);
+        let written = match assumed_new {
+            // Only its INSERT proves that a key is new, so every key that has no row in the snapshot must have one.
+            Some(keys) if keys != writes.guard_inserts.len() => {
+                Err(Kind::Duplicate.error("a key that was assumed to be new may have a guard row"))
+            }
+            _ => guard_rows::write(store, pipeline, writes, &unread).await,
+        };
         if assumed_new.is_some() && written.is_err() {
             self.new_keys.record_wrong_guess();
         }
         written?;
+        unread.close_tickets(store, &pipeline.epoch_id()).await?;
         held_writes::write(store, pipeline, writes).await?;
         self.obsolete_rows.extend(writes.obsolete_rows.clone().map(|rows| (pipeline.clone(), rows)));
         receipts::write(store, pipeline, &writes.receipts, writes.now).await
@@ -136,25 +143,6 @@ impl<'a> Batch<'a> {
         }
         Ok(())
     }
-}
-
-async fn write_guard_rows(
-    store: &mut GuardStore<'_>,
-    pipeline: &Registration,
-    writes: &Writes,
-    assumed_new: Option<usize>,
-    first_claims: Option<FirstClaims>,
-) -> DbResult<()> {
-    // Only its INSERT proves that a key is new, so every key that has no row in the snapshot must have one.
-    if assumed_new.is_some_and(|keys| keys != writes.guard_inserts.len()) {
-        return Err(Kind::Duplicate.error("a key that was assumed to be new may have a guard row"));
-    }
-    // As in any batch, the rows that exist are locked before others are inserted.
-    match first_claims {
-        Some(claims) => claims.confirm(store, pipeline, &writes.guard_updates).await?,
-        None => guard_rows::replace(store, pipeline, &writes.guard_updates).await?,
-    }
-    guard_rows::insert(store, pipeline, &writes.guard_inserts).await
 }
 
 fn sorted_keys<'e>(entries: impl IntoIterator<Item = &'e Entry>) -> Vec<&'e Key> {

@@ -2,12 +2,12 @@
 //!
 //! That column has room for them in every store, so no table of guard rows needs an ALTER. A row that has none of them
 //! has only its version there, as in format 1. `docs/internals/storage.md` has the layout.
-//! SQL reads parts of it: see `guard_scan.rs`, and each database's `confirm_first_claims`.
+//! SQL reads parts of it: see `guard_scan.rs`.
 
 use std::sync::Arc;
 
 use keylane_core::guard::held::Owner;
-use keylane_core::guard::{Fence, GuardRow, PendingRecord, Receipt};
+use keylane_core::guard::{Fence, GuardRow, PendingRecord, Receipt, Ticket};
 use keylane_core::{Log, Version};
 
 use super::details::{self, take};
@@ -18,6 +18,8 @@ pub(super) const END_OF_FLAGS: u8 = 64;
 const HAS_VERSION: u8 = 1;
 const HAS_LOST: u8 = 2;
 const HAS_RECEIPT: u8 = 4;
+/// The second highest flag, for the same reason as the highest.
+pub(super) const HAS_TICKET: u8 = 16;
 /// The highest flag, so that SQL finds the pending records by comparing the column.
 pub(super) const HAS_PENDING: u8 = 32;
 
@@ -27,14 +29,11 @@ pub(super) const FENCE_BYTES: usize = 7;
 /// Comes before the pending record's version, which is last. No version has this byte.
 const BEFORE_PENDING_VERSION: u8 = 0xfe;
 
-/// The flags, the fence and the owner, which identify a claim.
-pub(super) const CLAIM_BYTES: usize = 16;
-
 /// Enough for a usual pending record and version.
 const USUAL_BYTES: usize = 128;
 
 /// The value of the column `version`.
-pub(super) fn encode(row: &GuardRow) -> Option<Vec<u8>> {
+pub(super) fn encode(row: &GuardRow, ticket: Option<Ticket>) -> Option<Vec<u8>> {
     let version = row.applied.as_ref().map(|applied| applied.version.encode());
     let pending = row.pending.as_deref();
     if pending.is_none() && row.fence.is_none() && !row.has_lost {
@@ -45,9 +44,14 @@ pub(super) fn encode(row: &GuardRow) -> Option<Vec<u8>> {
         (version.is_some(), HAS_VERSION),
         (row.has_lost, HAS_LOST),
         (pending.is_some_and(|pending| pending.receipt.is_some()), HAS_RECEIPT),
+        (ticket.is_some(), HAS_TICKET),
         (pending.is_some(), HAS_PENDING),
     ]));
     bytes.extend(&row.fence.unwrap_or_default().0.to_be_bytes()[8 - FENCE_BYTES..]);
+    if let Some(Ticket { transaction, index }) = ticket {
+        bytes.extend(transaction.to_be_bytes());
+        put_varint(&mut bytes, index as u64);
+    }
     if let Some(pending) = pending {
         put_pending(&mut bytes, pending);
     }
@@ -59,18 +63,26 @@ pub(super) fn encode(row: &GuardRow) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// Fills in `row` from the column `version`, and returns the applied version's encoding if there is one.
-pub(super) fn decode<'a>(column: Option<&'a [u8]>, row: &mut GuardRow) -> Option<Option<&'a [u8]>> {
+/// Fills in `row` and its `ticket` from the column `version`, and returns the applied version's encoding if there is one.
+pub(super) fn decode<'a>(
+    column: Option<&'a [u8]>,
+    row: &mut GuardRow,
+    ticket: &mut Option<Ticket>,
+) -> Option<Option<&'a [u8]>> {
     let Some((&flags, mut bytes)) = column.and_then(<[u8]>::split_first) else { return Some(column) };
     if flags >= END_OF_FLAGS {
         return Some(column);
     }
-    if flags & !(HAS_VERSION | HAS_LOST | HAS_RECEIPT | HAS_PENDING) != 0 {
+    if flags & !(HAS_VERSION | HAS_LOST | HAS_RECEIPT | HAS_TICKET | HAS_PENDING) != 0 {
         return None;
     }
     let has = |flag| flags & flag != 0;
     row.has_lost = has(HAS_LOST);
     row.fence = Some(fence(take(&mut bytes)?)).filter(|fence| *fence != Fence::default());
+    if has(HAS_TICKET) {
+        let transaction = i64::from_be_bytes(take(&mut bytes)?);
+        *ticket = Some(Ticket { transaction, index: take_varint(&mut bytes)?.try_into().ok()? });
+    }
     if has(HAS_PENDING) {
         row.pending = Some(Box::new(take_pending(&mut bytes, has(HAS_RECEIPT))?));
     }
@@ -79,12 +91,6 @@ pub(super) fn decode<'a>(column: Option<&'a [u8]>, row: &mut GuardRow) -> Option
 
 pub(super) fn fence(bytes: [u8; FENCE_BYTES]) -> Fence {
     Fence(bytes.into_iter().fold(0, |number, byte| number << 8 | u64::from(byte)))
-}
-
-/// The first [`CLAIM_BYTES`] of a row that has only a fence and a pending record.
-pub(super) fn first_claim(Fence(fence): Fence, Owner(owner): Owner) -> [u8; CLAIM_BYTES] {
-    let flags_and_fence = u64::from(HAS_PENDING) << (8 * FENCE_BYTES) | fence;
-    (u128::from(flags_and_fence) << 64 | u128::from(owner.cast_unsigned())).to_be_bytes()
 }
 
 /// Writes all but the record's version.

@@ -42,7 +42,18 @@ impl Forgetting<'_> {
         let rows =
             self.0.session.query(&sql, vec![pipeline.epoch_id(), start, first_claim, last_claim]).await?;
         let read = |mut cells: Cells| Ok((Key::from_bytes(&cells.bytes()?), packed::read(&mut cells)?));
-        Ok(rows.into_iter().map(Cells::new).map(read).collect::<DbResult<_>>()?)
+        let mut rows: Vec<(Key, GuardRow)> =
+            rows.into_iter().map(Cells::new).map(read).collect::<DbResult<_>>()?;
+        // A record that seems pending may have been confirmed by its ticket.
+        let pending = rows.iter().filter(|(_, row)| row.pending.is_some());
+        let keys: Vec<&Key> = pending.map(|(key, _)| key).collect();
+        let mut current = guard_rows::read_many(&mut self.0, pipeline, &keys).await?;
+        for (key, row) in &mut rows {
+            if let Some(current) = current.remove(key) {
+                *row = current;
+            }
+        }
+        Ok(rows)
     }
 
     /// Makes `keys`, which are sorted, forget the versions that a saved `rule` covers. It is one transaction.

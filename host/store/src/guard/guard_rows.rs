@@ -1,11 +1,13 @@
 //! Locks, reads and writes `keylane_guard`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use keylane_core::Key;
-use keylane_core::guard::GuardRow;
+use keylane_core::guard::{GuardRow, Ticket, Writes};
 use keylane_core::sql::{Row, Value};
 
+use super::tickets::{self, OpenTickets};
+use super::unread_rows::UnreadRows;
 use super::{GuardStore, Registration, packed};
 use crate::error::DbResult;
 use crate::session::{BulkSql, Cells, Session, damaged};
@@ -13,13 +15,27 @@ use crate::session::{BulkSql, Cells, Session, damaged};
 pub(super) const READ_ROW: &str =
     "SELECT version, details FROM keylane_guard WHERE epoch_id = ? AND guard_key = ?";
 
-/// Locks and reads the rows that exist, in the order of `keys`.
+/// A row as it is stored: its key, what it says, and its ticket.
+type StoredRow = (Key, GuardRow, Option<Ticket>);
+
+/// Locks and reads the rows that exist, in the order of `keys`. Takes their open tickets away.
 pub(super) async fn lock(
     store: &mut GuardStore<'_>,
     pipeline: &Registration,
     keys: &[&Key],
 ) -> DbResult<HashMap<Key, GuardRow>> {
-    select(store.session, &store.sql.lock_guard_rows, pipeline, keys).await
+    let rows = select(store.session, &store.sql.lock_guard_rows, pipeline, keys).await?;
+    let mut taken: Vec<Ticket> = rows.iter().filter_map(|(.., ticket)| *ticket).collect();
+    if !taken.is_empty() {
+        let open = OpenTickets::read(store, &pipeline.epoch_id()).await?;
+        taken.retain(|ticket| open.has(*ticket));
+        taken = tickets::close(store, &pipeline.epoch_id(), taken).await?;
+    }
+    let is_taken = |ticket: &Ticket| taken.binary_search(ticket).is_ok();
+    let unconfirmed = rows.iter().filter(|(.., ticket)| ticket.as_ref().is_some_and(is_taken));
+    let unconfirmed = values(pipeline, unconfirmed.map(|(key, row, _)| (key, row)), None);
+    store.session.for_rows(&store.sql.replace_guard_rows, &[], unconfirmed).await?;
+    Ok(rows.into_iter().map(|row| resolve(row, is_taken)).collect())
 }
 
 /// Reads the rows that exist, without locking them.
@@ -28,7 +44,19 @@ pub(super) async fn read_many(
     pipeline: &Registration,
     keys: &[&Key],
 ) -> DbResult<HashMap<Key, GuardRow>> {
-    select(store.session, &store.sql.read_guard_rows, pipeline, keys).await
+    let mut rows = select(store.session, &store.sql.read_guard_rows, pipeline, keys).await?;
+    let mut closed: BTreeSet<Ticket> = rows.iter().filter_map(|(.., ticket)| *ticket).collect();
+    if !closed.is_empty() {
+        let open = OpenTickets::read(store, &pipeline.epoch_id()).await?;
+        closed.retain(|ticket| !open.has(*ticket));
+        // A ticket is also closed when it is taken away. Only if its row still has it was the record confirmed.
+        rows = select(store.session, &store.sql.read_guard_rows, pipeline, keys).await?;
+    }
+    Ok(rows.into_iter().map(|row| resolve(row, |ticket| !closed.contains(ticket))).collect())
+}
+
+fn resolve((key, row, ticket): StoredRow, is_unconfirmed: impl Fn(&Ticket) -> bool) -> (Key, GuardRow) {
+    (key, if ticket.as_ref().is_none_or(is_unconfirmed) { row } else { tickets::confirmed(row) })
 }
 
 async fn select(
@@ -36,9 +64,11 @@ async fn select(
     sql: &BulkSql,
     pipeline: &Registration,
     keys: &[&Key],
-) -> DbResult<HashMap<Key, GuardRow>> {
+) -> DbResult<Vec<StoredRow>> {
     let rows = session.for_rows(sql, &[pipeline.epoch_id()], key_rows(keys.iter().copied())).await?;
-    let read = |(key, mut cells): (Key, Cells)| Ok((key, packed::read(&mut cells)?));
+    let read = |(key, mut cells): (Key, Cells)| {
+        packed::read_with_ticket(&mut cells).map(|(row, ticket)| (key, row, ticket))
+    };
     with_keys(rows, keys.iter().copied())?.into_iter().map(read).collect()
 }
 
@@ -48,8 +78,22 @@ pub(super) async fn read(
     pipeline: &Registration,
     key: &Key,
 ) -> DbResult<Option<GuardRow>> {
-    let row = store.session.query_row(READ_ROW, vec![pipeline.epoch_id(), guard_key(key)]).await?;
-    row.map(|mut cells| packed::read(&mut cells)).transpose()
+    Ok(read_many(store, pipeline, &[key]).await?.remove(key))
+}
+
+/// Makes a batch's changes. It has locked the rows that it updates, except for the `unread` ones.
+pub(super) async fn write(
+    store: &mut GuardStore<'_>,
+    pipeline: &Registration,
+    writes: &Writes,
+    unread: &UnreadRows,
+) -> DbResult<()> {
+    let GuardStore { session, sql } = store;
+    let updates = values(pipeline, unread.rows_to_write(&writes.guard_updates), Some(writes));
+    session.for_rows(&sql.replace_guard_rows, &[], updates).await?;
+    let inserts = values(pipeline, writes.guard_inserts.iter().map(by_reference), Some(writes));
+    session.for_rows(&sql.insert_guard_rows, &[], inserts).await?;
+    tickets::open(store, &pipeline.epoch_id(), writes.transaction, writes.tickets.len()).await
 }
 
 /// A missing row can't be locked, so this plain INSERT is the compare-and-set. If two writers both found no row,
@@ -59,7 +103,11 @@ pub(super) async fn insert(
     pipeline: &Registration,
     rows: &[(Key, GuardRow)],
 ) -> DbResult<()> {
-    store.session.for_rows(&store.sql.insert_guard_rows, &[], values(pipeline, rows)).await.map(drop)
+    store
+        .session
+        .for_rows(&store.sql.insert_guard_rows, &[], values(pipeline, rows.iter().map(by_reference), None))
+        .await
+        .map(drop)
 }
 
 /// Overwrites rows that this transaction has locked.
@@ -68,16 +116,32 @@ pub(super) async fn replace(
     pipeline: &Registration,
     rows: &[(Key, GuardRow)],
 ) -> DbResult<()> {
-    store.session.for_rows(&store.sql.replace_guard_rows, &[], values(pipeline, rows)).await.map(drop)
+    store
+        .session
+        .for_rows(&store.sql.replace_guard_rows, &[], values(pipeline, rows.iter().map(by_reference), None))
+        .await
+        .map(drop)
 }
 
-/// The values of `GUARD_COLUMNS`.
-pub(super) fn values(pipeline: &Registration, rows: &[(Key, GuardRow)]) -> Vec<Row> {
-    let row = |(key, row): &(Key, GuardRow)| {
-        let [version, details] = packed::values(row);
+fn by_reference((key, row): &(Key, GuardRow)) -> (&Key, &GuardRow) {
+    (key, row)
+}
+
+/// The values of `GUARD_COLUMNS`. The rows get their tickets from `writes`.
+fn values<'a>(
+    pipeline: &Registration,
+    rows: impl IntoIterator<Item = (&'a Key, &'a GuardRow)>,
+    writes: Option<&Writes>,
+) -> Vec<Row> {
+    let ticket = |key| {
+        let Writes { transaction, tickets, .. } = writes?;
+        Some(Ticket { transaction: *transaction, index: tickets.binary_search(key).ok()? })
+    };
+    let row = |(key, row)| {
+        let [version, details] = packed::values_with_ticket(row, ticket(key));
         vec![pipeline.epoch_id(), guard_key(key), version, details]
     };
-    rows.iter().map(row).collect()
+    rows.into_iter().map(row).collect()
 }
 
 /// The value of the column `guard_key`, in which a long key is shortened.

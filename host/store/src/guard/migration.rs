@@ -49,7 +49,7 @@ enum Step {
 /// Steps that running instances don't notice come first, so the instances keep running if such a step is blocked.
 /// A step that changes existing data belongs after `StopFormat1`. A new column must also be added to
 /// `create_first_tables`, because creating a store must not need the ALTER privilege.
-fn steps(sql: &MigrationSql) -> [(Step, String); 15] {
+fn steps(sql: &MigrationSql) -> [(Step, String); 16] {
     let add_column = |column| Step::AddColumn { table: "keylane_pipelines", column };
     let add_to_controls = |column| Step::AddColumn { table: "keylane_controls", column };
     [
@@ -60,6 +60,7 @@ fn steps(sql: &MigrationSql) -> [(Step, String); 15] {
         (Step::CreateTable { table: "keylane_offsets" }, sql.create_offsets),
         (Step::AddColumn { table: "keylane_offsets", column: "reset_number" }, sql.add_reset_number),
         (Step::CreateTable { table: "keylane_rules" }, sql.create_rules),
+        (Step::CreateTable { table: "keylane_tickets" }, sql.create_tickets),
         (Step::CreateTable { table: "keylane_controls" }, sql.create_controls),
         (add_to_controls("fence_floor"), sql.add_fence_floor),
         (add_to_controls(schema::LAST_CONTROL_COLUMN), sql.add_ended_epoch_id),

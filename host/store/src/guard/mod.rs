@@ -1,7 +1,8 @@
 //! keylane's own tables. This code only locks, reads and writes rows: `keylane_core::guard` decides.
 //!
 //! Standard SQL is written here, next to its use. `sql.rs` lists the statements that each database writes itself.
-//! Every transaction takes its locks in one order: the pipeline, then guard rows by key, then held rows and receipts.
+//! Every transaction takes its locks in one order: the pipeline, then guard rows by key, then tickets, held rows
+//! and receipts.
 
 mod batch;
 mod binding;
@@ -10,7 +11,6 @@ mod claims;
 mod controls;
 mod details;
 mod fence_floor;
-mod first_claims;
 mod forget_rules;
 mod forgetting;
 mod guard_rows;
@@ -37,6 +37,8 @@ mod schema;
 mod seeds;
 pub(crate) mod sql;
 mod table_claims;
+mod tickets;
+mod unread_rows;
 
 pub(crate) use self::batch::Batch;
 pub use self::binding::SavedBinding;

@@ -2,7 +2,7 @@
 //! of writing a row. `call_state.rs` and `details.rs` have the parts.
 
 use keylane_core::Version;
-use keylane_core::guard::GuardRow;
+use keylane_core::guard::{GuardRow, Ticket};
 use keylane_core::sql::Value;
 
 use super::call_state;
@@ -12,6 +12,10 @@ use crate::session::{Cells, damaged};
 
 /// The values of `version` and `details`. Receipts use this encoding too, with only an applied version.
 pub(super) fn values(row: &GuardRow) -> [Value; 2] {
+    values_with_ticket(row, None)
+}
+
+pub(super) fn values_with_ticket(row: &GuardRow, ticket: Option<Ticket>) -> [Value; 2] {
     let key_flags = details::flags([
         (row.has_failed, HAS_FAILED),
         (row.has_queue, HAS_QUEUE),
@@ -20,16 +24,22 @@ pub(super) fn values(row: &GuardRow) -> [Value; 2] {
     ]);
     let mut details = Vec::with_capacity(details::MAX_BYTES);
     details::put(&mut details, key_flags, row.applied.as_ref());
-    [call_state::encode(row).map(Value::Bytes).into(), Value::Bytes(details)]
+    [call_state::encode(row, ticket).map(Value::Bytes).into(), Value::Bytes(details)]
 }
 
+/// Ignores a ticket, so a confirmed record may seem pending.
 pub(super) fn read(cells: &mut Cells) -> DbResult<GuardRow> {
+    read_with_ticket(cells).map(|(row, _)| row)
+}
+
+/// If the ticket is closed, the row's pending record has been [confirmed](super::tickets::confirmed).
+pub(super) fn read_with_ticket(cells: &mut Cells) -> DbResult<(GuardRow, Option<Ticket>)> {
     let version = cells.optional(Cells::bytes)?;
     let details = cells.bytes()?;
     unpack(version.as_deref(), &details).ok_or_else(|| damaged("guard row"))
 }
 
-fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
+fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<(GuardRow, Option<Ticket>)> {
     let [flags] = details::take(&mut details)?;
     let has = |flag| flags & flag != 0;
     let mut row = GuardRow {
@@ -39,10 +49,11 @@ fn unpack(version: Option<&[u8]>, mut details: &[u8]) -> Option<GuardRow> {
         overwrites_target: has(OVERWRITES_TARGET),
         ..GuardRow::default()
     };
-    if let Some(version) = call_state::decode(version, &mut row)? {
+    let mut ticket = None;
+    if let Some(version) = call_state::decode(version, &mut row, &mut ticket)? {
         row.applied = Some(details::take_applied(&mut details, flags, Version::decode(version)?)?);
     }
-    details.is_empty().then_some(row)
+    details.is_empty().then_some((row, ticket))
 }
 
 #[cfg(test)]
@@ -97,7 +108,7 @@ mod tests {
         }
         let forgotten = GuardRow { overwrites_target: true, had_jump: true, ..GuardRow::default() };
         assert_eq!(values(&forgotten), [Value::Null, Value::Bytes(vec![0xc0])]);
-        assert_eq!(unpack(None, &[0xc0]), Some(forgotten));
+        assert_eq!(unpack(None, &[0xc0]), Some((forgotten, None)));
         assert_eq!([unpack(Some(b"i7"), &[0]), unpack(None, &[0, 0]), unpack(None, &[])], [None, None, None]);
     }
 
@@ -148,9 +159,10 @@ mod tests {
     fn a_pending_record_that_is_cut_short_or_too_long_or_has_an_unknown_flag_is_refused() {
         let row =
             GuardRow { pending: Some(Box::new(pending())), fence: Some(Fence(258)), ..GuardRow::default() };
-        let whole = call_state::encode(&row).unwrap();
-        assert_eq!(unpack(Some(&whole), &[0]), Some(row));
-        assert!(whole.starts_with(&call_state::first_claim(Fence(258), Owner(-3))));
+        let ticket = Some(Ticket { transaction: -2, index: 300 });
+        let whole = call_state::encode(&row, ticket).unwrap();
+        assert_eq!(unpack(Some(&whole), &[0]), Some((row, ticket)));
+        assert!(hex::encode(&whole).starts_with("3000000000000102fffffffffffffffeac02fffffffffffffffd"));
         let mut damaged: Vec<_> = (0..whole.len() - 2).map(|length| whole[..length].to_vec()).collect();
         damaged.extend([[&whole[..], &[0]].concat(), [&[whole[0] | 8], &whole[1..]].concat()]);
         assert!(damaged.iter().all(|version| unpack(Some(version), &[0]).is_none()));

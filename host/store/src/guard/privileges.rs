@@ -16,7 +16,7 @@ struct OwnTable {
     privileges: &'static [Privilege],
 }
 
-const TABLES: [OwnTable; 11] = [
+const TABLES: [OwnTable; 12] = [
     OwnTable { name: "keylane_schema", since_format: 1, privileges: &[Privilege::Select] },
     OwnTable { name: "keylane_pipelines", since_format: 1, privileges: &Privilege::ON_ROWS },
     OwnTable { name: "keylane_resets", since_format: 1, privileges: &Privilege::ON_ROWS },
@@ -26,6 +26,7 @@ const TABLES: [OwnTable; 11] = [
     OwnTable { name: "keylane_held", since_format: 1, privileges: &Privilege::ON_ROWS },
     OwnTable { name: "keylane_offsets", since_format: 2, privileges: &Privilege::ON_ROWS },
     OwnTable { name: "keylane_rules", since_format: 2, privileges: &Privilege::ON_ROWS },
+    OwnTable { name: "keylane_tickets", since_format: 2, privileges: &Privilege::ON_ROWS },
     OwnTable { name: "keylane_controls", since_format: 2, privileges: &Privilege::ON_ROWS },
     OwnTable { name: "keylane_instances", since_format: 2, privileges: &Privilege::ON_ROWS },
 ];

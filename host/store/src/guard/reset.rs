@@ -4,7 +4,7 @@ use keylane_core::guard::Epoch;
 use keylane_core::sql::Row;
 
 use super::registration::{epoch_id, start_locking};
-use super::{GuardStore, controls, fence_floor, migration, offsets, pipelines, schema};
+use super::{GuardStore, controls, fence_floor, migration, offsets, pipelines, schema, tickets};
 use crate::error::DbResult;
 use crate::session::{Cells, OpenTransaction, Session};
 
@@ -53,12 +53,16 @@ pub(super) async fn clear_ended_epochs(store: &mut GuardStore<'_>) -> DbResult<u
         current.push(epoch_id(Epoch(Cells::new(row).array()?)));
     }
     // Each epoch that has ended by now is either in its pipeline's floor or noted.
+    used.retain(|id| !current.contains(id));
     if schema::is_current(store).await? {
         fence_floor::raise_all(store).await?;
+        for ended in &used {
+            tickets::delete_all(store, *ended).await?;
+        }
     }
     let GuardStore { session, sql } = store;
     let mut deleted = 0;
-    for ended in used.into_iter().filter(|id| !current.contains(id)) {
+    for ended in used {
         repeat(session, &sql.reset.delete_closed_rows, ended).await?;
         repeat(session, &sql.reset.orphan_rows, ended).await?;
         repeat(session, &sql.reset.delete_receipts, ended).await?;

@@ -80,7 +80,6 @@ pub(crate) struct GuardSql {
     pub insert_guard_rows: BulkSql,
     /// `[GUARD_COLUMNS]`. Overwrites rows that exist.
     pub replace_guard_rows: BulkSql,
-    pub confirm_first_claims: ConfirmSql,
     /// → whether one statement may read all of `keylane_guard`. Give it only if that is much faster than reading by key.
     pub is_guard_small: Option<&'static str>,
 
@@ -165,16 +164,6 @@ pub(crate) enum PipelineLock {
     Implicit,
 }
 
-/// Makes pending records the applied ones, in the order of their keys. It must match only the rows that have the given
-/// claim, no applied version and no flag in `details`. `call_state.rs` has the layout of the column `version`.
-pub(crate) enum ConfirmSql {
-    /// `owner, [GUARD_COLUMNS]`. The claim has that owner's 8 bytes, and the fence of the given row.
-    FromRows(BulkSql),
-    /// `epoch_id, [guard_key, claim]`. The claim is the first 16 bytes of `version` and then the key. The new values are
-    /// cut out of `version`. It is for a database in which an UPDATE costs much less than an upsert.
-    FromPendingRecords(BulkSql),
-}
-
 /// Reads the first rows of many keys' queues, ordered by `turn` and `id`. Index `by_turn`.
 pub(crate) struct QueueFrontsSql {
     /// `[epoch_id, guard_key, limit]`, with a limit for each key.
@@ -210,6 +199,7 @@ pub(crate) struct MigrationSql {
     pub create_offsets: &'static str,
     pub add_reset_number: &'static str,
     pub create_rules: &'static str,
+    pub create_tickets: &'static str,
     pub create_controls: &'static str,
     pub add_fence_floor: &'static str,
     pub add_ended_epoch_id: &'static str,

@@ -60,7 +60,7 @@ impl BulkSql {
     pub(super) fn chunks(&self, rows: Vec<Row>, max_bytes: usize) -> impl Iterator<Item = Vec<Row>> {
         let max_bytes = max_bytes.min(PREFERRED_BYTES);
         let (max_rows, max_parameters) = match self {
-            Self::Repeated(template) if template.has_cases() => (MAX_ROWS_IN_CASES, MAX_PARAMETERS),
+            Self::Repeated(template) if template.sections.len() > 1 => (MAX_ROWS_IN_CASES, MAX_PARAMETERS),
             Self::Repeated(_) => (MAX_REPEATED_ROWS, MAX_PARAMETERS),
             Self::Arrays(_) => (MAX_ARRAY_ROWS, usize::MAX),
         };
@@ -133,11 +133,6 @@ impl Template {
     pub fn then(mut self, text: &str) -> Self {
         self.tail += text;
         self
-    }
-
-    /// Whether it has several sections, and they are more than lists of values.
-    fn has_cases(&self) -> bool {
-        self.sections.len() > 1 && self.sections.iter().any(|section| section.clause.sql != "?")
     }
 
     /// The parameters that one row contributes, section by section.

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use keylane_core::contract::{Declaration, Mode};
-use keylane_core::fixtures::{entry, identify, message};
+use keylane_core::fixtures::{entry, identify, message, without_tickets};
 use keylane_core::guard::held::{DueRow, Owner, Reason, RecordAddress, Request, RowId, State};
 use keylane_core::guard::operator::RowChange;
 use keylane_core::guard::script::{Script, Step};
@@ -213,7 +213,7 @@ fn random_scripts_give_the_same_results_as_in_memory(server: Server) {
         let mut memory = memory::Store::default();
         for (number, step) in steps.iter().enumerate() {
             let context = format!("seed {seed}, step {number}");
-            assert_eq!(sql.run(step), memory.run(step), "{context}");
+            assert_eq!(without_tickets(sql.run(step)), without_tickets(memory.run(step)), "{context}");
             assert_eq!(sql.held(), describe_held(&memory), "{context}");
             if matches!(step, Step::Poll) || number % 8 == 7 {
                 sql.expect_same_guard_rows(&memory, &context);

@@ -210,7 +210,7 @@ impl<'a, 's> KeyRecords<'a, 's> {
             repeat: false,
             overwrites_target: false,
             fence: None,
-            first_claim: None,
+            claimed_row: None,
         };
         Admitted { entry: index, record, admission }
     }

@@ -123,7 +123,7 @@ impl<'a> KeyGuard<'a, '_> {
             repeat: case.is_retried_call() || (case.has_unanswered_call() && !is_renewal),
             overwrites_target: self.overwrites_target || replaces_marked_row,
             fence: self.fence.filter(|_| self.rules.is_fenced),
-            first_claim: None,
+            claimed_row: None,
         }
     }
 

@@ -6,9 +6,7 @@ use super::KeyGuard;
 use super::receipts::Stage;
 use crate::guard::case::{Case, HeldAs, RowRef};
 use crate::guard::held::{ClaimStage, HeldStatus, Reason};
-use crate::guard::{
-    Admission, Disposition, Entry, Fence, LEASE_MARGIN, LastAttempt, Origin, PendingRecord, Rules,
-};
+use crate::guard::{Disposition, Entry, Fence, LEASE_MARGIN, LastAttempt, Origin, PendingRecord, Rules};
 
 /// A guard row has 64 KiB for the applied version and the pending one. A longer version is claimed in a held row.
 const MAX_PENDING_VERSION_PARTS: usize = 16;
@@ -85,6 +83,7 @@ impl<'a> KeyGuard<'a, '_> {
         };
         let fits = case.incoming.version.0.len() <= MAX_PENDING_VERSION_PARTS;
         if error.is_none() && fits && matches!(case.row(), None | Some(RowRef::Pending)) {
+            self.pending_entry = Some(case.index);
             self.held.set_pending(Box::new(PendingRecord {
                 version: case.incoming.clone(),
                 log: Arc::clone(&case.record().message.log),
@@ -96,9 +95,7 @@ impl<'a> KeyGuard<'a, '_> {
         } else {
             self.claim_in_row(&case, error);
         }
-        let is_first = self.rules.is_fenced && self.stored.is_none();
-        let first_claim = self.held.pending().filter(|_| is_first).cloned().map(Box::new);
-        Disposition::Claimed(Box::new(Admission { first_claim, ..self.admission(&case) }))
+        Disposition::Claimed(Box::new(self.admission(&case)))
     }
 
     /// For a record that is held already, or whose call has failed with `new_error`.

@@ -9,7 +9,7 @@ use super::KeyGuard;
 use crate::contract::{Effect, Mode};
 use crate::guard::case::RowRef;
 use crate::guard::held::{HeldRecord, HeldStatus, QueuePosition, QueueSlot, Reason};
-use crate::guard::{BEHIND, GuardRow, ObsoleteRows};
+use crate::guard::{BEHIND, ClaimedRow, Disposition, GuardRow, Judgement, ObsoleteRows, Ticket};
 
 /// How often the guard looks whether the pending record that a queue waits for can still come.
 const RECHECK_PENDING_AFTER: Duration = Duration::from_secs(5);
@@ -19,7 +19,7 @@ impl KeyGuard<'_, '_> {
         self.update_head();
         self.note_unread_failed();
         let row = GuardRow {
-            applied: self.applied,
+            applied: self.applied.take(),
             pending: self.held.take_pending(),
             fence: self.fence,
             has_failed: self.held.has_failed(),
@@ -28,6 +28,7 @@ impl KeyGuard<'_, '_> {
             had_jump: self.had_jump,
             overwrites_target: self.overwrites_target,
         };
+        self.issue_ticket(&row);
         let writes = &mut self.judgement.writes;
         match self.stored {
             None => writes.guard_inserts.push((self.key.clone(), row)),
@@ -35,6 +36,19 @@ impl KeyGuard<'_, '_> {
             Some(_) => {}
         }
         self.held.write_changes(self.key, writes);
+    }
+
+    /// For a fenced claim that this transaction writes, and whose confirmation will change nothing but its guard `row`.
+    fn issue_ticket(&mut self, row: &GuardRow) {
+        let is_plain = self.rules.is_fenced && !row.has_queue && !row.has_failed;
+        let Judgement { dispositions, writes, .. } = self.judgement;
+        if let Some(entry) = self.pending_entry.filter(|_| is_plain && self.stored.as_ref() != Some(row))
+            && let Disposition::Claimed(admission) = &mut dispositions[entry]
+        {
+            let ticket = Ticket { transaction: writes.transaction, index: writes.tickets.len() };
+            admission.claimed_row = Some(Box::new(ClaimedRow { ticket, row: row.clone() }));
+            writes.tickets.push(self.key.clone());
+        }
     }
 
     /// Ends the second look at a key, whose snapshot has only its `failed` rows. See [`ObsoleteRows`].

@@ -56,6 +56,8 @@ pub(super) struct KeyGuard<'a, 's> {
     /// See [`GuardRow::overwrites_target`].
     overwrites_target: bool,
     held: HeldRows<'a>,
+    /// The index of the entry that this transaction has made the pending record.
+    pending_entry: Option<usize>,
     /// The queued row that may go before the rows in front of it. See `overtake.rs`.
     overtaking: Option<RowRef>,
     receipts: &'s mut HashSet<Receipt>,
@@ -77,6 +79,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
         snapshot.related_held_rows.remove(key).iter().flatten().for_each(|row| held.load(row));
         own_rows.for_each(|row| held.load(row));
         let stored = snapshot.rows.remove(key);
+        judgement.writes.transaction = snapshot.transaction;
         if let Some(pending) = stored.as_ref().and_then(|row| row.pending.clone()) {
             held.set_pending(pending);
         }
@@ -94,6 +97,7 @@ impl<'a, 's> KeyGuard<'a, 's> {
             applied: stored.as_ref().and_then(|row| row.applied.clone()),
             stored,
             held,
+            pending_entry: None,
             overtaking: None,
             pruned: snapshot.pruned.remove(key),
             receipts: &mut snapshot.receipts,

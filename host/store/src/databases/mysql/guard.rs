@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use super::accounts::MysqlAccounts;
 use crate::guard::sql::*;
-use crate::session::{BulkSql, Clause, Template};
+use crate::session::BulkSql;
 
 const NOW: &str = "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)";
 
@@ -29,20 +29,6 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
     ),
     insert_guard_rows: BulkSql::values("INSERT INTO keylane_guard", GUARD_COLUMNS),
     replace_guard_rows: BulkSql::values("REPLACE INTO keylane_guard", GUARD_COLUMNS),
-    // `details` is assigned first, because MySQL's later assignments see the earlier ones.
-    confirm_first_claims: ConfirmSql::FromPendingRecords(
-        Template::on_own_table(
-            "UPDATE keylane_guard FORCE INDEX (PRIMARY)
-             SET details = SUBSTR(version, 18, ASCII(SUBSTR(version, 17, 1))),
-                 version = CONCAT(x'01', SUBSTR(version, 2, 7), SUBSTRING_INDEX(version, x'FE', -1))
-             WHERE epoch_id = ? AND details = x'00' AND guard_key IN (",
-        )
-        .each_row(Clause { sql: "?".into(), indexes: vec![0] }, ",")
-        .then(") AND CONCAT(SUBSTR(version, 1, 16), guard_key) IN (")
-        .each_row(Clause { sql: "?".into(), indexes: vec![1] }, ",")
-        .then(")")
-        .into(),
-    ),
     is_guard_small: None,
 
     find_receipts: BulkSql::any_of(
@@ -173,6 +159,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
         create_offsets: include_str!("offsets.sql"),
         add_reset_number: "ALTER TABLE keylane_offsets ADD COLUMN reset_number BIGINT NOT NULL DEFAULT 0",
         create_rules: include_str!("rules.sql"),
+        create_tickets: include_str!("tickets.sql"),
         create_controls: include_str!("controls.sql"),
         add_fence_floor: "ALTER TABLE keylane_controls ADD COLUMN fence_floor BIGINT NOT NULL DEFAULT 0",
         add_ended_epoch_id: "ALTER TABLE keylane_controls ADD COLUMN ended_epoch_id BIGINT",

@@ -40,13 +40,6 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
          SELECT unnest($1::bigint[]), unnest($2::bytea[]), unnest($3::bytea[]), unnest($4::bytea[])
          ON CONFLICT (epoch_id, guard_key) DO UPDATE SET version = EXCLUDED.version, details = EXCLUDED.details"
     )),
-    confirm_first_claims: ConfirmSql::FromRows(BulkSql::Arrays(format!(
-        "INSERT INTO keylane_guard AS stored ({GUARD_COLUMNS})
-         SELECT unnest($2::bigint[]), unnest($3::bytea[]), unnest($4::bytea[]), unnest($5::bytea[])
-         ON CONFLICT (epoch_id, guard_key) DO UPDATE SET version = EXCLUDED.version, details = EXCLUDED.details
-         WHERE stored.details = '\\x00'::bytea
-             AND substr(stored.version, 1, 16) = '\\x20'::bytea || substr(EXCLUDED.version, 2, 7) || $1"
-    ))),
     is_guard_small: Some("SELECT pg_relation_size('keylane_guard') < 512 * 1024 * 1024"),
 
     find_receipts: for_each(
@@ -209,6 +202,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
         create_offsets: include_str!("offsets.sql"),
         add_reset_number: "ALTER TABLE keylane_offsets ADD COLUMN IF NOT EXISTS reset_number BIGINT NOT NULL DEFAULT 0",
         create_rules: include_str!("rules.sql"),
+        create_tickets: include_str!("tickets.sql"),
         create_controls: include_str!("controls.sql"),
         add_fence_floor: "ALTER TABLE keylane_controls ADD COLUMN IF NOT EXISTS fence_floor BIGINT NOT NULL DEFAULT 0",
         add_ended_epoch_id: "ALTER TABLE keylane_controls ADD COLUMN IF NOT EXISTS ended_epoch_id BIGINT",

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::accounts::NoAccounts;
 use crate::guard::sql::*;
-use crate::session::{BulkSql, Clause, Template};
+use crate::session::BulkSql;
 
 const NOW: &str = "CAST(unixepoch('subsec') * 1000 AS INTEGER)";
 
@@ -26,16 +26,6 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
     ),
     insert_guard_rows: BulkSql::values("INSERT INTO keylane_guard", GUARD_COLUMNS),
     replace_guard_rows: BulkSql::values("REPLACE INTO keylane_guard", GUARD_COLUMNS),
-    confirm_first_claims: ConfirmSql::FromRows(
-        Template::on_own_table(format!("INSERT INTO keylane_guard AS stored ({GUARD_COLUMNS}) VALUES "))
-            .each_row(Clause { sql: "(?,?,?,?)".into(), indexes: Vec::new() }, ",")
-            .then(
-                " ON CONFLICT (epoch_id, guard_key) DO UPDATE SET version = excluded.version, details = excluded.details
-                 WHERE stored.details = x'00' AND substr(stored.version, 1, 1) = x'20'
-                     AND substr(stored.version, 2, 7) = substr(excluded.version, 2, 7) AND substr(stored.version, 9, 8) = ?",
-            )
-            .into(),
-    ),
     is_guard_small: None,
 
     find_receipts: BulkSql::any_of(
@@ -160,6 +150,7 @@ pub(super) static SQL: LazyLock<GuardSql> = LazyLock::new(|| {
         create_offsets: include_str!("offsets.sql"),
         add_reset_number: "ALTER TABLE keylane_offsets ADD COLUMN reset_number INTEGER NOT NULL DEFAULT 0",
         create_rules: include_str!("rules.sql"),
+        create_tickets: include_str!("tickets.sql"),
         create_controls: include_str!("controls.sql"),
         add_fence_floor: "ALTER TABLE keylane_controls ADD COLUMN fence_floor INTEGER NOT NULL DEFAULT 0",
         add_ended_epoch_id: "ALTER TABLE keylane_controls ADD COLUMN ended_epoch_id INTEGER",
