@@ -125,3 +125,29 @@ fn a_rate_limit_spaces_whole_calls() {
     assert_eq!(calls_at(&mut fixture, &mut worker, NOW), (vec![3], Some(next)));
     assert_eq!(calls_at(&mut fixture, &mut worker, next), (vec![3], None));
 }
+
+#[test]
+fn under_high_lag_new_claims_wait_for_a_full_buffer_but_answers_do_not() {
+    let (mut fixture, mut worker) = lingering(|settings| {
+        settings.backlog.calls.iter_mut().for_each(|calls| calls.newest_first = true);
+    });
+    fixture.engine.note_high_lag(NOW);
+    (0..6).for_each(|_| fixture.read());
+    assert_eq!(fixture.poll(&mut worker), WorkerStep::Transact, "an idle pipeline doesn't wait");
+    fixture.commit(&mut worker);
+    (0..3).for_each(|_| fixture.read());
+    let waits = WorkerStep::WaitForWork { until: Some(Duration::from_millis(100)) };
+    assert_eq!(fixture.poll(&mut worker), waits);
+
+    let call = fixture.start_call();
+    fixture.engine.answered(call, vec![Answer::Done; 3], NOW);
+    assert_eq!(fixture.poll(&mut worker), WorkerStep::Transact);
+    assert_eq!(worker.entries().len(), 3);
+    fixture.commit(&mut worker);
+    assert_eq!((fixture.poll(&mut worker), fixture.committable()), (waits, 3));
+
+    fixture.settings.backlog.buffer = fixture.engine.backlog().bytes();
+    let mut worker = Worker::new(fixture.engine.reload(fixture.settings));
+    assert_eq!(fixture.poll(&mut worker), WorkerStep::Transact);
+    assert_eq!(worker.entries().len(), 6, "three claims to renew, and three new records");
+}
