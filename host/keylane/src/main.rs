@@ -5,7 +5,7 @@ mod commands;
 mod console;
 mod signals;
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_long};
 use std::io::Write;
 
 use clap::Parser;
@@ -14,13 +14,17 @@ use keylane_config::StartupError;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// How long the allocator keeps freed memory. With its default of a second, a busy pipeline's peak is a tenth higher.
+const PURGE_DELAY_MS: c_long = 100;
+
 fn main() {
-    // mysql_async pools 128 buffers, and each grows to the largest statement that it has carried. Only this
-    // environment variable can limit their size.
     #[allow(unsafe_code)]
     // SAFETY: there is no other thread yet.
     unsafe {
+        // mysql_async pools 128 buffers, and each grows to the largest statement that it has carried. Only this
+        // environment variable can limit their size.
         std::env::set_var("MYSQL_ASYNC_BUFFER_SIZE_CAP", "65536");
+        mimalloc::sys::mi_option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MS);
     }
     run();
 }
