@@ -78,9 +78,11 @@ impl Settings {
         let callers = limits.concurrency.unwrap_or(default_calls(contract));
         let claims_for = |calls: usize| contract.max_batch.saturating_mul(calls).min(MAX_CLAIMS);
         let (workers, max_claims, batch_keys) = if makes_large_calls(contract) {
-            // Lanes that wait unclaimed collect newer records, so only the next call's claims are made ahead.
-            let workers = WORKERS_FOR_LARGE_CALLS.min(callers + 1);
-            (workers, claims_for(callers + 1), claims_for(callers.div_ceil(2)))
+            // Lanes that wait unclaimed collect newer records. So the only claims that are made ahead are those of the
+            // running batches, which the limit doesn't count.
+            let calls = callers.max(2);
+            let calls_per_batch = calls.div_ceil(DEFAULT_FENCED_CALLS);
+            (WORKERS_FOR_LARGE_CALLS.min(calls), claims_for(calls), claims_for(calls_per_batch))
         } else {
             let workers =
                 callers.div_ceil(CALLERS_PER_WORKER).min(DEFAULT_TRANSACTIONS).min(limits.max_writers);
