@@ -53,7 +53,7 @@ impl Target {
 
     /// Gives `key` a fence that is far ahead of any clock, and returns it.
     pub fn run_ahead(&self, key: &str) -> u64 {
-        let fence = (1 << 53) - 100_001;
+        let fence = (1 << 53) - (1 << 41) - 1;
         self.fences.lock().unwrap().insert(key.into(), fence);
         fence
     }
