@@ -25,7 +25,7 @@ use crate::cluster::Cluster;
 use crate::indexes::KnownIndexes;
 use crate::silence::Unanswered;
 
-const DEFAULT_MAX_RECORDS: u32 = 1_000;
+const DEFAULT_MAX_RECORDS: u32 = 500;
 const DEFAULT_MAX_BYTES: usize = 5 << 20;
 const DEFAULT_LINGER: Duration = Duration::from_millis(50);
 

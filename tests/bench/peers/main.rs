@@ -59,13 +59,12 @@ fn main() {
     let wants = |work: &str| chosen.is_empty() || chosen.iter().any(|word| word == work);
     let has_peers = std::env::var_os("KEYLANE_BENCH_NO_PEERS").is_none();
     let records = size("KEYLANE_BENCH_RECORDS", 1_000_000);
+    let lazily = |make: fn(u64) -> Load, records| LazyLock::new(move || make(records));
     let [skewed, unique, cyclic, sequence, disordered] =
         [Load::skewed, Load::unique, Load::cyclic, Load::sequence, Load::disordered]
-            .map(|make| LazyLock::new(move || make(records)));
-    // OpenSearch needs several times as long as a table for each record.
-    let target_records = size("KEYLANE_BENCH_RECORDS", 300_000);
-    let [target_skewed, target_unique] =
-        [Load::skewed, Load::unique].map(|make| LazyLock::new(move || make(target_records)));
+            .map(|make| lazily(make, records));
+    // OpenSearch needs several times as long as a table for each new key.
+    let target_unique = lazily(Load::unique, size("KEYLANE_BENCH_RECORDS", 300_000));
     let search = LazyLock::new(OpenSearch::warmed_up);
     let mut results = Results::default();
     let mut worker = None;
@@ -94,7 +93,7 @@ fn main() {
                 tables::keylane(work, server, load, &mut results);
             }
         }
-        for (work, load) in [("skewed-valkey", &target_skewed), ("unique-valkey", &target_unique)] {
+        for (work, load) in [("skewed-valkey", &skewed), ("unique-valkey", &target_unique)] {
             if wants(work) {
                 take_turns(
                     run,
@@ -105,7 +104,7 @@ fn main() {
                 );
             }
         }
-        for (work, load) in [("skewed-opensearch", &target_skewed), ("unique-opensearch", &target_unique)] {
+        for (work, load) in [("skewed-opensearch", &skewed), ("unique-opensearch", &target_unique)] {
             if wants(work) {
                 let writers: [Writer<'_>; 2] =
                     [&|work, load, results| search.keylane(work, load, results), &|work, load, results| {
