@@ -61,7 +61,7 @@ impl<'a> Batch<'a> {
         self.unread = UnreadRows::of(store, &pipeline.epoch_id(), entries).await?;
         let mut to_lock = if assumes_new { known.clone() } else { keys.clone() };
         to_lock.retain(|key| !self.unread.has(key));
-        snapshot.rows = guard_rows::lock(store, pipeline, &to_lock).await?;
+        snapshot.rows = guard_rows::lock_beside(store, pipeline, &to_lock, &mut self.unread).await?;
         snapshot.rows.extend(self.unread.rows());
         if assumes_new {
             self.assumed_new = Some(keys.len() - snapshot.rows.len());
@@ -113,7 +113,7 @@ impl<'a> Batch<'a> {
     ) -> DbResult<()> {
         let store = &mut GuardStore { session, sql: self.sql };
         let assumed_new = self.assumed_new.take();
-        let unread = std::mem::take(&mut self.unread);
+        let mut unread = std::mem::take(&mut self.unread);
         let written = match assumed_new {
             // Only its INSERT proves that a key is new, so every key that has no row in the snapshot must have one.
             Some(keys) if keys != writes.guard_inserts.len() => {
@@ -125,7 +125,7 @@ impl<'a> Batch<'a> {
             self.new_keys.record_wrong_guess();
         }
         written?;
-        unread.close_tickets(store, &pipeline.epoch_id()).await?;
+        unread.close_tickets(store, &pipeline.epoch_id(), &[]).await?;
         held_writes::write(store, pipeline, writes).await?;
         self.obsolete_rows.extend(writes.obsolete_rows.clone().map(|rows| (pipeline.clone(), rows)));
         receipts::write(store, pipeline, &writes.receipts, writes.now).await

@@ -24,12 +24,25 @@ pub(super) async fn lock(
     pipeline: &Registration,
     keys: &[&Key],
 ) -> DbResult<HashMap<Key, GuardRow>> {
+    lock_beside(store, pipeline, keys, &mut UnreadRows::default()).await
+}
+
+/// [`lock`], for a batch that also confirms `unread` rows. If it takes a ticket away, it closes theirs at the same time,
+/// so that it locks all rows of `keylane_tickets` in one order. Two batches that took each other's would otherwise deadlock.
+pub(super) async fn lock_beside(
+    store: &mut GuardStore<'_>,
+    pipeline: &Registration,
+    keys: &[&Key],
+    unread: &mut UnreadRows,
+) -> DbResult<HashMap<Key, GuardRow>> {
     let rows = select(store.session, &store.sql.lock_guard_rows, pipeline, keys).await?;
     let mut taken: Vec<Ticket> = rows.iter().filter_map(|(.., ticket)| *ticket).collect();
     if !taken.is_empty() {
         let open = OpenTickets::read(store, &pipeline.epoch_id()).await?;
         taken.retain(|ticket| open.has(*ticket));
-        taken = tickets::close(store, &pipeline.epoch_id(), taken).await?;
+    }
+    if !taken.is_empty() {
+        taken = unread.close_tickets(store, &pipeline.epoch_id(), &taken).await?;
     }
     let is_taken = |ticket: &Ticket| taken.binary_search(ticket).is_ok();
     let unconfirmed = rows.iter().filter(|(.., ticket)| ticket.as_ref().is_some_and(is_taken));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use keylane_core::Outcome::{Applied, Duplicate, Held, Stale};
+use keylane_core::Outcome::{Applied, Stale};
 use keylane_core::contract::{Declaration, Effect};
 use keylane_core::failure::Action;
 use keylane_core::fixtures::{answered, entry, identify, message};
@@ -45,8 +45,12 @@ impl Instance {
         Self { connection, pipeline, owner: Owner(owner), positions: Positions::new() }
     }
 
-    fn try_judge(&mut self, entries: &[Entry]) -> Result<Vec<Disposition>, Failure> {
-        let rules = Rules::new(&contract(), OnConflict::Hold, self.owner, LEASE);
+    pub fn rules(&self) -> Rules {
+        Rules::new(&contract(), OnConflict::Hold, self.owner, LEASE)
+    }
+
+    pub fn try_judge(&mut self, entries: &[Entry]) -> Result<Vec<Disposition>, Failure> {
+        let rules = self.rules();
         block_on(async {
             let mut transaction = self.connection.begin().await?;
             let snapshot = transaction.lock(&self.pipeline, entries).await?;
@@ -209,85 +213,10 @@ fn unread_rows_are_confirmed_exactly_and_a_wrong_guess_beside_them_sends_nothing
     assert_eq!(instance.try_judge(&wrong), Ok([Applied, Stale].map(Disposition::Done).into()));
 }
 
-fn ticket_rows(database: &Database) -> u64 {
-    database.number("SELECT COUNT(*) FROM keylane_tickets")
-}
-
-fn a_confirmation_writes_no_guard_row_and_every_reader_sees_it(server: Server) {
-    let database = Database::new(server);
-    let [mut first, mut second] = [1, 2].map(|owner| Instance::new(&database, "p", owner));
-    let stored = || database.rows("SELECT HEX(version), HEX(details) FROM keylane_guard ORDER BY guard_key");
-    for (version, offset) in [(1, 0), (2, 10)] {
-        let answers = first.call(&[record(offset, "a", version), record(offset + 1, "b", version)]);
-        let (claimed, pending) = (stored(), first.row("a").pending.map(|pending| pending.version));
-        assert_eq!(first.try_judge(&answers[..1]), Ok(vec![Disposition::Done(Applied)]));
-        assert_eq!((second.row("a").applied, ticket_rows(&database)), (pending.clone(), 1));
-        assert_eq!(second.claims(&mut PendingKeys::default()), [(offset + 1, false)]);
-        let page = block_on(second.connection.forgetting().rows_after(&second.pipeline, None)).unwrap();
-        assert_eq!((&page[0].1.applied, page[1].1.pending.is_some()), (&pending, true));
-
-        assert_eq!(first.try_judge(&answers[1..]), Ok(vec![Disposition::Done(Applied)]));
-        assert_eq!((stored(), ticket_rows(&database)), (claimed, 0));
-        // As after a commit whose answer was lost.
-        assert_eq!(first.try_judge(&answers), Ok(vec![Disposition::Done(Duplicate); 2]));
-    }
-    assert_eq!(second.try_judge(&[record(20, "a", 1)]), Ok(vec![Disposition::Done(Stale)]));
-
-    first.call(&[record(21, "a", 3)]);
-    block_on(first.connection.pipelines().reset("p")).unwrap();
-    assert_eq!(ticket_rows(&database), 0);
-}
-
-fn a_ticket_that_is_taken_away_confirms_nothing_and_its_answer_still_counts(server: Server) {
-    let database = Database::new(server);
-    let [mut first, mut second] = [1, 2].map(|owner| Instance::new(&database, "p", owner));
-    let answers = first.call(&[record(0, "a", 1), record(1, "b", 1)]);
-    assert_eq!(second.try_judge(&[record(2, "a", 2)]), Ok(vec![Disposition::Done(Held(Reason::Waiting))]));
-    assert!(second.row("a").pending.is_some() && second.row("a").applied.is_none());
-
-    assert_eq!(first.try_judge(&answers), Ok(vec![Disposition::Done(Applied); 2]));
-    let row = second.row("a");
-    assert!(row.pending.is_none() && row.applied.is_some() && row.has_queue);
-    assert_eq!(ticket_rows(&database), 0);
-}
-
-fn a_confirmation_beside_the_keys_next_claim_keeps_both(server: Server) {
-    let database = Database::new(server);
-    let mut instance = Instance::new(&database, "p", 1);
-    let answers = instance.call(&[record(0, "a", 1)]);
-    let confirmed = instance.row("a").pending.map(|pending| pending.version);
-    instance.try_judge(&[answers[0].clone(), record(1, "a", 2)]).unwrap();
-    let row = instance.row("a");
-    assert_eq!((row.applied, row.pending.unwrap().version.offset), (confirmed, Offset(1)));
-    assert_eq!(ticket_rows(&database), 1);
-}
-
-/// SQLite has one writer at a time, so it has no such race.
-fn a_batch_whose_ticket_is_taken_away_meanwhile_runs_again(server: Server) {
-    let database = Database::new(server);
-    let [mut first, mut second] = [1, 2].map(|owner| Instance::new(&database, "p", owner));
-    let answers = first.call(&[record(0, "a", 1), record(1, "b", 1)]);
-    let rules = Rules::new(&contract(), OnConflict::Hold, first.owner, LEASE);
-    let mut transaction = block_on(first.connection.begin()).unwrap();
-    let snapshot = block_on(transaction.lock(&first.pipeline, &answers)).unwrap();
-    second.try_judge(&[record(2, "a", 2)]).unwrap();
-    let written = block_on(transaction.write(&first.pipeline, &judge(&answers, snapshot, &rules).writes));
-    assert_eq!(written.unwrap_err().action(), Action::RunAgain);
-    block_on(transaction.rollback());
-
-    assert!(first.row("a").pending.is_some() && first.row("b").pending.is_some());
-    assert_eq!(first.try_judge(&answers), Ok(vec![Disposition::Done(Applied); 2]));
-}
-
-on_servers!(remote: a_batch_whose_ticket_is_taken_away_meanwhile_runs_again);
-
 on_servers!(all:
     a_stop_ends_only_its_own_leases_and_a_pause_follows_the_pending_records,
     a_seed_and_a_forget_keep_the_pending_record_and_the_fence,
     a_lost_record_is_listed_without_a_message_also_after_a_reset,
     unread_rows_are_confirmed_exactly_and_a_wrong_guess_beside_them_sends_nothing,
-    a_confirmation_writes_no_guard_row_and_every_reader_sees_it,
-    a_ticket_that_is_taken_away_confirms_nothing_and_its_answer_still_counts,
-    a_confirmation_beside_the_keys_next_claim_keeps_both,
     the_longest_version_can_follow_another,
 );

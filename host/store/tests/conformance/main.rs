@@ -6,6 +6,7 @@ mod guard;
 mod postgres;
 mod script;
 mod target;
+mod tickets;
 
 use std::path::Path;
 use std::time::Duration;
