@@ -22,8 +22,9 @@
 //! | Is nothing before it in its key's queue, but a failed record that it corrects? | `key/mod.rs`, `key/corrections.rs` | It joins the queue. |
 //! | Has no attempt at it failed? | `key/attempt.rs` | It is held as `failed`, or to be retried later. |
 //!
-//! A record that passes all four is admitted or claimed. After a key's last record, `key/finish.rs` makes the
-//! head of the key's queue due if it can be applied. The held-row poller then brings that row to the guard.
+//! `key/outcomes.rs` carries out the last column. A record that passes all four is admitted or claimed. After a key's
+//! last record, `key/finish.rs` makes the head of the key's queue due if it can be applied. The held-row poller then
+//! brings that row to the guard.
 //!
 //! # From verdict to outcome
 //!

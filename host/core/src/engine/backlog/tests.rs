@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use proptest::prelude::*;
 
 use super::*;
+use crate::Outcome;
 use crate::fixtures::{contract, identify, message};
+use crate::guard::Disposition;
 use crate::{Cause, Failure, Key};
 
 const ANY: BatchLimits = BatchLimits { lanes: 100, bytes: usize::MAX };
