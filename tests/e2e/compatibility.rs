@@ -81,6 +81,8 @@ fn an_earlier_store_opens_whole_under_its_own_plugins(server: Server) {
             assert_eq!(again("changes"), "1 duplicate, 1 stale");
             assert_eq!(database.rows("SELECT * FROM replica"), ["a|2"]);
 
+            // Only its closed ticket shows that this record was applied.
+            assert_eq!(feed("fenced", r#"{"id": "b", "v": 1}"#), "1 duplicate");
             assert_eq!(again("fenced"), "1 applied");
             let fence = endpoint.calls().pop().unwrap().headers["fence"].clone();
             assert_eq!(fence, read(release, server, "fence").trim());
