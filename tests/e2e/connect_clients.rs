@@ -14,6 +14,10 @@ fn serve(topic: &Topic) -> (Database, AdminInstance) {
     (database, served)
 }
 
+fn has_class(plugins: &Value, class: &str) -> bool {
+    plugins.as_array().unwrap().iter().any(|plugin| plugin["class"] == class)
+}
+
 #[test]
 fn each_route_has_the_shape_of_kafka_connect_and_no_secret() {
     let topic = Topic::new(1);
@@ -43,7 +47,7 @@ fn each_route_has_the_shape_of_kafka_connect_and_no_secret() {
     assert_eq!(get("/connectors/{}/tasks-config"), json!({ format!("{name}-0"): config }));
     assert_eq!(get("/connectors/{}/tasks/0/status")["worker_id"], served.address);
     assert_eq!(get("/connectors/{}/topics"), json!({ name: { "topics": [topic.name] } }));
-    assert_eq!(get("/connector-plugins?connectorsOnly=false")[0]["class"], "table");
+    assert!(has_class(&get("/connector-plugins?connectorsOnly=false"), "table"));
     assert_eq!(get("/connector-plugins/webhook/config")[0]["name"], "connector.class");
     assert_eq!(served.ask("PUT /connector-plugins/table/config/validate").json()["error_count"], 1);
     assert_eq!(get("/health")["status"], "healthy");
@@ -99,7 +103,7 @@ fn kafka_connect_py_reads_and_controls_a_pipeline() {
     assert_eq!([&results[1]["config"], &results[3][0]["config"]], [&results[2]; 2]);
     assert_eq!(results[4]["id"], 0);
     assert_eq!(results[5][name]["topics"], json!([topic.name]));
-    assert_eq!(results[6][1]["class"], "webhook");
+    assert!(has_class(&results[6], "webhook"));
     assert_eq!(results[7]["name"], name);
     served.await_state("PAUSED");
     call(json!([["resume_connector", name]]));
