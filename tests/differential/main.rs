@@ -24,8 +24,8 @@ use crate::workload::Workload;
 const BINARY: &str = env!("CARGO_BIN_EXE_keylane");
 
 /// Options for a JVM that runs for only seconds.
-const JAVA_OPTIONS: [&str; 4] =
-    ["-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Duser.timezone=UTC"];
+const JAVA_OPTIONS: [&str; 5] =
+    ["-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8"];
 
 on_servers!(remote: debezium_as_envelopes_and_flattened);
 
