@@ -43,10 +43,13 @@ impl<'a> KeyGuard<'a, '_> {
         if reason == Reason::Conflict && skips_conflict {
             return self.complete(&case, Outcome::Duplicate);
         }
-        self.set_receipt(&mut case, Stage::HoldingForOperator);
-        // A `failed` row can't stand for a copy. Once the cause has gone, the copy would be sent if it were read again.
-        if reason != Reason::Failed && self.is_copy_of_held(&case) {
-            return self.complete(&case, Outcome::Duplicate);
+        // A `failed` row can't stand for a copy, so it gets no receipt. Once the cause has gone, the copy would be sent
+        // if it were read again.
+        if reason != Reason::Failed {
+            self.set_receipt(&mut case, Stage::HoldingForOperator);
+            if self.is_copy_of_held(&case) {
+                return self.complete(&case, Outcome::Duplicate);
+            }
         }
         self.hold(case.entry, case.row(), case.to_held(HeldStatus::Unqueued(None), reason), error)
     }

@@ -150,3 +150,14 @@ fn each_copy_of_a_partial_record_behind_a_failed_one_is_held_so_that_reading_it_
     world.store.change_rows_where(Reason::Failed, |row| row.address.offset.0 == 0, RowChange::Skip);
     world.restart(0, 0).expect("", "a2~:failed a2~:failed");
 }
+
+#[test]
+fn two_failed_copies_of_a_partial_record_are_not_duplicates_of_each_other() {
+    let mut world = world().with_max_jump(10);
+    for event in ["a1", "a900", "a2!", "a3~", "a3~"] {
+        world.send(0, event).work();
+    }
+    world.store.change_rows_where(Reason::Failed, |row| row.address.offset.0 == 2, RowChange::Skip);
+    world.store.change_rows(Reason::Failed, RowChange::SetRequest(Request::Retry));
+    world.expect("a1 a3~", "a900:jump");
+}
