@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::held::{ClaimStage, HeldRecord, HeldStatus, Owner, Reason, RowId};
 use super::replay::is_applied_record;
-use super::{AppliedVersion, Entry, GuardRow, Origin, Receipt, Rules};
+use super::{AppliedVersion, Entry, Fence, GuardRow, Origin, Receipt, Rules};
 use crate::record::Body;
 use crate::record::message::Header;
 use crate::{Key, Log, LogId, Message, Offset, Record};
@@ -63,7 +63,7 @@ impl PendingRecord {
 
     /// An entry that only has the guard look at `key`, and so hold this record if it is lost. No row has the id 0.
     pub fn probe(&self, key: &Key) -> Entry {
-        Entry::new(self.placeholder(key), Origin::Held(RowId(0)))
+        Entry::new(self.placeholder(key, None), Origin::Held(RowId(0)))
     }
 
     /// Whether `record` is this one, and not a copy.
@@ -85,9 +85,9 @@ impl PendingRecord {
     }
 
     /// Stands in for the record in a `lost` row. The header keeps the rows apart if one record is lost twice.
-    pub(super) fn placeholder(&self, key: &Key) -> Record {
-        let lease =
-            Header { name: "keylane.lease-end".into(), value: Some(self.lease_end.to_string().into()) };
+    pub(super) fn placeholder(&self, key: &Key, fence: Option<Fence>) -> Record {
+        let claim = format!("{} {}", self.lease_end, fence.unwrap_or_default().0);
+        let claim = Header { name: "keylane.claim".into(), value: Some(claim.into()) };
         let AppliedVersion { offset, timestamp, .. } = self.version;
         let message = Message {
             log: Arc::clone(&self.log),
@@ -95,7 +95,7 @@ impl PendingRecord {
             timestamp,
             key: None,
             value: None,
-            headers: vec![lease],
+            headers: vec![claim],
         };
         Record::placeholder(Arc::new(message), self.index, Some(key.clone()))
     }

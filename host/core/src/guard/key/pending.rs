@@ -109,7 +109,7 @@ impl<'a> KeyGuard<'a, '_> {
             }
         };
         let lost = HeldRecord { status, reason: Reason::Lost, ..pending.to_held() };
-        let record = pending.placeholder(self.key);
+        let record = pending.placeholder(self.key, self.fence);
         let key = Some(self.key.clone());
         self.judgement.notices.push(HeldNotice {
             record: record.clone(),

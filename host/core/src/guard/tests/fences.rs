@@ -161,3 +161,12 @@ fn two_failed_copies_of_a_partial_record_are_not_duplicates_of_each_other() {
     world.store.change_rows(Reason::Failed, RowChange::SetRequest(Request::Retry));
     world.expect("a1 a3~", "a900:jump");
 }
+
+#[test]
+fn a_record_that_is_lost_twice_in_one_millisecond_gets_two_rows() {
+    let mut world = world();
+    delayed_request(&mut world, "a5");
+    world.restart(0, 1).send(1, "a4").work();
+    world.restart(0, 0).batch(0, ALL);
+    world.restart(0, 1).send(1, "a3").expect("", "a3:conflict a4:conflict a5:lost a5:lost");
+}
