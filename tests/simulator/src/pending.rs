@@ -141,7 +141,8 @@ impl World {
 
     fn note_lost(&mut self, event: &Event) {
         self.trace.note(if self.plan.is_fenced { "lost, fenced" } else { "lost" }, || event.to_string());
-        if !self.missed.contains(event) {
+        // After `guard forget`, a zombie may claim a record that was stale, and whose offset is therefore committed.
+        if !self.missed.contains(event) && !self.counted_outdated.contains(event) {
             self.violate(format!("{event} is held as lost, although it can come again"));
         }
         // The lower versions are conflicts now.
